@@ -1,0 +1,21 @@
+# gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
+add_library(gantry_launch STATIC
+  buffer.cpp device.cpp error.cpp event.cpp geometry.cpp kernel_record.cpp launch.cpp occupancy.cpp reporting.cpp
+  route.cpp stream.cpp)
+add_library(gantry::launch ALIAS gantry_launch)
+set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
+target_compile_features(gantry_launch PUBLIC cxx_std_20)
+gantry_warnings(gantry_launch)
+
+foreach(directory include platform/include platform/${GANTRY_ACTIVE_PLATFORM}/include)
+  target_include_directories(gantry_launch PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${directory}>)
+  install(DIRECTORY ${directory}/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+endforeach()
+install(TARGETS gantry_launch EXPORT gantry-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+
+# The private headers, for the rest of this tree.
+add_library(gantry_internals INTERFACE)
+target_include_directories(gantry_internals INTERFACE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(gantry_launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
+
+add_subdirectory(platform)

@@ -1,0 +1,15 @@
+// Launches kernels with typed attributes. This also gives HIP's runtime calls and kernel built-ins on every platform.
+#pragma once
+
+#include <gantry/launch/buffer.hpp>
+#include <gantry/launch/config.hpp>
+#include <gantry/launch/device.hpp>
+#include <gantry/launch/error.hpp>
+#include <gantry/launch/event.hpp>
+#include <gantry/launch/in_kernel.hpp>
+#include <gantry/launch/launch.hpp>
+#include <gantry/launch/occupancy.hpp>
+#include <gantry/launch/options.hpp>
+#include <gantry/launch/prepared.hpp>
+#include <gantry/launch/report.hpp>
+#include <gantry/launch/stream.hpp>

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gantry/launch/options.hpp>
+
+#include <optional>
+#include <tuple>
+#include <type_traits>
+
+namespace gantry {
+
+namespace detail {
+
+template <class T, class... Among>
+inline constexpr int count_of = (0 + ... + int{std::is_same_v<T, Among>});
+
+template <class... Options>
+struct option_list {
+  using storage = std::tuple<std::optional<Options>...>;
+
+  template <class T>
+  static constexpr bool contains = count_of<T, Options...> == 1;
+};
+
+using all_options =
+    option_list<grid, block, cluster, cooperative, dynamic_shared, priority, cluster_scheduling, mem_sync_domain,
+                mem_sync_domain_map, access_window, dependent_launch, shared_carveout, sync_policy, strict>;
+
+template <class T>
+struct without_optional : std::type_identity<T> {};
+
+template <class T>
+struct without_optional<std::optional<T>> : std::type_identity<T> {};
+
+}  // namespace detail
+
+/// A set of options, at most one of each kind, in any order. It is a plain value that owns its storage.
+/// An option may also come as a std::optional, which counts where it holds a value.
+class config {
+ public:
+  constexpr config() = default;
+
+  template <class... Options>
+  constexpr explicit(sizeof...(Options) == 1) config(const Options&... options) {
+    set<typename detail::without_optional<Options>::type...>(options...);
+  }
+
+  /// A copy with these options added, each in place of any of its kind.
+  template <class... Options>
+  [[nodiscard]] constexpr config with(const Options&... options) const {
+    config changed = *this;
+    changed.set<typename detail::without_optional<Options>::type...>(options...);
+    return changed;
+  }
+
+  template <class Option>
+  [[nodiscard]] constexpr const std::optional<Option>& get() const noexcept {
+    return std::get<std::optional<Option>>(options_);
+  }
+
+ private:
+  template <class... Options>
+  constexpr void set(const std::optional<Options>&... given) {
+    constexpr bool are_options = (detail::all_options::contains<Options> && ...);
+    static_assert(are_options, "gantry: a config takes launch options only, such as gantry::grid(n)");
+    static_assert(((detail::count_of<Options, Options...> == 1) && ...),
+                  "gantry: an option is given twice; to replace one, use config.with(...)");
+    if constexpr (are_options) (keep(given), ...);
+  }
+
+  template <class Option>
+  constexpr void keep(const std::optional<Option>& given) {
+    if (given) std::get<std::optional<Option>>(options_) = given;
+  }
+
+  detail::all_options::storage options_;
+};
+
+}  // namespace gantry

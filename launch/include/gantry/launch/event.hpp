@@ -1,0 +1,42 @@
+#pragma once
+
+#include <gantry/launch/stream.hpp>
+
+namespace gantry {
+
+/// Borrows an event.
+class event_ref {
+ public:
+  constexpr event_ref(hipEvent_t handle) noexcept : handle_(handle) {}
+
+  [[nodiscard]] constexpr hipEvent_t get() const noexcept { return handle_; }
+
+  /// Marks the present end of the stream's work.
+  void record(stream_ref stream) const;
+
+  [[nodiscard]] bool is_reached() const;
+  void wait() const;
+
+ private:
+  friend class event;
+
+  hipEvent_t handle_;
+};
+
+/// An event that only orders work is cheaper without a time.
+enum class event_timing { off, on };
+
+/// Owns an event on the current device.
+class event : public event_ref {
+ public:
+  explicit event(event_timing timing = event_timing::on);
+
+  event(event&& other) noexcept;
+  event& operator=(event&& other) noexcept;
+  ~event();
+};
+
+/// Waits for both, and returns the device's time between them.
+float elapsed_milliseconds(event_ref start, event_ref stop);
+
+}  // namespace gantry

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gantry/launch/detail/route.hpp>
+#include <gantry/launch/launch.hpp>
+#include <gantry/launch/report.hpp>
+
+namespace gantry {
+
+namespace detail {
+
+class untyped_prepared_launch {
+ public:
+  /// What became of each option, and why.
+  [[nodiscard]] launch_report report() const;
+
+  [[nodiscard]] int device() const noexcept;
+
+ protected:
+  untyped_prepared_launch(const config& options, const kernel_ref& kernel);
+
+  launch_handle enqueue(stream_ref stream, void** arguments) const;
+
+ private:
+  config options_;
+  route route_;
+};
+
+}  // namespace detail
+
+/// A kernel and a config, checked and routed once for one device. Threads may share it.
+template <class... Parameters>
+class prepared_launch : public detail::untyped_prepared_launch {
+ public:
+  prepared_launch(const config& options, void (*kernel)(Parameters...)) : untyped_prepared_launch(options, kernel) {}
+
+  /// Another device's stream is refused.
+  template <class... Arguments>
+  launch_handle operator()(stream_ref stream, Arguments&&... arguments) const {
+    return detail::argument_packer<Parameters...>::pack([&](void** addresses) { return enqueue(stream, addresses); },
+                                                        std::forward<Arguments>(arguments)...);
+  }
+};
+
+/// For the current device.
+template <class... Parameters>
+[[nodiscard]] prepared_launch<Parameters...> prepare(const config& options, void (*kernel)(Parameters...)) {
+  return {options, kernel};
+}
+
+}  // namespace gantry

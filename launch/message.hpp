@@ -1,0 +1,34 @@
+// How messages are put together. All of it is off the path of a launch that succeeds.
+#pragma once
+
+#include <gantry/launch/error.hpp>
+#include <gantry/launch/options.hpp>
+
+#include <locale>
+#include <sstream>
+#include <string>
+
+namespace gantry::detail {
+
+/// "128", "32x8" or "32x1x2"
+inline std::ostream& operator<<(std::ostream& out, const extent& size) {
+  out << size.x;
+  if (size.y != 1 || size.z != 1) out << 'x' << size.y;
+  if (size.z != 1) out << 'x' << size.z;
+  return out;
+}
+
+template <class... Parts>
+[[gnu::cold]] std::string concatenate(const Parts&... parts) {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(errc code, const Parts&... parts) {
+  throw error(code, concatenate(parts...));
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,76 @@
+// HIP's host functions.
+#pragma once
+
+#include <gantry/platform/host/types.hpp>
+
+const char* hipGetErrorName(hipError_t status);
+const char* hipGetErrorString(hipError_t status);
+hipError_t hipGetLastError();
+
+hipError_t hipGetDeviceCount(int* count);
+hipError_t hipGetDevice(int* ordinal);
+hipError_t hipSetDevice(int ordinal);
+hipError_t hipGetDeviceFlags(unsigned* flags);
+hipError_t hipDeviceSynchronize();
+hipError_t hipCtxResetPersistingL2Cache();
+
+hipError_t hipMalloc(void** memory, std::size_t bytes);
+hipError_t hipFree(void* memory);
+hipError_t hipHostMalloc(void** memory, std::size_t bytes);
+hipError_t hipHostFree(void* memory);
+hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind);
+hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind, hipStream_t stream = {});
+hipError_t hipMemset(void* to, int byte, std::size_t bytes);
+hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes, hipStream_t stream = {});
+hipError_t hipMallocAsync(void** memory, std::size_t bytes, hipStream_t stream);
+hipError_t hipFreeAsync(void* memory, hipStream_t stream);
+hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties);
+hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);
+hipError_t hipMallocFromPoolAsync(void** memory, std::size_t bytes, hipMemPool_t pool, hipStream_t stream);
+
+template <class T>
+hipError_t hipMalloc(T** memory, std::size_t bytes) {
+  return hipMalloc(reinterpret_cast<void**>(memory), bytes);
+}
+
+template <class T>
+hipError_t hipHostMalloc(T** memory, std::size_t bytes) {
+  return hipHostMalloc(reinterpret_cast<void**>(memory), bytes);
+}
+
+hipError_t hipStreamCreate(hipStream_t* stream);
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority);
+hipError_t hipStreamDestroy(hipStream_t stream);
+hipError_t hipStreamGetPriority(hipStream_t stream, int* priority);
+hipError_t hipStreamGetAttribute(hipStream_t stream, hipLaunchAttributeID id, hipLaunchAttributeValue* value);
+hipError_t hipStreamSetAttribute(hipStream_t stream, hipLaunchAttributeID id, const hipLaunchAttributeValue* value);
+hipError_t hipStreamQuery(hipStream_t stream);
+hipError_t hipStreamSynchronize(hipStream_t stream);
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags = 0);
+hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument);
+
+hipError_t hipEventCreate(hipEvent_t* event);
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
+hipError_t hipEventDestroy(hipEvent_t event);
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream = {});
+hipError_t hipEventQuery(hipEvent_t event);
+hipError_t hipEventSynchronize(hipEvent_t event);
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop);
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph);
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status);
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph, unsigned long long flags);
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream);
+hipError_t hipGraphDestroy(hipGraph_t graph);
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable);
+
+// An address alone does not tell a CPU how to call a kernel. These know the kernels that Gantry has been given,
+// and answer hipErrorInvalidDeviceFunction for any other.
+hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* kernel, void** arguments);
+hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,
+                                                        std::size_t dynamic_shared);
+hipError_t hipOccupancyMaxActiveClusters(int* clusters, const void* kernel, const hipLaunchConfig_t* launch);
+hipError_t hipOccupancyMaxPotentialClusterSize(int* blocks, const void* kernel, const hipLaunchConfig_t* launch);

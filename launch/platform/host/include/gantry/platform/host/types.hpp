@@ -1,0 +1,147 @@
+// HIP's types and constants, with HIP's values.
+#pragma once
+
+#include <cstddef>
+
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1) : x(width), y(height), z(depth) {}
+};
+
+enum hipError_t {
+  hipSuccess = 0,
+  hipErrorInvalidValue = 1,
+  hipErrorOutOfMemory = 2,
+  hipErrorInvalidConfiguration = 9,
+  hipErrorInsufficientDriver = 35,
+  hipErrorInvalidDeviceFunction = 98,
+  hipErrorNoDevice = 100,
+  hipErrorInvalidDevice = 101,
+  hipErrorNoBinaryForGpu = 209,
+  hipErrorInvalidResourceHandle = 400,
+  hipErrorIllegalState = 401,
+  hipErrorNotReady = 600,
+  hipErrorLaunchFailure = 719,
+  hipErrorCooperativeLaunchTooLarge = 720,
+  hipErrorNotSupported = 801,
+  hipErrorStreamCaptureUnsupported = 900,
+  hipErrorStreamCaptureInvalidated = 901,
+  hipErrorStreamCaptureUnjoined = 904,
+  hipErrorCapturedEvent = 907,
+  hipErrorInvalidClusterSize = 912,
+};
+
+using hipStream_t = struct ihipStream_t*;
+using hipEvent_t = struct ihipEvent_t*;
+using hipGraph_t = struct ihipGraph*;
+using hipGraphExec_t = struct hipGraphExec*;
+using hipMemPool_t = struct ihipMemPoolHandle_t*;
+
+inline constexpr unsigned hipDeviceScheduleSpin = 1, hipDeviceScheduleYield = 2, hipDeviceScheduleBlockingSync = 4;
+inline constexpr unsigned hipStreamDefault = 0, hipStreamNonBlocking = 1;
+inline constexpr unsigned hipEventDefault = 0, hipEventDisableTiming = 2;
+
+enum hipMemcpyKind {
+  hipMemcpyHostToHost,
+  hipMemcpyHostToDevice,
+  hipMemcpyDeviceToHost,
+  hipMemcpyDeviceToDevice,
+  hipMemcpyDefault,
+};
+
+enum hipMemAllocationType { hipMemAllocationTypePinned = 1 };
+enum hipMemLocationType { hipMemLocationTypeDevice = 1 };
+enum hipMemPoolAttr { hipMemPoolAttrReleaseThreshold = 4 };
+
+struct hipMemPoolProps {
+  hipMemAllocationType allocType;
+  struct {
+    hipMemLocationType type;
+    int id;
+  } location;
+};
+
+enum hipStreamCaptureMode { hipStreamCaptureModeGlobal, hipStreamCaptureModeThreadLocal, hipStreamCaptureModeRelaxed };
+enum hipStreamCaptureStatus {
+  hipStreamCaptureStatusNone,
+  hipStreamCaptureStatusActive,
+  hipStreamCaptureStatusInvalidated,
+};
+
+enum hipFuncAttribute {
+  hipFuncAttributeMaxDynamicSharedMemorySize = 8,
+  hipFuncAttributeNonPortableClusterSizeAllowed = 14,
+};
+
+enum hipLaunchAttributeID {
+  hipLaunchAttributeIgnore = 0,
+  hipLaunchAttributeAccessPolicyWindow = 1,
+  hipLaunchAttributeCooperative = 2,
+  hipLaunchAttributeSynchronizationPolicy = 3,
+  hipLaunchAttributeClusterDimension = 4,
+  hipLaunchAttributeClusterSchedulingPolicyPreference = 5,
+  hipLaunchAttributeProgrammaticStreamSerialization = 6,
+  hipLaunchAttributePriority = 8,
+  hipLaunchAttributeMemSyncDomainMap = 9,
+  hipLaunchAttributeMemSyncDomain = 10,
+  hipLaunchAttributePreferredSharedMemoryCarveout = 14,
+};
+
+enum hipAccessProperty { hipAccessPropertyNormal, hipAccessPropertyStreaming, hipAccessPropertyPersisting };
+enum hipLaunchMemSyncDomain { hipLaunchMemSyncDomainDefault, hipLaunchMemSyncDomainRemote };
+
+enum hipSynchronizationPolicy {
+  hipSyncPolicyAuto = 1,
+  hipSyncPolicySpin,
+  hipSyncPolicyYield,
+  hipSyncPolicyBlockingSync,
+};
+
+enum hipClusterSchedulingPolicy {
+  hipClusterSchedulingPolicyDefault,
+  hipClusterSchedulingPolicySpread,
+  hipClusterSchedulingPolicyLoadBalancing,
+};
+
+struct hipAccessPolicyWindow {
+  void* base_ptr;
+  hipAccessProperty hitProp;
+  float hitRatio;
+  hipAccessProperty missProp;
+  std::size_t num_bytes;
+};
+
+struct hipLaunchMemSyncDomainMap {
+  unsigned char default_;
+  unsigned char remote;
+};
+
+union hipLaunchAttributeValue {
+  char pad[64];
+  hipAccessPolicyWindow accessPolicyWindow;
+  int cooperative;
+  int priority;
+  hipSynchronizationPolicy syncPolicy;
+  hipLaunchMemSyncDomainMap memSyncDomainMap;
+  hipLaunchMemSyncDomain memSyncDomain;
+  struct {
+    unsigned x, y, z;
+  } clusterDim;
+  hipClusterSchedulingPolicy clusterSchedulingPolicyPreference;
+  int programmaticStreamSerializationAllowed;
+  unsigned sharedMemCarveout;
+};
+
+struct hipLaunchAttribute {
+  hipLaunchAttributeID id;
+  hipLaunchAttributeValue val;
+};
+
+struct hipLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  std::size_t dynamicSmemBytes;
+  hipStream_t stream;
+  hipLaunchAttribute* attrs;
+  unsigned numAttrs;
+};

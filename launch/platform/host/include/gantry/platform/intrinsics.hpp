@@ -1,0 +1,27 @@
+// Grid, cluster and shared-memory intrinsics on the host platform.
+#pragma once
+
+#include <gantry/platform/hip.hpp>
+
+namespace gantry::detail::platform {
+
+[[noreturn]] void trap();
+
+inline int warp_size() { return warpSize; }
+
+void* dynamic_shared_memory();
+
+void grid_sync();
+
+dim3 cluster_extent();
+unsigned cluster_size();
+unsigned cluster_rank();
+
+// The two halves of a cluster barrier become one full barrier, at the wait.
+inline void cluster_arrive() {}
+inline void cluster_arrive_relaxed() {}
+void cluster_wait();
+
+void* cluster_map(const void* shared, unsigned rank);
+
+}  // namespace gantry::detail::platform

@@ -1,0 +1,132 @@
+#include "platform/host/kernels.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "platform/host/kernel_call.hpp"
+#include "platform/host/symbols.hpp"
+
+namespace gantry::detail::host {
+namespace {
+
+struct kernel_table {
+  std::mutex mutex;
+  std::map<const void*, known_kernel> entries;
+};
+
+kernel_table& table() {
+  static auto& instance = *new kernel_table;
+  return instance;
+}
+
+template <class Use>
+auto with_entry(const void* kernel, Use use) {
+  const std::scoped_lock lock(table().mutex);
+  return use(table().entries[kernel]);
+}
+
+}  // namespace
+
+std::int64_t known_kernel::max_dynamic_shared_bytes() const {
+  return std::max(allowed.at(current_device()).dynamic_shared_bytes,
+                  model().capabilities.default_shared_bytes - static_shared_bytes);
+}
+
+int known_kernel::max_cluster_size() const {
+  const int largest = model().capabilities.max_cluster_size;
+  return allowed.at(current_device()).large_clusters ? largest : std::min(largest, platform::portable_cluster_size);
+}
+
+int known_kernel::blocks_per_multiprocessor(std::int64_t threads, std::size_t dynamic_shared_bytes) const {
+  const device_model& device = model();
+  if (threads < 1 || threads > traits.launch_bounds) return 0;
+  if (std::cmp_greater(dynamic_shared_bytes, max_dynamic_shared_bytes())) return 0;
+  const std::int64_t lanes = device.capabilities.warp_size;
+  const std::int64_t shared = static_shared_bytes + static_cast<std::int64_t>(dynamic_shared_bytes);
+  return static_cast<int>(std::min({std::int64_t{device.blocks_per_multiprocessor},
+                                    device.threads_per_multiprocessor / ((threads + lanes - 1) / lanes * lanes),
+                                    device.shared_bytes_per_multiprocessor / std::max<std::int64_t>(shared, 1)}));
+}
+
+std::int64_t known_kernel::resident_clusters(const hipLaunchConfig_t& launch, std::int64_t cluster_size) const {
+  const std::int64_t blocks = std::int64_t{model().capabilities.multiprocessors} *
+                              blocks_per_multiprocessor(volume(launch.blockDim), launch.dynamicSmemBytes);
+  // A cluster that fits the real device fits this one, however few its multiprocessors.
+  return blocks == 0 ? 0 : std::max<std::int64_t>(1, blocks / cluster_size);
+}
+
+hipError_t find_kernel(const void* kernel, known_kernel& found) {
+  found = with_entry(kernel, [](const known_kernel& entry) { return entry; });
+  if (found.signature == nullptr) return fail(hipErrorInvalidDeviceFunction);
+  return found.traits.has_code ? hipSuccess : fail(hipErrorNoBinaryForGpu);
+}
+
+void declare_traits(const void* kernel, const compiled_traits& traits) {
+  with_entry(kernel, [&](known_kernel& entry) { entry.traits = traits; });
+}
+
+int opt_in_count(const void* kernel) {
+  return with_entry(kernel, [](const known_kernel& entry) { return entry.opt_in_count; });
+}
+
+}  // namespace gantry::detail::host
+
+using namespace gantry::detail;
+
+hipError_t platform::describe_kernel(const void* kernel, const kernel_signature* signature, kernel_limits& limits) {
+  const std::int64_t static_shared_bytes = host::find_function(kernel).thread_local_bytes;
+  host::with_entry(kernel, [&](host::known_kernel& entry) {
+    entry.signature = signature;
+    entry.static_shared_bytes = static_shared_bytes;
+  });
+  host::known_kernel known;
+  if (const auto status = host::find_kernel(kernel, known)) return status;
+  limits = {known.traits.launch_bounds, static_shared_bytes, known.traits.cluster};
+  return hipSuccess;
+}
+
+hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value) {
+  return host::with_entry(kernel, [&](host::known_kernel& entry) {
+    if (entry.signature == nullptr) return host::fail(hipErrorInvalidDeviceFunction);
+    auto& allowed = entry.allowed.at(host::current_device());
+    if (attribute == hipFuncAttributeNonPortableClusterSizeAllowed) {
+      allowed.large_clusters = value != 0;
+    } else if (value >= 0 && entry.static_shared_bytes + value <= host::model().capabilities.max_shared_bytes) {
+      allowed.dynamic_shared_bytes = value;
+    } else {
+      return host::fail(hipErrorInvalidValue);
+    }
+    ++entry.opt_in_count;
+    return hipSuccess;
+  });
+}
+
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,
+                                                        std::size_t dynamic_shared) {
+  host::known_kernel known;
+  if (const auto status = host::find_kernel(kernel, known)) return status;
+  *blocks = known.blocks_per_multiprocessor(threads, dynamic_shared);
+  return hipSuccess;
+}
+
+hipError_t hipOccupancyMaxActiveClusters(int* clusters, const void* kernel, const hipLaunchConfig_t* launch) {
+  host::known_kernel known;
+  if (const auto status = host::find_kernel(kernel, known)) return status;
+  std::int64_t size = known.traits.cluster ? host::volume(*known.traits.cluster) : 0;
+  for (const hipLaunchAttribute& attribute : std::span(launch->attrs, launch->numAttrs)) {
+    if (attribute.id != hipLaunchAttributeClusterDimension) continue;
+    size = host::volume({attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z});
+  }
+  if (size < 1 || size > known.max_cluster_size()) return host::fail(hipErrorInvalidClusterSize);
+  *clusters = static_cast<int>(known.resident_clusters(*launch, size));
+  return hipSuccess;
+}
+
+hipError_t hipOccupancyMaxPotentialClusterSize(int* blocks, const void* kernel, const hipLaunchConfig_t* launch) {
+  host::known_kernel known;
+  if (const auto status = host::find_kernel(kernel, known)) return status;
+  *blocks = known.resident_clusters(*launch, 1) > 0 ? known.max_cluster_size() : 0;
+  return hipSuccess;
+}

@@ -1,0 +1,32 @@
+// The kernels that the runtime knows, and how many of their blocks fit.
+#pragma once
+
+#include <array>
+
+#include "platform/host/controls.hpp"
+#include "platform/host/device_model.hpp"
+
+namespace gantry::detail::host {
+
+struct known_kernel {
+  const platform::kernel_signature* signature = nullptr;
+  compiled_traits traits;
+  std::int64_t static_shared_bytes = 0;
+
+  struct opt_ins {
+    std::int64_t dynamic_shared_bytes = 0;
+    bool large_clusters = false;
+  };
+  std::array<opt_ins, device_count> allowed{};
+  int opt_in_count = 0;
+
+  /// On the current device, as things stand.
+  [[nodiscard]] std::int64_t max_dynamic_shared_bytes() const;
+  [[nodiscard]] int max_cluster_size() const;
+  [[nodiscard]] int blocks_per_multiprocessor(std::int64_t threads, std::size_t dynamic_shared_bytes) const;
+  [[nodiscard]] std::int64_t resident_clusters(const hipLaunchConfig_t& launch, std::int64_t cluster_size) const;
+};
+
+hipError_t find_kernel(const void* kernel, known_kernel& found);
+
+}  // namespace gantry::detail::host

@@ -1,0 +1,88 @@
+// A stream's work: commands that one OS thread runs in order.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <variant>
+#include <vector>
+
+#include "platform/host/kernel_call.hpp"
+
+namespace gantry::detail::host {
+
+class queue;
+struct graph;
+
+/// The point at which a queue has run `count` commands. With no queue, it has always been reached.
+struct milestone {
+  std::shared_ptr<queue> on;
+  std::uint64_t count = 0;
+
+  [[nodiscard]] bool is_reached() const;
+  void wait(hipSynchronizationPolicy policy = hipSyncPolicyAuto) const;
+};
+
+struct copy_bytes {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+
+struct fill_bytes {
+  void* to;
+  int byte;
+  std::size_t bytes;
+};
+
+struct host_call {
+  void (*function)(void*);
+  void* argument;
+};
+
+using timestamp = std::atomic<std::chrono::steady_clock::time_point>;
+
+using command = std::variant<milestone,  // Waits for it.
+                             kernel_call, copy_bytes, fill_bytes, host_call,
+                             std::shared_ptr<timestamp>,  // Sets it.
+                             std::shared_ptr<const graph>>;
+
+/// Commands in the order of their capture, which respects every dependency among them.
+struct graph {
+  std::vector<command> commands;
+  std::vector<std::shared_ptr<void>> allocations;
+};
+
+class queue : public std::enable_shared_from_this<queue> {
+ public:
+  explicit queue(int device);
+
+  /// Like a GPU's, the queue is finite: this waits while it is full.
+  void push(command work);
+
+  /// The end of what has been pushed so far.
+  milestone tail();
+
+  /// Runs what is left, and ends the thread. It must be called before the queue is destroyed.
+  void close();
+
+ private:
+  friend milestone;
+
+  void serve();
+
+  int device_;
+  std::vector<command> ring_;
+  std::mutex mutex_;
+  std::condition_variable work_arrived_, work_done_;
+  std::uint64_t pushed_ = 0;
+  std::atomic<std::uint64_t> done_ = 0;
+  bool is_closing_ = false;
+  std::thread worker_;
+};
+
+}  // namespace gantry::detail::host

@@ -1,0 +1,224 @@
+#include "platform/host/streams.hpp"
+
+#include <algorithm>
+
+#include "platform/host/controls.hpp"
+
+namespace gantry::detail::host {
+namespace {
+
+struct table_state {
+  std::mutex mutex;
+  std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
+  std::array<hipStream_t, device_count> defaults{};
+};
+
+table_state& state() {
+  static auto& instance = *new table_state;
+  return instance;
+}
+
+thread_local hipSynchronizationPolicy policy_of_last_wait = hipSyncPolicyAuto;
+
+/// A device's default stream and its blocking streams take turns.
+bool take_turns(const ihipStream_t& a, const ihipStream_t& b) {
+  const ihipStream_t* default_stream = state().defaults.at(a.device);
+  return &a != &b && a.device == b.device && (&a == default_stream || &b == default_stream) &&
+         (a.flags | b.flags) == hipStreamDefault;
+}
+
+hipLaunchAttributeValue attribute_of(const ihipStream_t& stream, hipLaunchAttributeID id) {
+  if (const auto& set = stream.attributes.at(id)) return *set;
+  hipLaunchAttributeValue value{};
+  if (id == hipLaunchAttributeSynchronizationPolicy) value.syncPolicy = hipSyncPolicyAuto;
+  if (id == hipLaunchAttributePriority) value.priority = stream.priority;
+  if (id == hipLaunchAttributeMemSyncDomainMap) value.memSyncDomainMap = {0, 1};
+  return value;
+}
+
+bool is_stream_attribute(hipLaunchAttributeID id) {
+  if (id == hipLaunchAttributeSynchronizationPolicy) return true;
+  return model().rules == vendor::nvidia &&
+         (id == hipLaunchAttributeAccessPolicyWindow || id == hipLaunchAttributePriority ||
+          id == hipLaunchAttributeMemSyncDomain || id == hipLaunchAttributeMemSyncDomainMap);
+}
+
+/// The end of a stream's work, for a caller that waits or polls.
+hipError_t find_tail(hipStream_t handle, milestone& tail, int& device, hipSynchronizationPolicy& policy) {
+  stream_table table;
+  const ihipStream_t* stream = table.find(handle);
+  if (stream == nullptr) return fail(hipErrorInvalidResourceHandle);
+  if (stream->capturing.in) return spoil(*stream->capturing.in);
+  tail = stream->work->tail();
+  device = stream->device;
+  policy = attribute_of(*stream, hipLaunchAttributeSynchronizationPolicy).syncPolicy;
+  return hipSuccess;
+}
+
+}  // namespace
+
+stream_table::stream_table() : lock_(state().mutex) {}
+
+ihipStream_t* stream_table::find(hipStream_t handle) {
+  if (handle != nullptr) return all().contains(handle) ? handle : nullptr;
+  if (find_model() == nullptr) return nullptr;
+  hipStream_t& default_stream = state().defaults.at(current_device());
+  if (default_stream == nullptr) default_stream = create(hipStreamDefault, 0);
+  return default_stream;
+}
+
+// NOLINTBEGIN(readability-convert-member-functions-to-static): being members, they can only be called under the lock
+hipStream_t stream_table::create(unsigned flags, int priority) {
+  auto stream = std::make_unique<ihipStream_t>();
+  stream->device = current_device();
+  stream->flags = flags;
+  stream->priority = priority;
+  stream->work = std::make_shared<queue>(stream->device);
+  hipStream_t handle = stream.get();
+  state().streams.emplace(handle, std::move(stream));
+  return handle;
+}
+
+std::unique_ptr<ihipStream_t> stream_table::remove(hipStream_t handle) {
+  auto entry = state().streams.extract(handle);
+  return entry ? std::move(entry.mapped()) : nullptr;
+}
+
+const std::map<hipStream_t, std::unique_ptr<ihipStream_t>>& stream_table::all() const { return state().streams; }
+// NOLINTEND(readability-convert-member-functions-to-static)
+
+hipError_t submit(hipStream_t stream, command work) {
+  std::shared_ptr<queue> target;
+  std::vector<milestone> earlier;
+  {
+    stream_table table;
+    ihipStream_t* own = table.find(stream);
+    if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
+    if (const auto status = fault_status(own->device)) return status;
+
+    if (capture* recording = own->capturing.in.get()) {
+      if (recording->is_spoiled) return fail(hipErrorStreamCaptureInvalidated);
+      own->capturing.after.insert(recording->recorded.commands.size());
+      recording->recorded.commands.push_back(std::move(work));
+      return hipSuccess;
+    }
+    for (const auto& [handle, other] : table.all()) {
+      if (!take_turns(*own, *other)) continue;
+      if (other->capturing.in) return spoil(*other->capturing.in);
+      if (milestone tail = other->work->tail(); !tail.is_reached()) earlier.push_back(std::move(tail));
+    }
+    target = own->work;
+  }
+  // Outside the lock, since a full queue makes these wait.
+  for (milestone& tail : earlier) target->push(std::move(tail));
+  target->push(std::move(work));
+  return hipSuccess;
+}
+
+hipError_t spoil(capture& disturbed) {
+  disturbed.is_spoiled = true;
+  return fail(hipErrorStreamCaptureUnsupported);
+}
+
+hipError_t forbid_during_capture() {
+  const stream_table table;
+  hipError_t status = hipSuccess;
+  for (const auto& [handle, stream] : table.all()) {
+    capture* recording = stream->capturing.in.get();
+    if (recording == nullptr || recording->mode == hipStreamCaptureModeRelaxed) continue;
+    if (recording->mode == hipStreamCaptureModeGlobal || recording->thread == std::this_thread::get_id()) {
+      status = spoil(*recording);
+    }
+  }
+  return status;
+}
+
+hipError_t drain(int device) {
+  if (const auto status = forbid_during_capture()) return status;
+  std::vector<milestone> tails;
+  {
+    const stream_table table;
+    for (const auto& [handle, stream] : table.all()) {
+      if (stream->device == device) tails.push_back(stream->work->tail());
+    }
+  }
+  for (const milestone& tail : tails) tail.wait();
+  return fault_status(device);
+}
+
+hipSynchronizationPolicy last_wait_policy() { return policy_of_last_wait; }
+
+}  // namespace gantry::detail::host
+
+using namespace gantry::detail::host;
+
+hipError_t hipDeviceSynchronize() { return drain(current_device()); }
+
+hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlags(stream, hipStreamDefault); }
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
+  return hipStreamCreateWithPriority(stream, flags, 0);
+}
+
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  if (find_model() == nullptr) return fail(hipErrorNoDevice);
+  const gantry::device_capabilities& device = model().capabilities;
+  *stream = stream_table().create(flags, std::clamp(priority, device.highest_priority, device.lowest_priority));
+  return hipSuccess;
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  const auto removed = stream_table().remove(stream);
+  if (!removed) return fail(hipErrorInvalidResourceHandle);
+  removed->work->close();
+  return hipSuccess;
+}
+
+hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
+  hipLaunchAttributeValue value{};
+  const hipError_t status = hipStreamGetAttribute(stream, hipLaunchAttributePriority, &value);
+  *priority = value.priority;
+  return status;
+}
+
+hipError_t hipStreamGetAttribute(hipStream_t stream, hipLaunchAttributeID id, hipLaunchAttributeValue* value) {
+  stream_table table;
+  const ihipStream_t* own = table.find(stream);
+  if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
+  if (!is_stream_attribute(id) && id != hipLaunchAttributePriority) return fail(hipErrorInvalidValue);
+  *value = attribute_of(*own, id);
+  return hipSuccess;
+}
+
+hipError_t hipStreamSetAttribute(hipStream_t stream, hipLaunchAttributeID id, const hipLaunchAttributeValue* value) {
+  stream_table table;
+  ihipStream_t* own = table.find(stream);
+  if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
+  if (own->capturing.in && model().rules == vendor::amd) return spoil(*own->capturing.in);
+  if (!is_stream_attribute(id)) return fail(hipErrorInvalidValue);
+  own->attributes.at(id) = *value;
+  return hipSuccess;
+}
+
+hipError_t hipStreamQuery(hipStream_t stream) {
+  milestone tail;
+  int device = 0;
+  hipSynchronizationPolicy policy = hipSyncPolicyAuto;
+  if (const auto status = find_tail(stream, tail, device, policy)) return status;
+  return tail.is_reached() ? fault_status(device) : hipErrorNotReady;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  if (stream == nullptr) {  // Waiting for the default stream waits for those that take turns with it.
+    if (const auto status = submit(nullptr, milestone{})) return status;
+  }
+  milestone tail;
+  int device = 0;
+  if (const auto status = find_tail(stream, tail, device, policy_of_last_wait)) return status;
+  tail.wait(policy_of_last_wait);
+  return fault_status(device);
+}
+
+hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument) {
+  return submit(stream, host_call{function, argument});
+}

@@ -1,0 +1,73 @@
+// The table of streams, and the one way in for work: into a capture, or onto a queue.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+
+#include "platform/host/device_model.hpp"
+#include "platform/host/queue.hpp"
+
+namespace gantry::detail::host {
+
+struct capture {
+  hipStream_t origin = nullptr;
+  hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
+  std::thread::id thread = std::this_thread::get_id();
+  bool is_spoiled = false;
+  bool has_ended = false;
+  graph recorded;
+};
+
+/// A place in a capture: the indices of the commands that come before it.
+struct capture_point {
+  std::shared_ptr<capture> in;
+  std::set<std::size_t> after;
+};
+
+}  // namespace gantry::detail::host
+
+struct ihipStream_t {
+  int device = 0;
+  unsigned flags = hipStreamDefault;
+  int priority = 0;
+  std::shared_ptr<gantry::detail::host::queue> work;
+  std::array<std::optional<hipLaunchAttributeValue>, 16> attributes;  ///< By ID.
+  gantry::detail::host::capture_point capturing;
+};
+
+namespace gantry::detail::host {
+
+/// Holds the lock on all streams, events and captures for as long as it lives.
+class stream_table {
+ public:
+  stream_table();
+
+  /// Null for a handle that is not a live stream's. The null handle is the current device's default stream.
+  ihipStream_t* find(hipStream_t handle);
+
+  hipStream_t create(unsigned flags, int priority);
+  std::unique_ptr<ihipStream_t> remove(hipStream_t handle);
+
+  [[nodiscard]] const std::map<hipStream_t, std::unique_ptr<ihipStream_t>>& all() const;
+
+ private:
+  std::scoped_lock<std::mutex> lock_;
+};
+
+hipError_t submit(hipStream_t stream, command work);
+
+/// What a call answers that is not permitted during the capture which it would disturb.
+hipError_t spoil(capture& disturbed);
+
+/// For calls that allocate or wait: spoils each capture whose mode forbids them on this thread.
+hipError_t forbid_during_capture();
+
+/// Waits for every stream of the device.
+hipError_t drain(int device);
+
+}  // namespace gantry::detail::host

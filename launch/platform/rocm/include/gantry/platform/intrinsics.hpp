@@ -1,0 +1,49 @@
+// Grid, cluster and shared-memory intrinsics on AMD.
+#pragma once
+
+#include <gantry/platform/hip.hpp>
+
+#include <hip/hip_cooperative_groups.h>
+
+namespace gantry::detail::platform {
+
+__device__ __forceinline__ void trap() { __builtin_trap(); }
+
+__device__ __forceinline__ int warp_size() { return static_cast<int>(__builtin_amdgcn_wavefrontsize()); }
+
+__device__ __forceinline__ void* dynamic_shared_memory() {
+  extern __shared__ __attribute__((aligned(128))) unsigned char gantry_dynamic_shared[];
+  return gantry_dynamic_shared;
+}
+
+__device__ __forceinline__ void grid_sync() { cooperative_groups::this_grid().sync(); }
+
+// These see every block as a cluster of one, which is true up to gfx1201. gfx1250 has real clusters and no
+// intrinsics here, so on it they trap rather than let a block mistake its share of the work for all of it.
+__device__ __forceinline__ void require_cluster_of_one() {
+#if defined(__gfx1250__) || defined(__gfx1251__)
+  trap();
+#endif
+}
+
+__device__ __forceinline__ dim3 cluster_extent() {
+  require_cluster_of_one();
+  return {1, 1, 1};
+}
+
+__device__ __forceinline__ unsigned cluster_size() { return cluster_extent().x; }
+__device__ __forceinline__ unsigned cluster_rank() { return cluster_size() - 1; }
+__device__ __forceinline__ void cluster_arrive() {}
+__device__ __forceinline__ void cluster_arrive_relaxed() {}
+
+__device__ __forceinline__ void cluster_wait() {
+  require_cluster_of_one();
+  __syncthreads();
+}
+
+__device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) {
+  if (rank != cluster_rank()) trap();
+  return const_cast<void*>(shared);
+}
+
+}  // namespace gantry::detail::platform

@@ -1,0 +1,74 @@
+#include <gantry/launch/stream.hpp>
+
+#include <gantry/launch/device.hpp>
+#include <gantry/launch/event.hpp>
+
+#include <utility>
+
+#include "launch/hints.hpp"
+#include "launch/message.hpp"
+#include "platform/services.hpp"
+
+namespace gantry {
+
+int stream_ref::find_device() const {
+  if (device_ == moved_from)
+    detail::refuse(errc::invalid_argument, "the stream has been moved from; use its new owner");
+  if (handle_ == nullptr || device_count() == 1) return current_device();
+  int device = 0;
+  check(detail::platform::device_of(handle_, device), "asking for a stream's device");
+  return device;
+}
+
+int stream_ref::priority() const {
+  int level = 0;
+  check(hipStreamGetPriority(handle_, &level), "asking for a stream's priority");
+  return level;
+}
+
+bool stream_ref::is_idle() const {
+  if (is_capturing()) return false;
+  const hipError_t status = hipStreamQuery(handle_);
+  if (status != hipErrorNotReady) check(status, "polling a stream");
+  return status == hipSuccess;
+}
+
+bool stream_ref::is_capturing() const {
+  hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+  check(hipStreamIsCapturing(handle_, &status), "asking whether a stream is being captured");
+  return status != hipStreamCaptureStatusNone;
+}
+
+void stream_ref::wait() const {
+  if (is_capturing()) {
+    detail::refuse(errc::capture, "cannot wait for a stream that is being captured; wait after launching the graph");
+  }
+  check(hipStreamSynchronize(handle_), "waiting for a stream");
+}
+
+void stream_ref::wait_for(event_ref event) const {
+  check(hipStreamWaitEvent(handle_, event.get(), 0), "making a stream wait for an event");
+}
+
+stream::stream() : stream(gantry::priority(0)) {}
+
+stream::stream(gantry::priority level) : stream_ref(nullptr, current_device()) {
+  const int resolved = detail::resolve(level, capabilities(device_));
+  check(hipStreamCreateWithPriority(&handle_, hipStreamDefault, resolved), "creating a stream");
+}
+
+stream::stream(stream&& other) noexcept
+    : stream_ref(std::exchange(other.handle_, nullptr), std::exchange(other.device_, moved_from)) {}
+
+stream& stream::operator=(stream&& other) noexcept {
+  stream taken(std::move(other));
+  std::swap(handle_, taken.handle_);
+  std::swap(device_, taken.device_);
+  return *this;
+}
+
+stream::~stream() {
+  if (handle_ != nullptr) static_cast<void>(hipStreamDestroy(handle_));
+}
+
+}  // namespace gantry

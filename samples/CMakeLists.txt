@@ -1,0 +1,6 @@
+foreach(name quick_start)
+  add_executable(sample-${name})
+  gantry_kernel_sources(sample-${name} ${name}.hip)
+  target_link_libraries(sample-${name} PRIVATE gantry::launch)
+  gantry_warnings(sample-${name})
+endforeach()
