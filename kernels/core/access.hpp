@@ -1,0 +1,133 @@
+// How a kernel reaches memory. A kernel is written once over an access, and the access makes it general or tuned:
+//
+//   scalar_access     one element at a time, of a type chosen at run time, at any address;
+//   packed_access<T>  16 aligned bytes of T at a time.
+//
+// Either gives `width` floats a step. Offsets count elements.
+#pragma once
+
+#include <array>
+
+#include "kernels/core/primitives/instructions.hpp"
+
+namespace gantry::detail {
+
+template <int Width>
+using fragment = std::array<float, Width>;
+
+struct scalar_access {
+  static constexpr int width = 1;
+  using raw = float;  ///< A step as it is held in registers.
+
+  data_type type;
+
+  [[nodiscard]] __device__ float load_element(const void* base, std::int64_t offset) const {
+    switch (type) {
+      case data_type::f16: return float(static_cast<const f16*>(base)[offset]);
+      case data_type::bf16: return float(static_cast<const bf16*>(base)[offset]);
+      default: return static_cast<const float*>(base)[offset];
+    }
+  }
+
+  __device__ void store_element(void* base, std::int64_t offset, float value) const {
+    switch (type) {
+      case data_type::f16: static_cast<f16*>(base)[offset] = f16(value); break;
+      case data_type::bf16: static_cast<bf16*>(base)[offset] = bf16(value); break;
+      default: static_cast<float*>(base)[offset] = value;
+    }
+  }
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const { return load_element(base, offset); }
+
+  __device__ void store(void* base, std::int64_t offset, const fragment<1>& values) const {
+    store_element(base, offset, values[0]);
+  }
+
+  __device__ static fragment<1> widen(raw value) { return {value}; }
+  __device__ static raw narrow(const fragment<1>& values) { return values[0]; }
+  __device__ static raw max(raw a, raw b) { return fmaxf(a, b); }
+};
+
+template <class T>
+struct packed_access {
+  static constexpr int width = sizeof(pack) / sizeof(T);
+  using raw = pack;
+
+  __device__ explicit packed_access(data_type /*always T's*/) {}
+
+  [[nodiscard]] __device__ float load_element(const void* base, std::int64_t offset) const {
+    return float(static_cast<const T*>(base)[offset]);
+  }
+
+  __device__ void store_element(void* base, std::int64_t offset, float value) const {
+    static_cast<T*>(base)[offset] = T(value);
+  }
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+    return load_pack(static_cast<const T*>(base) + offset);
+  }
+
+  __device__ void store(void* base, std::int64_t offset, const fragment<width>& values) const {
+    store_pack(static_cast<T*>(base) + offset, narrow(values));
+  }
+
+  __device__ static fragment<width> widen(const raw& packed) {
+    fragment<width> values;
+#pragma unroll
+    for (int i = 0; i < width; ++i) {
+      if constexpr (std::is_same_v<T, float>) {
+        values[i] = __uint_as_float(packed.words[i]);
+      } else if constexpr (std::is_same_v<T, bf16>) {  // One instruction each, which from_bits would not be.
+        values[i] = __uint_as_float(i % 2 == 0 ? packed.words[i / 2] << 16 : packed.words[i / 2] & 0xFFFF'0000);
+      } else {
+        values[i] = float(T::from_bits(static_cast<std::uint16_t>(packed.words[i / 2] >> (i % 2 * 16))));
+      }
+    }
+    return values;
+  }
+
+  __device__ static raw narrow(const fragment<width>& values) {
+    raw packed;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if constexpr (std::is_same_v<T, float>) {
+        packed.words[i] = __float_as_uint(values[i]);
+      } else {
+        packed.words[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+      }
+    }
+    return packed;
+  }
+
+  /// Element by element, without widening. A NaN loses.
+  __device__ static raw max(raw a, const raw& b) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) a.words[i] = max_of_words<T>(a.words[i], b.words[i]);
+    return a;
+  }
+};
+
+/// A step of which only the first `count` elements exist. The rest are 0, and their memory is not touched.
+template <class Access>
+__device__ __forceinline__ typename Access::raw load_partial(Access access, const void* base, std::int64_t offset,
+                                                             std::int64_t count) {
+  if (count >= Access::width) return access.load(base, offset);
+  fragment<Access::width> values{};
+#pragma unroll
+  for (int i = 0; i < Access::width - 1; ++i) {
+    if (i < count) values[i] = access.load_element(base, offset + i);
+  }
+  return Access::narrow(values);
+}
+
+/// Returns `make(std::type_identity<packed_access<T>>())` for the T that `type` names.
+template <class Make>
+auto with_packed_access(data_type type, Make make) {
+  switch (type) {
+    case data_type::f16: return make(std::type_identity<packed_access<f16>>());
+    case data_type::bf16: return make(std::type_identity<packed_access<bf16>>());
+    default: return make(std::type_identity<packed_access<float>>());
+  }
+}
+
+}  // namespace gantry::detail

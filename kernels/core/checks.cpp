@@ -1,0 +1,70 @@
+#include "kernels/core/checks.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace gantry {
+
+std::ostream& operator<<(std::ostream& out, const dimensions& values) {
+  out << '[';
+  for (int axis = 0; axis < values.size(); ++axis) out << (axis > 0 ? ", " : "") << values[axis];
+  return out << ']';
+}
+
+namespace detail {
+
+void checks::type(data_type value) const {
+  if (bits_of(value) == 0) refuse("type = ", name_of(value), " is not offered; use f32, f16 or bf16");
+}
+
+void checks::size(const char* field, std::int64_t value) const {
+  if (value < 0) refuse(field, " = ", value, " is negative");
+  if (value > max_elements) refuse(field, " = ", value, " exceeds the limit of 2^58");
+}
+
+void checks::reach(const char* field, std::int64_t stride, std::int64_t count) const {
+  std::int64_t offset = 0;
+  if (__builtin_mul_overflow(stride, count, &offset) || offset > max_elements || offset < -max_elements) {
+    refuse(field, " = ", stride, ", taken ", count, " times, exceeds the limit of 2^58 elements");
+  }
+}
+
+int checks::axis(const char* field, std::int64_t value, int rank) const {
+  if (rank == 0) refuse(field, " = ", value, " is no axis of a tensor of rank 0; give it a shape");
+  if (value < -rank || value >= rank) {
+    refuse(field, " = ", value, " is no axis of a tensor of rank ", rank, "; use ", -rank, " to ", rank - 1);
+  }
+  return static_cast<int>(value < 0 ? value + rank : value);
+}
+
+void checks::output(const char* field, const tensor_layout& layout, const dimensions& shape) const {
+  if (layout.shape() != shape) refuse(field, " has shape ", layout.shape(), ", and must have ", shape);
+  if (layout.element_count() == 0) return;
+
+  // Taken by increasing stride, each axis must step over everything that the ones before it reach.
+  std::array<std::pair<std::int64_t, std::int64_t>, max_rank> axes{};
+  for (int axis = 0; axis < layout.rank(); ++axis) axes.at(axis) = {std::abs(layout.strides()[axis]), shape[axis]};
+  std::ranges::sort(axes);
+  std::int64_t reached = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (extent <= 1) continue;
+    if (stride <= reached) {
+      refuse(field, " has strides ", layout.strides(), " that interleave or overlap in shape ", shape,
+             "; an output needs an address for each element");
+    }
+    reached += stride * (extent - 1);
+  }
+}
+
+void checks::check_pointer(const char* field, const void* address, data_type given, data_type planned) const {
+  if (address == nullptr) refuse(field, " is null");
+  if (given != data_type::undef && given != planned) {
+    refuse(field, " points to ", name_of(given), ", and must point to ", name_of(planned));
+  }
+  if (const int bytes = bits_of(planned) / 8; reinterpret_cast<std::uintptr_t>(address) % bytes != 0) {
+    refuse(field, " = ", address, " is not aligned to the ", bytes, " bytes of ", name_of(planned));
+  }
+}
+
+}  // namespace detail
+}  // namespace gantry

@@ -1,0 +1,84 @@
+// The Tensor Memory Accelerator: one thread asks, and a box of a matrix moves between global and shared memory.
+// What lies outside the matrix is read as 0 and not written, except that stores go in whole 16 bytes.
+#pragma once
+
+#include <cuda.h>
+
+#include <gantry/launch/error.hpp>
+
+#include "kernels/core/primitives/hopper/mbarrier.hpp"
+#include "platform/cuda/driver.hpp"
+
+namespace gantry::detail::hopper {
+
+/// In shared memory a box is lines of 128 bytes, with each line's 16-byte chunks permuted so that a column of chunks
+/// touches every bank. The pattern repeats after 8 lines, so a box starts on a multiple of 1024 bytes.
+inline constexpr int line_bytes = 128, swizzle_period_bytes = 8 * line_bytes;
+
+__device__ constexpr unsigned swizzled(unsigned line, unsigned chunk) {
+  return line * line_bytes + (chunk ^ line % 8) * 16;
+}
+
+/// Describes `lines` runs of `length` 16-bit elements, `stride` elements apart, to be moved `box_lines` at a time.
+inline CUtensorMap make_tensor_map(const void* data, std::int64_t length, std::int64_t lines, std::int64_t stride,
+                                   unsigned box_lines) {
+  static const auto encode =
+      platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
+  const cuuint64_t extents[] = {static_cast<cuuint64_t>(length), static_cast<cuuint64_t>(lines)};
+  const cuuint64_t stride_bytes = static_cast<cuuint64_t>(stride) * 2;
+  const cuuint32_t box[] = {line_bytes / 2, box_lines}, element_steps[] = {1, 1};
+  CUtensorMap map;
+  const bool is_encoded =
+      encode != nullptr &&
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), extents, &stride_bytes, box,
+             element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+  check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
+  return map;
+}
+
+/// Where a box starts: at which element of which line.
+struct box_origin {
+  int element, line;
+};
+
+__device__ __forceinline__ void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+__device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+          shared_address(to)),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(landed.address())
+      : "memory");
+}
+
+/// One read from L2 lands at the same place in each block of the mask, and counts on each one's barrier.
+__device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed,
+                                              std::uint16_t block_mask) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(landed.address()), "h"(block_mask)
+      : "memory");
+}
+
+/// Each thread that wrote a box does this before anyone stores it.
+__device__ __forceinline__ void fence_for_store() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+__device__ __forceinline__ void store_box(const CUtensorMap& map, box_origin at, const void* from) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.element), "r"(at.line), "r"(shared_address(from))
+      : "memory");
+}
+
+/// Waits until all but this thread's latest `Pending` stores are done with their shared memory.
+template <int Pending>
+__device__ __forceinline__ void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace gantry::detail::hopper

@@ -1,0 +1,89 @@
+// Single instructions that a compiler does not find by itself, each with its portable equivalent.
+#pragma once
+
+#include <gantry/formats.hpp>
+#include <gantry/launch/in_kernel.hpp>
+
+#include <cstdint>
+
+// Lets a kernel take the address of its parameter without a copy to local memory.
+#if defined(__CUDACC__)
+#define GANTRY_GRID_CONSTANT __grid_constant__
+#else
+#define GANTRY_GRID_CONSTANT
+#endif
+
+namespace gantry::detail {
+
+/// The widest access that a thread can make.
+struct alignas(16) pack {
+  std::uint32_t words[4];
+};
+
+__device__ __forceinline__ pack load_pack(const void* address) {
+#if defined(__CUDA_ARCH__)  // nvcc would split a memcpy into bytes.
+  const uint4 loaded = *static_cast<const uint4*>(address);
+  return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+#else
+  pack loaded;
+  __builtin_memcpy(&loaded, static_cast<const pack*>(address), sizeof(pack));
+  return loaded;
+#endif
+}
+
+/// Marked as streaming, so that outputs leave the cache before anything that will be read again.
+__device__ __forceinline__ void store_pack(void* address, const pack& value) {
+#if defined(__CUDA_ARCH__)
+  __stcs(static_cast<uint4*>(address), uint4{value.words[0], value.words[1], value.words[2], value.words[3]});
+#else
+  __builtin_memcpy(static_cast<pack*>(address), &value, sizeof(pack));
+#endif
+}
+
+/// e^x, to about 2 + |1.2 x| units in the last place. Results below 2^-126 may be 0.
+__device__ __forceinline__ float fast_exp(float x) {
+#if defined(__CUDA_ARCH__)
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+  return x;
+#else
+  return __expf(x);
+#endif
+}
+
+/// Rounds two floats to a 16-bit format, `low` into the low half.
+template <class T>
+__device__ __forceinline__ std::uint32_t narrow_pair(float low, float high) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  std::uint32_t pair;
+  if constexpr (std::is_same_v<T, bf16>) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+#else
+  return T(low).bits | std::uint32_t{T(high).bits} << 16;
+#endif
+}
+
+/// The larger of the one or two T that each word holds. A NaN loses.
+template <class T>
+__device__ __forceinline__ std::uint32_t max_of_words(std::uint32_t a, std::uint32_t b) {
+  if constexpr (std::is_same_v<T, float>) {
+    return __float_as_uint(fmaxf(__uint_as_float(a), __uint_as_float(b)));
+  } else {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<T, bf16>) {
+      asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    } else {
+      asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    }
+    return a;
+#else
+    const auto half = [](std::uint32_t word) { return float(T::from_bits(static_cast<std::uint16_t>(word))); };
+    return narrow_pair<T>(fmaxf(half(a), half(b)), fmaxf(half(a >> 16), half(b >> 16)));
+#endif
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,41 @@
+// Reduction across a warp: CUB on CUDA, rocPRIM on ROCm, shuffles on the host platform.
+#pragma once
+
+#include <gantry/launch/in_kernel.hpp>
+
+#if defined(__CUDACC__)
+#include <cub/warp/warp_reduce.cuh>
+#elif defined(__HIP__)
+#include <rocprim/warp/warp_reduce.hpp>
+#endif
+
+namespace gantry::detail {
+
+/// Every lane takes part, and every lane gets the same bits. The order of the merges is fixed.
+template <class T, class Merge>
+__device__ __forceinline__ T warp_reduce(T value, Merge merge) {
+#if defined(__CUDACC__)
+  typename cub::WarpReduce<T>::TempStorage unused;  // Empty, for a whole warp.
+  return __shfl_sync(~0u, cub::WarpReduce<T>(unused).Reduce(value, merge), 0);
+#elif defined(__HIP__)
+  using reducer = rocprim::warp_reduce<T, rocprim::arch::wavefront::min_size(), /*UseAllReduce=*/true>;
+  typename reducer::storage_type unused;  // Empty, for a whole wavefront.
+  T result;
+  reducer().reduce(value, result, unused, merge);
+  return result;
+#else
+  for (int distance = 1; distance < warp_size(); distance *= 2) value = merge(value, __shfl_xor(value, distance));
+  return value;
+#endif
+}
+
+__device__ __forceinline__ float warp_sum(float value) {
+  return warp_reduce(value, [](float a, float b) { return a + b; });
+}
+
+/// A NaN loses.
+__device__ __forceinline__ float warp_max(float value) {
+  return warp_reduce(value, [](float a, float b) { return fmaxf(a, b); });
+}
+
+}  // namespace gantry::detail

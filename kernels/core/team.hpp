@@ -1,0 +1,56 @@
+// Reductions across a team, as laid out in team_shape.hpp.
+#pragma once
+
+#include <gantry/launch/in_kernel.hpp>
+
+#include "kernels/core/primitives/cluster_gather.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
+#include "kernels/core/team_shape.hpp"
+
+namespace gantry::detail {
+
+__device__ __forceinline__ std::int64_t index_along_yz() { return std::int64_t{blockIdx.z} * gridDim.y + blockIdx.y; }
+
+/// Leaves the whole block's value in each thread. `across_warp` does the same for a warp.
+/// A second call with the same types needs a barrier before it.
+template <class T, class AcrossWarp>
+__device__ __forceinline__ T block_reduce(T value, T identity, AcrossWarp across_warp) {
+  value = across_warp(value);
+  const unsigned lanes = warp_size(), lane = threadIdx.x % lanes, warps = blockDim.x / lanes;
+  if (warps == 1) return value;
+
+  __shared__ T of_warp[32];
+  if (lane == 0) of_warp[threadIdx.x / lanes] = value;
+  __syncthreads();
+  return across_warp(lane < warps ? of_warp[lane] : identity);
+}
+
+__device__ __forceinline__ float block_sum(float value) {
+  return block_reduce(value, 0.0f, [](float own) { return warp_sum(own); });
+}
+
+__device__ __forceinline__ std::int64_t team_index() { return index_along_yz() * blockDim.y + threadIdx.y; }
+
+/// One reduction across the team. Make it first thing in the kernel, and call it exactly once.
+template <class T>
+class team_reduction {
+ public:
+  __device__ explicit team_reduction(T identity) : identity_(identity) {
+    if (gridDim.x > 1) cluster_gather<T>::open();
+  }
+
+  /// Leaves the whole team's value in each thread.
+  template <class AcrossWarp>
+  __device__ __forceinline__ T operator()(T value, AcrossWarp across_warp) const {
+    value = block_reduce(value, identity_, across_warp);
+    if (gridDim.x == 1) return value;
+    const T* of_block = cluster_gather<T>::gather(value);
+    const unsigned lane = threadIdx.x % warp_size();
+    return across_warp(lane < gridDim.x ? of_block[lane] : identity_);
+  }
+
+ private:
+  T identity_;
+};
+
+}  // namespace gantry::detail

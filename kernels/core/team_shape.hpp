@@ -1,0 +1,30 @@
+// A team is the threads that share one reduction: a warp, a block, or a cluster of blocks. This is how to launch them.
+//
+// A team lies along x. Its blockDim.x threads, in whole warps, are repeated over gridDim.x blocks, which form a
+// cluster. Teams of one warp are stacked blockDim.y to a block. The grid's y and z count the blocks or clusters.
+#pragma once
+
+#include <gantry/launch/config.hpp>
+
+#include "kernels/core/arithmetic.hpp"
+
+namespace gantry::detail {
+
+struct team_shape {
+  int threads;  ///< In each block.
+  int blocks;
+};
+
+/// A grid whose x is a cluster, and whose y and z together count at least `count` of them.
+inline config clusters_along_yz(std::int64_t count, int cluster_size) {
+  const std::int64_t depth = divide_up(count, 65535);
+  return {grid(cluster_size, divide_up(count, depth), depth), cluster(cluster_size)};
+}
+
+/// The launch of `count` teams, and of a few more that must return at once.
+inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {
+  const int stacked = shape.threads == warp_lanes && shape.blocks == 1 ? 4 : 1;
+  return clusters_along_yz(divide_up(count, stacked), shape.blocks).with(block(shape.threads, stacked));
+}
+
+}  // namespace gantry::detail

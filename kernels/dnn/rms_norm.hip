@@ -1,0 +1,78 @@
+#include <gantry/dnn/rms_norm.hpp>
+
+#include <cmath>
+
+#include "kernels/dnn/row_plan.hpp"
+#include "launch/device_guard.hpp"
+
+namespace gantry::detail {
+
+struct rms_norm_rule {
+  static constexpr float padding = 0;
+  static constexpr bool takes_weights = true;
+
+  float epsilon;
+
+  using summary = float;  ///< The sum of squares.
+
+  __device__ static summary empty() { return 0; }
+
+  template <class Tile>
+  __device__ static summary fold(summary before, const Tile& tile) {
+    float squares = 0;
+    tile.for_each([&](float x) { squares += x * x; });
+    return before + squares;
+  }
+
+  __device__ static summary across_warp(summary own) { return warp_sum(own); }
+
+  [[nodiscard]] __device__ auto finish(summary squares, std::int64_t columns) const {
+    return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
+  }
+};
+
+}  // namespace gantry::detail
+
+namespace gantry::dnn {
+namespace {
+
+using state_type = detail::row_plan<detail::rms_norm_rule>;
+
+auto plan_rms_norm(const rms_norm_attributes& attributes, const tensor_layout& src,
+                   const std::optional<tensor_layout>& gamma, const tensor_layout& dst) {
+  constexpr detail::checks require{"rms_norm"};
+  const int first = require.axis("begin_norm_axis", attributes.begin_norm_axis, src.rank());
+  if (!std::isfinite(attributes.epsilon) || attributes.epsilon < 0) {
+    require.refuse("epsilon = ", attributes.epsilon, " must be finite and not negative");
+  }
+  const dimensions normalised(std::span(src.shape().begin() + first, src.shape().end()));
+  if (gamma && gamma->shape() != normalised) {
+    require.refuse("gamma has shape ", gamma->shape(), ", and must have that of the normalised axes, ", normalised);
+  }
+  return std::make_shared<state_type>(require, detail::rms_norm_rule{attributes.epsilon}, src, gamma, dst, first,
+                                      src.rank());
+}
+
+}  // namespace
+
+rms_norm_plan::rms_norm_plan(const rms_norm_attributes& attributes, const tensor_layout& src,
+                             const std::optional<tensor_layout>& gamma, const tensor_layout& dst)
+    : plan(plan_rms_norm(attributes, src, gamma, dst)) {}
+
+void rms_norm_plan::run(const context& on, input_pointer src, input_pointer gamma, output_pointer dst) const {
+  state<state_type>().run(on, src, gamma, dst);
+}
+
+void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
+              const const_tensor_view& gamma, const tensor_view& dst) {
+  const detail::device_guard guard(on.stream().device());
+  rms_norm_plan(attributes, src.layout, gamma.layout, dst.layout).run(on, src.data, gamma.data, dst.data);
+}
+
+void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
+              const tensor_view& dst) {
+  const detail::device_guard guard(on.stream().device());
+  rms_norm_plan(attributes, src.layout, std::nullopt, dst.layout).run(on, src.data, nullptr, dst.data);
+}
+
+}  // namespace gantry::dnn

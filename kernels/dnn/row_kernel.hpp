@@ -1,0 +1,156 @@
+// The skeleton under softmax and the norms: summarise a row, then rewrite it.
+//
+// A team of threads owns a row, and holds a tile of it in registers. Where that tile is the whole row, the row is
+// read once. Clusters are what stretches this to long rows: 16 blocks hold a mebibyte.
+//
+// A Rule supplies the arithmetic:
+//   padding                what stands beyond the row's end, and changes no summary;
+//   summary, empty()       what is known of part of a row;
+//   fold(summary, tile)    adds a tile to it;
+//   across_warp(summary)   merges those of a warp;
+//   finish(summary, n)     the function from an input to its output.
+#pragma once
+
+#include "kernels/core/access.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/dnn/row_problem.hpp"
+
+namespace gantry::detail {
+
+/// One row of one operand.
+template <class Access>
+class row_ref {
+ public:
+  __device__ row_ref(const row_operand& operand, std::int64_t row)
+      : access_{operand.type},
+        operand_(operand),
+        start_(is_packed ? row * operand.rows.strides[0] : operand.rows.offset(row)) {}
+
+  [[nodiscard]] __device__ bool exists() const { return operand_.data != nullptr; }
+
+  [[nodiscard]] __device__ typename Access::raw load(std::int64_t column) const {
+    return access_.load(operand_.data, offset(column));
+  }
+
+  __device__ void store(std::int64_t column, const fragment<Access::width>& values) const {
+    access_.store(operand_.data, offset(column), values);
+  }
+
+ private:
+  static constexpr bool is_packed = Access::width > 1;  ///< Then rows are dense, and evenly spaced.
+
+  [[nodiscard]] __device__ std::int64_t offset(std::int64_t column) const {
+    return start_ + (is_packed ? column : operand_.columns.offset(column));
+  }
+
+  Access access_;
+  const row_operand& operand_;
+  std::int64_t start_;
+};
+
+/// A thread's share of a tile: `Steps` loads, a warp's width apart, all in flight at once.
+template <class Access, int Steps>
+class row_tile {
+ public:
+  /// Columns from one tile to the next.
+  __device__ static int length() { return static_cast<int>(gridDim.x * blockDim.x) * Steps * Access::width; }
+
+  __device__ void load(const row_ref<Access>& row, std::int64_t tile_start, std::int64_t columns, float padding) {
+    const unsigned lane = threadIdx.x % warp_size();
+    first_ = tile_start + ((blockIdx.x * blockDim.x + threadIdx.x - lane) * Steps + lane) * Access::width;
+    remaining_ = static_cast<int>(columns - first_ < length() ? columns - first_ : length());
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) held_[i] = is_in_row(i) ? row.load(column(i)) : filled_with(padding);
+  }
+
+  /// Calls `visit(value)` for every value, padding included.
+  template <class Visit>
+  __device__ void for_each(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+#pragma unroll
+      for (const float value : Access::widen(held_[i])) visit(value);
+    }
+  }
+
+  /// A NaN loses.
+  [[nodiscard]] __device__ float max() const {
+    typename Access::raw largest = held_[0];
+#pragma unroll
+    for (int i = 1; i < Steps; ++i) largest = Access::max(largest, held_[i]);
+    const auto values = Access::widen(largest);
+    float result = values[0];
+#pragma unroll
+    for (const float value : values) result = fmaxf(result, value);
+    return result;
+  }
+
+  /// Writes `output_of(value)`, times the column's weight if there are weights.
+  template <bool TakesWeights, class OutputOf>
+  __device__ void store(const row_ref<Access>& row, OutputOf output_of, const row_ref<Access>& weights) const {
+    constexpr int ahead = 2;  // Weights come from L2. Fetching 4 steps ahead spills, and is slower.
+    typename Access::raw factors[Steps];
+    const auto fetch = [&](int i) {
+      if (TakesWeights && i < Steps)
+        factors[i] = weights.exists() && is_in_row(i) ? weights.load(column(i)) : filled_with(1);
+    };
+#pragma unroll
+    for (int i = 0; i < ahead; ++i) fetch(i);
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      if (!is_in_row(i)) return;
+      auto values = Access::widen(held_[i]);
+#pragma unroll
+      for (int e = 0; e < Access::width; ++e)
+        values[e] = output_of(values[e]) * (TakesWeights ? Access::widen(factors[i])[e] : 1);
+      row.store(column(i), values);
+      fetch(i + ahead);
+    }
+  }
+
+ private:
+  __device__ static typename Access::raw filled_with(float value) {
+    fragment<Access::width> values;
+    for (float& each : values) each = value;
+    return Access::narrow(values);
+  }
+
+  __device__ static int step() { return warp_size() * Access::width; }
+  [[nodiscard]] __device__ std::int64_t column(int i) const { return first_ + i * step(); }
+  [[nodiscard]] __device__ bool is_in_row(int i) const { return i * step() < remaining_; }
+
+  typename Access::raw held_[Steps];
+  std::int64_t first_;
+  int remaining_;
+};
+
+template <class Rule, class Access, int Steps>
+__global__ void __launch_bounds__(max_row_threads, 2)
+    rewrite_rows(const GANTRY_GRID_CONSTANT row_problem<Rule> problem) {
+  const std::int64_t row = team_index();
+  if (row >= problem.rows) return;
+  const team_reduction across_team(Rule::empty());
+  const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0);
+
+  // 1. Summarise.
+  row_tile<Access, Steps> tile;
+  typename Rule::summary summary = Rule::empty();
+  std::int64_t start = 0;
+  for (;; start += tile.length()) {
+    tile.load(src, start, problem.columns, Rule::padding);
+    summary = Rule::fold(summary, tile);
+    if (start + tile.length() >= problem.columns) break;
+  }
+  summary = across_team(summary, [](auto own) { return Rule::across_warp(own); });
+  const auto output_of = problem.rule.finish(summary, problem.columns);
+
+  // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.
+  for (;;) {
+    tile.template store<Rule::takes_weights>(dst, output_of, weights);
+    if (start == 0) break;
+    start -= tile.length();
+    tile.load(src, start, problem.columns, Rule::padding);
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,79 @@
+// The plan that every operation on the row skeleton shares.
+#pragma once
+
+#include <gantry/launch/occupancy.hpp>
+
+#include "kernels/core/plan_state.hpp"
+#include "kernels/dnn/row_kernel.hpp"
+#include "kernels/dnn/row_tuning.hpp"
+
+namespace gantry::detail {
+
+template <class Rule>
+class row_plan final : public plan_state {
+ public:
+  /// Axes `first` up to but not including `last` run along the row.
+  row_plan(checks require, Rule rule, const tensor_layout& src, const std::optional<tensor_layout>& weights,
+           const tensor_layout& dst, int first, int last)
+      : require_(require) {
+    require.output("dst", dst, src.shape());
+    if (src.element_count() == 0) return;
+
+    problem_.columns = 1;
+    for (int axis = first; axis < last; ++axis) problem_.columns *= src.shape()[axis];
+    problem_.rows = src.element_count() / problem_.columns;
+    problem_.rule = rule;
+    problem_.src = {src, first, last};
+    problem_.dst = {dst, first, last};
+    if (weights) problem_.weights = {*weights, 0, weights->rank()};
+
+    constexpr int general_steps = 4;
+    kernels_.general = plan_launch(schedule_rows(capabilities(), problem_.columns, general_steps).team,
+                                   rewrite_rows<Rule, scalar_access, general_steps>);
+
+    const data_type type = src.type();
+    if (problem_.src.is_packed(type) && problem_.dst.is_packed(type) &&
+        (!weights || problem_.weights.is_packed(type))) {
+      kernels_.tuned = with_packed_access(
+          type, [&](auto access) { return this->template plan_tuned<typename decltype(access)::type>(); });
+    }
+  }
+
+  void run(const context& on, input_pointer src, input_pointer weights, output_pointer dst) const {
+    if (!kernels_.has_work()) return;
+    row_problem<Rule> problem = problem_;
+    problem.src.data = const_cast<void*>(require_.pointer("src", src, problem.src.type));
+    problem.dst.data = require_.pointer("dst", dst, problem.dst.type);
+    if (problem.weights.type != data_type::undef) {
+      problem.weights.data = const_cast<void*>(require_.pointer("gamma", weights, problem.weights.type));
+    } else if (weights.address != nullptr) {
+      require_.refuse("gamma is given, and the plan has none; give its layout when planning");
+    }
+    kernels_.pick(are_pack_aligned(src.address, weights.address, dst.address))(on, problem);
+  }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
+
+ private:
+  using launch_type = planned_launch<row_problem<Rule>>;
+
+  template <class Access>
+  [[nodiscard]] launch_type plan_tuned() const {
+    const row_schedule schedule = schedule_rows(capabilities(), problem_.columns / Access::width);
+    return plan_launch(schedule.team, schedule.steps == 2   ? rewrite_rows<Rule, Access, 2>
+                                      : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
+                                                            : rewrite_rows<Rule, Access, 8>);
+  }
+
+  [[nodiscard]] launch_type plan_launch(team_shape team, void (*kernel)(row_problem<Rule>)) const {
+    // Part of a GPU may hold smaller clusters than the whole does. The kernel then takes more tiles.
+    if (team.blocks > 1) team.blocks = std::min(team.blocks, max_cluster_size(config(block(team.threads)), kernel));
+    return {launch_of_teams(problem_.rows, team, capabilities().warp_size), kernel};
+  }
+
+  checks require_;
+  row_problem<Rule> problem_{};
+  kernel_choice<launch_type> kernels_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,40 @@
+// A tensor seen as rows: some of its axes run along a row, and the others count the rows.
+#pragma once
+
+#include "kernels/core/checks.hpp"
+#include "kernels/core/index_map.hpp"
+
+namespace gantry::detail {
+
+inline constexpr int max_row_threads = 512;
+
+struct row_operand {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  index_map rows, columns;
+
+  row_operand() = default;
+
+  /// Axes `first` up to but not including `last` run along the row.
+  row_operand(const tensor_layout& layout, int first, int last) : type(layout.type()) {
+    for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+      (axis >= first && axis < last ? columns : rows).add_outer(layout.shape()[axis], layout.strides()[axis]);
+    }
+  }
+
+  /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer.
+  [[nodiscard]] bool is_packed(data_type as) const {
+    const int pack = elements_per_pack(as);
+    return type == as && columns.is_dense() && columns.extents[0] % pack == 0 && rows.rank == 1 &&
+           rows.strides[0] % pack == 0;
+  }
+};
+
+template <class Rule>
+struct row_problem {
+  std::int64_t rows = 0, columns = 0;
+  Rule rule;
+  row_operand src, dst, weights;  ///< Weights are one row that multiplies every output, or null.
+};
+
+}  // namespace gantry::detail

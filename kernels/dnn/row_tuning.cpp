@@ -1,0 +1,34 @@
+#include "kernels/dnn/row_tuning.hpp"
+
+#include <algorithm>
+
+#include "kernels/dnn/row_problem.hpp"
+
+namespace gantry::detail {
+
+// A thread should hold as much as it can, in blocks of about 256 threads: every block costs a reduction, and larger
+// ones leave a multiprocessor too few to overlap. GB/s in bf16 at 2048x131072, for softmax and RMS norm:
+//
+//   steps  blocks  threads      H100         H200
+//     2      16      512     2324  2448   2562  2697
+//     4       8      512     2836  2792   3280  3347
+//     4      16      256     2818  2788   3174  3354
+//     8       4      512     2975  2956   4088  3953
+//     8       8      256     2970  2954   4099  3967
+//     8      16      128     3005  2916   4091  3834
+//
+// Up to 1,024 loads a row, 4 steps are level with 8, and waste less on a ragged end.
+row_schedule schedule_rows(const device_capabilities& device, std::int64_t length, std::optional<int> fixed_steps) {
+  constexpr std::int64_t preferred_threads = 256;
+  const std::int64_t lanes = device.warp_size;
+  const int steps = fixed_steps.value_or(length <= 2 * lanes ? 2 : length <= 4 * preferred_threads ? 4 : 8);
+
+  int blocks = 1;
+  while (blocks < device.max_cluster_size && blocks * preferred_threads * steps < length) blocks *= 2;
+
+  // Past what the largest team holds, it takes the row in several tiles and reads all but the last one twice.
+  const std::int64_t threads = round_up(divide_up(length, std::int64_t{blocks} * steps), lanes);
+  return {{static_cast<int>(std::min<std::int64_t>(threads, max_row_threads)), blocks}, steps};
+}
+
+}  // namespace gantry::detail

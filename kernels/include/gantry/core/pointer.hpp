@@ -1,0 +1,31 @@
+#pragma once
+
+#include <gantry/formats.hpp>
+
+#include <cstddef>
+#include <type_traits>
+
+namespace gantry {
+
+namespace detail {
+
+/// A device pointer that remembers its element type, so that a plan can refuse the wrong one. From a void pointer
+/// it has none, and is taken on trust.
+template <class Void>
+struct typed_pointer {
+  Void* address = nullptr;
+  data_type type = data_type::undef;
+
+  constexpr typed_pointer(std::nullptr_t = nullptr) noexcept {}
+
+  template <class T>
+    requires std::is_convertible_v<T*, Void*> && (element<T> || std::is_void_v<T>)
+  constexpr typed_pointer(T* data) noexcept : address(data), type(data_type_of<T>) {}
+};
+
+}  // namespace detail
+
+using input_pointer = detail::typed_pointer<const void>;
+using output_pointer = detail::typed_pointer<void>;
+
+}  // namespace gantry

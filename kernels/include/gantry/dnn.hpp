@@ -1,0 +1,6 @@
+// DNN operations, with the attributes and defaults of oneDNN Graph. Arithmetic is in f32.
+#pragma once
+
+#include <gantry/dnn/rms_norm.hpp>
+#include <gantry/dnn/softmax.hpp>
+#include <gantry/launch.hpp>
