@@ -32,5 +32,8 @@ endif()
 if(GANTRY_BUILD_SAMPLES)
   add_subdirectory(samples)
 endif()
+if(GANTRY_BUILD_BENCH AND GANTRY_BUILD_KERNELS)
+  add_subdirectory(bench)
+endif()
 
 include(cmake/install.cmake)

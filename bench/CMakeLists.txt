@@ -1,0 +1,51 @@
+gantry_find_google_benchmark()
+
+# Everything but main, so that tests can hand the checks a wrong result.
+add_library(gantry_bench_rows STATIC cases.cpp kernel_row.cpp stopwatch.cpp rows/blas.cpp rows/dnn.cpp)
+gantry_kernel_sources(gantry_bench_rows random_array.hip rows/launch.hip)
+target_link_libraries(gantry_bench_rows PUBLIC gantry::kernels gantry_internals)
+gantry_warnings(gantry_bench_rows)
+
+set(blas_peer no_blas)
+set(dnn_peer no_dnn)
+if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
+  set(blas_peer cublas)
+  target_link_libraries(gantry_bench_rows PRIVATE CUDA::cublas CUDA::cublasLt)
+  find_path(GANTRY_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
+  find_library(GANTRY_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT
+               PATH_SUFFIXES lib lib64)
+  if(GANTRY_CUDNN_INCLUDE_DIR AND GANTRY_CUDNN_LIBRARY)
+    set(dnn_peer cudnn)
+    target_include_directories(gantry_bench_rows SYSTEM PRIVATE "${GANTRY_CUDNN_INCLUDE_DIR}")
+    target_link_libraries(gantry_bench_rows PRIVATE "${GANTRY_CUDNN_LIBRARY}")
+  endif()
+elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
+  find_package(hipblas QUIET)
+  if(hipblas_FOUND)
+    set(blas_peer hipblas)
+    target_link_libraries(gantry_bench_rows PRIVATE roc::hipblas)
+  endif()
+  find_package(miopen QUIET)
+  if(miopen_FOUND)
+    set(dnn_peer miopen)
+    target_link_libraries(gantry_bench_rows PRIVATE MIOpen)
+  endif()
+endif()
+target_sources(gantry_bench_rows PRIVATE peers/${blas_peer}.cpp peers/${dnn_peer}.cpp)
+message(STATUS "Gantry's benchmark peers: ${blas_peer}, ${dnn_peer}")
+
+add_custom_target(gantry_commit
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/commit.hpp"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/commit.cmake"
+  BYPRODUCTS commit.hpp VERBATIM)
+
+add_executable(gantry-bench main.cpp runner.cpp)
+add_dependencies(gantry-bench gantry_commit)
+target_include_directories(gantry-bench PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(gantry-bench PRIVATE gantry_bench_rows benchmark::benchmark)
+gantry_warnings(gantry-bench)
+# From 1.8 on the flag wants a unit, and before that it takes none.
+target_compile_definitions(gantry-bench PRIVATE
+  GANTRY_BENCH_MIN_TIME="0.05$<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:s>")
+
+add_custom_target(run-bench COMMAND gantry-bench USES_TERMINAL)

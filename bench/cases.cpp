@@ -1,0 +1,155 @@
+#include "bench/cases.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+
+#include "launch/message.hpp"
+
+namespace gantry::bench {
+namespace {
+
+using detail::concatenate;
+using words = std::vector<std::string>;
+
+struct family {
+  std::string name;
+  std::string shape;  ///< Empty for one that takes no type or shape, and needs a variant.
+  words variants;     ///< The first is the default.
+  std::string note;
+  row (*make)(const bench_case&, stopwatch&);
+};
+
+const std::vector<family>& families() {
+  static const std::vector<family> all{
+      {"launch", "", {"prepared", "checked"}, "", make_launch_row},
+      {"gemm", "MxNxK", {"tn", "nn", "nt", "tt"}, "the transposes of A and B", make_gemm_row},
+      {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row},
+      {"dot", "N", {}, "", make_dot_row},
+      {"softmax", "ROWSxCOLUMNS", {}, "", make_softmax_row},
+      {"rms_norm", "ROWSxCOLUMNS", {}, "", make_rms_norm_row},
+  };
+  return all;
+}
+
+constexpr std::array types{data_type::f32, data_type::f16, data_type::bf16};
+
+template <class... Parts>
+[[noreturn]] void reject(const Parts&... parts) {
+  throw std::invalid_argument(concatenate(parts...));
+}
+
+words split(const std::string& text, char separator) {
+  words parts(1);
+  for (const char c : text) {
+    if (c == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+std::string join(const words& parts, const char* separator) {
+  std::string text;
+  for (const std::string& part : parts) text += (text.empty() ? "" : separator) + part;
+  return text;
+}
+
+std::string tidy(std::string name) {
+  name.erase(0, name.find_first_not_of(" \t\r\n"));
+  name.erase(name.find_last_not_of(" \t\r\n") + 1);
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  constexpr std::string_view added_by_the_report = "/manual_time";
+  if (name.ends_with(added_by_the_report)) name.resize(name.size() - added_by_the_report.size());
+  return name;
+}
+
+data_type parse_type(const std::string& text) {
+  const auto* found = std::ranges::find(types, text, name_of);
+  if (found == types.end()) reject("'", text, "' is not a type");
+  return *found;
+}
+
+std::vector<std::int64_t> parse_shape(const std::string& text, const family& of) {
+  const words parts = split(text, 'x');
+  if (const std::size_t rank = split(of.shape, 'x').size(); parts.size() != rank) {
+    reject("the shape '", text, "' has ", parts.size(), " extents, and ", of.name, " takes ", rank, ": ", of.shape);
+  }
+  std::vector<std::int64_t> shape;
+  double product = 1;
+  for (const std::string& part : parts) {
+    std::int64_t extent = 0;
+    const auto [end, failure] = std::from_chars(part.data(), part.data() + part.size(), extent);
+    if (failure == std::errc::result_out_of_range) reject("the extent '", part, "' is too large");
+    if (failure != std::errc() || end != part.data() + part.size() || extent < 1) {
+      reject("the extent '", part, "' is not a whole number above 0");
+    }
+    shape.push_back(extent);
+    product *= static_cast<double>(extent);
+  }
+  if (product > 0x1p52) reject("the shape '", text, "' is too large: its product may be at most 2^52");
+  return shape;
+}
+
+}  // namespace
+
+bench_case parse_case(const std::string& name) {
+  bench_case parsed{.name = tidy(name)};
+  const words parts = split(parsed.name, '/');
+  const auto of = std::ranges::find(families(), parts[0], &family::name);
+  if (of == families().end()) reject("'", parts[0], "' is not a family of rows");
+  parsed.make = of->make;
+
+  const bool has_shape = !of->shape.empty();
+  const std::size_t variant_at = has_shape ? 3 : 1;
+  if (has_shape) {
+    if (parts.size() < 3) reject(of->name, " needs a type and a shape: ", of->name, "/TYPE/", of->shape);
+    parsed.type = parse_type(parts[1]);
+    parsed.shape = parse_shape(parts[2], *of);
+  } else if (parts.size() == 1) {
+    reject(of->name, " needs one of ", join(of->variants, ", "));
+  }
+
+  if (!of->variants.empty()) parsed.variant = parts.size() > variant_at ? parts[variant_at] : of->variants[0];
+  if (!of->variants.empty() && std::ranges::count(of->variants, parsed.variant) == 0) {
+    reject("'", parsed.variant, "' is not one of ", of->name, "'s ", join(of->variants, ", "));
+  }
+  const std::size_t most = variant_at + (of->variants.empty() ? 0 : 1);
+  if (parts.size() > most) reject("'/", parts[most], "' is more than ", of->name, " takes");
+  return parsed;
+}
+
+std::vector<std::string> headline_cases(bool is_emulated) {
+  if (is_emulated) {
+    return {"launch/prepared",      "launch/checked",       "gemm/bf16/128x128x128", "gemm/bf16/256x256x256",
+            "softmax/bf16/64x4096", "softmax/bf16/4x65536", "rms_norm/bf16/64x4096", "rms_norm/bf16/4x65536",
+            "dot/f32/1048576",      "gemv/f32/512x512"};
+  }
+  return {
+      "launch/prepared",         "launch/checked",           "gemm/bf16/4096x4096x4096", "gemm/bf16/8192x8192x8192",
+      "softmax/bf16/32768x4096", "softmax/bf16/2048x131072", "rms_norm/bf16/32768x4096", "rms_norm/bf16/2048x131072",
+      "dot/f32/268435456",       "gemv/f32/16384x16384"};
+}
+
+std::string describe_families() {
+  std::string text;
+  for (const family& of : families()) {
+    const std::string variants = join(of.variants, "|");
+    text += "  " + of.name;
+    if (of.shape.empty()) {
+      text += "/" + variants;
+    } else {
+      text +=
+          "/TYPE/" + of.shape + (variants.empty() ? "" : "[/" + variants + "]  " + of.note + "; the first by default");
+    }
+    text += '\n';
+  }
+  words names;
+  for (const data_type type : types) names.emplace_back(name_of(type));
+  return text + "TYPE is one of " + join(names, ", ") + ".\n";
+}
+
+}  // namespace gantry::bench

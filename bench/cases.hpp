@@ -1,0 +1,39 @@
+// Row names: family/type/shape/variant, such as gemm/f16/3000x5000x7168/nt.
+#pragma once
+
+#include <gantry/formats.hpp>
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "bench/row.hpp"
+
+namespace gantry::bench {
+
+struct bench_case {
+  std::string name;
+  data_type type = data_type::undef;
+  std::vector<std::int64_t> shape;
+  std::string variant;
+  row (*make)(const bench_case&, stopwatch&) = nullptr;
+};
+
+/// Throws std::invalid_argument, which says what is wrong.
+bench_case parse_case(const std::string& name);
+
+/// Small ones, where a CPU plays the device.
+std::vector<std::string> headline_cases(bool is_emulated);
+
+/// What exists, a family a line.
+std::string describe_families();
+
+row make_launch_row(const bench_case& spec, stopwatch& clock);
+row make_gemm_row(const bench_case& spec, stopwatch& clock);
+row make_gemv_row(const bench_case& spec, stopwatch& clock);
+row make_dot_row(const bench_case& spec, stopwatch& clock);
+row make_softmax_row(const bench_case& spec, stopwatch& clock);
+row make_rms_norm_row(const bench_case& spec, stopwatch& clock);
+
+}  // namespace gantry::bench

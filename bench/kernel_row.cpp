@@ -1,0 +1,88 @@
+#include "bench/kernel_row.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "launch/message.hpp"
+
+namespace gantry::bench {
+namespace {
+
+/// The root mean square of the samples' errors, over that of their scales. NaN where any output at all is unwritten.
+double error_of(const work& enqueue, const operation& task, stream_ref stream) {
+  check(hipMemsetAsync(task.output.data(), 0xFF, task.output.bytes().size(), stream.get()), "poisoning the output");
+  enqueue();
+  const host_array output = task.output.to_host();
+  for (std::int64_t i = 0, size = output.size(); i < size; ++i) {
+    if (std::isnan(output[i])) return output[i];
+  }
+
+  const double smallest_normal = output.type == data_type::f16 ? 0x1p-14 : 0x1p-126;
+  double errors = 0, scales = 0;
+  for (const auto& [index, value, scale] : task.expected) {
+    errors += std::pow(output[index] - value, 2);
+    scales += std::pow(std::max({scale, std::abs(value), smallest_normal}), 2);
+  }
+  return std::sqrt(errors / scales);
+}
+
+/// One rounding to the output's type, and a random walk of roundings in f32.
+double allowed_error(const operation& task) {
+  const data_type type = task.output.type();
+  const double rounding = type == data_type::bf16 ? 0x1p-8 : type == data_type::f16 ? 0x1p-11 : 0x1p-24;
+  return rounding + 0x1p-24 * (16 + std::sqrt(static_cast<double>(task.terms)));
+}
+
+/// Interleaved, so that a clock that drifts favours none of them.
+const peer& fastest(const std::vector<peer>& candidates, stopwatch& clock) {
+  std::vector<std::vector<double>> times(candidates.size());
+  for (int round = 0; round < 31; ++round) {
+    for (std::size_t i = 0; i < candidates.size(); ++i) times[i].push_back(clock.cold_seconds(candidates[i].run));
+  }
+  return candidates[std::ranges::min_element(times, {}, median) - times.begin()];
+}
+
+}  // namespace
+
+row make_kernel_row(const operation& task, stopwatch& clock) {
+  const auto cold = [&clock](const work& enqueue) -> trial {
+    return [&clock, enqueue] { return clock.cold_seconds(enqueue); };
+  };
+  row made{.ours = cold(task.ours), .label = capabilities().is_emulated ? "" : "cold L2; "};
+
+  const double error = made.counters["error"] = error_of(task.ours, task, clock.stream());
+  if (std::isnan(error) || error > allowed_error(task)) {
+    throw std::runtime_error(
+        detail::concatenate("wrong result: the error is ", error, ", and may be ", allowed_error(task)));
+  }
+  if (task.peers.candidates.empty()) {
+    made.label += "no peer: " + task.peers.why_none;
+    return made;
+  }
+
+  const peer& best = fastest(task.peers.candidates, clock);
+  const double peer_error = error_of(best.run, task, clock.stream());
+  if (std::isnan(peer_error)) throw std::runtime_error("the peer, " + best.name + ", left outputs unwritten");
+  if (bits_of(task.output.type()) == 16 && error > 2 * peer_error) {
+    throw std::runtime_error(
+        detail::concatenate("wrong result: the error is ", error, ", over twice the peer's ", peer_error));
+  }
+  made.counters["peer_error"] = peer_error;
+  made.rivals.push_back({"vs_peer", cold(best.run)});
+  made.label += "peer: " + best.name;
+  return made;
+}
+
+std::vector<std::int64_t> sample_indices(std::int64_t size, std::int64_t count) {
+  std::vector<std::int64_t> indices(std::min(size, count));
+  std::iota(indices.begin(), indices.end(), 0);
+  if (size <= count) return indices;
+  std::mt19937_64 generator(size);
+  std::generate(indices.begin() + 1, indices.end(), [&] { return static_cast<std::int64_t>(generator() % size); });
+  indices.back() = size - 1;
+  return indices;
+}
+
+}  // namespace gantry::bench

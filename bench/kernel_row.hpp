@@ -1,0 +1,31 @@
+// What the rows of the suite's operations share: check the result, find the peer at its best, and time both cold.
+#pragma once
+
+#include "bench/peers/peers.hpp"
+#include "bench/random_array.hpp"
+#include "bench/row.hpp"
+
+namespace gantry::bench {
+
+/// One output, worked out in f64.
+struct sample {
+  std::int64_t index;
+  double value;
+  double scale;  ///< What its error is relative to. A sum that cancels is no more exact than its terms are large.
+};
+
+struct operation {
+  work ours;
+  peer_list peers;
+  random_array output;
+  std::vector<sample> expected;
+  std::int64_t terms;  ///< In each output's sum.
+};
+
+/// Throws where our result is wrong.
+row make_kernel_row(const operation& task, stopwatch& clock);
+
+/// Up to `count` indices below `size`: the first, the last, and seeded random ones.
+std::vector<std::int64_t> sample_indices(std::int64_t size, std::int64_t count);
+
+}  // namespace gantry::bench

@@ -1,0 +1,116 @@
+#include <cublasLt.h>
+#include <cublas_v2.h>
+
+#include <array>
+
+#include "bench/peers/peers.hpp"
+
+namespace gantry::bench {
+namespace {
+
+constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
+
+cudaDataType native(data_type type) {
+  return type == data_type::f16 ? CUDA_R_16F : type == data_type::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+cublasOperation_t native(blas::op op) { return op == blas::op::none ? CUBLAS_OP_N : CUBLAS_OP_T; }
+
+/// A handle on our stream that, like our kernels, keeps partial sums in f32.
+struct library {
+  std::shared_ptr<buffer<std::byte>> workspace = std::make_shared<buffer<std::byte>>(workspace_bytes);
+  std::shared_ptr<cublasContext> handle = create(cublasCreate, cublasDestroy);
+
+  explicit library(stream_ref stream) {
+    require(cublasSetStream(handle.get(), stream.get()), "cublasSetStream");
+    require(cublasSetWorkspace(handle.get(), workspace->data(), workspace_bytes), "cublasSetWorkspace");
+    require(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
+  }
+};
+
+/// The algorithms that cuBLASLt's heuristic proposes.
+std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const blas::gemm_attributes& shape,
+                                const void* a, const void* b, void* c) {
+  const auto handle = create(cublasLtCreate, cublasLtDestroy);
+  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  const auto layout = [&](blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
+    if (op != blas::op::none) std::swap(rows, columns);
+    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, native(shape.type), rows, columns, stride);
+  };
+  const auto of_a = layout(shape.transpose_a, shape.m, shape.k, shape.lda);
+  const auto of_b = layout(shape.transpose_b, shape.k, shape.n, shape.ldb);
+  const auto of_c = layout(blas::op::none, shape.m, shape.n, shape.ldc);
+  for (const auto& [name, op] : {std::pair{CUBLASLT_MATMUL_DESC_TRANSA, native(shape.transpose_a)},
+                                 std::pair{CUBLASLT_MATMUL_DESC_TRANSB, native(shape.transpose_b)}}) {
+    require(cublasLtMatmulDescSetAttribute(product.get(), name, &op, sizeof op), "setting a transpose");
+  }
+
+  const auto preference = create(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
+    require(cublasLtMatmulPreferenceSetAttribute(preference.get(), name, &value, sizeof value), "setting a preference");
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+
+  std::array<cublasLtMatmulHeuristicResult_t, 8> found{};
+  int count = 0;
+  if (cublasLtMatmulAlgoGetHeuristic(handle.get(), product.get(), of_a.get(), of_b.get(), of_c.get(), of_c.get(),
+                                     preference.get(), found.size(), found.data(), &count) != CUBLAS_STATUS_SUCCESS) {
+    return {};
+  }
+  std::vector<peer> candidates;
+  for (int i = 0; i < count; ++i) {
+    candidates.push_back({"cuBLASLt, candidate " + std::to_string(i + 1) + " of " + std::to_string(count),
+                          [=, algorithm = found.at(i).algo] {
+                            require(cublasLtMatmul(handle.get(), product.get(), &one, a, of_a.get(), b, of_b.get(),
+                                                   &zero, c, of_c.get(), c, of_c.get(), &algorithm,
+                                                   cublas.workspace->data(), workspace_bytes, stream.get()),
+                                    "cublasLtMatmul");
+                          }});
+  }
+  return candidates;
+}
+
+}  // namespace
+
+std::string blas_peer_version() {
+  const std::size_t version = cublasLtGetVersion();
+  return "cuBLAS " + std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100);
+}
+
+peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c) {
+  const library cublas(stream);
+  peer_list peers{lt_candidates(stream, cublas, shape, a, b, c)};
+  peers.candidates.push_back({"cuBLAS", [=, type = native(shape.type)] {
+                                require(cublasGemmEx_64(cublas.handle.get(), native(shape.transpose_a),
+                                                        native(shape.transpose_b), shape.m, shape.n, shape.k, &one, a,
+                                                        type, shape.lda, b, type, shape.ldb, &zero, c, type, shape.ldc,
+                                                        CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                                        "cublasGemmEx");
+                              }});
+  return peers;
+}
+
+peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y) {
+  peer_list peers = gemm_peers(stream, as_gemm(shape), a, x, y);
+  if (shape.type != data_type::f32) return peers;
+  peers.candidates.push_back({"cuBLAS", [=, cublas = library(stream)] {
+                                require(
+                                    cublasSgemv_64(cublas.handle.get(), native(shape.transpose), shape.m, shape.n, &one,
+                                                   static_cast<const float*>(a), shape.lda,
+                                                   static_cast<const float*>(x), 1, &zero, static_cast<float*>(y), 1),
+                                    "cublasSgemv");
+                              }});
+  return peers;
+}
+
+peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result) {
+  const library cublas(stream);
+  require(cublasSetPointerMode(cublas.handle.get(), CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+  return {{{"cuBLAS", [=, type = native(shape.type)] {
+              require(cublasDotEx_64(cublas.handle.get(), shape.n, x, type, 1, y, type, 1, result, type, CUDA_R_32F),
+                      "cublasDotEx");
+            }}}};
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,158 @@
+#include <cudnn.h>
+
+#include <array>
+#include <span>
+
+#include "bench/peers/peers.hpp"
+
+namespace gantry::bench {
+namespace {
+
+cudnnDataType_t native(data_type type) {
+  return type == data_type::f16 ? CUDNN_DATA_HALF : type == data_type::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
+}
+
+std::shared_ptr<cudnnContext> handle_on(stream_ref stream) {
+  auto handle = create(cudnnCreate, cudnnDestroy);
+  require(cudnnSetStream(handle.get(), stream.get()), "cudnnSetStream");
+  return handle;
+}
+
+/// A descriptor of cuDNN's graph interface.
+class descriptor {
+ public:
+  explicit descriptor(cudnnBackendDescriptorType_t type) {
+    cudnnBackendDescriptor_t raw = nullptr;
+    require(cudnnBackendCreateDescriptor(type, &raw), "cudnnBackendCreateDescriptor");
+    raw_.reset(raw, cudnnBackendDestroyDescriptor);
+  }
+
+  [[nodiscard]] cudnnBackendDescriptor_t get() const { return raw_.get(); }
+
+  template <class T>
+  descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, std::initializer_list<T> values) {
+    require(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.begin()),
+            "cudnnBackendSetAttribute");
+    return *this;
+  }
+
+  descriptor& set(cudnnBackendAttributeName_t name, const descriptor& child) {
+    children_.push_back(child);
+    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, {child.get()});
+  }
+
+  [[nodiscard]] bool try_finalize() const { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
+
+  [[nodiscard]] descriptor finalized() const {
+    require(cudnnBackendFinalize(get()), "cudnnBackendFinalize");
+    return *this;
+  }
+
+ private:
+  std::vector<descriptor> children_;  // Declared first, so that they outlive their parent.
+  std::shared_ptr<void> raw_;
+};
+
+enum tensor_id : std::int64_t { src_id = 1, gamma_id, epsilon_id, dst_id };
+
+descriptor tensor(tensor_id id, data_type type, std::int64_t rows, std::int64_t columns) {
+  return descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, {id})
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {native(type)})
+      .set<std::int64_t>(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, {rows, columns, 1, 1})
+      .set<std::int64_t>(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, {columns, 1, 1, 1})
+      .set<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, {16})
+      .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, {id == epsilon_id})
+      .finalized();
+}
+
+/// The plans that build, of the first few that each heuristic proposes. Each may compile a kernel.
+std::vector<descriptor> search_plans(cudnnHandle_t handle, const descriptor& graph) {
+  std::vector<descriptor> plans;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, {mode});
+    if (!heuristic.try_finalize()) continue;
+
+    std::vector<descriptor> configs;
+    std::array<cudnnBackendDescriptor_t, 4> slots{};
+    for (auto& slot : slots) slot = configs.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get();
+    std::int64_t count = 0;
+    require(cudnnBackendGetAttribute(heuristic.get(), CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                     slots.size(), &count, slots.data()),
+            "reading cuDNN's heuristic");
+    for (const descriptor& config : std::span(configs).first(std::min<std::size_t>(count, slots.size()))) {
+      descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, {handle})
+          .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+      if (plan.try_finalize()) plans.push_back(plan);
+    }
+  }
+  return plans;
+}
+
+}  // namespace
+
+std::string dnn_peer_version() {
+  return "cuDNN " + std::to_string(cudnnGetVersion() / 10000) + "." + std::to_string(cudnnGetVersion() / 100 % 100);
+}
+
+peer_list softmax_peers(stream_ref stream, const row_shape& shape, const void* src, void* dst) {
+  if (!shape.fits_int()) return {{}, "cuDNN's softmax stops at 2^31 elements"};
+  const auto layout = create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  require(cudnnSetTensor4dDescriptor(layout.get(), CUDNN_TENSOR_NCHW, native(shape.type), static_cast<int>(shape.rows),
+                                     static_cast<int>(shape.columns), 1, 1),
+          "cudnnSetTensor4dDescriptor");
+  peer_list peers;
+  for (const cudnnSoftmaxMode_t mode : {CUDNN_SOFTMAX_MODE_INSTANCE, CUDNN_SOFTMAX_MODE_CHANNEL}) {  // Alike here.
+    peers.candidates.push_back({"cuDNN", [=, handle = handle_on(stream)] {
+                                  require(cudnnSoftmaxForward(handle.get(), CUDNN_SOFTMAX_ACCURATE, mode, &one,
+                                                              layout.get(), src, &zero, layout.get(), dst),
+                                          "cudnnSoftmaxForward");
+                                }});
+  }
+  return peers;
+}
+
+peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilon, const void* src, const void* gamma,
+                         void* dst) {
+  const auto handle = handle_on(stream);
+  const descriptor norm =
+      descriptor(CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR)
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, {CUDNN_RMS_NORM})
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE, {CUDNN_NORM_FWD_INFERENCE})
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, tensor(src_id, shape.type, shape.rows, shape.columns))
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, tensor(gamma_id, shape.type, 1, shape.columns))
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, tensor(epsilon_id, data_type::f32, 1, 1))
+          .set(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, tensor(dst_id, shape.type, shape.rows, shape.columns))
+          .finalized();
+  const descriptor graph = descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {handle.get()})
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, norm)
+                               .finalized();
+
+  peer_list peers{{}, "cuDNN has no engine for this shape"};
+  const auto by_value = std::make_shared<float>(epsilon);
+  for (const descriptor& plan : search_plans(handle.get(), graph)) {
+    std::int64_t bytes = 0;
+    require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr,
+                                     &bytes),
+            "reading cuDNN's workspace size");
+    const auto workspace = std::make_shared<buffer<std::byte>>(bytes);
+    const descriptor pointers =
+        descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+            .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, {src_id, gamma_id, epsilon_id, dst_id})
+            .set<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
+                              {src, gamma, by_value.get(), dst})
+            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, {workspace->data()})
+            .finalized();
+    peers.candidates.push_back({"cuDNN", [handle, plan, pointers, workspace, by_value] {
+                                  require(cudnnBackendExecute(handle.get(), plan.get(), pointers.get()),
+                                          "cudnnBackendExecute");
+                                }});
+  }
+  return peers;
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,55 @@
+#include <hipblas/hipblas.h>
+
+#include "bench/peers/peers.hpp"
+
+namespace gantry::bench {
+namespace {
+
+hipDataType native(data_type type) {
+  return type == data_type::f16 ? HIP_R_16F : type == data_type::bf16 ? HIP_R_16BF : HIP_R_32F;
+}
+
+hipblasOperation_t native(blas::op op) { return static_cast<hipblasOperation_t>(op); }
+
+std::shared_ptr<void> handle_on(stream_ref stream, hipblasPointerMode_t scalars = HIPBLAS_POINTER_MODE_HOST) {
+  auto handle = create(hipblasCreate, hipblasDestroy);
+  require(hipblasSetStream(handle.get(), stream.get()), "hipblasSetStream");
+  require(hipblasSetPointerMode(handle.get(), scalars), "hipblasSetPointerMode");
+  return handle;
+}
+
+}  // namespace
+
+std::string blas_peer_version() {
+  return "hipBLAS " + std::to_string(hipblasVersionMajor) + "." + std::to_string(hipblasVersionMinor);
+}
+
+peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c) {
+  const auto run = [=, handle = handle_on(stream), type = native(shape.type)] {
+    require(hipblasGemmEx_64(handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m, shape.n,
+                             shape.k, &one, a, type, shape.lda, b, type, shape.ldb, &zero, c, type, shape.ldc,
+                             HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT),
+            "hipblasGemmEx");
+  };
+  return {{{"hipBLAS", run}}};
+}
+
+peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y) {
+  peer_list peers = gemm_peers(stream, as_gemm(shape), a, x, y);
+  const auto run = [=, handle = handle_on(stream)] {
+    require(hipblasSgemv_64(handle.get(), native(shape.transpose), shape.m, shape.n, &one, static_cast<const float*>(a),
+                            shape.lda, static_cast<const float*>(x), 1, &zero, static_cast<float*>(y), 1),
+            "hipblasSgemv");
+  };
+  if (shape.type == data_type::f32) peers.candidates.push_back({"hipBLAS", run});
+  return peers;
+}
+
+peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result) {
+  const auto run = [=, handle = handle_on(stream, HIPBLAS_POINTER_MODE_DEVICE), type = native(shape.type)] {
+    require(hipblasDotEx_64(handle.get(), shape.n, x, type, 1, y, type, 1, result, type, HIP_R_32F), "hipblasDotEx");
+  };
+  return {{{"hipBLAS", run}}};
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,15 @@
+#include "bench/peers/peers.hpp"
+
+namespace gantry::bench {
+namespace {
+peer_list none() { return {{}, "built without a vendor's BLAS"}; }
+}  // namespace
+
+// NOLINTBEGIN(readability-named-parameter)
+std::string blas_peer_version() { return "no BLAS library"; }
+peer_list gemm_peers(stream_ref, const blas::gemm_attributes&, const void*, const void*, void*) { return none(); }
+peer_list gemv_peers(stream_ref, const blas::gemv_attributes&, const void*, const void*, void*) { return none(); }
+peer_list dot_peers(stream_ref, const blas::dot_attributes&, const void*, const void*, void*) { return none(); }
+// NOLINTEND(readability-named-parameter)
+
+}  // namespace gantry::bench

@@ -1,0 +1,14 @@
+#include "bench/peers/peers.hpp"
+
+namespace gantry::bench {
+namespace {
+peer_list none() { return {{}, "built without a vendor's DNN library"}; }
+}  // namespace
+
+// NOLINTBEGIN(readability-named-parameter)
+std::string dnn_peer_version() { return "no DNN library"; }
+peer_list softmax_peers(stream_ref, const row_shape&, const void*, void*) { return none(); }
+peer_list rms_norm_peers(stream_ref, const row_shape&, float, const void*, const void*, void*) { return none(); }
+// NOLINTEND(readability-named-parameter)
+
+}  // namespace gantry::bench

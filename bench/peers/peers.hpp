@@ -1,0 +1,68 @@
+// The vendor's ways to the same result, on the same buffers. CMake links one BLAS file and one DNN file of this folder.
+#pragma once
+
+#include <gantry/blas.hpp>
+
+#include <limits>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "bench/stopwatch.hpp"
+
+namespace gantry::bench {
+
+struct peer {
+  std::string name;
+  work run;
+};
+
+struct peer_list {
+  std::vector<peer> candidates;
+  std::string why_none;
+};
+
+std::string blas_peer_version();
+peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c);
+peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y);
+peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result);
+
+struct row_shape {
+  data_type type;
+  std::int64_t rows, columns;
+
+  [[nodiscard]] bool fits_int() const { return rows * columns <= std::numeric_limits<int>::max(); }
+};
+
+std::string dnn_peer_version();
+peer_list softmax_peers(stream_ref stream, const row_shape& shape, const void* src, void* dst);
+peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilon, const void* src, const void* gamma,
+                         void* dst);
+
+// For the files that implement those.
+
+inline constexpr float one = 1, zero = 0;
+
+/// In each of these libraries, success is 0.
+template <class Status>
+void require(Status status, const char* call) {
+  if (status != Status{}) throw std::runtime_error(std::string(call) + " answered " + std::to_string(int(status)));
+}
+
+/// Creates a library's handle or descriptor, to be destroyed with its last user.
+template <class Object, class Status, class Destroy, class... Parameters, class... Arguments>
+std::shared_ptr<Object> create(Status (*make)(Object**, Parameters...), Destroy destroy, Arguments... arguments) {
+  Object* object = nullptr;
+  require(make(&object, arguments...), "creating one of the peer's objects");
+  return {object, destroy};
+}
+
+/// gemv as a product with one column, for the types that BLAS has no gemv in.
+inline blas::gemm_attributes as_gemm(const blas::gemv_attributes& shape) {
+  const bool transposes = shape.transpose != blas::op::none;
+  const std::int64_t outputs = transposes ? shape.n : shape.m, terms = transposes ? shape.m : shape.n;
+  return {shape.type, shape.transpose, blas::op::none, outputs, 1, terms, shape.lda, terms, outputs};
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gantry/formats.hpp>
+#include <gantry/launch.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace gantry::bench {
+
+/// Values of a type that is chosen at run time, on the host.
+struct host_array {
+  data_type type;
+  std::vector<std::byte> bytes;
+
+  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(bytes.size()) * 8 / bits_of(type); }
+  double operator[](std::int64_t index) const;
+};
+
+/// Device memory that starts as seeded, normally distributed values. Copies share it.
+class random_array {
+ public:
+  random_array(stream_ref stream, data_type type, std::int64_t size, std::uint64_t seed);
+
+  [[nodiscard]] data_type type() const { return type_; }
+  [[nodiscard]] void* data() const { return memory_->data(); }
+  [[nodiscard]] buffer_view<std::byte> bytes() const { return *memory_; }
+  [[nodiscard]] host_array to_host() const { return {type_, memory_->to_host()}; }
+
+ private:
+  data_type type_;
+  std::shared_ptr<buffer<std::byte>> memory_;
+};
+
+}  // namespace gantry::bench

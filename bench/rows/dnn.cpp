@@ -1,0 +1,80 @@
+#include <gantry/dnn.hpp>
+
+#include <cmath>
+
+#include "bench/cases.hpp"
+#include "bench/kernel_row.hpp"
+
+namespace gantry::bench {
+namespace {
+
+/// `reference` rewrites one row in place.
+template <class Reference>
+std::vector<sample> sample_rows(const random_array& src, const row_shape& shape, Reference reference) {
+  const host_array inputs = src.to_host();
+  std::vector<sample> expected;
+  std::vector<double> values(shape.columns);
+  for (const std::int64_t row : sample_indices(shape.rows, 16)) {
+    const std::int64_t first = row * shape.columns;
+    for (std::int64_t i = 0; i < shape.columns; ++i) values[i] = inputs[first + i];
+    reference(values);
+    for (const std::int64_t i : sample_indices(shape.columns, 1024)) expected.push_back({first + i, values[i], 0});
+  }
+  return expected;
+}
+
+struct row_operands {
+  row_shape shape;
+  tensor_layout layout;
+  random_array src, dst;
+
+  row_operands(const bench_case& spec, stream_ref stream)
+      : shape{spec.type, spec.shape[0], spec.shape[1]},
+        layout(spec.type, spec.shape),
+        src(stream, spec.type, layout.element_count(), 1),
+        dst(stream, spec.type, layout.element_count(), 2) {}
+
+  [[nodiscard]] double bytes() const { return 2 * static_cast<double>(src.bytes().size()); }
+};
+
+}  // namespace
+
+row make_softmax_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const row_operands data(spec, stream);
+  const auto expected = sample_rows(data.src, data.shape, [](std::vector<double>& values) {
+    double sum = 0;
+    for (double& value : values) sum += value = std::exp(value);
+    for (double& value : values) value /= sum;
+  });
+
+  const dnn::softmax_plan plan({.axis = -1}, data.layout, data.layout);
+  const auto ours = [=] { plan.run(stream, data.src.data(), data.dst.data()); };
+  const peer_list peers = softmax_peers(stream, data.shape, data.src.data(), data.dst.data());
+  row made = make_kernel_row({ours, peers, data.dst, expected, data.shape.columns}, clock);
+  made.bytes = data.bytes();
+  return made;
+}
+
+row make_rms_norm_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const row_operands data(spec, stream);
+  const random_array gamma(stream, spec.type, data.shape.columns, 3);
+  const dnn::rms_norm_attributes attributes;
+  const auto expected = sample_rows(data.src, data.shape, [&, weights = gamma.to_host()](std::vector<double>& values) {
+    double squares = 0;
+    for (const double value : values) squares += value * value;
+    const double scale = 1 / std::sqrt(squares / static_cast<double>(values.size()) + attributes.epsilon);
+    for (std::int64_t i = 0; i < data.shape.columns; ++i) values[i] *= scale * weights[i];
+  });
+
+  const dnn::rms_norm_plan plan(attributes, data.layout, tensor_layout(spec.type, {data.shape.columns}), data.layout);
+  const auto ours = [=] { plan.run(stream, data.src.data(), gamma.data(), data.dst.data()); };
+  const peer_list peers =
+      rms_norm_peers(stream, data.shape, attributes.epsilon, data.src.data(), gamma.data(), data.dst.data());
+  row made = make_kernel_row({ours, peers, data.dst, expected, data.shape.columns}, clock);
+  made.bytes = data.bytes() + static_cast<double>(gamma.bytes().size());
+  return made;
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <gantry/launch.hpp>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace gantry::bench {
+
+/// Something that puts work on the stopwatch's stream.
+using work = std::function<void()>;
+
+double median(std::vector<double> values);
+
+/// The stream that every row runs on, and the device's clock.
+class stopwatch {
+ public:
+  stopwatch();
+
+  [[nodiscard]] stream_ref stream() const { return stream_; }
+
+  /// The device's time for the work, with none of its data in L2.
+  double cold_seconds(const work& enqueue);
+
+  /// Of a large device-to-device copy, counting what is read and what is written. Measured once.
+  double copy_bytes_per_second();
+
+ private:
+  gantry::stream stream_;
+  event start_, stop_;
+  buffer<std::byte> evictor_;
+  std::optional<double> copy_rate_;
+};
+
+}  // namespace gantry::bench
