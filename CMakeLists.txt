@@ -35,5 +35,8 @@ endif()
 if(GANTRY_BUILD_BENCH AND GANTRY_BUILD_KERNELS)
   add_subdirectory(bench)
 endif()
+if(GANTRY_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
 
 include(cmake/install.cmake)

@@ -1,0 +1,55 @@
+gantry_find_googletest()
+
+add_library(gantry_test_main STATIC support/main.cpp)
+target_link_libraries(gantry_test_main PUBLIC GTest::gtest gantry::launch gantry_internals)
+gantry_warnings(gantry_test_main)
+
+# Adds a test that needs a device. On the host platform it runs once as each device that can be played.
+function(gantry_device_test name)
+  if(NOT GANTRY_ACTIVE_PLATFORM STREQUAL "host")
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+    return()
+  endif()
+  foreach(device hopper cdna3)
+    add_test(NAME ${name}.${device} COMMAND ${ARGN})
+    set_tests_properties(${name}.${device} PROPERTIES ENVIRONMENT GANTRY_HOST_DEVICE=${device})
+  endforeach()
+endfunction()
+
+# Builds bin/test-<name> from plain SOURCES and from KERNELS, which hold kernels of their own.
+function(gantry_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;KERNELS;LIBRARIES")
+  add_executable(test-${name} ${test_SOURCES})
+  if(test_KERNELS)
+    gantry_kernel_sources(test-${name} ${test_KERNELS})
+  endif()
+  target_link_libraries(test-${name} PRIVATE gantry_test_main ${test_LIBRARIES})
+  gantry_warnings(test-${name})
+  gantry_device_test(${name} test-${name})
+endfunction()
+
+add_subdirectory(launch)
+if(TARGET gantry_kernels)
+  add_subdirectory(kernels)
+endif()
+if(TARGET gantry-bench)
+  add_subdirectory(bench)
+endif()
+if(TARGET sample-quick_start)
+  gantry_device_test(sample.quick_start sample-quick_start)
+endif()
+
+# A sanitised library cannot be linked into a plain program.
+if(TARGET gantry_kernels AND NOT GANTRY_SANITIZE)
+  add_test(NAME package COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
+           "-DCXX=${CMAKE_CXX_COMPILER}" "-DHIP=${CMAKE_HIP_COMPILER}" "-DRUNS=$<STREQUAL:${GANTRY_ACTIVE_PLATFORM},host>"
+           -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")
+  set_tests_properties(package PROPERTIES LABELS no_device)
+
+  # Built in the tree as well, so that it is linted, and run on a GPU.
+  add_executable(test-user)
+  gantry_kernel_sources(test-user package/user.hip)
+  target_link_libraries(test-user PRIVATE gantry::kernels)
+  gantry_device_test(user test-user)
+endif()

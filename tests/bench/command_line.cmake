@@ -1,0 +1,31 @@
+# Runs BENCH as a user would.
+
+function(expect_run status pattern)
+  execute_process(COMMAND "${BENCH}" ${ARGN} RESULT_VARIABLE got OUTPUT_VARIABLE output ERROR_VARIABLE errors)
+  if(NOT got EQUAL status OR NOT "${output}${errors}" MATCHES "${pattern}")
+    message(FATAL_ERROR "${ARGN}: expected status ${status} and '${pattern}', and got ${got}:\n${output}${errors}")
+  endif()
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+expect_run(0 "--case NAME.*gemm/TYPE/MxNxK.*--benchmark_filter" --help)
+expect_run(0 "launch/prepared.*gemv/f32" --benchmark_list_tests)
+expect_run(2 "'f17' is not a type.*rows that exist.*rms_norm/TYPE/ROWSxCOLUMNS" --case gemm/f17/8x8x8)
+expect_run(2 "--case needs a name" --case)
+expect_run(2 "'--cases' is not a flag" --cases)
+expect_run(0 "skipped: buffer: allocating" --case dot/f32/1000000000000)
+
+expect_run(0 "" --benchmark_format=json --benchmark_min_time=0.0001 --case launch/prepared --case launch/checked
+           --case=gemm/f16/40x24x56/nt --case gemv/bf16/40x24/t --case dot/f32/999 --case softmax/f32/3x64
+           --case rms_norm/bf16/3x64)
+string(JSON version GET "${output}" context gantry_results_version)
+string(JSON count LENGTH "${output}" benchmarks)
+if(NOT version EQUAL 1 OR NOT count EQUAL 7)
+  message(FATAL_ERROR "expected seven rows of version 1:\n${output}")
+endif()
+foreach(row RANGE 6)
+  string(JSON rounds GET "${output}" benchmarks ${row} rounds)
+  if(rounds LESS 30)
+    message(FATAL_ERROR "row ${row} has only ${rounds} rounds")
+  endif()
+endforeach()

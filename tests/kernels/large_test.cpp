@@ -1,0 +1,77 @@
+// Offsets past 2^31 elements. Only a GPU is quick enough.
+#include <gantry/blas.hpp>
+#include <gantry/dnn.hpp>
+
+#include "tests/support/expect.hpp"
+
+namespace gantry::test {
+namespace {
+
+using blas::op;
+
+/// Zeros, but for a 3 in the last element.
+class large : public testing::Test {
+ protected:
+  static constexpr std::int64_t columns = 4096, rows = (std::int64_t{1} << 19) + 8, size = rows * columns;
+
+  void SetUp() override {
+    SKIP_UNLESS(!capabilities().is_emulated && capabilities().memory_bytes > 8 * size);
+    x = filled_with_zeros(size);
+    buffer_view(x.data() + size - 1, 1).copy_from(std::vector{bf16(3.0f)});
+  }
+
+  static buffer<bf16> filled_with_zeros(std::int64_t count) {
+    buffer<bf16> zeros(count);
+    check(hipMemset(zeros.data(), 0, zeros.size_bytes()), "clearing");
+    return zeros;
+  }
+
+  static float last_of(const buffer<bf16>& values) {
+    return float(buffer_view(values.data() + values.size() - 1, 1).to_host()[0]);
+  }
+
+  buffer<bf16> x;
+};
+
+TEST_F(large, dot) {
+  for (const int offset : {0, 1}) {
+    const auto result = filled_with_zeros(1);
+    blas::dot({}, size - offset, x.data() + offset, 1, x.data() + offset, 1, result.data());
+    EXPECT_EQ(last_of(result), 9);
+  }
+}
+
+TEST_F(large, gemv) {
+  const buffer twos(std::vector(rows, bf16(2.0f)));
+  const auto short_y = filled_with_zeros(columns), long_y = filled_with_zeros(rows);
+  blas::gemv({}, op::none, columns, rows, 1, x.data(), columns, twos.data(), 1, 0, short_y.data(), 1);
+  blas::gemv({}, op::transpose, columns, rows, 1, x.data(), columns, twos.data(), 1, 0, long_y.data(), 1);
+  EXPECT_EQ(last_of(short_y), 6);
+  EXPECT_EQ(last_of(long_y), 6);
+}
+
+TEST_F(large, gemm) {
+  const buffer twos(std::vector(8 * rows + 1, bf16(2.0f)));
+  for (const int offset : {0, 1}) {
+    const auto c = filled_with_zeros(8 * rows), wide = filled_with_zeros(size);
+    blas::gemm({}, op::none, op::none, 8, rows, columns, 1, twos.data() + offset, 8, x.data(), columns, 0, c.data(), 8);
+    blas::gemm({}, op::none, op::none, columns, rows, 8, 1, twos.data() + offset, columns, c.data(), 8, 0, wide.data(),
+               columns);
+    EXPECT_EQ(last_of(c), 6);
+    EXPECT_EQ(last_of(wide), 96);
+  }
+}
+
+TEST_F(large, rows_of_a_norm) {
+  dnn::rms_norm({}, {.epsilon = 1e-12f}, {x.data(), {rows, columns}}, {x.data(), {rows, columns}});
+  EXPECT_EQ(last_of(x), 64);
+}
+
+TEST_F(large, one_row_of_a_softmax) {
+  buffer_view(x.data() + size - 1, 1).copy_from(std::vector{bf16(64.0f)});
+  dnn::softmax({}, {.axis = 0}, {x.data(), {size}}, {x.data(), {size}});
+  EXPECT_EQ(last_of(x), 1);
+}
+
+}  // namespace
+}  // namespace gantry::test

@@ -1,0 +1,22 @@
+add_library(gantry_test_probes STATIC)
+gantry_kernel_sources(gantry_test_probes probes.hip)
+target_link_libraries(gantry_test_probes PUBLIC gantry::launch gantry_internals)
+gantry_warnings(gantry_test_probes)
+
+gantry_test(launch LIBRARIES gantry_test_probes
+  SOURCES capture_test.cpp geometry_test.cpp handles_test.cpp hints_test.cpp launch_test.cpp process_test.cpp
+  KERNELS in_kernel_test.hip)
+gantry_test(allocation LIBRARIES gantry_test_probes SOURCES allocation_test.cpp)
+
+if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
+  gantry_test(platform LIBRARIES gantry_test_probes
+    KERNELS platform/hopper_answers_test.hip platform/host_runtime_test.hip platform/host_seam_test.hip)
+elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
+  add_library(gantry_test_another_gpu STATIC)
+  set_target_properties(gantry_test_another_gpu PROPERTIES CUDA_ARCHITECTURES 75-real)
+  gantry_kernel_sources(gantry_test_another_gpu platform/another_gpu.cu)
+  gantry_test(platform LIBRARIES gantry_test_probes gantry_test_another_gpu
+    KERNELS platform/cuda_test.cu platform/hopper_answers_test.hip)
+endif()
+
+add_subdirectory(compile_errors)

@@ -1,0 +1,1 @@
+__global__ void built_for_another_gpu() {}

@@ -1,0 +1,64 @@
+// What only CUDA can show: traits that are compiled into a kernel, and the attributes of a captured node.
+#include "platform/services.hpp"
+#include "tests/launch/fixture.hpp"
+#include "tests/launch/platform/every_attribute.hpp"
+
+__global__ void built_for_another_gpu();
+
+namespace gantry::test {
+namespace {
+
+using cuda_platform = launch_fixture;
+
+__global__ void __launch_bounds__(128) bounded() {}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+__cluster_dims__(2, 1, 1)
+#endif
+    __global__ void in_pairs(int* count) {
+  if (threadIdx.x == 0 && this_cluster().block_rank() == 0) atomicAdd(count, 1);
+}
+
+TEST_F(cuda_platform, respects_launch_bounds) {
+  EXPECT_TRUE(
+      is_refused([&] { launch(stream, plain.with(block(256)), bounded); }, {"bounded: block = 256", "limit of 128"}));
+  EXPECT_EQ(best_block_size(bounded), 128);
+}
+
+TEST_F(cuda_platform, respects_a_compiled_in_cluster) {
+  SKIP_UNLESS(device.has_clusters());
+  EXPECT_EQ(run(plain, in_pairs)[0], 4);
+  EXPECT_EQ(run(plain.with(cluster(2), cluster_scheduling::spread), in_pairs)[0], 4);
+  EXPECT_TRUE(is_refused([&] { run(plain.with(cluster(4)), in_pairs); }, {"cluster = 4", "compiled-in cluster of 2"}));
+  EXPECT_TRUE(is_refused([&] { run(plain.with(grid(7)), in_pairs); }, {"use 6 or 8"}));
+}
+
+TEST_F(cuda_platform, names_the_architectures_of_a_missing_image) {
+  SKIP_UNLESS(device.architecture != "sm_75");
+  const detail::kernel_ref kernel(built_for_another_gpu, "75-real");
+  EXPECT_TRUE(is_refused([&] { detail::enqueue(stream, plain, kernel, nullptr); },
+                         {device.architecture, "built for 75-real"}, errc::no_kernel_image));
+  EXPECT_EQ(blocks_run(plain), 8);
+}
+
+TEST_F(cuda_platform, every_attribute_reaches_a_captured_node) {
+  SKIP_UNLESS(device.has_clusters());
+  const raw_graph graph(stream, [&] { launch(stream, every_attribute(counts.data()), do_nothing); });
+  cudaGraphNode_t node = nullptr;
+  std::size_t count = 1;
+  ASSERT_EQ(cudaGraphGetNodes(graph.get(), &node, &count), cudaSuccess);
+  expect_every_attribute(counts.data(), [&](cudaLaunchAttributeID id) {
+    cudaLaunchAttributeValue value{};
+    EXPECT_EQ(cudaGraphKernelNodeGetAttribute(node, id, &value), cudaSuccess);
+    return value;
+  });
+}
+
+TEST_F(cuda_platform, finds_a_streams_device_without_spoiling_a_capture) {
+  int ordinal = -1;
+  const raw_graph graph(stream, [&] { EXPECT_EQ(detail::platform::device_of(stream.get(), ordinal), cudaSuccess); });
+  EXPECT_EQ(ordinal, current_device());
+}
+
+}  // namespace
+}  // namespace gantry::test

@@ -1,0 +1,88 @@
+// What can only be seen in a process of its own: first calls, the environment, faults and exits.
+#include <cstdlib>
+#include <iostream>
+
+#include "tests/launch/probes.hpp"
+#include "tests/support/expect.hpp"
+
+namespace gantry::test {
+namespace {
+
+const config one_warp(grid(2), block(32));
+
+[[noreturn]] void exit_with(bool success) { std::exit(success ? 0 : 1); }
+
+void capture_the_first_launch() {
+  hipStream_t stream = nullptr;
+  int* count = nullptr;
+  check(hipStreamCreate(&stream), "creating a stream");
+  check(hipMalloc(&count, sizeof *count), "allocating");
+  check(hipMemset(count, 0, sizeof *count), "clearing");
+  raw_graph(stream, [&] {
+    const int size = capabilities().capture_keeps_attributes ? capabilities().max_cluster_size : 1;
+    launch(stream, {grid(16), block(32), cluster(size), dynamic_shared(60'000)}, use_dynamic_shared, count, 60'000);
+  }).replay(stream);
+  exit_with(buffer_view(count, 1).to_host()[0] == 16);
+}
+
+TEST(process, the_first_call_may_be_captured) {
+  EXPECT_EXIT(capture_the_first_launch(), testing::ExitedWithCode(0), "");
+}
+
+void keep_handles_until_exit() {
+  struct last_user {
+    std::optional<stream> work;
+    std::optional<event> done;
+    buffer<int> count;
+  };
+  static last_user owner;  // Made before the runtime starts, and so destroyed after it has shut down.
+  owner.work.emplace();
+  owner.done.emplace();
+  owner.count = buffer(std::vector{0});
+  launch(*owner.work, one_warp, count_blocks, owner.count.data());
+  exit_with(true);
+}
+
+TEST(process, static_handles_exit_cleanly) { EXPECT_EXIT(keep_handles_until_exit(), testing::ExitedWithCode(0), "^$"); }
+
+void fault_and_go_on() {
+  {
+    const stream work;
+    const buffer<int> count(1);
+    try {
+      launch(work, one_warp.with(sync_policy::blocking), trap_at_once).wait();
+      exit_with(false);
+    } catch (const error& fault) {
+      std::cerr << fault.what();
+      if (!fault.is_fatal() || fault.native_code() == hipSuccess) exit_with(false);
+    }
+    const launch_result next = try_launch(work, one_warp, count_blocks, count.data());
+    if (next || next.error().code() != errc::device_fault) exit_with(false);
+  }  // Their destructors meet the fault too.
+  exit_with(true);
+}
+
+TEST(process, a_device_fault_is_fatal) {
+  EXPECT_EXIT(fault_and_go_on(), testing::ExitedWithCode(0), "trap_at_once: .*this is fatal");
+}
+
+void launch_twice_with_trace(const char* setting) {
+  setenv("GANTRY_TRACE", setting, 1);
+  launch({}, one_warp, do_nothing);
+  prepare(one_warp.with(grid(3, 2), dynamic_shared(8), shared_carveout(50)), do_nothing)({}).wait();
+  exit_with(true);
+}
+
+TEST(process, tracing_prints_a_line_a_launch) {
+  const std::string second = capabilities().has_shared_carveout ? "dynamic_shared=8 shared_carveout=50; dropped: none"
+                                                                : "dynamic_shared=8; dropped: shared_carveout=50";
+  EXPECT_EXIT(launch_twice_with_trace("1"), testing::ExitedWithCode(0),
+              "^gantry: do_nothing: grid 2, block 32, device 0; applied: none; dropped: none\n"
+              "gantry: do_nothing: grid 3x2, block 32, device 0; applied: " +
+                  second + "\n$");
+}
+
+TEST(process, tracing_is_off_at_0) { EXPECT_EXIT(launch_twice_with_trace("0"), testing::ExitedWithCode(0), "^$"); }
+
+}  // namespace
+}  // namespace gantry::test

@@ -1,0 +1,9 @@
+# A user's project, built against the installed package by check.cmake.
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX)
+
+find_package(gantry REQUIRED)
+
+add_executable(user)
+gantry_kernel_sources(user user.hip)
+target_link_libraries(user PRIVATE gantry::kernels)

@@ -1,0 +1,21 @@
+# Installs the build in BUILD, and builds the project in this folder against it. With RUNS, it also runs it.
+
+set(work "${BUILD}/package-test")
+file(REMOVE_RECURSE "${work}")
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+run("${CMAKE_COMMAND}" --install "${BUILD}" --prefix "${work}/staged")
+file(RENAME "${work}/staged" "${work}/moved") # Nothing in the package may know where it was installed.
+if(EXISTS "${work}/moved/include/hip")
+  message(FATAL_ERROR "the package would hide the platform's own hip/ headers")
+endif()
+
+run("${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}" -B "${work}/user" -G "${GENERATOR}"
+    "-DCMAKE_PREFIX_PATH=${work}/moved" "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_HIP_COMPILER=${HIP}" --no-warn-unused-cli)
+run("${CMAKE_COMMAND}" --build "${work}/user")
+if(RUNS)
+  run("${work}/user/user")
+endif()
