@@ -36,13 +36,10 @@ std::optional<gemm_launch> plan_wgmma_gemm(const gemm_problem& shape) {
   const std::int64_t resident = max_cooperative_grid(options, kernel) / cluster_blocks;
   if (resident == 0) return std::nullopt;
 
-  // The fewest clusters that need no more rounds. The rest would only draw power from those that set the pace:
-  // on an H100 at 4096 cubed, 64 clusters are 0.6% faster than 66.
-  const std::int64_t tiles = tiles_down * tiles_across;
-  const std::int64_t clusters = divide_up(tiles, divide_up(tiles, resident));
-
+  const tile_schedule schedule(static_cast<int>(tiles_down), static_cast<int>(tiles_across),
+                               static_cast<int>(resident));
   const std::int64_t whole_columns = std::max<std::int64_t>(shape.a.extent / 8 * 8, 8);  // A map cannot be empty.
-  return gemm_launch(options.with(grid(cluster_blocks, clusters)), kernel, [=](const gemm_problem& problem) {
+  return gemm_launch(options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const gemm_problem& problem) {
     return wgmma_problem{.left = map_of(problem.b, problem.k),
                          .right = map_of(problem.a, problem.k),
                          .output = make_tensor_map(problem.c, whole_columns, problem.b.extent, problem.ldc, warp_rows),
@@ -51,8 +48,7 @@ std::optional<gemm_launch> plan_wgmma_gemm(const gemm_problem& shape) {
                          .rows = static_cast<int>(problem.b.extent),
                          .columns = static_cast<int>(problem.a.extent),
                          .k_steps = static_cast<int>(divide_up(problem.k, box_extent)),
-                         .tiles_down = static_cast<int>(tiles_down),
-                         .tiles_across = static_cast<int>(tiles_across),
+                         .schedule = schedule,
                          .alpha = problem.alpha,
                          .beta = problem.beta};
   });

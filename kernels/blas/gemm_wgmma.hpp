@@ -9,6 +9,7 @@
 // reads from L2. Clusters stay resident and walk the output, so one tile's loads overlap the last one's stores.
 #pragma once
 
+#include "kernels/blas/gemm_wgmma_schedule.hpp"
 #include "kernels/blas/operands.hpp"
 #include "kernels/core/primitives/hopper/wgmma.hpp"
 #include "kernels/core/primitives/instructions.hpp"
@@ -18,8 +19,7 @@ namespace gantry::detail::hopper {
 inline constexpr int box_extent = operand_box::extent;
 inline constexpr int consumers = 2, consumer_warps = 4 * consumers;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
-inline constexpr int cluster_blocks = 2;
-inline constexpr int tile_rows = consumers * box_extent, tile_columns = 4 * box_extent;
+static_assert(tile_rows == consumers * box_extent);
 inline constexpr int stages = 4;
 inline constexpr int warp_rows = 16;
 
@@ -30,7 +30,7 @@ struct wgmma_problem {
   std::int64_t output_stride;
   int rows, columns;
   int k_steps;
-  int tiles_down, tiles_across;  ///< Counting a cluster's tiles as one.
+  tile_schedule schedule;
   coefficient alpha, beta;
 };
 
@@ -50,27 +50,6 @@ struct wgmma_storage {
   mbarrier drained[stages];  ///< Every consumer warp of the cluster is done with it.
 };
 
-struct tile_origin {
-  int row, column;
-};
-
-/// Calls `visit(origin)` for each of this block's tiles.
-///
-/// Tiles go down a band of 8, then across, so the 66 that run together are near a square and share the most in L2.
-/// Every other band runs backwards, and so starts on the columns that the last one left there.
-template <class Visit>
-__device__ __forceinline__ void for_each_tile(const wgmma_problem& problem, Visit visit) {
-  constexpr int band_height = 8;  // 4 and 16 were 0.5% slower at 4096 cubed on an H100.
-  const int tiles = problem.tiles_down * problem.tiles_across, band_tiles = band_height * problem.tiles_across;
-  for (int tile = blockIdx.y; tile < tiles; tile += gridDim.y) {
-    const int band = tile / band_tiles, within = tile % band_tiles;
-    const int height = min(band_height, problem.tiles_down - band * band_height);
-    const int down = band * band_height + within % height, step = within / height;
-    const int across = band % 2 == 0 ? step : problem.tiles_across - 1 - step;
-    visit(tile_origin{(down * cluster_blocks + static_cast<int>(blockIdx.x)) * tile_rows, across * tile_columns});
-  }
-}
-
 template <bool IsKContiguous>
 __device__ constexpr box_origin origin_of(int index, int k) {
   return IsKContiguous ? box_origin{k, index} : box_origin{index, k};
@@ -78,38 +57,36 @@ __device__ constexpr box_origin origin_of(int index, int k) {
 
 template <bool IsLeftKContiguous, bool IsRightKContiguous>
 __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared) {
-  constexpr int own_boxes = tile_columns / box_extent / cluster_blocks;
   constexpr std::uint16_t whole_cluster = (1 << cluster_blocks) - 1;
   ring_position<stages> at;
-  for_each_tile(problem, [&](tile_origin tile) {
+  problem.schedule.for_each_tile([&]<int Columns>(tile_origin tile, tile_width<Columns>) {
+    constexpr int right_boxes = Columns / box_extent;
     for (int step = 0; step < problem.k_steps; ++step, at.advance()) {
       stage_storage& stage = shared.ring[at.stage];
       mbarrier& filled = shared.filled[at.stage];
       shared.drained[at.stage].wait(at.parity ^ 1);
-      filled.arrive_expecting(sizeof(stage_storage));  // The other block's half included.
+      filled.arrive_expecting((consumers + right_boxes) * sizeof(operand_box));  // The other block's share included.
 
       const int k = step * box_extent;
 #pragma unroll
       for (int box = 0; box < consumers; ++box) {
         load_box(&stage.left[box], problem.left, origin_of<IsLeftKContiguous>(tile.row + box * box_extent, k), filled);
       }
-#pragma unroll
-      for (int i = 0; i < own_boxes; ++i) {
-        const int box = blockIdx.x * own_boxes + i;
-        multicast_box(&stage.right[box], problem.right,
-                      origin_of<IsRightKContiguous>(tile.column + box * box_extent, k), filled, whole_cluster);
+      for (int box = blockIdx.x; box < right_boxes; box += cluster_blocks) {
+        const box_origin from = origin_of<IsRightKContiguous>(tile.column + box * box_extent, k);
+        multicast_box(&stage.right[box], problem.right, from, filled, whole_cluster);
       }
     }
   });
 }
 
 /// sums = alpha sums + beta C, for the 16 rows of a warp.
-template <class T>
-__device__ __forceinline__ void scale_and_blend(const wgmma_problem& problem, accumulator& sums, tile_origin warp_tile,
-                                                float alpha, float beta) {
+template <class T, int Columns>
+__device__ __forceinline__ void scale_and_blend(const wgmma_problem& problem, accumulator<Columns>& sums,
+                                                tile_origin warp_tile, float alpha, float beta) {
   if (alpha != 1) {
 #pragma unroll
-    for (float& value : sums.values) value = alpha == 0 ? 0 : alpha * value;
+    for (int i = 0; i < Columns / 2; ++i) sums.values[i] = alpha == 0 ? 0 : alpha * sums.values[i];
   }
   if (beta == 0) return;
 
@@ -120,7 +97,7 @@ __device__ __forceinline__ void scale_and_blend(const wgmma_problem& problem, ac
     const int columns_here = row < problem.rows ? problem.columns - first_column : 0;
     const T* old = static_cast<const T*>(problem.output_data) + row * problem.output_stride + first_column;
 #pragma unroll
-    for (int i = 0; i < tile_columns / 4; ++i) {
+    for (int i = 0; i < Columns / 4; ++i) {
       const int column = i / 2 * 8 + i % 2;
       sums.values[i / 2 * 4 + 2 * half + i % 2] += beta * (column < columns_here ? float(old[column]) : 0.0f);
     }
@@ -139,12 +116,12 @@ __device__ __forceinline__ void store_ragged_edge(const wgmma_problem& problem, 
 }
 
 /// A warp sends its rows out 64 columns at a time, through two boxes of its own, and so waits for no other warp.
-template <class T>
-__device__ __forceinline__ void store_rows(const wgmma_problem& problem, const accumulator& sums, tile_origin warp_tile,
-                                           output_box (&outgoing)[2]) {
+template <class T, int Columns>
+__device__ __forceinline__ void store_rows(const wgmma_problem& problem, const accumulator<Columns>& sums,
+                                           tile_origin warp_tile, output_box (&outgoing)[2]) {
   const unsigned lane = threadIdx.x % 32;
 #pragma unroll
-  for (int piece = 0; piece < tile_columns / box_extent; ++piece) {
+  for (int piece = 0; piece < Columns / box_extent; ++piece) {
     output_box& box = outgoing[piece % 2];
     if (lane == 0) wait_for_stores<1>();
     __syncwarp();
@@ -175,8 +152,9 @@ __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_stor
   const float alpha = problem.alpha.get(), beta = problem.beta.get();
 
   ring_position<stages> at;
-  accumulator sums;
-  for_each_tile(problem, [&](tile_origin tile) {
+  problem.schedule.for_each_tile([&]<int Columns>(tile_origin tile, tile_width<Columns>) {
+    accumulator<Columns> sums;
+
     // One batch is always in flight, so a stage is released a step after it was issued.
     unsigned previous = 0;
     for (int step = 0; step < problem.k_steps; ++step, at.advance()) {
@@ -185,7 +163,7 @@ __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_stor
       sums.begin_batch();
 #pragma unroll
       for (int slice = 0; slice < box_extent / 16; ++slice) {
-        sums.multiply_add<T, IsLeftKContiguous, IsRightKContiguous>(
+        sums.template multiply_add<T, IsLeftKContiguous, IsRightKContiguous>(
             describe<IsLeftKContiguous>(&stage.left[warp / 4], slice), describe<IsRightKContiguous>(stage.right, slice),
             step > 0 || slice > 0);
       }
