@@ -10,7 +10,7 @@ namespace {
 
 /// `reference` rewrites one row in place.
 template <class Reference>
-std::vector<sample> sample_rows(const random_array& src, const row_shape& shape, Reference reference) {
+std::vector<sample> sample_rows(const random_array& src, const row_shape& shape, const Reference& reference) {
   const host_array inputs = src.to_host();
   std::vector<sample> expected;
   std::vector<double> values(shape.columns);

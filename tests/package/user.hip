@@ -2,6 +2,7 @@
 #include <gantry/dnn.hpp>
 
 #include <iostream>
+#include <vector>
 
 __global__ void count_up(float* x) { x[threadIdx.x] = static_cast<float>(threadIdx.x + 1); }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #define SKIP_UNLESS(condition) \
-  if (!(condition)) GTEST_SKIP() << "needs " #condition
+  if (const bool holds = (condition); !holds) GTEST_SKIP() << "needs " #condition
 
 namespace gantry::test {
 

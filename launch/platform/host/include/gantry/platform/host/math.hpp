@@ -25,16 +25,16 @@ GANTRY_DEFINE_VECTORS(double, double)
 
 template <class A, class B>
   requires std::is_arithmetic_v<A> && std::is_arithmetic_v<B>
-constexpr std::common_type_t<A, B> min(A a, B b) {
+std::common_type_t<A, B> min(A a, B b) {
   const std::common_type_t<A, B> x = a, y = b;
-  return y < x || x != x ? y : x;  // A NaN loses, as in fmin.
+  return y < x || isnan(x) ? y : x;  // A NaN loses, as in fmin.
 }
 
 template <class A, class B>
   requires std::is_arithmetic_v<A> && std::is_arithmetic_v<B>
-constexpr std::common_type_t<A, B> max(A a, B b) {
+std::common_type_t<A, B> max(A a, B b) {
   const std::common_type_t<A, B> x = a, y = b;
-  return y > x || x != x ? y : x;
+  return y > x || isnan(x) ? y : x;
 }
 
 inline float rsqrtf(float x) noexcept { return 1.0f / sqrtf(x); }
