@@ -53,7 +53,6 @@ int run(std::vector<bench_case> cases) {
 
   runner rows;
   for (const bench_case& spec : cases) {
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
     benchmark::RegisterBenchmark(spec.name.c_str(), [&rows, &spec](benchmark::State& state) { rows.run(state, spec); })
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);

@@ -68,12 +68,13 @@ kernel_record::kernel_record(const kernel_ref& kernel, int device)
 }
 
 std::string kernel_record::name() const {
-  const std::string symbol = platform::kernel_symbol(address_);
+  std::string symbol = platform::kernel_symbol(address_);
   if (symbol.empty()) return concatenate("the kernel at ", address_);
   if (!symbol.starts_with("_Z")) return symbol;  // Or an extern "C" kernel named f would become "float".
   const std::unique_ptr<char, void (*)(void*)> demangled(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                          std::free);
-  return demangled ? shorten(demangled.get()) : symbol;
+  if (demangled) symbol = shorten(demangled.get());
+  return symbol;
 }
 
 // Two threads may both find a flag unset. They then make the same call, which is harmless, and cheaper than a lock.

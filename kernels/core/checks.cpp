@@ -61,7 +61,7 @@ void checks::check_pointer(const char* field, const void* address, data_type giv
   if (given != data_type::undef && given != planned) {
     refuse(field, " points to ", name_of(given), ", and must point to ", name_of(planned));
   }
-  if (const int bytes = bits_of(planned) / 8; reinterpret_cast<std::uintptr_t>(address) % bytes != 0) {
+  if (const int bytes = bits_of(planned) / 8; bytes > 1 && reinterpret_cast<std::uintptr_t>(address) % bytes != 0) {
     refuse(field, " = ", address, " is not aligned to the ", bytes, " bytes of ", name_of(planned));
   }
 }
