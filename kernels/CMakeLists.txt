@@ -1,5 +1,5 @@
 add_library(gantry_kernels STATIC
-  core/checks.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp blas/gemm.cpp dnn/row_tuning.cpp)
+  core/checks.cpp core/context.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp blas/gemm.cpp dnn/row_tuning.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels blas/dot.hip blas/gemm_fma.hip blas/gemv.hip dnn/rms_norm.hip dnn/softmax.hip)

@@ -1,7 +1,8 @@
 # gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
 add_library(gantry_launch STATIC
-  buffer.cpp device.cpp error.cpp event.cpp geometry.cpp kernel_record.cpp launch.cpp occupancy.cpp reporting.cpp
-  route.cpp stream.cpp)
+  buffer.cpp code_image.cpp device.cpp error.cpp event.cpp files.cpp geometry.cpp graph.cpp kernel_record.cpp
+  l2_reservation.cpp launch.cpp module.cpp occupancy.cpp range.cpp reporting.cpp route.cpp stream.cpp stream_scopes.cpp
+  tune.cpp tuning_file.cpp)
 add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
 target_compile_features(gantry_launch PUBLIC cxx_std_20)

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "launch/device_guard.hpp"
 #include "launch/message.hpp"
 
 namespace gantry::detail {
@@ -27,7 +26,7 @@ void deallocate(void* memory) noexcept {
 
 void copy_and_wait(void* to, const void* from, std::size_t bytes, std::optional<stream_ref> stream, int device) {
   if (bytes == 0) return;
-  const device_guard guard(device >= 0 ? device : current_device());
+  const scoped_device on_device(device >= 0 ? device : current_device());
   if (!stream) check(hipDeviceSynchronize(), "buffer: waiting for the device before a copy");
   const stream_ref on = stream.value_or(stream_ref());
   if (on.is_capturing()) {

@@ -4,11 +4,19 @@
 #include <mutex>
 #include <vector>
 
-#include "launch/device_guard.hpp"
+#include "launch/insist.hpp"
 #include "launch/message.hpp"
 #include "platform/services.hpp"
 
 namespace gantry {
+namespace {
+
+void require_device(int device) {
+  if (device >= 0 && device < device_count()) return;
+  detail::refuse(errc::invalid_argument, "device = ", device, " does not exist; use 0 to ", device_count() - 1);
+}
+
+}  // namespace
 
 int device_count() {
   static const int count = [] {
@@ -26,10 +34,18 @@ int current_device() {
   return device;
 }
 
+void scoped_device::enter(int device, int current) {
+  require_device(device);
+  check(hipSetDevice(device), "selecting a device");
+  previous_ = current;
+}
+
+void scoped_device::leave() const noexcept {
+  detail::insist([this] { return hipSetDevice(previous_); });
+}
+
 const device_capabilities& capabilities(int device) {
-  if (device < 0 || device >= device_count()) {
-    detail::refuse(errc::invalid_argument, "device = ", device, " does not exist; use 0 to ", device_count() - 1);
-  }
+  require_device(device);
 
   struct slot {
     std::mutex mutex;
@@ -42,7 +58,7 @@ const device_capabilities& capabilities(int device) {
   if (own.is_filled.load(std::memory_order_acquire)) return own.value;
   const std::scoped_lock lock(own.mutex);
   if (!own.is_filled) {
-    const detail::device_guard guard(device);
+    const scoped_device on_device(device);
     check(detail::platform::describe_device(device, own.value), "querying a device");
     own.value.ordinal = device;
     own.is_filled = true;

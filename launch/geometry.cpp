@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "platform/attributes.hpp"
+#include "platform/modules.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -181,9 +182,12 @@ std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size,
     kernel.check(platform::resident_clusters(kernel.address(), query, count), "asking how many clusters fit");
     return count * volume(cluster);
   }
-  kernel.check(hipOccupancyMaxActiveBlocksPerMultiprocessor(
-                   &count, kernel.address(), static_cast<int>(volume(size.block)), size.dynamic_shared_bytes),
-               "asking how many blocks fit");
+  const auto threads = static_cast<int>(volume(size.block));
+  kernel.check(
+      kernel.is_from_module()
+          ? platform::function_blocks_per_multiprocessor(kernel.address(), threads, size.dynamic_shared_bytes, count)
+          : hipOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel.address(), threads, size.dynamic_shared_bytes),
+      "asking how many blocks fit");
   return std::int64_t{count} * kernel.device().multiprocessors / volume(cluster) * volume(cluster);
 }
 

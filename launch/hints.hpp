@@ -2,10 +2,10 @@
 //   name, value    how messages and reports spell it;
 //   validate       refuses a value that is wrong on any device;
 //   why_dropped    null where the device takes it;
-//   apply          adds it to a route.
+//   attribute      what the runtime takes.
 #pragma once
 
-#include <gantry/launch/detail/route.hpp>
+#include <gantry/launch/config.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -40,12 +40,12 @@ struct enum_rule {
     return index(hint) < Names.size() ? Names[index(hint)] : std::to_string(static_cast<int>(hint));
   }
 
-  static void require_named(const kernel_record& kernel, const char* field, type hint) {
+  static void require_named(const subject& owner, const char* field, type hint) {
     if (index(hint) < Names.size()) return;
     std::string choices;
     for (const char* name : Names) choices += concatenate(choices.empty() ? "" : ", ", name);
-    kernel.refuse(errc::invalid_argument, field, " = ", value(hint), " is not a value of its type; use one of ",
-                  choices);
+    owner.refuse(errc::invalid_argument, field, " = ", value(hint), " is not a value of its type; use one of ",
+                 choices);
   }
 };
 
@@ -66,7 +66,7 @@ struct hint_rule<priority> {
     return hint.level() < 0 ? "highest" : "lowest";
   }
 
-  static void validate(const kernel_record& /*kernel*/, priority /*hint*/, const config& /*options*/) {}
+  static void validate(const subject& /*owner*/, priority /*hint*/) {}
 
   static const char* why_dropped(const device_capabilities& device) {
     if (device.has_launch_priority) return nullptr;
@@ -74,8 +74,8 @@ struct hint_rule<priority> {
            "gantry::stream(gantry::priority::highest())";
   }
 
-  static void apply(priority hint, route& to) {
-    to.add(platform::priority_attribute(resolve(hint, to.kernel->device())));
+  static hipLaunchAttribute attribute(priority hint, const device_capabilities& device) {
+    return platform::priority_attribute(resolve(hint, device));
   }
 };
 
@@ -83,19 +83,14 @@ template <>
 struct hint_rule<cluster_scheduling> : enum_rule<cluster_scheduling::spread, scheduling_names> {
   static constexpr const char* name = "cluster_scheduling";
 
-  static void validate(const kernel_record& kernel, cluster_scheduling hint, const config& options) {
-    require_named(kernel, name, hint);
-    if (options.get<cluster>() || kernel.limits().cluster) return;
-    kernel.refuse(errc::invalid_argument, name, " = ", value(hint),
-                  " has no cluster to place; add gantry::cluster(...), or leave it out");
-  }
+  static void validate(const subject& owner, cluster_scheduling hint) { require_named(owner, name, hint); }
 
   static const char* why_dropped(const device_capabilities& device) {
     return device.has_cluster_scheduling ? nullptr : "this device has no choice of cluster scheduling";
   }
 
-  static void apply(cluster_scheduling hint, route& to) {
-    to.add(platform::cluster_scheduling_attribute(static_cast<int>(hint)));
+  static hipLaunchAttribute attribute(cluster_scheduling hint, const device_capabilities& /*device*/) {
+    return platform::cluster_scheduling_attribute(static_cast<int>(hint));
   }
 };
 
@@ -103,15 +98,15 @@ template <>
 struct hint_rule<mem_sync_domain> : enum_rule<mem_sync_domain::standard, domain_names> {
   static constexpr const char* name = "mem_sync_domain";
 
-  static void validate(const kernel_record& kernel, mem_sync_domain hint, const config& /*options*/) {
-    require_named(kernel, name, hint);
-  }
+  static void validate(const subject& owner, mem_sync_domain hint) { require_named(owner, name, hint); }
 
   static const char* why_dropped(const device_capabilities& device) {
     return device.mem_sync_domains > 1 ? nullptr : "this device has one memory-sync domain";
   }
 
-  static void apply(mem_sync_domain hint, route& to) { to.add(platform::domain_attribute(static_cast<int>(hint))); }
+  static hipLaunchAttribute attribute(mem_sync_domain hint, const device_capabilities& /*device*/) {
+    return platform::domain_attribute(static_cast<int>(hint));
+  }
 };
 
 template <>
@@ -120,12 +115,12 @@ struct hint_rule<mem_sync_domain_map> {
 
   static std::string value(mem_sync_domain_map hint) { return concatenate('(', hint.standard, ", ", hint.remote, ')'); }
 
-  static void validate(const kernel_record& kernel, mem_sync_domain_map hint, const config& /*options*/) {
-    const int count = kernel.device().mem_sync_domains > 1 ? kernel.device().mem_sync_domains : most_mem_sync_domains;
+  static void validate(const subject& owner, mem_sync_domain_map hint) {
+    const int count = owner.device().mem_sync_domains > 1 ? owner.device().mem_sync_domains : most_mem_sync_domains;
     for (const auto& [field, index] : {std::pair{".standard", hint.standard}, std::pair{".remote", hint.remote}}) {
       if (index >= 0 && index < count) continue;
-      kernel.refuse(errc::invalid_argument, name, field, " = ", index, " is not one of the ", count,
-                    " domains; use 0 to ", count - 1);
+      owner.refuse(errc::invalid_argument, name, field, " = ", index, " is not one of the ", count,
+                   " domains; use 0 to ", count - 1);
     }
   }
 
@@ -133,8 +128,8 @@ struct hint_rule<mem_sync_domain_map> {
     return hint_rule<mem_sync_domain>::why_dropped(device);
   }
 
-  static void apply(mem_sync_domain_map hint, route& to) {
-    to.add(platform::domain_map_attribute(static_cast<int>(hint.standard), static_cast<int>(hint.remote)));
+  static hipLaunchAttribute attribute(mem_sync_domain_map hint, const device_capabilities& /*device*/) {
+    return platform::domain_map_attribute(static_cast<int>(hint.standard), static_cast<int>(hint.remote));
   }
 };
 
@@ -155,26 +150,25 @@ struct hint_rule<access_window> {
                        ", else ", property_rule::value(hint.miss), ')');
   }
 
-  static void validate(const kernel_record& kernel, const access_window& hint, const config& /*options*/) {
+  static void validate(const subject& owner, const access_window& hint) {
     constexpr errc invalid = errc::invalid_argument;
     if (!(hint.hit_ratio >= 0 && hint.hit_ratio <= 1)) {  // NOLINT(readability-simplify-boolean-expr): catches NaN
-      kernel.refuse(invalid, name, ".hit_ratio = ", exactly(hint.hit_ratio), " is not a fraction; use 0 to 1");
+      owner.refuse(invalid, name, ".hit_ratio = ", exactly(hint.hit_ratio), " is not a fraction; use 0 to 1");
     }
     const std::int64_t limit =
-        kernel.device().max_window_bytes > 0 ? kernel.device().max_window_bytes : largest_window_bytes;
+        owner.device().max_window_bytes > 0 ? owner.device().max_window_bytes : largest_window_bytes;
     if (hint.bytes < 1 || hint.bytes > limit) {
-      kernel.refuse(invalid, name, ".bytes = ", hint.bytes, " is outside the limits of 1 to ", limit,
-                    "; cover only the data that is reused");
+      owner.refuse(invalid, name, ".bytes = ", hint.bytes, " is outside the limits of 1 to ", limit,
+                   "; cover only the data that is reused");
     }
-    property_rule::require_named(kernel, "access_window.hit", hint.hit);
-    property_rule::require_named(kernel, "access_window.miss", hint.miss);
+    property_rule::require_named(owner, "access_window.hit", hint.hit);
+    property_rule::require_named(owner, "access_window.miss", hint.miss);
     if (hint.miss == access_property::persisting) {
-      kernel.refuse(invalid, name, ".miss = persisting is not allowed; use normal or streaming, or raise hit_ratio");
+      owner.refuse(invalid, name, ".miss = persisting is not allowed; use normal or streaming, or raise hit_ratio");
     }
-    if (hint.base == nullptr) kernel.refuse(invalid, name, ".base is null; give the address of device memory");
+    if (hint.base == nullptr) owner.refuse(invalid, name, ".base is null; give the address of device memory");
     if (!platform::is_known_memory(hint.base)) {
-      kernel.refuse(invalid, name, ".base = ", hint.base,
-                    " is pageable host memory; give the address of device memory");
+      owner.refuse(invalid, name, ".base = ", hint.base, " is pageable host memory; give the address of device memory");
     }
   }
 
@@ -182,9 +176,9 @@ struct hint_rule<access_window> {
     return device.max_window_bytes > 0 ? nullptr : "this device has no access windows";
   }
 
-  static void apply(const access_window& hint, route& to) {
-    to.add(platform::window_attribute(hint.base, static_cast<std::size_t>(hint.bytes), hint.hit_ratio,
-                                      static_cast<int>(hint.hit), static_cast<int>(hint.miss)));
+  static hipLaunchAttribute attribute(const access_window& hint, const device_capabilities& /*device*/) {
+    return platform::window_attribute(hint.base, static_cast<std::size_t>(hint.bytes), hint.hit_ratio,
+                                      static_cast<int>(hint.hit), static_cast<int>(hint.miss));
   }
 };
 
@@ -194,13 +188,15 @@ struct hint_rule<dependent_launch> {
 
   static std::string value(dependent_launch /*hint*/) { return "on"; }
 
-  static void validate(const kernel_record& /*kernel*/, dependent_launch /*hint*/, const config& /*options*/) {}
+  static void validate(const subject& /*owner*/, dependent_launch /*hint*/) {}
 
   static const char* why_dropped(const device_capabilities& device) {
     return device.has_dependent_launch ? nullptr : "this device starts a kernel only after the previous one has ended";
   }
 
-  static void apply(dependent_launch /*hint*/, route& to) { to.add(platform::dependent_launch_attribute()); }
+  static hipLaunchAttribute attribute(dependent_launch /*hint*/, const device_capabilities& /*device*/) {
+    return platform::dependent_launch_attribute();
+  }
 };
 
 template <>
@@ -209,17 +205,17 @@ struct hint_rule<shared_carveout> {
 
   static std::string value(shared_carveout hint) { return std::to_string(hint.percent); }
 
-  static void validate(const kernel_record& kernel, shared_carveout hint, const config& /*options*/) {
+  static void validate(const subject& owner, shared_carveout hint) {
     if (hint.percent >= 0 && hint.percent <= 100) return;
-    kernel.refuse(errc::invalid_argument, name, " = ", hint.percent, " is not a percentage; use 0 to 100");
+    owner.refuse(errc::invalid_argument, name, " = ", hint.percent, " is not a percentage; use 0 to 100");
   }
 
   static const char* why_dropped(const device_capabilities& device) {
     return device.has_shared_carveout ? nullptr : "this device's shared memory has a fixed size";
   }
 
-  static void apply(shared_carveout hint, route& to) {
-    to.add(platform::carveout_attribute(static_cast<int>(hint.percent)));
+  static hipLaunchAttribute attribute(shared_carveout hint, const device_capabilities& /*device*/) {
+    return platform::carveout_attribute(static_cast<int>(hint.percent));
   }
 };
 
@@ -227,17 +223,25 @@ template <>
 struct hint_rule<sync_policy> : enum_rule<sync_policy::automatic, sync_policy_names> {
   static constexpr const char* name = "sync_policy";
 
-  static void validate(const kernel_record& kernel, sync_policy hint, const config& /*options*/) {
-    require_named(kernel, name, hint);
-  }
+  static void validate(const subject& owner, sync_policy hint) { require_named(owner, name, hint); }
 
   static const char* why_dropped(const device_capabilities& device) {
     return device.has_sync_policy ? nullptr : "streams have a sync policy from HIP 7.1 on";
   }
 
-  // Both vendors fail a launch that carries it, so it waits for wait().
-  static void apply(sync_policy hint, route& to) { to.wait_policy = hint; }
+  static hipLaunchAttribute attribute(sync_policy hint, const device_capabilities& /*device*/) {
+    return platform::sync_policy_attribute(static_cast<int>(hint));
+  }
 };
+
+/// The rule's own reason, or one that comes from the rest of the config.
+template <class Rule>
+const char* why_dropped(const device_capabilities& device, const config& options) {
+  if (const char* reason = Rule::why_dropped(device)) return reason;
+  // CUDA checks residency without the carveout, and then an H100 waits for ever for room that it has given to L1.
+  const bool could_hang = std::is_same_v<Rule, hint_rule<shared_carveout>> && is_on<cooperative>(options);
+  return could_hang ? "it could keep a cooperative launch's blocks from all being resident" : nullptr;
+}
 
 /// Calls `visit(rule, hint)` for each hint that the config asks for.
 template <class Visit>
@@ -253,6 +257,21 @@ void for_each_hint(const config& options, Visit visit) {
   if (is_on<dependent_launch>(options)) offer(options.get<dependent_launch>());
   offer(options.get<shared_carveout>());
   offer(options.get<sync_policy>());
+}
+
+/// Checks each hint, and calls `take(attribute)` for those that the device takes.
+template <class Take>
+void route_hints(const subject& owner, const config& options, Take take) {
+  for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
+    Rule::validate(owner, hint);
+    const char* reason = why_dropped<Rule>(owner.device(), options);
+    if (reason == nullptr) {
+      take(Rule::attribute(hint, owner.device()));
+    } else if (is_on<strict>(options)) {
+      owner.refuse(errc::unsupported, Rule::name, " = ", Rule::value(hint),
+                   " would be dropped, which strict() forbids: ", reason);
+    }
+  });
 }
 
 }  // namespace gantry::detail

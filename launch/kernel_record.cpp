@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "platform/attributes.hpp"
+#include "platform/modules.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -39,36 +40,45 @@ std::string shorten(std::string name) {
 }  // namespace
 
 kernel_record& kernel_record::of(const kernel_ref& kernel, int device) {
+  if (kernel_record* own = kernel.module_record) {
+    if (own->device().ordinal == device) return *own;
+    own->refuse(errc::wrong_device, "its module was loaded on device ", own->device().ordinal,
+                ", and this is for device ", device, "; load it there too");
+  }
+
   std::atomic<kernel_record*>& bucket = bucket_of(kernel.address);
   std::unique_ptr<kernel_record> fresh;
   for (kernel_record* head = bucket.load(std::memory_order_acquire);;) {
     for (kernel_record* record = head; record != nullptr; record = record->next_in_bucket_) {
-      if (record->address_ == kernel.address && record->device_.ordinal == device) return *record;
+      if (record->address_ == kernel.address && record->device().ordinal == device) return *record;
     }
-    if (!fresh) fresh.reset(new kernel_record(kernel, device));
+    if (!fresh) fresh = std::make_unique<kernel_record>(kernel, device);
     fresh->next_in_bucket_ = head;
     if (bucket.compare_exchange_strong(head, fresh.get(), std::memory_order_acq_rel)) return *fresh.release();
   }
 }
 
-kernel_record::kernel_record(const kernel_ref& kernel, int device)
-    : address_(kernel.address), device_(capabilities(device)) {
+void check_has_code(const subject& owner, hipError_t status, std::string_view built_for) {
+  if (status != hipErrorNoBinaryForGpu && status != hipErrorInvalidDeviceFunction) return;
+  static_cast<void>(hipGetLastError());
+  throw error(errc::no_kernel_image,
+              concatenate(owner.name(), ": there is no code for this device, which is ", owner.device().architecture,
+                          "; it was built for ", built_for.empty() ? "other architectures" : built_for,
+                          ". Rebuild it with this architecture"),
+              status);
+}
+
+kernel_record::kernel_record(const kernel_ref& kernel, int device, std::string module_symbol)
+    : subject(capabilities(device)), address_(kernel.address), module_symbol_(std::move(module_symbol)) {
   if (address_ == nullptr) detail::refuse(errc::invalid_argument, "the kernel is a null pointer");
-  const hipError_t status = platform::describe_kernel(address_, kernel.signature, limits_);
-  if (status == hipErrorNoBinaryForGpu || status == hipErrorInvalidDeviceFunction) {
-    static_cast<void>(hipGetLastError());
-    const std::string_view built = kernel.architectures;
-    throw error(errc::no_kernel_image,
-                concatenate(name(), ": there is no code for this device, which is ", device_.architecture,
-                            "; it was built for ", built.empty() ? "other architectures" : built,
-                            ". Check that it is __global__, and rebuild it with this architecture"),
-                status);
-  }
+  const hipError_t status = is_from_module() ? platform::describe_function(address_, limits_)
+                                             : platform::describe_kernel(address_, kernel.signature, limits_);
+  check_has_code(*this, status, kernel.architectures);
   check(status, "querying the kernel");
 }
 
 std::string kernel_record::name() const {
-  std::string symbol = platform::kernel_symbol(address_);
+  std::string symbol = is_from_module() ? module_symbol_ : platform::kernel_symbol(address_);
   if (symbol.empty()) return concatenate("the kernel at ", address_);
   if (!symbol.starts_with("_Z")) return symbol;  // Or an extern "C" kernel named f would become "float".
   const std::unique_ptr<char, void (*)(void*)> demangled(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
@@ -81,7 +91,7 @@ std::string kernel_record::name() const {
 
 void kernel_record::allow_large_shared_memory() {
   if (allows_large_shared_memory_.load(std::memory_order_acquire)) return;
-  const auto room = static_cast<int>(device_.max_shared_bytes - limits_.static_shared_bytes);
+  const auto room = static_cast<int>(device().max_shared_bytes - limits_.static_shared_bytes);
   check(hipFuncSetAttribute(address_, hipFuncAttributeMaxDynamicSharedMemorySize, room),
         "opting in to more shared memory");
   allows_large_shared_memory_.store(true, std::memory_order_release);

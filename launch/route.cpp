@@ -23,14 +23,16 @@ route::route(const config& options, kernel_record& target) : kernel(&target) {
     if (!device.capture_keeps_attributes) lost_in_capture = "cooperative";
   }
 
-  for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
-    Rule::validate(target, hint, options);
-    const char* reason = Rule::why_dropped(device);
-    if (reason == nullptr) {
-      Rule::apply(hint, *this);
-    } else if (is_on<strict>(options)) {
-      target.refuse(errc::unsupported, Rule::name, " = ", Rule::value(hint),
-                    " would be dropped, which strict() forbids: ", reason);
+  if (const auto& policy = options.get<cluster_scheduling>();
+      policy && !options.get<cluster>() && !target.limits().cluster) {
+    target.refuse(errc::invalid_argument, "cluster_scheduling = ", hint_rule<cluster_scheduling>::value(*policy),
+                  " has no cluster to place; add gantry::cluster(...), or leave it out");
+  }
+  route_hints(target, options, [&](const hipLaunchAttribute& attribute) {
+    if (attribute.id == platform::sync_policy_id) {
+      wait_policy = options.get<sync_policy>();  // Both vendors fail a launch that carries it.
+    } else {
+      add(attribute);
     }
   });
 }

@@ -50,6 +50,15 @@ void stream_ref::wait_for(event_ref event) const {
   check(hipStreamWaitEvent(handle_, event.get(), 0), "making a stream wait for an event");
 }
 
+void stream_ref::wait_for(stream_ref other) const {
+  std::optional<event> reached;
+  {
+    const scoped_device on_device(other.device());
+    reached.emplace(event_timing::off).record(other);
+  }
+  wait_for(*reached);
+}
+
 stream::stream() : stream(gantry::priority(0)) {}
 
 stream::stream(gantry::priority level) : stream_ref(nullptr, current_device()) {

@@ -4,8 +4,8 @@
 #include "kernels/blas/partial_dot.hpp"
 #include "kernels/core/plan_state.hpp"
 #include "kernels/core/scratch.hpp"
+#include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
-#include "launch/device_guard.hpp"
 
 namespace gantry::detail {
 
@@ -23,6 +23,7 @@ struct dot_problem {
 // No atomics, and a fixed share for each thread: the result repeats bit for bit.
 template <class Access>
 __global__ void __launch_bounds__(dot_threads) dot(const dot_problem problem) {
+  take_turn();
   if (problem.sums_blocks) {
     const float sum =
         block_sum(partial_dot(Access{problem.type}, problem.x, problem.y, problem.n, blockIdx.x, gridDim.x));
@@ -128,7 +129,7 @@ void dot_plan::run(const context& on, input_pointer x, input_pointer y, output_p
 
 void dot(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, input_pointer y, std::int64_t incy,
          output_pointer result) {
-  const detail::device_guard guard(on.stream().device());
+  const scoped_device on_device(on.stream().device());
   dot_plan({detail::first_type_among(x, y, result), n, incx, incy}).run(on, x, y, result);
 }
 

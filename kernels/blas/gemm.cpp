@@ -1,7 +1,6 @@
 #include <gantry/blas/gemm.hpp>
 
 #include "kernels/blas/gemm_launch.hpp"
-#include "launch/device_guard.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -75,7 +74,7 @@ void gemm_plan::run(const context& on, scalar alpha, input_pointer a, input_poin
 void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,
           output_pointer c, std::int64_t ldc) {
-  const detail::device_guard guard(on.stream().device());
+  const scoped_device on_device(on.stream().device());
   gemm_plan({detail::first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc})
       .run(on, alpha, a, b, beta, c);
 }

@@ -4,6 +4,7 @@
 // reads of shared memory are 16 bytes wide and its neighbours' are contiguous.
 #include "kernels/blas/gemm_launch.hpp"
 #include "kernels/core/access.hpp"
+#include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
@@ -87,6 +88,7 @@ __global__ void __launch_bounds__(fma_threads, 2) gemm_fma(const GANTRY_GRID_CON
   const std::int64_t first_row = tile % tiles_down * Tile, first_column = tile / tiles_down * Tile;
   if (first_column >= problem.b.extent) return;
 
+  take_turn();
   const Access access{problem.type};
   const float alpha = problem.alpha.get();
   const std::int64_t k = alpha == 0 ? 0 : problem.k;

@@ -13,6 +13,7 @@
 #include "kernels/blas/operands.hpp"
 #include "kernels/core/primitives/hopper/wgmma.hpp"
 #include "kernels/core/primitives/instructions.hpp"
+#include "kernels/core/take_turn.hpp"
 
 namespace gantry::detail::hopper {
 
@@ -198,6 +199,7 @@ __global__ void __launch_bounds__(block_threads, 1) gemm_wgmma(const __grid_cons
   }
   platform::cluster_arrive_relaxed();
   platform::cluster_wait();
+  take_turn();
 
   // The shuffle shows the compiler that a warp agrees on this, which keeps descriptors in uniform registers.
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);

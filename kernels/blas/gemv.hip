@@ -2,7 +2,6 @@
 
 #include "kernels/blas/gemv_kernels.hpp"
 #include "kernels/core/plan_state.hpp"
-#include "launch/device_guard.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -115,7 +114,7 @@ void gemv_plan::run(const context& on, scalar alpha, input_pointer a, input_poin
 
 void gemv(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
           std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  const detail::device_guard guard(on.stream().device());
+  const scoped_device on_device(on.stream().device());
   gemv_plan({detail::first_type_among(a, x, y), transpose, m, n, lda, incx, incy}).run(on, alpha, a, x, beta, y);
 }
 

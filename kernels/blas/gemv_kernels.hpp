@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/blas/partial_dot.hpp"
+#include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
@@ -27,6 +28,7 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
   const std::int64_t output = team_index();
   if (output >= problem.outputs) return;
   const team_reduction<float> across_team(0);
+  take_turn();
   const Access access{problem.type};
   const float alpha = problem.alpha.get();
 
@@ -45,6 +47,7 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const int strip = static_cast<int>(blockDim.x) * width;
   const std::int64_t first_row = index_along_yz() * strip, row = first_row + threadIdx.x * width;
   if (first_row >= problem.outputs) return;
+  take_turn();
   const Access access{problem.type};
   const float alpha = problem.alpha.get();
 

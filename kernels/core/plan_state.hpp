@@ -26,7 +26,13 @@ class planned_launch {
  public:
   planned_launch(const config& options, void (*kernel)(Problem)) : prepared_(options, kernel) {}
 
-  void operator()(const context& on, const Problem& problem) const { prepared_(on.stream(), problem); }
+  void operator()(const context& on, const Problem& problem) const {
+    if (const std::optional<config>& hints = on.hints()) {
+      prepared_.with (*hints)(on.stream(), problem);
+    } else {
+      prepared_(on.stream(), problem);
+    }
+  }
 
   [[nodiscard]] launch_report report() const { return prepared_.report(); }
 

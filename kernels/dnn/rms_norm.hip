@@ -2,36 +2,8 @@
 
 #include <cmath>
 
+#include "kernels/dnn/rms_norm_rule.hpp"
 #include "kernels/dnn/row_plan.hpp"
-#include "launch/device_guard.hpp"
-
-namespace gantry::detail {
-
-struct rms_norm_rule {
-  static constexpr float padding = 0;
-  static constexpr bool takes_weights = true;
-
-  float epsilon;
-
-  using summary = float;  ///< The sum of squares.
-
-  __device__ static summary empty() { return 0; }
-
-  template <class Tile>
-  __device__ static summary fold(summary before, const Tile& tile) {
-    float squares = 0;
-    tile.for_each([&](float x) { squares += x * x; });
-    return before + squares;
-  }
-
-  __device__ static summary across_warp(summary own) { return warp_sum(own); }
-
-  [[nodiscard]] __device__ auto finish(summary squares, std::int64_t columns) const {
-    return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
-  }
-};
-
-}  // namespace gantry::detail
 
 namespace gantry::dnn {
 namespace {
@@ -65,13 +37,13 @@ void rms_norm_plan::run(const context& on, input_pointer src, input_pointer gamm
 
 void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
               const const_tensor_view& gamma, const tensor_view& dst) {
-  const detail::device_guard guard(on.stream().device());
+  const scoped_device on_device(on.stream().device());
   rms_norm_plan(attributes, src.layout, gamma.layout, dst.layout).run(on, src.data, gamma.data, dst.data);
 }
 
 void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
               const tensor_view& dst) {
-  const detail::device_guard guard(on.stream().device());
+  const scoped_device on_device(on.stream().device());
   rms_norm_plan(attributes, src.layout, std::nullopt, dst.layout).run(on, src.data, nullptr, dst.data);
 }
 

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "kernels/core/access.hpp"
+#include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/row_problem.hpp"
 
@@ -130,6 +131,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   const std::int64_t row = team_index();
   if (row >= problem.rows) return;
   const team_reduction across_team(Rule::empty());
+  take_turn();
   const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0);
 
   // 1. Summarise.

@@ -28,7 +28,7 @@ class row_plan final : public plan_state {
     if (weights) problem_.weights = {*weights, 0, weights->rank()};
 
     constexpr int general_steps = 4;
-    kernels_.general = plan_launch(schedule_rows(capabilities(), problem_.columns, general_steps).team,
+    kernels_.general = plan_launch(schedule_rows(capabilities(), problem_.rows, problem_.columns, general_steps).team,
                                    rewrite_rows<Rule, scalar_access, general_steps>);
 
     const data_type type = src.type();
@@ -59,7 +59,7 @@ class row_plan final : public plan_state {
 
   template <class Access>
   [[nodiscard]] launch_type plan_tuned() const {
-    const row_schedule schedule = schedule_rows(capabilities(), problem_.columns / Access::width);
+    const row_schedule schedule = schedule_rows(capabilities(), problem_.rows, problem_.columns / Access::width);
     return plan_launch(schedule.team, schedule.steps == 2   ? rewrite_rows<Rule, Access, 2>
                                       : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
                                                             : rewrite_rows<Rule, Access, 8>);

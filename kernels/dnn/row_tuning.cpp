@@ -18,10 +18,18 @@ namespace gantry::detail {
 //     8      16      128     3005  2916   4091  3834
 //
 // Up to 1,024 loads a row, 4 steps are level with 8, and waste less on a ragged end.
-row_schedule schedule_rows(const device_capabilities& device, std::int64_t length, std::optional<int> fixed_steps) {
+//
+// Too few rows to fill the device are bound by latency, and want the opposite: RMS norm at 8x131072 takes 7.4 us on
+// an H100 in the first shape above, and 8.7 us in the fifth.
+row_schedule schedule_rows(const device_capabilities& device, std::int64_t rows, std::int64_t length,
+                           std::optional<int> fixed_steps) {
   constexpr std::int64_t preferred_threads = 256;
   const std::int64_t lanes = device.warp_size;
-  const int steps = fixed_steps.value_or(length <= 2 * lanes ? 2 : length <= 4 * preferred_threads ? 4 : 8);
+  int steps = length <= 2 * lanes ? 2 : length <= 4 * preferred_threads ? 4 : 8;
+  if (rows * device.max_cluster_size <= device.multiprocessors) {
+    while (steps > 2 && length <= std::int64_t{device.max_cluster_size} * max_row_threads * (steps / 2)) steps /= 2;
+  }
+  steps = fixed_steps.value_or(steps);
 
   int blocks = 1;
   while (blocks < device.max_cluster_size && blocks * preferred_threads * steps < length) blocks *= 2;

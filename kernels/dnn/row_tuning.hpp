@@ -14,6 +14,7 @@ struct row_schedule {
 };
 
 /// For rows of `length` loads each, on a kernel that has no choice but `fixed_steps`, if that is given.
-row_schedule schedule_rows(const device_capabilities& device, std::int64_t length, std::optional<int> fixed_steps = {});
+row_schedule schedule_rows(const device_capabilities& device, std::int64_t rows, std::int64_t length,
+                           std::optional<int> fixed_steps = {});
 
 }  // namespace gantry::detail

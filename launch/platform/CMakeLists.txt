@@ -4,18 +4,25 @@ foreach(feature IN LISTS features)
 endforeach()
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
-  target_sources(gantry_launch PRIVATE cuda/services.cpp)
+  target_sources(gantry_launch PRIVATE cuda/modules.cpp cuda/services.cpp)
   target_link_libraries(gantry_launch PUBLIC CUDA::cudart_static)
 elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
-  target_sources(gantry_launch PRIVATE rocm/services.cpp)
+  target_sources(gantry_launch PRIVATE rocm/modules.cpp rocm/services.cpp)
   target_link_libraries(gantry_launch PUBLIC hip::host)
   include(rocm/probes.cmake)
+  find_path(GANTRY_ROCTX_INCLUDE_DIR roctracer/roctx.h)
+  find_library(GANTRY_ROCTX_LIBRARY roctx64)
+  if(GANTRY_ROCTX_INCLUDE_DIR AND GANTRY_ROCTX_LIBRARY)
+    target_compile_definitions(gantry_launch PRIVATE GANTRY_HAS_ROCTX)
+    target_include_directories(gantry_launch SYSTEM PRIVATE "${GANTRY_ROCTX_INCLUDE_DIR}")
+    target_link_libraries(gantry_launch PRIVATE "${GANTRY_ROCTX_LIBRARY}")
+  endif()
 else()
   find_package(Threads REQUIRED GLOBAL)
   target_sources(gantry_launch PRIVATE
     host/block_run.cpp host/device_model.cpp host/events.cpp host/fiber.cpp host/gang.cpp host/graphs.cpp
-    host/grid_run.cpp host/intrinsics.cpp host/kernels.cpp host/launch.cpp host/memory.cpp host/queue.cpp
-    host/services.cpp host/streams.cpp host/symbols.cpp)
+    host/grid_run.cpp host/intrinsics.cpp host/kernels.cpp host/launch.cpp host/memory.cpp host/modules.cpp
+    host/queue.cpp host/services.cpp host/streams.cpp host/symbols.cpp)
   target_link_libraries(gantry_launch PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 

@@ -12,6 +12,8 @@
 
 namespace gantry::detail::platform {
 
+inline constexpr auto sync_policy_id = static_cast<hipLaunchAttributeID>(3);  // It has no name before HIP 7.1.
+
 inline hipLaunchAttribute attribute_with(hipLaunchAttributeID id) {
   hipLaunchAttribute
       attribute;  // Not {}, which GCC turns into a string instruction that costs more than all the checks.
@@ -58,35 +60,43 @@ inline hipLaunchAttribute domain_map_attribute(int standard, int remote) {
   return attribute;
 }
 
-inline hipError_t get_sync_policy(hipStream_t stream, int& policy) {
-  hipLaunchAttributeValue value{};
-  const hipError_t status = hipStreamGetAttribute(stream, hipLaunchAttributeSynchronizationPolicy, &value);
-  std::memcpy(&policy, &value.syncPolicy, sizeof policy);
-  if (status != hipSuccess || (policy >= hipSyncPolicyAuto && policy <= hipSyncPolicyBlockingSync)) return status;
+inline hipLaunchAttribute sync_policy_attribute(int policy) {
+  auto attribute = attribute_with(sync_policy_id);
+  attribute.val.syncPolicy = static_cast<hipSynchronizationPolicy>(policy);
+  return attribute;
+}
+
+inline hipError_t set_on_stream(hipStream_t stream, const hipLaunchAttribute& attribute) {
+  return hipStreamSetAttribute(stream, attribute.id, &attribute.val);
+}
+
+/// Fills in the value for the attribute's ID, as one that set_on_stream takes back.
+inline hipError_t get_from_stream(hipStream_t stream, hipLaunchAttribute& attribute) {
+  const hipError_t status = hipStreamGetAttribute(stream, attribute.id, &attribute.val);
+  int policy = 0;
+  std::memcpy(&policy, &attribute.val, sizeof policy);
+  const bool is_unset =
+      attribute.id == sync_policy_id && (policy < hipSyncPolicyAuto || policy > hipSyncPolicyBlockingSync);
+  if (status != hipSuccess || !is_unset) return status;
 
   // For a stream that was never given a policy, CUDA answers with a value that it would not take back. Such a stream
   // follows the device's flags, so name the policy that they stand for.
   unsigned flags = 0;
-  if (const hipError_t failure = hipGetDeviceFlags(&flags)) return failure;
-  policy = (flags & hipDeviceScheduleBlockingSync) != 0 ? hipSyncPolicyBlockingSync
-           : (flags & hipDeviceScheduleYield) != 0      ? hipSyncPolicyYield
-           : (flags & hipDeviceScheduleSpin) != 0       ? hipSyncPolicySpin
-                                                        : hipSyncPolicyAuto;
-  return hipSuccess;
-}
-
-inline hipError_t set_sync_policy(hipStream_t stream, int policy) {
-  hipLaunchAttributeValue value{};
-  value.syncPolicy = static_cast<hipSynchronizationPolicy>(policy);
-  return hipStreamSetAttribute(stream, hipLaunchAttributeSynchronizationPolicy, &value);
+  const hipError_t flags_status = hipGetDeviceFlags(&flags);
+  attribute.val.syncPolicy = (flags & hipDeviceScheduleBlockingSync) != 0 ? hipSyncPolicyBlockingSync
+                             : (flags & hipDeviceScheduleYield) != 0      ? hipSyncPolicyYield
+                             : (flags & hipDeviceScheduleSpin) != 0       ? hipSyncPolicySpin
+                                                                          : hipSyncPolicyAuto;
+  return flags_status;
 }
 
 #else
 
 inline hipLaunchAttribute domain_attribute(int) { std::abort(); }
 inline hipLaunchAttribute domain_map_attribute(int, int) { std::abort(); }
-inline hipError_t get_sync_policy(hipStream_t, int&) { return hipErrorNotSupported; }
-inline hipError_t set_sync_policy(hipStream_t, int) { return hipErrorNotSupported; }
+inline hipLaunchAttribute sync_policy_attribute(int) { std::abort(); }
+inline hipError_t set_on_stream(hipStream_t, const hipLaunchAttribute&) { return hipErrorNotSupported; }
+inline hipError_t get_from_stream(hipStream_t, hipLaunchAttribute&) { return hipErrorNotSupported; }
 
 #endif
 
@@ -132,6 +142,12 @@ inline hipError_t allow_large_clusters(const void* kernel) {
 }
 
 inline hipError_t reset_persisting_l2() { return hipCtxResetPersistingL2Cache(); }
+inline hipError_t get_persisting_l2(std::size_t& bytes) {
+  return hipDeviceGetLimit(&bytes, hipLimitPersistingL2CacheSize);
+}
+inline hipError_t set_persisting_l2(std::size_t bytes) {
+  return hipDeviceSetLimit(hipLimitPersistingL2CacheSize, bytes);
+}
 
 #else
 
@@ -139,6 +155,8 @@ inline hipLaunchAttribute dependent_launch_attribute() { std::abort(); }
 inline hipLaunchAttribute carveout_attribute(int) { std::abort(); }
 inline hipError_t allow_large_clusters(const void*) { return hipSuccess; }
 inline hipError_t reset_persisting_l2() { return hipSuccess; }
+inline hipError_t get_persisting_l2(std::size_t&) { return hipErrorNotSupported; }
+inline hipError_t set_persisting_l2(std::size_t) { return hipErrorNotSupported; }
 
 #endif
 

@@ -38,6 +38,13 @@ bool is_known_memory(const void* address);
 /// Whether the status means that a kernel died, after which the process cannot use the device again.
 bool is_device_fault(hipError_t status);
 
+/// Gives the executable the other graph's arguments, if the two are alike enough. Otherwise it changes nothing.
+bool update_graph(hipGraphExec_t executable, hipGraph_t graph);
+
+/// For a profiler: NVTX on CUDA, and ROCTx on ROCm where it was found.
+void push_range(const char* name);
+void pop_range();
+
 /// The versions of the driver and the runtime, for a record of results.
 std::string describe_driver();
 

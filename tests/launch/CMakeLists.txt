@@ -4,18 +4,21 @@ target_link_libraries(gantry_test_probes PUBLIC gantry::launch gantry_internals)
 gantry_warnings(gantry_test_probes)
 
 gantry_test(launch LIBRARIES gantry_test_probes
-  SOURCES capture_test.cpp geometry_test.cpp handles_test.cpp hints_test.cpp launch_test.cpp process_test.cpp
+  SOURCES capture_test.cpp geometry_test.cpp graph_test.cpp handles_test.cpp hints_test.cpp launch_test.cpp
+          load_test.cpp module_test.cpp process_test.cpp scopes_test.cpp tune_test.cpp
   KERNELS in_kernel_test.hip)
 gantry_test(allocation LIBRARIES gantry_test_probes SOURCES allocation_test.cpp)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
   gantry_test(platform LIBRARIES gantry_test_probes
+    SOURCES platform/host_failures_test.cpp
     KERNELS platform/hopper_answers_test.hip platform/host_runtime_test.hip platform/host_seam_test.hip)
 elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
   add_library(gantry_test_another_gpu STATIC)
   set_target_properties(gantry_test_another_gpu PROPERTIES CUDA_ARCHITECTURES 75-real)
   gantry_kernel_sources(gantry_test_another_gpu platform/another_gpu.cu)
-  gantry_test(platform LIBRARIES gantry_test_probes gantry_test_another_gpu
+  gantry_test(platform LIBRARIES gantry_test_probes gantry_test_another_gpu CUDA::nvrtc
+    SOURCES platform/cuda_modules_test.cpp
     KERNELS platform/cuda_test.cu platform/hopper_answers_test.hip)
 endif()
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "platform/attributes.hpp"
 #include "tests/launch/probes.hpp"
 #include "tests/support/expect.hpp"
 
@@ -20,6 +21,22 @@ class launch_fixture : public testing::Test {
   }
 
   int blocks_run(const config& options) { return run(options, count_blocks)[0]; }
+
+  [[nodiscard]] hipLaunchAttributeValue stream_attribute(hipLaunchAttributeID id) const {
+    hipLaunchAttribute attribute = detail::platform::attribute_with(id);
+    check(detail::platform::get_from_stream(stream.get(), attribute), "reading the stream's attribute");
+    return attribute.val;
+  }
+
+  [[nodiscard]] int stream_policy() const { return stream_attribute(detail::platform::sync_policy_id).syncPolicy; }
+
+  /// The bytes of L2 that may persist.
+  static std::size_t persisting_share() {
+    std::size_t bytes = 0;
+    if (capabilities().max_persisting_l2_bytes > 0)
+      check(detail::platform::get_persisting_l2(bytes), "reading the share");
+    return bytes;
+  }
 
   std::vector<int> take_counts() {
     auto seen = counts.to_host();

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "platform/attributes.hpp"
 #include "tests/launch/fixture.hpp"
 
 namespace gantry::test {
@@ -10,6 +9,7 @@ namespace {
 class hints : public launch_fixture {
  protected:
   const buffer<char> table{4096};
+  const scoped_l2_reservation reservation{4096};
 
   static launch_report::entry entry(const config& options, const char* option) {
     const launch_report report = prepare(options, count_blocks).report();
@@ -29,12 +29,6 @@ class hints : public launch_fixture {
           refuses(options.with(strict()), {option, "strict()", entry(options, option).reason}, errc::unsupported));
       EXPECT_EQ(blocks_run(options.with(strict(false))), 8);
     }
-  }
-
-  [[nodiscard]] int stream_policy() const {
-    int policy = 0;
-    check(detail::platform::get_sync_policy(stream.get(), policy), "reading the policy");
-    return policy;
   }
 };
 
@@ -56,6 +50,10 @@ TEST_F(hints, are_each_applied_or_reported_as_dropped) {
   expect_applied_if(device.max_window_bytes > 0, plain.with(access_window(table.span(), 0.5f)), "access_window");
   expect_applied_if(device.has_dependent_launch, plain.with(dependent_launch()), "dependent_launch");
   expect_applied_if(device.has_shared_carveout, plain.with(shared_carveout(50)), "shared_carveout");
+}
+
+TEST_F(hints, a_carveout_is_dropped_beside_cooperative) {
+  expect_applied_if(false, plain.with(cooperative(), shared_carveout(0)), "shared_carveout");
 }
 
 TEST_F(hints, all_go_together) {
@@ -146,7 +144,7 @@ TEST_F(hints, wait_restores_the_streams_sync_policy) {
   EXPECT_EQ(blocks_run(plain.with(sync_policy::blocking)), 8);
   EXPECT_EQ(stream_policy(), original);
 
-  check(detail::platform::set_sync_policy(stream.get(), static_cast<int>(sync_policy::yield)), "setting the policy");
+  const scoped_sync_policy outer(stream, sync_policy::yield);
   EXPECT_EQ(blocks_run(plain.with(sync_policy::blocking)), 8);
   EXPECT_EQ(stream_policy(), static_cast<int>(sync_policy::yield));
 }

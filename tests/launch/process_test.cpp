@@ -34,11 +34,19 @@ void keep_handles_until_exit() {
     std::optional<stream> work;
     std::optional<event> done;
     buffer<int> count;
+    std::optional<graph> replay;
+    std::optional<scoped_l2_reservation> reservation;
+    std::optional<scoped_stream_defaults> defaults;
+    std::optional<scoped_device> on_device;
   };
   static last_user owner;  // Made before the runtime starts, and so destroyed after it has shut down.
   owner.work.emplace();
   owner.done.emplace();
   owner.count = buffer(std::vector{0});
+  owner.replay = capture(*owner.work, [] { launch(*owner.work, one_warp, do_nothing); });
+  owner.reservation.emplace(4096);
+  owner.defaults.emplace(*owner.work, config(priority::highest(), sync_policy::yield));
+  owner.on_device.emplace(device_count() - 1);
   launch(*owner.work, one_warp, count_blocks, owner.count.data());
   exit_with(true);
 }
@@ -83,6 +91,20 @@ TEST(process, tracing_prints_a_line_a_launch) {
 }
 
 TEST(process, tracing_is_off_at_0) { EXPECT_EXIT(launch_twice_with_trace("0"), testing::ExitedWithCode(0), "^$"); }
+
+void fault_with_sync() {
+  setenv("GANTRY_SYNC", "1", 1);
+  setenv("GANTRY_RANGES", "1", 1);
+  const stream work;
+  capture(work, [&] { launch(work, one_warp, do_nothing); }).launch(work);  // Under capture it must not wait.
+  const launch_result faulted = try_launch(work, one_warp, trap_at_once);
+  std::cerr << faulted.error().what();
+  exit_with(faulted.error().is_fatal());
+}
+
+TEST(process, waiting_after_each_launch_names_the_kernel_that_faults) {
+  EXPECT_EXIT(fault_with_sync(), testing::ExitedWithCode(0), "^trap_at_once: this kernel failed");
+}
 
 }  // namespace
 }  // namespace gantry::test

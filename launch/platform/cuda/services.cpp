@@ -1,5 +1,7 @@
 #include "platform/services.hpp"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <array>
 #include <atomic>
 #include <fstream>
@@ -109,6 +111,15 @@ bool is_device_fault(hipError_t status) {
     default: return false;
   }
 }
+
+bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
+  cudaGraphExecUpdateResultInfo result{};
+  return cudaGraphExecUpdate(executable, graph, &result) == cudaSuccess;
+}
+
+void push_range(const char* name) { nvtxRangePushA(name); }
+
+void pop_range() { nvtxRangePop(); }
 
 std::string describe_driver() {
   std::string driver = "unknown";

@@ -168,7 +168,7 @@ void block_run::wait(thread_state at) {
   running_->execution.suspend();
 }
 
-void block_run::fault(const std::string& reason) {
+void block_run::fault(const char* reason) {
   record_fault(reason);
   running_->execution.exit();
 }

@@ -43,7 +43,7 @@ class block_run {
   [[nodiscard]] block_tally tally() const { return tally_; }
 
   void wait(thread_state at);
-  [[noreturn]] void fault(const std::string& reason);
+  [[noreturn]] void fault(const char* reason);  // Not a string, since nothing on the fiber's stack is destroyed.
   shared_memory_map& shared_memory_of(int rank);
 
  private:

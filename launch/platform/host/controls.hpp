@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "platform/services.hpp"
 
@@ -25,5 +26,18 @@ void declare_traits(const void* kernel, const compiled_traits& traits);
 
 /// How often hipFuncSetAttribute has been called for the kernel.
 int opt_in_count(const void* kernel);
+
+/// Makes the runtime's n-th call from now fail, on whichever thread. 0 takes that back.
+void fail_call(int number);
+bool is_failure_pending();
+
+/// What has been created and not yet destroyed.
+std::size_t live_streams();
+std::size_t live_events();
+std::size_t live_graphs();
+std::size_t live_bytes();
+
+/// The profiler ranges that this thread has opened, each indented by its depth.
+std::vector<std::string>& range_log();
 
 }  // namespace gantry::detail::host

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+#include "platform/host/controls.hpp"
+
 namespace gantry::detail::host {
 namespace {
 
@@ -79,6 +81,9 @@ const device_model* choose_model() {
 thread_local int selected_device = 0;
 thread_local hipError_t last_error = hipSuccess;
 
+std::atomic<int> calls_until_failure = 0;
+
+std::array<std::atomic<std::size_t>, device_count> persisting_l2_bytes{};
 std::array<std::atomic<bool>, device_count> has_faulted{};
 std::atomic<const std::string*> fault_reason{nullptr};
 
@@ -132,6 +137,14 @@ hipError_t fail(hipError_t status) {
   return status;
 }
 
+void fail_call(int number) { calls_until_failure = number; }
+
+bool is_failure_pending() { return calls_until_failure > 0; }
+
+hipError_t injected_failure() {
+  return is_failure_pending() && --calls_until_failure == 0 ? fail(hipErrorIllegalState) : hipSuccess;
+}
+
 void raise_fault(int device, const std::string& reason) {
   static std::once_flag first;
   std::call_once(first, [&] { fault_reason = new std::string(reason); });
@@ -159,11 +172,13 @@ hipError_t hipGetDeviceCount(int* count) {
 }
 
 hipError_t hipGetDevice(int* ordinal) {
+  if (const auto injected = injected_failure()) return injected;
   *ordinal = selected_device;
   return find_model() != nullptr ? hipSuccess : fail(hipErrorNoDevice);
 }
 
 hipError_t hipSetDevice(int ordinal) {
+  if (const auto injected = injected_failure()) return injected;
   if (find_model() == nullptr) return fail(hipErrorNoDevice);
   if (ordinal < 0 || ordinal >= device_count) return fail(hipErrorInvalidDevice);
   selected_device = ordinal;
@@ -171,7 +186,21 @@ hipError_t hipSetDevice(int ordinal) {
 }
 
 hipError_t hipGetDeviceFlags(unsigned* flags) {
+  if (const auto injected = injected_failure()) return injected;
   *flags = 0;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetLimit(std::size_t* value, hipLimit_t /*limit*/) {
+  if (const auto injected = injected_failure()) return injected;
+  *value = persisting_l2_bytes.at(selected_device);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceSetLimit(hipLimit_t /*limit*/, std::size_t value) {
+  if (const auto injected = injected_failure()) return injected;
+  if (std::cmp_greater(value, model().capabilities.max_persisting_l2_bytes)) return fail(hipErrorInvalidValue);
+  persisting_l2_bytes.at(selected_device) = value;
   return hipSuccess;
 }
 

@@ -33,6 +33,10 @@ int current_device();
 /// Keeps a failure for hipGetLastError, and passes it on.
 hipError_t fail(hipError_t status);
 
+/// Each call of the runtime asks this first, and with a failure does nothing more. A call that releases something asks
+/// it last, as a GPU's runtime releases and yet reports an earlier error.
+hipError_t injected_failure();
+
 /// As on a GPU, the first fault sticks: the device runs nothing more, and its calls answer hipErrorLaunchFailure.
 void raise_fault(int device, const std::string& reason);
 hipError_t fault_status(int device);

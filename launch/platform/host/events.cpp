@@ -1,3 +1,4 @@
+#include "platform/host/controls.hpp"
 #include "platform/host/streams.hpp"
 
 using namespace gantry::detail::host;
@@ -12,6 +13,8 @@ struct ihipEvent_t {
 
 namespace {
 
+std::atomic<std::size_t> event_count = 0;
+
 hipError_t find_record(hipEvent_t event, milestone& recorded) {
   const stream_table lock;
   if (event == nullptr) return fail(hipErrorInvalidResourceHandle);
@@ -22,11 +25,15 @@ hipError_t find_record(hipEvent_t event, milestone& recorded) {
 
 }  // namespace
 
+std::size_t gantry::detail::host::live_events() { return event_count; }
+
 hipError_t hipEventCreate(hipEvent_t* event) { return hipEventCreateWithFlags(event, hipEventDefault); }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  if (const auto injected = injected_failure()) return injected;
   if (find_model() == nullptr) return fail(hipErrorNoDevice);
   *event = new ihipEvent_t;
+  ++event_count;
   (*event)->flags = flags;
   return hipSuccess;
 }
@@ -34,10 +41,12 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
 hipError_t hipEventDestroy(hipEvent_t event) {
   if (event == nullptr) return fail(hipErrorInvalidResourceHandle);
   delete event;
-  return hipSuccess;
+  --event_count;
+  return injected_failure();
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  if (const auto injected = injected_failure()) return injected;
   std::shared_ptr<queue> target;
   {
     stream_table table;
@@ -54,6 +63,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  if (const auto injected = injected_failure()) return injected;
   milestone recorded;
   {
     stream_table table;
@@ -75,12 +85,14 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*f
 }
 
 hipError_t hipEventQuery(hipEvent_t event) {
+  if (const auto injected = injected_failure()) return injected;
   milestone recorded;
   if (const auto status = find_record(event, recorded)) return status;
   return recorded.is_reached() ? fault_status(event->device) : hipErrorNotReady;
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
+  if (const auto injected = injected_failure()) return injected;
   milestone recorded;
   if (const auto status = find_record(event, recorded)) return status;
   recorded.wait();
@@ -88,6 +100,7 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  if (const auto injected = injected_failure()) return injected;
   for (hipEvent_t event : {start, stop}) {
     milestone recorded;
     if (const auto status = find_record(event, recorded)) return status;

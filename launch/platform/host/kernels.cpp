@@ -76,6 +76,7 @@ int opt_in_count(const void* kernel) {
 using namespace gantry::detail;
 
 hipError_t platform::describe_kernel(const void* kernel, const kernel_signature* signature, kernel_limits& limits) {
+  if (const auto injected = host::injected_failure()) return injected;
   const std::int64_t static_shared_bytes = host::find_function(kernel).thread_local_bytes;
   host::with_entry(kernel, [&](host::known_kernel& entry) {
     entry.signature = signature;
@@ -88,6 +89,7 @@ hipError_t platform::describe_kernel(const void* kernel, const kernel_signature*
 }
 
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value) {
+  if (const auto injected = host::injected_failure()) return injected;
   return host::with_entry(kernel, [&](host::known_kernel& entry) {
     if (entry.signature == nullptr) return host::fail(hipErrorInvalidDeviceFunction);
     auto& allowed = entry.allowed.at(host::current_device());
@@ -105,6 +107,7 @@ hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, i
 
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,
                                                         std::size_t dynamic_shared) {
+  if (const auto injected = host::injected_failure()) return injected;
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
   *blocks = known.blocks_per_multiprocessor(threads, dynamic_shared);
@@ -112,6 +115,7 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*
 }
 
 hipError_t hipOccupancyMaxActiveClusters(int* clusters, const void* kernel, const hipLaunchConfig_t* launch) {
+  if (const auto injected = host::injected_failure()) return injected;
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
   std::int64_t size = known.traits.cluster ? host::volume(*known.traits.cluster) : 0;
@@ -125,6 +129,7 @@ hipError_t hipOccupancyMaxActiveClusters(int* clusters, const void* kernel, cons
 }
 
 hipError_t hipOccupancyMaxPotentialClusterSize(int* blocks, const void* kernel, const hipLaunchConfig_t* launch) {
+  if (const auto injected = host::injected_failure()) return injected;
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
   *blocks = known.resident_clusters(*launch, 1) > 0 ? known.max_cluster_size() : 0;

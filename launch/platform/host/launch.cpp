@@ -111,6 +111,7 @@ attribute_span last_launch_attributes() { return {seen_attributes.data(), seen_c
 }  // namespace gantry::detail::host
 
 hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* kernel, void** arguments) {
+  if (const auto injected = gantry::detail::host::injected_failure()) return injected;
   using namespace gantry::detail::host;
   seen_count = std::min<std::size_t>(launch->numAttrs, seen_attributes.size());
   std::copy_n(launch->attrs, seen_count, seen_attributes.begin());

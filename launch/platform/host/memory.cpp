@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "platform/host/controls.hpp"
 #include "platform/host/streams.hpp"
-#include "platform/services.hpp"
 
 using namespace gantry::detail::host;
 
@@ -58,6 +58,11 @@ std::shared_ptr<capture> capture_on(hipStream_t stream) {
 
 }  // namespace
 
+std::size_t gantry::detail::host::live_bytes() {
+  const std::scoped_lock lock(allocations().mutex);
+  return allocations().total;
+}
+
 bool gantry::detail::platform::is_known_memory(const void* address) {
   allocation_table& table = allocations();
   const std::scoped_lock lock(table.mutex);
@@ -67,6 +72,7 @@ bool gantry::detail::platform::is_known_memory(const void* address) {
 }
 
 hipError_t hipMalloc(void** memory, std::size_t bytes) {
+  if (const auto injected = injected_failure()) return injected;
   if (const auto status = forbid_during_capture()) return status;
   if (const auto status = fault_status(current_device())) return status;
   return allocate(memory, bytes);
@@ -77,7 +83,8 @@ hipError_t hipFree(void* memory) {
   for (int device = 0; device < device_count; ++device) {  // Any of them may be using it.
     if (drain(device) == hipErrorStreamCaptureUnsupported) return hipErrorStreamCaptureUnsupported;
   }
-  return release(memory);
+  if (const auto status = release(memory)) return status;
+  return injected_failure();
 }
 
 hipError_t hipHostMalloc(void** memory, std::size_t bytes) { return hipMalloc(memory, bytes); }
@@ -91,23 +98,26 @@ hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKin
 }
 
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind /*kind*/, hipStream_t stream) {
+  if (const auto injected = injected_failure()) return injected;
   using gantry::detail::platform::is_known_memory;
   if (bytes == 0) return hipSuccess;
   if (to == nullptr || from == nullptr) return fail(hipErrorInvalidValue);
   if (const auto status = submit(stream, copy_bytes{to, from, bytes})) return status;
   // A GPU's runtime is done with pageable memory by the time it returns.
   const bool is_pageable = !is_known_memory(to) || !is_known_memory(from);
-  return is_pageable && !capture_on(stream) ? hipStreamSynchronize(stream) : hipSuccess;
+  return is_pageable && !capture_on(stream) ? synchronize(stream) : hipSuccess;
 }
 
 hipError_t hipMemset(void* to, int byte, std::size_t bytes) { return hipMemsetAsync(to, byte, bytes); }
 
 hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes, hipStream_t stream) {
+  if (const auto injected = injected_failure()) return injected;
   if (bytes == 0) return hipSuccess;
   return to != nullptr ? submit(stream, fill_bytes{to, byte, bytes}) : fail(hipErrorInvalidValue);
 }
 
 hipError_t hipMallocAsync(void** memory, std::size_t bytes, hipStream_t stream) {
+  if (const auto injected = injected_failure()) return injected;
   if (const auto status = allocate(memory, bytes)) return status;
   if (const auto recording = capture_on(stream); recording && *memory != nullptr) {
     const stream_table lock;
@@ -121,12 +131,14 @@ hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
 }
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*properties*/) {
+  if (const auto injected = injected_failure()) return injected;
   static ihipMemPoolHandle_t the_heap;
   *pool = &the_heap;
   return hipSuccess;
 }
 
 hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr /*attribute*/, void* /*value*/) {
+  if (const auto injected = injected_failure()) return injected;
   return pool != nullptr ? hipSuccess : fail(hipErrorInvalidValue);
 }
 

@@ -1,10 +1,27 @@
-// describe_kernel is in kernels.cpp and is_known_memory in memory.cpp, beside the tables that they read.
+// describe_kernel, is_known_memory and update_graph are in kernels.cpp, memory.cpp and graphs.cpp, beside their data.
 #include "platform/services.hpp"
 
+#include "platform/host/controls.hpp"
 #include "platform/host/streams.hpp"
 #include "platform/host/symbols.hpp"
 
+std::vector<std::string>& gantry::detail::host::range_log() {
+  thread_local std::vector<std::string> log;
+  return log;
+}
+
 namespace gantry::detail::platform {
+namespace {
+thread_local std::size_t range_depth = 0;
+}
+
+void push_range(const char* name) {
+  constexpr std::size_t most_kept = 1000;
+  if (host::range_log().size() < most_kept) host::range_log().push_back(std::string(range_depth, ' ') + name);
+  ++range_depth;
+}
+
+void pop_range() { --range_depth; }
 
 hipError_t describe_device(int /*ordinal*/, device_capabilities& device) {
   device = host::model().capabilities;
@@ -14,6 +31,7 @@ hipError_t describe_device(int /*ordinal*/, device_capabilities& device) {
 std::string kernel_symbol(const void* kernel) { return host::find_function(kernel).name; }
 
 hipError_t device_of(hipStream_t stream, int& ordinal) {
+  if (const auto injected = host::injected_failure()) return injected;
   host::stream_table table;
   const ihipStream_t* found = table.find(stream);
   if (found == nullptr) return host::fail(hipErrorInvalidResourceHandle);

@@ -133,6 +133,17 @@ hipError_t forbid_during_capture() {
   return status;
 }
 
+hipError_t synchronize(hipStream_t stream) {
+  if (stream == nullptr) {  // Waiting for the default stream waits for those that take turns with it.
+    if (const auto status = submit(nullptr, milestone{})) return status;
+  }
+  milestone tail;
+  int device = 0;
+  if (const auto status = find_tail(stream, tail, device, policy_of_last_wait)) return status;
+  tail.wait(policy_of_last_wait);
+  return fault_status(device);
+}
+
 hipError_t drain(int device) {
   if (const auto status = forbid_during_capture()) return status;
   std::vector<milestone> tails;
@@ -146,13 +157,21 @@ hipError_t drain(int device) {
   return fault_status(device);
 }
 
+std::size_t live_streams() {
+  const stream_table table;
+  return table.all().size() - (device_count - std::ranges::count(state().defaults, nullptr));
+}
+
 hipSynchronizationPolicy last_wait_policy() { return policy_of_last_wait; }
 
 }  // namespace gantry::detail::host
 
 using namespace gantry::detail::host;
 
-hipError_t hipDeviceSynchronize() { return drain(current_device()); }
+hipError_t hipDeviceSynchronize() {
+  if (const auto injected = injected_failure()) return injected;
+  return drain(current_device());
+}
 
 hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlags(stream, hipStreamDefault); }
 
@@ -161,6 +180,7 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 }
 
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  if (const auto injected = injected_failure()) return injected;
   if (find_model() == nullptr) return fail(hipErrorNoDevice);
   const gantry::device_capabilities& device = model().capabilities;
   *stream = stream_table().create(flags, std::clamp(priority, device.highest_priority, device.lowest_priority));
@@ -171,7 +191,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
   const auto removed = stream_table().remove(stream);
   if (!removed) return fail(hipErrorInvalidResourceHandle);
   removed->work->close();
-  return hipSuccess;
+  return injected_failure();
 }
 
 hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
@@ -182,6 +202,7 @@ hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
 }
 
 hipError_t hipStreamGetAttribute(hipStream_t stream, hipLaunchAttributeID id, hipLaunchAttributeValue* value) {
+  if (const auto injected = injected_failure()) return injected;
   stream_table table;
   const ihipStream_t* own = table.find(stream);
   if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
@@ -191,6 +212,7 @@ hipError_t hipStreamGetAttribute(hipStream_t stream, hipLaunchAttributeID id, hi
 }
 
 hipError_t hipStreamSetAttribute(hipStream_t stream, hipLaunchAttributeID id, const hipLaunchAttributeValue* value) {
+  if (const auto injected = injected_failure()) return injected;
   stream_table table;
   ihipStream_t* own = table.find(stream);
   if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
@@ -201,6 +223,7 @@ hipError_t hipStreamSetAttribute(hipStream_t stream, hipLaunchAttributeID id, co
 }
 
 hipError_t hipStreamQuery(hipStream_t stream) {
+  if (const auto injected = injected_failure()) return injected;
   milestone tail;
   int device = 0;
   hipSynchronizationPolicy policy = hipSyncPolicyAuto;
@@ -209,14 +232,8 @@ hipError_t hipStreamQuery(hipStream_t stream) {
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-  if (stream == nullptr) {  // Waiting for the default stream waits for those that take turns with it.
-    if (const auto status = submit(nullptr, milestone{})) return status;
-  }
-  milestone tail;
-  int device = 0;
-  if (const auto status = find_tail(stream, tail, device, policy_of_last_wait)) return status;
-  tail.wait(policy_of_last_wait);
-  return fault_status(device);
+  if (const auto injected = injected_failure()) return injected;
+  return synchronize(stream);
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument) {

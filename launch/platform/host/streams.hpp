@@ -67,6 +67,8 @@ hipError_t spoil(capture& disturbed);
 /// For calls that allocate or wait: spoils each capture whose mode forbids them on this thread.
 hipError_t forbid_during_capture();
 
+hipError_t synchronize(hipStream_t stream);
+
 /// Waits for every stream of the device.
 hipError_t drain(int device);
 

@@ -1,5 +1,9 @@
 #include "platform/services.hpp"
 
+#ifdef GANTRY_HAS_ROCTX
+#include <roctracer/roctx.h>
+#endif
+
 #include <algorithm>
 #include <limits>
 
@@ -61,6 +65,20 @@ bool is_device_fault(hipError_t status) {
   return status == hipErrorAssert || status == hipErrorECCNotCorrectable || status == hipErrorIllegalAddress ||
          status == hipErrorLaunchFailure || status == hipErrorLaunchTimeOut;
 }
+
+bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
+  hipGraphNode_t culprit = nullptr;
+  hipGraphExecUpdateResult result{};
+  return hipGraphExecUpdate(executable, graph, &culprit, &result) == hipSuccess;
+}
+
+#ifdef GANTRY_HAS_ROCTX
+void push_range(const char* name) { roctxRangePushA(name); }
+void pop_range() { roctxRangePop(); }
+#else
+void push_range(const char* /*name*/) {}
+void pop_range() {}
+#endif
 
 std::string describe_driver() {
   int version = 0;

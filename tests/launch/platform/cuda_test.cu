@@ -19,6 +19,15 @@ __cluster_dims__(2, 1, 1)
   if (threadIdx.x == 0 && this_cluster().block_rank() == 0) atomicAdd(count, 1);
 }
 
+cudaLaunchAttributeValue attribute_of_the_node(const raw_graph& graph, cudaLaunchAttributeID id) {
+  cudaGraphNode_t node = nullptr;
+  std::size_t count = 1;
+  cudaLaunchAttributeValue value{};
+  EXPECT_EQ(cudaGraphGetNodes(graph.get(), &node, &count), cudaSuccess);
+  EXPECT_EQ(cudaGraphKernelNodeGetAttribute(node, id, &value), cudaSuccess);
+  return value;
+}
+
 TEST_F(cuda_platform, respects_launch_bounds) {
   EXPECT_TRUE(
       is_refused([&] { launch(stream, plain.with(block(256)), bounded); }, {"bounded: block = 256", "limit of 128"}));
@@ -44,14 +53,44 @@ TEST_F(cuda_platform, names_the_architectures_of_a_missing_image) {
 TEST_F(cuda_platform, every_attribute_reaches_a_captured_node) {
   SKIP_UNLESS(device.has_clusters());
   const raw_graph graph(stream, [&] { launch(stream, every_attribute(counts.data()), do_nothing); });
-  cudaGraphNode_t node = nullptr;
-  std::size_t count = 1;
-  ASSERT_EQ(cudaGraphGetNodes(graph.get(), &node, &count), cudaSuccess);
-  expect_every_attribute(counts.data(), [&](cudaLaunchAttributeID id) {
-    cudaLaunchAttributeValue value{};
-    EXPECT_EQ(cudaGraphKernelNodeGetAttribute(node, id, &value), cudaSuccess);
-    return value;
+  expect_every_attribute(counts.data(), [&](cudaLaunchAttributeID id) { return attribute_of_the_node(graph, id); });
+}
+
+TEST_F(cuda_platform, kernels_that_gantry_did_not_launch_inherit_a_streams_defaults) {
+  SKIP_UNLESS(device.has_clusters());
+  const scoped_stream_defaults defaults(stream,
+                                        {priority::highest(), mem_sync_domain::remote, access_window(counts.span())});
+  const raw_graph graph(stream, [&] {
+    EXPECT_EQ(cudaLaunchKernel(reinterpret_cast<const void*>(bounded), 1, 1, nullptr, 0, stream.get()), cudaSuccess);
   });
+  EXPECT_EQ(attribute_of_the_node(graph, cudaLaunchAttributePriority).priority, device.highest_priority);
+  EXPECT_EQ(attribute_of_the_node(graph, cudaLaunchAttributeMemSyncDomain).memSyncDomain,
+            cudaLaunchMemSyncDomainRemote);
+  EXPECT_EQ(attribute_of_the_node(graph, cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow.base_ptr,
+            counts.data());
+}
+
+__global__ void count_slowly(int* count) {
+  for (const long long start = clock64(); clock64() - start < 20'000;) {
+  }
+  if (threadIdx.x == 0) atomicAdd(count, 1);
+}
+
+__global__ void note_progress(volatile int* counts) { counts[1] = counts[0]; }
+
+TEST_F(cuda_platform, a_replayed_node_keeps_its_priority) {
+  const gantry::stream background;
+  const int job_blocks = 8000 * device.multiprocessors;
+  const auto progress_seen_at = [&](priority level) {
+    const graph urgent =
+        capture(stream, [&] { launch(stream, {grid(32), block(1024), level}, note_progress, counts.data()); });
+    urgent.launch(stream).wait();
+    launch(background, {grid(job_blocks), block(256)}, count_slowly, counts.data());
+    urgent.launch(stream);
+    return take_counts()[1];
+  };
+  EXPECT_LT(progress_seen_at(priority::highest()), job_blocks / 2);
+  EXPECT_GT(progress_seen_at(priority::lowest()), job_blocks / 2);
 }
 
 TEST_F(cuda_platform, finds_a_streams_device_without_spoiling_a_capture) {

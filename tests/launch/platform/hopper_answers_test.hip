@@ -21,8 +21,8 @@ class hopper_answers : public launch_fixture {
 };
 
 TEST_F(hopper_answers, sync_policy_belongs_to_streams) {
-  EXPECT_EQ(raw_launch(never_opted_in, {sync_policy_attribute()}), hipErrorInvalidValue);
-  EXPECT_EQ(set_sync_policy(stream.get(), hipSyncPolicyBlockingSync), hipSuccess);
+  EXPECT_EQ(raw_launch(never_opted_in, {sync_policy_attribute(hipSyncPolicyBlockingSync)}), hipErrorInvalidValue);
+  EXPECT_EQ(set_on_stream(stream.get(), sync_policy_attribute(hipSyncPolicyBlockingSync)), hipSuccess);
 }
 
 TEST_F(hopper_answers, clusters_that_run) {

@@ -36,8 +36,9 @@ TEST_F(seam, every_attribute_reaches_hopper) {
          do_nothing);
   expect_every_attribute(counts.data(), sent);
   EXPECT_EQ(sent(hipLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed, 1);
+  EXPECT_EQ(host::last_launch_attributes().size(), 8u);  // No carveout beside cooperative.
+  launch(stream, plain.with(shared_carveout(30)), do_nothing);
   EXPECT_EQ(sent(hipLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout, 30u);
-  EXPECT_EQ(host::last_launch_attributes().size(), 9u);
 }
 
 TEST_F(seam, only_cooperative_reaches_amd) {
@@ -54,7 +55,7 @@ TEST_F(seam, cdna3_answers_as_amds_runtime_does) {
   SKIP_UNLESS(device.architecture == "cdna3");
   using namespace detail::platform;
   EXPECT_EQ(raw_launch(do_nothing, {priority_attribute(0)}), hipErrorInvalidConfiguration);
-  EXPECT_EQ(raw_launch(do_nothing, {sync_policy_attribute()}), hipErrorInvalidConfiguration);
+  EXPECT_EQ(raw_launch(do_nothing, {sync_policy_attribute(hipSyncPolicyBlockingSync)}), hipErrorInvalidConfiguration);
   EXPECT_EQ(raw_launch(do_nothing, {attribute_with(hipLaunchAttributeCooperative)}), hipErrorInvalidConfiguration);
   EXPECT_EQ(raw_launch(do_nothing, {cooperative_attribute(), cluster_attribute(3)}), hipSuccess);
   EXPECT_EQ(raw_launch(do_nothing, {}, 1 << 24, 256), hipErrorInvalidConfiguration);
@@ -66,6 +67,24 @@ TEST_F(seam, the_wait_runs_under_the_launchs_policy) {
   launch(stream, plain, do_nothing).wait();
   EXPECT_EQ(host::last_wait_policy(), hipSyncPolicyAuto);
 }
+
+TEST_F(seam, ranges_nest_and_close) {
+  host::range_log().clear();
+  {
+    const scoped_range outer("step");
+    const scoped_range inner("part");
+  }
+  const scoped_range next("next");
+  EXPECT_EQ(host::range_log(), (fragments{"step", " part", "next"}));
+}
+
+[[noreturn]] void launch_with_ranges() {
+  setenv("GANTRY_RANGES", "1", 1);
+  for (int i = 0; i < 2; ++i) launch({}, {grid(1), block(1)}, do_nothing).wait();
+  std::exit(host::range_log() == fragments{"do_nothing", "do_nothing"} ? 0 : 1);
+}
+
+TEST_F(seam, a_launch_is_a_range_on_request) { EXPECT_EXIT(launch_with_ranges(), testing::ExitedWithCode(0), ""); }
 
 TEST_F(seam, each_opt_in_is_made_once_and_when_first_needed) {
   SKIP_UNLESS(device.architecture == "hopper");

@@ -16,10 +16,4 @@ inline hipError_t raw_launch(void (*kernel)(), std::vector<hipLaunchAttribute> a
   return answer;
 }
 
-inline hipLaunchAttribute sync_policy_attribute() {
-  auto attribute = detail::platform::attribute_with(hipLaunchAttributeSynchronizationPolicy);
-  attribute.val.syncPolicy = hipSyncPolicyBlockingSync;
-  return attribute;
-}
-
 }  // namespace gantry::test

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <gantry/launch/buffer.hpp>
+#include <gantry/launch/config.hpp>
 #include <gantry/launch/stream.hpp>
 
 #include <cstddef>
+#include <optional>
 
 namespace gantry {
 
-/// Where an operation runs. A stream converts to one.
+/// Where and how an operation runs. A stream converts to one.
 class context {
  public:
   /// An operation that needs a workspace and is given none borrows one, in stream order, from a pool.
@@ -16,12 +18,18 @@ class context {
       : stream_(stream), workspace_(workspace) {}
   context(hipStream_t stream) noexcept : stream_(stream) {}
 
+  /// The hints go with each launch of the operation, beside what its kernels need: any of priority, access_window,
+  /// mem_sync_domain, mem_sync_domain_map, dependent_launch and strict.
+  context(stream_ref stream, const config& hints, buffer_view<std::byte> workspace = {});
+
   [[nodiscard]] stream_ref stream() const noexcept { return stream_; }
   [[nodiscard]] buffer_view<std::byte> workspace() const noexcept { return workspace_; }
+  [[nodiscard]] const std::optional<config>& hints() const noexcept { return hints_; }
 
  private:
   stream_ref stream_;
   buffer_view<std::byte> workspace_;
+  std::optional<config> hints_;
 };
 
 }  // namespace gantry

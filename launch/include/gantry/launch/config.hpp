@@ -40,6 +40,7 @@ class config {
   constexpr config() = default;
 
   template <class... Options>
+    requires(!std::is_pointer_v<Options> && ...)  // Or `{pointer, size}` would be ambiguous with a view.
   constexpr explicit(sizeof...(Options) == 1) config(const Options&... options) {
     set<typename detail::without_optional<Options>::type...>(options...);
   }
@@ -50,6 +51,11 @@ class config {
     config changed = *this;
     changed.set<typename detail::without_optional<Options>::type...>(options...);
     return changed;
+  }
+
+  /// The same, with every option of another config.
+  [[nodiscard]] constexpr config with(const config& other) const {
+    return std::apply([this](const auto&... options) { return with(options...); }, other.options_);
   }
 
   template <class Option>

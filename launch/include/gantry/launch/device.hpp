@@ -12,4 +12,25 @@ int current_device();
 /// Queried once a device, and valid for the life of the process.
 const device_capabilities& capabilities(int device = current_device());
 
+/// Makes a device this thread's current one, for as long as it lives.
+class scoped_device {
+ public:
+  explicit scoped_device(int device) {
+    if (const int current = current_device(); current != device) enter(device, current);
+  }
+
+  scoped_device(const scoped_device&) = delete;
+  scoped_device& operator=(const scoped_device&) = delete;
+
+  ~scoped_device() {
+    if (previous_ >= 0) leave();
+  }
+
+ private:
+  void enter(int device, int current);
+  void leave() const noexcept;
+
+  int previous_ = -1;
+};
+
 }  // namespace gantry

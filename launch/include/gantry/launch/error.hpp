@@ -16,6 +16,7 @@ enum class errc {
   no_device,
   no_kernel_image,
   out_of_memory,
+  bad_file,      ///< A file cannot be read or written, or is damaged, or is of a newer version.
   device_fault,  ///< A kernel died. The process cannot use the device again.
   runtime,       ///< Any other failure of the runtime; see native_code().
 };

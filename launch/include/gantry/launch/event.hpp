@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/device.hpp>
 #include <gantry/launch/stream.hpp>
 
 namespace gantry {
@@ -38,5 +39,16 @@ class event : public event_ref {
 
 /// Waits for both, and returns the device's time between them.
 float elapsed_milliseconds(event_ref start, event_ref stop);
+
+/// Calls `enqueue()`, waits, and returns the device's time for what it put on the stream.
+template <class Enqueue>
+float time_milliseconds(stream_ref stream, const Enqueue& enqueue) {
+  const scoped_device on_device(stream.device());
+  const event start, stop;
+  start.record(stream);
+  enqueue();
+  stop.record(stream);
+  return elapsed_milliseconds(start, stop);
+}
 
 }  // namespace gantry

@@ -64,6 +64,13 @@ __device__ T* shared_memory() {
   return static_cast<T*>(detail::platform::dynamic_shared_memory());
 }
 
+/// Under `dependent_launch()`, a kernel must call this before it touches memory that earlier work on the stream reads
+/// or writes. It returns once that work has ended. Under a plain launch it does nothing.
+__device__ inline void wait_for_previous_launch() { detail::platform::wait_for_previous_launch(); }
+
+/// Once every block has called this or returned, the stream's next kernel may start, if it has `dependent_launch()`.
+__device__ inline void allow_next_launch() { detail::platform::allow_next_launch(); }
+
 /// 32 or 64. On the host, ask `capabilities().warp_size`.
 __device__ inline int warp_size() { return detail::platform::warp_size(); }
 

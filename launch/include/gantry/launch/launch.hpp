@@ -14,15 +14,17 @@ namespace gantry {
 /// An enqueued launch. It holds no resource, and may be ignored.
 class launch_handle {
  public:
-  launch_handle(stream_ref stream, const detail::kernel_record& kernel, std::optional<sync_policy> policy) noexcept
-      : stream_(stream), kernel_(&kernel), policy_(policy) {}
+  launch_handle(stream_ref stream, int device, const detail::kernel_record* kernel = nullptr,
+                std::optional<sync_policy> policy = {}) noexcept
+      : stream_(stream), device_(device), kernel_(kernel), policy_(policy) {}
 
   /// Waits for the whole stream, under the launch's sync policy if it has one. Refused during capture.
   void wait() const;
 
  private:
   stream_ref stream_;
-  const detail::kernel_record* kernel_;
+  int device_;
+  const detail::kernel_record* kernel_;  // For messages. Null where the record could end before the handle does.
   std::optional<sync_policy> policy_;
 };
 

@@ -7,7 +7,12 @@
 
 namespace gantry {
 
-enum class outcome { applied, clamped, dropped };
+enum class outcome {
+  applied,
+  clamped,  ///< Applied, at the nearest value that the device has.
+  dropped,
+  ineffective,  ///< Applied, but it does nothing as things stand.
+};
 
 /// What becomes of each option of one config, for one kernel on one device.
 struct launch_report {

@@ -24,6 +24,9 @@ class stream_ref {
   /// Its later work waits for the event's latest record. The host does not.
   void wait_for(event_ref event) const;
 
+  /// Its later work waits for the other stream's work so far. This forks and joins streams, under capture too.
+  void wait_for(stream_ref other) const;
+
  private:
   friend class stream;
 

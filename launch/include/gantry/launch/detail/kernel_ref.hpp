@@ -9,20 +9,24 @@
 
 namespace gantry::detail {
 
+/// What is known of one kernel on one device.
+class kernel_record;
+
 /// A kernel with its type erased.
 struct kernel_ref {
   const void* address;
   const platform::kernel_signature* signature;
   const char* architectures;  ///< For the message about a missing image, and nothing else.
+  kernel_record* module_record = nullptr;
 
   template <class... Parameters>
   kernel_ref(void (*kernel)(Parameters...), const char* built_for = GANTRY_KERNEL_ARCHITECTURES) noexcept
       : address(reinterpret_cast<const void*>(kernel)),
         signature(platform::signature_of<Parameters...>()),
         architectures(built_for) {}
-};
 
-/// What is known of one kernel on one device.
-class kernel_record;
+  kernel_ref(const void* function, const char* built_for, kernel_record* record) noexcept
+      : address(function), signature(nullptr), architectures(built_for), module_record(record) {}
+};
 
 }  // namespace gantry::detail

@@ -16,7 +16,7 @@ struct route {
 
   void add(const hipLaunchAttribute& attribute) { attributes[attribute_count++] = attribute; }
 
-  const kernel_record* kernel;
+  kernel_record* kernel;
   dim3 grid, block;
   std::size_t dynamic_shared_bytes = 0;
   std::optional<sync_policy> wait_policy;

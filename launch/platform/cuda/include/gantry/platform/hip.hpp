@@ -37,6 +37,9 @@
 #define hipDeviceScheduleSpin cudaDeviceScheduleSpin
 #define hipDeviceScheduleYield cudaDeviceScheduleYield
 #define hipDeviceScheduleBlockingSync cudaDeviceScheduleBlockingSync
+#define hipDeviceGetLimit cudaDeviceGetLimit
+#define hipDeviceSetLimit cudaDeviceSetLimit
+#define hipLimitPersistingL2CacheSize cudaLimitPersistingL2CacheSize
 #define hipDeviceSynchronize cudaDeviceSynchronize
 #define hipCtxResetPersistingL2Cache cudaCtxResetPersistingL2Cache
 
@@ -107,6 +110,7 @@
 #define hipGraph_t cudaGraph_t
 #define hipGraphExec_t cudaGraphExec_t
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
+#define hipGraphInstantiateFlagUseNodePriority cudaGraphInstantiateFlagUseNodePriority
 #define hipGraphLaunch cudaGraphLaunch
 #define hipGraphDestroy cudaGraphDestroy
 #define hipGraphExecDestroy cudaGraphExecDestroy

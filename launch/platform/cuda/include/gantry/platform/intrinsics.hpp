@@ -31,6 +31,9 @@ __device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) 
   return __cluster_map_shared_rank(shared, rank);
 }
 
+__device__ __forceinline__ void wait_for_previous_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+__device__ __forceinline__ void allow_next_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
+
 #else
 
 __device__ __forceinline__ dim3 cluster_extent() { return {1, 1, 1}; }
@@ -44,6 +47,10 @@ __device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) 
   if (rank != 0) trap();
   return const_cast<void*>(shared);
 }
+
+// Here a kernel starts only after the previous one has ended.
+__device__ __forceinline__ void wait_for_previous_launch() {}
+__device__ __forceinline__ void allow_next_launch() {}
 
 #endif
 

@@ -24,4 +24,8 @@ void cluster_wait();
 
 void* cluster_map(const void* shared, unsigned rank);
 
+// Here a kernel starts only after the previous one has ended.
+inline void wait_for_previous_launch() {}
+inline void allow_next_launch() {}
+
 }  // namespace gantry::detail::platform

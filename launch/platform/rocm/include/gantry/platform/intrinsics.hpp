@@ -46,4 +46,8 @@ __device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) 
   return const_cast<void*>(shared);
 }
 
+// Here a kernel starts only after the previous one has ended.
+__device__ __forceinline__ void wait_for_previous_launch() {}
+__device__ __forceinline__ void allow_next_launch() {}
+
 }  // namespace gantry::detail::platform

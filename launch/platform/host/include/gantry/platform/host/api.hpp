@@ -12,6 +12,8 @@ hipError_t hipGetDevice(int* ordinal);
 hipError_t hipSetDevice(int ordinal);
 hipError_t hipGetDeviceFlags(unsigned* flags);
 hipError_t hipDeviceSynchronize();
+hipError_t hipDeviceGetLimit(std::size_t* value, hipLimit_t limit);
+hipError_t hipDeviceSetLimit(hipLimit_t limit, std::size_t value);
 hipError_t hipCtxResetPersistingL2Cache();
 
 hipError_t hipMalloc(void** memory, std::size_t bytes);

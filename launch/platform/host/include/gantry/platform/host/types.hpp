@@ -41,6 +41,10 @@ inline constexpr unsigned hipDeviceScheduleSpin = 1, hipDeviceScheduleYield = 2,
 inline constexpr unsigned hipStreamDefault = 0, hipStreamNonBlocking = 1;
 inline constexpr unsigned hipEventDefault = 0, hipEventDisableTiming = 2;
 
+inline constexpr unsigned hipGraphInstantiateFlagUseNodePriority = 8;
+
+enum hipLimit_t { hipLimitPersistingL2CacheSize = 6 };
+
 enum hipMemcpyKind {
   hipMemcpyHostToHost,
   hipMemcpyHostToDevice,

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "kernels/core/primitives/warp_reduce.hpp"
+
+namespace gantry::detail {
+
+struct rms_norm_rule {
+  static constexpr float padding = 0;
+  static constexpr bool takes_weights = true;
+
+  float epsilon;
+
+  using summary = float;  ///< The sum of squares.
+
+  __device__ static summary empty() { return 0; }
+
+  template <class Tile>
+  __device__ static summary fold(summary before, const Tile& tile) {
+    float squares = 0;
+    tile.for_each([&](float x) { squares += x * x; });
+    return before + squares;
+  }
+
+  __device__ static summary across_warp(summary own) { return warp_sum(own); }
+
+  [[nodiscard]] __device__ auto finish(summary squares, std::int64_t columns) const {
+    return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
+  }
+};
+
+}  // namespace gantry::detail
