@@ -24,6 +24,7 @@ struct family {
 const std::vector<family>& families() {
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked"}, "", make_launch_row},
+      {"attribute", "", attribute_names(), "", make_attribute_row},
       {"gemm", "MxNxK", {"tn", "nn", "nt", "tt"}, "the transposes of A and B", make_gemm_row},
       {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row},
       {"dot", "N", {}, "", make_dot_row},
@@ -62,9 +63,7 @@ std::string tidy(std::string name) {
   name.erase(0, name.find_first_not_of(" \t\r\n"));
   name.erase(name.find_last_not_of(" \t\r\n") + 1);
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  constexpr std::string_view added_by_the_report = "/manual_time";
-  if (name.ends_with(added_by_the_report)) name.resize(name.size() - added_by_the_report.size());
-  return name;
+  return name.substr(0, std::min(name.find("/iterations:"), name.find("/manual_time")));  // A report adds these.
 }
 
 data_type parse_type(const std::string& text) {
@@ -119,19 +118,20 @@ bench_case parse_case(const std::string& name) {
   }
   const std::size_t most = variant_at + (of->variants.empty() ? 0 : 1);
   if (parts.size() > most) reject("'/", parts[most], "' is more than ", of->name, " takes");
+  if (of->name == "attribute") parsed.fixed_rounds = parsed.variant == "sync_policy" ? 30 : 100;
   return parsed;
 }
 
 std::vector<std::string> headline_cases(bool is_emulated) {
-  if (is_emulated) {
-    return {"launch/prepared",      "launch/checked",       "gemm/bf16/128x128x128", "gemm/bf16/256x256x256",
-            "softmax/bf16/64x4096", "softmax/bf16/4x65536", "rms_norm/bf16/64x4096", "rms_norm/bf16/4x65536",
-            "dot/f32/1048576",      "gemv/f32/512x512"};
-  }
-  return {
-      "launch/prepared",         "launch/checked",           "gemm/bf16/4096x4096x4096", "gemm/bf16/8192x8192x8192",
-      "softmax/bf16/32768x4096", "softmax/bf16/2048x131072", "rms_norm/bf16/32768x4096", "rms_norm/bf16/2048x131072",
-      "dot/f32/268435456",       "gemv/f32/16384x16384"};
+  const words small{"gemm/bf16/128x128x128", "gemm/bf16/256x256x256", "softmax/bf16/64x4096", "softmax/bf16/4x65536",
+                    "rms_norm/bf16/64x4096", "rms_norm/bf16/4x65536", "dot/f32/1048576",      "gemv/f32/512x512"};
+  const words full{"gemm/bf16/4096x4096x4096", "gemm/bf16/8192x8192x8192", "softmax/bf16/32768x4096",
+                   "softmax/bf16/2048x131072", "rms_norm/bf16/32768x4096", "rms_norm/bf16/2048x131072",
+                   "dot/f32/268435456",        "gemv/f32/16384x16384"};
+  words names{"launch/prepared", "launch/checked"};
+  for (const std::string& name : is_emulated ? small : full) names.push_back(name);
+  for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
+  return names;
 }
 
 std::string describe_families() {

@@ -18,6 +18,7 @@ struct bench_case {
   std::vector<std::int64_t> shape;
   std::string variant;
   row (*make)(const bench_case&, stopwatch&) = nullptr;
+  int fixed_rounds = 0;  ///< For a row whose rounds take far longer than what it reports, and would run for minutes.
 };
 
 /// Throws std::invalid_argument, which says what is wrong.
@@ -29,6 +30,9 @@ std::vector<std::string> headline_cases(bool is_emulated);
 /// What exists, a family a line.
 std::string describe_families();
 
+std::vector<std::string> attribute_names();
+
+row make_attribute_row(const bench_case& spec, stopwatch& clock);
 row make_launch_row(const bench_case& spec, stopwatch& clock);
 row make_gemm_row(const bench_case& spec, stopwatch& clock);
 row make_gemv_row(const bench_case& spec, stopwatch& clock);

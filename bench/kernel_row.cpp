@@ -35,22 +35,22 @@ double allowed_error(const operation& task) {
   return rounding + 0x1p-24 * (16 + std::sqrt(static_cast<double>(task.terms)));
 }
 
-/// Interleaved, so that a clock that drifts favours none of them.
 const peer& fastest(const std::vector<peer>& candidates, stopwatch& clock) {
-  std::vector<std::vector<double>> times(candidates.size());
-  for (int round = 0; round < 31; ++round) {
-    for (std::size_t i = 0; i < candidates.size(); ++i) times[i].push_back(clock.cold_seconds(candidates[i].run));
+  std::vector<trial> trials(candidates.size());
+  std::ranges::transform(candidates, trials.begin(), [&](const peer& each) { return clock.cold(each.run); });
+  contest rounds(trials);
+  rounds.play_the_least();
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < candidates.size(); ++i) {
+    if (median(rounds.times(i)) < median(rounds.times(best))) best = i;
   }
-  return candidates[std::ranges::min_element(times, {}, median) - times.begin()];
+  return candidates[best];
 }
 
 }  // namespace
 
 row make_kernel_row(const operation& task, stopwatch& clock) {
-  const auto cold = [&clock](const work& enqueue) -> trial {
-    return [&clock, enqueue] { return clock.cold_seconds(enqueue); };
-  };
-  row made{.ours = cold(task.ours), .label = capabilities().is_emulated ? "" : "cold L2; "};
+  row made{.ours = clock.cold(task.ours), .label = capabilities().is_emulated ? "" : "cold L2; "};
 
   const double error = made.counters["error"] = error_of(task.ours, task, clock.stream());
   if (std::isnan(error) || error > allowed_error(task)) {
@@ -70,7 +70,7 @@ row make_kernel_row(const operation& task, stopwatch& clock) {
         detail::concatenate("wrong result: the error is ", error, ", over twice the peer's ", peer_error));
   }
   made.counters["peer_error"] = peer_error;
-  made.rivals.push_back({"vs_peer", cold(best.run)});
+  made.rivals.push_back({"vs_peer", clock.cold(best.run)});
   made.label += "peer: " + best.name;
   return made;
 }

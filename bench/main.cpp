@@ -53,9 +53,10 @@ int run(std::vector<bench_case> cases) {
 
   runner rows;
   for (const bench_case& spec : cases) {
-    benchmark::RegisterBenchmark(spec.name.c_str(), [&rows, &spec](benchmark::State& state) { rows.run(state, spec); })
-        ->UseManualTime()
-        ->Unit(benchmark::kMicrosecond);
+    auto* entry =
+        benchmark::RegisterBenchmark(spec.name.c_str(), [&](benchmark::State& state) { rows.run(state, spec); });
+    entry->UseManualTime()->Unit(benchmark::kMicrosecond);
+    if (spec.fixed_rounds > 0) entry->Iterations(spec.fixed_rounds);
   }
   const std::size_t matched = benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

@@ -1,17 +1,14 @@
 // A row of the benchmark, built and checked, and ready to be timed.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "bench/contest.hpp"
 #include "bench/stopwatch.hpp"
 
 namespace gantry::bench {
-
-/// Runs something once, and returns the seconds that it took.
-using trial = std::function<double()>;
 
 struct row {
   struct rival {
@@ -23,8 +20,9 @@ struct row {
   std::vector<rival> rivals;
   int operations_per_trial = 1;
 
-  double flops = 0;  ///< Of one trial, for TFLOP/s.
-  double bytes = 0;  ///< Each input read once and each output written once, for GB/s and of_copy.
+  double flops = 0;           ///< Of one trial, for TFLOP/s.
+  double bytes = 0;           ///< Each input read once and each output written once, for GB/s and of_copy.
+  bool reports_tail = false;  ///< The 99th percentile of our time, and of the first rival's.
   std::map<std::string, double> counters;
   std::string label;
 };

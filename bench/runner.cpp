@@ -5,7 +5,10 @@
 namespace gantry::bench {
 namespace {
 
-constexpr std::size_t least_rounds = 30;
+double percentile_99(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[(values.size() * 99 + 99) / 100 - 1];
+}
 
 }  // namespace
 
@@ -26,31 +29,25 @@ void runner::run(benchmark::State& state, const bench_case& spec) try {
 void runner::measure(benchmark::State& state, const row& timed) {
   const double copy_rate = timed.bytes > 0 ? clock_.copy_bytes_per_second() : 0;
 
-  // In a round everyone runs once. Who goes first rotates, so that nobody always inherits another's heat.
-  const std::size_t contenders = 1 + timed.rivals.size();
-  std::vector<std::vector<double>> times(contenders);
-  const auto play_round = [&] {
-    for (std::size_t turn = 0, first = times[0].size(); turn < contenders; ++turn) {
-      const std::size_t who = (first + turn) % contenders;
-      times[who].push_back(who == 0 ? timed.ours() : timed.rivals[who - 1].run());
-    }
-    return times[0].back();
-  };
-  while (state.KeepRunningBatch(timed.operations_per_trial)) state.SetIterationTime(play_round());
-  while (times[0].size() < least_rounds) play_round();
+  std::vector<trial> contenders{timed.ours};
+  for (const row::rival& rival : timed.rivals) contenders.push_back(rival.run);
+  contest rounds(contenders);
+  while (state.KeepRunningBatch(timed.operations_per_trial)) state.SetIterationTime(rounds.play_round());
+  rounds.play_the_least();
 
-  const double seconds = median(times[0]);
+  const double seconds = median(rounds.times(0));
   state.counters.insert(timed.counters.begin(), timed.counters.end());
-  state.counters["rounds"] = static_cast<double>(times[0].size());
+  state.counters["rounds"] = static_cast<double>(rounds.times(0).size());
   if (timed.flops > 0) state.counters["TFLOP/s"] = timed.flops / seconds / 1e12;
   if (timed.bytes > 0) {
     state.counters["GB/s"] = timed.bytes / seconds / 1e9;
     state.counters["of_copy"] = timed.bytes / seconds / copy_rate;
   }
-  for (std::size_t who = 1; who < contenders; ++who) {
-    std::vector<double> ratios(times[0].size());
-    std::ranges::transform(times[who], times[0], ratios.begin(), std::divides());
-    state.counters[timed.rivals[who - 1].counter] = median(ratios);
+  for (std::size_t i = 0; i < timed.rivals.size(); ++i)
+    state.counters[timed.rivals[i].counter] = rounds.over_the_first(i + 1);
+  if (timed.reports_tail) {
+    state.counters["p99_us"] = 1e6 * percentile_99(rounds.times(0));
+    state.counters["p99_off_us"] = 1e6 * percentile_99(rounds.times(1));
   }
   state.SetLabel((capabilities().is_emulated ? "a CPU's time, not a GPU's; " : "") + timed.label);
 }

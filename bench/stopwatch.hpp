@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "bench/contest.hpp"
+
 namespace gantry::bench {
 
 /// Something that puts work on the stopwatch's stream.
@@ -22,6 +24,11 @@ class stopwatch {
 
   /// The device's time for the work, with none of its data in L2.
   double cold_seconds(const work& enqueue);
+
+  /// The same, for later.
+  trial cold(const work& enqueue) {
+    return [this, enqueue] { return cold_seconds(enqueue); };
+  }
 
   /// Of a large device-to-device copy, counting what is read and what is written. Measured once.
   double copy_bytes_per_second();

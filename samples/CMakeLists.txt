@@ -1,4 +1,5 @@
-foreach(name quick_start)
+foreach(name quick_start access_window cluster cluster_scheduling cooperative dependent_launch graph mem_sync_domain
+             priority sync_policy tune wrap_existing)
   add_executable(sample-${name})
   gantry_kernel_sources(sample-${name} ${name}.hip)
   target_link_libraries(sample-${name} PRIVATE gantry::launch)

@@ -1,7 +1,11 @@
 #include <cudnn.h>
 
 #include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
 #include <span>
+#include <thread>
 
 #include "bench/peers/peers.hpp"
 
@@ -92,6 +96,27 @@ std::vector<descriptor> search_plans(cudnnHandle_t handle, const descriptor& gra
   return plans;
 }
 
+/// For some long rows cuDNN's search takes minutes, and it cannot be interrupted: it is left to run on.
+std::optional<std::vector<descriptor>> search_plans_in_time(const std::shared_ptr<cudnnContext>& handle,
+                                                            const descriptor& graph) {
+  std::packaged_task search([=, device = current_device()] {
+    check(hipSetDevice(device), "selecting the device");
+    return search_plans(handle.get(), graph);
+  });
+  auto plans = search.get_future();
+  std::thread(std::move(search)).detach();
+  if (plans.wait_for(std::chrono::seconds(30)) == std::future_status::ready) return plans.get();
+
+  // cuDNN's own destructors must not run under that thread.
+  on_exit(
+      [](int status, void*) {
+        std::fflush(nullptr);
+        std::_Exit(status);
+      },
+      nullptr);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string dnn_peer_version() {
@@ -132,9 +157,12 @@ peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilo
                                .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, norm)
                                .finalized();
 
+  const auto plans = search_plans_in_time(handle, graph);
+  if (!plans) return {{}, "cuDNN was still building its plans after 30 s"};
+
   peer_list peers{{}, "cuDNN has no engine for this shape"};
   const auto by_value = std::make_shared<float>(epsilon);
-  for (const descriptor& plan : search_plans(handle.get(), graph)) {
+  for (const descriptor& plan : *plans) {
     std::int64_t bytes = 0;
     require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr,
                                      &bytes),

@@ -1,18 +1,13 @@
-# Runs BENCH as a user would.
-
-function(expect_run status pattern)
-  execute_process(COMMAND "${BENCH}" ${ARGN} RESULT_VARIABLE got OUTPUT_VARIABLE output ERROR_VARIABLE errors)
-  if(NOT got EQUAL status OR NOT "${output}${errors}" MATCHES "${pattern}")
-    message(FATAL_ERROR "${ARGN}: expected status ${status} and '${pattern}', and got ${got}:\n${output}${errors}")
-  endif()
-  set(output "${output}" PARENT_SCOPE)
-endfunction()
+# Runs gantry-bench as a user would.
+include("${CMAKE_CURRENT_LIST_DIR}/../support/expect_run.cmake")
 
 expect_run(0 "--case NAME.*gemm/TYPE/MxNxK.*--benchmark_filter" --help)
 expect_run(0 "launch/prepared.*gemv/f32" --benchmark_list_tests)
 expect_run(2 "'f17' is not a type.*rows that exist.*rms_norm/TYPE/ROWSxCOLUMNS" --case gemm/f17/8x8x8)
 expect_run(2 "--case needs a name" --case)
 expect_run(2 "'--cases' is not a flag" --cases)
+expect_run(0 "attribute/cooperative.*gain=.*vs_graph=" --case attribute/cooperative)
+expect_run(0 "attribute/access_window.*(gain=|skipped: .* has no access windows)" --case attribute/access_window)
 expect_run(0 "skipped: buffer: allocating" --case dot/f32/1000000000000)
 
 expect_run(0 "" --benchmark_format=json --benchmark_min_time=0.0001 --case launch/prepared --case launch/checked

@@ -1,0 +1,5 @@
+add_executable(gantry-info info.cpp)
+target_link_libraries(gantry-info PRIVATE gantry::launch gantry_internals)
+target_compile_definitions(gantry-info PRIVATE GANTRY_VERSION="${PROJECT_VERSION}")
+gantry_warnings(gantry-info)
+install(TARGETS gantry-info)
