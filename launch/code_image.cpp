@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdint>
-#include <cstring>
 #include <set>
 
 namespace gantry::detail {
@@ -20,7 +19,7 @@ struct fatbin_header {
 template <class Header>
 Header header_of(std::string_view image) {
   Header header{};
-  std::memcpy(&header, image.data(), std::min(image.size(), sizeof header));
+  image.copy(reinterpret_cast<char*>(&header), sizeof header);
   return header;
 }
 

@@ -199,7 +199,10 @@ hipError_t hipDeviceGetLimit(std::size_t* value, hipLimit_t /*limit*/) {
 
 hipError_t hipDeviceSetLimit(hipLimit_t /*limit*/, std::size_t value) {
   if (const auto injected = injected_failure()) return injected;
-  if (std::cmp_greater(value, model().capabilities.max_persisting_l2_bytes)) return fail(hipErrorInvalidValue);
+  const device_model* device = find_model();
+  if (device == nullptr) return fail(hipErrorNoDevice);
+  // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it does not see the default member initialiser
+  if (std::cmp_greater(value, device->capabilities.max_persisting_l2_bytes)) return fail(hipErrorInvalidValue);
   persisting_l2_bytes.at(selected_device) = value;
   return hipSuccess;
 }

@@ -29,13 +29,19 @@ stack_pool& pool() {
   return instance;
 }
 
-std::byte* map_stack(std::size_t serial) {
+/// In one piece, since ThreadSanitizer adds mappings of its own for each call of mmap.
+void add_stacks(stack_pool& to, std::size_t count) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  void* memory = mmap(nullptr, stack_bytes + 2 * page, PROT_READ | PROT_WRITE,
+  const std::size_t stride = stack_bytes + 2 * page;
+  void* memory = mmap(nullptr, count * stride, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (memory == MAP_FAILED || mprotect(memory, page, PROT_NONE) != 0) throw std::bad_alloc();
-  // Staggered, or the top of every stack would fall in the same few cache sets.
-  return static_cast<std::byte*>(memory) + page + serial * 320 % page;
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  for (std::size_t i = 0; i < count; ++i, ++to.created) {
+    std::byte* guard = static_cast<std::byte*>(memory) + i * stride;
+    if (mprotect(guard, page, PROT_NONE) != 0) throw std::bad_alloc();
+    // Staggered, or the top of every stack would fall in the same few cache sets.
+    to.idle.push_back(guard + page + to.created * 320 % page);
+  }
 }
 
 thread_local fiber::registers scheduler_registers;
@@ -88,7 +94,7 @@ borrowed_stacks::borrowed_stacks(std::vector<std::byte*>& storage, std::size_t c
   stack_pool& shared = pool();
   std::unique_lock lock(shared.mutex);
   shared.returned.wait(lock, [&] { return shared.idle.size() + (max_stacks - shared.created) >= count; });
-  for (; shared.idle.size() < count; ++shared.created) shared.idle.push_back(map_stack(shared.created));
+  if (shared.idle.size() < count) add_stacks(shared, count - shared.idle.size());
   stacks_.assign(shared.idle.end() - static_cast<std::ptrdiff_t>(count), shared.idle.end());
   shared.idle.resize(shared.idle.size() - count);
 }
