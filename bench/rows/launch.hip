@@ -15,7 +15,7 @@ __global__ void count_launches(unsigned* count, unsigned step) {
 
 template <class Enqueue>
 trial host_time_of_batch(stream_ref stream, Enqueue enqueue) {
-  return [=]() mutable {
+  return [stream, enqueue = std::move(enqueue)]() mutable {
     stream.wait();
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < batch; ++i) enqueue();
