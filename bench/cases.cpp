@@ -5,12 +5,13 @@
 #include <cctype>
 #include <charconv>
 
-#include "launch/message.hpp"
+#include "kernels/core/checks.hpp"
 
 namespace gantry::bench {
 namespace {
 
 using detail::concatenate;
+using detail::join;
 using words = std::vector<std::string>;
 
 struct family {
@@ -19,13 +20,19 @@ struct family {
   words variants;     ///< The first is the default.
   std::string note;
   row (*make)(const bench_case&, stopwatch&);
+  std::vector<data_type> types{detail::working_types.begin(), detail::working_types.end()};
 };
 
 const std::vector<family>& families() {
+  using enum data_type;
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
-      {"gemm", "MxNxK", {"tn", "nn", "nt", "tt"}, "the transposes of A and B", make_gemm_row},
+      {"gemm", "MxNxK", {"tn", "nn", "nt", "tt", "fast"}, "the transposes of A and B, or tn with fast_accumulation", make_gemm_row,
+       {f32, f16, bf16, f8_e4m3, f8_e5m2, s8}},
+      {"matmul", "MxNxK", {"bf16", "f16"}, "the type of src", make_matmul_row, {s4, f4_e2m1, f4_e3m0}},
+      {"quantize", "N", {"tensor", "mx"}, "one given scale, or one computed for each 32", make_quantize_row,
+       {f8_e4m3, f8_e5m2, f8_e4m3_fnuz, f8_e5m2_fnuz, f4_e2m1, f4_e3m0, s8, s4}},
       {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row},
       {"dot", "N", {}, "", make_dot_row},
       {"softmax", "ROWSxCOLUMNS", {}, "", make_softmax_row},
@@ -33,8 +40,6 @@ const std::vector<family>& families() {
   };
   return all;
 }
-
-constexpr std::array types{data_type::f32, data_type::f16, data_type::bf16};
 
 template <class... Parts>
 [[noreturn]] void reject(const Parts&... parts) {
@@ -53,12 +58,6 @@ words split(const std::string& text, char separator) {
   return parts;
 }
 
-std::string join(const words& parts, const char* separator) {
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() ? "" : separator) + part;
-  return text;
-}
-
 std::string tidy(std::string name) {
   name.erase(0, name.find_first_not_of(" \t\r\n"));
   name.erase(name.find_last_not_of(" \t\r\n") + 1);
@@ -66,9 +65,9 @@ std::string tidy(std::string name) {
   return name.substr(0, std::min(name.find("/iterations:"), name.find("/manual_time")));  // A report adds these.
 }
 
-data_type parse_type(const std::string& text) {
-  const auto* found = std::ranges::find(types, text, name_of);
-  if (found == types.end()) reject("'", text, "' is not a type");
+data_type parse_type(const std::string& text, const family& of) {
+  const auto found = std::ranges::find(of.types, text, name_of);
+  if (found == of.types.end()) reject("'", text, "' is not a type of ", of.name, "; use ", detail::list_of(of.types));
   return *found;
 }
 
@@ -106,7 +105,7 @@ bench_case parse_case(const std::string& name) {
   const std::size_t variant_at = has_shape ? 3 : 1;
   if (has_shape) {
     if (parts.size() < 3) reject(of->name, " needs a type and a shape: ", of->name, "/TYPE/", of->shape);
-    parsed.type = parse_type(parts[1]);
+    parsed.type = parse_type(parts[1], *of);
     parsed.shape = parse_shape(parts[2], *of);
   } else if (parts.size() == 1) {
     reject(of->name, " needs one of ", join(of->variants, ", "));
@@ -131,6 +130,13 @@ std::vector<std::string> headline_cases(bool is_emulated) {
   words names{"launch/prepared", "launch/checked"};
   for (const std::string& name : is_emulated ? small : full) names.push_back(name);
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
+
+  const words small_products{"gemm/bf16/64x64x64", "gemm/bf16/16x256x512", "gemm/bf16/65x63x67", "gemm/f8_e4m3/64x64x128",
+                             "gemm/s8/64x64x128", "matmul/s4/16x256x512", "matmul/f4_e2m1/16x256x512", "quantize/f8_e4m3/262144"};
+  const words full_products{"gemm/bf16/1024x1024x1024", "gemm/bf16/16x8192x8192", "gemm/bf16/4097x4095x4099",
+                            "gemm/f8_e4m3/8192x8192x8192", "gemm/s8/8192x8192x8192", "matmul/s4/16x8192x8192",
+                            "matmul/f4_e2m1/16x8192x8192", "quantize/f8_e4m3/268435456"};
+  for (const std::string& name : is_emulated ? small_products : full_products) names.push_back(name);
   return names;
 }
 
@@ -144,12 +150,11 @@ std::string describe_families() {
     } else {
       text +=
           "/TYPE/" + of.shape + (variants.empty() ? "" : "[/" + variants + "]  " + of.note + "; the first by default");
+      text += "\n      TYPE is " + detail::list_of(of.types);
     }
     text += '\n';
   }
-  words names;
-  for (const data_type type : types) names.emplace_back(name_of(type));
-  return text + "TYPE is one of " + join(names, ", ") + ".\n";
+  return text;
 }
 
 }  // namespace gantry::bench

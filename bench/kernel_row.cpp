@@ -5,19 +5,30 @@
 #include <numeric>
 #include <random>
 
+#include "kernels/core/types.hpp"
 #include "launch/message.hpp"
 
 namespace gantry::bench {
 namespace {
+
+/// A code of all ones, in a type where that is a NaN.
+bool has_poison(const host_array& output) {
+  if (!std::isnan(host_array{output.type, std::vector(8, std::byte{0xFF})}[0])) return false;
+  const auto bytes = static_cast<std::size_t>(bits_of(output.type) / 8);
+  const std::byte* const first = output.bytes.data();
+  const std::byte* const end = first + output.bytes.size();
+  for (const std::byte* at = first; (at = std::find(at, end, std::byte{0xFF})) != end; ++at) {
+    if (std::isnan(output[static_cast<std::int64_t>((at - first) / bytes)])) return true;
+  }
+  return false;
+}
 
 /// The root mean square of the samples' errors, over that of their scales. NaN where any output at all is unwritten.
 double error_of(const work& enqueue, const operation& task, stream_ref stream) {
   check(hipMemsetAsync(task.output.data(), 0xFF, task.output.bytes().size(), stream.get()), "poisoning the output");
   enqueue();
   const host_array output = task.output.to_host();
-  for (std::int64_t i = 0, size = output.size(); i < size; ++i) {
-    if (std::isnan(output[i])) return output[i];
-  }
+  if (has_poison(output)) return std::numeric_limits<double>::quiet_NaN();
 
   const double smallest_normal = output.type == data_type::f16 ? 0x1p-14 : 0x1p-126;
   double errors = 0, scales = 0;
@@ -31,6 +42,7 @@ double error_of(const work& enqueue, const operation& task, stream_ref stream) {
 /// One rounding to the output's type, and a random walk of roundings in f32.
 double allowed_error(const operation& task) {
   const data_type type = task.output.type();
+  if (task.terms == 0 || detail::is_integer(type)) return 0;
   const double rounding = type == data_type::bf16 ? 0x1p-8 : type == data_type::f16 ? 0x1p-11 : 0x1p-24;
   return rounding + 0x1p-24 * (16 + std::sqrt(static_cast<double>(task.terms)));
 }

@@ -1,6 +1,8 @@
 // What the rows of the suite's operations share: check the result, find the peer at its best, and time both cold.
 #pragma once
 
+#include <cmath>
+
 #include "bench/peers/peers.hpp"
 #include "bench/random_array.hpp"
 #include "bench/row.hpp"
@@ -14,12 +16,23 @@ struct sample {
   double scale;  ///< What its error is relative to. A sum that cancels is no more exact than its terms are large.
 };
 
+template <class Product>
+sample sum_of_products(std::int64_t index, std::int64_t terms, const Product& product_at) {
+  double sum = 0, squares = 0;
+  for (std::int64_t i = 0; i < terms; ++i) {
+    const double product = product_at(i);
+    sum += product;
+    squares += product * product;
+  }
+  return {index, sum, std::sqrt(squares)};
+}
+
 struct operation {
   work ours;
   peer_list peers;
   random_array output;
   std::vector<sample> expected;
-  std::int64_t terms;  ///< In each output's sum.
+  std::int64_t terms;  ///< In each output's sum. With none, or with integer outputs, the result must be exact.
 };
 
 /// Throws where our result is wrong.

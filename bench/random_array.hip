@@ -1,10 +1,9 @@
 #include "bench/random_array.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numbers>
 
-#include "kernels/core/access.hpp"
+#include "kernels/core/codes.hpp"
 
 namespace gantry::bench {
 namespace {
@@ -17,31 +16,23 @@ __device__ std::uint64_t scramble(std::uint64_t x) {
 }
 
 __global__ void fill_normal(void* data, data_type type, std::int64_t size, std::uint64_t seed) {
+  const float deviation = detail::is_integer(type) ? 40 : 1;
   const grid_group grid = this_grid();
   for (std::int64_t i = grid.thread_rank(); i < size; i += grid.thread_count()) {
     const std::uint64_t bits = scramble(scramble(seed + 1) + i);
     const float radius = sqrtf(-2 * logf(static_cast<float>((bits >> 40) + 1) * 0x1p-24f));
     const float angle = static_cast<float>(bits & 0xFF'FFFF) * 0x1p-23f * std::numbers::pi_v<float>;
-    detail::scalar_access{type}.store_element(data, i, radius * cosf(angle));
+    detail::store_code(data, type, i, detail::code_of(type, deviation * radius * cosf(angle)));
   }
-}
-
-template <class T>
-double read_as(const std::vector<std::byte>& bytes, std::int64_t index) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), &bytes[index * sizeof(T)], sizeof(T));
-  return static_cast<float>(value);
 }
 
 }  // namespace
 
-double host_array::operator[](std::int64_t index) const {
-  if (type == data_type::f16) return read_as<f16>(bytes, index);
-  return type == data_type::bf16 ? read_as<bf16>(bytes, index) : read_as<float>(bytes, index);
-}
+double host_array::operator[](std::int64_t index) const { return detail::load_value(bytes.data(), type, index); }
 
 random_array::random_array(stream_ref stream, data_type type, std::int64_t size, std::uint64_t seed)
-    : type_(type), memory_(std::make_shared<buffer<std::byte>>(size * (bits_of(type) / 8))) {
+    : type_(type), memory_(std::make_shared<buffer<std::byte>>(detail::bytes_of(type, size))) {
+  if (bits_of(type) == 4) return;
   const std::int64_t blocks = std::min<std::int64_t>(grid_covering(size, 256).x, 8 * capabilities().multiprocessors);
   launch(stream, {grid(blocks), block(256)}, fill_normal, data(), type, size, seed);
 }

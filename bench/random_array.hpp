@@ -17,7 +17,8 @@ struct host_array {
   double operator[](std::int64_t index) const;
 };
 
-/// Device memory that starts as seeded, normally distributed values. Copies share it.
+/// Device memory that starts as seeded, normally distributed values; 4-bit ones are left for Quantize to write.
+/// Copies share it.
 class random_array {
  public:
   random_array(stream_ref stream, data_type type, std::int64_t size, std::uint64_t seed);
@@ -31,5 +32,11 @@ class random_array {
   data_type type_;
   std::shared_ptr<buffer<std::byte>> memory_;
 };
+
+inline double bytes_of(std::initializer_list<random_array> arrays) {
+  double bytes = 0;
+  for (const random_array& array : arrays) bytes += static_cast<double>(array.bytes().size());
+  return bytes;
+}
 
 }  // namespace gantry::bench

@@ -1,8 +1,16 @@
 add_library(gantry_kernels STATIC
-  core/checks.cpp core/context.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp blas/gemm.cpp dnn/row_tuning.cpp)
+  core/checks.cpp core/context.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp
+  convert/cast.cpp convert/quantization.cpp
+  product/cost_model.cpp product/methods.cpp product/preparation.cpp product/product_plan.cpp
+  blas/gemm.cpp
+  dnn/matmul.cpp dnn/matmul_product.cpp dnn/matmul_types.cpp dnn/quantize.cpp dnn/row_tuning.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
-gantry_kernel_sources(gantry_kernels blas/dot.hip blas/gemm_fma.hip blas/gemv.hip dnn/rms_norm.hip dnn/softmax.hip)
+gantry_kernel_sources(gantry_kernels
+  convert/conversion.hip convert/fitting.hip
+  product/fma_loop.hip product/mma_loop.hip product/passes.hip
+  blas/dot.hip blas/gemv.hip
+  dnn/rms_norm.hip dnn/softmax.hip)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -16,13 +24,13 @@ endif()
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;)(90|all|native)")
   add_library(gantry_hopper OBJECT)
   set_target_properties(gantry_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  gantry_kernel_sources(gantry_hopper blas/gemm_wgmma.cu)
+  gantry_kernel_sources(gantry_hopper product/wgmma_loop.cu)
   target_include_directories(gantry_hopper PRIVATE include)
   target_link_libraries(gantry_hopper PRIVATE gantry::launch gantry_internals)
   gantry_warnings(gantry_hopper)
   target_sources(gantry_kernels PRIVATE $<TARGET_OBJECTS:gantry_hopper>)
 else()
-  target_sources(gantry_kernels PRIVATE blas/gemm_without_wgmma.cpp)
+  target_sources(gantry_kernels PRIVATE product/without_wgmma.cpp)
 endif()
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

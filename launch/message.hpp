@@ -26,6 +26,18 @@ template <class... Parts>
   return text.str();
 }
 
+/// "a, b, c" or, with a `last` separator, "a, b or c".
+template <class Range>
+[[gnu::cold]] std::string join(const Range& items, const char* separator, const char* last = nullptr) {
+  std::string text;
+  auto left = std::size(items);
+  for (const auto& item : items) {
+    --left;
+    text += concatenate(item, left == 0 ? "" : left == 1 && last != nullptr ? last : separator);
+  }
+  return text;
+}
+
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void refuse(errc code, const Parts&... parts) {
   throw error(code, concatenate(parts...));

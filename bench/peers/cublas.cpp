@@ -11,8 +11,18 @@ namespace {
 constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
 cudaDataType native(data_type type) {
-  return type == data_type::f16 ? CUDA_R_16F : type == data_type::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+  switch (type) {
+    case data_type::f16: return CUDA_R_16F;
+    case data_type::bf16: return CUDA_R_16BF;
+    case data_type::f8_e4m3: return CUDA_R_8F_E4M3;
+    case data_type::f8_e5m2: return CUDA_R_8F_E5M2;
+    case data_type::s8: return CUDA_R_8I;
+    case data_type::s32: return CUDA_R_32I;
+    default: return CUDA_R_32F;
+  }
 }
+
+cublasComputeType_t sums_of(const gemm_shape& shape) { return shape.type == data_type::s8 ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F; }
 
 cublasOperation_t native(blas::op op) { return op == blas::op::none ? CUBLAS_OP_N : CUBLAS_OP_T; }
 
@@ -29,17 +39,20 @@ struct library {
 };
 
 /// The algorithms that cuBLASLt's heuristic proposes.
-std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const blas::gemm_attributes& shape,
+std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const gemm_shape& shape,
                                 const void* a, const void* b, void* c) {
   const auto handle = create(cublasLtCreate, cublasLtDestroy);
-  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  const auto layout = [&](blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
+  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape), shape.type == data_type::s8 ? CUDA_R_32I : CUDA_R_32F);
+  if (const std::int8_t on = 1; shape.accumulates_fast) {
+    require(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_FAST_ACCUM, &on, sizeof on), "setting the mode");
+  }
+  const auto layout = [&](data_type type, blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
     if (op != blas::op::none) std::swap(rows, columns);
-    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, native(shape.type), rows, columns, stride);
+    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, native(type), rows, columns, stride);
   };
-  const auto of_a = layout(shape.transpose_a, shape.m, shape.k, shape.lda);
-  const auto of_b = layout(shape.transpose_b, shape.k, shape.n, shape.ldb);
-  const auto of_c = layout(blas::op::none, shape.m, shape.n, shape.ldc);
+  const auto of_a = layout(shape.type, shape.transpose_a, shape.m, shape.k, shape.lda);
+  const auto of_b = layout(shape.type, shape.transpose_b, shape.k, shape.n, shape.ldb);
+  const auto of_c = layout(shape.output_type, blas::op::none, shape.m, shape.n, shape.ldc);
   for (const auto& [name, op] : {std::pair{CUBLASLT_MATMUL_DESC_TRANSA, native(shape.transpose_a)},
                                  std::pair{CUBLASLT_MATMUL_DESC_TRANSB, native(shape.transpose_b)}}) {
     require(cublasLtMatmulDescSetAttribute(product.get(), name, &op, sizeof op), "setting a transpose");
@@ -62,7 +75,7 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
   for (int i = 0; i < count; ++i) {
     candidates.push_back({"cuBLASLt, candidate " + std::to_string(i + 1) + " of " + std::to_string(count),
                           [=, algorithm = found.at(i).algo] {
-                            require(cublasLtMatmul(handle.get(), product.get(), &one, a, of_a.get(), b, of_b.get(),
+                            require(cublasLtMatmul(handle.get(), product.get(), one_for(shape), a, of_a.get(), b, of_b.get(),
                                                    &zero, c, of_c.get(), c, of_c.get(), &algorithm,
                                                    cublas.workspace->data(), workspace_bytes, stream.get()),
                                     "cublasLtMatmul");
@@ -78,14 +91,14 @@ std::string blas_peer_version() {
   return "cuBLAS " + std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100);
 }
 
-peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c) {
+peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c) {
   const library cublas(stream);
-  peer_list peers{lt_candidates(stream, cublas, shape, a, b, c)};
+  peer_list peers{lt_candidates(stream, cublas, shape, a, b, c), "cuBLASLt offers nothing for these types and transposes"};
+  if (bits_of(shape.type) == 8 && (shape.type != data_type::s8 || peers.candidates.empty())) return peers;
   peers.candidates.push_back({"cuBLAS", [=, type = native(shape.type)] {
                                 require(cublasGemmEx_64(cublas.handle.get(), native(shape.transpose_a),
-                                                        native(shape.transpose_b), shape.m, shape.n, shape.k, &one, a,
-                                                        type, shape.lda, b, type, shape.ldb, &zero, c, type, shape.ldc,
-                                                        CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                                                        native(shape.transpose_b), shape.m, shape.n, shape.k, one_for(shape), a,
+                                                        type, shape.lda, b, type, shape.ldb, &zero, c, native(shape.output_type), shape.ldc, sums_of(shape), CUBLAS_GEMM_DEFAULT),
                                         "cublasGemmEx");
                               }});
   return peers;

@@ -6,6 +6,7 @@ namespace gantry::bench {
 namespace {
 
 hipDataType native(data_type type) {
+  if (type == data_type::s8 || type == data_type::s32) return type == data_type::s8 ? HIP_R_8I : HIP_R_32I;
   return type == data_type::f16 ? HIP_R_16F : type == data_type::bf16 ? HIP_R_16BF : HIP_R_32F;
 }
 
@@ -24,11 +25,12 @@ std::string blas_peer_version() {
   return "hipBLAS " + std::to_string(hipblasVersionMajor) + "." + std::to_string(hipblasVersionMinor);
 }
 
-peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c) {
+peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c) {
+  if (bits_of(shape.type) == 8 && shape.type != data_type::s8) return {{}, "hipBLAS has no 8-bit floats"};
+  const hipblasComputeType_t sums = shape.type == data_type::s8 ? HIPBLAS_COMPUTE_32I : HIPBLAS_COMPUTE_32F;
   const auto run = [=, handle = handle_on(stream), type = native(shape.type)] {
     require(hipblasGemmEx_64(handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m, shape.n,
-                             shape.k, &one, a, type, shape.lda, b, type, shape.ldb, &zero, c, type, shape.ldc,
-                             HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT),
+                             shape.k, one_for(shape), a, type, shape.lda, b, type, shape.ldb, &zero, c, native(shape.output_type), shape.ldc, sums, HIPBLAS_GEMM_DEFAULT),
             "hipblasGemmEx");
   };
   return {{{"hipBLAS", run}}};

@@ -23,8 +23,13 @@ struct peer_list {
   std::string why_none;
 };
 
+struct gemm_shape : blas::gemm_attributes {
+  data_type output_type = type;
+  bool accumulates_fast = false;
+};
+
 std::string blas_peer_version();
-peer_list gemm_peers(stream_ref stream, const blas::gemm_attributes& shape, const void* a, const void* b, void* c);
+peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c);
 peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y);
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result);
 
@@ -44,6 +49,12 @@ peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilo
 
 inline constexpr float one = 1, zero = 0;
 
+/// In the type of the sums. The bits of 0 are the same in both.
+inline const void* one_for(const gemm_shape& shape) {
+  static constexpr std::int32_t integer_one = 1;
+  return shape.type == data_type::s8 ? static_cast<const void*>(&integer_one) : &one;
+}
+
 /// In each of these libraries, success is 0.
 template <class Status>
 void require(Status status, const char* call) {
@@ -59,10 +70,10 @@ std::shared_ptr<Object> create(Status (*make)(Object**, Parameters...), Destroy 
 }
 
 /// gemv as a product with one column, for the types that BLAS has no gemv in.
-inline blas::gemm_attributes as_gemm(const blas::gemv_attributes& shape) {
+inline gemm_shape as_gemm(const blas::gemv_attributes& shape) {
   const bool transposes = shape.transpose != blas::op::none;
   const std::int64_t outputs = transposes ? shape.n : shape.m, terms = transposes ? shape.m : shape.n;
-  return {shape.type, shape.transpose, blas::op::none, outputs, 1, terms, shape.lda, terms, outputs};
+  return {{shape.type, shape.transpose, blas::op::none, outputs, 1, terms, shape.lda, terms, outputs}};
 }
 
 }  // namespace gantry::bench

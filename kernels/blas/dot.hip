@@ -78,7 +78,7 @@ class dot_launch {
 class dot_state final : public plan_state {
  public:
   explicit dot_state(const blas::dot_attributes& given) {
-    require.type(given.type);
+    require.type("type", given.type, working_types);
     require.size("n", given.n);
     problem_ = {.type = given.type,
                 .n = given.n,

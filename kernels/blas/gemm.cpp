@@ -1,62 +1,71 @@
 #include <gantry/blas/gemm.hpp>
+#include <gantry/launch/scopes.hpp>
 
-#include "kernels/blas/gemm_launch.hpp"
+#include "kernels/blas/operands.hpp"
+#include "kernels/product/product_plan.hpp"
 
 namespace gantry::detail {
 namespace {
 
 constexpr checks require{"gemm"};
 
-gemm_operand checked_operand(const char* field, std::int64_t stride, std::int64_t extent, std::int64_t k,
-                             bool is_k_contiguous) {
-  check_leading_dimension(require, field, stride, is_k_contiguous ? k : extent, is_k_contiguous ? extent : k);
-  return {nullptr, extent, stride, is_k_contiguous};
+product_operand checked_operand(const char* field, data_type type, std::int64_t stride, std::int64_t lines, std::int64_t k,
+                                bool is_along_k) {
+  check_leading_dimension(require, field, stride, is_along_k ? k : lines, is_along_k ? lines : k);
+  return {lines, {.type = type, .row_stride = is_along_k ? stride : 1, .column_stride = is_along_k ? 1 : stride}};
 }
 
+/// A product's rows are contiguous, and C's columns are. So it is C transposed: B is on the left, and A on the right.
 class gemm_state final : public plan_state {
  public:
   explicit gemm_state(const blas::gemm_attributes& given) {
-    require.type(given.type);
+    require.type("type", given.type, working_types);
     const bool transposes_a = checked_transpose(require, "transpose_a", given.transpose_a);
     const bool transposes_b = checked_transpose(require, "transpose_b", given.transpose_b);
     require.size("m", given.m);
     require.size("n", given.n);
     require.size("k", given.k);
-    shape_ = {.type = given.type,
-              .k = given.k,
-              .a = checked_operand("lda", given.lda, given.m, given.k, transposes_a),
-              .b = checked_operand("ldb", given.ldb, given.n, given.k, !transposes_b),
-              .ldc = given.ldc};
+    shape_.right = checked_operand("lda", given.type, given.lda, given.m, given.k, transposes_a);
+    shape_.left = checked_operand("ldb", given.type, given.ldb, given.n, given.k, !transposes_b);
     check_leading_dimension(require, "ldc", given.ldc, given.m, given.n);
+    shape_.output = {.type = given.type, .row_stride = given.ldc, .column_stride = 1};
     if (given.m == 0 || given.n == 0) return;
 
-    kernels_.general = plan_general_gemm(shape_);
-    const int pack = elements_per_pack(given.type);
-    if (given.k == 0 || given.lda % pack != 0 || given.ldb % pack != 0) return;
-    if (given.ldc % pack == 0) kernels_.tuned = plan_wgmma_gemm(shape_);
-    if (!kernels_.tuned) kernels_.tuned = plan_packed_fma_gemm(shape_);
+    const product_plan scaling(require, shape_);
+    shape_.k = given.k;
+    plans_ = {scaling, product_plan(require, shape_)};
   }
 
   void run(const context& on, blas::scalar alpha, input_pointer a, input_pointer b, blas::scalar beta,
            output_pointer c) const {
-    if (!kernels_.has_work()) return;
-    gemm_problem problem = shape_;
+    if (!plans_) return;
+    product problem = shape_;
+    const data_type type = problem.output.type;
     problem.alpha = problem.k == 0 ? coefficient{} : checked_coefficient(require, "alpha", alpha);
     problem.beta = checked_coefficient(require, "beta", beta);
-    const bool has_product = !problem.alpha.is_known_zero();
-    if (has_product) {
-      problem.a.data = require.pointer("a", a, problem.type);
-      problem.b.data = require.pointer("b", b, problem.type);
+    if (problem.alpha.is_known_zero()) {
+      problem.k = 0;
+    } else {
+      problem.right.values.data = const_cast<void*>(require.pointer("a", a, type));
+      problem.left.values.data = const_cast<void*>(require.pointer("b", b, type));
     }
-    problem.c = require.pointer("c", c, problem.type);
-    kernels_.pick(has_product && are_pack_aligned(a.address, b.address, c.address)).run(on, problem);
+    problem.output.data = require.pointer("c", c, type);
+    (problem.k == 0 ? plans_->beta_alone : plans_->whole).run(on, problem);
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plans_ ? plans_->whole.workspace_bytes() : 0; }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    return plans_ ? plans_->whole.launches() : std::vector<launch_report>();
+  }
 
  private:
-  gemm_problem shape_{};
-  kernel_choice<gemm_launch> kernels_;
+  struct plans {
+    product_plan beta_alone, whole;
+  };
+
+  product shape_;
+  std::optional<plans> plans_;
 };
 
 }  // namespace

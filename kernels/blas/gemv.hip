@@ -51,7 +51,7 @@ gemv_launch plan_plain(const gemv_problem& problem) {
 class gemv_state final : public plan_state {
  public:
   explicit gemv_state(const blas::gemv_attributes& given) {
-    require.type(given.type);
+    require.type("type", given.type, working_types);
     const bool is_transposed = checked_transpose(require, "transpose", given.transpose);
     require.size("m", given.m);
     require.size("n", given.n);

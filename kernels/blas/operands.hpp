@@ -6,18 +6,9 @@
 #include <algorithm>
 
 #include "kernels/core/checks.hpp"
+#include "kernels/core/coefficient.hpp"
 
 namespace gantry::detail {
-
-struct coefficient {
-  float value;
-  const float* on_device;
-
-  [[nodiscard]] __device__ float get() const { return on_device != nullptr ? *on_device : value; }
-
-  /// Whether the host can tell that it is 0, and so that its operands need not exist.
-  [[nodiscard]] bool is_known_zero() const { return on_device == nullptr && value == 0; }
-};
 
 inline coefficient checked_coefficient(const checks& require, const char* field, blas::scalar given) {
   if (!given.is_on_device()) return {static_cast<float>(given.value()), nullptr};

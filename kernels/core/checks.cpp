@@ -6,15 +6,19 @@
 namespace gantry {
 
 std::ostream& operator<<(std::ostream& out, const dimensions& values) {
-  out << '[';
-  for (int axis = 0; axis < values.size(); ++axis) out << (axis > 0 ? ", " : "") << values[axis];
-  return out << ']';
+  return out << '[' << detail::join(values, ", ") << ']';
 }
 
 namespace detail {
 
-void checks::type(data_type value) const {
-  if (bits_of(value) == 0) refuse("type = ", name_of(value), " is not offered; use f32, f16 or bf16");
+std::string list_of(std::span<const data_type> types) {
+  std::vector<std::string_view> names(types.size());
+  std::ranges::transform(types, names.begin(), name_of);
+  return join(names, ", ", " or ");
+}
+
+void checks::type(const char* field, data_type value, std::span<const data_type> offered) const {
+  if (std::ranges::count(offered, value) == 0) refuse(field, " = ", name_of(value), " is not offered; use ", list_of(offered));
 }
 
 void checks::size(const char* field, std::int64_t value) const {

@@ -3,6 +3,7 @@
 #include <gantry/core/pointer.hpp>
 #include <gantry/core/tensor.hpp>
 
+#include "kernels/core/types.hpp"
 #include "launch/message.hpp"
 
 namespace gantry {
@@ -23,6 +24,9 @@ bool are_pack_aligned(Pointers... addresses) {
 
 constexpr int elements_per_pack(data_type type) { return 128 / bits_of(type); }
 
+/// "f32, f16 or bf16"
+std::string list_of(std::span<const data_type> types);
+
 /// Checks an operation's arguments. Each refusal names the operation, the field and the value.
 struct checks {
   const char* operation;
@@ -32,8 +36,16 @@ struct checks {
     detail::refuse(errc::invalid_argument, operation, ": ", parts...);
   }
 
-  void type(data_type value) const;
+  void type(const char* field, data_type value, std::span<const data_type> offered) const;
   void size(const char* field, std::int64_t value) const;
+
+  /// That it is one of an enumeration's `names`, which count from 0.
+  template <class Enum>
+  void choice(const char* field, Enum value, std::initializer_list<const char*> names) const {
+    if (static_cast<std::size_t>(value) >= names.size()) {
+      refuse(field, " = ", static_cast<int>(value), " is not a choice; use ", join(names, ", ", " or "));
+    }
+  }
 
   /// That `count` steps of `stride` elements stay within max_elements.
   void reach(const char* field, std::int64_t stride, std::int64_t count) const;
@@ -49,6 +61,13 @@ struct checks {
   Void* pointer(const char* field, typed_pointer<Void> given, data_type planned) const {
     check_pointer(field, given.address, given.type, planned);
     return given.address;
+  }
+
+  /// The same, or null where the plan has no such operand and so no type for it.
+  [[nodiscard]] const void* optional_pointer(const char* field, input_pointer given, data_type planned) const {
+    if (planned != data_type::undef) return pointer(field, given, planned);
+    if (given.address != nullptr) refuse(field, " is given, and the plan has none; give its layout when planning");
+    return nullptr;
   }
 
  private:

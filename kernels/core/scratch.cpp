@@ -19,7 +19,7 @@ hipMemPool_t pool_of(int device) {
     properties.location.type = hipMemLocationTypeDevice;
     properties.location.id = device;
     check(hipMemPoolCreate(&pool, &properties), "creating the pool of workspaces");
-    std::uint64_t kept_bytes = std::uint64_t{64} << 20;
+    std::uint64_t kept_bytes = std::uint64_t{256} << 20;
     check(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes), "sizing the pool of workspaces");
   }
   return pool;

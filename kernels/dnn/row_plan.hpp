@@ -16,6 +16,9 @@ class row_plan final : public plan_state {
   row_plan(checks require, Rule rule, const tensor_layout& src, const std::optional<tensor_layout>& weights,
            const tensor_layout& dst, int first, int last)
       : require_(require) {
+    require.type("src's type", src.type(), working_types);
+    require.type("dst's type", dst.type(), working_types);
+    if (weights) require.type("gamma's type", weights->type(), working_types);
     require.output("dst", dst, src.shape());
     if (src.element_count() == 0) return;
 
@@ -44,11 +47,7 @@ class row_plan final : public plan_state {
     row_problem<Rule> problem = problem_;
     problem.src.data = const_cast<void*>(require_.pointer("src", src, problem.src.type));
     problem.dst.data = require_.pointer("dst", dst, problem.dst.type);
-    if (problem.weights.type != data_type::undef) {
-      problem.weights.data = const_cast<void*>(require_.pointer("gamma", weights, problem.weights.type));
-    } else if (weights.address != nullptr) {
-      require_.refuse("gamma is given, and the plan has none; give its layout when planning");
-    }
+    problem.weights.data = const_cast<void*>(require_.optional_pointer("gamma", weights, problem.weights.type));
     kernels_.pick(are_pack_aligned(src.address, weights.address, dst.address))(on, problem);
   }
 

@@ -11,9 +11,7 @@ using state_type = detail::row_plan<detail::softmax_rule>;
 auto plan_softmax(const softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
   constexpr detail::checks require{"softmax"};
   const int axis = require.axis("axis", attributes.axis, src.rank());
-  if (attributes.mode != softmax_mode::none && attributes.mode != softmax_mode::inf_as_zero) {
-    require.refuse("mode = ", static_cast<int>(attributes.mode), " is not a mode; use none or inf_as_zero");
-  }
+  require.choice("mode", attributes.mode, {"none", "inf_as_zero"});
   const detail::softmax_rule rule{attributes.mode == softmax_mode::inf_as_zero};
   return std::make_shared<state_type>(require, rule, src, std::nullopt, dst, axis, axis + 1);
 }

@@ -1,4 +1,10 @@
-gantry_test(kernels LIBRARIES gantry::kernels
-  SOURCES ../support/guarded_array.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp core/tensor_test.cpp
+add_library(gantry_test_tensors STATIC
+  ../support/guarded_array.cpp ../support/guarded_tensor.cpp ../support/reference_formats.cpp)
+target_link_libraries(gantry_test_tensors PUBLIC GTest::gtest gantry::kernels gantry_internals)
+gantry_warnings(gantry_test_tensors)
+
+gantry_test(kernels LIBRARIES gantry_test_tensors
+  SOURCES blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp convert/cast_test.cpp core/tensor_test.cpp
+          dnn/matmul_case.cpp dnn/matmul_methods_test.cpp dnn/matmul_test.cpp dnn/quantize_test.cpp
           dnn/rms_norm_test.cpp dnn/softmax_test.cpp large_test.cpp
   KERNELS core/context_test.hip core/formats_test.hip)

@@ -62,6 +62,20 @@ TEST_F(large, gemm) {
   }
 }
 
+TEST_F(large, quantize_and_multiply_in_4_bits) {
+  const tensor_layout packed(data_type::s4, {rows, columns});
+  const buffer<std::byte> weights(packed.size_bytes());
+  const buffer twos(std::vector(columns, bf16(2.0f)));
+  for (const int offset : {0, 1}) {
+    const auto y = filled_with_zeros(rows);
+    dnn::quantize({}, {.scales = {0.5f}}, {x.data() + 2 * offset, {size - 2 * offset}},
+                  {weights.data() + offset, {data_type::s4, {size - 2 * offset}}});
+    dnn::matmul({}, {.transpose_b = true}, {{twos.data(), {columns}}, {weights.data(), packed}, {y.data(), {rows}}});
+    EXPECT_EQ(last_of(y), 12);
+    check(hipMemset(weights.data(), 0, weights.size()), "clearing");
+  }
+}
+
 TEST_F(large, rows_of_a_norm) {
   dnn::rms_norm({}, {.epsilon = 1e-12f}, {x.data(), {rows, columns}}, {x.data(), {rows, columns}});
   EXPECT_EQ(last_of(x), 64);

@@ -28,10 +28,10 @@ struct expectation {
   double slack = 0;
 };
 
-/// An array between two guards of NaN, which spoil a stray read and show a stray write.
+/// An array between two guards, of NaN where the type has one, which spoil a stray read and show a stray write.
 class guarded_array {
  public:
-  /// `offset` moves it that many elements off its 256-byte alignment.
+  /// `offset` moves it that many elements, or bytes of 4-bit ones, off its alignment to 128 bytes.
   guarded_array(data_type type, const std::vector<double>& values, int offset = 0);
 
   static guarded_array poisoned(data_type type, std::int64_t size, int offset = 0) {

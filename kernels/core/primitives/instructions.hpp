@@ -15,6 +15,12 @@
 
 namespace gantry::detail {
 
+#if defined(__CUDACC__)
+__device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+#endif
+
 /// The widest access that a thread can make.
 struct alignas(16) pack {
   std::uint32_t words[4];
@@ -37,6 +43,25 @@ __device__ __forceinline__ void store_pack(void* address, const pack& value) {
   __stcs(static_cast<uint4*>(address), uint4{value.words[0], value.words[1], value.words[2], value.words[3]});
 #else
   __builtin_memcpy(static_cast<pack*>(address), &value, sizeof(pack));
+#endif
+}
+
+/// For what the next kernel reads.
+__device__ __forceinline__ void store_pack_for_reuse(void* address, const pack& value) {
+#if defined(__CUDA_ARCH__)
+  *static_cast<uint4*>(address) = uint4{value.words[0], value.words[1], value.words[2], value.words[3]};
+#else
+  store_pack(address, value);
+#endif
+}
+
+/// Half as wide, and aligned to 8 bytes.
+__device__ __forceinline__ void store_word_pair(std::uint32_t* address, std::uint32_t low, std::uint32_t high) {
+#if defined(__CUDA_ARCH__)
+  __stcs(reinterpret_cast<uint2*>(address), uint2{low, high});
+#else
+  address[0] = low;
+  address[1] = high;
 #endif
 }
 
@@ -63,6 +88,45 @@ __device__ __forceinline__ std::uint32_t narrow_pair(float low, float high) {
   return pair;
 #else
   return T(low).bits | std::uint32_t{T(high).bits} << 16;
+#endif
+}
+
+/// a b + c, for the two elements of a 16-bit format that each word holds. Where it is not one instruction it rounds to
+/// f32 on the way, which changes nothing as long as the product or the sum is exact.
+template <class T>
+__device__ __forceinline__ std::uint32_t fma_pairs(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<T, bf16>) {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
+#else
+  const auto half = [&](int shift) {
+    const auto of = [&](std::uint32_t word) { return widen_from<data_type_of<T>>(word >> shift & 0xFFFF); };
+    return fmaf(of(a), of(b), of(c));
+  };
+  return narrow_pair<T>(half(0), half(16));
+#endif
+}
+
+/// (word & mask) ^ flip. With two constants, nvcc would take two instructions.
+__device__ __forceinline__ std::uint32_t mask_and_flip(std::uint32_t word, std::uint32_t mask, std::uint32_t flip) {
+#if defined(__CUDA_ARCH__)
+  asm("lop3.b32 %0, %0, %1, %2, (0xF0 & 0xCC) ^ 0xAA;" : "+r"(word) : "r"(mask), "r"(flip));
+  return word;
+#else
+  return (word & mask) ^ flip;
+#endif
+}
+
+/// The low halves of two words, or their high halves: a's first.
+__device__ __forceinline__ std::uint32_t zip_halves(std::uint32_t a, std::uint32_t b, bool takes_high) {
+#if defined(__CUDA_ARCH__)
+  return __byte_perm(a, b, takes_high ? 0x7632 : 0x5410);
+#else
+  return takes_high ? a >> 16 | (b & 0xFFFF'0000) : (a & 0xFFFF) | b << 16;
 #endif
 }
 

@@ -29,6 +29,16 @@ __device__ __forceinline__ T warp_reduce(T value, Merge merge) {
 #endif
 }
 
+/// The value of the lane whose number differs from this one's in the bits of `flip`. Every lane takes part.
+template <class T>
+__device__ __forceinline__ T exchange(T value, int flip) {
+#if defined(__CUDACC__)
+  return __shfl_xor_sync(~0u, value, flip);
+#else
+  return __shfl_xor(value, flip);
+#endif
+}
+
 __device__ __forceinline__ float warp_sum(float value) {
   return warp_reduce(value, [](float a, float b) { return a + b; });
 }

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "kernels/product/main_loops.hpp"
 #include "tests/kernels/blas/reference.hpp"
 
 namespace gantry::test {
@@ -83,13 +84,14 @@ TEST(gemm, walks_more_tiles_than_are_resident) {
 }
 
 TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
-  const auto launch_for = [](data_type type, std::int64_t stride) {
-    return blas::gemm_plan({type, op::transpose, op::none, 512, 512, 512, stride, stride, stride}).launches().at(0);
+  const auto kernel_for = [](data_type type, std::int64_t stride) {
+    return blas::gemm_plan({type, op::transpose, op::none, 4096, 4096, 4096, stride, stride, stride}).launches().back().kernel;
   };
-  EXPECT_TRUE(mentions(launch_for(data_type::bf16, 513).kernel, {"scalar_access"}));
-  EXPECT_TRUE(mentions(launch_for(data_type::f32, 512).kernel, {"gemm_fma", "packed_access"}));
-  const bool is_hopper = capabilities().architecture == "sm_90";
-  EXPECT_TRUE(mentions(launch_for(data_type::bf16, 512).kernel, {is_hopper ? "gemm_wgmma" : "packed_access"}));
+  EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096), {"fma_product", "packed_access"}));
+  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
+  const char* on_matrix_cores = capabilities().architecture == "sm_90" ? "wgmma_product" : "mma_product";
+  EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4096), {on_matrix_cores}));
+  EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4097), {on_matrix_cores}));
 }
 
 /// A 1 by 1 product with aligned strides, so that the tuned kernels take it.

@@ -38,6 +38,15 @@ std::vector<operation> every_operation() {
            [](auto& on, auto x, auto alpha, auto y) {
              blas::gemm(on, op::none, op::none, side, side, side, alpha, x, side, x, side, 0, y, side);
            }},
+          {"matmul", 4 * side + 2,
+           [](auto& on, auto x, auto, auto y) {
+             dnn::matmul(on, {}, {{x, {side, side}}, {x, {side, side}}, {y, {side, side}}, {{x, {side}}}});
+           }},
+          {"cast", 2, [](auto& on, auto x, auto, auto y) { cast(on, {}, {x, {size}}, {y, {size}}); }},
+          {"quantize_to_fit", float(bf16(2.0f / 127)),  // The scale.
+           [](auto& on, auto x, auto, auto y) {
+             dnn::quantize_to_fit(on, {}, {x, {size}}, {y + 8, {data_type::s8, {size}}}, {y, {1}});
+           }},
           {"gemv", 4 * side, gemv(op::none)},
           {"gemv transposed", 4 * side, gemv(op::transpose)},
           {"dot", 4 * size, [](auto& on, auto x, auto, auto y) { blas::dot(on, size, x, 1, x, 1, y); }},

@@ -15,6 +15,14 @@ TEST(tensor, is_dense_unless_given_strides) {
   EXPECT_EQ(tensor_layout(f32, {}).element_count(), 1);
 }
 
+TEST(tensor, knows_the_bytes_that_it_spans) {
+  EXPECT_EQ(tensor_layout(f32, {2, 3}).size_bytes(), 24);
+  EXPECT_EQ(tensor_layout(data_type::f64, {2, 3}, {-10, 1}).size_bytes(), 104);
+  EXPECT_EQ(tensor_layout(data_type::s4, {3, 3}).size_bytes(), 5);
+  EXPECT_EQ(tensor_layout(data_type::u4, {2}, {-1}).size_bytes(), 2);
+  EXPECT_EQ(tensor_layout(f32, {2, 0}).size_bytes(), 0);
+}
+
 TEST(tensor, refuses_what_cannot_be_addressed) {
   EXPECT_TRUE(is_refused([] { tensor_layout(f32, {2, -3}); }, {"shape = [2, -3]"}));
   EXPECT_TRUE(is_refused([] { tensor_layout(f32, {1LL << 32, 1LL << 32}); }, {"limit of 2^58"}));

@@ -5,11 +5,9 @@
 #include <bit>
 #include <cstdint>
 
-namespace gantry::detail::hopper {
+#include "kernels/core/primitives/instructions.hpp"
 
-__device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
-  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
-}
+namespace gantry::detail::hopper {
 
 /// Of the same shared variable in another block of the cluster.
 __device__ __forceinline__ std::uint32_t twin_address(const void* pointer, unsigned block_rank) {
@@ -70,12 +68,12 @@ class mbarrier {
 };
 
 /// A place in a ring of stages, and the parity of the lap.
-template <int Stages>
 struct ring_position {
+  int stages;
   unsigned stage = 0, parity = 0;
 
   __device__ void advance() {
-    if (++stage < Stages) return;
+    if (++stage < static_cast<unsigned>(stages)) return;
     stage = 0;
     parity ^= 1;
   }

@@ -6,6 +6,7 @@
 
 #include <gantry/launch/error.hpp>
 
+#include "kernels/core/arithmetic.hpp"
 #include "kernels/core/primitives/hopper/mbarrier.hpp"
 #include "platform/cuda/driver.hpp"
 
@@ -19,18 +20,27 @@ __device__ constexpr unsigned swizzled(unsigned line, unsigned chunk) {
   return line * line_bytes + (chunk ^ line % 8) * 16;
 }
 
-/// Describes `lines` runs of `length` 16-bit elements, `stride` elements apart, to be moved `box_lines` at a time.
-inline CUtensorMap make_tensor_map(const void* data, std::int64_t length, std::int64_t lines, std::int64_t stride,
-                                   unsigned box_lines) {
+struct map_axis {
+  std::int64_t extent, stride;  ///< In elements. The stride does not matter where the extent is 1.
+};
+
+/// Describes batches of lines of `length` contiguous elements, to be moved `box_lines` lines at a time.
+inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis lines,
+                                   map_axis batches, unsigned box_lines) {
   static const auto encode =
       platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
-  const cuuint64_t extents[] = {static_cast<cuuint64_t>(length), static_cast<cuuint64_t>(lines)};
-  const cuuint64_t stride_bytes = static_cast<cuuint64_t>(stride) * 2;
-  const cuuint32_t box[] = {line_bytes / 2, box_lines}, element_steps[] = {1, 1};
+  if (lines.extent == 1) lines.stride = round_up(length, 16);
+  if (batches.extent == 1) batches.stride = std::min(lines.stride * lines.extent, std::int64_t{1} << 37);
+  const cuuint64_t extents[] = {cuuint64_t(length), cuuint64_t(lines.extent), cuuint64_t(batches.extent)};
+  const cuuint64_t stride_bytes[] = {cuuint64_t(lines.stride * element_bytes), cuuint64_t(batches.stride * element_bytes)};
+  const cuuint32_t box[] = {cuuint32_t(line_bytes / element_bytes), box_lines, 1}, element_steps[] = {1, 1, 1};
+  const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                   : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map;
   const bool is_encoded =
       encode != nullptr &&
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void*>(data), extents, &stride_bytes, box,
+      encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box,
              element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
@@ -39,7 +49,7 @@ inline CUtensorMap make_tensor_map(const void* data, std::int64_t length, std::i
 
 /// Where a box starts: at which element of which line.
 struct box_origin {
-  int element, line;
+  int element, line, batch;
 };
 
 __device__ __forceinline__ void prefetch(const CUtensorMap& map) {
@@ -48,9 +58,9 @@ __device__ __forceinline__ void prefetch(const CUtensorMap& map) {
 
 __device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(
           shared_address(to)),
-      "l"(&map), "r"(at.element), "r"(at.line), "r"(landed.address())
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address())
       : "memory");
 }
 
@@ -58,9 +68,9 @@ __device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, box_o
 __device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed,
                                               std::uint16_t block_mask) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(to)),
-      "l"(&map), "r"(at.element), "r"(at.line), "r"(landed.address()), "h"(block_mask)
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address()), "h"(block_mask)
       : "memory");
 }
 
@@ -69,9 +79,9 @@ __device__ __forceinline__ void fence_for_store() { asm volatile("fence.proxy.as
 
 __device__ __forceinline__ void store_box(const CUtensorMap& map, box_origin at, const void* from) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];\n"
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
       "cp.async.bulk.commit_group;" ::"l"(&map),
-      "r"(at.element), "r"(at.line), "r"(shared_address(from))
+      "r"(at.element), "r"(at.line), "r"(at.batch), "r"(shared_address(from))
       : "memory");
 }
 

@@ -21,23 +21,34 @@ __device__ __forceinline__ void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-/// 64 by 64 elements of an operand. Its lines run along k, or across it.
+/// 64 lines of an operand by 128 bytes of k. With 16-bit elements it may instead lie across k.
 struct alignas(swizzle_period_bytes) operand_box {
-  static constexpr int extent = 64;
-  std::byte bytes[extent * line_bytes];
+  static constexpr int lines = 64;
+  std::byte bytes[lines * line_bytes];
 };
 
-/// How wgmma finds the `slice`-th 16 of k in consecutive boxes.
-template <bool IsKContiguous>
+/// One instruction takes 32 bytes of k, whatever the type.
+inline constexpr int slices_per_box = 4;
+
+/// How wgmma finds a slice of k in consecutive boxes.
+template <bool IsAlongK>
 __device__ __forceinline__ std::uint64_t describe(const operand_box* boxes, int slice) {
   constexpr std::uint64_t next_box = sizeof(operand_box) >> 4, next_8_lines = swizzle_period_bytes >> 4,
                           swizzle_128 = 1;
-  constexpr int slice_bytes = IsKContiguous ? 16 * 2 : 16 * line_bytes;
+  constexpr int slice_bytes = (IsAlongK ? line_bytes : sizeof(operand_box)) / slices_per_box;
   const std::uint32_t start = ((shared_address(boxes) & 0x3FFFF) + slice * slice_bytes) >> 4;
   return start | next_box << 16 | next_8_lines << 32 | swizzle_128 << 62;
 }
 
-// Inline assembly wants each of up to 128 registers spelled out, and the type in its text.
+// Instructions are issued in batches, and return before their work is done.
+
+__device__ __forceinline__ void begin_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ __forceinline__ void end_batch() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Waits for all batches but the latest.
+__device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+
+// Inline assembly wants each of up to 128 registers spelled out, and the types in its text.
 // clang-format off
 #define GANTRY_NAMES_32 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15" \
@@ -50,57 +61,79 @@ __device__ __forceinline__ std::uint64_t describe(const operand_box* boxes, int 
   ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
   ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define GANTRY_VALUES_4(i) "+f"(values[i]), "+f"(values[i + 1]), "+f"(values[i + 2]), "+f"(values[i + 3])
-#define GANTRY_VALUES_16(i) GANTRY_VALUES_4(i), GANTRY_VALUES_4(i + 4), GANTRY_VALUES_4(i + 8), GANTRY_VALUES_4(i + 12)
-#define GANTRY_VALUES_32(i) GANTRY_VALUES_16(i), GANTRY_VALUES_16(i + 16)
-#define GANTRY_VALUES_64(i) GANTRY_VALUES_32(i), GANTRY_VALUES_32(i + 32)
-#define GANTRY_VALUES_128(i) GANTRY_VALUES_64(i), GANTRY_VALUES_64(i + 64)
-#define GANTRY_WGMMA(columns, registers, type, descriptors, flag, transposes)                                     \
-  asm volatile("{ .reg .pred keeps; setp.ne.b32 keeps, " flag ", 0;\n"                                            \
-               "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type                              \
-               " {" GANTRY_NAMES_##registers "}, " descriptors ", keeps, 1, 1, " transposes "; }"                 \
-               : GANTRY_VALUES_##registers(0)                                                                     \
-               : "l"(left), "l"(right), "r"(int{keeps}), "n"(int{!IsLeftKContiguous}), "n"(int{!IsRightKContiguous}))
-#define GANTRY_WGMMA_OF(type)                                                                 \
-  if constexpr (Columns == 64) GANTRY_WGMMA(64, 32, type, "%32, %33", "%34", "%35, %36");     \
-  if constexpr (Columns == 128) GANTRY_WGMMA(128, 64, type, "%64, %65", "%66", "%67, %68");   \
-  if constexpr (Columns == 256) GANTRY_WGMMA(256, 128, type, "%128, %129", "%130", "%131, %132")
+#define GANTRY_VALUES_4(c, i) c(values[i]), c(values[i + 1]), c(values[i + 2]), c(values[i + 3])
+#define GANTRY_VALUES_16(c, i) \
+  GANTRY_VALUES_4(c, i), GANTRY_VALUES_4(c, i + 4), GANTRY_VALUES_4(c, i + 8), GANTRY_VALUES_4(c, i + 12)
+#define GANTRY_VALUES_32(c, i) GANTRY_VALUES_16(c, i), GANTRY_VALUES_16(c, i + 16)
+#define GANTRY_VALUES_64(c, i) GANTRY_VALUES_32(c, i), GANTRY_VALUES_32(c, i + 32)
+#define GANTRY_VALUES_128(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_64(c, i + 64)
+#define GANTRY_WGMMA(columns, registers, types, kind, descriptors, flag, tail)                                \
+  asm volatile("{ .reg .pred keeps; setp.ne.b32 keeps, " flag ", 0;\n"                                        \
+               "wgmma.mma_async.sync.aligned.m64n" #columns types                                             \
+               " {" GANTRY_NAMES_##registers "}, " descriptors ", keeps" tail "; }"                           \
+               : GANTRY_VALUES_##registers(kind, 0)                                                           \
+               : "l"(left), "l"(right), "r"(int{keeps}), "n"(int{!IsLeftAlongK}), "n"(int{!IsRightAlongK}))
+#define GANTRY_WGMMA_OF(left_type, right_type, types, kind, tail)                                             \
+  if constexpr (Left == data_type::left_type && Right == data_type::right_type) {                             \
+    if constexpr (Width == 64) GANTRY_WGMMA(64, 32, types, kind, "%32, %33", "%34", tail("%35, %36"));        \
+    if constexpr (Width == 128) GANTRY_WGMMA(128, 64, types, kind, "%64, %65", "%66", tail("%67, %68"));      \
+    if constexpr (Width == 256) GANTRY_WGMMA(256, 128, types, kind, "%128, %129", "%130", tail("%131, %132"));\
+  }
+// Only floats take signs for their operands, and only 16-bit ones take transposes.
+#define GANTRY_TRANSPOSES(transposes) ", 1, 1, " transposes
+#define GANTRY_SIGNS(transposes) ", 1, 1"
+#define GANTRY_NEITHER(transposes) ""
 // clang-format on
 
-/// A warpgroup's sums, 64 rows by `Columns`. Warp w has rows 16 w to 16 w + 15. Of each 8 columns j, lane l has columns
-/// 2 (l % 4) and the next: in row l / 4 as values 4 j and 4 j + 1, and 8 rows down as 4 j + 2 and 4 j + 3.
-template <int Columns>
+/// A warpgroup's sums, 64 rows by `Columns`. Warp w has rows 16 w to 16 w + 15. Of each 8 columns j, lane
+/// l has columns 2 (l % 4) and the next: in row l / 4 as values 4 j and 4 j + 1, and 8 rows down as 4 j + 2 and 4 j + 3.
+template <class Sum, int Columns>
 struct accumulator {
-  static_assert(Columns == 64 || Columns == 128 || Columns == 256);
+  static constexpr int size = Columns / 2;
 
-  float values[Columns / 2];
+  Sum values[size];
 
-  /// Before the first multiply_add of a batch.
-  __device__ void begin_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-
-  /// Adds 64 by 16 times 16 by `Columns`, or with `keeps` off starts afresh. It returns before the work is done.
-  template <class T, bool IsLeftKContiguous, bool IsRightKContiguous>
+  /// Adds a slice's product to the first `Width` columns, or with `keeps` off starts them afresh.
+  template <int Width, data_type Left, data_type Right, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void multiply_add(std::uint64_t left, std::uint64_t right, bool keeps) {
-    if constexpr (std::is_same_v<T, bf16>) {
-      GANTRY_WGMMA_OF("bf16");
-    } else {
-      GANTRY_WGMMA_OF("f16");
-    }
+    static_assert(Width <= Columns && (Width == 64 || Width == 128 || Width == 256));
+    GANTRY_WGMMA_OF(f16, f16, "k16.f32.f16.f16", "+f", GANTRY_TRANSPOSES)
+    GANTRY_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", "+f", GANTRY_TRANSPOSES)
+    GANTRY_WGMMA_OF(f32, f32, "k8.f32.tf32.tf32", "+f", GANTRY_SIGNS)
+    GANTRY_WGMMA_OF(f8_e4m3, f8_e4m3, "k32.f32.e4m3.e4m3", "+f", GANTRY_SIGNS)
+    GANTRY_WGMMA_OF(f8_e4m3, f8_e5m2, "k32.f32.e4m3.e5m2", "+f", GANTRY_SIGNS)
+    GANTRY_WGMMA_OF(f8_e5m2, f8_e4m3, "k32.f32.e5m2.e4m3", "+f", GANTRY_SIGNS)
+    GANTRY_WGMMA_OF(f8_e5m2, f8_e5m2, "k32.f32.e5m2.e5m2", "+f", GANTRY_SIGNS)
+    GANTRY_WGMMA_OF(s8, s8, "k32.s32.s8.s8", "+r", GANTRY_NEITHER)
+    GANTRY_WGMMA_OF(s8, u8, "k32.s32.s8.u8", "+r", GANTRY_NEITHER)
+    GANTRY_WGMMA_OF(u8, s8, "k32.s32.u8.s8", "+r", GANTRY_NEITHER)
+    GANTRY_WGMMA_OF(u8, u8, "k32.s32.u8.u8", "+r", GANTRY_NEITHER)
   }
-
-  __device__ void end_batch() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-
-  /// Waits for all batches but the latest.
-  __device__ void wait_for_previous() { asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
 
   /// Only after this may the values be read.
   __device__ void wait_for_all() {
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     // This keeps reads from moving above the wait. By index: a range-for can send the array to local memory.
 #pragma unroll
-    for (int i = 0; i < Columns / 2; ++i) asm volatile("" : "+f"(values[i])::"memory");
+    for (int i = 0; i < size; ++i) {
+      if constexpr (std::is_same_v<Sum, float>) {
+        asm volatile("" : "+f"(values[i])::"memory");
+      } else {
+        asm volatile("" : "+r"(values[i])::"memory");
+      }
+    }
   }
 };
+
+/// As assembly, so that the compiler does not merge the stores of different registers into one indexed copy.
+template <class Sum>
+__device__ __forceinline__ void store_shared_pair(std::uint32_t address, Sum low, Sum high) {
+  if constexpr (std::is_same_v<Sum, float>) {
+    asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(low), "f"(high) : "memory");
+  } else {
+    asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(low), "r"(high) : "memory");
+  }
+}
 
 /// The warp stores four 8 by 8 matrices of 16-bit elements, laid out as in an accumulator. Lane l gives the address
 /// of row l % 8 of matrix l / 8.

@@ -9,8 +9,8 @@ namespace gantry {
 
 namespace detail {
 
-/// A device pointer that remembers its element type, so that a plan can refuse the wrong one. From a void pointer
-/// it has none, and is taken on trust.
+/// A device pointer that remembers its element type, so that a plan can refuse the wrong one. From a pointer to
+/// void or to bytes it has none, and is taken on trust.
 template <class Void>
 struct typed_pointer {
   Void* address = nullptr;
@@ -19,7 +19,7 @@ struct typed_pointer {
   constexpr typed_pointer(std::nullptr_t = nullptr) noexcept {}
 
   template <class T>
-    requires std::is_convertible_v<T*, Void*> && (element<T> || std::is_void_v<T>)
+    requires std::is_convertible_v<T*, Void*> && (element<T> || std::is_void_v<T> || std::is_same_v<const T, const std::byte>)
   constexpr typed_pointer(T* data) noexcept : address(data), type(data_type_of<T>) {}
 };
 

@@ -34,6 +34,7 @@ class dimensions {
 };
 
 /// A tensor without its data. Strides count elements; without them it is dense, with the last axis fastest.
+/// 4-bit elements are packed with no gap between rows: the one at an even offset is the low half of its byte.
 class tensor_layout {
  public:
   tensor_layout(data_type type, const dimensions& shape, const dimensions& strides = {});
@@ -43,6 +44,9 @@ class tensor_layout {
   [[nodiscard]] const dimensions& shape() const noexcept { return shape_; }
   [[nodiscard]] const dimensions& strides() const noexcept { return strides_; }
   [[nodiscard]] std::int64_t element_count() const noexcept { return element_count_; }
+
+  /// From the byte of its lowest element to that of its highest: what to allocate for it.
+  [[nodiscard]] std::size_t size_bytes() const noexcept;
 
  private:
   data_type type_;

@@ -1,57 +1,57 @@
 // Part of the primitive layer: the conversions that the compiler's target does in hardware, to the same bits.
+// They follow the default rules. A NaN stays a NaN, though not always the same one.
 #pragma once
 
+#include <gantry/core/detail/float_format.hpp>
 #include <gantry/platform/hip.hpp>
-
-#include <cstdint>
 
 namespace gantry::detail {
 
-template <int ExponentBits, int MantissaBits>
-struct native_conversions {
-  static constexpr bool can_narrow = false, can_widen = false;
-};
-
+template <data_type Type>
+__host__ __device__ inline std::uint32_t narrow_to(float value) {
 #if defined(__CUDA_ARCH__)
-
-template <>
-struct native_conversions<5, 10> {
-  static constexpr bool can_narrow = true, can_widen = true;
-
-  __device__ static std::uint16_t narrow(float value) {
-    std::uint16_t bits;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
+  [[maybe_unused]] std::uint16_t code;
+  if constexpr (Type == data_type::f16) {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(code) : "f"(value));
+  } else if constexpr (Type == data_type::bf16 && __CUDA_ARCH__ >= 800) {
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(code) : "f"(value));
+  } else if constexpr (Type == data_type::f8_e4m3 && __CUDA_ARCH__ >= 890) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(code) : "f"(value), "f"(0.0f));
+  } else if constexpr (Type == data_type::f8_e5m2 && __CUDA_ARCH__ >= 890) {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(code) : "f"(value), "f"(0.0f));
+  } else {
+    code = format_of(Type).encode(value);
   }
-
-  __device__ static float widen(std::uint16_t bits) {
-    float value;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
-  }
-};
-
-template <>
-struct native_conversions<8, 7> {
-  static constexpr bool can_narrow = __CUDA_ARCH__ >= 800, can_widen = false;
-
-  __device__ static std::uint16_t narrow(float value) {
-    std::uint16_t bits;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
-  }
-};
-
-#elif defined(__HIP_DEVICE_COMPILE__)
-
-template <>
-struct native_conversions<5, 10> {
-  static constexpr bool can_narrow = true, can_widen = true;
-
-  __device__ static std::uint16_t narrow(float value) { return __builtin_bit_cast(std::uint16_t, _Float16(value)); }
-  __device__ static float widen(std::uint16_t bits) { return __builtin_bit_cast(_Float16, bits); }
-};
-
+  return code;
+#else
+#if defined(__HIP_DEVICE_COMPILE__)
+  if constexpr (Type == data_type::f16) return __builtin_bit_cast(std::uint16_t, _Float16(value));
 #endif
+  return format_of(Type).encode(value);
+#endif
+}
+
+template <data_type Type>
+__host__ __device__ inline float widen_from(std::uint32_t code) {
+  if constexpr (Type == data_type::bf16) {
+    return std::bit_cast<float>(code << 16);
+  } else if constexpr (Type == data_type::f8_e5m2) {  // The top half of an f16.
+    return widen_from<data_type::f16>(code << 8);
+#if defined(__CUDA_ARCH__)
+  } else if constexpr (Type == data_type::f16) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<std::uint16_t>(code)));
+    return value;
+  } else if constexpr (Type == data_type::f8_e4m3 && __CUDA_ARCH__ >= 890) {
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(code) : "h"(static_cast<std::uint16_t>(code)));
+    return widen_from<data_type::f16>(code);
+#elif defined(__HIP_DEVICE_COMPILE__)
+  } else if constexpr (Type == data_type::f16) {
+    return __builtin_bit_cast(_Float16, static_cast<std::uint16_t>(code));
+#endif
+  } else {
+    return format_of(Type).decode(code);
+  }
+}
 
 }  // namespace gantry::detail

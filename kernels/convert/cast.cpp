@@ -1,0 +1,60 @@
+#include <gantry/core/cast.hpp>
+#include <gantry/launch/scopes.hpp>
+
+#include "kernels/convert/conversion_launch.hpp"
+
+namespace gantry {
+namespace detail {
+namespace {
+
+constexpr checks require{"cast"};
+
+class cast_state final : public plan_state {
+ public:
+  cast_state(const cast_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
+    require.choice("overflow", attributes.overflow, {"saturate", "non_finite"});
+    require.choice("rounding", attributes.rounding, {"toward_zero", "nearest", "up"});
+    require.output("dst", dst, src.shape());
+    if (src.element_count() == 0) return;
+
+    shape_ = {.dst = {.type = dst.type()},
+              .src = {.type = src.type()},
+              .rounding = {attributes.overflow, attributes.rounding},
+              .count = src.element_count()};
+    lay_out(shape_, src.shape(), {dst, src});
+    launch_.emplace(shape_);
+  }
+
+  void run(const context& on, input_pointer src, output_pointer dst) const {
+    if (!launch_) return;
+    conversion problem = shape_;
+    problem.src.data = const_cast<void*>(require.pointer("src", src, problem.src.type));
+    problem.dst.data = require.pointer("dst", dst, problem.dst.type);
+    (*launch_)(on, problem);
+  }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    return launch_ ? launch_->launches() : std::vector<launch_report>();
+  }
+
+ private:
+  conversion shape_;
+  std::optional<conversion_launch> launch_;
+};
+
+}  // namespace
+}  // namespace detail
+
+cast_plan::cast_plan(const cast_attributes& attributes, const tensor_layout& src, const tensor_layout& dst)
+    : plan(std::make_shared<detail::cast_state>(attributes, src, dst)) {}
+
+void cast_plan::run(const context& on, input_pointer src, output_pointer dst) const {
+  state<detail::cast_state>().run(on, src, dst);
+}
+
+void cast(const context& on, const cast_attributes& attributes, const const_tensor_view& src, const tensor_view& dst) {
+  const scoped_device on_device(on.stream().device());
+  cast_plan(attributes, src.layout, dst.layout).run(on, src.data, dst.data);
+}
+
+}  // namespace gantry

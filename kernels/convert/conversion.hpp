@@ -1,0 +1,62 @@
+// Cast, Quantize and Dequantize are one operation, with one of three steps between reading and rounding.
+#pragma once
+
+#include "kernels/core/codes.hpp"
+#include "kernels/core/element_walk.hpp"
+
+namespace gantry::detail {
+
+enum class conversion_kind { cast, quantize, dequantize };
+
+/// The tuned kernels move this many neighbouring elements at a time.
+inline constexpr int run_length = 8;
+
+struct conversion {
+  struct operand {
+    void* data = nullptr;
+    element_type type;
+  };
+
+  /// Where each lies in the walk.
+  enum : int { of_dst, of_src, of_scales, of_zero_points };
+
+  conversion_kind kind = conversion_kind::cast;
+  operand dst, src, scales, zero_points;
+  float only_scale = 1;  ///< Stands in where `scales` has no data, as the next does for `zero_points`.
+  std::int32_t only_zero_point = 0;
+  bool adds_zero_point_last = false;
+  rounding_rules rounding;
+
+  std::int64_t count = 0;
+  element_walk<4> walk;
+
+  // The first `dense_runs` runs are dense in src and dst. A run's scale is number `run / runs_per_group % groups`.
+  std::int64_t dense_runs = 0, runs_per_group = 1, groups = 1;
+
+  [[nodiscard]] __device__ std::int64_t group_of(std::int64_t run) const {
+    return groups == 1 ? 0 : run / runs_per_group % groups;
+  }
+
+  [[nodiscard]] __device__ float scale_at(std::int64_t offset) const {
+    return scales.data != nullptr ? load_scale(scales.data, scales.type, offset) : only_scale;
+  }
+
+  [[nodiscard]] __device__ std::int32_t zero_point_at(std::int64_t offset) const {
+    return zero_points.data != nullptr ? load_integer(zero_points.data, zero_points.type, offset) : only_zero_point;
+  }
+
+  /// Within one type a cast keeps every bit, even of a NaN or of an infinity that would saturate.
+  [[nodiscard]] __device__ bool is_copy() const { return src.type == dst.type; }
+
+  template <std::size_t N>
+  [[nodiscard]] __device__ __forceinline__ std::array<float, N> rescaled(std::array<float, N> values, float scale,
+                                                                         float zero_point) const {
+    if (kind == conversion_kind::cast) return values;
+    if (kind == conversion_kind::dequantize) return run_of<float, N>([&](int i) { return (values[i] - zero_point) * scale; });
+    values = run_of<float, N>([&](int i) { return values[i] / scale; });
+    if (zero_point == 0) return values;  // Adding it would lose the sign of -0.
+    return run_of<float, N>([&](int i) { return (adds_zero_point_last ? rintf(values[i]) : values[i]) + zero_point; });
+  }
+};
+
+}  // namespace gantry::detail

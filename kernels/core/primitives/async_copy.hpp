@@ -1,0 +1,49 @@
+// Copies from global to shared memory that pass no register and do not wait, from sm_80 on. Elsewhere they are plain.
+#pragma once
+
+#include "kernels/core/primitives/instructions.hpp"
+
+namespace gantry::detail {
+
+/// The condition is a predicate here. Around the assembly, it would be a branch.
+__device__ __forceinline__ void start_copy_if(bool is_wanted, pack* to, const std::byte* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;\n"
+               "@wanted cp.async.cg.shared.global.L2::256B [%0], [%1], 16; }" ::"r"(shared_address(to)), "l"(from), "r"(int{is_wanted})
+               : "memory");
+#else
+  if (is_wanted) *to = load_pack(from);
+#endif
+}
+
+/// Reads only the first `bytes` of the 16, and fills up with zeros.
+__device__ __forceinline__ void start_partial_copy(pack* to, const std::byte* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+               "l"(from), "r"(bytes)
+               : "memory");
+#else
+  *to = bytes == 16 ? load_pack(from) : pack{};
+#pragma unroll 1
+  for (int i = 0; i < bytes % 16; ++i) reinterpret_cast<std::byte*>(to)[i] = from[i];
+#endif
+}
+
+/// Closes a group of this thread's copies, even an empty one.
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits until at most the latest `pending` groups, up to 3, are still under way.
+__device__ __forceinline__ void wait_for_copies([[maybe_unused]] int pending) {
+#if __CUDA_ARCH__ >= 800
+  if (pending == 0) asm volatile("cp.async.wait_group 0;" ::: "memory");
+  if (pending == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (pending == 2) asm volatile("cp.async.wait_group 2;" ::: "memory");
+  if (pending >= 3) asm volatile("cp.async.wait_group 3;" ::: "memory");
+#endif
+}
+
+}  // namespace gantry::detail

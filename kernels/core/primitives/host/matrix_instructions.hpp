@@ -1,0 +1,72 @@
+// The host platform's model of mma.sync, ldmatrix and MFMA: which lane holds which element, as the vendors document it.
+// The sources are the PTX ISA's "Matrix fragments" sections, and the CDNA3 ISA's chapter on matrix instructions.
+//
+// Lanes lay their registers out as whole matrices, meet, and each then computes the results that are its own.
+#pragma once
+
+#include <gantry/launch/in_kernel.hpp>
+
+#include "kernels/core/codes.hpp"
+
+namespace gantry::detail::host {
+
+/// Lines by k. The warps of a block take turns, and none gives way inside an instruction, so one pair serves them all.
+inline thread_local float left_matrix[16][32], right_matrix[16][32];
+
+/// The elements of one register, the lowest bits first. tf32 ignores the low 13 bits of an f32.
+template <data_type Type>
+void spread(float* to, std::uint32_t word) {
+  constexpr int bits = bits_of(Type);
+  for (int i = 0; i < 32 / bits; ++i) {
+    to[i] = widen<1>(Type, {Type == data_type::f32 ? word & ~0x1FFFu : word >> i * bits & ~0u >> (32 - bits)})[0];
+  }
+}
+
+/// Even 32 products of 8-bit integers add up exactly in a float.
+template <class Sum>
+void add_product(Sum& sum, int row, int column, int k) {
+  float product = 0;
+  for (int i = 0; i < k; ++i) product += left_matrix[row][i] * right_matrix[column][i];
+  if constexpr (std::is_same_v<Sum, float>) {
+    sum += product;
+  } else {
+    sum += static_cast<Sum>(static_cast<std::int32_t>(product));
+  }
+}
+
+/// m16n8k16 for 16 bits, m16n8k32 for 8, and m16n8k8 for tf32.
+template <data_type Left, data_type Right, class Sum>
+void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<std::uint32_t, 2>& b) {
+  constexpr int per_register = 32 / bits_of(Left);
+  const int group = lane() / 4, in_group = lane() % 4;
+  for (int i = 0; i < 4; ++i) spread<Left>(&left_matrix[group + i % 2 * 8][(in_group + i / 2 * 4) * per_register], a[i]);
+  for (int i = 0; i < 2; ++i) spread<Right>(&right_matrix[group][(in_group + i * 4) * per_register], b[i]);
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) add_product(d[i], group + i / 2 * 8, 2 * in_group + i % 2, 8 * per_register);
+  __syncwarp();
+}
+
+/// ldmatrix.x4.trans. Lane 8 m + r points to row r of matrix m, and gets column lane / 4 of two rows of each matrix.
+inline std::array<std::uint32_t, 4> load_matrices_transposed(const void* row) {
+  return run_of<std::uint32_t, 4>([&](int matrix) {
+    const auto element = [&](int r) { return static_cast<const std::uint16_t*>(__shfl(row, 8 * matrix + r))[lane() / 4]; };
+    const std::uint32_t low = element(lane() % 4 * 2), high = element(lane() % 4 * 2 + 1);
+    return low | high << 16;
+  });
+}
+
+/// v_mfma_f32_16x16x16 for 16 bits, and v_mfma_i32_16x16x32_i8.
+template <data_type Type, class Sum>
+void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a, const std::array<std::uint32_t, 2>& b) {
+  constexpr int per_register = 32 / bits_of(Type);
+  const int line = lane() % 16, quarter = lane() / 16;
+  for (int i = 0; i < 2; ++i) {
+    spread<Type>(&left_matrix[line][(2 * quarter + i) * per_register], a[i]);
+    spread<Type>(&right_matrix[line][(2 * quarter + i) * per_register], b[i]);
+  }
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) add_product(d[i], 4 * quarter + i, line, 8 * per_register);
+  __syncwarp();
+}
+
+}  // namespace gantry::detail::host

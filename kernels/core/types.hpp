@@ -1,0 +1,55 @@
+// Families of data types.
+#pragma once
+
+#include <gantry/formats.hpp>
+
+#include <array>
+#include <limits>
+
+namespace gantry::detail {
+
+inline constexpr std::array all_types{
+    data_type::f64,          data_type::f32,          data_type::f16,  data_type::bf16,    data_type::f8_e5m2, data_type::f8_e4m3,
+    data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::e8m0, data_type::f4_e2m1, data_type::f4_e3m0, data_type::s32,
+    data_type::s8,           data_type::u8,           data_type::s4,   data_type::u4};
+
+/// Those that most operations compute on.
+inline constexpr std::array working_types{data_type::f32, data_type::f16, data_type::bf16};
+
+inline constexpr std::array scale_types{data_type::f32, data_type::f16, data_type::bf16, data_type::e8m0};
+inline constexpr std::array integer_types{data_type::s32, data_type::s8, data_type::u8, data_type::s4, data_type::u4};
+
+/// A data type as kernels carry it, with what they would otherwise work out for every element.
+struct element_type {
+  data_type id = data_type::undef;
+  int bits = 0;
+
+  constexpr element_type() = default;
+  constexpr element_type(data_type type) : id(type), bits(bits_of(type)) {}
+  constexpr operator data_type() const { return id; }
+};
+
+constexpr bool is_unsigned(data_type type) { return type == data_type::u8 || type == data_type::u4; }
+
+constexpr bool is_integer(data_type type) {
+  return is_unsigned(type) || type == data_type::s32 || type == data_type::s8 || type == data_type::s4;
+}
+
+constexpr bool is_ocp_f8(data_type type) { return type == data_type::f8_e4m3 || type == data_type::f8_e5m2; }
+constexpr bool is_fnuz_f8(data_type type) { return type == data_type::f8_e4m3_fnuz || type == data_type::f8_e5m2_fnuz; }
+
+struct integer_range {
+  std::int32_t lowest, highest;
+};
+
+constexpr integer_range range_of(element_type integer) {
+  const std::int32_t top = std::numeric_limits<std::int32_t>::max() >> (32 - integer.bits);
+  return is_unsigned(integer) ? integer_range{0, 2 * top + 1} : integer_range{-top - 1, top};
+}
+
+/// Of `count` packed elements.
+constexpr std::int64_t bytes_of(element_type type, std::int64_t count) {
+  return type.bits == 4 ? (count + 1) / 2 : count * (type.bits / 8);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,174 @@
+#include "kernels/dnn/matmul_product.hpp"
+
+#include <algorithm>
+
+#include "kernels/core/arithmetic.hpp"
+#include "kernels/dnn/matmul_types.hpp"
+
+namespace gantry::detail {
+namespace {
+
+constexpr checks require = matmul_checks;
+
+using numbers = std::vector<std::int64_t>;
+
+/// The extent of the axis that is `distance` from the end, counting from 1. Axes that are missing in front have 1.
+std::int64_t from_the_end(const dimensions& shape, int distance) { return distance <= shape.size() ? shape[shape.size() - distance] : 1; }
+
+/// The strides of a tensor that is broadcast to `shape`.
+numbers broadcast_strides(const char* field, const tensor_layout& layout, const dimensions& shape) {
+  numbers strides(shape.size());
+  for (int distance = 1; distance <= layout.rank(); ++distance) {
+    const std::int64_t extent = from_the_end(layout.shape(), distance);
+    if (distance > shape.size() || (extent != 1 && extent != from_the_end(shape, distance))) {
+      require.refuse(field, " has shape ", layout.shape(), ", which does not broadcast to ", shape);
+    }
+    if (extent != 1) strides[shape.size() - distance] = layout.strides()[layout.rank() - distance];
+  }
+  return strides;
+}
+
+/// `row` and `column` are among the last two axes, or -1 for one that is missing. The axes before those are batches.
+matrix_view view_of(data_type type, const numbers& strides, int row, int column) {
+  matrix_view view{.type = type, .row_stride = row < 0 ? 0 : strides[row], .column_stride = column < 0 ? 0 : strides[column]};
+  const auto batch_axes = std::ssize(strides) - (row >= 0 ? 1 : 0) - (column >= 0 ? 1 : 0);
+  std::reverse_copy(strides.begin(), strides.begin() + batch_axes, view.batch_strides);
+  return view;
+}
+
+struct named_layout {
+  const char* field;
+  const std::optional<tensor_layout>& layout;
+};
+
+product_operand checked_operand(const tensor_layout& values, int k_axis, std::int64_t block_size, named_layout scales, named_layout zps) {
+  const int rank = values.rank(), line_axis = rank == 1 ? -1 : 2 * rank - 3 - k_axis;
+  product_operand operand{.lines = rank == 1 ? 1 : values.shape()[line_axis],
+                          .values = view_of(values.type(), broadcast_strides("", values, values.shape()), line_axis, k_axis)};
+  if (block_size > 0) operand.block_size = block_size;
+
+  numbers blocks(values.shape().begin(), values.shape().end());
+  blocks[k_axis] = block_size > 0 ? divide_up(blocks[k_axis], block_size) : 1;
+  const auto beside_values = [&](named_layout given) -> matrix_view {
+    if (!given.layout) return {};
+    const tensor_layout& layout = *given.layout;
+    if (layout.element_count() == 1 && blocks[k_axis] <= 1) return {.type = layout.type()};
+    if (layout.rank() == 1 && rank > 1 && block_size == 0) {
+      return {.type = layout.type(), .row_stride = broadcast_strides(given.field, layout, {operand.lines})[0]};
+    }
+    if (block_size > 0 && from_the_end(layout.shape(), rank - k_axis) != blocks[k_axis]) {
+      require.refuse(given.field, " has shape ", layout.shape(), ", and block_size = ", block_size, " needs ", dimensions(blocks));
+    }
+    return view_of(layout.type(), broadcast_strides(given.field, layout, blocks), line_axis, k_axis);
+  };
+  operand.scales = beside_values(scales);
+  operand.zero_points = beside_values(zps);
+  return operand;
+}
+
+/// Drops the batch axes of extent 1. Where all batches share their weights and follow on like more rows, they become
+/// more rows, which makes one large product of many small ones.
+void simplify_batches(product& shape) {
+  const std::array by_row{&shape.left.values, &shape.left.scales, &shape.left.zero_points, &shape.output, &shape.bias};
+  const std::array by_column{&shape.right.values, &shape.right.scales, &shape.right.zero_points};
+  batch_shape& batches = shape.batches;
+  const auto erase = [](auto& values, int axis) {
+    std::shift_left(std::begin(values) + axis, std::end(values), 1);
+    values[max_batch_rank - 1] = 0;
+  };
+  for (int axis = 0; axis < batches.rank;) {
+    const auto is_shared = [&](const matrix_view* view) { return view->batch_strides[axis] == 0; };
+    const auto follows_on = [&](const matrix_view* view) {
+      return shape.left.lines == 1 || view->batch_strides[axis] == view->row_stride * shape.left.lines;
+    };
+    if (batches.extents[axis] != 1 && !(std::ranges::all_of(by_column, is_shared) && std::ranges::all_of(by_row, follows_on))) {
+      ++axis;
+      continue;
+    }
+    for (matrix_view* view : by_row) {
+      if (shape.left.lines == 1) view->row_stride = view->batch_strides[axis];
+      erase(view->batch_strides, axis);
+    }
+    for (matrix_view* view : by_column) erase(view->batch_strides, axis);
+    shape.left.lines *= batches.extents[axis];
+    erase(batches.extents, axis);
+    --batches.rank;
+  }
+}
+
+}  // namespace
+
+dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src, const dimensions& weights) {
+  if (src.size() == 0 || weights.size() == 0) require.refuse(src.size() == 0 ? "src" : "weights", " has rank 0; give it a shape");
+  const int src_k = k_axis_of_src(attributes, src.size()), weights_k = k_axis_of_weights(attributes, weights.size());
+  if (src[src_k] != weights[weights_k]) {
+    require.refuse("src ", src, " has K = ", src[src_k], ", and weights ", weights, " have K = ", weights[weights_k],
+                   "; check transpose_a and transpose_b");
+  }
+  numbers shape;
+  for (int distance = std::max(src.size(), weights.size()); distance > 2; --distance) {
+    const std::int64_t a = from_the_end(src, distance), b = from_the_end(weights, distance);
+    if (a != b && a != 1 && b != 1) {
+      require.refuse("the batches of src ", src, " and of weights ", weights, " do not broadcast: ", a, " meets ", b);
+    }
+    shape.push_back(a == 1 ? b : a);
+  }
+  if (src.size() > 1) shape.push_back(from_the_end(src, attributes.transpose_a ? 1 : 2));
+  if (weights.size() > 1) shape.push_back(from_the_end(weights, attributes.transpose_b ? 2 : 1));
+  return shape;
+}
+
+product checked_product(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
+  const tensor_layout &src = layouts.src, &weights = layouts.weights, &dst = layouts.dst;
+  check_matmul_types(attributes, layouts);
+  require.output("dst", dst, checked_matmul_shape(attributes, src.shape(), weights.shape()));
+
+  const int src_k = k_axis_of_src(attributes, src.rank()), weights_k = k_axis_of_weights(attributes, weights.rank());
+  const int column = weights.rank() > 1 ? dst.rank() - 1 : -1, row = src.rank() > 1 ? dst.rank() - (column < 0 ? 1 : 2) : -1;
+  const auto beside_dst = [&](const char* field, const tensor_layout& layout) {
+    return view_of(layout.type(), broadcast_strides(field, layout, dst.shape()), row, column);
+  };
+  product shape{.k = src.shape()[src_k],
+                .left = checked_operand(src, src_k, 0, {"src_scales", layouts.src_scales}, {"src_zps", layouts.src_zps}),
+                .right = checked_operand(weights, weights_k, attributes.block_size, {"weight_scales", layouts.weight_scales},
+                                         {"weight_zps", layouts.weight_zps}),
+                .output = beside_dst("dst", dst),
+                .bias = layouts.bias ? beside_dst("bias", *layouts.bias) : matrix_view{},
+                .alpha = {attributes.scale},
+                .activation = attributes.activation,
+                .output_scale = attributes.dst_scale,
+                .output_zero_point = static_cast<float>(attributes.dst_zp),
+                .allows_tf32 = attributes.allow_tf32,
+                .accumulates_fast = attributes.fast_accumulation};
+  if (dst.element_count() == 0) return shape;
+
+  if (const std::int64_t count = dst.element_count() / shape.left.lines / shape.right.lines; count > max_tiles) {
+    require.refuse("dst has ", count, " batches, which exceeds the limit of 2^30");
+  }
+  shape.batches.rank = std::max({src.rank(), weights.rank(), 2}) - 2;
+  std::reverse_copy(dst.shape().begin(), dst.shape().begin() + shape.batches.rank, shape.batches.extents);
+  simplify_batches(shape);
+  return shape;
+}
+
+product with_pointers(product shape, const dnn::matmul_pointers& pointers) {
+  const auto bind = [&](const char* field, matrix_view& view, input_pointer given, bool may_be_empty = false) {
+    if (may_be_empty && given.address == nullptr) return;
+    view.data = const_cast<void*>(require.optional_pointer(field, given, view.type));
+  };
+  const bool has_no_blocks = shape.k == 0 && shape.right.is_packed();
+  bind("src", shape.left.values, pointers.src, shape.k == 0);
+  bind("weights", shape.right.values, pointers.weights, shape.k == 0);
+  shape.output.data = require.pointer("dst", pointers.dst, shape.output.type);
+  bind("bias", shape.bias, pointers.bias);
+  bind("src_scales", shape.left.scales, pointers.src_scales);
+  bind("src_zps", shape.left.zero_points, pointers.src_zps);
+  bind("weight_scales", shape.right.scales, pointers.weight_scales, has_no_blocks);
+  bind("weight_zps", shape.right.zero_points, pointers.weight_zps, has_no_blocks);
+  if (shape.output.data == shape.left.values.data || shape.output.data == shape.right.values.data) {
+    require.refuse("dst = ", shape.output.data, " is also an input; give it memory of its own");
+  }
+  return shape;
+}
+
+}  // namespace gantry::detail

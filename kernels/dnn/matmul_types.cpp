@@ -1,0 +1,60 @@
+#include "kernels/dnn/matmul_types.hpp"
+
+#include <cmath>
+
+#include "kernels/dnn/matmul_product.hpp"
+
+namespace gantry::detail {
+namespace {
+
+constexpr checks require = matmul_checks;
+
+constexpr std::array output_types{data_type::f32, data_type::f16, data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
+                                  data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::s32, data_type::s8, data_type::u8};
+
+void check_inputs(data_type src, data_type weights) {
+  const auto is_byte = [](data_type type) { return type == data_type::s8 || type == data_type::u8; };
+  const bool is_offered = (bits_of(src) == 16 && (weights == src || bits_of(weights) == 4)) ||
+                          (src == data_type::f32 && weights == src) || (is_ocp_f8(src) && is_ocp_f8(weights)) ||
+                          (is_fnuz_f8(src) && is_fnuz_f8(weights)) || (is_byte(src) && is_byte(weights));
+  if (is_offered) return;
+  require.refuse(name_of(src), " src with ", name_of(weights), " weights is not offered; cast to one of these pairs: ",
+                 "f32 with f32; f16 with f16; bf16 with bf16; f16 or bf16 with s4, u4, f4_e2m1 or f4_e3m0; ",
+                 "f8_e4m3 or f8_e5m2 with either; f8_e4m3_fnuz or f8_e5m2_fnuz with either; s8 or u8 with either");
+}
+
+void check_zero_points(const char* field, const std::optional<tensor_layout>& zps, data_type of) {
+  if (!zps) return;
+  if (!is_integer(of)) require.refuse(field, " is given, and ", name_of(of), " takes none; only integers do");
+  require.type(concatenate(field, "' type").c_str(), zps->type(), integer_types);
+}
+
+}  // namespace
+
+void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
+  const data_type weights = layouts.weights.type(), dst = layouts.dst.type();
+  check_inputs(layouts.src.type(), weights);
+  require.type("dst's type", dst, output_types);
+  if (layouts.bias) require.type("bias's type", layouts.bias->type(), working_types);
+  if (layouts.src_scales) require.type("src_scales' type", layouts.src_scales->type(), scale_types);
+  if (layouts.weight_scales) require.type("weight_scales' type", layouts.weight_scales->type(), scale_types);
+  check_zero_points("src_zps", layouts.src_zps, layouts.src.type());
+  check_zero_points("weight_zps", layouts.weight_zps, weights);
+
+  if (const std::int64_t size = attributes.block_size; size != 0) {
+    if (bits_of(weights) != 4) require.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
+    if (size < 0 || size % 32 != 0) require.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
+  }
+  require.choice("activation", attributes.activation, {"none", "relu", "gelu_erf", "gelu_tanh", "swish"});
+  if (!std::isfinite(attributes.scale)) require.refuse("scale = ", attributes.scale, " is not finite");
+  if (!std::isfinite(attributes.dst_scale) || attributes.dst_scale == 0) {
+    require.refuse("dst_scale = ", attributes.dst_scale, " cannot be divided by; give a finite value other than 0");
+  }
+  if (attributes.dst_zp == 0) return;
+  if (!is_integer(dst)) require.refuse("dst_zp = ", attributes.dst_zp, ", and ", name_of(dst), " takes none; only integers do");
+  if (const auto [lowest, highest] = range_of(dst); attributes.dst_zp < lowest || attributes.dst_zp > highest) {
+    require.refuse("dst_zp = ", attributes.dst_zp, " is outside ", name_of(dst), "; use ", lowest, " to ", highest);
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,212 @@
+// The main loop on plain fused multiply-adds. With a general source it takes any product, on any device.
+//
+// 16 by 16 threads make a square tile. Each thread owns 4 by 4 patches that lie 64 apart, so that its reads of shared
+// memory are 16 bytes wide and its neighbours' are contiguous.
+#include "kernels/core/access.hpp"
+#include "kernels/core/take_turn.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/product/epilogue.hpp"
+#include "kernels/product/main_loops.hpp"
+#include "kernels/product/operand_reader.hpp"
+
+namespace gantry::detail {
+
+constexpr int fma_threads = 256;
+constexpr int fma_depth = 16;  // Of k, in a slab.
+
+struct fma_problem {
+  product common;
+  tile_order tiles;
+  bool is_left_along_k, is_right_along_k;
+};
+
+/// One element at a time, of any operand.
+template <class Sum>
+class general_source {
+ public:
+  static constexpr int width = 1, tile = 64;
+  using sum = Sum;
+  using raw = Sum;
+
+  __device__ general_source(const product& problem, const product_operand& operand, std::uint32_t batch)
+      : reader_(problem, operand, problem.batches, batch) {}
+
+  [[nodiscard]] __device__ raw load(std::int64_t line, std::int64_t depth, bool /*is_along_k*/) const {
+    if constexpr (std::is_same_v<Sum, float>) {
+      return reader_.value(line, depth);
+    } else {
+      return reader_.integer_less_zero_point(line, depth);
+    }
+  }
+
+  __device__ static std::array<Sum, 1> widen(raw value) { return {value}; }
+
+ private:
+  operand_reader reader_;
+};
+
+/// 16 aligned bytes at a time, along k or across it.
+template <class Access>
+class packed_source {
+ public:
+  static constexpr int width = Access::width, tile = 128;
+  using sum = float;
+  using raw = pack;
+
+  __device__ packed_source(const product& problem, const product_operand& operand, std::uint32_t batch)
+      : problem_(problem), operand_(operand), first_(operand.values.offset_of(problem.batches, batch)) {}
+
+  [[nodiscard]] __device__ raw load(std::int64_t line, std::int64_t depth, bool is_along_k) const {
+    const matrix_view& values = operand_.values;
+    const std::int64_t offset = is_along_k ? line * values.row_stride + depth : depth * values.column_stride + line;
+    const std::int64_t run = is_along_k ? problem_.k - depth : operand_.lines - line;
+    return load_partial(Access(values.type), values.data, first_ + offset, line < operand_.lines && depth < problem_.k ? run : 0);
+  }
+
+  __device__ static auto widen(const raw& packed) { return Access::widen(packed); }
+
+ private:
+  const product& problem_;
+  const product_operand& operand_;
+  std::int64_t first_;
+};
+
+/// One operand's share of a step in k. Groups of 16 swap places in its deeper half, which spreads a transposing store
+/// over the banks. Padding would too, but then only one block would fit in AMD's 64 KiB.
+template <class Source>
+struct alignas(16) fma_slab {
+  typename Source::sum values[fma_depth][Source::tile];
+
+  /// Elements that differ only outside bit 4 of their line keep their distance.
+  __device__ auto* at(int depth, int line) { return &values[depth][line ^ depth / 8 * 16]; }
+};
+
+/// Moves slabs from global memory to registers, and a step later from registers to shared memory.
+template <class Source>
+class slab_loader {
+ public:
+  __device__ slab_loader(const Source& source, std::int64_t first_line, bool is_along_k)
+      : source_(source), first_line_(first_line), is_along_k_(is_along_k) {}
+
+  __device__ void fetch(std::int64_t first_k) {
+#pragma unroll
+    for (int i = 0; i < loads; ++i) {
+      const position own = position_of(i);
+      held_[i] = source_.load(first_line_ + own.line, first_k + own.depth, is_along_k_);
+    }
+  }
+
+  __device__ void deposit(fma_slab<Source>& slab) const {
+#pragma unroll
+    for (int i = 0; i < loads; ++i) {
+      const position own = position_of(i);
+      const auto values = Source::widen(held_[i]);
+      if (is_along_k_) {
+#pragma unroll
+        for (int e = 0; e < width; ++e) *slab.at(own.depth + e, own.line) = values[e];
+      } else {
+#pragma unroll
+        for (int e = 0; e < width; ++e) slab.at(own.depth, own.line)[e] = values[e];
+      }
+    }
+  }
+
+ private:
+  static constexpr int width = Source::width, tile = Source::tile;
+  static constexpr int loads = tile * fma_depth / width / fma_threads;
+
+  struct position {
+    int line, depth;
+  };
+
+  /// Consecutive threads follow memory.
+  [[nodiscard]] __device__ position position_of(int load) const {
+    const int element = (load * fma_threads + static_cast<int>(threadIdx.x)) * width;
+    return is_along_k_ ? position{element / fma_depth, element % fma_depth} : position{element % tile, element / tile};
+  }
+
+  Source source_;
+  std::int64_t first_line_;
+  bool is_along_k_;
+  typename Source::raw held_[loads];
+};
+
+/// Where a thread's i-th row or column lies in the tile.
+__device__ constexpr int fma_owned(int lane, int i) { return i / 4 * 64 + lane * 4 + i % 4; }
+
+template <class Source>
+__global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_CONSTANT fma_problem problem) {
+  using sum = typename Source::sum;
+  constexpr int owned = Source::tile / 16;
+  const product& common = problem.common;
+  if (index_along_yz() >= problem.tiles.count()) return;
+  const tile_origin tile = problem.tiles.origin_of(static_cast<int>(index_along_yz()));
+  const int column_lane = static_cast<int>(threadIdx.x % 16), row_lane = static_cast<int>(threadIdx.x / 16);
+  take_turn();
+
+  // Two buffers of each, so that one barrier a step is enough.
+  __shared__ union {
+    struct {
+      fma_slab<Source> left[2], right[2];
+    } slabs;
+    staged_sums<sum, 64, Source::tile> staged;
+  } shared;
+  slab_loader<Source> left({common, common.left, tile.batch}, tile.row, problem.is_left_along_k);
+  slab_loader<Source> right({common, common.right, tile.batch}, tile.column, problem.is_right_along_k);
+
+  sum sums[owned][owned] = {};
+  int buffer = 0;
+  for (std::int64_t first_k = -fma_depth; first_k < common.k; first_k += fma_depth, buffer ^= 1) {
+    if (first_k >= 0) {
+      left.deposit(shared.slabs.left[buffer]);
+      right.deposit(shared.slabs.right[buffer]);
+      __syncthreads();
+    }
+    left.fetch(first_k + fma_depth);  // In flight during the arithmetic.
+    right.fetch(first_k + fma_depth);
+    if (first_k < 0) continue;
+
+#pragma unroll
+    for (int depth = 0; depth < fma_depth; ++depth) {
+      sum of_row[owned], of_column[owned];
+#pragma unroll
+      for (int i = 0; i < owned; ++i) {
+        of_row[i] = shared.slabs.left[buffer].at(depth, 4 * row_lane)[fma_owned(0, i)];
+        of_column[i] = shared.slabs.right[buffer].at(depth, 4 * column_lane)[fma_owned(0, i)];
+      }
+#pragma unroll
+      for (int i = 0; i < owned; ++i) {
+#pragma unroll
+        for (int j = 0; j < owned; ++j) sums[i][j] += of_row[i] * of_column[j];
+      }
+    }
+  }
+
+  __syncthreads();
+#pragma unroll
+  for (int first = 0; first < owned; first += 4) {  // 64 rows at a time.
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+#pragma unroll
+      for (int j = 0; j < owned; ++j) shared.staged.at(0, fma_owned(row_lane, i), fma_owned(column_lane, j)) = sums[first + i][j];
+    }
+    shared.staged.finish(common, {tile.batch, tile.row + fma_owned(0, first), tile.column});
+  }
+}
+
+bound_launch<product> plan_fma_loop(const product& shape, const product_method& method) {
+  const auto packed = [](auto access) { return &fma_product<packed_source<typename decltype(access)::type>>; };
+  const auto general = shape.sums_integers() ? fma_product<general_source<integer_sum>> : fma_product<general_source<float>>;
+  const tile_order tiles(shape, method.tile_rows, method.tile_columns);
+  return {clusters_along_yz(tiles.count(), 1).with(block(fma_threads)),
+          method.loop == main_loop::packed_fma ? with_packed_access(shape.left.values.type, packed) : general,
+          [=](const product& problem) {
+            const auto is_along_k = [](const product_operand& operand) {
+              const arrangement found = arrangement_of(operand);
+              return found == arrangement::scattered ? operand.values.column_stride == 1 : found == arrangement::along_k;
+            };
+            return fma_problem{problem, tiles, is_along_k(problem.left), is_along_k(problem.right)};
+          }};
+}
+
+}  // namespace gantry::detail

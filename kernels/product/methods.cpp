@@ -1,0 +1,128 @@
+// Lists the methods that can compute a product.
+#include "kernels/product/cost_model.hpp"
+#include "kernels/product/main_loops.hpp"
+#include "kernels/product/mma_tiles.hpp"
+#include "kernels/product/wgmma_schedule.hpp"
+
+namespace gantry::detail {
+namespace {
+
+/// TMA's coordinates are 32 bits, and its strides 40.
+bool fits_tensor_maps(const product& shape) {
+  const auto fits = [&](const matrix_view& view) {
+    const bool are_strides_short = std::max(view.row_stride, view.column_stride) < std::int64_t{1} << 37;
+    return are_strides_short && hopper::batch_axis(shape.batches, view).fits();
+  };
+  return std::max({shape.left.lines, shape.right.lines, shape.k}) <= 1 << 30 && fits(shape.left.values) && fits(shape.right.values);
+}
+
+/// The 4-bit loop finds a block by a reciprocal of 32 bits, and its scale by an offset of 32 bits.
+bool fits_factor_prefetch(const product& shape) {
+  const product_operand& weights = shape.right;
+  const auto fits = [&](const matrix_view& view) {
+    std::int64_t reach = std::abs(view.row_stride) * weights.lines + std::abs(view.column_stride) * divide_up(shape.k, weights.block_size);
+    for (int axis = 0; axis < shape.batches.rank; ++axis) reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
+    return reach < std::int64_t{1} << 31;
+  };
+  return shape.k < (std::int64_t{1} << 40) / weights.block_size && fits(weights.scales) && fits(weights.zero_points);
+}
+
+class method_list {
+ public:
+  method_list(const device_capabilities& device, const product& shape, std::int64_t workspace_limit)
+      : device_(device), shape_(shape), workspace_limit_(workspace_limit) {
+    add_tiles_of({.loop = main_loop::general_fma});
+    if (shape.k == 0 || methods_.empty()) return;
+
+    const data_type type = shape.left.values.type;
+    const bool suits_matrix_cores = type != data_type::f32 || shape.allows_tf32;
+    if (suits_matrix_cores && has_wgmma_loop(device)) add_preparations_of(main_loop::wgmma);
+    if (suits_matrix_cores && has_mma_loop(device, type)) {
+      add_preparations_of(main_loop::mma);
+      if (shape.right.is_packed()) add_preparations_of(main_loop::mma_4_bit);
+    } else if (std::ranges::count(working_types, type) > 0 && type == shape.right.values.type) {
+      add_preparations_of(main_loop::packed_fma);
+    }
+  }
+
+  std::vector<product_method> cheapest_first() && {
+    std::ranges::stable_sort(methods_, {}, &product_method::clocks);
+    return std::move(methods_);
+  }
+
+ private:
+  /// An operand that a loop cannot copy whole is repacked first or, by the mma loop, gathered as it goes.
+  void add_preparations_of(main_loop loop) {
+    const auto choices_for = [&](const product_operand& operand) -> std::vector<bool> {
+      if (loop == main_loop::packed_fma) return {arrangement_of(operand) == arrangement::scattered};
+      if (is_copied_whole(shape_, operand, loop)) return {false};
+      if (loop == main_loop::mma_4_bit && operand.is_packed()) return {};
+      return loop == main_loop::wgmma ? std::vector{true} : std::vector{false, true};
+    };
+    for (const bool transposes : {false, true}) {
+      if (transposes && (shape_.right.is_packed() || loop == main_loop::packed_fma)) continue;
+      for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
+        for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
+          add_tiles_of({.loop = loop, .transposes = transposes, .repacks_left = repacks_left, .repacks_right = repacks_right});
+        }
+      }
+    }
+  }
+
+  void add_tiles_of(product_method method) {
+    const prepared_product prepared(shape_, method);
+    if (prepared.workspace_bytes > workspace_limit_) return;
+    double pass_clocks = 0;
+    for (const operand_pass& pass : prepared.passes) pass_clocks += estimated_clocks(device_, pass);
+
+    const product& problem = prepared.problem;
+    const auto add = [&](int rows, int columns) {
+      if (!tile_order::fits(problem, rows, columns)) return;
+      method.tile_rows = rows;
+      method.tile_columns = columns;
+      method.clocks = pass_clocks + estimated_clocks(device_, problem, method);
+      methods_.push_back(method);
+    };
+
+    if (method.loop == main_loop::general_fma) return add(64, 64);
+    if (method.loop == main_loop::packed_fma) return add(128, 128);
+    if (method.loop == main_loop::wgmma) {
+      if (!fits_tensor_maps(problem)) return;
+      for (const bool side_by_side : {false, true}) {
+        method.pairs_side_by_side = side_by_side;
+        for (const int columns : {256, 128, 64}) add(hopper::tile_rows, columns);
+      }
+      return;
+    }
+    const std::int64_t steps = mma_steps(problem, method.loop);
+    if (steps > 1 << 30 || (method.loop == main_loop::mma_4_bit && !fits_factor_prefetch(problem))) return;
+    const std::int64_t most_splits = std::min<std::int64_t>({steps, device_.max_cluster_size, 8});  // More are not portable.
+    for (const mma_tile& tile : mma_tiles) {
+      if (tile.has_4_bits != (method.loop == main_loop::mma_4_bit)) continue;
+      for (method.stages = 2; method.stages <= 5 && tile.shared_bytes(method.stages) <= device_.max_shared_bytes; ++method.stages) {
+        for (method.splits = 1; method.splits <= most_splits; method.splits *= 2) add(tile.rows, tile.columns);
+      }
+    }
+  }
+
+  const device_capabilities& device_;
+  const product& shape_;
+  std::int64_t workspace_limit_;
+  std::vector<product_method> methods_;
+};
+
+}  // namespace
+
+std::vector<product_method> methods_for(const device_capabilities& device, const product& shape, std::int64_t workspace_limit) {
+  return method_list(device, shape, workspace_limit).cheapest_first();
+}
+
+std::ostream& operator<<(std::ostream& out, const product_method& method) {
+  constexpr std::array names{"general_fma", "packed_fma", "mma", "mma_4_bit", "wgmma"};
+  out << names.at(static_cast<std::size_t>(method.loop)) << ' ' << method.tile_rows << 'x' << method.tile_columns;
+  if (method.stages > 0) out << ", " << method.stages << " stages, " << method.splits << " splits";
+  return out << (method.pairs_side_by_side ? ", side by side" : "") << (method.transposes ? ", transposed" : "")
+             << (method.repacks_left ? ", left repacked" : "") << (method.repacks_right ? ", right repacked" : "");
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,99 @@
+// Reads one batch of an operand element by element, whatever its type, strides and alignment. Past its edges it is 0.
+#pragma once
+
+#include "kernels/core/codes.hpp"
+#include "kernels/core/primitives/instructions.hpp"
+#include "kernels/product/product.hpp"
+
+namespace gantry::detail {
+
+class operand_reader {
+ public:
+  __device__ operand_reader(const product& problem, const product_operand& operand, const batch_shape& batches,
+                            std::uint32_t batch)
+      : problem_(problem), operand_(operand), batches_(batches), batch_(batch),
+        first_(operand.values.offset_of(batches, batch)) {}
+
+  /// A 4-bit value comes dequantised: its scale is rounded to the left operand's type, and then so is the product.
+  [[nodiscard]] __device__ float value(std::int64_t line, std::int64_t depth) const {
+    if (!is_inside(line, depth)) return 0;
+    const float stored = widen(operand_.values.type, code(line, depth))[0];
+    if (!operand_.is_packed()) return stored;
+
+    const auto rounded = [&](float x) { return problem_.left.values.type == data_type::f16 ? float(f16(x)) : float(bf16(x)); };
+    const std::int64_t block = depth / operand_.block_size;
+    const matrix_view& scales = operand_.scales;
+    const float scale = scales.exists() ? rounded(load_scale(scales.data, scales.type, offset_in(scales, line, block))) : 1;
+    return rounded((stored - static_cast<float>(zero_point(line, block))) * scale);
+  }
+
+  [[nodiscard]] __device__ std::int32_t integer(std::int64_t line, std::int64_t depth) const {
+    return is_inside(line, depth) ? integer_of(operand_.values.type, code(line, depth)[0]) : 0;
+  }
+
+  [[nodiscard]] __device__ std::int32_t integer_less_zero_point(std::int64_t line, std::int64_t depth) const {
+    return is_inside(line, depth) ? integer(line, depth) - zero_point(line, 0) : 0;
+  }
+
+  /// 16 bytes of a line, from `depth` on, as `type`: the operand's own, or a 16-bit one that holds its values exactly.
+  [[nodiscard]] __device__ __forceinline__ pack gather(element_type type, std::int64_t line, std::int64_t depth) const {
+    if (!is_inside(line, depth)) return {};
+    if (type == operand_.values.type) {
+      if (type.bits == 16) return gather_codes<std::uint16_t>(line, depth);
+      return type.bits == 8 ? gather_codes<std::uint8_t>(line, depth) : gather_codes<std::uint32_t>(line, depth);
+    }
+    pack gathered{};
+#pragma unroll 1
+    for (int i = 0; i < 8; ++i) {  // Shifted in from the top, which keeps the words in registers.
+      const float x = value(line, depth + i);
+      const std::uint32_t next = type == data_type::f16 ? f16(x).bits : bf16(x).bits;
+#pragma unroll
+      for (int w = 0; w < 4; ++w) gathered.words[w] = gathered.words[w] >> 16 | (w < 3 ? gathered.words[(w + 1) % 4] : next) << 16;
+    }
+    return gathered;
+  }
+
+ private:
+  [[nodiscard]] __device__ bool is_inside(std::int64_t line, std::int64_t depth) const {
+    return line < operand_.lines && depth < problem_.k;
+  }
+
+  [[nodiscard]] __device__ std::int64_t offset(std::int64_t line, std::int64_t depth) const {
+    return first_ + line * operand_.values.row_stride + depth * operand_.values.column_stride;
+  }
+
+  [[nodiscard]] __device__ code_run<1> code(std::int64_t line, std::int64_t depth) const {
+    return load_codes<1>(operand_.values.data, operand_.values.type, [&](int) { return offset(line, depth); });
+  }
+
+  [[nodiscard]] __device__ std::int64_t offset_in(const matrix_view& view, std::int64_t line, std::int64_t block) const {
+    return view.offset_of(batches_, batch_) + line * view.row_stride + block * view.column_stride;
+  }
+
+  [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t line, std::int64_t block) const {
+    const matrix_view& view = operand_.zero_points;
+    return view.exists() ? load_integer(view.data, view.type, offset_in(view, line, block)) : 0;
+  }
+
+  template <class Code>
+  [[nodiscard]] __device__ __forceinline__ pack gather_codes(std::int64_t line, std::int64_t depth) const {
+    constexpr int per_word = 4 / sizeof(Code);
+    const Code* from = static_cast<const Code*>(operand_.values.data) + offset(line, depth);
+    const auto count = static_cast<int>(min(problem_.k - depth, std::int64_t{16}));
+    pack gathered{};
+#pragma unroll
+    for (int i = 0; i < 4 * per_word; ++i) {
+      const std::uint32_t next = i < count ? from[i * operand_.values.column_stride] : 0;
+      gathered.words[i / per_word] |= next << i % per_word * 8 * sizeof(Code);
+    }
+    return gathered;
+  }
+
+  const product& problem_;
+  const product_operand& operand_;
+  const batch_shape& batches_;
+  std::uint32_t batch_;
+  std::int64_t first_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,68 @@
+#include "kernels/product/preparation.hpp"
+
+#include <utility>
+
+#include "kernels/core/arithmetic.hpp"
+
+namespace gantry::detail {
+namespace {
+
+batch_shape distinct_batches(const product& shape, const product_operand& operand) {
+  batch_shape batches = shape.batches;
+  for (int axis = 0; axis < batches.rank; ++axis) {
+    const auto varies = [&](const matrix_view& view) { return view.batch_strides[axis] != 0; };
+    const bool is_dequantised_anew = operand.is_packed() && (varies(operand.scales) || varies(operand.zero_points));
+    if (!varies(operand.values) && !is_dequantised_anew) batches.extents[axis] = 1;
+  }
+  return batches;
+}
+
+}  // namespace
+
+prepared_product::prepared_product(const product& given, const product_method& method, std::byte* workspace)
+    : problem(given) {
+  if (method.transposes) {
+    std::swap(problem.left, problem.right);
+    for (matrix_view* view : {&problem.output, &problem.bias}) std::swap(view->row_stride, view->column_stride);
+  }
+
+  // Gives the pass a dense result, with `line_length` elements for each of the operand's lines.
+  const auto add_pass = [&](operand_pass::task does, const product_operand& operand, data_type type, std::int64_t line_length) {
+    const batch_shape batches = distinct_batches(problem, operand);
+    matrix_view result{workspace == nullptr ? nullptr : workspace + workspace_bytes, type, line_length, 1};
+    std::int64_t elements = operand.lines * line_length;
+    for (int axis = 0; axis < batches.rank; ++axis) {
+      if (batches.extents[axis] > 1) result.batch_strides[axis] = std::exchange(elements, elements * batches.extents[axis]);
+    }
+    passes.push_back({does, &operand == &problem.left, problem, batches, result, bytes_of(type, elements)});
+    workspace_bytes += round_up(passes.back().bytes, 16);
+    return result;
+  };
+
+  for (const auto& [operand, repacks] : {std::pair{&problem.left, method.repacks_left}, {&problem.right, method.repacks_right}}) {
+    if (!repacks) continue;
+    // Lines that start on 128 bytes are read in fewer pieces, which is worth a little padding.
+    const data_type type = multiplied_type(problem, *operand, method.loop);
+    const std::int64_t alignment = (bytes_of(type, problem.k) >= 2048 ? 128 : 16) / bytes_of(type, 1);
+    const matrix_view copy = add_pass(operand_pass::task::repack, *operand, type, round_up(problem.k, alignment));
+    if (operand->is_packed()) operand->scales = operand->zero_points = {};
+    operand->values = copy;
+  }
+
+  // Matrix cores multiply integers as they are stored, which leaves the zero points to the epilogue.
+  if (!problem.sums_integers() || method.loop == main_loop::general_fma) return;
+  for (const auto& [operand, other] : {std::pair{&problem.left, &problem.right}, {&problem.right, &problem.left}}) {
+    if (other->zero_points.exists()) operand->line_sums = add_pass(operand_pass::task::sum_lines, *operand, data_type::s32, 1);
+  }
+}
+
+std::int64_t bytes_of(const product& shape, const product_operand& operand) {
+  return bytes_of(operand.values.type, distinct_batches(shape, operand).count() * operand.lines * shape.k);
+}
+
+std::int64_t bytes_of(const product& shape) {
+  const std::int64_t outputs = shape.batches.count() * shape.left.lines * shape.right.lines;
+  return bytes_of(shape, shape.left) + bytes_of(shape, shape.right) + bytes_of(shape.output.type, outputs);
+}
+
+}  // namespace gantry::detail

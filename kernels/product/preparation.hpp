@@ -1,0 +1,39 @@
+// What is done before a main loop runs: transposing the product, and passes that fill the workspace.
+#pragma once
+
+#include <vector>
+
+#include "kernels/product/method.hpp"
+
+namespace gantry::detail {
+
+/// One pass over the matrices of an operand, each once however often it is broadcast.
+struct operand_pass {
+  enum class task { repack, sum_lines };
+
+  task does;
+  bool reads_left;
+  product problem;      ///< As it stood before the pass.
+  batch_shape batches;  ///< With 1 for each axis along which the operand repeats.
+  matrix_view result;
+  std::int64_t bytes;  ///< Of the result.
+
+  [[nodiscard]] constexpr const product_operand& operand() const { return reads_left ? problem.left : problem.right; }
+};
+
+struct prepared_product {
+  /// With a null workspace, this gives the shapes alone.
+  prepared_product(const product& given, const product_method& method, std::byte* workspace = nullptr);
+
+  product problem;  ///< As the main loop sees it.
+  std::vector<operand_pass> passes;
+  std::int64_t workspace_bytes = 0;
+};
+
+/// Of an operand's values, each counted once.
+std::int64_t bytes_of(const product& shape, const product_operand& operand);
+
+/// Of both operands and the output. No method takes more workspace than this.
+std::int64_t bytes_of(const product& shape);
+
+}  // namespace gantry::detail

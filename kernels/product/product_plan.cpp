@@ -1,0 +1,67 @@
+#include "kernels/product/product_plan.hpp"
+
+#include "kernels/core/scratch.hpp"
+
+namespace gantry::detail {
+namespace {
+
+bound_launch<product> plan_loop(const product& shape, const product_method& method) {
+  switch (method.loop) {
+    case main_loop::wgmma: return plan_wgmma_loop(shape, method);
+    case main_loop::mma:
+    case main_loop::mma_4_bit: return plan_mma_loop(shape, method);
+    default: return plan_fma_loop(shape, method);
+  }
+}
+
+product_method cheapest(const checks& require, const product& shape, std::int64_t workspace_limit) {
+  const std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
+  if (methods.empty()) {
+    require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines,
+                   " exceed the limit of 2^30 tiles of 64 by 64");
+  }
+  return methods.front();
+}
+
+product misaligned(product shape) {
+  alignas(16) static std::byte bytes[2];
+  shape.left.values.data = shape.right.values.data = &bytes[1];
+  return shape;
+}
+
+}  // namespace
+
+method_launch::method_launch(const product& shape, const product_method& method)
+    : method_launch(prepared_product(shape, method), method) {}
+
+method_launch::method_launch(const prepared_product& shape, const product_method& method)
+    : method_(method), workspace_bytes_(shape.workspace_bytes), loop_(plan_loop(shape.problem, method)) {
+  for (const operand_pass& pass : shape.passes) passes_.push_back(plan_pass(pass));
+}
+
+void method_launch::run(const context& on, const product& problem, std::byte* workspace) const {
+  const prepared_product prepared(problem, method_, workspace);
+  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(on, prepared.passes[i]);
+  loop_.run(on, prepared.problem);
+}
+
+std::vector<launch_report> method_launch::launches() const {
+  std::vector<launch_report> reports;
+  reports.reserve(passes_.size() + 1);
+  for (const auto& pass : passes_) reports.push_back(pass.report());
+  reports.push_back(loop_.report());
+  return reports;
+}
+
+product_plan::product_plan(const checks& require, const product& shape, const std::optional<product_method>& forced)
+    : require_(require),
+      aligned_(shape, forced ? *forced : cheapest(require, shape, bytes_of(shape))),
+      misaligned_(shape, cheapest(require, misaligned(shape), aligned_.workspace_bytes())) {}
+
+void product_plan::run(const context& on, const product& problem) const {
+  const scratch workspace(require_, on, workspace_bytes());
+  const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
+  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace.as<std::byte>());
+}
+
+}  // namespace gantry::detail

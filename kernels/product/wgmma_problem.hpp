@@ -1,0 +1,45 @@
+// What the wgmma loop is given, and how it lays out its shared memory.
+#pragma once
+
+#include "kernels/core/primitives/hopper/wgmma.hpp"
+#include "kernels/product/wgmma_schedule.hpp"
+
+namespace gantry::detail::hopper {
+
+inline constexpr int box_lines = operand_box::lines;
+inline constexpr int consumers = tile_rows / box_lines, consumer_warps = 4 * consumers;
+inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
+inline constexpr int warp_rows = 16;
+
+/// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
+inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
+
+struct mapped_matrix {
+  CUtensorMap map;
+  matrix_view batch_coordinates;
+  bool is_along_k;
+};
+
+struct wgmma_problem {
+  mapped_matrix left, right;
+  mapped_matrix output;  ///< Only as far as `mapped_columns`.
+  int mapped_columns;    ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row. 0 where it gets nothing.
+  product common;
+  tile_schedule schedule;
+  int k_steps;
+  int stages, stage_boxes;
+};
+
+/// 16 rows of 128 bytes.
+struct alignas(swizzle_period_bytes) output_box {
+  std::byte bytes[warp_rows * line_bytes];
+};
+
+struct wgmma_storage {
+  operand_box ring[ring_boxes];
+  output_box outgoing[consumer_warps][2];
+  mbarrier filled[most_stages];   ///< The stage's bytes have landed.
+  mbarrier drained[most_stages];  ///< Every consumer warp of the cluster is done with it.
+};
+
+}  // namespace gantry::detail::hopper

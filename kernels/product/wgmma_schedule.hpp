@@ -1,0 +1,94 @@
+// The geometry of the wgmma loop, for the kernel and for the cost model: which of the resident clusters computes which
+// part of the output, and what TMA can reach.
+#pragma once
+
+#include <numeric>
+
+#include "kernels/product/tile_order.hpp"
+
+namespace gantry::detail::hopper {
+
+inline constexpr int cluster_blocks = 2;
+inline constexpr int tile_rows = 128, most_tile_columns = 256, fewest_tile_columns = 64;  ///< Of one block.
+
+struct block_tile {
+  std::uint32_t batch;
+  int row, column, columns;
+};
+
+/// A cluster's blocks take tiles that lie one above the other, or side by side. The schedule counts the pair as one.
+class tile_schedule {
+ public:
+  tile_schedule(const product& shape, int columns, bool is_side_by_side, int resident_clusters)
+      : order_(shape, tile_rows * (is_side_by_side ? 1 : cluster_blocks), columns * (is_side_by_side ? cluster_blocks : 1)),
+        columns_(columns),
+        is_side_by_side_(is_side_by_side),
+        whole_tiles_(order_.count()) {
+    // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
+    const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
+    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters && columns / cuts_ > fewest_tile_columns) cuts_ *= 2;
+    if (cuts_ > 1) {
+      whole_tiles_ -= left_over;
+      pieces_ = left_over * cuts_;
+      clusters_ = resident_clusters;
+    } else {  // The fewest that need no more rounds: on an H100 at 4096 cubed, 64 are 0.6% faster than 66.
+      clusters_ = static_cast<int>(divide_up(whole_tiles_, divide_up(whole_tiles_, resident_clusters)));
+    }
+  }
+
+  /// The grid's y.
+  [[nodiscard]] constexpr int clusters() const { return clusters_; }
+  [[nodiscard]] constexpr bool is_side_by_side() const { return is_side_by_side_; }
+  [[nodiscard]] int whole_rounds() const { return static_cast<int>(divide_up(whole_tiles_, clusters_)); }
+  [[nodiscard]] int cut_columns() const { return pieces_ > 0 ? columns_ / cuts_ : 0; }
+
+  /// Cluster c takes turns c, c + clusters() and so on, below this.
+  [[nodiscard]] constexpr int turns() const { return whole_tiles_ + pieces_; }
+
+  [[nodiscard]] constexpr block_tile tile_of(int turn, int block_rank) const {
+    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_;
+    const int columns = turn < whole_tiles_ ? columns_ : columns_ / cuts_;
+    const tile_origin pair = order_.origin_of(turn - piece + piece / cuts_);
+    const int across = is_side_by_side_ ? piece % cuts_ * cluster_blocks + block_rank : piece % cuts_;
+    return {pair.batch, static_cast<int>(pair.row) + (is_side_by_side_ ? 0 : block_rank * tile_rows),
+            static_cast<int>(pair.column) + across * columns, columns};
+  }
+
+ private:
+  tile_order order_;
+  int columns_;
+  bool is_side_by_side_;
+  int whole_tiles_;
+  int cuts_ = 1, pieces_ = 0;  ///< Of each tile after those, and of all of them.
+  int clusters_ = 0;
+};
+
+/// A tensor map has one axis for all the batch axes. It steps by the largest stride that divides each of theirs.
+struct batch_axis {
+  std::int64_t stride = 0, extent = 1;
+  matrix_view coordinates;  ///< Its offset_of() gives a batch's place on the axis.
+
+  batch_axis(const batch_shape& batches, const matrix_view& view) {
+    for (const std::int64_t each : view.batch_strides) stride = std::gcd(stride, each);
+    for (int axis = 0; axis < batches.rank && stride != 0; ++axis) {
+      coordinates.batch_strides[axis] = view.batch_strides[axis] / stride;
+      extent += coordinates.batch_strides[axis] * (batches.extents[axis] - 1);
+    }
+  }
+
+  [[nodiscard]] bool fits() const { return stride < std::int64_t{1} << 37 && extent <= 1 << 30; }
+};
+
+/// Whether the sums need only scaling and rounding, and go to rows that TMA can write.
+inline bool is_stored_by_tma(const product& shape) {
+  const matrix_view& output = shape.output;
+  const bool keeps_32_bits = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
+                             shape.alpha.on_device == nullptr && shape.alpha.value == 1 && shape.beta.is_known_zero();
+  const bool rounds_to_16_bits = output.type.bits == 16 && !shape.sums_integers();
+  return (keeps_32_bits || rounds_to_16_bits) && shape.is_plain() && !shape.left.line_sums.exists() &&
+         !shape.right.line_sums.exists() && arrangement_of({shape.left.lines, output}) == arrangement::along_k &&
+         bytes_of(output.type, shape.right.lines) >= 16 && output.row_stride < std::int64_t{1} << 37 &&
+         batch_axis(shape.batches, output).fits();
+}
+
+}  // namespace gantry::detail::hopper
