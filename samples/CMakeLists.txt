@@ -5,3 +5,10 @@ foreach(name quick_start access_window cluster cluster_scheduling cooperative de
   target_link_libraries(sample-${name} PRIVATE gantry::launch)
   gantry_warnings(sample-${name})
 endforeach()
+
+if(TARGET gantry_kernels)
+  add_executable(sample-quantized_matmul)
+  gantry_kernel_sources(sample-quantized_matmul quantized_matmul.hip)
+  target_link_libraries(sample-quantized_matmul PRIVATE gantry::kernels)
+  gantry_warnings(sample-quantized_matmul)
+endif()

@@ -1,35 +1,35 @@
 #include "kernels/convert/conversion_launch.hpp"
-#include "kernels/convert/dense_run.hpp"
+#include "kernels/convert/dense_runs.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
 
-constexpr int runs_per_thread = 4;
-
-__global__ void __launch_bounds__(conversion_threads, 4) convert_dense(const GANTRY_GRID_CONSTANT conversion problem) {
-  const std::int64_t first = index_along_yz() * (runs_per_thread * conversion_threads) + threadIdx.x;
+__global__ void __launch_bounds__(conversion_threads, 3) convert_dense(const GANTRY_GRID_CONSTANT conversion problem) {
+  const dense_runs runs(index_along_yz() * dense_block_runs + threadIdx.x, conversion_threads, problem.dense_run_count);
   take_turn();
 
-  dense_run runs[runs_per_thread];
-#pragma unroll
-  for (int i = 0; i < runs_per_thread; ++i) {
-    if (const std::int64_t run = first + i * conversion_threads; run < problem.dense_runs) runs[i].load(problem.src, run);
-  }
-
-#pragma unroll
-  for (int i = 0; i < runs_per_thread; ++i) {
-    const std::int64_t run = first + i * conversion_threads;
-    if (run >= problem.dense_runs) return;
-    auto codes = runs[i].codes(problem.src.type);
-    if (!problem.is_copy()) {
-      const std::int64_t group = problem.group_of(run);
-      const auto values = problem.rescaled(widen(problem.src.type, codes), problem.scale_at(group),
-                                           static_cast<float>(problem.zero_point_at(group)));
-      codes = narrow(problem.dst.type, values, problem.rounding);
+  auto codes = runs.load(problem.src);
+  if (!problem.is_copy()) {
+    auto values = widen(problem.src.type, codes);
+    if (problem.groups == 1) {
+      values = problem.rescaled(values, problem.scale_at(0), static_cast<float>(problem.zero_point_at(0)));
+    } else {
+      const auto groups = run_of<std::int64_t, dense_runs::count>([&](int i) { return problem.group_of(runs[i]); });
+      const auto group_at = [&](int i) { return groups[i]; };
+      code_run<dense_runs::count> zero_points{};
+      const auto scale_codes = load_codes<dense_runs::count>(problem.scales.data, problem.scales.type, group_at);
+      const conversion::operand& of_zero_points = problem.zero_points;
+      if (of_zero_points.data != nullptr) zero_points = load_codes<dense_runs::count>(of_zero_points.data, of_zero_points.type, group_at);
+      const auto scales = widen_scales(problem.scales.type, scale_codes);
+      for_each_run(values, [&](int i, const auto& run) {
+        const std::int32_t zero_point = of_zero_points.data != nullptr ? integer_of(of_zero_points.type, zero_points[i]) : 0;
+        return problem.rescaled(run, scales[i], static_cast<float>(zero_point));
+      });
     }
-    dense_run::store(problem.dst, run, codes);
+    codes = narrowed(problem, values);
   }
+  runs.store(problem.dst, codes);
 }
 
 __device__ inline std::uint64_t converted_element(const conversion& problem, const std::array<std::int64_t, 4>& at) {
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(conversion_threads) convert_general(const GANT
   take_turn();
   const bool is_packed = problem.dst.type.bits == 4;
   const grid_group grid = this_grid();
-  for (auto i = problem.dense_runs * run_length + grid.thread_rank(); i < problem.count; i += grid.thread_count()) {
+  for (auto i = problem.dense_run_count * run_length + grid.thread_rank(); i < problem.count; i += grid.thread_count()) {
     auto at = problem.walk.offsets(i);
     const std::int64_t byte = at[conversion::of_dst] >> 1;
     if (is_packed && i > 0 && problem.walk.offsets(i - 1)[conversion::of_dst] >> 1 == byte) continue;
@@ -71,6 +71,10 @@ config striding_launch(std::int64_t count, int per_block) {
           block(conversion_threads)};
 }
 
+config covering_launch(std::int64_t count, int per_block) {
+  return clusters_along_yz(divide_up(count, per_block), 1).with(block(conversion_threads));
+}
+
 void lay_out(conversion& problem, const dimensions& shape, const std::array<walked_tensor, 4>& tensors,
              int blocked_axis, std::int64_t block_size) {
   problem.walk = {shape, tensors, blocked_axis, block_size};
@@ -85,17 +89,19 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
                                   (zero_points.holds && zero_points.repeats == scales.repeats && zero_points.period == scales.period);
   if (is_dense(conversion::of_dst, problem.dst.type) && is_dense(conversion::of_src, problem.src.type) &&
       has_whole_runs && zero_points_follow) {
-    problem.dense_runs = problem.count / run_length;
+    problem.dense_run_count = problem.count / run_length;
     problem.runs_per_group = scales.repeats / run_length;
     problem.groups = scales.period;
+    if (problem.groups == 1 || problem.dense_run_count >= std::int64_t{1} << 30) return;
+    problem.by_runs_per_group = divisor(problem.runs_per_group);
+    problem.by_groups = divisor(problem.groups);
   }
 }
 
 conversion_launch::conversion_launch(const conversion& shape)
     : general_(striding_launch(shape.count, conversion_threads), convert_general) {
-  if (shape.dense_runs == 0) return;
-  const std::int64_t blocks = divide_up(shape.dense_runs, runs_per_thread * conversion_threads);
-  dense_.emplace(clusters_along_yz(blocks, 1).with(block(conversion_threads)), convert_dense);
+  if (shape.dense_run_count == 0) return;
+  dense_.emplace(covering_launch(shape.dense_run_count, dense_block_runs), convert_dense);
   if (shape.count % run_length != 0) last_few_.emplace(striding_launch(1, 1), convert_general);
 }
 
@@ -104,7 +110,7 @@ void conversion_launch::operator()(const context& on, conversion problem) const 
     (*dense_)(on, problem);
     if (last_few_) (*last_few_)(on, problem);
   } else {
-    problem.dense_runs = 0;
+    problem.dense_run_count = 0;
     general_(on, problem);
   }
 }

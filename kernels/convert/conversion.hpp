@@ -1,7 +1,7 @@
 // Cast, Quantize and Dequantize are one operation, with one of three steps between reading and rounding.
 #pragma once
 
-#include "kernels/core/codes.hpp"
+#include "kernels/core/division.hpp"
 #include "kernels/core/element_walk.hpp"
 
 namespace gantry::detail {
@@ -10,6 +10,8 @@ enum class conversion_kind { cast, quantize, dequantize };
 
 /// The tuned kernels move this many neighbouring elements at a time.
 inline constexpr int run_length = 8;
+
+inline constexpr int conversion_threads = 256;
 
 struct conversion {
   struct operand {
@@ -30,11 +32,14 @@ struct conversion {
   std::int64_t count = 0;
   element_walk<4> walk;
 
-  // The first `dense_runs` runs are dense in src and dst. A run's scale is number `run / runs_per_group % groups`.
-  std::int64_t dense_runs = 0, runs_per_group = 1, groups = 1;
+  // The first `dense_run_count` runs are dense in src and dst. A run's scale is number `run / runs_per_group % groups`.
+  std::int64_t dense_run_count = 0, runs_per_group = 1, groups = 1;
+  divisor by_runs_per_group, by_groups;  ///< The same, for fewer than 2^30 runs.
 
   [[nodiscard]] __device__ std::int64_t group_of(std::int64_t run) const {
-    return groups == 1 ? 0 : run / runs_per_group % groups;
+    if (groups == 1) return 0;
+    if (dense_run_count >= std::int64_t{1} << 30) return run / runs_per_group % groups;
+    return static_cast<std::uint32_t>(run) / by_runs_per_group % by_groups;
   }
 
   [[nodiscard]] __device__ float scale_at(std::int64_t offset) const {
@@ -53,7 +58,7 @@ struct conversion {
                                                                          float zero_point) const {
     if (kind == conversion_kind::cast) return values;
     if (kind == conversion_kind::dequantize) return run_of<float, N>([&](int i) { return (values[i] - zero_point) * scale; });
-    values = run_of<float, N>([&](int i) { return values[i] / scale; });
+    values = divided(values, scale);
     if (zero_point == 0) return values;  // Adding it would lose the sign of -0.
     return run_of<float, N>([&](int i) { return (adds_zero_point_last ? rintf(values[i]) : values[i]) + zero_point; });
   }

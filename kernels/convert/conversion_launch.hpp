@@ -50,6 +50,7 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
 /// A launch whose threads stride over `count` items, `per_block` to a block at a time.
 config striding_launch(std::int64_t count, int per_block);
 
-inline constexpr int conversion_threads = 256;
+/// One with a block for each `per_block` of them, and perhaps a few more blocks.
+config covering_launch(std::int64_t count, int per_block);
 
 }  // namespace gantry::detail

@@ -1,6 +1,6 @@
 // Quantize with scales that fit the data. Short, contiguous groups take one pass; the others take two.
 #include "kernels/convert/conversion_launch.hpp"
-#include "kernels/convert/dense_run.hpp"
+#include "kernels/convert/dense_runs.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
@@ -12,54 +12,92 @@ using fitting = fitting_launch::problem;
 /// As integers, magnitudes keep their order, and a NaN is larger than all.
 __device__ inline std::uint32_t magnitude_bits(float value) { return __float_as_uint(fabsf(value)); }
 
-__device__ __forceinline__ std::uint32_t largest_of(const std::array<float, run_length>& values) {
+using run_values = std::array<float, dense_runs::elements>;
+
+__device__ __forceinline__ run_values values_of(const conversion& task, const dense_runs& runs) {
+  return widen_scales(task.src.type, task.src.type.bits == 16 ? runs.load({task.src.data, data_type::f16}) : runs.load({task.src.data, data_type::f32}));
+}
+
+/// Of the runs from `first` up to but not including `end`.
+__device__ __forceinline__ std::uint32_t largest_of(const run_values& values, int first = 0, int end = dense_runs::count) {
   std::uint32_t largest = 0;
 #pragma unroll
-  for (int i = 0; i < run_length; ++i) largest = max(largest, magnitude_bits(values[i]));
+  for (int i = first * run_length; i < end * run_length; ++i) largest = max(largest, magnitude_bits(values[i]));
   return largest;
 }
 
-__device__ __forceinline__ std::uint32_t warp_largest(std::uint32_t own) {
-  return warp_reduce(own, [](std::uint32_t a, std::uint32_t b) { return max(a, b); });
+__device__ __forceinline__ std::uint32_t largest_in_block(std::uint32_t own) {
+  const auto larger = [](std::uint32_t a, std::uint32_t b) { return max(a, b); };
+  return block_reduce(own, 0u, [&](std::uint32_t value) { return warp_reduce(value, larger); });
+}
+
+/// Among each `lanes` neighbours, a power of two of them.
+template <std::size_t N>
+__device__ __forceinline__ code_run<N> largest_in_lanes(code_run<N> largest, int lanes) {
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    largest = run_of<std::uint32_t, N>([&](int i) { return max(largest[i], exchange(largest[i], distance)); });
+  }
+  return largest;
 }
 
 /// A scale that would be 0 is 1, so that a group of zeros comes back as zeros.
-__device__ inline code_run<1> scale_code(const fitting& problem, std::uint32_t largest) {
-  const element_type type = problem.quantization.scales.type;
-  const code_run<1> code = narrow<1>(type, {__uint_as_float(largest) / problem.divisor});
-  return code[0] == 0 && type != data_type::e8m0 ? narrow<1>(type, {1.0f}) : code;
+template <std::size_t N>
+__device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const code_run<N>& largest) {
+  const auto exact = run_of<float, N>([&](int i) { return __uint_as_float(largest[i]) / problem.divisor; });
+  const data_type type = problem.quantization.scales.type;
+  if (type == data_type::e8m0) return narrow(data_type::e8m0, exact);
+  const auto rounded = [&](const auto& values) {
+    if (type == data_type::f32) return narrow(data_type::f32, values);
+    return type == data_type::f16 ? narrow(data_type::f16, values) : narrow(data_type::bf16, values);
+  };
+  const code_run<N> codes = rounded(exact);
+  const std::uint32_t one = rounded(std::array{1.0f})[0];
+  return run_of<std::uint32_t, N>([&](int i) { return codes[i] == 0 ? one : codes[i]; });
 }
 
-/// A team is some lanes of a warp, or the block. It keeps its first runs in registers, and finds the rest in cache.
-__global__ void __launch_bounds__(conversion_threads) fit_in_one_pass(const GANTRY_GRID_CONSTANT fitting problem) {
+/// For groups of a power of two of runs, up to a warp's: neighbouring lanes hold one.
+__global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY_GRID_CONSTANT fitting problem) {
   const conversion& task = problem.quantization;
-  const int threads = problem.team_threads, member = static_cast<int>(threadIdx.x) % threads;
+  const dense_runs runs(index_along_yz() * dense_block_runs + threadIdx.x, conversion_threads, task.dense_run_count);
+  const int lanes = problem.team_threads, shift = __ffs(lanes) - 1;
+  take_turn();
+
+  run_values values = values_of(task, runs);
+  const auto largest = run_of<std::uint32_t, dense_runs::count>([&](int i) { return largest_of(values, i, i + 1); });
+  const auto codes = scale_codes(problem, largest_in_lanes(largest, lanes));
+  const int stored = (threadIdx.x & (lanes - 1)) == 0 ? runs.size() : 0;
+  store_codes(task.scales.data, task.scales.type, runs[0] >> shift, conversion_threads >> shift, stored, codes);
+
+  const auto scales = widen_scales(task.scales.type, codes);
+  for_each_run(values, [&](int i, const auto& run) { return divided(run, scales[i]); });
+  runs.store(task.dst, narrowed(task, values));
+}
+
+/// A team is some lanes of a warp, or the block. It keeps the last runs that it reads, and finds the rest in cache.
+__global__ void __launch_bounds__(conversion_threads, 3) fit_rows(const GANTRY_GRID_CONSTANT fitting problem) {
+  const conversion& task = problem.quantization;
+  const int threads = problem.team_threads, member = static_cast<int>(threadIdx.x) % threads, pass = dense_runs::count * threads;
   const std::int64_t group = index_along_yz() * (conversion_threads / threads) + static_cast<int>(threadIdx.x) / threads;
   const std::int64_t first = group * task.runs_per_group + member;
   const std::int64_t end = group < task.groups ? (group + 1) * task.runs_per_group : 0;
-  const auto values_of = [&](std::int64_t run) {
-    dense_run loaded;
-    loaded.load(task.src, run);
-    return widen_scales(task.src.type, loaded.codes(task.src.type));
-  };
   take_turn();
 
-  std::array<float, run_length> values{};
-  if (first < end) values = values_of(first);
-  std::uint32_t largest = largest_of(values);
-  for (std::int64_t run = first + threads; run < end; run += threads) largest = max(largest, largest_of(values_of(run)));
-  if (threads == conversion_threads) {
-    largest = block_reduce(largest, 0u, [](std::uint32_t own) { return warp_largest(own); });
-  } else {
-    for (int distance = 1; distance < threads; distance *= 2) largest = max(largest, exchange(largest, distance));
-  }
+  run_values values;
+  std::uint32_t largest = 0;
+  std::int64_t at = first - pass;
+  do {
+    values = values_of(task, {at += pass, threads, end});
+    largest = max(largest, largest_of(values));
+  } while (at + pass < end);
+  largest = threads == conversion_threads ? largest_in_block(largest) : largest_in_lanes<1>({largest}, threads)[0];
 
-  const code_run<1> code = scale_code(problem, largest);
-  if (member == 0 && first < end) store_codes(task.scales.data, task.scales.type, group, 0, 1, code);
+  const code_run<1> code = scale_codes<1>(problem, {largest});
+  store_codes(task.scales.data, task.scales.type, group, 0, member == 0 && first < end ? 1 : 0, code);
   const float scale = widen_scales(task.scales.type, code)[0];
-  for (std::int64_t run = first; run < end; run += threads) {
-    if (run > first) values = values_of(run);
-    dense_run::store(task.dst, run, narrow(task.dst.type, task.rescaled(values, scale, 0), task.rounding));
+  while (true) {
+    dense_runs(at, threads, end).store(task.dst, narrowed(task, divided(values, scale)));
+    if (at == first) return;
+    values = values_of(task, {at -= pass, threads, end});
   }
 }
 
@@ -76,18 +114,19 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
   take_turn();
 
   const grid_group grid = this_grid();
-  for (std::int64_t run = grid.thread_rank(); run < task.dense_runs; run += grid.thread_count()) {
-    dense_run loaded;
-    loaded.load(task.src, run);
-    note(task.group_of(run), largest_of(widen_scales(task.src.type, loaded.codes(task.src.type))));
+  for (auto first = grid.block_rank() * dense_block_runs; first < task.dense_run_count; first += grid.block_count() * dense_block_runs) {
+    const dense_runs runs(first + threadIdx.x, conversion_threads, task.dense_run_count);
+    const run_values values = values_of(task, runs);
+#pragma unroll
+    for (int i = 0; i < dense_runs::count; ++i) note(task.group_of(runs[i]), largest_of(values, i, i + 1));
   }
-  for (auto i = task.dense_runs * run_length + grid.thread_rank(); i < task.count; i += grid.thread_count()) {
+  for (auto i = task.dense_run_count * run_length + grid.thread_rank(); i < task.count; i += grid.thread_count()) {
     const auto at = task.walk.offsets(i);
     note(at[conversion::of_scales], magnitude_bits(load_scale(task.src.data, task.src.type, at[conversion::of_src])));
   }
 
   if (problem.scale_count == 1) {
-    held = block_reduce(held, 0u, [](std::uint32_t own) { return warp_largest(own); });
+    held = largest_in_block(held);
     if (threadIdx.x > 0) return;
   }
   if (held != 0) atomicMax(&problem.largest[held_group], held);
@@ -97,7 +136,7 @@ __global__ void __launch_bounds__(conversion_threads) write_scales(const GANTRY_
   take_turn();
   const conversion::operand& scales = problem.quantization.scales;
   for (auto i = this_grid().thread_rank(); i < problem.scale_count; i += this_grid().thread_count()) {
-    store_codes(scales.data, scales.type, i, 0, 1, scale_code(problem, problem.largest[i]));
+    store_codes(scales.data, scales.type, i, 0, 1, scale_codes<1>(problem, {problem.largest[i]}));
   }
 }
 
@@ -119,13 +158,18 @@ fitting_launch::fitting_launch(const conversion& shape, std::int64_t scale_count
       quantize_(shape) {
   constexpr std::int64_t longest_group = 1 << 16;  // A block's share of L2 should hold it.
   const std::int64_t group_length = shape.runs_per_group * run_length;
-  if (shape.dense_runs == 0 || group_length * shape.groups != shape.count || group_length > longest_group) return;
+  if (shape.dense_run_count == 0 || group_length * shape.groups != shape.count || group_length > longest_group) return;
 
-  // Two runs a thread, for two loads in flight.
-  const auto wanted = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(shape.runs_per_group, 2))));
-  shape_.team_threads = wanted >= conversion_threads ? conversion_threads : std::min(wanted, capabilities().warp_size);
-  const std::int64_t blocks = divide_up(shape.groups, conversion_threads / shape_.team_threads);
-  in_one_pass_.emplace(clusters_along_yz(blocks, 1).with(block(conversion_threads)), fit_in_one_pass);
+  const auto runs = static_cast<std::uint64_t>(shape.runs_per_group);
+  const int lanes = capabilities().warp_size;
+  if (std::has_single_bit(runs) && shape.runs_per_group <= lanes) {
+    shape_.team_threads = static_cast<int>(runs);
+    in_one_pass_.emplace(covering_launch(shape.dense_run_count, dense_block_runs), fit_blocks);
+    return;
+  }
+  const auto wanted = static_cast<int>(std::bit_ceil((runs + dense_runs::count - 1) / dense_runs::count));
+  shape_.team_threads = 2 * wanted >= conversion_threads ? conversion_threads : std::min(wanted, lanes);
+  in_one_pass_.emplace(covering_launch(shape.groups, conversion_threads / shape_.team_threads), fit_rows);
 }
 
 void fitting_launch::operator()(const context& on, const checks& require, const conversion& quantization) const {
@@ -136,7 +180,7 @@ void fitting_launch::operator()(const context& on, const checks& require, const 
 
   const scratch workspace(require, on, workspace_bytes());
   task.largest = workspace.as<std::uint32_t>();
-  if (!is_aligned) task.quantization.dense_runs = 0;
+  if (!is_aligned) task.quantization.dense_run_count = 0;
   check(hipMemsetAsync(task.largest, 0, workspace_bytes(), on.stream().get()), "clearing a workspace");
   find_largest_(on, task);
   write_scales_(on, task);

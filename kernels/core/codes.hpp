@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "kernels/core/primitives/store_if.hpp"
 #include "kernels/core/types.hpp"
 
 namespace gantry::detail {
@@ -27,12 +28,10 @@ __host__ __device__ __forceinline__ code_run<N> load_codes(const void* base, ele
     return run_of<std::uint32_t, N>([&](int i) { return elements[offset_of(i)]; });
   };
   const auto* bytes = static_cast<const std::uint8_t*>(base);
-  switch (type.bits) {
-    case 32: return load_from(static_cast<const std::uint32_t*>(base));
-    case 16: return load_from(static_cast<const std::uint16_t*>(base));
-    case 8: return load_from(bytes);
-    default: return run_of<std::uint32_t, N>([&](int i) { return bytes[offset_of(i) >> 1] >> (offset_of(i) & 1) * 4 & 15; });
-  }
+  if (type.has_bits(16)) return load_from(static_cast<const std::uint16_t*>(base));
+  if (type.has_bits(8)) return load_from(bytes);
+  if (type.has_bits(32)) return load_from(static_cast<const std::uint32_t*>(base));
+  return run_of<std::uint32_t, N>([&](int i) { return bytes[offset_of(i) >> 1] >> (offset_of(i) & 1) * 4 & 15; });
 }
 
 /// The first `count` of the run, `stride` elements apart. For types of 8 to 32 bits.
@@ -40,16 +39,12 @@ template <std::size_t N>
 __host__ __device__ __forceinline__ void store_codes(void* base, element_type type, std::int64_t first, std::int64_t stride,
                                                      int count, const code_run<N>& codes) {
   const auto store_to = [&]<class Code>(Code* elements) {
+    elements += first;
 #pragma unroll
-    for (int i = 0; i < static_cast<int>(N); ++i) {
-      if (i < count) elements[first + i * stride] = static_cast<Code>(codes[i]);
-    }
+    for (int i = 0; i < static_cast<int>(N); ++i, elements += stride) store_if(i < count, elements, static_cast<Code>(codes[i]));
   };
-  switch (type.bits) {
-    case 32: return store_to(static_cast<std::uint32_t*>(base));
-    case 16: return store_to(static_cast<std::uint16_t*>(base));
-    default: return store_to(static_cast<std::uint8_t*>(base));
-  }
+  if (type.has_bits(16)) return store_to(static_cast<std::uint16_t*>(base));
+  type.has_bits(32) ? store_to(static_cast<std::uint32_t*>(base)) : store_to(static_cast<std::uint8_t*>(base));
 }
 
 constexpr std::int32_t integer_of(element_type type, std::uint32_t code) {
@@ -65,6 +60,13 @@ __host__ __device__ __forceinline__ std::uint32_t integer_code(element_type type
   const std::int32_t outside = value > 0 ? highest : value < 0 ? lowest : 0;
   const std::int32_t integer = is_inside ? static_cast<std::int32_t>(std::rint(value)) : outside;
   return static_cast<std::uint32_t>(integer) & ~0u >> (32 - type.bits);
+}
+
+/// The same for 8 bits or fewer, with no conversion instruction: a sum with 1.5 2^23 has the integer in its low bits.
+__host__ __device__ __forceinline__ std::uint32_t small_integer_code(element_type type, float value) {
+  const auto [lowest, highest] = range_of(type);
+  const float inside = std::isnan(value) ? 0 : fminf(fmaxf(value, static_cast<float>(lowest)), static_cast<float>(highest));
+  return std::bit_cast<std::uint32_t>(inside + 0x1.8p23f) & ((1u << type.bits) - 1);
 }
 
 /// Exact, but for s32.
@@ -83,9 +85,8 @@ __host__ __device__ __forceinline__ std::array<float, N> widen(element_type type
 /// The same in less code, for the scale types alone, which include the working ones.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_type type, const code_run<N>& codes) {
-  if (type == data_type::bf16) return widen(data_type::bf16, codes);
-  if (type == data_type::f16) return widen(data_type::f16, codes);
-  return type == data_type::f32 ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
+  if (type.has_bits(16)) return type == data_type::bf16 ? widen(data_type::bf16, codes) : widen(data_type::f16, codes);
+  return type.has_bits(32) ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
 }
 
 template <std::size_t N>
@@ -99,7 +100,8 @@ __host__ __device__ __forceinline__ code_run<N> narrow(element_type type, const 
     if (type == data_type::f8_e4m3) return each([](float value) { return narrow_to<data_type::f8_e4m3>(value); });
     if (type == data_type::f8_e5m2) return each([](float value) { return narrow_to<data_type::f8_e5m2>(value); });
   }
-  if (is_integer(type)) return each([&](float value) { return integer_code(type, value); });
+  if (type == data_type::s32) return each([](float value) { return integer_code(data_type::s32, value); });
+  if (is_integer(type)) return each([&](float value) { return small_integer_code(type, value); });
   return each([&, format = format_of(type)](float value) { return format.encode(value, rules); });
 }
 

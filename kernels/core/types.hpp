@@ -27,6 +27,9 @@ struct element_type {
   constexpr element_type() = default;
   constexpr element_type(data_type type) : id(type), bits(bits_of(type)) {}
   constexpr operator data_type() const { return id; }
+
+  /// As a test of one bit. ptxas would turn a chain of comparisons into a table of jumps, which takes longer.
+  [[nodiscard]] constexpr bool has_bits(int power_of_two) const { return (bits & power_of_two) != 0; }
 };
 
 constexpr bool is_unsigned(data_type type) { return type == data_type::u8 || type == data_type::u4; }

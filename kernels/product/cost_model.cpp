@@ -1,5 +1,7 @@
-// A launch takes as long as the slowest of three things: its busiest multiprocessor's arithmetic, its blocks' waits for
-// memory, and moving each operand once. The constants are an H100's; other devices are scaled by their multiprocessors.
+// A launch takes about as long as the slower of two things: its busiest multiprocessor, and moving each operand once.
+//
+// The constants are clocks of an H100, fitted to its times for the likeliest methods of some 55 products, with a cold
+// L2. Other devices use them too, with their own count of multiprocessors.
 #include "kernels/product/cost_model.hpp"
 
 #include <cmath>
@@ -10,89 +12,110 @@
 namespace gantry::detail {
 namespace {
 
-constexpr double launch_clocks = 4000;
-constexpr double memory_latency = 1300;
-constexpr double memory_bytes_per_clock = 12.5;  // For each multiprocessor.
+struct loop_cost {
+  double step;  ///< Along k.
+  double tile;  ///< Setting up, and storing the sums.
+};
 
-// A step is 128 bytes of k.
-constexpr std::array mma_step_clocks{330.0, 400.0, 1050.0, 700.0, 1700.0};  // By mma_tiles.
-constexpr double gather_clocks = 10, convert_clocks = 60;                   // For each line of a step.
-constexpr double general_finish_clocks = 0.25;                              // For each output.
+constexpr double launch = 7200;
+constexpr double memory_bytes_per_clock = 10;  // For each multiprocessor.
+constexpr double scattered_output = 2.8;       // For each output, where neighbouring columns do not lie together.
 
-double wgmma_step_clocks(int columns, bool side_by_side) {
-  if (columns == 256) return side_by_side ? 1150 : 1100;
-  return columns == 128 ? 620 : side_by_side ? 420 : 480;
-}
+// By the tile's width, in steps of 64.
+constexpr loop_cost wgmma_stacked[] = {{440, 760}, {620, 960}, {850, 1300}, {1090, 1360}};
+constexpr loop_cost wgmma_side_by_side[] = {{450, 670}, {620, 950}, {870, 1300}, {1100, 1030}};
+constexpr double wgmma_start = 3000;
+constexpr double wgmma_epilogue_per_column[] = {23, 45};  // The fused route, and the general one.
 
-/// The slowest of them, and a little of the others, since they never overlap perfectly.
-double overlapped(double a, double b, double c = 0) { return std::pow(std::pow(a, 4) + std::pow(b, 4) + std::pow(c, 4), 0.25); }
+// In the order of mma_tiles, and each for a block that has its multiprocessor to itself.
+constexpr loop_cost mma_costs[] = {{520, 5000}, {590, 5300}, {1530, 9600}, {2500, 5600}, {3700, 9700}};
+constexpr double memory_latency = 920;
+constexpr double gather_per_slab = 24;   // Of one line.
+constexpr double convert_per_slab = 100;
+
+constexpr loop_cost fma_general = {5200, 8400};
+constexpr loop_cost fma_packed[] = {{1350, 6900}, {3500, 18000}};  // 64 and 128 wide.
+
+constexpr double two_blocks = 1.4;      // What two resident blocks take together, over what one takes alone.
+constexpr double split_doubling = 620;  // For each doubling of the cluster.
+
+constexpr double pass_launch = 5600;
+constexpr double repack_over_copy = 1;
+constexpr double convert_over_copy = 6.8;
+
+/// The slower, and a little of the other, since they never overlap perfectly.
+double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
 
 double memory_clocks(const device_capabilities& device, std::int64_t bytes) {
   return static_cast<double>(bytes) / (memory_bytes_per_clock * device.multiprocessors);
 }
 
-/// Threads finish neighbouring columns, so it costs more where those do not lie together.
-double finish_clocks(const product& shape, std::int64_t rows, std::int64_t columns) {
-  const double outputs = static_cast<double>(std::min(rows, shape.left.lines) * std::min(columns, shape.right.lines));
-  return outputs * general_finish_clocks * (shape.output.column_stride == 1 ? 1 : 4);
+double scatter_clocks(const product& shape, std::int64_t rows, std::int64_t columns) {
+  if (shape.output.column_stride == 1) return 0;
+  return scattered_output * static_cast<double>(std::min(rows, shape.left.lines) * std::min(columns, shape.right.lines));
 }
 
 double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
   const hopper::tile_schedule schedule(shape, method.tile_columns, method.pairs_side_by_side,
-                                       device.multiprocessors / hopper::cluster_blocks);
-  const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.k), stage_line_bytes));
+                                       std::max(device.multiprocessors / hopper::cluster_blocks, 1));
+  const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.k), 128));
   const auto tile_clocks = [&](int columns) {
-    const double finish = finish_clocks(shape, hopper::tile_rows, columns) / (hopper::is_stored_by_tma(shape) ? 5 : 1);
-    return steps * wgmma_step_clocks(columns, method.pairs_side_by_side) + finish + 500;
+    if (columns == 0) return 0.0;
+    const loop_cost cost = (method.pairs_side_by_side ? wgmma_side_by_side : wgmma_stacked)[columns / 64 - 1];
+    const hopper::output_route route = hopper::route_of(shape);
+    const double epilogue = route < hopper::output_route::fused ? 0 : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
+    return steps * cost.step + cost.tile + epilogue + scatter_clocks(shape, hopper::tile_rows, columns);
   };
-  const double arithmetic = schedule.whole_rounds() * tile_clocks(method.tile_columns) +
-                            (schedule.cut_columns() > 0 ? tile_clocks(schedule.cut_columns()) : 0);
-  return 1500 + overlapped(arithmetic, memory_clocks(device, bytes_of(shape)));
+  return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
+}
+
+/// For the loops that give each tile a cluster of its own, whose blocks share out `steps`.
+double split_clocks(const device_capabilities& device, const product& shape, const product_method& method,
+                    loop_cost cost, std::int64_t steps, std::int64_t resident_blocks) {
+  const double block = cost.tile + split_doubling * std::log2(method.splits) +
+                       cost.step * static_cast<double>(divide_up(steps, method.splits)) +
+                       scatter_clocks(shape, method.tile_rows, method.tile_columns) / method.splits;
+
+  // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
+  const int multiprocessors = method.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
+  const std::int64_t blocks = std::int64_t{tile_order(shape, method.tile_rows, method.tile_columns).count()} * method.splits;
+  const std::int64_t each = divide_up(blocks, multiprocessors), pairs = resident_blocks > 1 ? each / 2 : 0;
+  return block * (two_blocks * static_cast<double>(pairs) + static_cast<double>(each - 2 * pairs));
 }
 
 double mma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  const int index = mma_tile_index(method.tile_rows, method.tile_columns, method.loop == main_loop::mma_4_bit);
-  const mma_tile& tile = mma_tiles.at(index);
-  const auto steps = static_cast<double>(divide_up(mma_steps(shape, method.loop), method.splits));
-
-  double step = mma_step_clocks.at(index), wait = memory_latency / (method.stages - 1);
-  for (const auto& [operand, lines] : {std::pair{&shape.left, tile.rows * tile.left_planes()}, {&shape.right, tile.columns}}) {
-    if (is_copied_whole(shape, *operand, method.loop)) continue;
-    const bool converts = multiplied_type(shape, *operand, method.loop) != operand->values.type;
-    step += lines * (converts ? convert_clocks : gather_clocks);
-    wait += memory_latency * static_cast<double>(divide_up(lines, 32)) * (converts ? 3 : 1);
-  }
-
-  const std::int64_t blocks = std::int64_t{tile_order(shape, tile.rows, tile.columns).count()} * method.splits;
-  const std::int64_t resident = std::clamp<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(method.stages), 1, tile.resident_blocks());
-  const double finish = finish_clocks(shape, tile.rows, tile.columns) / method.splits + (method.splits > 1 ? 1200 : 300);
-  const double arithmetic = static_cast<double>(divide_up(blocks, device.multiprocessors)) * (steps * step + finish);
-  const double waits = static_cast<double>(divide_up(blocks, device.multiprocessors * resident)) *
-                       (memory_latency + steps * std::max(wait, step) + finish);
-  return overlapped(std::max(arithmetic, waits), memory_clocks(device, bytes_of(shape)));
+  static_assert(std::size(mma_costs) == mma_tiles.size());
+  const mma_tile& tile = mma_tiles.at(method.mma_tile);
+  loop_cost cost = mma_costs[method.mma_tile];
+  cost.step = overlapped(cost.step, memory_latency / (method.stages - 1));
+  const auto add_gather = [&](const product_operand& operand, std::int64_t lines, int slabs) {
+    if (is_copied_whole(shape, operand, method.loop)) return;
+    const bool converts = multiplied_type(shape, operand, method.loop) != operand.values.type;
+    cost.step += static_cast<double>(lines * slabs) * (converts ? convert_per_slab : gather_per_slab);
+  };
+  add_gather(shape.left, tile.rows, tile.left_slabs());
+  add_gather(shape.right, tile.columns, tile.slabs);
+  const std::int64_t resident = std::min<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(method.stages), tile.resident_blocks());
+  return split_clocks(device, shape, method, cost, tile.steps(shape), resident);
 }
 
-double fma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  const double clocks_per_k = method.loop == main_loop::packed_fma ? 175 : 150;
-  const double tile = static_cast<double>(round_up(shape.k, 16)) * clocks_per_k + finish_clocks(shape, method.tile_rows, method.tile_columns);
-  const int tiles = tile_order(shape, method.tile_rows, method.tile_columns).count();
-  return 2 * memory_latency + static_cast<double>(divide_up(tiles, device.multiprocessors)) * tile;
+double busiest_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  if (method.loop == main_loop::wgmma) return wgmma_clocks(device, shape, method);
+  if (method.loop == main_loop::mma || method.loop == main_loop::mma_4_bit) return mma_clocks(device, shape, method);
+  const loop_cost cost = method.loop == main_loop::general_fma ? fma_general : fma_packed[method.tile_rows / 128];
+  return split_clocks(device, shape, method, cost, divide_up(shape.k, fma_depth), 2);
 }
 
 }  // namespace
 
 double estimated_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  switch (method.loop) {
-    case main_loop::wgmma: return launch_clocks + wgmma_clocks(device, shape, method);
-    case main_loop::mma:
-    case main_loop::mma_4_bit: return launch_clocks + mma_clocks(device, shape, method);
-    default: return launch_clocks + fma_clocks(device, shape, method);
-  }
+  return launch + overlapped(busiest_clocks(device, shape, method), memory_clocks(device, bytes_of(shape)));
 }
 
 double estimated_clocks(const device_capabilities& device, const operand_pass& pass) {
   const bool converts = pass.does == operand_pass::task::repack && pass.result.type != pass.operand().values.type;
-  return launch_clocks + memory_clocks(device, bytes_of(pass.problem, pass.operand()) + pass.bytes) * (converts ? 6 : 1.3);
+  return pass_launch + memory_clocks(device, bytes_of(pass.problem, pass.operand()) + pass.bytes) *
+                           (converts ? convert_over_copy : repack_over_copy);
 }
 
 }  // namespace gantry::detail

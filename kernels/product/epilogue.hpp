@@ -2,11 +2,10 @@
 //
 //   output = activation(alpha left_scale right_scale sum + beta output + bias) / output_scale + output_zero_point
 //
-// A thread finishes a run down one column, and neighbouring threads take neighbouring columns. Their accesses then
-// coalesce at any alignment, and each choice made at run time is paid for once a run.
+// A thread finishes a run down one column, and neighbouring threads take neighbouring columns, so their accesses
+// coalesce at any alignment. Few warps run this at a time, at some 4 clocks an instruction, so whatever can be is
+// decided once a tile or once a run.
 #pragma once
-
-#include <gantry/launch/in_kernel.hpp>
 
 #include "kernels/core/activation.hpp"
 #include "kernels/product/tile_order.hpp"
@@ -16,128 +15,109 @@ namespace gantry::detail {
 /// Integer sums are unsigned, since they wrap around.
 using integer_sum = std::uint32_t;
 
-template <std::size_t N>
-class output_run {
- public:
-  /// It must start inside the output.
-  __device__ output_run(const product& problem, tile_origin at)
-      : problem_(problem), at_(at), count_(static_cast<int>(min(problem.left.lines - at.row, std::int64_t{N}))) {}
+constexpr float as_float(float sum) { return sum; }
+constexpr float as_float(integer_sum sum) { return static_cast<float>(static_cast<std::int32_t>(sum)); }
 
-  __device__ __forceinline__ void finish(std::array<integer_sum, N> sums) const {
-    if (problem_.left.line_sums.exists() || problem_.right.line_sums.exists()) subtract_zero_points(sums);
-    if (problem_.output.type == data_type::s32 && problem_.is_plain() && problem_.alpha.get() == 1) return store(sums);
-    finish(run_of<float, N>([&](int i) { return static_cast<float>(static_cast<std::int32_t>(sums[i])); }));
+/// What a row or a column brings to its outputs.
+struct line_terms {
+  float scale, bias;
+  integer_sum zero_point, sum;
+};
+
+class epilogue {
+ public:
+  __device__ epilogue(const product& problem, std::uint32_t batch)
+      : problem_(problem),
+        batch_(batch),
+        first_output_(problem.output.offset_of(problem.batches, batch)),
+        alpha_(problem.alpha.get()),
+        beta_(problem.beta.get()),
+        subtracts_zero_points_(problem.left.line_sums.exists() || problem.right.line_sums.exists()),
+        is_exact_(problem.output.type == data_type::s32 && problem.is_plain() && alpha_ == 1),
+        has_addends_(beta_ != 0 || problem.bias.row_stride != 0) {}
+
+  [[nodiscard]] __device__ bool has_row_terms() const { return subtracts_zero_points_ || problem_.left.scales.exists(); }
+
+  /// Of N rows, or N columns. One that is past the edge gets the last one's.
+  template <std::size_t N, class LineAt>
+  [[nodiscard]] __device__ __forceinline__ std::array<line_terms, N> terms_of(bool are_rows, LineAt line_at) const {
+    const product_operand& operand = are_rows ? problem_.left : problem_.right;
+    const auto load = [&](const matrix_view& view, std::int64_t stride) {
+      const std::int64_t first = view.offset_of(problem_.batches, batch_);
+      return load_codes<N>(view.data, view.type, [&](int i) { return first + min(line_at(i), operand.lines - 1) * stride; });
+    };
+    const bool has_scales = operand.scales.exists() && !operand.is_packed();
+    const bool has_bias = !are_rows && problem_.bias.exists() && problem_.bias.row_stride == 0;
+    const bool has_zero_points = subtracts_zero_points_ && operand.zero_points.exists();
+
+    // Every load is under way before the first is looked at.
+    code_run<N> scale_codes{}, bias_codes{}, zero_point_codes{}, sums{};
+    if (has_scales) scale_codes = load(operand.scales, operand.scales.row_stride);
+    if (has_bias) bias_codes = load(problem_.bias, problem_.bias.column_stride);
+    if (has_zero_points) zero_point_codes = load(operand.zero_points, operand.zero_points.row_stride);
+    if (operand.line_sums.exists()) sums = load(operand.line_sums, 1);
+
+    auto scales = run_of<float, N>([](int) { return 1.0f; }), biases = run_of<float, N>([](int) { return -0.0f; });
+    if (has_scales) scales = widen_scales(operand.scales.type, scale_codes);
+    if (has_bias) biases = widen_scales(problem_.bias.type, bias_codes);
+    return run_of<line_terms, N>([&](int i) -> line_terms {
+      const integer_sum zero_point = has_zero_points ? integer_of(operand.zero_points.type, zero_point_codes[i]) : 0;
+      if (are_rows) return {scales[i], 0, zero_point, sums[i]};
+      return {alpha_ * scales[i], biases[i], zero_point, sums[i] - static_cast<integer_sum>(problem_.k) * zero_point};
+    });
   }
 
-  __device__ __forceinline__ void finish(std::array<float, N> values) const {
-    const float alpha = problem_.alpha.get(), beta = problem_.beta.get();
-    values = run_of<float, N>([&](int i) { return alpha == 0 ? 0 : alpha * values[i]; });
+  /// The sums of N rows from `row` on, of which only those inside the output are stored. `of_row(i)` gives a row's terms.
+  template <class Sum, std::size_t N, class RowTerms>
+  __device__ __forceinline__ void finish(std::array<Sum, N> sums, std::int64_t row, std::int64_t column,
+                                         const line_terms& of_column, RowTerms of_row) const {
+    const matrix_view& output = problem_.output;
+    const int count = column < problem_.right.lines ? static_cast<int>(min(problem_.left.lines - row, std::int64_t{N})) : 0;
+    const auto store = [&](const code_run<N>& codes) {
+      store_codes(output.data, output.type, first_output_ + row * output.row_stride + column * output.column_stride,
+                  output.row_stride, count, codes);
+    };
 
-    // These loops stay rolled, for the size of the code.
-#pragma unroll 1
-    for (int side = 0; side < 2; ++side) {
-      if (!operand(side).scales.exists() || operand(side).is_packed()) continue;
-      const auto scales = widen_scales(operand(side).scales.type, load_by_line(side, operand(side).scales));
-      values = run_of<float, N>([&](int i) { return values[i] * scales[i]; });
-    }
-#pragma unroll 1
-    for (int term = 0; term < 2; ++term) {
-      const matrix_view& view = term == 0 ? problem_.output : problem_.bias;
-      const float weight = term == 0 ? beta : 1;
-      if (weight == 0 || !view.exists()) continue;
-      const auto addends = widen_scales(view.type, load(view, view.row_stride, view.column_stride));
-      values = run_of<float, N>([&](int i) { return values[i] + weight * addends[i]; });
+    if constexpr (std::is_same_v<Sum, integer_sum>) {
+      // The sum of (a - za) (b - zb) is that of a b, less za times that of (b - zb), less zb times that of a.
+      if (subtracts_zero_points_) {
+        sums = run_of<Sum, N>([&](int i) { return sums[i] - of_row(i).zero_point * of_column.sum - of_column.zero_point * of_row(i).sum; });
+      }
+      if (is_exact_) return store(sums);
     }
 
+    auto values = run_of<float, N>([&](int i) { return as_float(sums[i]); });
+    if (alpha_ == 0) values = {};  // Even of a NaN.
+    if (problem_.left.scales.exists()) values = run_of<float, N>([&](int i) { return values[i] * of_row(i).scale; });
+    values = run_of<float, N>([&](int i) { return values[i] * of_column.scale + of_column.bias; });
+    if (has_addends_ && count > 0) add_matrices(values, row, column, count);
     values = activated(problem_.activation, values);
-    if (problem_.output_scale != 1) values = run_of<float, N>([&](int i) { return values[i] / problem_.output_scale; });
+    if (problem_.output_scale != 1) values = divided(values, problem_.output_scale);
     if (problem_.output_zero_point != 0) values = run_of<float, N>([&](int i) { return values[i] + problem_.output_zero_point; });
-    store(narrow(problem_.output.type, values));
+    store(narrow(output.type, values));
   }
 
  private:
-  [[nodiscard]] __device__ const product_operand& operand(int side) const { return side == 0 ? problem_.left : problem_.right; }
-
-  /// The sum of (a - za) (b - zb) is that of a b, less za times that of b, less zb times that of a, plus k za zb.
-  __device__ __forceinline__ void subtract_zero_points(std::array<integer_sum, N>& sums) const {
-    auto both = run_of<integer_sum, N>([&](int) { return static_cast<integer_sum>(problem_.k); });
+  /// The old output, and a bias that differs from row to row. The loop stays rolled, for the size of the code.
+  template <std::size_t N>
+  __device__ __forceinline__ void add_matrices(std::array<float, N>& values, std::int64_t row, std::int64_t column, int count) const {
 #pragma unroll 1
-    for (int side = 0; side < 2; ++side) {
-      const matrix_view& view = operand(side).zero_points;
-      if (!view.exists()) {
-        both = {};
-        continue;
-      }
-      const code_run<N> codes = load_by_line(side, view), others = load_by_line(1 - side, operand(1 - side).line_sums);
-#pragma unroll
-      for (std::size_t i = 0; i < N; ++i) {
-        const auto zero_point = static_cast<integer_sum>(integer_of(view.type, codes[i]));
-        sums[i] -= zero_point * others[i];
-        both[i] *= zero_point;
-      }
+    for (int term = 0; term < 2; ++term) {
+      const matrix_view& view = term == 0 ? problem_.output : problem_.bias;
+      const float weight = term == 0 ? beta_ : view.row_stride != 0 ? 1.0f : 0.0f;
+      if (weight == 0) continue;
+      const std::int64_t first = view.offset_of(problem_.batches, batch_) + row * view.row_stride + column * view.column_stride;
+      const auto codes = load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
+      const auto addends = widen_scales(view.type, codes);
+      values = run_of<float, N>([&](int i) { return values[i] + weight * addends[i]; });
     }
-    sums = run_of<integer_sum, N>([&](int i) { return sums[i] + both[i]; });
-  }
-
-  [[nodiscard]] __device__ std::int64_t first_in(const matrix_view& view, std::int64_t down, std::int64_t across) const {
-    return view.offset_of(problem_.batches, at_.batch) + at_.row * down + at_.column * across;
-  }
-
-  /// Past the last row, it reads that row again.
-  [[nodiscard]] __device__ __forceinline__ code_run<N> load(const matrix_view& view, std::int64_t down, std::int64_t across) const {
-    const std::int64_t first = first_in(view, down, across);
-    return load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count_ - 1) * down; });
-  }
-
-  /// The left operand's lines are the output's rows, and the right one's are its columns.
-  [[nodiscard]] __device__ __forceinline__ code_run<N> load_by_line(int side, const matrix_view& view) const {
-    return load(view, side == 0 ? view.row_stride : 0, side == 0 ? 0 : view.row_stride);
-  }
-
-  __device__ __forceinline__ void store(const code_run<N>& codes) const {
-    const matrix_view& output = problem_.output;
-    const std::int64_t first = first_in(output, output.row_stride, output.column_stride);
-    store_codes(output.data, output.type, first, output.row_stride, count_, codes);
   }
 
   const product& problem_;
-  tile_origin at_;
-  int count_;
-};
-
-/// A tile's sums on their way through shared memory, in `Parts` that have yet to be added.
-template <class Sum, int Rows, int Columns, int Parts = 1>
-struct staged_sums {
-  Sum values[Parts][Rows][Columns];
-
-  /// Groups of 8 columns swap places from row to row, which spreads a warp's stores over the banks.
-  __device__ Sum& at(int part, int row, int column) { return values[part][row][column ^ row % 4 * 8]; }
-
-  /// Every thread calls this, once it has stored its own. The grid's x is a cluster whose blocks each hold a part of k.
-  /// They share out the tile, and add in a fixed order.
-  __device__ __forceinline__ void finish(const product& problem, tile_origin tile) {
-    constexpr int run = 4;
-    const int blocks = static_cast<int>(gridDim.x), threads = static_cast<int>(blockDim.x);
-    blocks > 1 ? this_cluster().sync() : __syncthreads();
-#pragma unroll 1
-    for (int item = blockIdx.x * threads + threadIdx.x; item < Rows / run * Columns; item += blocks * threads) {
-      const int row = item / Columns * run, column = item % Columns;
-      if (tile.row + row >= problem.left.lines || tile.column + column >= problem.right.lines) continue;
-      std::array<Sum, run> sums{};
-#pragma unroll 2
-      for (int block = 0; block < blocks; ++block) {
-        staged_sums& theirs = blocks > 1 ? *this_cluster().map(this, block) : *this;
-#pragma unroll
-        for (int i = 0; i < Parts * run; ++i) sums[i % run] += theirs.at(i / run, row + i % run, column);
-      }
-      output_run<run>(problem, {tile.batch, tile.row + row, tile.column + column}).finish(sums);
-    }
-
-    // Nobody may reuse this memory, or return, while another still reads it. Nothing needs to become visible.
-    if (blocks == 1) return __syncthreads();
-    platform::cluster_arrive_relaxed();
-    platform::cluster_wait();
-  }
+  std::uint32_t batch_;
+  std::int64_t first_output_;
+  float alpha_, beta_;
+  bool subtracts_zero_points_, is_exact_, has_addends_;
 };
 
 }  // namespace gantry::detail

@@ -5,14 +5,13 @@
 #include "kernels/core/access.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/product/epilogue.hpp"
 #include "kernels/product/main_loops.hpp"
 #include "kernels/product/operand_reader.hpp"
+#include "kernels/product/staged_sums.hpp"
 
 namespace gantry::detail {
 
 constexpr int fma_threads = 256;
-constexpr int fma_depth = 16;  // Of k, in a slab.
 
 struct fma_problem {
   product common;
@@ -46,10 +45,10 @@ class general_source {
 };
 
 /// 16 aligned bytes at a time, along k or across it.
-template <class Access>
+template <class Access, int Tile>
 class packed_source {
  public:
-  static constexpr int width = Access::width, tile = 128;
+  static constexpr int width = Access::width, tile = Tile;
   using sum = float;
   using raw = pack;
 
@@ -134,6 +133,7 @@ class slab_loader {
 /// Where a thread's i-th row or column lies in the tile.
 __device__ constexpr int fma_owned(int lane, int i) { return i / 4 * 64 + lane * 4 + i % 4; }
 
+/// The grid's x splits k, and is a cluster.
 template <class Source>
 __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_CONSTANT fma_problem problem) {
   using sum = typename Source::sum;
@@ -156,15 +156,16 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
 
   sum sums[owned][owned] = {};
   int buffer = 0;
-  for (std::int64_t first_k = -fma_depth; first_k < common.k; first_k += fma_depth, buffer ^= 1) {
-    if (first_k >= 0) {
+  const step_range steps(static_cast<int>(divide_up(common.k, fma_depth)));
+  for (int step = steps.first - 1; step < steps.end; ++step, buffer ^= 1) {
+    if (step >= steps.first) {
       left.deposit(shared.slabs.left[buffer]);
       right.deposit(shared.slabs.right[buffer]);
       __syncthreads();
     }
-    left.fetch(first_k + fma_depth);  // In flight during the arithmetic.
-    right.fetch(first_k + fma_depth);
-    if (first_k < 0) continue;
+    left.fetch(std::int64_t{step + 1} * fma_depth);  // In flight during the arithmetic.
+    right.fetch(std::int64_t{step + 1} * fma_depth);
+    if (step < steps.first) continue;
 
 #pragma unroll
     for (int depth = 0; depth < fma_depth; ++depth) {
@@ -188,17 +189,19 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
 #pragma unroll
-      for (int j = 0; j < owned; ++j) shared.staged.at(0, fma_owned(row_lane, i), fma_owned(column_lane, j)) = sums[first + i][j];
+      for (int j = 0; j < owned; ++j) shared.staged.store(0, fma_owned(row_lane, i), fma_owned(column_lane, j), sums[first + i][j]);
     }
     shared.staged.finish(common, {tile.batch, tile.row + fma_owned(0, first), tile.column});
   }
 }
 
 bound_launch<product> plan_fma_loop(const product& shape, const product_method& method) {
-  const auto packed = [](auto access) { return &fma_product<packed_source<typename decltype(access)::type>>; };
+  const auto packed = [&](auto access) {
+    return method.tile_rows == 64 ? fma_product<packed_source<packed_access<float>, 64>> : fma_product<packed_source<typename decltype(access)::type, 128>>;
+  };
   const auto general = shape.sums_integers() ? fma_product<general_source<integer_sum>> : fma_product<general_source<float>>;
   const tile_order tiles(shape, method.tile_rows, method.tile_columns);
-  return {clusters_along_yz(tiles.count(), 1).with(block(fma_threads)),
+  return {clusters_along_yz(tiles.count(), method.splits).with(block(fma_threads)),
           method.loop == main_loop::packed_fma ? with_packed_access(shape.left.values.type, packed) : general,
           [=](const product& problem) {
             const auto is_along_k = [](const product_operand& operand) {

@@ -18,11 +18,14 @@ enum class main_loop {
   wgmma,
 };
 
+/// Elements of k in a step of the FMA loops.
+inline constexpr int fma_depth = 16;
+
 struct product_method {
   main_loop loop = main_loop::general_fma;
   int tile_rows = 0, tile_columns = 0;  ///< Of one block.
   int splits = 1;                       ///< Blocks of a cluster that each take a part of k.
-  int stages = 0;                       ///< Of the mma loops' ring.
+  int mma_tile = 0, stages = 0;         ///< For the mma loops: an index into mma_tiles, and the length of the ring.
   bool pairs_side_by_side = false;      ///< wgmma's two blocks, or else one above the other.
 
   bool transposes = false;                           ///< Swaps left with right, and so rows with columns.

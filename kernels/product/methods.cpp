@@ -7,6 +7,8 @@
 namespace gantry::detail {
 namespace {
 
+constexpr std::int64_t most_steps = 1 << 30;  // They are counted in an int.
+
 /// TMA's coordinates are 32 bits, and its strides 40.
 bool fits_tensor_maps(const product& shape) {
   const auto fits = [&](const matrix_view& view) {
@@ -16,7 +18,7 @@ bool fits_tensor_maps(const product& shape) {
   return std::max({shape.left.lines, shape.right.lines, shape.k}) <= 1 << 30 && fits(shape.left.values) && fits(shape.right.values);
 }
 
-/// The 4-bit loop finds a block by a reciprocal of 32 bits, and its scale by an offset of 32 bits.
+/// The 4-bit loop counts chunks, and the offsets of their scales, in an int.
 bool fits_factor_prefetch(const product& shape) {
   const product_operand& weights = shape.right;
   const auto fits = [&](const matrix_view& view) {
@@ -24,7 +26,7 @@ bool fits_factor_prefetch(const product& shape) {
     for (int axis = 0; axis < shape.batches.rank; ++axis) reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
     return reach < std::int64_t{1} << 31;
   };
-  return shape.k < (std::int64_t{1} << 40) / weights.block_size && fits(weights.scales) && fits(weights.zero_points);
+  return shape.k / 32 <= most_steps && fits(weights.scales) && fits(weights.zero_points);
 }
 
 class method_list {
@@ -84,23 +86,31 @@ class method_list {
       methods_.push_back(method);
     };
 
-    if (method.loop == main_loop::general_fma) return add(64, 64);
-    if (method.loop == main_loop::packed_fma) return add(128, 128);
+    const auto add_splits = [&](int rows, int columns, std::int64_t steps) {
+      const std::int64_t most = std::clamp<std::int64_t>(steps, 1, std::min(device_.max_cluster_size, 8));  // More are not portable.
+      for (method.splits = 1; method.splits <= most && steps <= most_steps; method.splits *= 2) add(rows, columns);
+    };
+
+    if (method.loop == main_loop::general_fma || method.loop == main_loop::packed_fma) {
+      const bool is_packed = method.loop == main_loop::packed_fma;
+      if (is_packed) add_splits(128, 128, divide_up(problem.k, fma_depth));
+      if (!is_packed || problem.left.values.type == data_type::f32) add_splits(64, 64, divide_up(problem.k, fma_depth));
+      return;
+    }
     if (method.loop == main_loop::wgmma) {
       if (!fits_tensor_maps(problem)) return;
       for (const bool side_by_side : {false, true}) {
         method.pairs_side_by_side = side_by_side;
-        for (const int columns : {256, 128, 64}) add(hopper::tile_rows, columns);
+        for (const int columns : {256, 192, 128, 64}) add(hopper::tile_rows, columns);
       }
       return;
     }
-    const std::int64_t steps = mma_steps(problem, method.loop);
-    if (steps > 1 << 30 || (method.loop == main_loop::mma_4_bit && !fits_factor_prefetch(problem))) return;
-    const std::int64_t most_splits = std::min<std::int64_t>({steps, device_.max_cluster_size, 8});  // More are not portable.
+    if (method.loop == main_loop::mma_4_bit && !fits_factor_prefetch(problem)) return;
     for (const mma_tile& tile : mma_tiles) {
       if (tile.has_4_bits != (method.loop == main_loop::mma_4_bit)) continue;
+      method.mma_tile = static_cast<int>(&tile - mma_tiles.data());
       for (method.stages = 2; method.stages <= 5 && tile.shared_bytes(method.stages) <= device_.max_shared_bytes; ++method.stages) {
-        for (method.splits = 1; method.splits <= most_splits; method.splits *= 2) add(tile.rows, tile.columns);
+        add_splits(tile.rows, tile.columns, tile.steps(problem));
       }
     }
   }
@@ -120,7 +130,8 @@ std::vector<product_method> methods_for(const device_capabilities& device, const
 std::ostream& operator<<(std::ostream& out, const product_method& method) {
   constexpr std::array names{"general_fma", "packed_fma", "mma", "mma_4_bit", "wgmma"};
   out << names.at(static_cast<std::size_t>(method.loop)) << ' ' << method.tile_rows << 'x' << method.tile_columns;
-  if (method.stages > 0) out << ", " << method.stages << " stages, " << method.splits << " splits";
+  if (method.stages > 0) out << ", " << method.stages << " stages";
+  if (method.splits > 1) out << ", " << method.splits << " splits";
   return out << (method.pairs_side_by_side ? ", side by side" : "") << (method.transposes ? ", transposed" : "")
              << (method.repacks_left ? ", left repacked" : "") << (method.repacks_right ? ", right repacked" : "");
 }

@@ -9,44 +9,41 @@
 
 namespace gantry::detail {
 
-inline constexpr int mma_warps = 8;
-
-/// A stage of the ring holds this much of each of the right operand's lines, and the same k of the left one's.
-inline constexpr int stage_line_bytes = 128;
+/// Of each line of the right operand.
+inline constexpr int slab_bytes = 64;
 
 struct mma_tile {
   int rows, columns;
-  int warps_down, warps_across;  ///< Where these make only 4 warps, two such teams share the k of each stage.
+  int slabs;                                 ///< Along k, in a stage of the ring.
+  int warps_down, warps_across, warps_deep;  ///< The last share out those slabs.
   bool has_4_bits = false;
 
-  [[nodiscard]] constexpr int warps_deep() const { return mma_warps / (warps_down * warps_across); }
-  [[nodiscard]] constexpr int left_planes() const { return has_4_bits ? 4 : 1; }
-  [[nodiscard]] constexpr int stage_bytes() const { return (rows * left_planes() + columns) * stage_line_bytes; }
+  [[nodiscard]] constexpr int warps() const { return warps_down * warps_across * warps_deep; }
 
-  /// On one multiprocessor, as far as registers go.
-  [[nodiscard]] constexpr int resident_blocks() const { return has_4_bits && rows > 16 ? 1 : 2; }
+  /// Beside 4-bit weights, 16-bit activations take four times the bytes.
+  [[nodiscard]] constexpr int left_slabs() const { return has_4_bits ? 4 * slabs : slabs; }
+  [[nodiscard]] constexpr int stage_bytes() const { return (rows * left_slabs() + columns * slabs) * slab_bytes; }
+
+  /// On one multiprocessor. Two would make a lane with 64 sums spill, and a reload waits behind every copy under way.
+  [[nodiscard]] constexpr int resident_blocks() const { return rows * columns / (warps_down * warps_across) >= 64 * 32 ? 1 : 2; }
 
   /// The sums leave through the ring's memory.
   [[nodiscard]] constexpr int shared_bytes(int stages) const {
-    return std::max(stages * stage_bytes(), warps_deep() * rows * columns * 4);
+    return std::max(stages * stage_bytes(), warps_deep * rows * columns * 4);
   }
+
+  /// Elements of k in a stage.
+  [[nodiscard]] constexpr int depth(const product& shape) const {
+    return slabs * slab_bytes * 8 / (has_4_bits ? 4 : bits_of(multiplied_type(shape, shape.right, main_loop::mma)));
+  }
+
+  [[nodiscard]] constexpr std::int64_t steps(const product& shape) const { return divide_up(shape.k, depth(shape)); }
 };
 
+// With 4-bit weights at 16x8192x8192 on an H100, 16 by 128 was 6% slower than 16 by 64, with 8 warps or with 16.
 inline constexpr std::array mma_tiles{
-    mma_tile{16, 128, 1, 4},       mma_tile{64, 64, 2, 2},       mma_tile{128, 128, 2, 4},
-    mma_tile{16, 128, 1, 4, true}, mma_tile{64, 128, 1, 4, true},
+    mma_tile{16, 64, 4, 1, 2, 4},       mma_tile{64, 64, 2, 2, 2, 2},        mma_tile{128, 128, 2, 2, 4, 1},
+    mma_tile{16, 64, 4, 1, 2, 4, true}, mma_tile{64, 128, 2, 1, 4, 2, true},
 };
-
-/// Elements of k in a stage.
-constexpr int mma_step_depth(const product& shape, main_loop loop) {
-  return stage_line_bytes * 8 / bits_of(multiplied_type(shape, shape.right, loop));
-}
-
-constexpr std::int64_t mma_steps(const product& shape, main_loop loop) { return divide_up(shape.k, mma_step_depth(shape, loop)); }
-
-constexpr int mma_tile_index(int rows, int columns, bool has_4_bits) {
-  const auto matches = [&](mma_tile tile) { return tile.rows == rows && tile.columns == columns && tile.has_4_bits == has_4_bits; };
-  return static_cast<int>(std::ranges::find_if(mma_tiles, matches) - mma_tiles.begin());
-}
 
 }  // namespace gantry::detail

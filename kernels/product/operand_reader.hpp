@@ -37,12 +37,12 @@ class operand_reader {
 
   /// 16 bytes of a line, from `depth` on, as `type`: the operand's own, or a 16-bit one that holds its values exactly.
   [[nodiscard]] __device__ __forceinline__ pack gather(element_type type, std::int64_t line, std::int64_t depth) const {
-    if (!is_inside(line, depth)) return {};
     if (type == operand_.values.type) {
       if (type.bits == 16) return gather_codes<std::uint16_t>(line, depth);
       return type.bits == 8 ? gather_codes<std::uint8_t>(line, depth) : gather_codes<std::uint32_t>(line, depth);
     }
     pack gathered{};
+    if (!is_inside(line, depth)) return gathered;
 #pragma unroll 1
     for (int i = 0; i < 8; ++i) {  // Shifted in from the top, which keeps the words in registers.
       const float x = value(line, depth + i);
@@ -51,6 +51,25 @@ class operand_reader {
       for (int w = 0; w < 4; ++w) gathered.words[w] = gathered.words[w] >> 16 | (w < 3 ? gathered.words[(w + 1) % 4] : next) << 16;
     }
     return gathered;
+  }
+
+  /// The same, as the operand's own type, whose elements are as wide as `Code`.
+  template <class Code>
+  [[nodiscard]] __device__ __forceinline__ pack gather_codes(std::int64_t line, std::int64_t depth) const {
+    constexpr int per_word = 4 / sizeof(Code), width = 4 * per_word;
+    const Code* from = static_cast<const Code*>(operand_.values.data) + offset(line, depth);
+    const std::int64_t stride = operand_.values.column_stride;
+    const int count = is_inside(line, depth) ? static_cast<int>(min(problem_.k - depth, std::int64_t{width})) : 0;
+    const auto joined = [](auto code_at) {
+      pack words{};
+#pragma unroll
+      for (int i = 0; i < width; ++i) words.words[i / per_word] += std::uint32_t{code_at(i)} << i % per_word * 8 * sizeof(Code);
+      return words;
+    };
+    if (count == width && stride == 1) {
+      return reinterpret_cast<std::uintptr_t>(from) % 16 == 0 ? load_pack(from) : joined([&](int i) { return from[i]; });
+    }
+    return joined([&](int i) { return i < count ? from[i * stride] : Code{}; });
   }
 
  private:
@@ -73,20 +92,6 @@ class operand_reader {
   [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t line, std::int64_t block) const {
     const matrix_view& view = operand_.zero_points;
     return view.exists() ? load_integer(view.data, view.type, offset_in(view, line, block)) : 0;
-  }
-
-  template <class Code>
-  [[nodiscard]] __device__ __forceinline__ pack gather_codes(std::int64_t line, std::int64_t depth) const {
-    constexpr int per_word = 4 / sizeof(Code);
-    const Code* from = static_cast<const Code*>(operand_.values.data) + offset(line, depth);
-    const auto count = static_cast<int>(min(problem_.k - depth, std::int64_t{16}));
-    pack gathered{};
-#pragma unroll
-    for (int i = 0; i < 4 * per_word; ++i) {
-      const std::uint32_t next = i < count ? from[i * operand_.values.column_stride] : 0;
-      gathered.words[i / per_word] |= next << i % per_word * 8 * sizeof(Code);
-    }
-    return gathered;
   }
 
   const product& problem_;

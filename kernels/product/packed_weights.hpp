@@ -47,8 +47,15 @@ __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors f
       constexpr float_format small = format_of(Weights);
       constexpr int place = wide.mantissa_bits - small.mantissa_bits;
       constexpr std::uint32_t rebias = ((2 * wide.bias - small.bias) << wide.mantissa_bits) * both;
-      const std::uint32_t magnitudes = shifted(place - 4 * i) & (7 << place) * both;
-      exact = fma_pairs<T>(mask_and_flip(shifted(12 - 4 * i), minus_zero, magnitudes), rebias, minus_zero);
+      constexpr std::uint32_t magnitude = (7 << place) * both;
+      std::uint32_t moved;
+      if constexpr (place + 4 <= 12) {  // One multiplication makes both copies of a code, where they do not overlap.
+        const int skipped = i % 2 * 4;
+        moved = (shifted(-8 * (i / 2)) & 0xF * both << skipped) * (((1 << place) + (1 << 12)) >> skipped) & (minus_zero | magnitude);
+      } else {
+        moved = mask_and_flip(shifted(12 - 4 * i), minus_zero, shifted(place - 4 * i) & magnitude);
+      }
+      exact = fma_pairs<T>(moved, rebias, minus_zero);
     }
     values.words[i] = fma_pairs<T>(exact, factors.scale, minus_zero);
   }
@@ -73,8 +80,8 @@ class factor_prefetch {
         return static_cast<int>(first + min(first_line + i * LinesApart, weights_.lines - 1) * view.row_stride);
       });
     };
-    scale_offsets_ = offsets_in(weights_.scales);
-    zero_point_offsets_ = offsets_in(weights_.zero_points);
+    if (weights_.scales.exists()) scale_offsets_ = offsets_in(weights_.scales);
+    if (weights_.zero_points.exists()) zero_point_offsets_ = offsets_in(weights_.zero_points);
   }
 
   __device__ __forceinline__ void fetch(int block) {
@@ -97,7 +104,7 @@ class factor_prefetch {
 
  private:
   const product_operand& weights_;
-  std::array<int, N> scale_offsets_, zero_point_offsets_;
+  std::array<int, N> scale_offsets_{}, zero_point_offsets_{};
   code_run<N> scales_{}, zero_points_{};
 };
 

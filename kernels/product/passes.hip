@@ -1,4 +1,5 @@
 // The passes that fill a product's workspace.
+#include "kernels/core/division.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/product/main_loops.hpp"
@@ -10,10 +11,10 @@ constexpr int pass_threads = 256;
 
 /// A block takes a patch of lines by packs. Its shape follows the source: what lies together is read together.
 struct pass_problem {
-  operand_pass pass;
   int patch_packs;
-  std::uint32_t patches_across, patches_down;
+  divisor patches_across, patches_down;
   std::int64_t patches;  ///< Over all batches.
+  operand_pass pass;
 };
 
 struct patch_position {
@@ -25,18 +26,18 @@ struct patch_position {
 
 constexpr int packs_per_thread = 4;
 
-__device__ __forceinline__ patch_position position_in(const pass_problem& problem, std::int64_t patch) {
-  const std::int64_t down = patch / problem.patches_across;
-  const int own_line = static_cast<int>(threadIdx.x) / problem.patch_packs;
-  return {static_cast<std::uint32_t>(down / problem.patches_down),
-          down % problem.patches_down * (pass_threads / problem.patch_packs) + own_line,
-          static_cast<int>(threadIdx.x) % problem.patch_packs, static_cast<std::uint32_t>(patch % problem.patches_across)};
+__device__ __forceinline__ patch_position position_in(const pass_problem& problem) {
+  const auto patch = static_cast<std::uint32_t>(index_along_yz());
+  const std::uint32_t down = patch / problem.patches_across;
+  const int shift = __ffs(problem.patch_packs) - 1, thread = static_cast<int>(threadIdx.x);
+  return {down / problem.patches_down, std::int64_t{down % problem.patches_down} * (pass_threads >> shift) + (thread >> shift),
+          thread & (problem.patch_packs - 1), patch % problem.patches_across};
 }
 
 __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_GRID_CONSTANT pass_problem problem) {
   const operand_pass& pass = problem.pass;
   if (index_along_yz() >= problem.patches) return;
-  const patch_position own = position_in(problem, index_along_yz());
+  const patch_position own = position_in(problem);
   if (own.line >= pass.operand().lines) return;
   const operand_reader reader(pass.problem, pass.operand(), pass.batches, own.batch);
   const int width = 128 / pass.result.type.bits;
@@ -45,14 +46,18 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   };
   take_turn();
 
-  pack packs[packs_per_thread];
-#pragma unroll
-  for (int i = 0; i < packs_per_thread; ++i) packs[i] = reader.gather(pass.result.type, own.line, depth_of(i));
   const std::int64_t first = pass.result.offset_of(pass.batches, own.batch) + own.line * pass.result.row_stride;
+  const auto store = [&](int i, const pack& gathered) {
+    std::byte* to = static_cast<std::byte*>(pass.result.data) + (first + depth_of(i)) * (pass.result.type.bits / 8);
+    if (depth_of(i) < pass.problem.k) store_pack_for_reuse(to, gathered);
+  };
+  if (pass.operand().values.type.bits == 16) {  // The usual case has all of its loads under way at once.
+    const auto packs = run_of<pack, packs_per_thread>([&](int i) { return reader.gather_codes<std::uint16_t>(own.line, depth_of(i)); });
 #pragma unroll
-  for (int i = 0; i < packs_per_thread; ++i) {
-    if (depth_of(i) >= pass.problem.k) return;
-    store_pack_for_reuse(static_cast<std::byte*>(pass.result.data) + (first + depth_of(i)) * (pass.result.type.bits / 8), packs[i]);
+    for (int i = 0; i < packs_per_thread; ++i) store(i, packs[i]);
+  } else {
+#pragma unroll 1
+    for (int i = 0; i < packs_per_thread; ++i) store(i, reader.gather(pass.result.type, own.line, depth_of(i)));
   }
 }
 
@@ -60,16 +65,17 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
 __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_GRID_CONSTANT pass_problem problem) {
   const operand_pass& pass = problem.pass;
   if (index_along_yz() >= problem.patches) return;
-  const patch_position own = position_in(problem, index_along_yz());
+  const patch_position own = position_in(problem);
   const operand_reader reader(pass.problem, pass.operand(), pass.batches, own.batch);
-  const element_type type = pass.operand().values.type;
+  const bool is_signed = pass.operand().values.type == data_type::s8;
   take_turn();
 
   std::uint32_t sum = 0;
+#pragma unroll 2
   for (std::int64_t depth = own.pack * 16; depth < pass.problem.k; depth += problem.patch_packs * 16) {
-    const pack bytes = reader.gather(type, own.line, depth);
+    const pack bytes = reader.gather_codes<std::uint8_t>(own.line, depth);
 #pragma unroll
-    for (int i = 0; i < 16; ++i) sum += integer_of(type, bytes.words[i / 4] >> i % 4 * 8 & 0xFF);
+    for (int w = 0; w < 4; ++w) sum += sum_of_bytes(bytes.words[w], is_signed);
   }
   for (int distance = 1; distance < problem.patch_packs; distance *= 2) sum += exchange(sum, distance);
   if (own.pack > 0 || own.line >= pass.operand().lines) return;
@@ -85,7 +91,7 @@ bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
   const std::int64_t patches = across * down * shape.batches.count();
   return {clusters_along_yz(patches, 1).with(block(pass_threads)), repacks ? repack_operand : sum_operand_lines,
           [=](const operand_pass& pass) {
-            return pass_problem{pass, patch_packs, static_cast<std::uint32_t>(across), static_cast<std::uint32_t>(down), patches};
+            return pass_problem{patch_packs, divisor(across), divisor(down), patches, pass};
           }};
 }
 

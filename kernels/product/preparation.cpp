@@ -41,9 +41,9 @@ prepared_product::prepared_product(const product& given, const product_method& m
 
   for (const auto& [operand, repacks] : {std::pair{&problem.left, method.repacks_left}, {&problem.right, method.repacks_right}}) {
     if (!repacks) continue;
-    // Lines that start on 128 bytes are read in fewer pieces, which is worth a little padding.
+    // Lines that start on 128 bytes are read in fewer pieces, which is worth padding that is small beside the output.
     const data_type type = multiplied_type(problem, *operand, method.loop);
-    const std::int64_t alignment = (bytes_of(type, problem.k) >= 2048 ? 128 : 16) / bytes_of(type, 1);
+    const std::int64_t alignment = (bytes_of(type, problem.k) >= 2048 && std::min(problem.left.lines, problem.right.lines) >= 256 ? 128 : 16) / bytes_of(type, 1);
     const matrix_view copy = add_pass(operand_pass::task::repack, *operand, type, round_up(problem.k, alignment));
     if (operand->is_packed()) operand->scales = operand->zero_points = {};
     operand->values = copy;

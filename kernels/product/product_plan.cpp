@@ -17,8 +17,8 @@ bound_launch<product> plan_loop(const product& shape, const product_method& meth
 product_method cheapest(const checks& require, const product& shape, std::int64_t workspace_limit) {
   const std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
   if (methods.empty()) {
-    require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines,
-                   " exceed the limit of 2^30 tiles of 64 by 64");
+    require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines, ", with k = ", shape.k,
+                   ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^34 on k");
   }
   return methods.front();
 }
@@ -41,8 +41,13 @@ method_launch::method_launch(const prepared_product& shape, const product_method
 
 void method_launch::run(const context& on, const product& problem, std::byte* workspace) const {
   const prepared_product prepared(problem, method_, workspace);
-  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(on, prepared.passes[i]);
-  loop_.run(on, prepared.problem);
+  if (passes_.empty()) return loop_.run(on, prepared.problem);
+
+  // Each launch after the first may set itself up while the one before it ends.
+  const context following =
+      chains_launches_ ? context(on.stream(), on.hints().value_or(config()).with(dependent_launch())) : on;
+  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes[i]);
+  loop_.run(following, prepared.problem);
 }
 
 std::vector<launch_report> method_launch::launches() const {

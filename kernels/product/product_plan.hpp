@@ -19,6 +19,7 @@ class method_launch {
 
   product_method method_;
   std::int64_t workspace_bytes_;
+  bool chains_launches_ = capabilities().has_dependent_launch;
   std::vector<bound_launch<operand_pass>> passes_;
   bound_launch<product> loop_;
 };

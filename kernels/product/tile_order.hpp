@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/core/arithmetic.hpp"
+#include "kernels/core/division.hpp"
 #include "kernels/product/product.hpp"
 
 namespace gantry::detail {
@@ -14,12 +17,15 @@ struct tile_origin {
 /// and share the most in L2. Every other band runs backwards, and so starts on the columns that the last one left there.
 class tile_order {
  public:
-  tile_order(const product& shape, int rows, int columns)
-      : rows_(rows),
-        columns_(columns),
-        down_(static_cast<int>(divide_up(shape.left.lines, rows))),
-        across_(static_cast<int>(divide_up(shape.right.lines, columns))),
-        count_(static_cast<int>(shape.batches.count()) * down_ * across_) {}
+  tile_order(const product& shape, int rows, int columns) : rows_(rows), columns_(columns) {
+    const std::int64_t down = divide_up(shape.left.lines, rows), across = divide_up(shape.right.lines, columns);
+    across_ = static_cast<std::uint32_t>(across);
+    whole_bands_ = static_cast<std::uint32_t>(down / band_height);
+    count_ = static_cast<int>(shape.batches.count() * down * across);
+    per_batch_ = divisor(down * across);
+    per_band_ = divisor(std::min<std::int64_t>(down, band_height) * across);
+    last_height_ = divisor(std::max<std::int64_t>(down % band_height, 1));
+  }
 
   /// Whether they can be numbered at all.
   static bool fits(const product& shape, int rows, int columns) {
@@ -29,17 +35,19 @@ class tile_order {
   [[nodiscard]] constexpr int count() const { return count_; }
 
   [[nodiscard]] constexpr tile_origin origin_of(int tile) const {
-    constexpr unsigned band_height = 8;  // 4 and 16 are 0.5% slower at 4096 cubed on an H100.
-    const unsigned batch = tile / (down_ * across_), in_batch = tile % (down_ * across_);
-    const unsigned band = in_batch / across_ / band_height, within = in_batch - band * band_height * across_;
-    const unsigned rest = down_ - band * band_height, height = rest < band_height ? rest : band_height;
-    const std::int64_t down = band * band_height + within % height, step = within / height;
-    return {batch, down * rows_, (band % 2 == 0 ? step : across_ - 1 - step) * columns_};
+    const std::uint32_t in_batch = tile % per_batch_, band = in_batch / per_band_, in_band = in_batch % per_band_;
+    const bool is_whole = band < whole_bands_;
+    const std::uint32_t step = is_whole ? in_band / band_height : in_band / last_height_;
+    const std::uint32_t down = band * band_height + (is_whole ? in_band % band_height : in_band % last_height_);
+    return {tile / per_batch_, std::int64_t{down} * rows_, std::int64_t{band % 2 == 0 ? step : across_ - 1 - step} * columns_};
   }
 
  private:
-  int rows_, columns_;
-  int down_, across_, count_;
+  static constexpr std::uint32_t band_height = 8;  // 4 and 16 are 0.5% slower at 4096 cubed on an H100.
+
+  int rows_, columns_, count_;
+  std::uint32_t across_, whole_bands_;
+  divisor per_batch_, per_band_, last_height_;
 };
 
 }  // namespace gantry::detail

@@ -1,7 +1,6 @@
 // How a warp of the wgmma loop gets its 16 rows out. They go through two boxes of its own, so it waits for no other warp.
 #pragma once
 
-#include "kernels/product/epilogue.hpp"
 #include "kernels/product/wgmma_problem.hpp"
 
 namespace gantry::detail::hopper {
@@ -11,17 +10,28 @@ class warp_output {
  public:
   using tile_sums = accumulator<Sum, most_tile_columns>;
 
-  __device__ warp_output(const wgmma_problem& problem, output_box (&boxes)[2]) : problem_(problem), boxes_(boxes) {}
+  /// It reads its parameters now, while the first loads are under way.
+  __device__ warp_output(const wgmma_problem& problem, wgmma_storage& shared, int warp)
+      : problem_(problem), boxes_(shared.outgoing[warp]), of_rows_(shared.of_rows[warp]), type_(problem.common.output.type), alpha_(problem.common.alpha.get()), beta_(problem.common.beta.get()) {}
 
   __device__ __forceinline__ void store(tile_sums& sums, block_tile at) {
-    const product& common = problem_.common;
-    if (at.row >= common.left.lines) return;
-    const bool is_mapped = min(at.column + at.columns, static_cast<int>(common.right.lines)) <= problem_.mapped_columns;
+    at.columns = min(at.columns, problem_.right.lines - at.column);
+    if (at.row >= problem_.left.lines || at.columns <= 0) return;
+    if (at.column + at.columns > problem_.mapped_columns) return store_by_epilogue(sums, at);
+
+    const auto batch = static_cast<int>(problem_.output_batches.offset_of(problem_.common.batches, at.batch));
     if constexpr (std::is_same_v<Sum, float>) {
-      if (is_mapped && common.output.type == data_type::bf16) return store_16_bits<bf16>(sums, at);
-      if (is_mapped && common.output.type == data_type::f16) return store_16_bits<f16>(sums, at);
+      if (problem_.route == output_route::blended) {
+        return type_ == data_type::bf16 ? store_blended<bf16>(sums, at, batch) : store_blended<f16>(sums, at, batch);
+      }
     }
-    store_any(sums, at, is_mapped);
+    if (problem_.route == output_route::fused) return store_fused(sums, at, batch);
+#pragma unroll
+    for (int piece = 0; piece < pieces; ++piece) {
+      if (32 * piece >= at.columns) break;
+      stage(sums, piece, free_box());
+      send_box({at.column + 32 * piece, at.row, batch});
+    }
   }
 
   /// Before the block returns.
@@ -30,6 +40,8 @@ class warp_output {
   }
 
  private:
+  static constexpr int pieces = most_tile_columns / 32;
+
   __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
 
   /// The box that was not the last one sent, once TMA is done with it.
@@ -39,47 +51,47 @@ class warp_output {
     return boxes_[next_box_];
   }
 
-  __device__ __forceinline__ void send_box(block_tile at, int column) {
+  __device__ __forceinline__ void send_box(box_origin to) {
     fence_for_store();
     __syncwarp();
-    const auto batch = static_cast<int>(problem_.output.batch_coordinates.offset_of(problem_.common.batches, at.batch));
-    if (lane() == 0) store_box(problem_.output.map, {column, at.row, batch}, &boxes_[next_box_]);
+    if (lane() == 0) store_box(problem_.output_map, to, &boxes_[next_box_]);
     next_box_ ^= 1;
   }
 
-  /// alpha and beta alone, in registers, and then 64 columns to a box.
-  template <class T>
-  __device__ __forceinline__ void store_16_bits(tile_sums& sums, block_tile at) {
-    const float alpha = problem_.common.alpha.get(), beta = problem_.common.beta.get();
-    if (alpha != 1) {
+  /// 64 columns, of which a lane holds 32 values as in an accumulator.
+  template <class T, class ValueAt>
+  __device__ __forceinline__ void send_16_bits(ValueAt value_at, box_origin to) {
+    const std::uint32_t box = shared_address(&free_box());
 #pragma unroll
-      for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha == 0 ? 0 : alpha * sums.values[i];
+    for (int chunk = 0; chunk < 8; chunk += 2) {
+      std::uint32_t pairs[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
+      store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
     }
-    if (beta != 0) blend<T>(sums, at, beta);
+    send_box(to);
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store_blended(tile_sums& sums, block_tile at, int batch) {
+    if (alpha_ != 1) {
+#pragma unroll
+      for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
+    }
+    if (beta_ != 0) blend<T>(sums, at);
 
 #pragma unroll
     for (int piece = 0; piece < most_tile_columns / 64; ++piece) {
       if (64 * piece >= at.columns) break;
-      const std::uint32_t box = shared_address(&free_box());
-#pragma unroll
-      for (int chunk = 0; chunk < 8; chunk += 2) {
-        std::uint32_t pairs[4];
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          const int first = 4 * (8 * piece + chunk) + 2 * i;
-          pairs[i] = narrow_pair<T>(sums.values[first], sums.values[first + 1]);
-        }
-        store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
-      }
-      send_box(at, at.column + 64 * piece);
+      send_16_bits<T>([&](int i) { return sums.values[32 * piece + i]; }, {at.column + 64 * piece, at.row, batch});
     }
   }
 
   template <class T>
-  __device__ __forceinline__ void blend(tile_sums& sums, block_tile at, float beta) const {
+  __device__ __forceinline__ void blend(tile_sums& sums, block_tile at) const {
     const product& common = problem_.common;
     const int first_column = at.column + lane() % 4 * 2;
-    const int columns = min(at.column + at.columns, static_cast<int>(common.right.lines)) - first_column;
+    const int columns = at.column + at.columns - first_column;
     const T* matrix = static_cast<const T*>(common.output.data) + common.output.offset_of(common.batches, at.batch);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -88,45 +100,82 @@ class warp_output {
 #pragma unroll
       for (int i = 0; i < tile_sums::size / 2; ++i) {
         const int column = i / 2 * 8 + i % 2, index = i / 2 * 4 + 2 * half + i % 2;
-        sums.values[index] += beta * (column < columns_here ? float(old[column]) : 0.0f);
+        sums.values[index] += beta_ * (column < columns_here ? float(old[column]) : 0.0f);
       }
     }
   }
 
-  /// The sums go to a box as they are, 32 columns at a time. From there TMA takes them, or else the common epilogue.
-  __device__ __forceinline__ void store_any(const tile_sums& sums, block_tile at, bool is_mapped) {
-    const int pieces = (min(at.columns, static_cast<int>(problem_.common.right.lines) - at.column) + 31) / 32;
+  /// A lane fetches the terms of one column in 32, and the others get them by a shuffle.
+  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
+    const auto of_rows = output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
 #pragma unroll 1
-    for (int piece = 0; piece < pieces; ++piece) {
-      output_box& box = free_box();
-      // Registers cannot be indexed at run time, so each piece has its own stores.
+    for (int piece = 0; 64 * piece < at.columns; ++piece) {
+      std::array<Sum, 32> held{};
+      std::array<line_terms, 2> own{};
 #pragma unroll
-      for (int candidate = 0; candidate < most_tile_columns / 32; ++candidate) {
+      for (int candidate = 0; candidate < pieces / 2; ++candidate) {
         if (candidate != piece) continue;
+        held = run_of<Sum, 32>([&](int i) { return sums.values[32 * candidate + i]; });
+        own = {of_columns[2 * candidate], of_columns[2 * candidate + 1]};
+      }
+      auto values = run_of<float, 32>([&](int i) { return alpha_ == 0 ? 0 : as_float(held[i]); });
 #pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          const int row = lane() / 4 + i % 2 * 8, column = i / 2 * 8 + lane() % 4 * 2, first = 16 * candidate + 2 * i;
-          store_shared_pair(shared_address(word_in(box, row, column)), sums.values[first], sums.values[first + 1]);
+      for (int i = 0; i < 16; ++i) {
+        const int holder = i / 2 % 4 * 8 + lane() % 4 * 2 + i % 2;
+        const float scale = __shfl_sync(~0u, own[i / 8].scale, holder), bias = __shfl_sync(~0u, own[i / 8].bias, holder);
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          float& value = values[i / 2 * 4 + 2 * half + i % 2];
+          value = value * of_rows[half].scale * scale + bias;
         }
       }
-      if (is_mapped) {
-        send_box(at, at.column + 32 * piece);
-      } else {
-        __syncwarp();
-        finish_box(box, {at.batch, at.row, at.column + 32 * piece + lane()});
-      }
+      values = activated(problem_.common.activation, values);
+      const auto value_at = [&](int i) { return values[i]; };
+      const box_origin to{at.column + 64 * piece, at.row, batch};
+      type_ == data_type::bf16 ? send_16_bits<bf16>(value_at, to) : send_16_bits<f16>(value_at, to);
     }
   }
 
-  __device__ __forceinline__ void finish_box(output_box& box, tile_origin at) const {
-    constexpr int run = 8;
-    const product& common = problem_.common;
-    if (at.column >= common.right.lines) return;
-#pragma unroll 1
-    for (int row = 0; row < warp_rows && at.row + row < common.left.lines; row += run) {
-      const auto sums = run_of<Sum, run>([&](int i) { return std::bit_cast<Sum>(*word_in(box, row + i, lane())); });
-      output_run<run>(common, {at.batch, at.row + row, at.column}).finish(sums);
+  __device__ __forceinline__ static std::array<line_terms, pieces> terms_of_columns(const epilogue& output, block_tile at) {
+    return output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
+  }
+
+  /// Puts 32 columns of sums in a box, as they are.
+  __device__ __forceinline__ static void stage(const tile_sums& sums, int piece, output_box& box) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int row = lane() / 4 + i % 2 * 8, column = i / 2 * 8 + lane() % 4 * 2, first = 16 * piece + 2 * i;
+      store_shared_pair(shared_address(word_in(box, row, column)), sums.values[first], sums.values[first + 1]);
     }
+  }
+
+  /// A box turns the sums around, so that a lane has one column of each piece.
+  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at) const {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
+    if (output.has_row_terms() && lane() < warp_rows) {
+      of_rows_[lane()] = output.terms_of<1>(true, [&](int) { return std::int64_t{at.row + lane()}; })[0];
+    }
+
+    output_box& box = free_box();
+#pragma unroll 1
+    for (int piece = 0; 32 * piece < at.columns; ++piece) {
+      // Registers cannot be indexed at run time, so each piece has its own stores.
+      line_terms of_column{};
+#pragma unroll
+      for (int candidate = 0; candidate < pieces; ++candidate) {
+        if (candidate != piece) continue;
+        stage(sums, candidate, box);
+        of_column = of_columns[candidate];
+      }
+      __syncwarp();
+      const auto column = run_of<Sum, warp_rows>([&](int row) { return std::bit_cast<Sum>(*word_in(box, row, lane())); });
+      __syncwarp();
+      output.finish(column, at.row, at.column + 32 * piece + lane(), of_column, [&](int row) { return of_rows_[row]; });
+    }
+    __syncwarp();
   }
 
   __device__ static std::uint32_t* word_in(output_box& box, int row, int column) {
@@ -135,6 +184,9 @@ class warp_output {
 
   const wgmma_problem& problem_;
   output_box (&boxes_)[2];
+  line_terms (&of_rows_)[warp_rows];
+  data_type type_;
+  float alpha_, beta_;
   int next_box_ = 0;
 };
 

@@ -22,16 +22,30 @@ auto kernel_for(data_type left, data_type right) {
   return left == data_type::f16 ? wgmma_product<data_type::f16, data_type::f16> : wgmma_product<data_type::bf16, data_type::bf16>;
 }
 
-mapped_matrix mapped(const batch_shape& batches, const matrix_view& view, std::int64_t rows, std::int64_t columns,
-                     bool is_along_rows, int lines_per_box) {
-  const batch_axis batch(batches, view);
-  const map_axis lines = is_along_rows ? map_axis{rows, view.row_stride} : map_axis{columns, view.column_stride};
-  return {make_tensor_map(view.data, view.type.bits / 8, is_along_rows ? columns : rows, lines, {batch.extent, batch.stride}, lines_per_box),
-          batch.coordinates, is_along_rows};
+CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis lines, const batch_axis& batches, int lines_per_box) {
+  return make_tensor_map(view.data, view.type.bits / 8, length, lines, {batches.extent, batches.stride}, lines_per_box);
 }
 
-mapped_matrix mapped(const product& problem, const product_operand& operand) {
-  return mapped(problem.batches, operand.values, operand.lines, problem.k, arrangement_of(operand) == arrangement::along_k, box_lines);
+void map_operand(const product& problem, const product_operand& operand, CUtensorMap& map, mapped_operand& mapped, matrix_view& coordinates) {
+  const matrix_view& values = operand.values;
+  const batch_axis batches(problem.batches, values);
+  const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
+  const int lines = static_cast<int>(operand.lines), lines_per_box = is_along_k ? std::min(lines, box_lines) : box_lines;
+  map = is_along_k ? map_of(values, problem.k, {lines, values.row_stride}, batches, lines_per_box)
+                   : map_of(values, lines, {problem.k, values.column_stride}, batches, lines_per_box);
+  mapped = {lines, lines_per_box * line_bytes, is_along_k};
+  coordinates = batches.coordinates;
+}
+
+void map_output(wgmma_problem& problem) {
+  const product& common = problem.common;
+  problem.route = route_of(common);
+  if (problem.route == output_route::general) return;
+  const int per_pack = 128 / common.output.type.bits;
+  const batch_axis batches(common.batches, common.output);
+  problem.mapped_columns = problem.right.lines / per_pack * per_pack;
+  problem.output_map = map_of(common.output, problem.mapped_columns, {common.left.lines, common.output.row_stride}, batches, warp_rows);
+  problem.output_batches = batches.coordinates;
 }
 
 }  // namespace
@@ -47,19 +61,16 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
   const tile_schedule schedule(shape, method.tile_columns, method.pairs_side_by_side, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
 
-  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& problem) {
-            const int per_pack = 128 / problem.output.type.bits;
-            const int columns = is_stored_by_tma(problem) ? static_cast<int>(problem.right.lines) / per_pack * per_pack : 0;
-            return wgmma_problem{
-                .left = mapped(problem, problem.left),
-                .right = mapped(problem, problem.right),
-                .output = columns > 0 ? mapped(problem.batches, problem.output, problem.left.lines, columns, true, warp_rows) : mapped_matrix{},
-                .mapped_columns = columns,
-                .common = problem,
-                .schedule = schedule,
-                .k_steps = static_cast<int>(divide_up(bytes_of(problem.left.values.type, problem.k), line_bytes)),
-                .stages = ring_boxes / stage_boxes,
-                .stage_boxes = stage_boxes};
+  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& common) {
+            wgmma_problem problem{.schedule = schedule,
+                                  .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.k), line_bytes)),
+                                  .stages = ring_boxes / stage_boxes,
+                                  .stage_boxes = stage_boxes,
+                                  .common = common};
+            map_operand(common, common.left, problem.left_map, problem.left, problem.left_batches);
+            map_operand(common, common.right, problem.right_map, problem.right, problem.right_batches);
+            map_output(problem);
+            return problem;
           }};
 }
 

@@ -1,7 +1,7 @@
 // The main loop on Hopper.
 //
-// A block is three warpgroups around a ring of stages in shared memory. In the first, one thread fills the ring by
-// TMA. The other two multiply, 64 rows each of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring
+// A block is three warpgroups around a ring of stages in shared memory. The first fills the ring by TMA.
+// The other two multiply, 64 rows each of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring
 // tiles that need the same part of one operand: each fetches half of it and multicasts that to both, which saves up to
 // a third of the reads from L2. Clusters stay resident and walk the output, so one tile's loads overlap the last one's
 // stores.
@@ -12,37 +12,55 @@
 
 namespace gantry::detail::hopper {
 
+/// What a producer warp does for one box of each stage of a tile.
+class box_fetch {
+ public:
+  __device__ box_fetch(const wgmma_problem& problem, const block_tile& tile, int box) : box_(box) {
+    const bool is_left = box < consumers;
+    const mapped_operand operand = is_left ? problem.left : problem.right;
+    map_ = is_left ? &problem.left_map : &problem.right_map;
+    line_ = is_left ? tile.row + box * box_lines : tile.column + (box - consumers) * box_lines;
+    batch_ = static_cast<int>((is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
+    is_along_k_ = operand.is_along_k;
+    is_shared_ = is_left == problem.schedule.is_side_by_side();
+
+    // A box past the operand's edge is left as it was, since its sums go nowhere.
+    const bool exists = box < consumers + tile.columns / box_lines && line_ < operand.lines;
+    bytes_ = exists ? operand.box_bytes : 0;
+    is_ours_ = exists && (!is_shared_ || box % cluster_blocks == static_cast<int>(blockIdx.x));
+  }
+
+  /// That land in this block, whichever block asks for them.
+  [[nodiscard]] __device__ int bytes() const { return bytes_; }
+
+  __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& filled) const {
+    const box_origin from = is_along_k_ ? box_origin{k, line_, batch_} : box_origin{line_, k, batch_};
+    if (is_ours_ && is_shared_) multicast_box(stage + box_, *map_, from, filled, (1 << cluster_blocks) - 1);
+    if (is_ours_ && !is_shared_) load_box(stage + box_, *map_, from, filled);
+  }
+
+ private:
+  const CUtensorMap* map_;
+  int box_, line_, batch_, bytes_;
+  bool is_along_k_, is_shared_, is_ours_;
+};
+
+/// One thread would take longer to ask for a narrow tile's boxes than the consumers take to multiply them.
 template <int StepDepth>
-__device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared) {
+__device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
   ring_position at{problem.stages};
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     const block_tile tile = schedule.tile_of(turn, blockIdx.x);
-    const int right_boxes = tile.columns / box_lines;
-    const auto batch_in = [&](const mapped_matrix& matrix) {
-      return static_cast<int>(matrix.batch_coordinates.offset_of(problem.common.batches, tile.batch));
-    };
-    const int left_batch = batch_in(problem.left), right_batch = batch_in(problem.right);
-
-    for (int k = 0; k < problem.k_steps * StepDepth; k += StepDepth, at.advance()) {
-      mbarrier& filled = shared.filled[at.stage];
-      const auto fetch = [&](const mapped_matrix& matrix, int batch, int first_line, operand_box* to, int boxes, bool is_shared) {
+    const box_fetch first(problem, tile, warp), second(problem, tile, warp + producer_warps);
 #pragma unroll 1
-        for (int box = is_shared ? blockIdx.x : 0; box < boxes; box += is_shared ? cluster_blocks : 1) {
-          const int line = first_line + box * box_lines;
-          const box_origin from = matrix.is_along_k ? box_origin{k, line, batch} : box_origin{line, k, batch};
-          if (is_shared) {
-            multicast_box(to + box, matrix.map, from, filled, (1 << cluster_blocks) - 1);
-          } else {
-            load_box(to + box, matrix.map, from, filled);
-          }
-        }
-      };
+    for (int k = 0; k < problem.k_steps * StepDepth; k += StepDepth, at.advance()) {
       operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
+      mbarrier& filled = shared.filled[at.stage];
       shared.drained[at.stage].wait(at.parity ^ 1);
-      filled.arrive_expecting((consumers + right_boxes) * sizeof(operand_box));  // The other block's share included.
-      fetch(problem.left, left_batch, tile.row, stage, consumers, schedule.is_side_by_side());
-      fetch(problem.right, right_batch, tile.column, stage + consumers, right_boxes, !schedule.is_side_by_side());
+      filled.arrive_expecting(first.bytes() + second.bytes());
+      first.start(stage, k, filled);
+      second.start(stage, k, filled);
     }
   }
 }
@@ -55,13 +73,14 @@ class consumer {
   using tile_sums = accumulator<sum, most_tile_columns>;
 
   __device__ consumer(const wgmma_problem& problem, wgmma_storage& shared, int warp)
-      : problem_(problem), shared_(shared), left_box_(warp / 4), at_{problem.stages} {}
+      : problem_(problem), shared_(shared), ring_(shared.ring), left_box_(warp / 4), at_{problem.stages} {}
 
   /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
   /// so each has a loop of its own.
   __device__ __forceinline__ void multiply(tile_sums& sums, int columns) {
-    if (columns == 256) return multiply<256>(sums);
-    return columns == 128 ? multiply<128>(sums) : multiply<64>(sums);
+    if (columns > 192) return multiply<256>(sums);
+    if (columns > 128) return multiply<192>(sums);
+    columns > 64 ? multiply<128>(sums) : multiply<64>(sums);
   }
 
  private:
@@ -99,13 +118,13 @@ class consumer {
   /// warpgroup adds, the other multiplies.
   template <int Columns>
   __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums) {
-    constexpr int part_columns = Columns < 128 ? Columns : 128, parts = Columns / part_columns;
+    constexpr int part_columns = Columns % 128 == 0 ? 128 : 64, parts = Columns / part_columns;
     accumulator<float, part_columns> part;
 #pragma unroll
     for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
 #pragma unroll 1
     for (int step = 0; step < problem_.k_steps; ++step, at_.advance()) {
-      const operand_box* stage = await_stage();
+      const box_address stage = await_stage();
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
         issue<part_columns, true, true>(part, stage, p * part_columns, false);
@@ -118,20 +137,20 @@ class consumer {
   }
 
   template <int Columns, bool IsLeftAlongK, bool IsRightAlongK, class Sums>
-  __device__ __forceinline__ void issue(Sums& sums, const operand_box* stage, int first_column, bool keeps) const {
+  __device__ __forceinline__ void issue(Sums& sums, box_address stage, int first_column, bool keeps) const {
     begin_batch();
 #pragma unroll
     for (int slice = 0; slice < slices_per_box; ++slice) {
       sums.template multiply_add<Columns, Left, Right, IsLeftAlongK, IsRightAlongK>(
-          describe<IsLeftAlongK>(stage + left_box_, slice),
-          describe<IsRightAlongK>(stage + consumers + first_column / box_lines, slice), keeps || slice > 0);
+          (stage + left_box_).describe<IsLeftAlongK>(slice),
+          (stage + (consumers + first_column / box_lines)).describe<IsRightAlongK>(slice), keeps || slice > 0);
     }
     end_batch();
   }
 
-  __device__ __forceinline__ const operand_box* await_stage() const {
+  __device__ __forceinline__ box_address await_stage() const {
     shared_.filled[at_.stage].wait(at_.parity);
-    return shared_.ring + at_.stage * problem_.stage_boxes;
+    return ring_ + at_.stage * problem_.stage_boxes;
   }
 
   __device__ __forceinline__ void release(unsigned stage) const {
@@ -140,6 +159,7 @@ class consumer {
 
   const wgmma_problem& problem_;
   wgmma_storage& shared_;
+  box_address ring_;
   int left_box_;
   ring_position at_;
 };
@@ -148,7 +168,7 @@ template <data_type Left, data_type Right>
 __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
   consumer<Left, Right> ring(problem, shared, warp);
-  warp_output<typename decltype(ring)::sum> output(problem, shared.outgoing[warp]);
+  warp_output<typename decltype(ring)::sum> output(problem, shared, warp);
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     block_tile tile = schedule.tile_of(turn, blockIdx.x);
     typename decltype(ring)::tile_sums sums;
@@ -165,14 +185,15 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_product(const __grid_c
   extern __shared__ wgmma_storage aligned_storage[];
   wgmma_storage& shared = aligned_storage[0];
 
-  if (threadIdx.x == 0) {
-    prefetch(problem.left.map);
-    prefetch(problem.right.map);
-    for (int stage = 0; stage < most_stages; ++stage) {
-      shared.filled[stage].initialise(1);
-      shared.drained[stage].initialise(consumer_warps * cluster_blocks);
-    }
+  if (threadIdx.x < most_stages) {
+    shared.filled[threadIdx.x].initialise(producer_warps);
+    shared.drained[threadIdx.x].initialise(consumer_warps * cluster_blocks);
     mbarrier::publish();
+  }
+  if (threadIdx.x == 32) {
+    prefetch(problem.left_map);
+    prefetch(problem.right_map);
+    if (problem.mapped_columns > 0) prefetch(problem.output_map);
   }
   platform::cluster_arrive_relaxed();
   platform::cluster_wait();
@@ -180,12 +201,12 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_product(const __grid_c
 
   // The shuffle shows the compiler that a warp agrees on this, which keeps descriptors in uniform registers.
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
-  if (warp < 4) {
+  if (warp < producer_warps) {
     shrink_registers<40>();
-    if (threadIdx.x == 0) produce<line_bytes * 8 / bits_of(Left)>(problem, shared);
+    if (is_elected()) produce<line_bytes * 8 / bits_of(Left)>(problem, shared, warp);
   } else {
     grow_registers<232>();
-    consume<Left, Right>(problem, shared, warp - 4);
+    consume<Left, Right>(problem, shared, warp - producer_warps);
   }
 
   // No block may return while the other can still arrive at its barriers.

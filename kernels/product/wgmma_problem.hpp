@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/core/primitives/hopper/wgmma.hpp"
+#include "kernels/product/epilogue.hpp"
 #include "kernels/product/wgmma_schedule.hpp"
 
 namespace gantry::detail::hopper {
@@ -14,20 +15,26 @@ inline constexpr int warp_rows = 16;
 /// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
 inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
 
-struct mapped_matrix {
-  CUtensorMap map;
-  matrix_view batch_coordinates;
+inline constexpr int producer_warps = 4;
+
+struct mapped_operand {
+  int lines;
+  int box_bytes;  ///< Less than a whole box where it has fewer lines than that: TMA is slow to fill in zeros.
   bool is_along_k;
 };
 
+/// What the first loads need comes first, since each 64 bytes of it is a miss in the constant cache.
 struct wgmma_problem {
-  mapped_matrix left, right;
-  mapped_matrix output;  ///< Only as far as `mapped_columns`.
-  int mapped_columns;    ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row. 0 where it gets nothing.
-  product common;
+  CUtensorMap left_map, right_map;
+  CUtensorMap output_map;  ///< Only as far as `mapped_columns`.
   tile_schedule schedule;
   int k_steps;
   int stages, stage_boxes;
+  mapped_operand left, right;
+  output_route route;
+  int mapped_columns;  ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row. 0 where it gets nothing.
+  product common;
+  matrix_view left_batches, right_batches, output_batches;  ///< Their offsets are coordinates in the maps.
 };
 
 /// 16 rows of 128 bytes.
@@ -38,6 +45,7 @@ struct alignas(swizzle_period_bytes) output_box {
 struct wgmma_storage {
   operand_box ring[ring_boxes];
   output_box outgoing[consumer_warps][2];
+  line_terms of_rows[consumer_warps][warp_rows];
   mbarrier filled[most_stages];   ///< The stage's bytes have landed.
   mbarrier drained[most_stages];  ///< Every consumer warp of the cluster is done with it.
 };

@@ -26,7 +26,7 @@ class tile_schedule {
         whole_tiles_(order_.count()) {
     // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
     const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
-    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters && columns / cuts_ > fewest_tile_columns) cuts_ *= 2;
+    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters && columns / cuts_ % (2 * fewest_tile_columns) == 0) cuts_ *= 2;
     if (cuts_ > 1) {
       whole_tiles_ -= left_over;
       pieces_ = left_over * cuts_;
@@ -46,10 +46,10 @@ class tile_schedule {
   [[nodiscard]] constexpr int turns() const { return whole_tiles_ + pieces_; }
 
   [[nodiscard]] constexpr block_tile tile_of(int turn, int block_rank) const {
-    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_;
-    const int columns = turn < whole_tiles_ ? columns_ : columns_ / cuts_;
-    const tile_origin pair = order_.origin_of(turn - piece + piece / cuts_);
-    const int across = is_side_by_side_ ? piece % cuts_ * cluster_blocks + block_rank : piece % cuts_;
+    const int halvings = turn < whole_tiles_ ? 0 : cuts_ / 2;  // Of 1, 2 or 4 cuts.
+    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1), columns = columns_ >> halvings;
+    const tile_origin pair = order_.origin_of(turn - piece + (piece >> halvings));
+    const int across = is_side_by_side_ ? in_tile * cluster_blocks + block_rank : in_tile;
     return {pair.batch, static_cast<int>(pair.row) + (is_side_by_side_ ? 0 : block_rank * tile_rows),
             static_cast<int>(pair.column) + across * columns, columns};
   }
@@ -79,16 +79,29 @@ struct batch_axis {
   [[nodiscard]] bool fits() const { return stride < std::int64_t{1} << 37 && extent <= 1 << 30; }
 };
 
-/// Whether the sums need only scaling and rounding, and go to rows that TMA can write.
-inline bool is_stored_by_tma(const product& shape) {
+/// How sums leave the wgmma loop, from the quickest way to the slowest. All but the last go by TMA.
+enum class output_route {
+  as_they_are,  ///< In 32 bits.
+  blended,      ///< With alpha and beta, into 16 bits.
+  fused,        ///< With scales, a bias for each column and an activation, into 16 bits.
+  general,
+};
+
+inline output_route route_of(const product& shape) {
   const matrix_view& output = shape.output;
-  const bool keeps_32_bits = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
-                             shape.alpha.on_device == nullptr && shape.alpha.value == 1 && shape.beta.is_known_zero();
-  const bool rounds_to_16_bits = output.type.bits == 16 && !shape.sums_integers();
-  return (keeps_32_bits || rounds_to_16_bits) && shape.is_plain() && !shape.left.line_sums.exists() &&
-         !shape.right.line_sums.exists() && arrangement_of({shape.left.lines, output}) == arrangement::along_k &&
-         bytes_of(output.type, shape.right.lines) >= 16 && output.row_stride < std::int64_t{1} << 37 &&
-         batch_axis(shape.batches, output).fits();
+  const bool suits_tma = arrangement_of({shape.left.lines, output}) == arrangement::along_k &&
+                         bytes_of(output.type, shape.right.lines) >= 16 && output.row_stride < std::int64_t{1} << 37 &&
+                         batch_axis(shape.batches, output).fits();
+  if (!suits_tma || shape.left.line_sums.exists() || shape.right.line_sums.exists()) return output_route::general;
+
+  const bool ignores_output = shape.beta.is_known_zero();
+  if (output.type.bits == 16) {
+    if (shape.is_plain() && !shape.sums_integers()) return output_route::blended;
+    return ignores_output && shape.bias.row_stride == 0 && shape.output_scale == 1 ? output_route::fused : output_route::general;
+  }
+  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) && shape.is_plain() &&
+                            shape.alpha.on_device == nullptr && shape.alpha.value == 1 && ignores_output;
+  return is_unchanged ? output_route::as_they_are : output_route::general;
 }
 
 }  // namespace gantry::detail::hopper

@@ -13,6 +13,9 @@
 #define GANTRY_GRID_CONSTANT
 #endif
 
+// For a large lambda. Left as a call, it would keep all that it captures in local memory.
+#define GANTRY_INLINE_LAMBDA __attribute__((always_inline))
+
 namespace gantry::detail {
 
 #if defined(__CUDACC__)
@@ -118,6 +121,15 @@ __device__ __forceinline__ std::uint32_t mask_and_flip(std::uint32_t word, std::
   return word;
 #else
   return (word & mask) ^ flip;
+#endif
+}
+
+__device__ __forceinline__ std::uint32_t sum_of_bytes(std::uint32_t word, bool are_signed) {
+  const std::uint32_t biased = are_signed ? word ^ 0x8080'8080 : word, bias = are_signed ? 4 * 128 : 0;
+#if defined(__CUDA_ARCH__)
+  return __dp4a(biased, 0x0101'0101u, -bias);
+#else
+  return (biased & 0xFF) + (biased >> 8 & 0xFF) + (biased >> 16 & 0xFF) + (biased >> 24) - bias;
 #endif
 }
 

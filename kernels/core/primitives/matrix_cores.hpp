@@ -1,8 +1,6 @@
 // NVIDIA's mma.sync and AMD's MFMA behind one face: a warp adds the product of two slabs to 16 by 16 sums.
 //
-// A slab is 16 lines by 4 chunks of 16 bytes along k, and a lane holds whole chunks of it. The instructions would have
-// a lane hold scattered places along k instead. But a sum does not mind the order of its terms, and both operands are
-// out of order in the same way.
+// A slab is 16 lines by 4 chunks of 16 bytes along k.
 #pragma once
 
 #include <gantry/launch/device.hpp>
@@ -52,12 +50,16 @@ struct mma_sync_core {
     }
   }
 
-  /// For a slab of 16-bit elements that lies across k. `pack_at(depth, half)` points to lines 8 half to 8 half + 7.
-  template <class PackAt>
+  /// From shared memory. `pack_at(line, chunk)` points into it.
+  template <bool IsLeft, class PackAt>
+  __device__ __forceinline__ static slab load_along_k(PackAt pack_at) {
+    return load_slab<IsLeft, false>([&](int half, int chunk, int row) { return pack_at(8 * half + row, chunk); });
+  }
+
+  /// For 16-bit elements. `pack_at(depth, half)` points to lines 8 half to 8 half + 7.
+  template <bool IsLeft, class PackAt>
   __device__ __forceinline__ static slab load_across_k(PackAt pack_at) {
-    // Matrix m is to become word m of each lane's chunk.
-    const int matrix = lane() / 8, row = lane() % 8, depth = row / 2 * 8 + 2 * matrix + row % 2;
-    return {load_matrices_transposed(pack_at(depth, 0)), load_matrices_transposed(pack_at(depth, 1))};
+    return load_slab<IsLeft, true>([&](int half, int chunk, int row) { return pack_at(8 * chunk + row, half); });
   }
 
  private:
@@ -87,19 +89,39 @@ struct mma_sync_core {
 #endif
   }
 
-  __device__ __forceinline__ static pack load_matrices_transposed([[maybe_unused]] const pack* row) {
-    pack loaded{};
+  /// A slab is 8 matrices of 8 lines by one chunk. Each side's are loaded in the order that its registers must be in.
+  template <bool IsLeft, bool Transposes, class RowAt>
+  __device__ __forceinline__ static slab load_slab(RowAt row_at) {
+    const auto half_of = [](int matrix) { return IsLeft ? matrix % 2 : matrix / 2; };
+    const auto chunk_of = [](int matrix) { return IsLeft ? matrix / 2 : matrix % 2; };
+    slab loaded;
+#pragma unroll
+    for (int first = 0; first < 4; first += 2) {
+      const auto words = load_matrices<Transposes>(row_at(half_of(lane() / 8), first + chunk_of(lane() / 8), lane() % 8));
+#pragma unroll
+      for (int matrix = 0; matrix < 4; ++matrix) loaded[half_of(matrix)].words[first + chunk_of(matrix)] = words[matrix];
+    }
+    return loaded;
+  }
+
+  template <bool Transposes>
+  __device__ __forceinline__ static std::array<std::uint32_t, 4> load_matrices([[maybe_unused]] const pack* row) {
+    std::array<std::uint32_t, 4> words{};
 #if !defined(__CUDACC__)
-    loaded = std::bit_cast<pack>(host::load_matrices_transposed(row));
+    words = host::load_matrices(row, Transposes);
 #elif __CUDA_ARCH__ >= 800
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(loaded.words[0]), "=r"(loaded.words[1]), "=r"(loaded.words[2]), "=r"(loaded.words[3])
-                 : "r"(shared_address(row))
-                 : "memory");
+#define GANTRY_LDMATRIX(modifier)                                                         \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])           \
+               : "r"(shared_address(row))                                                 \
+               : "memory")
+    if constexpr (Transposes) GANTRY_LDMATRIX(".trans");
+    if constexpr (!Transposes) GANTRY_LDMATRIX("");
+#undef GANTRY_LDMATRIX
 #else
     platform::trap();
 #endif
-    return loaded;
+    return words;
   }
 };
 
@@ -146,7 +168,13 @@ struct mfma_core {
     }
   }
 
-  template <class PackAt>
+  /// The instruction would have a lane hold two half chunks. A whole one gives the same sum, as both sides do it.
+  template <bool IsLeft, class PackAt>
+  __device__ __forceinline__ static slab load_along_k(PackAt pack_at) {
+    return {load_pack(pack_at(line_of(0), chunk()))};
+  }
+
+  template <bool IsLeft, class PackAt>
   __device__ __forceinline__ static slab load_across_k(PackAt pack_at) {
     slab loaded{};
 #pragma unroll

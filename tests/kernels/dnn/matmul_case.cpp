@@ -138,7 +138,8 @@ void matmul_case::expect_right_by_every_method() const {
   std::map<std::string, std::vector<detail::product_method>> kinds;
   for (const detail::product_method& method : detail::methods_for(capabilities(), shape, detail::max_elements)) {
     detail::product_method kind = method;
-    kind.stages = 0;
+    kind.stages = std::min(kind.stages, 1);
+    kind.splits = 1;
     kinds[detail::concatenate(kind)].push_back(method);
   }
 

@@ -98,6 +98,17 @@ TEST(matmul_methods, fuse_the_whole_epilogue_over_batches) {
       .expect_right_by_every_method();
 }
 
+TEST(matmul_methods, fuse_scales_a_bias_and_an_activation_into_16_bits) {
+  const auto [is_small, m, n, k] = sizes();
+  const std::int64_t columns = is_small ? 24 : n;
+  for (const auto& [input, output] : {std::pair{type::s8, type::f16}, {type::f8_e4m3, type::bf16}}) {
+    matmul_case({.transpose_b = true, .scale = input == type::s8 ? 0.0001f : 1, .activation = dnn::activation_function::gelu_erf},
+                {.src = padded(input, m, 40), .weights = padded(input, columns, 40), .dst = padded(output, m, columns),
+                 .bias = {{output, {columns}}}, .src_scales = {{type::f32, {m}}}, .weight_scales = {{type::f32, {columns}}}})
+        .expect_right_by_every_method();
+  }
+}
+
 TEST(matmul_methods, walk_more_tiles_than_are_resident) {
   SKIP_UNLESS(!capabilities().is_emulated);
   matmul_case({.transpose_b = true}, {{type::s8, {2300, 16}}, {type::s8, {2040, 16}}, {type::s32, {2300, 2040}}}).expect_right();

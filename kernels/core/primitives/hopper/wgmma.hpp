@@ -30,14 +30,34 @@ struct alignas(swizzle_period_bytes) operand_box {
 /// One instruction takes 32 bytes of k, whatever the type.
 inline constexpr int slices_per_box = 4;
 
-/// How wgmma finds a slice of k in consecutive boxes.
-template <bool IsAlongK>
-__device__ __forceinline__ std::uint64_t describe(const operand_box* boxes, int slice) {
-  constexpr std::uint64_t next_box = sizeof(operand_box) >> 4, next_8_lines = swizzle_period_bytes >> 4,
-                          swizzle_128 = 1;
-  constexpr int slice_bytes = (IsAlongK ? line_bytes : sizeof(operand_box)) / slices_per_box;
-  const std::uint32_t start = ((shared_address(boxes) & 0x3FFFF) + slice * slice_bytes) >> 4;
-  return start | next_box << 16 | next_8_lines << 32 | swizzle_128 << 62;
+/// Where a box is, in the 16 bytes that wgmma counts in.
+struct box_address {
+  static constexpr std::uint32_t box_size = sizeof(operand_box) >> 4;
+
+  std::uint32_t start;
+
+  __device__ explicit box_address(const operand_box* box) : start((shared_address(box) & 0x3FFFF) >> 4) {}
+
+  __device__ box_address operator+(int boxes) const {
+    box_address next = *this;
+    next.start += boxes * box_size;
+    return next;
+  }
+
+  /// How wgmma finds a slice of k, in this box and those after it.
+  template <bool IsAlongK>
+  [[nodiscard]] __device__ std::uint64_t describe(int slice) const {
+    constexpr std::uint64_t next_8_lines = swizzle_period_bytes >> 4, swizzle_128 = 1;
+    constexpr std::uint32_t slice_size = (IsAlongK ? line_bytes >> 4 : box_size) / slices_per_box;
+    return (start + slice * slice_size + (box_size << 16)) | next_8_lines << 32 | swizzle_128 << 62;
+  }
+};
+
+/// True in one lane, in a way that tells the compiler so.
+__device__ __forceinline__ bool is_elected() {
+  std::uint32_t elected;
+  asm volatile("{ .reg .pred elected; elect.sync _|elected, 0xFFFFFFFF; selp.b32 %0, 1, 0, elected; }" : "=r"(elected));
+  return elected != 0;
 }
 
 // Instructions are issued in batches, and return before their work is done.
@@ -56,9 +76,10 @@ __device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.
 #define GANTRY_NAMES_64 GANTRY_NAMES_32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define GANTRY_NAMES_128 GANTRY_NAMES_64 \
+#define GANTRY_NAMES_96 GANTRY_NAMES_64 \
   ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
-  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
+  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define GANTRY_NAMES_128 GANTRY_NAMES_96 \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
   ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define GANTRY_VALUES_4(c, i) c(values[i]), c(values[i + 1]), c(values[i + 2]), c(values[i + 3])
@@ -66,6 +87,7 @@ __device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.
   GANTRY_VALUES_4(c, i), GANTRY_VALUES_4(c, i + 4), GANTRY_VALUES_4(c, i + 8), GANTRY_VALUES_4(c, i + 12)
 #define GANTRY_VALUES_32(c, i) GANTRY_VALUES_16(c, i), GANTRY_VALUES_16(c, i + 16)
 #define GANTRY_VALUES_64(c, i) GANTRY_VALUES_32(c, i), GANTRY_VALUES_32(c, i + 32)
+#define GANTRY_VALUES_96(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_32(c, i + 64)
 #define GANTRY_VALUES_128(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_64(c, i + 64)
 #define GANTRY_WGMMA(columns, registers, types, kind, descriptors, flag, tail)                                \
   asm volatile("{ .reg .pred keeps; setp.ne.b32 keeps, " flag ", 0;\n"                                        \
@@ -77,6 +99,7 @@ __device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.
   if constexpr (Left == data_type::left_type && Right == data_type::right_type) {                             \
     if constexpr (Width == 64) GANTRY_WGMMA(64, 32, types, kind, "%32, %33", "%34", tail("%35, %36"));        \
     if constexpr (Width == 128) GANTRY_WGMMA(128, 64, types, kind, "%64, %65", "%66", tail("%67, %68"));      \
+    if constexpr (Width == 192) GANTRY_WGMMA(192, 96, types, kind, "%96, %97", "%98", tail("%99, %100"));     \
     if constexpr (Width == 256) GANTRY_WGMMA(256, 128, types, kind, "%128, %129", "%130", tail("%131, %132"));\
   }
 // Only floats take signs for their operands, and only 16-bit ones take transposes.
@@ -96,7 +119,7 @@ struct accumulator {
   /// Adds a slice's product to the first `Width` columns, or with `keeps` off starts them afresh.
   template <int Width, data_type Left, data_type Right, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void multiply_add(std::uint64_t left, std::uint64_t right, bool keeps) {
-    static_assert(Width <= Columns && (Width == 64 || Width == 128 || Width == 256));
+    static_assert(Width <= Columns && Width % 64 == 0);
     GANTRY_WGMMA_OF(f16, f16, "k16.f32.f16.f16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(f32, f32, "k8.f32.tf32.tf32", "+f", GANTRY_SIGNS)

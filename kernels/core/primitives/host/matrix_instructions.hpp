@@ -46,13 +46,20 @@ void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<st
   __syncwarp();
 }
 
-/// ldmatrix.x4.trans. Lane 8 m + r points to row r of matrix m, and gets column lane / 4 of two rows of each matrix.
-inline std::array<std::uint32_t, 4> load_matrices_transposed(const void* row) {
-  return run_of<std::uint32_t, 4>([&](int matrix) {
-    const auto element = [&](int r) { return static_cast<const std::uint16_t*>(__shfl(row, 8 * matrix + r))[lane() / 4]; };
-    const std::uint32_t low = element(lane() % 4 * 2), high = element(lane() % 4 * 2 + 1);
-    return low | high << 16;
+/// ldmatrix.x4. Lane 8 m + r points to row r of matrix m. Of each matrix, transposed or not, a lane gets the elements
+/// 2 (lane % 4) and the next in row lane / 4.
+inline std::array<std::uint32_t, 4> load_matrices(const void* own_row, bool transposes) {
+  static thread_local std::uint16_t rows[32][8];
+  std::memcpy(rows[lane()], own_row, sizeof rows[0]);
+  __syncwarp();
+  const auto words = run_of<std::uint32_t, 4>([&](int matrix) {
+    const auto element = [&](int row, int column) -> std::uint32_t {
+      return transposes ? rows[8 * matrix + column][row] : rows[8 * matrix + row][column];
+    };
+    return element(lane() / 4, lane() % 4 * 2) | element(lane() / 4, lane() % 4 * 2 + 1) << 16;
   });
+  __syncwarp();
+  return words;
 }
 
 /// v_mfma_f32_16x16x16 for 16 bits, and v_mfma_i32_16x16x32_i8.

@@ -3,6 +3,7 @@
 
 #include <gantry/core/data_type.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -55,15 +56,12 @@ struct float_format {
     const auto f32 = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t sign = f32 >= f32_sign ? sign_bit() : 0, magnitude = f32 & ~f32_sign;
     if (specials == special_codes::exponent_only) return encode_exponent(magnitude, rules);
-    if (specials == special_codes::none && magnitude > f32_infinity) return sign | largest_code();
-    if (magnitude > f32_infinity) return nan_code();
 
-    const std::uint32_t code = round(magnitude);
-    if (code == 0 && specials == special_codes::unsigned_zero) return 0;
-    if (code <= largest_code()) return sign | code;
-    const bool saturates = sign_bit() == 0x80 && rules.overflow == overflow_mode::saturate;
-    if (saturates || specials == special_codes::none) return sign | largest_code();
-    return specials == special_codes::ieee ? sign | (largest_code() + 1) : nan_code();
+    const bool saturates = specials == special_codes::none || (sign_bit() == 0x80 && rules.overflow == overflow_mode::saturate);
+    const std::uint32_t code = std::min(round(magnitude), largest_code() + (saturates ? 0 : 1));
+    if (magnitude > f32_infinity && specials != special_codes::none) return nan_code();
+    // The code after the largest is infinity, or else NaN.
+    return specials == special_codes::unsigned_zero && code == 0 ? 0 : sign | code;
   }
 
  private:
@@ -78,17 +76,14 @@ struct float_format {
 
   /// As if the exponent had no upper end.
   [[nodiscard]] constexpr std::uint32_t round(std::uint32_t magnitude) const {
-    const bool is_normal = magnitude >= f32_hidden_one;
-    const std::uint32_t significand = magnitude % f32_hidden_one + (is_normal ? f32_hidden_one : 0);
-    const int exponent = (is_normal ? static_cast<int>(magnitude >> 23) : 1) - 127 + bias;
+    // A carry out of the mantissa goes into the exponent, as it should.
+    const std::uint32_t rebiased = magnitude - ((127 - bias) << 23), is_odd = rebiased >> dropped_bits() & 1;
+    const std::uint32_t normal = (rebiased + (1u << (dropped_bits() - 1)) - 1 + is_odd) >> dropped_bits();
 
-    // Below the smallest normal the exponent stays put, and more bits fall off instead.
-    const int shift = dropped_bits() + (exponent < 1 ? 1 - exponent : 0);
-    if (shift > 24) return 0;
-    // The hidden one, and a carry out of the rounding, each add one to the exponent field.
-    const std::uint32_t field = static_cast<std::uint32_t>(exponent < 1 ? 0 : exponent - 1) << mantissa_bits;
-    const std::uint32_t is_odd = (field + (significand >> shift)) & 1;
-    return field + ((significand + (1u << (shift - 1)) - 1 + is_odd) >> shift);
+    // Subnormals are evenly spaced. So are the floats after `anchor`, and by the same step: the addition rounds.
+    const std::uint32_t smallest_normal = (128 - bias) << 23, anchor = smallest_normal + (dropped_bits() << 23);
+    const float sum = std::bit_cast<float>(magnitude) + std::bit_cast<float>(anchor);
+    return magnitude >= smallest_normal || bias == 127 ? normal : std::bit_cast<std::uint32_t>(sum) - anchor;
   }
 
   [[nodiscard]] constexpr std::uint32_t encode_exponent(std::uint32_t magnitude, rounding_rules rules) const {

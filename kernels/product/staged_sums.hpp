@@ -1,0 +1,76 @@
+// A tile's sums on their way through shared memory to the epilogue, which is also where the parts of a split k meet.
+#pragma once
+
+#include <gantry/launch/in_kernel.hpp>
+
+#include "kernels/product/epilogue.hpp"
+
+namespace gantry::detail {
+
+/// This block's share of `steps`, where the grid's x splits k.
+struct step_range {
+  int first, end;
+
+  __device__ explicit step_range(int steps) {
+    const int share = (steps + static_cast<int>(gridDim.x) - 1) >> (__ffs(static_cast<int>(gridDim.x)) - 1);
+    first = share * static_cast<int>(blockIdx.x);
+    end = min(first + share, steps);
+  }
+};
+
+/// `Parts` of them come from this block's warps, and have yet to be added.
+template <class Sum, int Rows, int Columns, int Parts = 1>
+struct staged_sums {
+  pack quads[Parts][Rows / 4][Columns];  ///< Four rows of a column each.
+
+  __device__ void store(int part, int row, int column, Sum sum) {
+    quads[part][row / 4][column].words[row % 4] = std::bit_cast<std::uint32_t>(sum);
+  }
+
+  /// Every thread calls this, once it has stored its own. The grid's x is a cluster, of a power of two of blocks that each
+  /// hold a part of k. They share out the tile, and add in a fixed order.
+  __device__ __forceinline__ void finish(const product& problem, tile_origin tile) {
+    constexpr int run = Rows > 16 ? 8 : 4;
+    const int blocks = static_cast<int>(gridDim.x), column = static_cast<int>(threadIdx.x % Columns);
+    const int runs_at_once = static_cast<int>(blockDim.x / Columns);
+    const epilogue output(problem, tile.batch);
+    const line_terms of_column = output.terms_of<1>(false, [&](int) { return tile.column + column; })[0];
+    blocks > 1 ? this_cluster().sync() : __syncthreads();
+
+    const auto rows = static_cast<int>(min(problem.left.lines - tile.row, std::int64_t{Rows}));
+#pragma unroll 1
+    for (int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x); row < rows; row += run * runs_at_once * blocks) {
+      std::array<line_terms, run> of_rows{};
+      if (output.has_row_terms()) of_rows = output.terms_of<run>(true, [&](int i) { return tile.row + row + i; });
+      std::array<Sum, run> sums{};
+      if (blocks == 1) {
+        add_to(sums, row, column);
+      } else {
+#pragma unroll 1
+        for (int block = 0; block < blocks; block += 2) {
+          this_cluster().map(this, block)->add_to(sums, row, column);
+          this_cluster().map(this, block + 1)->add_to(sums, row, column);
+        }
+      }
+      output.finish(sums, tile.row + row, tile.column + column, of_column, [&](int i) { return of_rows[i]; });
+    }
+
+    // Nobody may reuse this memory, or return, while another still reads it. Nothing needs to become visible.
+    if (blocks == 1) return __syncthreads();
+    platform::cluster_arrive_relaxed();
+    platform::cluster_wait();
+  }
+
+ private:
+  template <std::size_t N>
+  __device__ __forceinline__ void add_to(std::array<Sum, N>& sums, int row, int column) const {
+#pragma unroll
+    for (int i = 0; i < Parts * static_cast<int>(N) / 4; ++i) {
+      const pack quad = load_pack(&quads[i % Parts][row / 4 + i / Parts][column]);
+#pragma unroll
+      for (int r = 0; r < 4; ++r) sums[i / Parts * 4 + r] += std::bit_cast<Sum>(quad.words[r]);
+    }
+  }
+};
+
+}  // namespace gantry::detail
