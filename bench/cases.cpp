@@ -28,10 +28,18 @@ const std::vector<family>& families() {
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
-      {"gemm", "MxNxK", {"tn", "nn", "nt", "tt", "fast"}, "the transposes of A and B, or tn with fast_accumulation", make_gemm_row,
+      {"gemm",
+       "MxNxK",
+       {"tn", "nn", "nt", "tt", "fast"},
+       "the transposes of A and B, or tn with fast_accumulation",
+       make_gemm_row,
        {f32, f16, bf16, f8_e4m3, f8_e5m2, s8}},
       {"matmul", "MxNxK", {"bf16", "f16"}, "the type of src", make_matmul_row, {s4, f4_e2m1, f4_e3m0}},
-      {"quantize", "N", {"tensor", "mx"}, "one given scale, or one computed for each 32", make_quantize_row,
+      {"quantize",
+       "N",
+       {"tensor", "mx"},
+       "one given scale, or one computed for each 32",
+       make_quantize_row,
        {f8_e4m3, f8_e5m2, f8_e4m3_fnuz, f8_e5m2_fnuz, f4_e2m1, f4_e3m0, s8, s4}},
       {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row},
       {"dot", "N", {}, "", make_dot_row},
@@ -131,10 +139,11 @@ std::vector<std::string> headline_cases(bool is_emulated) {
   for (const std::string& name : is_emulated ? small : full) names.push_back(name);
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
 
-  const words small_products{"gemm/bf16/64x64x64", "gemm/bf16/16x256x512", "gemm/bf16/65x63x67", "gemm/f8_e4m3/64x64x128",
-                             "gemm/s8/64x64x128", "matmul/s4/16x256x512", "matmul/f4_e2m1/16x256x512", "quantize/f8_e4m3/262144"};
-  const words full_products{"gemm/bf16/1024x1024x1024", "gemm/bf16/16x8192x8192", "gemm/bf16/4097x4095x4099",
-                            "gemm/f8_e4m3/8192x8192x8192", "gemm/s8/8192x8192x8192", "matmul/s4/16x8192x8192",
+  const words small_products{"gemm/bf16/64x64x64",        "gemm/bf16/16x256x512",   "gemm/bf16/65x63x67",
+                             "gemm/f8_e4m3/64x64x128",    "gemm/s8/64x64x128",      "matmul/s4/16x256x512",
+                             "matmul/f4_e2m1/16x256x512", "quantize/f8_e4m3/262144"};
+  const words full_products{"gemm/bf16/1024x1024x1024",    "gemm/bf16/16x8192x8192",    "gemm/bf16/4097x4095x4099",
+                            "gemm/f8_e4m3/8192x8192x8192", "gemm/s8/8192x8192x8192",    "matmul/s4/16x8192x8192",
                             "matmul/f4_e2m1/16x8192x8192", "quantize/f8_e4m3/268435456"};
   for (const std::string& name : is_emulated ? small_products : full_products) names.push_back(name);
   return names;

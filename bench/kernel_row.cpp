@@ -14,11 +14,11 @@ namespace {
 /// A code of all ones, in a type where that is a NaN.
 bool has_poison(const host_array& output) {
   if (!std::isnan(host_array{output.type, std::vector(8, std::byte{0xFF})}[0])) return false;
-  const auto bytes = static_cast<std::size_t>(bits_of(output.type) / 8);
+  const auto bytes = std::max(bits_of(output.type) / 8, 1);
   const std::byte* const first = output.bytes.data();
   const std::byte* const end = first + output.bytes.size();
   for (const std::byte* at = first; (at = std::find(at, end, std::byte{0xFF})) != end; ++at) {
-    if (std::isnan(output[static_cast<std::int64_t>((at - first) / bytes)])) return true;
+    if (std::isnan(output[(at - first) / bytes])) return true;
   }
   return false;
 }

@@ -18,6 +18,9 @@ gantry_warnings(gantry_kernels)
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
   find_package(rocprim REQUIRED)
   target_link_libraries(gantry_kernels PRIVATE $<BUILD_INTERFACE:roc::rocprim>)
+  # Clang stops inlining into a large kernel, and what the calls then refer to goes to scratch memory.
+  target_compile_options(gantry_kernels PRIVATE
+    "$<$<COMPILE_LANGUAGE:HIP>:SHELL:-mllvm -amdgpu-early-inline-all=true -mllvm -amdgpu-function-calls=false>")
 endif()
 
 # wgmma exists in sm_90a alone, so Hopper's kernels are built on their own, whatever else is.

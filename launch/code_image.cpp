@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <set>
 
+#include "launch/message.hpp"
+
 namespace gantry::detail {
 namespace {
 
@@ -47,9 +49,7 @@ std::string architectures_in(std::string_view image) {
       if (name.size() >= prefix.size() + 2 && std::isdigit(name[prefix.size()]) != 0) found.insert(name);
     }
   }
-  std::string list;
-  for (const std::string_view name : found) list.append(list.empty() ? "" : ", ").append(name);
-  return list;
+  return join(found, ", ");
 }
 
 }  // namespace gantry::detail

@@ -42,10 +42,8 @@ struct enum_rule {
 
   static void require_named(const subject& owner, const char* field, type hint) {
     if (index(hint) < Names.size()) return;
-    std::string choices;
-    for (const char* name : Names) choices += concatenate(choices.empty() ? "" : ", ", name);
     owner.refuse(errc::invalid_argument, field, " = ", value(hint), " is not a value of its type; use one of ",
-                 choices);
+                 join(Names, ", "));
   }
 };
 

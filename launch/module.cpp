@@ -16,11 +16,7 @@ namespace platform = detail::platform;
 
 constexpr std::uintmax_t largest_image_bytes = std::uintmax_t{1} << 31;
 
-std::string list(std::span<const std::size_t> sizes) {
-  std::string text;
-  for (const std::size_t bytes : sizes) text += detail::concatenate(text.empty() ? "" : ", ", bytes);
-  return "(" + text + ")";
-}
+std::string list(std::span<const std::size_t> sizes) { return "(" + detail::join(sizes, ", ") + ")"; }
 
 }  // namespace
 

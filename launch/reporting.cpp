@@ -101,9 +101,7 @@ std::string describe(const config& options) {
 void require_only(const subject& owner, const config& options, std::initializer_list<std::string_view> allowed) {
   const auto check_one = [&](std::string_view name, bool is_given = true) {
     if (!is_given || std::ranges::find(allowed, name) != allowed.end()) return;
-    std::string choices;
-    for (const std::string_view choice : allowed) choices += concatenate(choices.empty() ? "" : ", ", choice);
-    owner.refuse(errc::invalid_argument, name, " belongs to a single launch; here, use only ", choices);
+    owner.refuse(errc::invalid_argument, name, " belongs to a single launch; here, use only ", join(allowed, ", "));
   };
   check_one("grid", options.get<grid>().has_value());
   check_one("block", options.get<block>().has_value());

@@ -22,7 +22,9 @@ cudaDataType native(data_type type) {
   }
 }
 
-cublasComputeType_t sums_of(const gemm_shape& shape) { return shape.type == data_type::s8 ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F; }
+cublasComputeType_t sums_of(const gemm_shape& shape) {
+  return shape.type == data_type::s8 ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F;
+}
 
 cublasOperation_t native(blas::op op) { return op == blas::op::none ? CUBLAS_OP_N : CUBLAS_OP_T; }
 
@@ -39,12 +41,14 @@ struct library {
 };
 
 /// The algorithms that cuBLASLt's heuristic proposes.
-std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const gemm_shape& shape,
-                                const void* a, const void* b, void* c) {
+std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const gemm_shape& shape, const void* a,
+                                const void* b, void* c) {
   const auto handle = create(cublasLtCreate, cublasLtDestroy);
-  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape), shape.type == data_type::s8 ? CUDA_R_32I : CUDA_R_32F);
+  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape),
+                              shape.type == data_type::s8 ? CUDA_R_32I : CUDA_R_32F);
   if (const std::int8_t on = 1; shape.accumulates_fast) {
-    require(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_FAST_ACCUM, &on, sizeof on), "setting the mode");
+    require(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_FAST_ACCUM, &on, sizeof on),
+            "setting the mode");
   }
   const auto layout = [&](data_type type, blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
     if (op != blas::op::none) std::swap(rows, columns);
@@ -75,8 +79,8 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
   for (int i = 0; i < count; ++i) {
     candidates.push_back({"cuBLASLt, candidate " + std::to_string(i + 1) + " of " + std::to_string(count),
                           [=, algorithm = found.at(i).algo] {
-                            require(cublasLtMatmul(handle.get(), product.get(), one_for(shape), a, of_a.get(), b, of_b.get(),
-                                                   &zero, c, of_c.get(), c, of_c.get(), &algorithm,
+                            require(cublasLtMatmul(handle.get(), product.get(), one_for(shape), a, of_a.get(), b,
+                                                   of_b.get(), &zero, c, of_c.get(), c, of_c.get(), &algorithm,
                                                    cublas.workspace->data(), workspace_bytes, stream.get()),
                                     "cublasLtMatmul");
                           }});
@@ -93,14 +97,16 @@ std::string blas_peer_version() {
 
 peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c) {
   const library cublas(stream);
-  peer_list peers{lt_candidates(stream, cublas, shape, a, b, c), "cuBLASLt offers nothing for these types and transposes"};
+  peer_list peers{lt_candidates(stream, cublas, shape, a, b, c),
+                  "cuBLASLt offers nothing for these types and transposes"};
   if (bits_of(shape.type) == 8 && (shape.type != data_type::s8 || peers.candidates.empty())) return peers;
-  peers.candidates.push_back({"cuBLAS", [=, type = native(shape.type)] {
-                                require(cublasGemmEx_64(cublas.handle.get(), native(shape.transpose_a),
-                                                        native(shape.transpose_b), shape.m, shape.n, shape.k, one_for(shape), a,
-                                                        type, shape.lda, b, type, shape.ldb, &zero, c, native(shape.output_type), shape.ldc, sums_of(shape), CUBLAS_GEMM_DEFAULT),
-                                        "cublasGemmEx");
-                              }});
+  peers.candidates.push_back(
+      {"cuBLAS", [=, type = native(shape.type)] {
+         require(cublasGemmEx_64(cublas.handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m,
+                                 shape.n, shape.k, one_for(shape), a, type, shape.lda, b, type, shape.ldb, &zero, c,
+                                 native(shape.output_type), shape.ldc, sums_of(shape), CUBLAS_GEMM_DEFAULT),
+                 "cublasGemmEx");
+       }});
   return peers;
 }
 

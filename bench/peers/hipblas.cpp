@@ -30,7 +30,8 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
   const hipblasComputeType_t sums = shape.type == data_type::s8 ? HIPBLAS_COMPUTE_32I : HIPBLAS_COMPUTE_32F;
   const auto run = [=, handle = handle_on(stream), type = native(shape.type)] {
     require(hipblasGemmEx_64(handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m, shape.n,
-                             shape.k, one_for(shape), a, type, shape.lda, b, type, shape.ldb, &zero, c, native(shape.output_type), shape.ldc, sums, HIPBLAS_GEMM_DEFAULT),
+                             shape.k, one_for(shape), a, type, shape.lda, b, type, shape.ldb, &zero, c,
+                             native(shape.output_type), shape.ldc, sums, HIPBLAS_GEMM_DEFAULT),
             "hipblasGemmEx");
   };
   return {{{"hipBLAS", run}}};

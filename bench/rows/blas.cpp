@@ -16,8 +16,8 @@ row make_gemv_row(const bench_case& spec, stopwatch& clock) {
   std::vector<sample> expected;
   const host_array host_a = a.to_host(), host_x = x.to_host();
   for (const std::int64_t i : sample_indices(outputs, 512)) {
-    expected.push_back(
-        sum_of_products(i, terms, [&](std::int64_t j) { return host_a[transposes ? i * m + j : j * m + i] * host_x[j]; }));
+    expected.push_back(sum_of_products(
+        i, terms, [&](std::int64_t j) { return host_a[transposes ? i * m + j : j * m + i] * host_x[j]; }));
   }
 
   const auto ours = [=, plan = blas::gemv_plan(shape)] { plan.run(stream, 1, a.data(), x.data(), 0, y.data()); };

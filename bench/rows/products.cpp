@@ -45,10 +45,12 @@ row make_gemm_row(const bench_case& spec, stopwatch& clock) {
   const bool is_fast = spec.variant == "fast";
   const bool transposes_a = is_fast || spec.variant[0] == 't', transposes_b = spec.variant[1] == 't';
   const auto op_of = [](bool transposes) { return transposes ? blas::op::transpose : blas::op::none; };
-  gemm_shape shape{{spec.type, op_of(transposes_a), op_of(transposes_b), m, n, k, transposes_a ? k : m, transposes_b ? n : k, m}};
+  gemm_shape shape{
+      {spec.type, op_of(transposes_a), op_of(transposes_b), m, n, k, transposes_a ? k : m, transposes_b ? n : k, m}};
   if (bits_of(spec.type) == 8) shape.output_type = spec.type == data_type::s8 ? data_type::s32 : data_type::bf16;
   shape.accumulates_fast = is_fast && bits_of(spec.type) == 8 && spec.type != data_type::s8;
-  const random_array a(stream, spec.type, m * k, 1), b(stream, spec.type, k * n, 2), c(stream, shape.output_type, m * n, 3);
+  const random_array a(stream, spec.type, m * k, 1), b(stream, spec.type, k * n, 2),
+      c(stream, shape.output_type, m * n, 3);
 
   std::vector<sample> expected;
   const host_array host_a = a.to_host(), host_b = b.to_host();
@@ -69,7 +71,8 @@ row make_matmul_row(const bench_case& spec, stopwatch& clock) {
   const std::int64_t m = spec.shape[0], n = spec.shape[1], k = spec.shape[2];
   const data_type wide = spec.variant == "f16" ? data_type::f16 : data_type::bf16;
   const std::int64_t block = spec.type == data_type::s4 ? 128 : 32, blocks = detail::divide_up(k, block);
-  const tensor_layout of_wide(wide, {n, k}), of_scales(spec.type == data_type::s4 ? wide : data_type::e8m0, {n, blocks});
+  const tensor_layout of_wide(wide, {n, k}),
+      of_scales(spec.type == data_type::s4 ? wide : data_type::e8m0, {n, blocks});
   const dnn::matmul_attributes attributes{.transpose_b = true, .block_size = block};
   const tensor_layout of_packed = dnn::prepacked_layout(attributes, {spec.type, {n, k}});
   const std::int64_t stride = of_packed.strides()[0];
@@ -77,7 +80,8 @@ row make_matmul_row(const bench_case& spec, stopwatch& clock) {
   const random_array src(stream, wide, m * k, 1), weights(stream, wide, n * k, 2), dst(stream, wide, m * n, 3);
   const random_array packed(stream, spec.type, n * stride, 4), scales(stream, of_scales.type(), n * blocks, 5);
   const dnn::quantization_attributes in_blocks{dnn::quantization_type::per_block, 1, block};
-  const tensor_view wide_view{weights.data(), of_wide}, packed_view{packed.data(), of_packed}, scales_view{scales.data(), of_scales};
+  const tensor_view wide_view{weights.data(), of_wide}, packed_view{packed.data(), of_packed},
+      scales_view{scales.data(), of_scales};
   dnn::quantize_to_fit(stream, in_blocks, wide_view, packed_view, scales_view);
   dnn::dequantize(stream, in_blocks, packed_view, wide_view, scales_view);
 
@@ -90,8 +94,12 @@ row make_matmul_row(const bench_case& spec, stopwatch& clock) {
     }));
   }
 
-  const dnn::matmul_plan plan(attributes, {.src = {wide, {m, k}}, .weights = of_packed, .dst = {wide, {m, n}}, .weight_scales = of_scales});
-  const work ours = run_of(stream, plan, dnn::matmul_pointers{.src = src.data(), .weights = packed.data(), .dst = dst.data(), .weight_scales = scales.data()});
+  const dnn::matmul_plan plan(
+      attributes, {.src = {wide, {m, k}}, .weights = of_packed, .dst = {wide, {m, n}}, .weight_scales = of_scales});
+  const work ours =
+      run_of(stream, plan,
+             dnn::matmul_pointers{
+                 .src = src.data(), .weights = packed.data(), .dst = dst.data(), .weight_scales = scales.data()});
   const gemm_shape theirs{{wide, blas::op::transpose, blas::op::none, n, m, k, k, k, n}};
   return make_product_row({ours, gemm_peers(stream, theirs, weights.data(), src.data(), dst.data()), dst, expected, k},
                           {src, weights, packed, scales}, spec, clock);

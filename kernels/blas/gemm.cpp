@@ -9,8 +9,8 @@ namespace {
 
 constexpr checks require{"gemm"};
 
-product_operand checked_operand(const char* field, data_type type, std::int64_t stride, std::int64_t lines, std::int64_t k,
-                                bool is_along_k) {
+product_operand checked_operand(const char* field, data_type type, std::int64_t stride, std::int64_t lines,
+                                std::int64_t k, bool is_along_k) {
   check_leading_dimension(require, field, stride, is_along_k ? k : lines, is_along_k ? lines : k);
   return {lines, {.type = type, .row_stride = is_along_k ? stride : 1, .column_stride = is_along_k ? 1 : stride}};
 }
@@ -53,7 +53,9 @@ class gemm_state final : public plan_state {
     (problem.k == 0 ? plans_->beta_alone : plans_->whole).run(on, problem);
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plans_ ? plans_->whole.workspace_bytes() : 0; }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
+    return plans_ ? plans_->whole.workspace_bytes() : 0;
+  }
 
   [[nodiscard]] std::vector<launch_report> launches() const override {
     return plans_ ? plans_->whole.launches() : std::vector<launch_report>();

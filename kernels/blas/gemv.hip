@@ -2,6 +2,7 @@
 
 #include "kernels/blas/gemv_kernels.hpp"
 #include "kernels/core/plan_state.hpp"
+#include "kernels/core/primitives/built_for.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -21,7 +22,7 @@ bool can_double(std::int64_t blocks) { return 4 * blocks <= 5 * std::int64_t{cap
 
 /// Blocks in each of `count` clusters, of which no more than `useful` have work.
 int split_for(std::int64_t count, std::int64_t useful) {
-  const auto limit = std::min({useful, std::int64_t{capabilities().max_cluster_size}, std::int64_t{8}});
+  const auto limit = std::min({useful, std::int64_t{usable_cluster_size(capabilities())}, std::int64_t{8}});
   int split = 1;
   while (2 * std::int64_t{split} <= limit && can_double(count * split)) split *= 2;
   return split;

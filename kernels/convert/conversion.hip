@@ -20,10 +20,12 @@ __global__ void __launch_bounds__(conversion_threads, 3) convert_dense(const GAN
       code_run<dense_runs::count> zero_points{};
       const auto scale_codes = load_codes<dense_runs::count>(problem.scales.data, problem.scales.type, group_at);
       const conversion::operand& of_zero_points = problem.zero_points;
-      if (of_zero_points.data != nullptr) zero_points = load_codes<dense_runs::count>(of_zero_points.data, of_zero_points.type, group_at);
+      if (of_zero_points.data != nullptr)
+        zero_points = load_codes<dense_runs::count>(of_zero_points.data, of_zero_points.type, group_at);
       const auto scales = widen_scales(problem.scales.type, scale_codes);
       for_each_run(values, [&](int i, const auto& run) {
-        const std::int32_t zero_point = of_zero_points.data != nullptr ? integer_of(of_zero_points.type, zero_points[i]) : 0;
+        const std::int32_t zero_point =
+            of_zero_points.data != nullptr ? integer_of(of_zero_points.type, zero_points[i]) : 0;
         return problem.rescaled(run, scales[i], static_cast<float>(zero_point));
       });
     }
@@ -53,7 +55,8 @@ __global__ void __launch_bounds__(conversion_threads) convert_general(const GANT
   take_turn();
   const bool is_packed = problem.dst.type.bits == 4;
   const grid_group grid = this_grid();
-  for (auto i = problem.dense_run_count * run_length + grid.thread_rank(); i < problem.count; i += grid.thread_count()) {
+  for (auto i = problem.dense_run_count * run_length + grid.thread_rank(); i < problem.count;
+       i += grid.thread_count()) {
     auto at = problem.walk.offsets(i);
     const std::int64_t byte = at[conversion::of_dst] >> 1;
     if (is_packed && i > 0 && problem.walk.offsets(i - 1)[conversion::of_dst] >> 1 == byte) continue;
@@ -85,8 +88,9 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
   const auto scales = problem.walk.pattern_of(conversion::of_scales);
   const auto zero_points = problem.walk.pattern_of(conversion::of_zero_points);
   const bool has_whole_runs = scales.holds && (scales.period == 1 || scales.repeats % run_length == 0);
-  const bool zero_points_follow = problem.zero_points.type == data_type::undef ||
-                                  (zero_points.holds && zero_points.repeats == scales.repeats && zero_points.period == scales.period);
+  const bool zero_points_follow =
+      problem.zero_points.type == data_type::undef ||
+      (zero_points.holds && zero_points.repeats == scales.repeats && zero_points.period == scales.period);
   if (is_dense(conversion::of_dst, problem.dst.type) && is_dense(conversion::of_src, problem.src.type) &&
       has_whole_runs && zero_points_follow) {
     problem.dense_run_count = problem.count / run_length;

@@ -57,7 +57,8 @@ struct conversion {
   [[nodiscard]] __device__ __forceinline__ std::array<float, N> rescaled(std::array<float, N> values, float scale,
                                                                          float zero_point) const {
     if (kind == conversion_kind::cast) return values;
-    if (kind == conversion_kind::dequantize) return run_of<float, N>([&](int i) { return (values[i] - zero_point) * scale; });
+    if (kind == conversion_kind::dequantize)
+      return run_of<float, N>([&](int i) { return (values[i] - zero_point) * scale; });
     values = divided(values, scale);
     if (zero_point == 0) return values;  // Adding it would lose the sign of -0.
     return run_of<float, N>([&](int i) { return (adds_zero_point_last ? rintf(values[i]) : values[i]) + zero_point; });

@@ -13,7 +13,9 @@ class dense_runs {
 
   /// Those of `first`, `first + stride` and so on that are below `end`.
   __device__ dense_runs(std::int64_t first, int stride, std::int64_t end)
-      : first_(first), stride_(stride), reach_(static_cast<int>(max(min(end - first, std::int64_t{count * stride}), std::int64_t{0}))) {}
+      : first_(first),
+        stride_(stride),
+        reach_(static_cast<int>(max(min(end - first, std::int64_t{count * stride}), std::int64_t{0}))) {}
 
   [[nodiscard]] __device__ bool exists(int i) const { return i * stride_ < reach_; }
   [[nodiscard]] __device__ int size() const { return (reach_ + stride_ - 1) / stride_; }

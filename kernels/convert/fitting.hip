@@ -14,15 +14,17 @@ __device__ inline std::uint32_t magnitude_bits(float value) { return __float_as_
 
 using run_values = std::array<float, dense_runs::elements>;
 
+/// Only the width matters to the load, and naming it leaves out the code for the narrow ones.
 __device__ __forceinline__ run_values values_of(const conversion& task, const dense_runs& runs) {
-  return widen_scales(task.src.type, task.src.type.bits == 16 ? runs.load({task.src.data, data_type::f16}) : runs.load({task.src.data, data_type::f32}));
+  return widen_scales(task.src.type, task.src.type.bits == 16 ? runs.load({task.src.data, data_type::f16})
+                                                              : runs.load({task.src.data, data_type::f32}));
 }
 
-/// Of the runs from `first` up to but not including `end`.
-__device__ __forceinline__ std::uint32_t largest_of(const run_values& values, int first = 0, int end = dense_runs::count) {
-  std::uint32_t largest = 0;
+__device__ __forceinline__ code_run<dense_runs::count> largest_of_each(const run_values& values) {
+  code_run<dense_runs::count> largest{};
 #pragma unroll
-  for (int i = first * run_length; i < end * run_length; ++i) largest = max(largest, magnitude_bits(values[i]));
+  for (int i = 0; i < dense_runs::elements; ++i)
+    largest[i / run_length] = max(largest[i / run_length], magnitude_bits(values[i]));
   return largest;
 }
 
@@ -63,8 +65,7 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
   take_turn();
 
   run_values values = values_of(task, runs);
-  const auto largest = run_of<std::uint32_t, dense_runs::count>([&](int i) { return largest_of(values, i, i + 1); });
-  const auto codes = scale_codes(problem, largest_in_lanes(largest, lanes));
+  const auto codes = scale_codes(problem, largest_in_lanes(largest_of_each(values), lanes));
   const int stored = (threadIdx.x & (lanes - 1)) == 0 ? runs.size() : 0;
   store_codes(task.scales.data, task.scales.type, runs[0] >> shift, conversion_threads >> shift, stored, codes);
 
@@ -76,8 +77,10 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
 /// A team is some lanes of a warp, or the block. It keeps the last runs that it reads, and finds the rest in cache.
 __global__ void __launch_bounds__(conversion_threads, 3) fit_rows(const GANTRY_GRID_CONSTANT fitting problem) {
   const conversion& task = problem.quantization;
-  const int threads = problem.team_threads, member = static_cast<int>(threadIdx.x) % threads, pass = dense_runs::count * threads;
-  const std::int64_t group = index_along_yz() * (conversion_threads / threads) + static_cast<int>(threadIdx.x) / threads;
+  const int threads = problem.team_threads, member = static_cast<int>(threadIdx.x) % threads;
+  const int pass = dense_runs::count * threads;
+  const std::int64_t group =
+      index_along_yz() * (conversion_threads / threads) + static_cast<int>(threadIdx.x) / threads;
   const std::int64_t first = group * task.runs_per_group + member;
   const std::int64_t end = group < task.groups ? (group + 1) * task.runs_per_group : 0;
   take_turn();
@@ -87,7 +90,7 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_rows(const GANTRY_G
   std::int64_t at = first - pass;
   do {
     values = values_of(task, {at += pass, threads, end});
-    largest = max(largest, largest_of(values));
+    for (const std::uint32_t of_run : largest_of_each(values)) largest = max(largest, of_run);
   } while (at + pass < end);
   largest = threads == conversion_threads ? largest_in_block(largest) : largest_in_lanes<1>({largest}, threads)[0];
 
@@ -114,11 +117,12 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
   take_turn();
 
   const grid_group grid = this_grid();
-  for (auto first = grid.block_rank() * dense_block_runs; first < task.dense_run_count; first += grid.block_count() * dense_block_runs) {
+  for (auto first = grid.block_rank() * dense_block_runs; first < task.dense_run_count;
+       first += grid.block_count() * dense_block_runs) {
     const dense_runs runs(first + threadIdx.x, conversion_threads, task.dense_run_count);
     const run_values values = values_of(task, runs);
-#pragma unroll
-    for (int i = 0; i < dense_runs::count; ++i) note(task.group_of(runs[i]), largest_of(values, i, i + 1));
+    const auto largest = largest_of_each(values);
+    for (int i = 0; i < dense_runs::count; ++i) note(task.group_of(runs[i]), largest[i]);
   }
   for (auto i = task.dense_run_count * run_length + grid.thread_rank(); i < task.count; i += grid.thread_count()) {
     const auto at = task.walk.offsets(i);
@@ -144,8 +148,8 @@ namespace {
 
 float divisor_for(const conversion& shape) {
   const data_type type = shape.dst.type;
-  const float largest =
-      is_integer(type) ? static_cast<float>(range_of(type).highest) : format_of(type).decode(format_of(type).largest_code());
+  const float largest = is_integer(type) ? static_cast<float>(range_of(type).highest)
+                                         : format_of(type).decode(format_of(type).largest_code());
   return shape.scales.type == data_type::e8m0 ? float(e8m0(largest)) : largest;
 }
 

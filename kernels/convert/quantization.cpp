@@ -8,15 +8,17 @@ namespace {
 
 using dnn::quantization_type;
 
-constexpr std::array quantized_types{data_type::f8_e5m2, data_type::f8_e4m3, data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz,
-                                     data_type::f4_e2m1, data_type::f4_e3m0, data_type::s32, data_type::s8,
-                                     data_type::u8, data_type::s4, data_type::u4};
+constexpr std::array quantized_types{data_type::f8_e5m2,      data_type::f8_e4m3, data_type::f8_e5m2_fnuz,
+                                     data_type::f8_e4m3_fnuz, data_type::f4_e2m1, data_type::f4_e3m0,
+                                     data_type::s32,          data_type::s8,      data_type::u8,
+                                     data_type::s4,           data_type::u4};
 
 void check_listed_values(const checks& require, const dnn::quantization_attributes& given, bool divides,
                          data_type quantized, const tensor_layout& wanted) {
   const auto check_count = [&](const char* field, std::int64_t count) {
     if (count == wanted.element_count()) return;
-    require.refuse(field, " has ", count, " values, and needs ", wanted.element_count(), ", for shape ", wanted.shape());
+    require.refuse(field, " has ", count, " values, and needs ", wanted.element_count(), ", for shape ",
+                   wanted.shape());
   };
   check_count("scales", std::ssize(given.scales));
   for (std::size_t i = 0; i < given.scales.size(); ++i) {
@@ -28,7 +30,8 @@ void check_listed_values(const checks& require, const dnn::quantization_attribut
   const auto [lowest, highest] = range_of(quantized);
   for (std::size_t i = 0; i < given.zps.size(); ++i) {
     if (given.zps[i] >= lowest && given.zps[i] <= highest) continue;
-    require.refuse("zps[", i, "] = ", given.zps[i], " is outside ", name_of(quantized), "; use ", lowest, " to ", highest);
+    require.refuse("zps[", i, "] = ", given.zps[i], " is outside ", name_of(quantized), "; use ", lowest, " to ",
+                   highest);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <gantry/core/pointer.hpp>
 #include <gantry/core/tensor.hpp>
 
+#include <algorithm>
+
 #include "kernels/core/types.hpp"
 #include "launch/message.hpp"
 
@@ -22,7 +24,7 @@ bool are_pack_aligned(Pointers... addresses) {
   return (reinterpret_cast<std::uintptr_t>(addresses) | ...) % 16 == 0;
 }
 
-constexpr int elements_per_pack(data_type type) { return 128 / bits_of(type); }
+constexpr int elements_per_pack(data_type type) { return 128 / std::max(bits_of(type), 1); }
 
 /// "f32, f16 or bf16"
 std::string list_of(std::span<const data_type> types);

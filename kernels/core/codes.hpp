@@ -36,12 +36,13 @@ __host__ __device__ __forceinline__ code_run<N> load_codes(const void* base, ele
 
 /// The first `count` of the run, `stride` elements apart. For types of 8 to 32 bits.
 template <std::size_t N>
-__host__ __device__ __forceinline__ void store_codes(void* base, element_type type, std::int64_t first, std::int64_t stride,
-                                                     int count, const code_run<N>& codes) {
+__host__ __device__ __forceinline__ void store_codes(void* base, element_type type, std::int64_t first,
+                                                     std::int64_t stride, int count, const code_run<N>& codes) {
   const auto store_to = [&]<class Code>(Code* elements) {
     elements += first;
 #pragma unroll
-    for (int i = 0; i < static_cast<int>(N); ++i, elements += stride) store_if(i < count, elements, static_cast<Code>(codes[i]));
+    for (int i = 0; i < static_cast<int>(N); ++i, elements += stride)
+      store_if(i < count, elements, static_cast<Code>(codes[i]));
   };
   if (type.has_bits(16)) return store_to(static_cast<std::uint16_t*>(base));
   type.has_bits(32) ? store_to(static_cast<std::uint32_t*>(base)) : store_to(static_cast<std::uint8_t*>(base));
@@ -65,7 +66,8 @@ __host__ __device__ __forceinline__ std::uint32_t integer_code(element_type type
 /// The same for 8 bits or fewer, with no conversion instruction: a sum with 1.5 2^23 has the integer in its low bits.
 __host__ __device__ __forceinline__ std::uint32_t small_integer_code(element_type type, float value) {
   const auto [lowest, highest] = range_of(type);
-  const float inside = std::isnan(value) ? 0 : fminf(fmaxf(value, static_cast<float>(lowest)), static_cast<float>(highest));
+  const float inside =
+      std::isnan(value) ? 0 : fminf(fmaxf(value, static_cast<float>(lowest)), static_cast<float>(highest));
   return std::bit_cast<std::uint32_t>(inside + 0x1.8p23f) & ((1u << type.bits) - 1);
 }
 

@@ -18,8 +18,6 @@ class divisor {
         shift_(31 + std::bit_width(value_ - 1)),
         multiplier_(static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) + value_ - 1) / value_)) {}
 
-  [[nodiscard]] constexpr std::uint32_t value() const { return value_; }
-
   friend constexpr std::uint32_t operator/(std::uint32_t n, const divisor& by) {
     return static_cast<std::uint32_t>(std::uint64_t{n} * by.multiplier_ >> by.shift_);
   }
@@ -32,8 +30,8 @@ class divisor {
 
 /// Each value over `by`, rounded as a division would round it, except that a quotient below 2^-40 may be off by an ulp.
 ///
-/// A product with the rounded reciprocal, corrected once by its remainder, is the rounded quotient (Brisebarre, Muller
-/// and Raina, 2004). That is 3 instructions for about 10, wherever nothing can overflow.
+/// A product with the rounded reciprocal, corrected once by its remainder, is the rounded quotient. That is 3
+/// instructions for about 10, wherever nothing can overflow.
 template <std::size_t N>
 __device__ __forceinline__ std::array<float, N> divided(std::array<float, N> values, float by) {
   float largest = by;

@@ -38,7 +38,8 @@ tensor_layout::tensor_layout(data_type type, const dimensions& shape, const dime
 std::size_t tensor_layout::size_bytes() const noexcept {
   if (element_count_ == 0) return 0;
   std::int64_t lowest = 0, highest = 0;
-  for (int axis = 0; axis < rank(); ++axis) (strides_[axis] < 0 ? lowest : highest) += strides_[axis] * (shape_[axis] - 1);
+  for (int axis = 0; axis < rank(); ++axis)
+    (strides_[axis] < 0 ? lowest : highest) += strides_[axis] * (shape_[axis] - 1);
   if (bits_of(type_) == 4) return (highest >> 1) - (lowest >> 1) + 1;
   return static_cast<std::size_t>(highest - lowest + 1) * (bits_of(type_) / 8);
 }

@@ -9,9 +9,10 @@
 namespace gantry::detail {
 
 inline constexpr std::array all_types{
-    data_type::f64,          data_type::f32,          data_type::f16,  data_type::bf16,    data_type::f8_e5m2, data_type::f8_e4m3,
-    data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::e8m0, data_type::f4_e2m1, data_type::f4_e3m0, data_type::s32,
-    data_type::s8,           data_type::u8,           data_type::s4,   data_type::u4};
+    data_type::f64,     data_type::f32,     data_type::f16,          data_type::bf16,
+    data_type::f8_e5m2, data_type::f8_e4m3, data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz,
+    data_type::e8m0,    data_type::f4_e2m1, data_type::f4_e3m0,      data_type::s32,
+    data_type::s8,      data_type::u8,      data_type::s4,           data_type::u4};
 
 /// Those that most operations compute on.
 inline constexpr std::array working_types{data_type::f32, data_type::f16, data_type::bf16};
@@ -46,8 +47,10 @@ struct integer_range {
 };
 
 constexpr integer_range range_of(element_type integer) {
-  const std::int32_t top = std::numeric_limits<std::int32_t>::max() >> (32 - integer.bits);
-  return is_unsigned(integer) ? integer_range{0, 2 * top + 1} : integer_range{-top - 1, top};
+  const std::int32_t top = integer.has_bits(4)   ? 7
+                           : integer.has_bits(8) ? 127
+                                                 : std::numeric_limits<std::int32_t>::max();
+  return is_unsigned(integer) ? integer_range{0, integer.has_bits(4) ? 15 : 255} : integer_range{-top - 1, top};
 }
 
 /// Of `count` packed elements.

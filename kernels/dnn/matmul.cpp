@@ -63,10 +63,10 @@ void matmul(const context& on, const matmul_attributes& attributes, const matmul
   using detail::layout_of;
   const auto& [src, weights, dst, bias, src_scales, src_zps, weight_scales, weight_zps] = tensors;
   const scoped_device on_device(on.stream().device());
-  matmul_plan(attributes, {src.layout, weights.layout, dst.layout, layout_of(bias), layout_of(src_scales), layout_of(src_zps),
-                           layout_of(weight_scales), layout_of(weight_zps)})
-      .run(on, {src.data, weights.data, dst.data, data_of(bias), data_of(src_scales), data_of(src_zps), data_of(weight_scales),
-                data_of(weight_zps)});
+  matmul_plan(attributes, {src.layout, weights.layout, dst.layout, layout_of(bias), layout_of(src_scales),
+                           layout_of(src_zps), layout_of(weight_scales), layout_of(weight_zps)})
+      .run(on, {src.data, weights.data, dst.data, data_of(bias), data_of(src_scales), data_of(src_zps),
+                data_of(weight_scales), data_of(weight_zps)});
 }
 
 }  // namespace gantry::dnn

@@ -13,7 +13,9 @@ constexpr checks require = matmul_checks;
 using numbers = std::vector<std::int64_t>;
 
 /// The extent of the axis that is `distance` from the end, counting from 1. Axes that are missing in front have 1.
-std::int64_t from_the_end(const dimensions& shape, int distance) { return distance <= shape.size() ? shape[shape.size() - distance] : 1; }
+std::int64_t from_the_end(const dimensions& shape, int distance) {
+  return distance <= shape.size() ? shape[shape.size() - distance] : 1;
+}
 
 /// The strides of a tensor that is broadcast to `shape`.
 numbers broadcast_strides(const char* field, const tensor_layout& layout, const dimensions& shape) {
@@ -30,7 +32,8 @@ numbers broadcast_strides(const char* field, const tensor_layout& layout, const 
 
 /// `row` and `column` are among the last two axes, or -1 for one that is missing. The axes before those are batches.
 matrix_view view_of(data_type type, const numbers& strides, int row, int column) {
-  matrix_view view{.type = type, .row_stride = row < 0 ? 0 : strides[row], .column_stride = column < 0 ? 0 : strides[column]};
+  matrix_view view{
+      .type = type, .row_stride = row < 0 ? 0 : strides[row], .column_stride = column < 0 ? 0 : strides[column]};
   const auto batch_axes = std::ssize(strides) - (row >= 0 ? 1 : 0) - (column >= 0 ? 1 : 0);
   std::reverse_copy(strides.begin(), strides.begin() + batch_axes, view.batch_strides);
   return view;
@@ -41,10 +44,12 @@ struct named_layout {
   const std::optional<tensor_layout>& layout;
 };
 
-product_operand checked_operand(const tensor_layout& values, int k_axis, std::int64_t block_size, named_layout scales, named_layout zps) {
+product_operand checked_operand(const tensor_layout& values, int k_axis, std::int64_t block_size, named_layout scales,
+                                named_layout zps) {
   const int rank = values.rank(), line_axis = rank == 1 ? -1 : 2 * rank - 3 - k_axis;
-  product_operand operand{.lines = rank == 1 ? 1 : values.shape()[line_axis],
-                          .values = view_of(values.type(), broadcast_strides("", values, values.shape()), line_axis, k_axis)};
+  product_operand operand{
+      .lines = rank == 1 ? 1 : values.shape()[line_axis],
+      .values = view_of(values.type(), broadcast_strides("", values, values.shape()), line_axis, k_axis)};
   if (block_size > 0) operand.block_size = block_size;
 
   numbers blocks(values.shape().begin(), values.shape().end());
@@ -57,7 +62,8 @@ product_operand checked_operand(const tensor_layout& values, int k_axis, std::in
       return {.type = layout.type(), .row_stride = broadcast_strides(given.field, layout, {operand.lines})[0]};
     }
     if (block_size > 0 && from_the_end(layout.shape(), rank - k_axis) != blocks[k_axis]) {
-      require.refuse(given.field, " has shape ", layout.shape(), ", and block_size = ", block_size, " needs ", dimensions(blocks));
+      require.refuse(given.field, " has shape ", layout.shape(), ", and block_size = ", block_size, " needs ",
+                     dimensions(blocks));
     }
     return view_of(layout.type(), broadcast_strides(given.field, layout, blocks), line_axis, k_axis);
   };
@@ -81,7 +87,8 @@ void simplify_batches(product& shape) {
     const auto follows_on = [&](const matrix_view* view) {
       return shape.left.lines == 1 || view->batch_strides[axis] == view->row_stride * shape.left.lines;
     };
-    if (batches.extents[axis] != 1 && !(std::ranges::all_of(by_column, is_shared) && std::ranges::all_of(by_row, follows_on))) {
+    if (batches.extents[axis] != 1 &&
+        !(std::ranges::all_of(by_column, is_shared) && std::ranges::all_of(by_row, follows_on))) {
       ++axis;
       continue;
     }
@@ -98,8 +105,10 @@ void simplify_batches(product& shape) {
 
 }  // namespace
 
-dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src, const dimensions& weights) {
-  if (src.size() == 0 || weights.size() == 0) require.refuse(src.size() == 0 ? "src" : "weights", " has rank 0; give it a shape");
+dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src,
+                                const dimensions& weights) {
+  if (src.size() == 0 || weights.size() == 0)
+    require.refuse(src.size() == 0 ? "src" : "weights", " has rank 0; give it a shape");
   const int src_k = k_axis_of_src(attributes, src.size()), weights_k = k_axis_of_weights(attributes, weights.size());
   if (src[src_k] != weights[weights_k]) {
     require.refuse("src ", src, " has K = ", src[src_k], ", and weights ", weights, " have K = ", weights[weights_k],
@@ -124,22 +133,24 @@ product checked_product(const dnn::matmul_attributes& attributes, const dnn::mat
   require.output("dst", dst, checked_matmul_shape(attributes, src.shape(), weights.shape()));
 
   const int src_k = k_axis_of_src(attributes, src.rank()), weights_k = k_axis_of_weights(attributes, weights.rank());
-  const int column = weights.rank() > 1 ? dst.rank() - 1 : -1, row = src.rank() > 1 ? dst.rank() - (column < 0 ? 1 : 2) : -1;
+  const int column = weights.rank() > 1 ? dst.rank() - 1 : -1,
+            row = src.rank() > 1 ? dst.rank() - (column < 0 ? 1 : 2) : -1;
   const auto beside_dst = [&](const char* field, const tensor_layout& layout) {
     return view_of(layout.type(), broadcast_strides(field, layout, dst.shape()), row, column);
   };
-  product shape{.k = src.shape()[src_k],
-                .left = checked_operand(src, src_k, 0, {"src_scales", layouts.src_scales}, {"src_zps", layouts.src_zps}),
-                .right = checked_operand(weights, weights_k, attributes.block_size, {"weight_scales", layouts.weight_scales},
-                                         {"weight_zps", layouts.weight_zps}),
-                .output = beside_dst("dst", dst),
-                .bias = layouts.bias ? beside_dst("bias", *layouts.bias) : matrix_view{},
-                .alpha = {attributes.scale},
-                .activation = attributes.activation,
-                .output_scale = attributes.dst_scale,
-                .output_zero_point = static_cast<float>(attributes.dst_zp),
-                .allows_tf32 = attributes.allow_tf32,
-                .accumulates_fast = attributes.fast_accumulation};
+  product shape{
+      .k = src.shape()[src_k],
+      .left = checked_operand(src, src_k, 0, {"src_scales", layouts.src_scales}, {"src_zps", layouts.src_zps}),
+      .right = checked_operand(weights, weights_k, attributes.block_size, {"weight_scales", layouts.weight_scales},
+                               {"weight_zps", layouts.weight_zps}),
+      .output = beside_dst("dst", dst),
+      .bias = layouts.bias ? beside_dst("bias", *layouts.bias) : matrix_view{},
+      .alpha = {attributes.scale},
+      .activation = attributes.activation,
+      .output_scale = attributes.dst_scale,
+      .output_zero_point = static_cast<float>(attributes.dst_zp),
+      .allows_tf32 = attributes.allow_tf32,
+      .accumulates_fast = attributes.fast_accumulation};
   if (dst.element_count() == 0) return shape;
 
   if (const std::int64_t count = dst.element_count() / shape.left.lines / shape.right.lines; count > max_tiles) {

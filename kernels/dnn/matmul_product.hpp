@@ -15,7 +15,8 @@ product checked_product(const dnn::matmul_attributes& attributes, const dnn::mat
 
 product with_pointers(product shape, const dnn::matmul_pointers& pointers);
 
-dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src, const dimensions& weights);
+dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src,
+                                const dimensions& weights);
 
 /// Which of an input's axes is K.
 constexpr int k_axis_of_src(const dnn::matmul_attributes& attributes, int rank) {

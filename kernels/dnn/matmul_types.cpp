@@ -9,8 +9,9 @@ namespace {
 
 constexpr checks require = matmul_checks;
 
-constexpr std::array output_types{data_type::f32, data_type::f16, data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
-                                  data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::s32, data_type::s8, data_type::u8};
+constexpr std::array output_types{
+    data_type::f32,          data_type::f16,          data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
+    data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::s32,  data_type::s8,      data_type::u8};
 
 void check_inputs(data_type src, data_type weights) {
   const auto is_byte = [](data_type type) { return type == data_type::s8 || type == data_type::u8; };
@@ -42,8 +43,10 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
   check_zero_points("weight_zps", layouts.weight_zps, weights);
 
   if (const std::int64_t size = attributes.block_size; size != 0) {
-    if (bits_of(weights) != 4) require.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
-    if (size < 0 || size % 32 != 0) require.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
+    if (bits_of(weights) != 4)
+      require.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
+    if (size < 0 || size % 32 != 0)
+      require.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
   }
   require.choice("activation", attributes.activation, {"none", "relu", "gelu_erf", "gelu_tanh", "swish"});
   if (!std::isfinite(attributes.scale)) require.refuse("scale = ", attributes.scale, " is not finite");
@@ -51,7 +54,8 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
     require.refuse("dst_scale = ", attributes.dst_scale, " cannot be divided by; give a finite value other than 0");
   }
   if (attributes.dst_zp == 0) return;
-  if (!is_integer(dst)) require.refuse("dst_zp = ", attributes.dst_zp, ", and ", name_of(dst), " takes none; only integers do");
+  if (!is_integer(dst))
+    require.refuse("dst_zp = ", attributes.dst_zp, ", and ", name_of(dst), " takes none; only integers do");
   if (const auto [lowest, highest] = range_of(dst); attributes.dst_zp < lowest || attributes.dst_zp > highest) {
     require.refuse("dst_zp = ", attributes.dst_zp, " is outside ", name_of(dst), "; use ", lowest, " to ", highest);
   }

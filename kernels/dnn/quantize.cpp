@@ -42,8 +42,10 @@ class rescaling_state final : public plan_state {
     conversion problem = shape_;
     problem.src.data = const_cast<void*>(require.pointer("src", src, problem.src.type));
     problem.dst.data = require.pointer("dst", dst, problem.dst.type);
-    if (const void* given = require.optional_pointer("scales", scales, scales_type_)) problem.scales.data = const_cast<void*>(given);
-    if (const void* given = require.optional_pointer("zps", zps, zps_type_)) problem.zero_points.data = const_cast<void*>(given);
+    if (const void* given = require.optional_pointer("scales", scales, scales_type_))
+      problem.scales.data = const_cast<void*>(given);
+    if (const void* given = require.optional_pointer("zps", zps, zps_type_))
+      problem.zero_points.data = const_cast<void*>(given);
     (*launch_)(on, problem);
   }
 
@@ -99,7 +101,9 @@ class fitting_state final : public plan_state {
     (*launch_)(on, require, problem);
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return launch_ ? launch_->workspace_bytes() : 0; }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
+    return launch_ ? launch_->workspace_bytes() : 0;
+  }
 
   [[nodiscard]] std::vector<launch_report> launches() const override {
     return launch_ ? launch_->launches() : std::vector<launch_report>();

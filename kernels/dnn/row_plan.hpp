@@ -4,6 +4,7 @@
 #include <gantry/launch/occupancy.hpp>
 
 #include "kernels/core/plan_state.hpp"
+#include "kernels/core/primitives/built_for.hpp"
 #include "kernels/dnn/row_kernel.hpp"
 #include "kernels/dnn/row_tuning.hpp"
 
@@ -66,6 +67,7 @@ class row_plan final : public plan_state {
 
   [[nodiscard]] launch_type plan_launch(team_shape team, void (*kernel)(row_problem<Rule>)) const {
     // Part of a GPU may hold smaller clusters than the whole does. The kernel then takes more tiles.
+    team.blocks = std::min(team.blocks, usable_cluster_size(capabilities()));
     if (team.blocks > 1) team.blocks = std::min(team.blocks, max_cluster_size(config(block(team.threads)), kernel));
     return {launch_of_teams(problem_.rows, team, capabilities().warp_size), kernel};
   }

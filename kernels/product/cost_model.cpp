@@ -1,6 +1,6 @@
 // A launch takes about as long as the slower of two things: its busiest multiprocessor, and moving each operand once.
 //
-// The constants are clocks of an H100, fitted to its times for the likeliest methods of some 55 products, with a cold
+// The constants are clocks of an H100, fitted to its times for the likeliest methods of some 65 products, with a cold
 // L2. Other devices use them too, with their own count of multiprocessors.
 #include "kernels/product/cost_model.hpp"
 
@@ -19,29 +19,29 @@ struct loop_cost {
 
 constexpr double launch = 7200;
 constexpr double memory_bytes_per_clock = 10;  // For each multiprocessor.
-constexpr double scattered_output = 2.8;       // For each output, where neighbouring columns do not lie together.
+constexpr double scattered_output = 3;         // For each output, where neighbouring columns do not lie together.
 
 // By the tile's width, in steps of 64.
-constexpr loop_cost wgmma_stacked[] = {{440, 760}, {620, 960}, {850, 1300}, {1090, 1360}};
-constexpr loop_cost wgmma_side_by_side[] = {{450, 670}, {620, 950}, {870, 1300}, {1100, 1030}};
-constexpr double wgmma_start = 3000;
-constexpr double wgmma_epilogue_per_column[] = {23, 45};  // The fused route, and the general one.
+constexpr loop_cost wgmma_stacked[] = {{440, 930}, {640, 1040}, {850, 1110}, {1110, 1330}};
+constexpr loop_cost wgmma_side_by_side[] = {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}};
+constexpr double wgmma_start = 3200;
+constexpr double wgmma_epilogue_per_column[] = {27, 59};  // The fused route, and the general one.
 
 // In the order of mma_tiles, and each for a block that has its multiprocessor to itself.
-constexpr loop_cost mma_costs[] = {{520, 5000}, {590, 5300}, {1530, 9600}, {2500, 5600}, {3700, 9700}};
-constexpr double memory_latency = 920;
-constexpr double gather_per_slab = 24;   // Of one line.
+constexpr loop_cost mma_costs[] = {{550, 4400}, {590, 5100}, {1350, 9700}, {2400, 4800}, {3400, 10000}};
+constexpr double memory_latency = 1040;
+constexpr double gather_per_slab = 27;  // Of one line.
 constexpr double convert_per_slab = 100;
 
-constexpr loop_cost fma_general = {5200, 8400};
-constexpr loop_cost fma_packed[] = {{1350, 6900}, {3500, 18000}};  // 64 and 128 wide.
+constexpr loop_cost fma_general = {5300, 8400};
+constexpr loop_cost fma_packed[] = {{1430, 4900}, {3600, 17000}};  // 64 and 128 wide.
 
 constexpr double two_blocks = 1.4;      // What two resident blocks take together, over what one takes alone.
-constexpr double split_doubling = 620;  // For each doubling of the cluster.
+constexpr double split_doubling = 800;  // For each doubling of the cluster.
 
-constexpr double pass_launch = 5600;
-constexpr double repack_over_copy = 1;
-constexpr double convert_over_copy = 6.8;
+constexpr double pass_launch = 4800;
+constexpr double repack_over_copy = 0.95;
+constexpr double convert_over_copy = 6.4;
 
 /// The slower, and a little of the other, since they never overlap perfectly.
 double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
@@ -52,7 +52,8 @@ double memory_clocks(const device_capabilities& device, std::int64_t bytes) {
 
 double scatter_clocks(const product& shape, std::int64_t rows, std::int64_t columns) {
   if (shape.output.column_stride == 1) return 0;
-  return scattered_output * static_cast<double>(std::min(rows, shape.left.lines) * std::min(columns, shape.right.lines));
+  return scattered_output *
+         static_cast<double>(std::min(rows, shape.left.lines) * std::min(columns, shape.right.lines));
 }
 
 double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
@@ -63,7 +64,9 @@ double wgmma_clocks(const device_capabilities& device, const product& shape, con
     if (columns == 0) return 0.0;
     const loop_cost cost = (method.pairs_side_by_side ? wgmma_side_by_side : wgmma_stacked)[columns / 64 - 1];
     const hopper::output_route route = hopper::route_of(shape);
-    const double epilogue = route < hopper::output_route::fused ? 0 : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
+    const double epilogue = route < hopper::output_route::fused
+                                ? 0
+                                : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
     return steps * cost.step + cost.tile + epilogue + scatter_clocks(shape, hopper::tile_rows, columns);
   };
   return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
@@ -77,8 +80,10 @@ double split_clocks(const device_capabilities& device, const product& shape, con
                        scatter_clocks(shape, method.tile_rows, method.tile_columns) / method.splits;
 
   // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
-  const int multiprocessors = method.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
-  const std::int64_t blocks = std::int64_t{tile_order(shape, method.tile_rows, method.tile_columns).count()} * method.splits;
+  const int multiprocessors =
+      method.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
+  const std::int64_t blocks =
+      std::int64_t{tile_order(shape, method.tile_rows, method.tile_columns).count()} * method.splits;
   const std::int64_t each = divide_up(blocks, multiprocessors), pairs = resident_blocks > 1 ? each / 2 : 0;
   return block * (two_blocks * static_cast<double>(pairs) + static_cast<double>(each - 2 * pairs));
 }
@@ -95,7 +100,8 @@ double mma_clocks(const device_capabilities& device, const product& shape, const
   };
   add_gather(shape.left, tile.rows, tile.left_slabs());
   add_gather(shape.right, tile.columns, tile.slabs);
-  const std::int64_t resident = std::min<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(method.stages), tile.resident_blocks());
+  const std::int64_t resident =
+      std::min<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(method.stages), tile.resident_blocks());
   return split_clocks(device, shape, method, cost, tile.steps(shape), resident);
 }
 

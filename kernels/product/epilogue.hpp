@@ -36,7 +36,9 @@ class epilogue {
         is_exact_(problem.output.type == data_type::s32 && problem.is_plain() && alpha_ == 1),
         has_addends_(beta_ != 0 || problem.bias.row_stride != 0) {}
 
-  [[nodiscard]] __device__ bool has_row_terms() const { return subtracts_zero_points_ || problem_.left.scales.exists(); }
+  [[nodiscard]] __device__ bool has_row_terms() const {
+    return subtracts_zero_points_ || problem_.left.scales.exists();
+  }
 
   /// Of N rows, or N columns. One that is past the edge gets the last one's.
   template <std::size_t N, class LineAt>
@@ -44,7 +46,8 @@ class epilogue {
     const product_operand& operand = are_rows ? problem_.left : problem_.right;
     const auto load = [&](const matrix_view& view, std::int64_t stride) {
       const std::int64_t first = view.offset_of(problem_.batches, batch_);
-      return load_codes<N>(view.data, view.type, [&](int i) { return first + min(line_at(i), operand.lines - 1) * stride; });
+      return load_codes<N>(view.data, view.type,
+                           [&](int i) { return first + min(line_at(i), operand.lines - 1) * stride; });
     };
     const bool has_scales = operand.scales.exists() && !operand.is_packed();
     const bool has_bias = !are_rows && problem_.bias.exists() && problem_.bias.row_stride == 0;
@@ -67,12 +70,14 @@ class epilogue {
     });
   }
 
-  /// The sums of N rows from `row` on, of which only those inside the output are stored. `of_row(i)` gives a row's terms.
+  /// The sums of N rows from `row` on, of which only those inside the output are stored. `of_row(i)` gives a row's
+  /// terms.
   template <class Sum, std::size_t N, class RowTerms>
   __device__ __forceinline__ void finish(std::array<Sum, N> sums, std::int64_t row, std::int64_t column,
                                          const line_terms& of_column, RowTerms of_row) const {
     const matrix_view& output = problem_.output;
-    const int count = column < problem_.right.lines ? static_cast<int>(min(problem_.left.lines - row, std::int64_t{N})) : 0;
+    const int count =
+        column < problem_.right.lines ? static_cast<int>(min(problem_.left.lines - row, std::int64_t{N})) : 0;
     const auto store = [&](const code_run<N>& codes) {
       store_codes(output.data, output.type, first_output_ + row * output.row_stride + column * output.column_stride,
                   output.row_stride, count, codes);
@@ -81,7 +86,9 @@ class epilogue {
     if constexpr (std::is_same_v<Sum, integer_sum>) {
       // The sum of (a - za) (b - zb) is that of a b, less za times that of (b - zb), less zb times that of a.
       if (subtracts_zero_points_) {
-        sums = run_of<Sum, N>([&](int i) { return sums[i] - of_row(i).zero_point * of_column.sum - of_column.zero_point * of_row(i).sum; });
+        sums = run_of<Sum, N>([&](int i) {
+          return sums[i] - of_row(i).zero_point * of_column.sum - of_column.zero_point * of_row(i).sum;
+        });
       }
       if (is_exact_) return store(sums);
     }
@@ -93,21 +100,25 @@ class epilogue {
     if (has_addends_ && count > 0) add_matrices(values, row, column, count);
     values = activated(problem_.activation, values);
     if (problem_.output_scale != 1) values = divided(values, problem_.output_scale);
-    if (problem_.output_zero_point != 0) values = run_of<float, N>([&](int i) { return values[i] + problem_.output_zero_point; });
+    if (problem_.output_zero_point != 0)
+      values = run_of<float, N>([&](int i) { return values[i] + problem_.output_zero_point; });
     store(narrow(output.type, values));
   }
 
  private:
   /// The old output, and a bias that differs from row to row. The loop stays rolled, for the size of the code.
   template <std::size_t N>
-  __device__ __forceinline__ void add_matrices(std::array<float, N>& values, std::int64_t row, std::int64_t column, int count) const {
+  __device__ __forceinline__ void add_matrices(std::array<float, N>& values, std::int64_t row, std::int64_t column,
+                                               int count) const {
 #pragma unroll 1
     for (int term = 0; term < 2; ++term) {
       const matrix_view& view = term == 0 ? problem_.output : problem_.bias;
       const float weight = term == 0 ? beta_ : view.row_stride != 0 ? 1.0f : 0.0f;
       if (weight == 0) continue;
-      const std::int64_t first = view.offset_of(problem_.batches, batch_) + row * view.row_stride + column * view.column_stride;
-      const auto codes = load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
+      const std::int64_t first =
+          view.offset_of(problem_.batches, batch_) + row * view.row_stride + column * view.column_stride;
+      const auto codes =
+          load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
       const auto addends = widen_scales(view.type, codes);
       values = run_of<float, N>([&](int i) { return values[i] + weight * addends[i]; });
     }

@@ -59,7 +59,8 @@ class packed_source {
     const matrix_view& values = operand_.values;
     const std::int64_t offset = is_along_k ? line * values.row_stride + depth : depth * values.column_stride + line;
     const std::int64_t run = is_along_k ? problem_.k - depth : operand_.lines - line;
-    return load_partial(Access(values.type), values.data, first_ + offset, line < operand_.lines && depth < problem_.k ? run : 0);
+    return load_partial(Access(values.type), values.data, first_ + offset,
+                        line < operand_.lines && depth < problem_.k ? run : 0);
   }
 
   __device__ static auto widen(const raw& packed) { return Access::widen(packed); }
@@ -135,7 +136,8 @@ __device__ constexpr int fma_owned(int lane, int i) { return i / 4 * 64 + lane *
 
 /// The grid's x splits k, and is a cluster.
 template <class Source>
-__global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_CONSTANT fma_problem problem) {
+__global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_CONSTANT fma_problem given) {
+  const fma_problem& problem = in_place(&given);
   using sum = typename Source::sum;
   constexpr int owned = Source::tile / 16;
   const product& common = problem.common;
@@ -184,29 +186,34 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
   }
 
   __syncthreads();
+#pragma unroll 1
+  for (int patch = 0; patch < owned / 4; ++patch) {  // 64 rows at a time.
 #pragma unroll
-  for (int first = 0; first < owned; first += 4) {  // 64 rows at a time.
+    for (int i = 0; i < owned; ++i) {
+      if (i / 4 != patch) continue;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-#pragma unroll
-      for (int j = 0; j < owned; ++j) shared.staged.store(0, fma_owned(row_lane, i), fma_owned(column_lane, j), sums[first + i][j]);
+      for (int j = 0; j < owned; ++j)
+        shared.staged.store(0, fma_owned(row_lane, i % 4), fma_owned(column_lane, j), sums[i][j]);
     }
-    shared.staged.finish(common, {tile.batch, tile.row + fma_owned(0, first), tile.column});
+    shared.staged.finish(common, {tile.batch, tile.row + fma_owned(0, 4 * patch), tile.column});
   }
 }
 
 bound_launch<product> plan_fma_loop(const product& shape, const product_method& method) {
   const auto packed = [&](auto access) {
-    return method.tile_rows == 64 ? fma_product<packed_source<packed_access<float>, 64>> : fma_product<packed_source<typename decltype(access)::type, 128>>;
+    return method.tile_rows == 64 ? fma_product<packed_source<packed_access<float>, 64>>
+                                  : fma_product<packed_source<typename decltype(access)::type, 128>>;
   };
-  const auto general = shape.sums_integers() ? fma_product<general_source<integer_sum>> : fma_product<general_source<float>>;
+  const auto general =
+      shape.sums_integers() ? fma_product<general_source<integer_sum>> : fma_product<general_source<float>>;
   const tile_order tiles(shape, method.tile_rows, method.tile_columns);
   return {clusters_along_yz(tiles.count(), method.splits).with(block(fma_threads)),
           method.loop == main_loop::packed_fma ? with_packed_access(shape.left.values.type, packed) : general,
           [=](const product& problem) {
             const auto is_along_k = [](const product_operand& operand) {
               const arrangement found = arrangement_of(operand);
-              return found == arrangement::scattered ? operand.values.column_stride == 1 : found == arrangement::along_k;
+              return found == arrangement::scattered ? operand.values.column_stride == 1
+                                                     : found == arrangement::along_k;
             };
             return fma_problem{problem, tiles, is_along_k(problem.left), is_along_k(problem.right)};
           }};

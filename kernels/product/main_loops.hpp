@@ -35,4 +35,7 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
 bool has_mma_loop(const device_capabilities& device, data_type inputs);
 bool has_wgmma_loop(const device_capabilities& device);
 
+/// The most blocks among which a loop can split k there.
+int most_splits(const device_capabilities& device);
+
 }  // namespace gantry::detail

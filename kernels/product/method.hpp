@@ -13,8 +13,8 @@ namespace gantry::detail {
 enum class main_loop {
   general_fma,  ///< Any operand, on any device.
   packed_fma,
-  mma,          ///< mma.sync or MFMA.
-  mma_4_bit,    ///< The same, dequantising its right operand in registers.
+  mma,        ///< mma.sync or MFMA.
+  mma_4_bit,  ///< The same, dequantising its right operand in registers.
   wgmma,
 };
 

@@ -15,15 +15,18 @@ bool fits_tensor_maps(const product& shape) {
     const bool are_strides_short = std::max(view.row_stride, view.column_stride) < std::int64_t{1} << 37;
     return are_strides_short && hopper::batch_axis(shape.batches, view).fits();
   };
-  return std::max({shape.left.lines, shape.right.lines, shape.k}) <= 1 << 30 && fits(shape.left.values) && fits(shape.right.values);
+  return std::max({shape.left.lines, shape.right.lines, shape.k}) <= 1 << 30 && fits(shape.left.values) &&
+         fits(shape.right.values);
 }
 
 /// The 4-bit loop counts chunks, and the offsets of their scales, in an int.
 bool fits_factor_prefetch(const product& shape) {
   const product_operand& weights = shape.right;
   const auto fits = [&](const matrix_view& view) {
-    std::int64_t reach = std::abs(view.row_stride) * weights.lines + std::abs(view.column_stride) * divide_up(shape.k, weights.block_size);
-    for (int axis = 0; axis < shape.batches.rank; ++axis) reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
+    std::int64_t reach = std::abs(view.row_stride) * weights.lines +
+                         std::abs(view.column_stride) * divide_up(shape.k, weights.block_size);
+    for (int axis = 0; axis < shape.batches.rank; ++axis)
+      reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
     return reach < std::int64_t{1} << 31;
   };
   return shape.k / 32 <= most_steps && fits(weights.scales) && fits(weights.zero_points);
@@ -42,15 +45,13 @@ class method_list {
     if (suits_matrix_cores && has_mma_loop(device, type)) {
       add_preparations_of(main_loop::mma);
       if (shape.right.is_packed()) add_preparations_of(main_loop::mma_4_bit);
-    } else if (std::ranges::count(working_types, type) > 0 && type == shape.right.values.type) {
+    }
+    if (std::ranges::count(working_types, type) > 0 && type == shape.right.values.type) {
       add_preparations_of(main_loop::packed_fma);
     }
   }
 
-  std::vector<product_method> cheapest_first() && {
-    std::ranges::stable_sort(methods_, {}, &product_method::clocks);
-    return std::move(methods_);
-  }
+  std::vector<product_method> cheapest_first() && { return std::move(methods_); }
 
  private:
   /// An operand that a loop cannot copy whole is repacked first or, by the mma loop, gathered as it goes.
@@ -65,7 +66,8 @@ class method_list {
       if (transposes && (shape_.right.is_packed() || loop == main_loop::packed_fma)) continue;
       for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
         for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
-          add_tiles_of({.loop = loop, .transposes = transposes, .repacks_left = repacks_left, .repacks_right = repacks_right});
+          add_tiles_of(
+              {.loop = loop, .transposes = transposes, .repacks_left = repacks_left, .repacks_right = repacks_right});
         }
       }
     }
@@ -83,11 +85,11 @@ class method_list {
       method.tile_rows = rows;
       method.tile_columns = columns;
       method.clocks = pass_clocks + estimated_clocks(device_, problem, method);
-      methods_.push_back(method);
+      methods_.insert(std::ranges::upper_bound(methods_, method.clocks, {}, &product_method::clocks), method);
     };
 
     const auto add_splits = [&](int rows, int columns, std::int64_t steps) {
-      const std::int64_t most = std::clamp<std::int64_t>(steps, 1, std::min(device_.max_cluster_size, 8));  // More are not portable.
+      const std::int64_t most = std::clamp<std::int64_t>(steps, 1, most_splits_);
       for (method.splits = 1; method.splits <= most && steps <= most_steps; method.splits *= 2) add(rows, columns);
     };
 
@@ -109,7 +111,8 @@ class method_list {
     for (const mma_tile& tile : mma_tiles) {
       if (tile.has_4_bits != (method.loop == main_loop::mma_4_bit)) continue;
       method.mma_tile = static_cast<int>(&tile - mma_tiles.data());
-      for (method.stages = 2; method.stages <= 5 && tile.shared_bytes(method.stages) <= device_.max_shared_bytes; ++method.stages) {
+      for (method.stages = 2; method.stages <= 5 && tile.shared_bytes(method.stages) <= device_.max_shared_bytes;
+           ++method.stages) {
         add_splits(tile.rows, tile.columns, tile.steps(problem));
       }
     }
@@ -118,12 +121,14 @@ class method_list {
   const device_capabilities& device_;
   const product& shape_;
   std::int64_t workspace_limit_;
+  int most_splits_ = most_splits(device_);
   std::vector<product_method> methods_;
 };
 
 }  // namespace
 
-std::vector<product_method> methods_for(const device_capabilities& device, const product& shape, std::int64_t workspace_limit) {
+std::vector<product_method> methods_for(const device_capabilities& device, const product& shape,
+                                        std::int64_t workspace_limit) {
   return method_list(device, shape, workspace_limit).cheapest_first();
 }
 

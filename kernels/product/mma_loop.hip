@@ -20,11 +20,14 @@ mma_kernel kernel_for(int tile_index, bool sums_integers) {
 
 staging staging_of(const product& problem, const product_operand& operand, const product_method& method) {
   const matrix_view& values = operand.values;
-  if (!is_copied_whole(problem, operand, method.loop)) return {arrangement::scattered, multiplied_type(problem, operand, method.loop)};
+  if (!is_copied_whole(problem, operand, method.loop))
+    return {arrangement::scattered, multiplied_type(problem, operand, method.loop)};
   const arrangement source = arrangement_of(operand);
   const std::int64_t depth = mma_tiles.at(method.mma_tile).depth(problem);
-  return {source, values.type, bytes_of(values.type, source == arrangement::along_k ? values.row_stride : values.column_stride),
-          bytes_of(values.type, std::min(depth, problem.k) * values.column_stride), static_cast<int>(problem.k / depth)};
+  return {source, values.type,
+          bytes_of(values.type, source == arrangement::along_k ? values.row_stride : values.column_stride),
+          bytes_of(values.type, std::min(depth, problem.k) * values.column_stride),
+          static_cast<int>(problem.k / depth)};
 }
 
 }  // namespace
@@ -35,10 +38,15 @@ bool has_mma_loop(const device_capabilities& device, data_type inputs) {
   return has;
 }
 
+int most_splits(const device_capabilities& device) {
+  return std::min(usable_cluster_size(device), 8);  // Larger clusters do not fit every kernel.
+}
+
 bound_launch<product> plan_mma_loop(const product& shape, const product_method& method) {
   const mma_tile& tile = mma_tiles.at(method.mma_tile);
   mma_kernel kernel = nullptr;
-  with_matrix_core(capabilities(), [&](auto core) { kernel = kernel_for<decltype(core)>(method.mma_tile, shape.sums_integers()); });
+  with_matrix_core(capabilities(),
+                   [&](auto core) { kernel = kernel_for<decltype(core)>(method.mma_tile, shape.sums_integers()); });
 
   const tile_order tiles(shape, tile.rows, tile.columns);
   const config options = clusters_along_yz(tiles.count(), method.splits)

@@ -26,7 +26,8 @@ struct mma_problem {
 /// The grid's x splits k, and is a cluster.
 template <class Core, int TileIndex, class Sum>
 __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
-    mma_product(const GANTRY_GRID_CONSTANT mma_problem problem) {
+    mma_product(const GANTRY_GRID_CONSTANT mma_problem given) {
+  const mma_problem& problem = in_place(&given);
   constexpr mma_tile shape = mma_tiles[TileIndex];
   constexpr int chunks_per_step = 4 * shape.slabs, stage_packs = shape.stage_bytes() / sizeof(pack);
   using own_tile = warp_tile<Core, shape, Sum>;
@@ -69,7 +70,8 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
 
   own_tile sums;
   int inner_end = 0;
-  const auto inner_loop = [&]<data_type Left, data_type Right, bool... Across>(mma_inputs<Left, Right, Across...> inputs) GANTRY_INLINE_LAMBDA {
+  const auto inner_loop = [&]<data_type Left, data_type Right, bool... Across>(
+                              mma_inputs<Left, Right, Across...> inputs) GANTRY_INLINE_LAMBDA {
 #pragma unroll 1
     do {
       if constexpr (bits_of(Right) == 4) {

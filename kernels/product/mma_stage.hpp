@@ -16,7 +16,7 @@ struct staging {
 };
 
 /// Packs lie in the order of their runs. Each 8 span the banks, and are permuted among themselves, so that the 8 which
-/// are read together span them too. `IsBeside4Bits`, a lane reads 4 packs in a row, one at a time.
+/// are read together span them too. Beside 4-bit weights, neighbouring lanes read packs that lie 4 apart.
 template <class Core, int Threads, int Lines, int Slabs, bool IsBeside4Bits = false>
 class operand_stage {
  public:
@@ -27,7 +27,8 @@ class operand_stage {
       : problem_(problem), operand_(operand), how_(how), batch_(batch), first_line_(first_line) {
     const unsigned run = is_across_k() ? threadIdx.x / depth_packs : threadIdx.x / line_packs;
     const unsigned chunk = is_across_k() ? threadIdx.x % depth_packs : threadIdx.x % line_packs;
-    const std::int64_t first = operand.values.offset_of(problem.batches, batch) + first_line * operand.values.row_stride;
+    const std::int64_t first =
+        operand.values.offset_of(problem.batches, batch) + first_line * operand.values.row_stride;
     source_ = static_cast<const std::byte*>(operand.values.data) + bytes_of(operand.values.type, first) +
               run * how.run_stride_bytes + chunk * 16;
     pass_stride_bytes_ = (is_across_k() ? Threads / depth_packs : Threads / line_packs) * how.run_stride_bytes;
@@ -70,20 +71,25 @@ class operand_stage {
   template <bool IsLeft, bool IsAcrossK>
   __device__ __forceinline__ static auto slab(const pack* stage, int first, int slab) {
     if constexpr (IsAcrossK) {
-      return Core::template load_across_k<IsLeft>([&](int depth, int half) { return stage + across_k(32 * slab + depth, first / 8 + half); });
+      return Core::template load_across_k<IsLeft>(
+          [&](int depth, int half) { return stage + across_k(32 * slab + depth, first / 8 + half); });
     } else {
-      return Core::template load_along_k<IsLeft>([&](int line, int chunk) { return stage + along_k(first + line, 4 * slab + chunk); });
+      return Core::template load_along_k<IsLeft>(
+          [&](int line, int chunk) { return stage + along_k(first + line, 4 * slab + chunk); });
     }
   }
 
   /// The same lines, with one whole chunk of each in a lane.
   __device__ __forceinline__ static auto chunks(const pack* stage, int first, int chunk) {
-    return run_of<pack, Core::packs>([&](int i) { return load_pack(stage + along_k(first + Core::line_of(i), chunk)); });
+    return run_of<pack, Core::packs>(
+        [&](int i) { return load_pack(stage + along_k(first + Core::line_of(i), chunk)); });
   }
 
  private:
   [[nodiscard]] __device__ bool is_across_k() const { return how_.source == arrangement::across_k; }
-  [[nodiscard]] __device__ int lines() const { return static_cast<int>(min(operand_.lines - first_line_, std::int64_t{Lines})); }
+  [[nodiscard]] __device__ int lines() const {
+    return static_cast<int>(min(operand_.lines - first_line_, std::int64_t{Lines}));
+  }
 
   [[nodiscard]] __device__ const std::byte* source_of(int step, int pass) const {
     return source_ + static_cast<unsigned>(step) * how_.step_stride_bytes + pass * pass_stride_bytes_;
@@ -106,8 +112,10 @@ class operand_stage {
     const int width = 128 / how_.type.bits;
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < packs; i += Threads) {
-      const unsigned line = follows_lines ? i / line_packs : i % Lines, chunk = follows_lines ? i % line_packs : i / Lines;
-      store_pack_for_reuse(stage + along_k(line, chunk), reader.gather(how_.type, first_line_ + line, first_k + chunk * width));
+      const unsigned line = follows_lines ? i / line_packs : i % Lines;
+      const unsigned chunk = follows_lines ? i % line_packs : i / Lines;
+      store_pack_for_reuse(stage + along_k(line, chunk),
+                           reader.gather(how_.type, first_line_ + line, first_k + chunk * width));
     }
   }
 

@@ -25,7 +25,9 @@ struct mma_tile {
   [[nodiscard]] constexpr int stage_bytes() const { return (rows * left_slabs() + columns * slabs) * slab_bytes; }
 
   /// On one multiprocessor. Two would make a lane with 64 sums spill, and a reload waits behind every copy under way.
-  [[nodiscard]] constexpr int resident_blocks() const { return rows * columns / (warps_down * warps_across) >= 64 * 32 ? 1 : 2; }
+  [[nodiscard]] constexpr int resident_blocks() const {
+    return rows * columns / (warps_down * warps_across) >= 64 * 32 ? 1 : 2;
+  }
 
   /// The sums leave through the ring's memory.
   [[nodiscard]] constexpr int shared_bytes(int stages) const {

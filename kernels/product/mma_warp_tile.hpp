@@ -22,9 +22,13 @@ class warp_tile {
   using right_stage = operand_stage<Core, threads, Tile.columns, Tile.slabs>;
   using staged = staged_sums<Sum, Tile.rows, Tile.columns, Tile.warps_deep>;
 
-  __device__ static int first_row() { return static_cast<int>(warp() / Tile.warps_across % Tile.warps_down) * 16 * down; }
+  __device__ static int first_row() {
+    return static_cast<int>(warp() / Tile.warps_across % Tile.warps_down) * 16 * down;
+  }
   __device__ static int first_column() { return static_cast<int>(warp() % Tile.warps_across) * 16 * across; }
-  __device__ static int first_slab() { return Tile.warps_deep > 1 ? static_cast<int>(warp() / (Tile.warps_across * Tile.warps_down)) : 0; }
+  __device__ static int first_slab() {
+    return Tile.warps_deep > 1 ? static_cast<int>(warp() / (Tile.warps_across * Tile.warps_down)) : 0;
+  }
 
   template <data_type Left, data_type Right, bool IsLeftAcrossK, bool IsRightAcrossK>
   __device__ __forceinline__ void multiply(mma_inputs<Left, Right, IsLeftAcrossK, IsRightAcrossK> /*constants*/,
@@ -32,8 +36,9 @@ class warp_tile {
 #pragma unroll
     for (int own = 0; own < Tile.slabs; own += Tile.warps_deep) {
       const int slab = first_slab() + own;
-      const auto columns = run_of<typename Core::slab, across>(
-          [&](int j) { return right_stage::template slab<false, IsRightAcrossK>(right, first_column() + 16 * j, slab); });
+      const auto columns = run_of<typename Core::slab, across>([&](int j) {
+        return right_stage::template slab<false, IsRightAcrossK>(right, first_column() + 16 * j, slab);
+      });
 #pragma unroll
       for (int i = 0; i < down; ++i) {
         const auto rows = left_stage::template slab<true, IsLeftAcrossK>(left, first_row() + 16 * i, slab);
@@ -43,20 +48,22 @@ class warp_tile {
     }
   }
 
-  /// A lane holds a chunk of 32 weights, so that they share a scale. Each word of it becomes a chunk of 16-bit values, and
-  /// meets a chunk of activations. That is not the order of k that the instruction has in mind, but a sum does not mind
-  /// the order of its terms.
+  /// A lane holds a chunk of 32 weights, so that they share a scale. Each word of it becomes a chunk of 16-bit values,
+  /// and meets a chunk of activations. That is not the order of k that the instruction has in mind, but a sum does not
+  /// mind the order of its terms.
   template <data_type Left, data_type Right>
   __device__ __forceinline__ void multiply(mma_inputs<Left, Right> /*constants*/, const pack* left, const pack* right,
                                            const std::array<weight_factors, across * Core::packs>& of_line) {
     static_assert(Tile.warps_deep == Tile.slabs);
     const int chunk = 4 * first_slab() + Core::chunk();
-    const auto packed = run_of<typename Core::slab, across>([&](int j) { return right_stage::chunks(right, first_column() + 16 * j, chunk); });
+    const auto packed = run_of<typename Core::slab, across>(
+        [&](int j) { return right_stage::chunks(right, first_column() + 16 * j, chunk); });
 #pragma unroll
     for (int word = 0; word < 4; ++word) {
       const auto columns = run_of<typename Core::slab, across>([&](int j) {
-        return run_of<pack, Core::packs>(
-            [&](int p) { return dequantised<small_float<Left>, Right>(packed[j][p].words[word], of_line[j * Core::packs + p]); });
+        return run_of<pack, Core::packs>([&](int p) {
+          return dequantised<small_float<Left>, Right>(packed[j][p].words[word], of_line[j * Core::packs + p]);
+        });
       });
 #pragma unroll
       for (int i = 0; i < down; ++i) {
@@ -93,8 +100,11 @@ template <class Core, bool Has4Bits, class Sum, class Use>
 __device__ __forceinline__ void with_inputs(const staging& left, const staging& right, Use use) {
   const auto with_left = [&]<data_type Left>(std::integral_constant<data_type, Left>) GANTRY_INLINE_LAMBDA {
     if constexpr (Has4Bits) {
-      if (is_integer(right.type)) return right.type == data_type::s4 ? use(mma_inputs<Left, data_type::s4>()) : use(mma_inputs<Left, data_type::u4>());
-      right.type == data_type::f4_e2m1 ? use(mma_inputs<Left, data_type::f4_e2m1>()) : use(mma_inputs<Left, data_type::f4_e3m0>());
+      if (is_integer(right.type))
+        return right.type == data_type::s4 ? use(mma_inputs<Left, data_type::s4>())
+                                           : use(mma_inputs<Left, data_type::u4>());
+      right.type == data_type::f4_e2m1 ? use(mma_inputs<Left, data_type::f4_e2m1>())
+                                       : use(mma_inputs<Left, data_type::f4_e3m0>());
     } else if constexpr (is_integer(Left)) {
       right.type == data_type::s8 ? use(mma_inputs<Left, data_type::s8>()) : use(mma_inputs<Left, data_type::u8>());
     } else if (const bool is_across = right.source == arrangement::across_k; left.source == arrangement::across_k) {
@@ -106,8 +116,10 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
   if constexpr (std::is_same_v<Sum, float> && !Has4Bits && Core::has_tf32) {
     if (left.type == data_type::f32) return use(mma_inputs<data_type::f32, data_type::f32>());
   }
-  constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8, other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
-  left.type == usual ? with_left(std::integral_constant<data_type, usual>()) : with_left(std::integral_constant<data_type, other>());
+  constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8,
+                      other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
+  left.type == usual ? with_left(std::integral_constant<data_type, usual>())
+                     : with_left(std::integral_constant<data_type, other>());
 }
 
 }  // namespace gantry::detail

@@ -11,7 +11,10 @@ class operand_reader {
  public:
   __device__ operand_reader(const product& problem, const product_operand& operand, const batch_shape& batches,
                             std::uint32_t batch)
-      : problem_(problem), operand_(operand), batches_(batches), batch_(batch),
+      : problem_(problem),
+        operand_(operand),
+        batches_(batches),
+        batch_(batch),
         first_(operand.values.offset_of(batches, batch)) {}
 
   /// A 4-bit value comes dequantised: its scale is rounded to the left operand's type, and then so is the product.
@@ -20,10 +23,13 @@ class operand_reader {
     const float stored = widen(operand_.values.type, code(line, depth))[0];
     if (!operand_.is_packed()) return stored;
 
-    const auto rounded = [&](float x) { return problem_.left.values.type == data_type::f16 ? float(f16(x)) : float(bf16(x)); };
+    const auto rounded = [&](float x) {
+      return problem_.left.values.type == data_type::f16 ? float(f16(x)) : float(bf16(x));
+    };
     const std::int64_t block = depth / operand_.block_size;
     const matrix_view& scales = operand_.scales;
-    const float scale = scales.exists() ? rounded(load_scale(scales.data, scales.type, offset_in(scales, line, block))) : 1;
+    const float scale =
+        scales.exists() ? rounded(load_scale(scales.data, scales.type, offset_in(scales, line, block))) : 1;
     return rounded((stored - static_cast<float>(zero_point(line, block))) * scale);
   }
 
@@ -48,7 +54,8 @@ class operand_reader {
       const float x = value(line, depth + i);
       const std::uint32_t next = type == data_type::f16 ? f16(x).bits : bf16(x).bits;
 #pragma unroll
-      for (int w = 0; w < 4; ++w) gathered.words[w] = gathered.words[w] >> 16 | (w < 3 ? gathered.words[(w + 1) % 4] : next) << 16;
+      for (int w = 0; w < 4; ++w)
+        gathered.words[w] = gathered.words[w] >> 16 | (w < 3 ? gathered.words[(w + 1) % 4] : next) << 16;
     }
     return gathered;
   }
@@ -63,11 +70,13 @@ class operand_reader {
     const auto joined = [](auto code_at) {
       pack words{};
 #pragma unroll
-      for (int i = 0; i < width; ++i) words.words[i / per_word] += std::uint32_t{code_at(i)} << i % per_word * 8 * sizeof(Code);
+      for (int i = 0; i < width; ++i)
+        words.words[i / per_word] += std::uint32_t{code_at(i)} << i % per_word * 8 * sizeof(Code);
       return words;
     };
     if (count == width && stride == 1) {
-      return reinterpret_cast<std::uintptr_t>(from) % 16 == 0 ? load_pack(from) : joined([&](int i) { return from[i]; });
+      return reinterpret_cast<std::uintptr_t>(from) % 16 == 0 ? load_pack(from)
+                                                              : joined([&](int i) { return from[i]; });
     }
     return joined([&](int i) { return i < count ? from[i * stride] : Code{}; });
   }
@@ -85,7 +94,8 @@ class operand_reader {
     return load_codes<1>(operand_.values.data, operand_.values.type, [&](int) { return offset(line, depth); });
   }
 
-  [[nodiscard]] __device__ std::int64_t offset_in(const matrix_view& view, std::int64_t line, std::int64_t block) const {
+  [[nodiscard]] __device__ std::int64_t offset_in(const matrix_view& view, std::int64_t line,
+                                                  std::int64_t block) const {
     return view.offset_of(batches_, batch_) + line * view.row_stride + block * view.column_stride;
   }
 

@@ -27,7 +27,8 @@ inline constexpr float integer_base = 1 << format_of(data_type_of<T>).mantissa_b
 template <class T>
 __device__ __forceinline__ weight_factors factors_of(data_type weights, float scale, std::int32_t zero_point) {
   // An s4 is read as a u4 with its top bit flipped, which adds 8.
-  return {twice<T>(scale), twice<T>(-integer_base<T> - static_cast<float>(zero_point + (weights == data_type::s4 ? 8 : 0)))};
+  return {twice<T>(scale),
+          twice<T>(-integer_base<T> - static_cast<float>(zero_point + (weights == data_type::s4 ? 8 : 0)))};
 }
 
 template <class T, data_type Weights>
@@ -51,7 +52,8 @@ __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors f
       std::uint32_t moved;
       if constexpr (place + 4 <= 12) {  // One multiplication makes both copies of a code, where they do not overlap.
         const int skipped = i % 2 * 4;
-        moved = (shifted(-8 * (i / 2)) & 0xF * both << skipped) * (((1 << place) + (1 << 12)) >> skipped) & (minus_zero | magnitude);
+        moved = (shifted(-8 * (i / 2)) & 0xF * both << skipped) * (((1 << place) + (1 << 12)) >> skipped) &
+                (minus_zero | magnitude);
       } else {
         moved = mask_and_flip(shifted(12 - 4 * i), minus_zero, shifted(place - 4 * i) & magnitude);
       }
@@ -64,7 +66,8 @@ __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors f
 
 __device__ __forceinline__ pack in_order_of_weights(const pack& activations) {
   const std::uint32_t* w = activations.words;
-  return {{zip_halves(w[0], w[2], false), zip_halves(w[0], w[2], true), zip_halves(w[1], w[3], false), zip_halves(w[1], w[3], true)}};
+  return {{zip_halves(w[0], w[2], false), zip_halves(w[0], w[2], true), zip_halves(w[1], w[3], false),
+           zip_halves(w[1], w[3], true)}};
 }
 
 /// The scales and zero points of one chunk of 32 weights in each of `N` lines, 8 or 16 apart. They are fetched a step
@@ -86,7 +89,8 @@ class factor_prefetch {
 
   __device__ __forceinline__ void fetch(int block) {
     const auto load = [&](const matrix_view& view, const std::array<int, N>& offsets) {
-      return load_codes<N>(view.data, view.type, [&](int i) { return offsets[i] + block * static_cast<int>(view.column_stride); });
+      return load_codes<N>(view.data, view.type,
+                           [&](int i) { return offsets[i] + block * static_cast<int>(view.column_stride); });
     };
     if (weights_.scales.exists()) scales_ = load(weights_.scales, scale_offsets_);
     if (weights_.zero_points.exists()) zero_points_ = load(weights_.zero_points, zero_point_offsets_);
@@ -96,7 +100,8 @@ class factor_prefetch {
   [[nodiscard]] __device__ __forceinline__ std::array<weight_factors, N> factors(data_type weights) const {
     auto scales = run_of<float, N>([](int) { return 1.0f; });
     if (weights_.scales.exists()) scales = widen_scales(weights_.scales.type, scales_);
-    if (!weights_.zero_points.exists()) return run_of<weight_factors, N>([&](int i) { return factors_of<T>(weights, scales[i], 0); });
+    if (!weights_.zero_points.exists())
+      return run_of<weight_factors, N>([&](int i) { return factors_of<T>(weights, scales[i], 0); });
     return run_of<weight_factors, N>([&](int i) {
       return factors_of<T>(weights, scales[i], integer_of(weights_.zero_points.type, zero_points_[i]));
     });

@@ -30,7 +30,8 @@ __device__ __forceinline__ patch_position position_in(const pass_problem& proble
   const auto patch = static_cast<std::uint32_t>(index_along_yz());
   const std::uint32_t down = patch / problem.patches_across;
   const int shift = __ffs(problem.patch_packs) - 1, thread = static_cast<int>(threadIdx.x);
-  return {down / problem.patches_down, std::int64_t{down % problem.patches_down} * (pass_threads >> shift) + (thread >> shift),
+  return {down / problem.patches_down,
+          std::int64_t{down % problem.patches_down} * (pass_threads >> shift) + (thread >> shift),
           thread & (problem.patch_packs - 1), patch % problem.patches_across};
 }
 
@@ -52,7 +53,8 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
     if (depth_of(i) < pass.problem.k) store_pack_for_reuse(to, gathered);
   };
   if (pass.operand().values.type.bits == 16) {  // The usual case has all of its loads under way at once.
-    const auto packs = run_of<pack, packs_per_thread>([&](int i) { return reader.gather_codes<std::uint16_t>(own.line, depth_of(i)); });
+    const auto packs = run_of<pack, packs_per_thread>(
+        [&](int i) { return reader.gather_codes<std::uint16_t>(own.line, depth_of(i)); });
 #pragma unroll
     for (int i = 0; i < packs_per_thread; ++i) store(i, packs[i]);
   } else {
@@ -74,8 +76,7 @@ __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_G
 #pragma unroll 2
   for (std::int64_t depth = own.pack * 16; depth < pass.problem.k; depth += problem.patch_packs * 16) {
     const pack bytes = reader.gather_codes<std::uint8_t>(own.line, depth);
-#pragma unroll
-    for (int w = 0; w < 4; ++w) sum += sum_of_bytes(bytes.words[w], is_signed);
+    for (const std::uint32_t word : bytes.words) sum += sum_of_bytes(word, is_signed);
   }
   for (int distance = 1; distance < problem.patch_packs; distance *= 2) sum += exchange(sum, distance);
   if (own.pack > 0 || own.line >= pass.operand().lines) return;
@@ -84,7 +85,8 @@ __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_G
 
 bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
   const bool repacks = shape.does == operand_pass::task::repack;
-  const std::int64_t packs = divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);
+  const std::int64_t packs =
+      divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);
   const int patch_packs = shape.operand().values.column_stride == 1 && packs >= 32 ? 32 : 2;
   const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread) : 1;
   const std::int64_t down = divide_up(shape.operand().lines, pass_threads / patch_packs);

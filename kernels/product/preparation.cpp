@@ -27,24 +27,29 @@ prepared_product::prepared_product(const product& given, const product_method& m
   }
 
   // Gives the pass a dense result, with `line_length` elements for each of the operand's lines.
-  const auto add_pass = [&](operand_pass::task does, const product_operand& operand, data_type type, std::int64_t line_length) {
+  const auto add_pass = [&](operand_pass::task does, const product_operand& operand, data_type type,
+                            std::int64_t line_length) {
     const batch_shape batches = distinct_batches(problem, operand);
     matrix_view result{workspace == nullptr ? nullptr : workspace + workspace_bytes, type, line_length, 1};
     std::int64_t elements = operand.lines * line_length;
     for (int axis = 0; axis < batches.rank; ++axis) {
-      if (batches.extents[axis] > 1) result.batch_strides[axis] = std::exchange(elements, elements * batches.extents[axis]);
+      if (batches.extents[axis] > 1)
+        result.batch_strides[axis] = std::exchange(elements, elements * batches.extents[axis]);
     }
     passes.push_back({does, &operand == &problem.left, problem, batches, result, bytes_of(type, elements)});
     workspace_bytes += round_up(passes.back().bytes, 16);
     return result;
   };
 
-  for (const auto& [operand, repacks] : {std::pair{&problem.left, method.repacks_left}, {&problem.right, method.repacks_right}}) {
+  for (const auto& [operand, repacks] :
+       {std::pair{&problem.left, method.repacks_left}, {&problem.right, method.repacks_right}}) {
     if (!repacks) continue;
     // Lines that start on 128 bytes are read in fewer pieces, which is worth padding that is small beside the output.
     const data_type type = multiplied_type(problem, *operand, method.loop);
-    const std::int64_t alignment = (bytes_of(type, problem.k) >= 2048 && std::min(problem.left.lines, problem.right.lines) >= 256 ? 128 : 16) / bytes_of(type, 1);
-    const matrix_view copy = add_pass(operand_pass::task::repack, *operand, type, round_up(problem.k, alignment));
+    const bool is_large = bytes_of(type, problem.k) >= 2048 && std::min(problem.left.lines, problem.right.lines) >= 256;
+    const std::int64_t line_bytes = round_up(bytes_of(type, problem.k), is_large ? 128 : 16);
+    const matrix_view copy =
+        add_pass(operand_pass::task::repack, *operand, type, line_bytes / std::max(bits_of(type) / 8, 1));
     if (operand->is_packed()) operand->scales = operand->zero_points = {};
     operand->values = copy;
   }
@@ -52,7 +57,8 @@ prepared_product::prepared_product(const product& given, const product_method& m
   // Matrix cores multiply integers as they are stored, which leaves the zero points to the epilogue.
   if (!problem.sums_integers() || method.loop == main_loop::general_fma) return;
   for (const auto& [operand, other] : {std::pair{&problem.left, &problem.right}, {&problem.right, &problem.left}}) {
-    if (other->zero_points.exists()) operand->line_sums = add_pass(operand_pass::task::sum_lines, *operand, data_type::s32, 1);
+    if (other->zero_points.exists())
+      operand->line_sums = add_pass(operand_pass::task::sum_lines, *operand, data_type::s32, 1);
   }
 }
 

@@ -17,8 +17,8 @@ bound_launch<product> plan_loop(const product& shape, const product_method& meth
 product_method cheapest(const checks& require, const product& shape, std::int64_t workspace_limit) {
   const std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
   if (methods.empty()) {
-    require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines, ", with k = ", shape.k,
-                   ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^34 on k");
+    require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines,
+                   ", with k = ", shape.k, ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^34 on k");
   }
   return methods.front();
 }

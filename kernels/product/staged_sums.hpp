@@ -27,8 +27,8 @@ struct staged_sums {
     quads[part][row / 4][column].words[row % 4] = std::bit_cast<std::uint32_t>(sum);
   }
 
-  /// Every thread calls this, once it has stored its own. The grid's x is a cluster, of a power of two of blocks that each
-  /// hold a part of k. They share out the tile, and add in a fixed order.
+  /// Every thread calls this, once it has stored its own. The grid's x is a cluster, of a power of two of blocks that
+  /// each hold a part of k. They share out the tile, and add in a fixed order.
   __device__ __forceinline__ void finish(const product& problem, tile_origin tile) {
     constexpr int run = Rows > 16 ? 8 : 4;
     const int blocks = static_cast<int>(gridDim.x), column = static_cast<int>(threadIdx.x % Columns);
@@ -39,7 +39,8 @@ struct staged_sums {
 
     const auto rows = static_cast<int>(min(problem.left.lines - tile.row, std::int64_t{Rows}));
 #pragma unroll 1
-    for (int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x); row < rows; row += run * runs_at_once * blocks) {
+    for (int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x); row < rows;
+         row += run * runs_at_once * blocks) {
       std::array<line_terms, run> of_rows{};
       if (output.has_row_terms()) of_rows = output.terms_of<run>(true, [&](int i) { return tile.row + row + i; });
       std::array<Sum, run> sums{};

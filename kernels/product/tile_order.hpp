@@ -13,8 +13,9 @@ struct tile_origin {
   std::int64_t row, column;
 };
 
-/// Numbers the tiles of all batches. They go down a band of 8, then across, so those that run together are near a square
-/// and share the most in L2. Every other band runs backwards, and so starts on the columns that the last one left there.
+/// Numbers the tiles of all batches. They go down a band of 8, then across, so those that run together are near a
+/// square and share the most in L2. Every other band runs backwards, and so starts on the columns that the last one
+/// left there.
 class tile_order {
  public:
   tile_order(const product& shape, int rows, int columns) : rows_(rows), columns_(columns) {
@@ -29,7 +30,8 @@ class tile_order {
 
   /// Whether they can be numbered at all.
   static bool fits(const product& shape, int rows, int columns) {
-    return divide_up(shape.left.lines, rows) * divide_up(shape.right.lines, columns) <= max_tiles / shape.batches.count();
+    return divide_up(shape.left.lines, rows) * divide_up(shape.right.lines, columns) <=
+           max_tiles / shape.batches.count();
   }
 
   [[nodiscard]] constexpr int count() const { return count_; }
@@ -39,7 +41,8 @@ class tile_order {
     const bool is_whole = band < whole_bands_;
     const std::uint32_t step = is_whole ? in_band / band_height : in_band / last_height_;
     const std::uint32_t down = band * band_height + (is_whole ? in_band % band_height : in_band % last_height_);
-    return {tile / per_batch_, std::int64_t{down} * rows_, std::int64_t{band % 2 == 0 ? step : across_ - 1 - step} * columns_};
+    return {tile / per_batch_, std::int64_t{down} * rows_,
+            std::int64_t{band % 2 == 0 ? step : across_ - 1 - step} * columns_};
   }
 
  private:

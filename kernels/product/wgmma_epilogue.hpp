@@ -1,4 +1,4 @@
-// How a warp of the wgmma loop gets its 16 rows out. They go through two boxes of its own, so it waits for no other warp.
+// How a warp of the wgmma loop gets its 16 rows out. It has two boxes of its own for that, and waits for no other warp.
 #pragma once
 
 #include "kernels/product/wgmma_problem.hpp"
@@ -12,7 +12,12 @@ class warp_output {
 
   /// It reads its parameters now, while the first loads are under way.
   __device__ warp_output(const wgmma_problem& problem, wgmma_storage& shared, int warp)
-      : problem_(problem), boxes_(shared.outgoing[warp]), of_rows_(shared.of_rows[warp]), type_(problem.common.output.type), alpha_(problem.common.alpha.get()), beta_(problem.common.beta.get()) {}
+      : problem_(problem),
+        boxes_(shared.outgoing[warp]),
+        of_rows_(shared.of_rows[warp]),
+        type_(problem.common.output.type),
+        alpha_(problem.common.alpha.get()),
+        beta_(problem.common.beta.get()) {}
 
   __device__ __forceinline__ void store(tile_sums& sums, block_tile at) {
     at.columns = min(at.columns, problem_.right.lines - at.column);
@@ -66,7 +71,8 @@ class warp_output {
     for (int chunk = 0; chunk < 8; chunk += 2) {
       std::uint32_t pairs[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
+      for (int i = 0; i < 4; ++i)
+        pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
       store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
     }
     send_box(to);
@@ -109,7 +115,8 @@ class warp_output {
   __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
     const epilogue output(problem_.common, at.batch);
     const auto of_columns = terms_of_columns(output, at);
-    const auto of_rows = output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
+    const auto of_rows =
+        output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
 #pragma unroll 1
     for (int piece = 0; 64 * piece < at.columns; ++piece) {
       std::array<Sum, 32> held{};
@@ -124,7 +131,8 @@ class warp_output {
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         const int holder = i / 2 % 4 * 8 + lane() % 4 * 2 + i % 2;
-        const float scale = __shfl_sync(~0u, own[i / 8].scale, holder), bias = __shfl_sync(~0u, own[i / 8].bias, holder);
+        const float scale = __shfl_sync(~0u, own[i / 8].scale, holder);
+        const float bias = __shfl_sync(~0u, own[i / 8].bias, holder);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
           float& value = values[i / 2 * 4 + 2 * half + i % 2];
@@ -138,7 +146,8 @@ class warp_output {
     }
   }
 
-  __device__ __forceinline__ static std::array<line_terms, pieces> terms_of_columns(const epilogue& output, block_tile at) {
+  __device__ __forceinline__ static std::array<line_terms, pieces> terms_of_columns(const epilogue& output,
+                                                                                    block_tile at) {
     return output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
   }
 
@@ -171,7 +180,8 @@ class warp_output {
         of_column = of_columns[candidate];
       }
       __syncwarp();
-      const auto column = run_of<Sum, warp_rows>([&](int row) { return std::bit_cast<Sum>(*word_in(box, row, lane())); });
+      const auto column =
+          run_of<Sum, warp_rows>([&](int row) { return std::bit_cast<Sum>(*word_in(box, row, lane())); });
       __syncwarp();
       output.finish(column, at.row, at.column + 32 * piece + lane(), of_column, [&](int row) { return of_rows_[row]; });
     }

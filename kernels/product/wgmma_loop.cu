@@ -19,18 +19,22 @@ auto kernel_for(data_type left, data_type right) {
   if (is_integer(left)) return kernel_among<data_type::s8, data_type::u8>(left, right);
   if (is_ocp_f8(left)) return kernel_among<data_type::f8_e4m3, data_type::f8_e5m2>(left, right);
   if (left == data_type::f32) return wgmma_product<data_type::f32, data_type::f32>;
-  return left == data_type::f16 ? wgmma_product<data_type::f16, data_type::f16> : wgmma_product<data_type::bf16, data_type::bf16>;
+  return left == data_type::f16 ? wgmma_product<data_type::f16, data_type::f16>
+                                : wgmma_product<data_type::bf16, data_type::bf16>;
 }
 
-CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis lines, const batch_axis& batches, int lines_per_box) {
+CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis lines, const batch_axis& batches,
+                   int lines_per_box) {
   return make_tensor_map(view.data, view.type.bits / 8, length, lines, {batches.extent, batches.stride}, lines_per_box);
 }
 
-void map_operand(const product& problem, const product_operand& operand, CUtensorMap& map, mapped_operand& mapped, matrix_view& coordinates) {
+void map_operand(const product& problem, const product_operand& operand, CUtensorMap& map, mapped_operand& mapped,
+                 matrix_view& coordinates) {
   const matrix_view& values = operand.values;
   const batch_axis batches(problem.batches, values);
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
-  const int lines = static_cast<int>(operand.lines), lines_per_box = is_along_k ? std::min(lines, box_lines) : box_lines;
+  const int lines = static_cast<int>(operand.lines),
+            lines_per_box = is_along_k ? std::min(lines, box_lines) : box_lines;
   map = is_along_k ? map_of(values, problem.k, {lines, values.row_stride}, batches, lines_per_box)
                    : map_of(values, lines, {problem.k, values.column_stride}, batches, lines_per_box);
   mapped = {lines, lines_per_box * line_bytes, is_along_k};
@@ -44,7 +48,8 @@ void map_output(wgmma_problem& problem) {
   const int per_pack = 128 / common.output.type.bits;
   const batch_axis batches(common.batches, common.output);
   problem.mapped_columns = problem.right.lines / per_pack * per_pack;
-  problem.output_map = map_of(common.output, problem.mapped_columns, {common.left.lines, common.output.row_stride}, batches, warp_rows);
+  problem.output_map =
+      map_of(common.output, problem.mapped_columns, {common.left.lines, common.output.row_stride}, batches, warp_rows);
   problem.output_batches = batches.coordinates;
 }
 
@@ -57,16 +62,18 @@ bool has_wgmma_loop(const device_capabilities& device) {
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method) {
   const auto kernel = kernel_for(shape.left.values.type, shape.right.values.type);
   const config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
-  const auto resident = static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
+  const auto resident =
+      static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
   const tile_schedule schedule(shape, method.tile_columns, method.pairs_side_by_side, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
 
   return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& common) {
-            wgmma_problem problem{.schedule = schedule,
-                                  .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.k), line_bytes)),
-                                  .stages = ring_boxes / stage_boxes,
-                                  .stage_boxes = stage_boxes,
-                                  .common = common};
+            wgmma_problem problem{
+                .schedule = schedule,
+                .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.k), line_bytes)),
+                .stages = ring_boxes / stage_boxes,
+                .stage_boxes = stage_boxes,
+                .common = common};
             map_operand(common, common.left, problem.left_map, problem.left, problem.left_batches);
             map_operand(common, common.right, problem.right_map, problem.right, problem.right_batches);
             map_output(problem);

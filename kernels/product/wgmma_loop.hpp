@@ -1,10 +1,9 @@
 // The main loop on Hopper.
 //
-// A block is three warpgroups around a ring of stages in shared memory. The first fills the ring by TMA.
-// The other two multiply, 64 rows each of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring
-// tiles that need the same part of one operand: each fetches half of it and multicasts that to both, which saves up to
-// a third of the reads from L2. Clusters stay resident and walk the output, so one tile's loads overlap the last one's
-// stores.
+// A block is three warpgroups around a ring of stages in shared memory. The first fills the ring by TMA. The other two
+// multiply, 64 rows each of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring tiles that need the
+// same part of one operand: each fetches half of it and multicasts that to both, which saves up to a third of the reads
+// from L2. Clusters stay resident and walk the output, so one tile's loads overlap the last one's stores.
 #pragma once
 
 #include "kernels/core/take_turn.hpp"
@@ -20,7 +19,8 @@ class box_fetch {
     const mapped_operand operand = is_left ? problem.left : problem.right;
     map_ = is_left ? &problem.left_map : &problem.right_map;
     line_ = is_left ? tile.row + box * box_lines : tile.column + (box - consumers) * box_lines;
-    batch_ = static_cast<int>((is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
+    batch_ = static_cast<int>(
+        (is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
     is_along_k_ = operand.is_along_k;
     is_shared_ = is_left == problem.schedule.is_side_by_side();
 
@@ -114,8 +114,8 @@ class consumer {
   }
 
   /// With 8-bit floats the instruction's own sums keep only about 14 bits. So it starts afresh at each step, and its
-  /// result is added in f32. That takes a second accumulator, for which there is room at half the widest tile. While one
-  /// warpgroup adds, the other multiplies.
+  /// result is added in f32. That takes a second accumulator, for which there is room at half the widest tile. While
+  /// one warpgroup adds, the other multiplies.
   template <int Columns>
   __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums) {
     constexpr int part_columns = Columns % 128 == 0 ? 128 : 64, parts = Columns / part_columns;

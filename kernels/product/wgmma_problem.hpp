@@ -9,13 +9,12 @@ namespace gantry::detail::hopper {
 
 inline constexpr int box_lines = operand_box::lines;
 inline constexpr int consumers = tile_rows / box_lines, consumer_warps = 4 * consumers;
+inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
 inline constexpr int warp_rows = 16;
 
 /// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
 inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
-
-inline constexpr int producer_warps = 4;
 
 struct mapped_operand {
   int lines;
@@ -32,7 +31,7 @@ struct wgmma_problem {
   int stages, stage_boxes;
   mapped_operand left, right;
   output_route route;
-  int mapped_columns;  ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row. 0 where it gets nothing.
+  int mapped_columns;  ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row.
   product common;
   matrix_view left_batches, right_batches, output_batches;  ///< Their offsets are coordinates in the maps.
 };

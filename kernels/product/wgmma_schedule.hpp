@@ -20,13 +20,16 @@ struct block_tile {
 class tile_schedule {
  public:
   tile_schedule(const product& shape, int columns, bool is_side_by_side, int resident_clusters)
-      : order_(shape, tile_rows * (is_side_by_side ? 1 : cluster_blocks), columns * (is_side_by_side ? cluster_blocks : 1)),
+      : order_(shape, tile_rows * (is_side_by_side ? 1 : cluster_blocks),
+               columns * (is_side_by_side ? cluster_blocks : 1)),
         columns_(columns),
         is_side_by_side_(is_side_by_side),
         whole_tiles_(order_.count()) {
     // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
     const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
-    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters && columns / cuts_ % (2 * fewest_tile_columns) == 0) cuts_ *= 2;
+    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters &&
+           columns / cuts_ % (2 * fewest_tile_columns) == 0)
+      cuts_ *= 2;
     if (cuts_ > 1) {
       whole_tiles_ -= left_over;
       pieces_ = left_over * cuts_;
@@ -47,7 +50,8 @@ class tile_schedule {
 
   [[nodiscard]] constexpr block_tile tile_of(int turn, int block_rank) const {
     const int halvings = turn < whole_tiles_ ? 0 : cuts_ / 2;  // Of 1, 2 or 4 cuts.
-    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1), columns = columns_ >> halvings;
+    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1),
+              columns = columns_ >> halvings;
     const tile_origin pair = order_.origin_of(turn - piece + (piece >> halvings));
     const int across = is_side_by_side_ ? in_tile * cluster_blocks + block_rank : in_tile;
     return {pair.batch, static_cast<int>(pair.row) + (is_side_by_side_ ? 0 : block_rank * tile_rows),
@@ -97,10 +101,12 @@ inline output_route route_of(const product& shape) {
   const bool ignores_output = shape.beta.is_known_zero();
   if (output.type.bits == 16) {
     if (shape.is_plain() && !shape.sums_integers()) return output_route::blended;
-    return ignores_output && shape.bias.row_stride == 0 && shape.output_scale == 1 ? output_route::fused : output_route::general;
+    return ignores_output && shape.bias.row_stride == 0 && shape.output_scale == 1 ? output_route::fused
+                                                                                   : output_route::general;
   }
-  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) && shape.is_plain() &&
-                            shape.alpha.on_device == nullptr && shape.alpha.value == 1 && ignores_output;
+  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
+                            shape.is_plain() && shape.alpha.on_device == nullptr && shape.alpha.value == 1 &&
+                            ignores_output;
   return is_unchanged ? output_route::as_they_are : output_route::general;
 }
 

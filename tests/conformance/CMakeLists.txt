@@ -1,7 +1,7 @@
 # Checks against other people's implementations and test data. docs/architecture.md says how to install them.
 set(GANTRY_ORACLES "$ENV{GANTRY_ORACLES}" CACHE PATH "A conda prefix with oneDNN 3.11.1 and ONNX 1.22")
 if(NOT GANTRY_ORACLES)
-  add_test(NAME conformance COMMAND "${CMAKE_COMMAND}" -E echo "skipped: GANTRY_ORACLES does not name the outside suites")
+  add_test(NAME conformance COMMAND "${CMAKE_COMMAND}" -E echo "skipped: GANTRY_ORACLES is not set")
   set_tests_properties(conformance PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
   return()
 endif()

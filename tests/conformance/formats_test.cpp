@@ -25,7 +25,9 @@ struct packed_values {
   std::vector<std::byte> bytes = std::vector<std::byte>(detail::bytes_of(type, count));
 
   [[nodiscard]] std::uint64_t code(std::int64_t i) const { return detail::load_code(bytes.data(), type, i); }
-  [[nodiscard]] double value(std::int64_t i) const { return type == f32 ? detail::value_of(f32, code(i)) : values_of(type).at(code(i)); }
+  [[nodiscard]] double value(std::int64_t i) const {
+    return type == f32 ? detail::value_of(f32, code(i)) : values_of(type).at(code(i));
+  }
 };
 
 packed_values every_code_of(data_type type) {
@@ -48,7 +50,9 @@ packed_values by_gantry(const packed_values& from, data_type to, const cast_attr
 packed_values by_onednn(packed_values from, data_type to) {
   const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
   const auto memory_of = [&](packed_values& values) {
-    return dnnl::memory({{values.count}, static_cast<dnnl::memory::data_type>(values.type), dnnl::memory::format_tag::a}, cpu, values.bytes.data());
+    return dnnl::memory(
+        {{values.count}, static_cast<dnnl::memory::data_type>(values.type), dnnl::memory::format_tag::a}, cpu,
+        values.bytes.data());
   };
   packed_values result{to, from.count};
   dnnl::memory src = memory_of(from), dst = memory_of(result);
@@ -59,9 +63,15 @@ packed_values by_onednn(packed_values from, data_type to) {
 }
 
 const std::map<data_type, std::string>& ml_dtypes_names() {
-  static const std::map<data_type, std::string> names{
-      {f32, "float32"}, {f16, "float16"}, {bf16, "bfloat16"}, {f8_e4m3, "float8_e4m3fn"}, {f8_e5m2, "float8_e5m2"},
-      {f8_e4m3_fnuz, "float8_e4m3fnuz"}, {f8_e5m2_fnuz, "float8_e5m2fnuz"}, {f4_e2m1, "float4_e2m1fn"}, {e8m0, "float8_e8m0fnu"}};
+  static const std::map<data_type, std::string> names{{f32, "float32"},
+                                                      {f16, "float16"},
+                                                      {bf16, "bfloat16"},
+                                                      {f8_e4m3, "float8_e4m3fn"},
+                                                      {f8_e5m2, "float8_e5m2"},
+                                                      {f8_e4m3_fnuz, "float8_e4m3fnuz"},
+                                                      {f8_e5m2_fnuz, "float8_e5m2fnuz"},
+                                                      {f4_e2m1, "float4_e2m1fn"},
+                                                      {e8m0, "float8_e8m0fnu"}};
   return names;
 }
 
@@ -76,7 +86,8 @@ packed_values by_ml_dtypes(const packed_values& from, data_type to) {
   }
   inputs.close();
 
-  std::vector<std::string> words{GANTRY_ORACLE_PYTHON, GANTRY_ML_DTYPES_SCRIPT, ml_dtypes_names().at(from.type), ml_dtypes_names().at(to), path};
+  std::vector<std::string> words{GANTRY_ORACLE_PYTHON, GANTRY_ML_DTYPES_SCRIPT, ml_dtypes_names().at(from.type),
+                                 ml_dtypes_names().at(to), path};
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   pid_t child = 0;
@@ -96,8 +107,9 @@ packed_values by_ml_dtypes(const packed_values& from, data_type to) {
 }
 
 /// `is_comparable` leaves out the inputs on which the oracle has a rule of its own.
-void expect_same(const packed_values& inputs, const packed_values& ours, const packed_values& theirs,
-                 const std::function<bool(double)>& is_comparable = [](double) { return true; }) {
+void expect_same(
+    const packed_values& inputs, const packed_values& ours, const packed_values& theirs,
+    const std::function<bool(double)>& is_comparable = [](double) { return true; }) {
   for (std::int64_t i = 0; i < inputs.count; ++i) {
     if (!is_comparable(inputs.value(i))) continue;
     ASSERT_TRUE(is_identical(ours.value(i), theirs.value(i)))
@@ -118,7 +130,8 @@ TEST(onednn, agrees_on_every_code_and_boundary) {
     expect_same(inputs, by_gantry(inputs, type, {overflow_mode::non_finite}), by_onednn(inputs, type), [&](double x) {
       // On some processors NaN is no particular integer, and a subnormal f32 counts as 0 on its way to bf16.
       const bool is_subnormal = x != 0 && std::abs(x) < 0x1p-126;
-      return is_not_minus_zero(x) && !(std::isnan(x) && detail::is_integer(type)) && !(is_subnormal && type == bf16);
+      const bool is_unsure = std::isnan(x) ? detail::is_integer(type) : is_subnormal && type == bf16;
+      return is_not_minus_zero(x) && !is_unsure;
     });
   }
 }

@@ -23,8 +23,9 @@ Message parsed(const std::filesystem::path& path) {
 data_type type_of(const onnx::TensorProto& tensor) {
   using enum data_type;
   static const std::map<int, data_type> types{
-      {1, f32}, {2, u8}, {3, s8}, {6, s32}, {10, f16}, {11, f64}, {16, bf16}, {17, f8_e4m3}, {18, f8_e4m3_fnuz},
-      {19, f8_e5m2}, {20, f8_e5m2_fnuz}, {21, u4}, {22, s4}, {23, f4_e2m1}, {24, e8m0}};
+      {1, f32},           {2, u8},    {3, s8},       {6, s32},           {10, f16},
+      {11, f64},          {16, bf16}, {17, f8_e4m3}, {18, f8_e4m3_fnuz}, {19, f8_e5m2},
+      {20, f8_e5m2_fnuz}, {21, u4},   {22, s4},      {23, f4_e2m1},      {24, e8m0}};
   return types.contains(tensor.data_type()) ? types.at(tensor.data_type()) : undef;
 }
 
@@ -37,8 +38,10 @@ onnx_tensor decoded(const onnx::TensorProto& tensor) {
 
   // Each int32 holds one element's code, or one byte of 4-bit ones.
   std::string bytes = tensor.raw_data();
-  for (const std::int32_t word : tensor.int32_data()) bytes.append(reinterpret_cast<const char*>(&word), detail::bytes_of(type, 1));
-  for (std::int64_t i = 0; i < result.layout.element_count(); ++i) result.values.push_back(detail::load_value(bytes.data(), type, i));
+  for (const std::int32_t word : tensor.int32_data())
+    bytes.append(reinterpret_cast<const char*>(&word), detail::bytes_of(type, 1));
+  for (std::int64_t i = 0; i < result.layout.element_count(); ++i)
+    result.values.push_back(detail::load_value(bytes.data(), type, i));
   return result;
 }
 

@@ -7,4 +7,4 @@ gantry_test(kernels LIBRARIES gantry_test_tensors
   SOURCES blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp convert/cast_test.cpp core/tensor_test.cpp
           dnn/matmul_case.cpp dnn/matmul_methods_test.cpp dnn/matmul_test.cpp dnn/quantize_test.cpp
           dnn/rms_norm_test.cpp dnn/softmax_test.cpp large_test.cpp
-  KERNELS core/context_test.hip core/formats_test.hip)
+  KERNELS core/context_test.hip core/division_test.hip core/formats_test.hip)

@@ -41,7 +41,8 @@ guarded_array::guarded_array(data_type type, const std::vector<double>& values, 
   for (std::int64_t i = 0; i < std::ssize(values); ++i) {
     // In a type without NaN, poison is the guard's value.
     const std::uint64_t code = detail::code_of(type, values[i], {overflow_mode::non_finite});
-    if (std::isnan(values[i]) == std::isnan(detail::value_of(type, code))) detail::store_code(bytes.data(), type, first_ + i, code);
+    if (std::isnan(values[i]) == std::isnan(detail::value_of(type, code)))
+      detail::store_code(bytes.data(), type, first_ + i, code);
   }
   initial_ = decode(type, bytes, first_, values.size());
   memory_ = buffer(bytes);

@@ -28,7 +28,9 @@ void for_each_index(const dimensions& shape, const std::function<void(const indi
 }
 
 guarded_tensor::guarded_tensor(const tensor_layout& layout, const std::vector<double>& values, int offset)
-    : layout_(layout), origin_(detail::round_up(reach(layout, -1), 32)), array_(layout.type(), scattered(values), offset) {}
+    : layout_(layout),
+      origin_(detail::round_up(reach(layout, -1), 32)),
+      array_(layout.type(), scattered(values), offset) {}
 
 guarded_tensor guarded_tensor::random(const tensor_layout& layout, double low, double high, unsigned seed, int offset) {
   std::vector<double> values = random_values(layout.element_count(), seed, (high - low) / 2);
@@ -36,7 +38,9 @@ guarded_tensor guarded_tensor::random(const tensor_layout& layout, double low, d
   return guarded_tensor(layout, values, offset);
 }
 
-void* guarded_tensor::data() const { return static_cast<std::byte*>(array_.data()) + origin_ * bits_of(layout_.type()) / 8; }
+void* guarded_tensor::data() const {
+  return static_cast<std::byte*>(array_.data()) + origin_ * bits_of(layout_.type()) / 8;
+}
 
 std::vector<double> guarded_tensor::read() const {
   const std::vector<double> all = array_.read();

@@ -23,11 +23,14 @@ definition signed_float(int bits, int mantissa_bits, int bias, int finite_codes,
   definition made;
   for (int code = 0; code <= finite_codes; ++code) {
     const int exponent = code >> mantissa_bits, fraction = code % (1 << mantissa_bits);
-    made.ladder.push_back(std::ldexp(fraction + (exponent > 0 ? 1 << mantissa_bits : 0), std::max(exponent, 1) - bias - mantissa_bits));
+    made.ladder.push_back(
+        std::ldexp(fraction + (exponent > 0 ? 1 << mantissa_bits : 0), std::max(exponent, 1) - bias - mantissa_bits));
   }
   for (const double sign : {1, -1}) {
     for (int code = 0; code < 1 << (bits - 1); ++code) {
-      made.values.push_back(sign * (code < finite_codes ? made.ladder[code] : code == finite_codes && has_infinity ? infinity : nan));
+      made.values.push_back(sign * (code < finite_codes                    ? made.ladder[code]
+                                    : code == finite_codes && has_infinity ? infinity
+                                                                           : nan));
     }
   }
   return made;
@@ -52,7 +55,8 @@ definition defined(data_type type) {
     made.values.back() = nan;
   } else {
     const int codes = 1 << bits_of(type);
-    for (int code = 0; code < codes; ++code) made.values.push_back((type == s8 || type == s4) && code >= codes / 2 ? code - codes : code);
+    for (int code = 0; code < codes; ++code)
+      made.values.push_back((type == s8 || type == s4) && code >= codes / 2 ? code - codes : code);
     for (int magnitude = 0; magnitude <= codes; ++magnitude) made.ladder.push_back(magnitude);
   }
   return made;
@@ -80,7 +84,8 @@ double rounded(data_type type, double value, overflow_mode overflow, e8m0_roundi
   if (type == u8 || type == u4) return rounded_integer(value, 0, type == u8 ? 255 : 15);
 
   const std::vector<double>& ladder = definition_of(type).ladder;
-  const double largest = ladder[ladder.size() - 2], magnitude = std::clamp(std::abs(value), ladder.front(), ladder.back());
+  const double largest = ladder[ladder.size() - 2],
+               magnitude = std::clamp(std::abs(value), ladder.front(), ladder.back());
   if (std::isnan(value)) return bits_of(type) == 4 ? std::copysign(largest, value) : nan;
   const auto above = std::ranges::lower_bound(ladder, magnitude), below = *above == magnitude ? above : above - 1;
   const double tie = (*below + *above) / 2;
@@ -100,7 +105,8 @@ std::vector<float> boundaries_of(data_type type) {
   std::vector<float> inputs;
   const auto add = [&](double exact) {
     const auto middle = static_cast<float>(exact);
-    for (const float x : {std::nextafter(middle, 0.0f), middle, std::nextafter(middle, INFINITY)}) inputs.insert(inputs.end(), {x, -x});
+    for (const float x : {std::nextafter(middle, 0.0f), middle, std::nextafter(middle, INFINITY)})
+      inputs.insert(inputs.end(), {x, -x});
   };
   const std::vector<double>& ladder = definition_of(type).ladder;
   for (std::size_t i = 0; i + 1 < ladder.size(); ++i) {
@@ -112,6 +118,8 @@ std::vector<float> boundaries_of(data_type type) {
   return inputs;
 }
 
-bool is_identical(double a, double b) { return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b); }
+bool is_identical(double a, double b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
 
 }  // namespace gantry::test

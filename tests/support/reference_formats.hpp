@@ -9,9 +9,9 @@
 
 namespace gantry::test {
 
-inline constexpr data_type small_floats[] = {data_type::f16, data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
-                                             data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::e8m0,
-                                             data_type::f4_e2m1, data_type::f4_e3m0};
+inline constexpr data_type small_floats[] = {data_type::f16,     data_type::bf16,         data_type::f8_e5m2,
+                                             data_type::f8_e4m3, data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz,
+                                             data_type::e8m0,    data_type::f4_e2m1,      data_type::f4_e3m0};
 
 /// By code, for a type of 16 bits or fewer.
 const std::vector<double>& values_of(data_type type);

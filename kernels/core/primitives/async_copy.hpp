@@ -8,9 +8,11 @@ namespace gantry::detail {
 /// The condition is a predicate here. Around the assembly, it would be a branch.
 __device__ __forceinline__ void start_copy_if(bool is_wanted, pack* to, const std::byte* from) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;\n"
-               "@wanted cp.async.cg.shared.global.L2::256B [%0], [%1], 16; }" ::"r"(shared_address(to)), "l"(from), "r"(int{is_wanted})
-               : "memory");
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;\n"
+      "@wanted cp.async.cg.shared.global.L2::256B [%0], [%1], 16; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int{is_wanted})
+      : "memory");
 #else
   if (is_wanted) *to = load_pack(from);
 #endif
@@ -19,8 +21,7 @@ __device__ __forceinline__ void start_copy_if(bool is_wanted, pack* to, const st
 /// Reads only the first `bytes` of the 16, and fills up with zeros.
 __device__ __forceinline__ void start_partial_copy(pack* to, const std::byte* from, int bytes) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-               "l"(from), "r"(bytes)
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes)
                : "memory");
 #else
   *to = bytes == 16 ? load_pack(from) : pack{};

@@ -24,6 +24,17 @@ __device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {
 }
 #endif
 
+/// A kernel's only parameter, read where it is used. On AMD, Clang would load all of a large one at the start, into
+/// more scalar registers than there are.
+template <class Problem>
+__device__ __forceinline__ const Problem& in_place([[maybe_unused]] const Problem* parameter) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  return *(const Problem*)__builtin_amdgcn_kernarg_segment_ptr();  // Only this cast changes the address space.
+#else
+  return *parameter;
+#endif
+}
+
 /// The widest access that a thread can make.
 struct alignas(16) pack {
   std::uint32_t words[4];

@@ -3,10 +3,9 @@
 // A slab is 16 lines by 4 chunks of 16 bytes along k.
 #pragma once
 
-#include <gantry/launch/device.hpp>
-
 #include <array>
 
+#include "kernels/core/primitives/built_for.hpp"
 #include "kernels/core/primitives/instructions.hpp"
 #include "kernels/core/types.hpp"
 
@@ -44,7 +43,8 @@ struct mma_sync_core {
     for (int w = 0; w < 4; w += 2) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        instruction<Left, Right>(&d[4 * half], {left[0].words[w], left[1].words[w], left[0].words[w + 1], left[1].words[w + 1]},
+        instruction<Left, Right>(&d[4 * half],
+                                 {left[0].words[w], left[1].words[w], left[0].words[w + 1], left[1].words[w + 1]},
                                  {right[half].words[w], right[half].words[w + 1]});
       }
     }
@@ -64,7 +64,8 @@ struct mma_sync_core {
 
  private:
   template <data_type Left, data_type Right, class Sum>
-  __device__ __forceinline__ static void instruction([[maybe_unused]] Sum* d, [[maybe_unused]] const std::array<std::uint32_t, 4>& a,
+  __device__ __forceinline__ static void instruction([[maybe_unused]] Sum* d,
+                                                     [[maybe_unused]] const std::array<std::uint32_t, 4>& a,
                                                      [[maybe_unused]] const std::array<std::uint32_t, 2>& b) {
 #if !defined(__CUDACC__)
     host::mma_sync<Left, Right>(d, a, b);
@@ -72,7 +73,8 @@ struct mma_sync_core {
     // clang-format off
 #define GANTRY_MMA(left_type, right_type, shape, types, kind)                                                          \
     if constexpr (Left == data_type::left_type && Right == data_type::right_type)                                      \
-      asm("mma.sync.aligned." shape ".row.col." types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      asm("mma.sync.aligned." shape ".row.col." types                                                                  \
+          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                           \
           : kind(d[0]), kind(d[1]), kind(d[2]), kind(d[3])                                                             \
           : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
     // clang-format on
@@ -97,9 +99,11 @@ struct mma_sync_core {
     slab loaded;
 #pragma unroll
     for (int first = 0; first < 4; first += 2) {
-      const auto words = load_matrices<Transposes>(row_at(half_of(lane() / 8), first + chunk_of(lane() / 8), lane() % 8));
+      const auto words =
+          load_matrices<Transposes>(row_at(half_of(lane() / 8), first + chunk_of(lane() / 8), lane() % 8));
 #pragma unroll
-      for (int matrix = 0; matrix < 4; ++matrix) loaded[half_of(matrix)].words[first + chunk_of(matrix)] = words[matrix];
+      for (int matrix = 0; matrix < 4; ++matrix)
+        loaded[half_of(matrix)].words[first + chunk_of(matrix)] = words[matrix];
     }
     return loaded;
   }
@@ -110,10 +114,10 @@ struct mma_sync_core {
 #if !defined(__CUDACC__)
     words = host::load_matrices(row, Transposes);
 #elif __CUDA_ARCH__ >= 800
-#define GANTRY_LDMATRIX(modifier)                                                         \
+#define GANTRY_LDMATRIX(modifier)                                                             \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])           \
-               : "r"(shared_address(row))                                                 \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])               \
+               : "r"(shared_address(row))                                                     \
                : "memory")
     if constexpr (Transposes) GANTRY_LDMATRIX(".trans");
     if constexpr (!Transposes) GANTRY_LDMATRIX("");
@@ -180,7 +184,8 @@ struct mfma_core {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       std::uint16_t element;
-      __builtin_memcpy(&element, reinterpret_cast<const std::byte*>(pack_at(8 * chunk() + i, line_of(0) / 8)) + lane() % 8 * 2, 2);
+      __builtin_memcpy(
+          &element, reinterpret_cast<const std::byte*>(pack_at(8 * chunk() + i, line_of(0) / 8)) + lane() % 8 * 2, 2);
       loaded[0].words[i / 2] |= std::uint32_t{element} << i % 2 * 16;
     }
     return loaded;
@@ -188,7 +193,8 @@ struct mfma_core {
 
  private:
   template <data_type Type, class Sum>
-  __device__ __forceinline__ static void instruction([[maybe_unused]] sums<Sum>& d, [[maybe_unused]] std::array<std::uint32_t, 2> a,
+  __device__ __forceinline__ static void instruction([[maybe_unused]] sums<Sum>& d,
+                                                     [[maybe_unused]] std::array<std::uint32_t, 2> a,
                                                      [[maybe_unused]] std::array<std::uint32_t, 2> b) {
 #if !defined(__HIP__)
     host::mfma<Type>(d, a, b);
@@ -221,12 +227,13 @@ struct mfma_core {
 /// Calls `use(core)` with the device's matrix core, where it has one.
 template <class Use>
 void with_matrix_core(const device_capabilities& device, Use use) {
+#if defined(__CUDACC__)
+  if (cuda_architecture_on(device) >= 800) use(mma_sync_core());
+#elif defined(__HIP__)
   const std::string& name = device.architecture;
-#if !defined(__HIP__)
-  if (name == "hopper" || (name.starts_with("sm_") && std::stoi(name.substr(3)) >= 80)) use(mma_sync_core());
-#endif
-#if !defined(__CUDACC__)
-  if (name == "cdna3" || name == "gfx90a" || name == "gfx942" || name == "gfx950") use(mfma_core());
+  if (name == "gfx90a" || name == "gfx942" || name == "gfx950") use(mfma_core());
+#else
+  device.architecture == "cdna3" ? use(mfma_core()) : use(mma_sync_core());
 #endif
 }
 

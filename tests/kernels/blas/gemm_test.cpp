@@ -85,7 +85,10 @@ TEST(gemm, walks_more_tiles_than_are_resident) {
 
 TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
   const auto kernel_for = [](data_type type, std::int64_t stride) {
-    return blas::gemm_plan({type, op::transpose, op::none, 4096, 4096, 4096, stride, stride, stride}).launches().back().kernel;
+    return blas::gemm_plan({type, op::transpose, op::none, 4096, 4096, 4096, stride, stride, stride})
+        .launches()
+        .back()
+        .kernel;
   };
   EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096), {"fma_product", "packed_access"}));
   SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));

@@ -13,15 +13,19 @@ namespace {
 
 using detail::all_types;
 
-void expect_cast(const guarded_tensor& src, const tensor_layout& to, const cast_attributes& attributes = {}, int offset = 0) {
-  SCOPED_TRACE(testing::Message() << name_of(src.layout().type()) << " to " << name_of(to.type()) << ", offset " << offset);
+void expect_cast(const guarded_tensor& src, const tensor_layout& to, const cast_attributes& attributes = {},
+                 int offset = 0) {
+  SCOPED_TRACE(testing::Message() << name_of(src.layout().type()) << " to " << name_of(to.type()) << ", offset "
+                                  << offset);
   const guarded_tensor dst(to, {}, offset);
   cast({}, attributes, src.view(), dst.view());
   std::vector<expectation> expected;
   for_each_index(to.shape(), [&](const indices& at) {
     // NaN has no sign to give a 4-bit float here, where values have been through a double.
     const double value = std::isnan(src[at]) ? nan : src[at];
-    expected.push_back({to.type() == src.layout().type() ? value : rounded(to.type(), value, attributes.overflow, attributes.rounding)});
+    expected.push_back({to.type() == src.layout().type()
+                            ? value
+                            : rounded(to.type(), value, attributes.overflow, attributes.rounding)});
   });
   EXPECT_TRUE(dst.matches(expected));
 }
@@ -29,7 +33,8 @@ void expect_cast(const guarded_tensor& src, const tensor_layout& to, const cast_
 /// Every value of the narrowest types, and a spread of the others'.
 std::vector<double> samples_of(data_type type) {
   if (bits_of(type) <= 8) return values_of(type);
-  std::vector values{0.0, nan, infinity, -infinity, 0x1p31, 0x1p31 - 1, -0x1p31, 0x1p24 + 0x1p16 + 1, 1 + 0x1p-8 + 0x1p-40, 1e300};
+  std::vector values{
+      0.0, nan, infinity, -infinity, 0x1p31, 0x1p31 - 1, -0x1p31, 0x1p24 + 0x1p16 + 1, 1 + 0x1p-8 + 0x1p-40, 1e300};
   for (const double x : random_values(301, 1, 20)) values.push_back(std::copysign(std::exp2(std::abs(x) - 8), x));
   return values;
 }
@@ -94,7 +99,10 @@ TEST(cast, packs_the_even_element_low_and_leaves_the_rest_of_the_byte) {
 
 TEST(cast, takes_the_tuned_kernel_for_any_order_that_is_dense_in_both) {
   const auto kernel_for = [](const dimensions& strides) {
-    return cast_plan({}, {data_type::f32, {8, 16}, {1, 8}}, {data_type::bf16, {8, 16}, strides}).launches().at(0).kernel;
+    return cast_plan({}, {data_type::f32, {8, 16}, {1, 8}}, {data_type::bf16, {8, 16}, strides})
+        .launches()
+        .at(0)
+        .kernel;
   };
   EXPECT_TRUE(mentions(kernel_for({1, 8}), {"convert_dense"}));
   EXPECT_TRUE(mentions(kernel_for({16, 1}), {"convert_general"}));
@@ -107,7 +115,8 @@ TEST(cast, refuses_bad_arguments) {
   EXPECT_TRUE(is_refused([&] { cast_plan({}, src, {data_type::s8, {3, 2}}); }, {"cast: dst has shape [3, 2]"}));
   EXPECT_TRUE(is_refused([&] { cast_plan({}, src, {data_type::s4, {2, 3}, {2, 1}}); }, {"overlap"}));
   EXPECT_TRUE(is_refused([&] { cast_plan({overflow_mode{5}}, src, dst); }, {"overflow = 5", "saturate or non_finite"}));
-  EXPECT_TRUE(is_refused([&] { cast_plan({}, src, dst).run({}, floats.data(), other.data()); }, {"dst points to f8_e4m3_fnuz"}));
+  EXPECT_TRUE(is_refused([&] { cast_plan({}, src, dst).run({}, floats.data(), other.data()); },
+                         {"dst points to f8_e4m3_fnuz"}));
   EXPECT_TRUE(is_refused([&] { cast_plan({}, src, dst).run({}, nullptr, nullptr); }, {"src is null"}));
   cast_plan({}, {data_type::f32, {0, 3}}, {data_type::u4, {0, 3}}).run({}, nullptr, nullptr);
 }

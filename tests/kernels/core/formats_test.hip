@@ -44,9 +44,11 @@ TYPED_TEST_SUITE(format, formats);
 TYPED_TEST(format, decodes_every_code) {
   const std::vector<double>& expected = values_of(data_type_of<TypeParam>);
   std::vector<TypeParam> codes(expected.size());
-  for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = TypeParam::from_bits(static_cast<decltype(codes[i].bits)>(i));
+  for (std::size_t i = 0; i < codes.size(); ++i)
+    codes[i] = TypeParam::from_bits(static_cast<decltype(codes[i].bits)>(i));
   for (const std::vector<float>& got : on_host_and_device<float>(codes)) {
-    for (std::size_t i = 0; i < codes.size(); ++i) ASSERT_TRUE(is_identical(got[i], expected[i])) << i << " gave " << got[i];
+    for (std::size_t i = 0; i < codes.size(); ++i)
+      ASSERT_TRUE(is_identical(got[i], expected[i])) << i << " gave " << got[i];
   }
 }
 
@@ -57,7 +59,8 @@ TYPED_TEST(format, rounds_at_every_boundary_in_every_mode) {
   for ([[maybe_unused]] const overflow_mode overflow : {overflow_mode::saturate, overflow_mode::non_finite}) {
     if constexpr (type == data_type::e8m0) {
       for (const e8m0_rounding rounding : {e8m0_rounding::toward_zero, e8m0_rounding::nearest, e8m0_rounding::up}) {
-        expect_rounding<TypeParam>(inputs, [&](double x) { return rounded(type, x, overflow, rounding); }, rounding, overflow);
+        expect_rounding<TypeParam>(
+            inputs, [&](double x) { return rounded(type, x, overflow, rounding); }, rounding, overflow);
       }
     } else if constexpr (bits_of(type) == 8) {
       expect_rounding<TypeParam>(inputs, [&](double x) { return rounded(type, x, overflow); }, overflow);

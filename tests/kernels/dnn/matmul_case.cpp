@@ -17,7 +17,8 @@ guarded_tensor random_input(const tensor_layout& layout, unsigned seed, int offs
   return guarded_tensor::random(layout, low, high, seed, offset);
 }
 
-std::optional<guarded_tensor> random_if(const std::optional<tensor_layout>& layout, double low, double high, unsigned seed) {
+std::optional<guarded_tensor> random_if(const std::optional<tensor_layout>& layout, double low, double high,
+                                        unsigned seed) {
   return layout ? std::optional(guarded_tensor::random(*layout, low, high, seed)) : std::nullopt;
 }
 
@@ -93,11 +94,13 @@ std::vector<double> matmul_case::lines_of(bool is_src, const indices& batch) con
       const auto beside = [&](const optional_tensor& tensor, double otherwise) {
         return !tensor ? otherwise : tensor->layout().rank() == 1 && rank > 1 ? (*tensor)[{line}] : (*tensor)[at];
       };
-      const double scale = beside(is_src ? src_scales_ : weight_scales_, 1), zp = beside(is_src ? src_zps_ : weight_zps_, 0);
+      const double scale = beside(is_src ? src_scales_ : weight_scales_, 1),
+                   zp = beside(is_src ? src_zps_ : weight_zps_, 0);
       depth = i;
       const data_type wide = layouts_.src.type();
       const bool is_dequantised = bits_of(values.layout().type()) == 4;
-      numbers.push_back(is_dequantised ? rounded(wide, (values[at] - zp) * rounded(wide, scale)) : (values[at] - zp) * scale);
+      numbers.push_back(is_dequantised ? rounded(wide, (values[at] - zp) * rounded(wide, scale))
+                                       : (values[at] - zp) * scale);
     }
   }
   return numbers;
@@ -106,16 +109,19 @@ std::vector<double> matmul_case::lines_of(bool is_src, const indices& batch) con
 expectation matmul_case::finished(double sum, double magnitude, const indices& at) const {
   const data_type src = layouts_.src.type(), dst = layouts_.dst.type();
   const double bias = bias_ ? (*bias_)[at] : 0;
-  const double value = activated(attributes_.activation, attributes_.scale * sum + bias) / attributes_.dst_scale + static_cast<double>(attributes_.dst_zp);
+  const double value = activated(attributes_.activation, attributes_.scale * sum + bias) / attributes_.dst_scale +
+                       static_cast<double>(attributes_.dst_zp);
   if (detail::is_integer(src) && dst == data_type::s32 && !src_scales_ && !weight_scales_ && value == sum) return {sum};
 
-  // Sums in f32 whose errors add up at random. tf32 cuts off both inputs, and Hopper's sums of 8-bit floats keep 14 bits.
+  // Sums in f32 whose errors add up at random. tf32 cuts off both inputs, and Hopper's sums of 8-bit floats keep 14
+  // bits.
   double error = 0x1p-24 * (8 + std::sqrt(k_));
   if (attributes_.allow_tf32) error += 0x1p-9;
   if (detail::is_ocp_f8(src) && capabilities().architecture == "sm_90") {
     error += 0x1p-13 * (attributes_.fast_accumulation ? 1 + static_cast<double>(k_) / 128 : 1);
   }
-  const double slack = 1.2 * error * (std::abs(attributes_.scale) * magnitude + std::abs(bias) + 1) / attributes_.dst_scale;
+  const double slack =
+      1.2 * error * (std::abs(attributes_.scale) * magnitude + std::abs(bias) + 1) / attributes_.dst_scale;
   return {std::clamp(value, rounded(dst, -1e30), rounded(dst, 1e30)), slack + 0x1p-23 * std::abs(value)};
 }
 
@@ -123,13 +129,15 @@ std::string matmul_case::name() const {
   const auto describe = [](const tensor_layout& layout) {
     return detail::concatenate(name_of(layout.type()), layout.shape(), " by ", layout.strides());
   };
-  return detail::concatenate(describe(layouts_.src), " times ", describe(layouts_.weights), " to ", describe(layouts_.dst), ", offset ", offset_);
+  return detail::concatenate(describe(layouts_.src), " times ", describe(layouts_.weights), " to ",
+                             describe(layouts_.dst), ", offset ", offset_);
 }
 
 void matmul_case::expect_right() const {
   const guarded_tensor dst(layouts_.dst, {}, offset_);
-  dnn::matmul({}, attributes_, {src_.view(), weights_.view(), dst.view(), view_of(bias_), view_of(src_scales_), view_of(src_zps_),
-                                view_of(weight_scales_), view_of(weight_zps_)});
+  dnn::matmul({}, attributes_,
+              {src_.view(), weights_.view(), dst.view(), view_of(bias_), view_of(src_scales_), view_of(src_zps_),
+               view_of(weight_scales_), view_of(weight_zps_)});
   EXPECT_TRUE(dst.matches(expected_)) << name();
 }
 
@@ -150,9 +158,10 @@ void matmul_case::expect_right_by_every_method() const {
     const guarded_tensor dst(layouts_.dst, {}, offset_);
     const auto workspace_bytes = static_cast<std::int64_t>(plan.workspace_bytes());
     const guarded_array workspace = guarded_array::poisoned(data_type::f32, workspace_bytes / 4);
-    plan.run({{}, {static_cast<std::byte*>(workspace.data()), plan.workspace_bytes()}},
-             detail::with_pointers(shape, {src_.data(), weights_.data(), dst.data(), data_of(bias_), data_of(src_scales_),
-                                           data_of(src_zps_), data_of(weight_scales_), data_of(weight_zps_)}));
+    plan.run(
+        {{}, {static_cast<std::byte*>(workspace.data()), plan.workspace_bytes()}},
+        detail::with_pointers(shape, {src_.data(), weights_.data(), dst.data(), data_of(bias_), data_of(src_scales_),
+                                      data_of(src_zps_), data_of(weight_scales_), data_of(weight_zps_)}));
     EXPECT_TRUE(dst.matches(expected_)) << name() << ", by " << method;
     static_cast<void>(workspace.read());  // Which checks its guards.
   }

@@ -12,7 +12,8 @@ using type = data_type;
 using dnn::matmul_attributes;
 using dnn::matmul_layouts;
 
-matmul_layouts dense(type of, const dimensions& src, const dimensions& weights, const matmul_attributes& attributes = {}) {
+matmul_layouts dense(type of, const dimensions& src, const dimensions& weights,
+                     const matmul_attributes& attributes = {}) {
   return {{of, src}, {of, weights}, {of, dnn::matmul_shape(attributes, src, weights)}};
 }
 
@@ -43,8 +44,10 @@ TEST(matmul, broadcasts_seeded_batches) {
     for (int axis = 0; axis < i % 7; ++axis) {
       const std::int64_t extent = up_to(i % 7 > 3 ? 2 : 3);
       for (indices* shape : {&src, &weights}) {
-        if (up_to(3) > 1) shape->push_back(extent);
-        else if (!shape->empty()) shape->push_back(1);
+        if (up_to(3) > 1)
+          shape->push_back(extent);
+        else if (!shape->empty())
+          shape->push_back(1);
       }
     }
     src.insert(src.end(), {attributes.transpose_a ? k : m, attributes.transpose_a ? m : k});
@@ -63,8 +66,8 @@ TEST(matmul, takes_65536_batches) {
 
 TEST(matmul, applies_each_activation_into_each_output_type) {
   unsigned turn = 0;
-  for (const type dst : {type::f32, type::f16, type::bf16, type::f8_e4m3, type::f8_e5m2, type::f8_e4m3_fnuz, type::f8_e5m2_fnuz,
-                         type::s32, type::s8, type::u8}) {
+  for (const type dst : {type::f32, type::f16, type::bf16, type::f8_e4m3, type::f8_e5m2, type::f8_e4m3_fnuz,
+                         type::f8_e5m2_fnuz, type::s32, type::s8, type::u8}) {
     for (const type other : {type::f32, dst}) {
       const auto activation = static_cast<dnn::activation_function>(turn++ % 5);
       matmul_case({.scale = 3, .activation = activation, .dst_scale = 0.02f, .dst_zp = other == type::u8 ? 100 : 0},
@@ -96,7 +99,8 @@ TEST(matmul, plans_by_the_shape) {
 
   // A batch of single rows is one product of many.
   const auto describe = [](const launch_report& report) { return (testing::Message() << report).GetString(); };
-  EXPECT_EQ(describe(launches(dense(type::bf16, {64, 1, 512}, {512, 512})).back()), describe(launches(dense(type::bf16, {64, 512}, {512, 512})).back()));
+  EXPECT_EQ(describe(launches(dense(type::bf16, {64, 1, 512}, {512, 512})).back()),
+            describe(launches(dense(type::bf16, {64, 512}, {512, 512})).back()));
 }
 
 TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
@@ -104,10 +108,27 @@ TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
   const auto extent = [&] { return 1 + static_cast<std::int64_t>(random() % (1 << random() % 14)); };
   for (int i = 0; i < 200; ++i) {
     const std::int64_t k = extent();
-    matmul_layouts layouts = dense(std::array{type::bf16, type::f32, type::s8, type::f8_e4m3_fnuz}.at(i % 4), {extent(), k}, {k, extent()});
+    matmul_layouts layouts =
+        dense(std::array{type::bf16, type::f32, type::s8, type::f8_e4m3_fnuz}.at(i % 4), {extent(), k}, {k, extent()});
     if (i % 4 == 2) layouts.src_zps = layouts.weight_zps = {type::s8, {1}};
-    EXPECT_LE(dnn::matmul_plan({}, layouts).workspace_bytes(), layouts.src.size_bytes() + layouts.weights.size_bytes() + layouts.dst.size_bytes());
+    EXPECT_LE(dnn::matmul_plan({}, layouts).workspace_bytes(),
+              layouts.src.size_bytes() + layouts.weights.size_bytes() + layouts.dst.size_bytes());
   }
+}
+
+TEST(matmul, can_be_captured_with_its_passes) {
+  const stream work;
+  constexpr std::int64_t side = 300;
+  const buffer ones(std::vector<std::int8_t>(side * side, 1)), zp(std::vector<std::int8_t>{-2});
+  const buffer<std::int32_t> dst(side * side);
+  raw_graph(work, [&] {
+    dnn::matmul(work, {},
+                {.src = {ones.data(), {side, side}},
+                 .weights = {ones.data(), {side, side}},
+                 .dst = {dst.data(), {side, side}},
+                 .src_zps = {{zp.data(), {1}}}});
+  }).replay(work);
+  EXPECT_EQ(dst.to_host(), std::vector<std::int32_t>(side * side, 3 * side));
 }
 
 TEST(matmul, refuses_a_workspace_that_is_too_small) {
@@ -115,25 +136,33 @@ TEST(matmul, refuses_a_workspace_that_is_too_small) {
   const dnn::matmul_plan plan({}, dense(type::bf16, {2049, 2049}, {2049, 2049}));
   const buffer<bf16> memory(64);
   const buffer<std::byte> workspace(16);
-  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {memory.data(), memory.data(), memory.data() + 8}); }, {"the workspace has 16 bytes"}));
+  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {memory.data(), memory.data(), memory.data() + 8}); },
+                         {"the workspace has 16 bytes"}));
 }
 
 TEST(matmul, refuses_bad_arguments) {
   const auto refuses = [](const matmul_attributes& attributes, const matmul_layouts& layouts, const fragments& wanted) {
     return is_refused([&] { dnn::matmul_plan(attributes, layouts); }, wanted);
   };
-  const tensor_layout src(type::bf16, {4, 64}), weights(type::bf16, {64, 8}), packed(type::s4, {64, 8}), dst(type::bf16, {4, 8});
-  EXPECT_TRUE(refuses({}, {src, {type::f16, {64, 8}}, dst}, {"matmul: bf16 src with f16 weights is not offered", "s8 or u8 with either"}));
-  EXPECT_TRUE(refuses({}, {{type::f8_e4m3, {4, 64}}, {type::f8_e4m3_fnuz, {64, 8}}, dst}, {"f8_e4m3 src with f8_e4m3_fnuz"}));
+  const tensor_layout src(type::bf16, {4, 64}), weights(type::bf16, {64, 8}), packed(type::s4, {64, 8}),
+      dst(type::bf16, {4, 8});
+  EXPECT_TRUE(refuses({}, {src, {type::f16, {64, 8}}, dst},
+                      {"matmul: bf16 src with f16 weights is not offered", "s8 or u8 with either"}));
+  EXPECT_TRUE(
+      refuses({}, {{type::f8_e4m3, {4, 64}}, {type::f8_e4m3_fnuz, {64, 8}}, dst}, {"f8_e4m3 src with f8_e4m3_fnuz"}));
   EXPECT_TRUE(refuses({}, {src, weights, {type::s4, {4, 8}}}, {"dst's type = s4"}));
   EXPECT_TRUE(refuses({.transpose_b = true}, {src, weights, dst}, {"K = 64", "K = 8", "transpose_b"}));
   EXPECT_TRUE(refuses({}, {{type::bf16, {2, 4, 64}}, {type::bf16, {3, 64, 8}}, dst}, {"2 meets 3"}));
   EXPECT_TRUE(refuses({}, {src, weights, {type::bf16, {8, 4}}}, {"must have [4, 8]"}));
   EXPECT_TRUE(refuses({}, {{type::bf16, {}}, weights, dst}, {"src has rank 0"}));
   EXPECT_TRUE(refuses({}, {src, weights, dst, {{type::f32, {4}}}}, {"bias has shape [4]", "[4, 8]"}));
-  EXPECT_TRUE(refuses({}, {.src = src, .weights = weights, .dst = dst, .src_zps = {{type::s8, {1}}}}, {"src_zps is given"}));
-  EXPECT_TRUE(refuses({}, {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {2, 8}}}}, {"[2, 8]", "[1, 8]"}));
-  EXPECT_TRUE(refuses({.block_size = 32}, {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {8}}}}, {"needs [2, 8]"}));
+  EXPECT_TRUE(
+      refuses({}, {.src = src, .weights = weights, .dst = dst, .src_zps = {{type::s8, {1}}}}, {"src_zps is given"}));
+  EXPECT_TRUE(refuses({}, {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {2, 8}}}},
+                      {"[2, 8]", "[1, 8]"}));
+  EXPECT_TRUE(refuses({.block_size = 32},
+                      {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {8}}}},
+                      {"needs [2, 8]"}));
   EXPECT_TRUE(refuses({.block_size = 48}, {src, packed, dst}, {"block_size = 48", "multiple of 32"}));
   EXPECT_TRUE(refuses({.block_size = 32}, {src, weights, dst}, {"needs 4-bit weights"}));
   EXPECT_TRUE(refuses({.activation = dnn::activation_function{9}}, {src, weights, dst}, {"activation = 9"}));

@@ -13,8 +13,8 @@ using dnn::quantization_attributes;
 using enum dnn::quantization_type;
 using type = data_type;
 
-constexpr std::array signed_types{type::s8, type::s4, type::f8_e4m3, type::f8_e5m2, type::f8_e4m3_fnuz, type::f8_e5m2_fnuz,
-                                  type::f4_e2m1, type::f4_e3m0};
+constexpr std::array signed_types{type::s8,           type::s4,           type::f8_e4m3, type::f8_e5m2,
+                                  type::f8_e4m3_fnuz, type::f8_e5m2_fnuz, type::f4_e2m1, type::f4_e3m0};
 
 struct grouping {
   quantization_attributes attributes;
@@ -58,7 +58,8 @@ testing::Message named(const grouping& each, type quantized) {
 TEST(quantize, round_trips_every_grouping_with_scales_given_either_way) {
   unsigned turn = 0;
   for (const grouping& each : groupings()) {
-    for (const type quantized : {type::u8, type::u4, type::s32, signed_types.at(turn % 8), signed_types.at((turn + 3) % 8)}) {
+    for (const type quantized :
+         {type::u8, type::u4, type::s32, signed_types.at(turn % 8), signed_types.at((turn + 3) % 8)}) {
       SCOPED_TRACE(named(each, quantized));
       const type wide = float_types[++turn % 3];
       const dimensions groups = dnn::scales_shape(each.attributes, each.shape);
@@ -75,7 +76,8 @@ TEST(quantize, round_trips_every_grouping_with_scales_given_either_way) {
         if (has_zps) zps_view = zps.view();
       } else {
         for (const double scale : scales.read()) attributes.scales.push_back(static_cast<float>(scale));
-        for (const double zp : has_zps ? zps.read() : std::vector<double>()) attributes.zps.push_back(static_cast<std::int64_t>(zp));
+        for (const double zp : has_zps ? zps.read() : std::vector<double>())
+          attributes.zps.push_back(static_cast<std::int64_t>(zp));
       }
       dnn::quantize({}, attributes, src.view(), packed.view(), scales_view, zps_view);
       dnn::dequantize({}, attributes, packed.view(), back.view(), scales_view, zps_view);
@@ -102,7 +104,8 @@ TEST(quantize_to_fit, computes_each_groups_scale) {
       const type quantized = signed_types.at((turn + turn / 8) % 8);
       SCOPED_TRACE(named(each, quantized));
       ++turn;
-      const auto src = guarded_tensor::random({float_types[turn % 3], each.shape, each.strides}, -90, 70, turn, turn % 7 == 0 ? 1 : 0);
+      const auto src = guarded_tensor::random({float_types[turn % 3], each.shape, each.strides}, -90, 70, turn,
+                                              turn % 7 == 0 ? 1 : 0);
       const guarded_tensor dst({quantized, each.shape, each.strides});
       const guarded_tensor scales({scale_type, dnn::scales_shape(each.attributes, each.shape)});
       dnn::quantize_to_fit({}, each.attributes, src.view(), dst.view(), scales.view());
@@ -133,7 +136,8 @@ TEST(quantize_to_fit, brings_zeros_back_as_zeros_and_keeps_a_nan_to_its_block) {
     for (const type scale_type : {type::e8m0, type::f16}) {
       std::vector<double> values(count);
       values[40] = nan;
-      const guarded_tensor src({type::f32, {count}}, values), packed({type::f4_e2m1, {count}}), scales({scale_type, {2}}), back(src.layout());
+      const guarded_tensor src({type::f32, {count}}, values), packed({type::f4_e2m1, {count}}),
+          scales({scale_type, {2}}), back(src.layout());
       dnn::quantize_to_fit({}, blocks, src.view(), packed.view(), scales.view());
       dnn::dequantize({}, blocks, packed.view(), back.view(), scales.view());
       std::vector<expectation> expected(32, {0});
@@ -156,7 +160,8 @@ std::vector<double> to_s8(const std::vector<double>& values, const quantization_
 }
 
 TEST(quantize, rounds_ties_to_even_and_adds_the_zero_point_when_told) {
-  EXPECT_EQ(to_s8({0.5, 1.5, 2.5, -2.5, 300, -300, nan, infinity}, {.scales = {1}}), (std::vector<double>{0, 2, 2, -2, 127, -128, 0, 127}));
+  EXPECT_EQ(to_s8({0.5, 1.5, 2.5, -2.5, 300, -300, nan, infinity}, {.scales = {1}}),
+            (std::vector<double>{0, 2, 2, -2, 127, -128, 0, 127}));
   EXPECT_EQ(to_s8({0.5}, {.scales = {1}, .zps = {1}})[0], 2);
   EXPECT_EQ(to_s8({0.5}, {.scales = {1}, .zps = {1}, .zp_order = dnn::zero_point_order::after_rounding})[0], 1);
 }
@@ -195,7 +200,8 @@ TEST(quantize, refuses_bad_arguments) {
 
   const buffer<float> floats(128);
   const buffer<std::int8_t> bytes(128);
-  const dnn::quantize_plan on_device({}, src, {type::s8, {2, 64}}, one), listed({.scales = {1}}, src, {type::s8, {2, 64}});
+  const dnn::quantize_plan on_device({}, src, {type::s8, {2, 64}}, one),
+      listed({.scales = {1}}, src, {type::s8, {2, 64}});
   EXPECT_TRUE(is_refused([&] { on_device.run({}, floats.data(), bytes.data()); }, {"scales is null"}));
   EXPECT_TRUE(is_refused([&] { listed.run({}, floats.data(), bytes.data(), floats.data()); }, {"the plan has none"}));
 }

@@ -32,17 +32,17 @@ inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int
   if (lines.extent == 1) lines.stride = round_up(length, 16);
   if (batches.extent == 1) batches.stride = std::min(lines.stride * lines.extent, std::int64_t{1} << 37);
   const cuuint64_t extents[] = {cuuint64_t(length), cuuint64_t(lines.extent), cuuint64_t(batches.extent)};
-  const cuuint64_t stride_bytes[] = {cuuint64_t(lines.stride * element_bytes), cuuint64_t(batches.stride * element_bytes)};
+  const cuuint64_t stride_bytes[] = {cuuint64_t(lines.stride * element_bytes),
+                                     cuuint64_t(batches.stride * element_bytes)};
   const cuuint32_t box[] = {cuuint32_t(line_bytes / element_bytes), box_lines, 1}, element_steps[] = {1, 1, 1};
   const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                                         : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map;
-  const bool is_encoded =
-      encode != nullptr &&
-      encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box,
-             element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+  const bool is_encoded = encode != nullptr &&
+                          encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box, element_steps,
+                                 CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
   return map;
 }
@@ -58,8 +58,8 @@ __device__ __forceinline__ void prefetch(const CUtensorMap& map) {
 
 __device__ __forceinline__ void load_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(
-          shared_address(to)),
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];" ::
+          "r"(shared_address(to)),
       "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address())
       : "memory");
 }

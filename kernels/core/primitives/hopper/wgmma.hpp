@@ -66,7 +66,9 @@ __device__ __forceinline__ void begin_batch() { asm volatile("wgmma.fence.sync.a
 __device__ __forceinline__ void end_batch() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 /// Waits for all batches but the latest.
-__device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+__device__ __forceinline__ void wait_for_previous_batch() {
+  asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
 
 // Inline assembly wants each of up to 128 registers spelled out, and the types in its text.
 // clang-format off
@@ -109,7 +111,8 @@ __device__ __forceinline__ void wait_for_previous_batch() { asm volatile("wgmma.
 // clang-format on
 
 /// A warpgroup's sums, 64 rows by `Columns`. Warp w has rows 16 w to 16 w + 15. Of each 8 columns j, lane
-/// l has columns 2 (l % 4) and the next: in row l / 4 as values 4 j and 4 j + 1, and 8 rows down as 4 j + 2 and 4 j + 3.
+/// l has columns 2 (l % 4) and the next: in row l / 4 as values 4 j and 4 j + 1, and 8 rows down as 4 j + 2 and 4 j
+/// + 3.
 template <class Sum, int Columns>
 struct accumulator {
   static constexpr int size = Columns / 2;

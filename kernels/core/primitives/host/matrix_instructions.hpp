@@ -1,5 +1,5 @@
 // The host platform's model of mma.sync, ldmatrix and MFMA: which lane holds which element, as the vendors document it.
-// The sources are the PTX ISA's "Matrix fragments" sections, and the CDNA3 ISA's chapter on matrix instructions.
+// The same tests pass on an H100, which bears out NVIDIA's. AMD's agree with its Matrix Instruction Calculator.
 //
 // Lanes lay their registers out as whole matrices, meet, and each then computes the results that are its own.
 #pragma once
@@ -39,7 +39,8 @@ template <data_type Left, data_type Right, class Sum>
 void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<std::uint32_t, 2>& b) {
   constexpr int per_register = 32 / bits_of(Left);
   const int group = lane() / 4, in_group = lane() % 4;
-  for (int i = 0; i < 4; ++i) spread<Left>(&left_matrix[group + i % 2 * 8][(in_group + i / 2 * 4) * per_register], a[i]);
+  for (int i = 0; i < 4; ++i)
+    spread<Left>(&left_matrix[group + i % 2 * 8][(in_group + i / 2 * 4) * per_register], a[i]);
   for (int i = 0; i < 2; ++i) spread<Right>(&right_matrix[group][(in_group + i * 4) * per_register], b[i]);
   __syncwarp();
   for (int i = 0; i < 4; ++i) add_product(d[i], group + i / 2 * 8, 2 * in_group + i % 2, 8 * per_register);

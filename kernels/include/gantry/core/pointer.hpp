@@ -19,7 +19,8 @@ struct typed_pointer {
   constexpr typed_pointer(std::nullptr_t = nullptr) noexcept {}
 
   template <class T>
-    requires std::is_convertible_v<T*, Void*> && (element<T> || std::is_void_v<T> || std::is_same_v<const T, const std::byte>)
+    requires std::is_convertible_v<T*, Void*> &&
+                 (element<T> || std::is_void_v<T> || std::is_same_v<const T, const std::byte>)
   constexpr typed_pointer(T* data) noexcept : address(data), type(data_type_of<T>) {}
 };
 

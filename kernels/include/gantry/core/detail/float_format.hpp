@@ -57,7 +57,8 @@ struct float_format {
     const std::uint32_t sign = f32 >= f32_sign ? sign_bit() : 0, magnitude = f32 & ~f32_sign;
     if (specials == special_codes::exponent_only) return encode_exponent(magnitude, rules);
 
-    const bool saturates = specials == special_codes::none || (sign_bit() == 0x80 && rules.overflow == overflow_mode::saturate);
+    const bool saturates =
+        specials == special_codes::none || (sign_bit() == 0x80 && rules.overflow == overflow_mode::saturate);
     const std::uint32_t code = std::min(round(magnitude), largest_code() + (saturates ? 0 : 1));
     if (magnitude > f32_infinity && specials != special_codes::none) return nan_code();
     // The code after the largest is infinity, or else NaN.

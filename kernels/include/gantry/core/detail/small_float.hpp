@@ -15,7 +15,8 @@ struct small_float {
 
   small_float() = default;
 
-  __host__ __device__ explicit small_float(float value) noexcept : bits(static_cast<code_type>(narrow_to<Type>(value))) {}
+  __host__ __device__ explicit small_float(float value) noexcept
+      : bits(static_cast<code_type>(narrow_to<Type>(value))) {}
 
   /// Rounds once, which a conversion by way of float would not.
   template <class Number>
@@ -35,7 +36,7 @@ struct small_float {
   __host__ __device__ explicit operator float() const noexcept { return widen_from<Type>(bits); }
 
   __host__ __device__ static constexpr small_float from_bits(code_type code) noexcept {
-    return std::bit_cast<small_float>(static_cast<code_type>(code & ((1u << bits_of(Type)) - 1)));
+    return std::bit_cast<small_float>(static_cast<code_type>(bits_of(Type) == 4 ? code & 0xF : code));
   }
 };
 
