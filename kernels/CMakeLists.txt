@@ -2,14 +2,15 @@ add_library(gantry_kernels STATIC
   core/checks.cpp core/context.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp
   convert/cast.cpp convert/quantization.cpp
   product/cost_model.cpp product/methods.cpp product/preparation.cpp product/product_plan.cpp
-  blas/gemm.cpp
+  blas/blas_checks.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
   dnn/matmul.cpp dnn/matmul_product.cpp dnn/matmul_types.cpp dnn/quantize.cpp dnn/row_tuning.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
   convert/conversion.hip convert/fitting.hip
-  product/fma_loop.hip product/mma_loop.hip product/passes.hip
-  blas/dot.hip blas/gemv.hip
+  product/fma_loop.hip product/mma_loop.hip product/passes.hip product/wide_loop.hip
+  blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip
+  blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
   dnn/rms_norm.hip dnn/softmax.hip)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
@@ -35,6 +36,8 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;
 else()
   target_sources(gantry_kernels PRIVATE product/without_wgmma.cpp)
 endif()
+
+add_subdirectory(hipblas)
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS gantry_kernels EXPORT gantry-targets)

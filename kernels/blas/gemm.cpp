@@ -1,79 +1,80 @@
 #include <gantry/blas/gemm.hpp>
-#include <gantry/launch/scopes.hpp>
 
-#include "kernels/blas/operands.hpp"
-#include "kernels/product/product_plan.hpp"
+#include "kernels/blas/blas_product.hpp"
+#include "kernels/core/plan_cache.hpp"
+#include "kernels/core/scratch.hpp"
 
 namespace gantry::detail {
 namespace {
 
-constexpr checks require{"gemm"};
+constexpr blas_checks require{"gemm"};
 
-product_operand checked_operand(const char* field, data_type type, std::int64_t stride, std::int64_t lines,
-                                std::int64_t k, bool is_along_k) {
-  check_leading_dimension(require, field, stride, is_along_k ? k : lines, is_along_k ? lines : k);
-  return {lines, {.type = type, .row_stride = is_along_k ? stride : 1, .column_stride = is_along_k ? 1 : stride}};
+data_type checked_c_type(const blas::gemm_attributes& given) {
+  using enum data_type;
+  require.type("type", given.type, std::array{f32, f64, c32, c64, f16, bf16, s8});
+  std::vector offered{given.type == s8 ? s32 : given.type};
+  if (bits_of(given.type) == 16) offered.push_back(f32);
+  if (given.c_type == undef) return offered[0];
+  require.type("c_type", given.c_type, offered);
+  return given.c_type;
 }
 
-/// A product's rows are contiguous, and C's columns are. So it is C transposed: B is on the left, and A on the right.
 class gemm_state final : public plan_state {
  public:
   explicit gemm_state(const blas::gemm_attributes& given) {
-    require.type("type", given.type, working_types);
-    const bool transposes_a = checked_transpose(require, "transpose_a", given.transpose_a);
-    const bool transposes_b = checked_transpose(require, "transpose_b", given.transpose_b);
-    require.size("m", given.m);
-    require.size("n", given.n);
-    require.size("k", given.k);
-    shape_.right = checked_operand("lda", given.type, given.lda, given.m, given.k, transposes_a);
-    shape_.left = checked_operand("ldb", given.type, given.ldb, given.n, given.k, !transposes_b);
-    check_leading_dimension(require, "ldc", given.ldc, given.m, given.n);
-    shape_.output = {.type = given.type, .row_stride = given.ldc, .column_stride = 1};
-    if (given.m == 0 || given.n == 0) return;
+    const auto& [type, op_a, op_b, m, n, k, lda, ldb, ldc, batches, asked_c_type] = given;
+    const data_type c_type = checked_c_type(given);
+    const bool transposes_a = require.transposes("transpose_a", op_a);
+    const bool transposes_b = require.transposes("transpose_b", op_b);
+    require.size("m", m);
+    require.size("n", n);
+    require.size("k", k);
+    require.leading_dimension("lda", lda, transposes_a ? k : m, transposes_a ? m : k);
+    require.leading_dimension("ldb", ldb, transposes_b ? n : k, transposes_b ? k : n);
+    require.leading_dimension("ldc", ldc, m, n);
+    if (!require.has_batches(batches, {"stride_a", "stride_b", "stride_c"}, m > 0 && n > 0)) return;
 
-    const product_plan scaling(require, shape_);
-    shape_.k = given.k;
-    plans_ = {scaling, product_plan(require, shape_)};
+    const pointer_list list = planned_list(batches);
+    shape_ = {.m = m,
+              .n = n,
+              .k = k,
+              .a = {view_of(type, lda, transposes_a, {batches.stride_a, list}), op_a == blas::op::conjugate_transpose},
+              .b = {view_of(type, ldb, transposes_b, {batches.stride_b, list}), op_b == blas::op::conjugate_transpose},
+              .c = view_of(c_type, ldc, false, {batches.stride_c, list}),
+              .batch_count = batches.count};
+    plan_.emplace(require, shape_);
   }
 
-  void run(const context& on, blas::scalar alpha, input_pointer a, input_pointer b, blas::scalar beta,
-           output_pointer c) const {
-    if (!plans_) return;
-    product problem = shape_;
-    const data_type type = problem.output.type;
-    problem.alpha = problem.k == 0 ? coefficient{} : checked_coefficient(require, "alpha", alpha);
-    problem.beta = checked_coefficient(require, "beta", beta);
-    if (problem.alpha.is_known_zero()) {
-      problem.k = 0;
-    } else {
-      problem.right.values.data = const_cast<void*>(require.pointer("a", a, type));
-      problem.left.values.data = const_cast<void*>(require.pointer("b", b, type));
+  void run(const context& on, blas::scalar alpha, batched_pointer a, batched_pointer b, blas::scalar beta,
+           batched_pointer c) const {
+    if (!plan_) return;
+    blas_product problem = shape_;
+    const data_type type = problem.a.values.type;
+    problem.alpha = problem.k == 0 ? coefficient{} : require.scalar("alpha", alpha, type);
+    problem.beta = require.scalar("beta", beta, type);
+    if (changes_nothing(problem.alpha, problem.beta)) return;
+    if (!problem.alpha.is_known_to_be(0)) {
+      bind(require, "a", a, problem.a.values);
+      bind(require, "b", b, problem.b.values);
     }
-    problem.output.data = require.pointer("c", c, type);
-    (problem.k == 0 ? plans_->beta_alone : plans_->whole).run(on, problem);
+    bind(require, "c", c, problem.c);
+    plan_->run(on, problem, scratch(require, on, workspace_bytes()).as<std::byte>());
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
-    return plans_ ? plans_->whole.workspace_bytes() : 0;
-  }
-
-  [[nodiscard]] std::vector<launch_report> launches() const override {
-    return plans_ ? plans_->whole.launches() : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plan_ ? plan_->workspace_bytes() : 0; }
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(plan_); }
 
  private:
-  struct plans {
-    product_plan beta_alone, whole;
-  };
-
-  product shape_;
-  std::optional<plans> plans_;
+  blas_product shape_;
+  std::optional<blas_product_plan> plan_;
 };
 
 }  // namespace
 }  // namespace gantry::detail
 
 namespace gantry::blas {
+
+using detail::first_type_among, detail::plan_for;
 
 gemm_plan::gemm_plan(const gemm_attributes& attributes) : plan(std::make_shared<detail::gemm_state>(attributes)) {}
 
@@ -82,11 +83,31 @@ void gemm_plan::run(const context& on, scalar alpha, input_pointer a, input_poin
   state<detail::gemm_state>().run(on, alpha, a, b, beta, c);
 }
 
+void gemm_plan::run_batched(const context& on, scalar alpha, input_pointers a, input_pointers b, scalar beta,
+                            output_pointers c) const {
+  state<detail::gemm_state>().run(on, alpha, a, b, beta, c);
+}
+
 void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,
           output_pointer c, std::int64_t ldc) {
-  const scoped_device on_device(on.stream().device());
-  gemm_plan({detail::first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc})
+  gemm_strided_batched(on, transpose_a, transpose_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+}
+
+void gemm_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
+                  scalar alpha, input_pointers a, std::int64_t lda, input_pointers b, std::int64_t ldb, scalar beta,
+                  output_pointers c, std::int64_t ldc, std::int64_t batch_count) {
+  const batches listed{.count = batch_count, .are_pointer_arrays = true};
+  plan_for<gemm_plan>(on, {first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc, listed, c.type})
+      .run_batched(on, alpha, a, b, beta, c);
+}
+
+void gemm_strided_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n,
+                          std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda, std::int64_t stride_a,
+                          input_pointer b, std::int64_t ldb, std::int64_t stride_b, scalar beta, output_pointer c,
+                          std::int64_t ldc, std::int64_t stride_c, std::int64_t batch_count) {
+  const batches spaced{batch_count, stride_a, stride_b, stride_c};
+  plan_for<gemm_plan>(on, {first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc, spaced, c.type})
       .run(on, alpha, a, b, beta, c);
 }
 

@@ -1,15 +1,18 @@
 #include <gantry/blas/gemv.hpp>
 
+#include "kernels/blas/blas_checks.hpp"
 #include "kernels/blas/gemv_kernels.hpp"
-#include "kernels/core/plan_state.hpp"
+#include "kernels/core/plan_cache.hpp"
 #include "kernels/core/primitives/built_for.hpp"
 
 namespace gantry::detail {
 namespace {
 
-constexpr checks require{"gemv"};
+constexpr blas_checks require{"gemv"};
 
-using gemv_launch = planned_launch<gemv_problem>;
+struct gemv_launch : planned_launch<gemv_problem> {
+  std::int64_t strips = 0;
+};
 
 // About two blocks a multiprocessor are best, and narrower strips get there more cheaply than clusters do.
 // GB/s of y = A x in f32 at 16384x16384 on an H100, by threads across a strip and blocks in a cluster:
@@ -31,66 +34,81 @@ int split_for(std::int64_t count, std::int64_t useful) {
 template <class Access>
 gemv_launch plan_transposed(const gemv_problem& problem) {
   const int lanes = capabilities().warp_size;
-  const std::int64_t threads = round_up(divide_up(problem.terms, Access::width * dot_steps), lanes);
+  const std::int64_t threads = round_up(divide_up(problem.terms, Access::width * reduction_steps), lanes);
+  const std::int64_t outputs = problem.outputs * problem.batch_count;
   const team_shape shape{static_cast<int>(std::min<std::int64_t>(threads, gemv_threads)),
-                         split_for(problem.outputs, threads / gemv_threads)};
-  return {launch_of_teams(problem.outputs, shape, lanes), gemv_transposed<Access>};
+                         split_for(outputs, threads / gemv_threads)};
+  return {{launch_of_teams(outputs, shape, lanes), gemv_transposed<Access>}};
 }
 
 template <class Access>
 gemv_launch plan_plain(const gemv_problem& problem) {
-  const auto strips = [&](std::int64_t across) { return divide_up(problem.outputs, across * Access::width); };
+  const auto strips = [&](std::int64_t across) {
+    return divide_up(problem.outputs, across * Access::width) * problem.batch_count;
+  };
   const int narrowest = capabilities().has_clusters() ? 16 : 8;
   int across = capabilities().warp_size;
   while (across > narrowest && can_double(strips(across))) across /= 2;
 
   const int down = gemv_threads / across;
   const int split = split_for(strips(across), problem.terms / down / gemv_steps);
-  return {clusters_along_yz(strips(across), split).with(block(across, down)), gemv_plain<Access>};
+  return {{clusters_along_yz(strips(across), split).with(block(across, down)), gemv_plain<Access>},
+          strips(across) / problem.batch_count};
 }
 
 class gemv_state final : public plan_state {
  public:
   explicit gemv_state(const blas::gemv_attributes& given) {
-    require.type("type", given.type, working_types);
-    const bool is_transposed = checked_transpose(require, "transpose", given.transpose);
+    require.type("type", given.type, vector_types);
+    const bool is_transposed = require.transposes("transpose", given.transpose);
     require.size("m", given.m);
     require.size("n", given.n);
-    check_leading_dimension(require, "lda", given.lda, given.m, given.n);
-    if (given.incx == 0) require.refuse("incx = 0 is not allowed; use 1 for a dense vector");
-    if (given.incy == 0) require.refuse("incy = 0 is not allowed; use 1 for a dense vector");
-
+    require.leading_dimension("lda", given.lda, given.m, given.n);
     const std::int64_t outputs = is_transposed ? given.n : given.m, terms = is_transposed ? given.m : given.n;
+    const blas::batches& batches = given.batches;
+    const pointer_list list = planned_list(batches);
     problem_ = {.type = given.type,
                 .outputs = outputs,
                 .terms = terms,
                 .lda = given.lda,
-                .x = {nullptr, checked_steps(require, "incx", given.incx, terms)},
-                .y_steps = checked_steps(require, "incy", given.incy, outputs)};
-    if (given.m == 0 || given.n == 0) return;  // Netlib leaves y as it is, whatever beta.
+                .x = {nullptr, require.nonzero_steps("incx", given.incx, terms)},
+                .y = {nullptr, require.nonzero_steps("incy", given.incy, outputs)},
+                .conjugates = given.transpose == blas::op::conjugate_transpose,
+                .batch_count = batches.count,
+                .a_batches = {batches.stride_a, list},
+                .x_batches = {batches.stride_b, list},
+                .y_batches = {batches.stride_c, list}};
+    // With no terms, Netlib leaves y as it is, whatever beta.
+    if (!require.has_batches(batches, {"stride_a", "stride_x", "stride_y"}, given.m > 0 && given.n > 0)) return;
+    require.reach("batch_count", outputs, batches.count);
 
     const auto plan_with = [&]<class Access>(std::type_identity<Access>) {
       return is_transposed ? plan_transposed<Access>(problem_) : plan_plain<Access>(problem_);
     };
-    kernels_.general = plan_with(std::type_identity<scalar_access>());
+    kernels_.general = with_general_access(given.type, plan_with);
     packs_x_ = is_transposed;
-    if (given.lda % elements_per_pack(given.type) == 0 && (!packs_x_ || given.incx == 1)) {
-      kernels_.tuned = with_packed_access(given.type, plan_with);
+    const auto is_aligned = [&](std::int64_t stride) { return stride % element_type(given.type).per_pack() == 0; };
+    const bool can_pack_x = given.incx == 1 && is_aligned(batches.stride_b);
+    if (!list.exists() && is_aligned(given.lda) && is_aligned(batches.stride_a) && (!packs_x_ || can_pack_x)) {
+      kernels_.tuned = with_widest_access(given.type, plan_with);
     }
   }
 
-  void run(const context& on, blas::scalar alpha, input_pointer a, input_pointer x, blas::scalar beta,
-           output_pointer y) const {
+  void run(const context& on, blas::scalar alpha, batched_pointer a, batched_pointer x, blas::scalar beta,
+           batched_pointer y) const {
     if (!kernels_.has_work()) return;
     gemv_problem problem = problem_;
-    problem.alpha = checked_coefficient(require, "alpha", alpha);
-    problem.beta = checked_coefficient(require, "beta", beta);
-    if (!problem.alpha.is_known_zero()) {
-      problem.a = require.pointer("a", a, problem.type);
-      problem.x.data = require.pointer("x", x, problem.type);
+    problem.alpha = require.scalar("alpha", alpha, problem.type);
+    problem.beta = require.scalar("beta", beta, problem.type);
+    if (changes_nothing(problem.alpha, problem.beta)) return;
+    if (!problem.alpha.is_known_to_be(0)) {
+      problem.a = require.data("a", a, problem.type, problem.a_batches.list);
+      problem.x.data = require.data("x", x, problem.type, problem.x_batches.list);
     }
-    problem.y = require.pointer("y", y, problem.type);
-    kernels_.pick(are_pack_aligned(a.address, packs_x_ ? x.address : nullptr))(on, problem);
+    problem.y.data = require.data("y", y, problem.type, problem.y_batches.list);
+    const gemv_launch& launch = kernels_.pick(are_pack_aligned(problem.a, packs_x_ ? problem.x.data : nullptr));
+    problem.strips = launch.strips;
+    launch(on, problem);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
@@ -106,6 +124,8 @@ class gemv_state final : public plan_state {
 
 namespace gantry::blas {
 
+using detail::first_type_among, detail::plan_for;
+
 gemv_plan::gemv_plan(const gemv_attributes& attributes) : plan(std::make_shared<detail::gemv_state>(attributes)) {}
 
 void gemv_plan::run(const context& on, scalar alpha, input_pointer a, input_pointer x, scalar beta,
@@ -113,10 +133,31 @@ void gemv_plan::run(const context& on, scalar alpha, input_pointer a, input_poin
   state<detail::gemv_state>().run(on, alpha, a, x, beta, y);
 }
 
+void gemv_plan::run_batched(const context& on, scalar alpha, input_pointers a, input_pointers x, scalar beta,
+                            output_pointers y) const {
+  state<detail::gemv_state>().run(on, alpha, a, x, beta, y);
+}
+
 void gemv(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
           std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  const scoped_device on_device(on.stream().device());
-  gemv_plan({detail::first_type_among(a, x, y), transpose, m, n, lda, incx, incy}).run(on, alpha, a, x, beta, y);
+  gemv_strided_batched(on, transpose, m, n, alpha, a, lda, 0, x, incx, 0, beta, y, incy, 0, 1);
+}
+
+void gemv_batched(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointers a,
+                  std::int64_t lda, input_pointers x, std::int64_t incx, scalar beta, output_pointers y,
+                  std::int64_t incy, std::int64_t batch_count) {
+  const batches listed{.count = batch_count, .are_pointer_arrays = true};
+  plan_for<gemv_plan>(on, {first_type_among(a, x, y), transpose, m, n, lda, incx, incy, listed})
+      .run_batched(on, alpha, a, x, beta, y);
+}
+
+void gemv_strided_batched(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha,
+                          input_pointer a, std::int64_t lda, std::int64_t stride_a, input_pointer x, std::int64_t incx,
+                          std::int64_t stride_x, scalar beta, output_pointer y, std::int64_t incy,
+                          std::int64_t stride_y, std::int64_t batch_count) {
+  const batches spaced{batch_count, stride_a, stride_x, stride_y};
+  plan_for<gemv_plan>(on, {first_type_among(a, x, y), transpose, m, n, lda, incx, incy, spaced})
+      .run(on, alpha, a, x, beta, y);
 }
 
 }  // namespace gantry::blas

@@ -2,7 +2,7 @@
 // each sum, so that neither needs a workspace or an atomic.
 #pragma once
 
-#include "kernels/blas/partial_dot.hpp"
+#include "kernels/blas/partial_reduction.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 
@@ -14,67 +14,98 @@ inline constexpr int gemv_steps = 8;  ///< Columns that a thread of gemv_plain h
 struct gemv_problem {
   data_type type;
   std::int64_t outputs, terms;  ///< The lengths of y and of x.
-  const void* a;
+  std::int64_t strips;          ///< Of gemv_plain, in each batch.
+  void* a;
   std::int64_t lda;
-  vector_operand x;
-  void* y;
-  vector_steps y_steps;
+  vector_operand x, y;
   coefficient alpha, beta;
+  bool conjugates;
+  std::int64_t batch_count;
+  batch_steps a_batches, x_batches, y_batches;
+};
+
+/// Each batch has `parts` of work, and all are numbered through. This is where one of them lies.
+struct gemv_part {
+  std::int64_t batch, index;
+
+  __device__ gemv_part(const gemv_problem& problem, std::int64_t number, std::int64_t parts)
+      : batch(problem.batch_count > 1 ? number / parts
+              : number >= parts       ? 1
+                                      : 0),
+        index(number - batch * parts) {}
+
+  [[nodiscard]] __device__ vector_operand of(vector_operand vector, batch_steps batches, data_type type) const {
+    vector.steps.first += batches.at(batch, type);
+    return vector;
+  }
 };
 
 /// y = A^T x: an output is one column's dot product, and a team takes it.
 template <class Access>
 __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_problem problem) {
-  const std::int64_t output = team_index();
-  if (output >= problem.outputs) return;
-  const team_reduction<float> across_team(0);
+  using value = typename Access::value_type;
+  const gemv_part output(problem, team_index(), problem.outputs);
+  if (output.batch >= problem.batch_count) return;
+  const team_reduction<value> across_team(value{});
   take_turn();
   const Access access{problem.type};
-  const float alpha = problem.alpha.get();
+  const value alpha = problem.alpha.get<value>();
 
-  const vector_operand column{problem.a, {output * problem.lda, 1}};
-  const float part = partial_dot(access, column, problem.x, alpha == 0 ? 0 : problem.terms, blockIdx.x, gridDim.x);
-  const float sum = across_team(part, [](float own) { return warp_sum(own); });
-  if (blockIdx.x == 0 && threadIdx.x == 0)
-    blend(access, problem.y, problem.y_steps.at(output), alpha * sum, problem.beta.get());
+  value part{};
+  if (alpha != value{}) {
+    const vector_operand column =
+        output.of({problem.a, {output.index * problem.lda, 1}}, problem.a_batches, problem.type);
+    part =
+        partial_reduction(access, dot_rule<value>{problem.conjugates}, column,
+                          output.of(problem.x, problem.x_batches, problem.type), problem.terms, blockIdx.x, gridDim.x);
+  }
+  const value sum = across_team(part, [](value own) { return warp_sum(own); });
+  if (blockIdx.x > 0 || threadIdx.x > 0) return;
+  blend(access, output.of(problem.y, problem.y_batches, problem.type), output.index, alpha, sum,
+        problem.beta.get<value>());
 }
 
 /// y = A x: a cluster takes a strip of rows. Threads lie across the strip in x, and take turns at its columns in y.
 /// Asking for only 4 resident blocks frees the registers that keep the loads of a step in flight together.
 template <class Access>
 __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem problem) {
-  constexpr int width = Access::width, steps = gemv_steps;
+  using value = typename Access::value_type;
+  constexpr int width = Access::width, steps = sizeof(value) < 16 ? gemv_steps : gemv_steps / 2;
   const int strip = static_cast<int>(blockDim.x) * width;
-  const std::int64_t first_row = index_along_yz() * strip, row = first_row + threadIdx.x * width;
-  if (first_row >= problem.outputs) return;
+  const gemv_part own(problem, index_along_yz(), problem.strips);
+  if (own.batch >= problem.batch_count) return;
+  const std::int64_t first_row = own.index * strip, row = first_row + threadIdx.x * width;
   take_turn();
   const Access access{problem.type};
-  const float alpha = problem.alpha.get();
+  const value alpha = problem.alpha.get<value>();
+  const bool has_terms = alpha != value{};
+  const vector_operand x = has_terms ? own.of(problem.x, problem.x_batches, problem.type) : problem.x;
+  const std::int64_t top = has_terms ? problem.a_batches.at(own.batch, problem.type) + row : 0;
 
   // 1. Each thread sums its own columns.
-  fragment<width> sums{};
+  fragment<width, value> sums{};
   const auto accumulate = [&](const typename Access::raw& from_a, std::int64_t column) {
-    const float x = access.load_element(problem.x.data, problem.x.steps.at(column));
+    const value factor = access.load_element(x.data, x.steps.at(column));
     const auto a = Access::widen(from_a);
 #pragma unroll
-    for (int e = 0; e < width; ++e) sums[e] += a[e] * x;
+    for (int e = 0; e < width; ++e) sums[e] += a[e] * factor;
   };
-  const std::int64_t rows_here = problem.outputs - row, columns = alpha == 0 || rows_here <= 0 ? 0 : problem.terms;
+  const std::int64_t rows_here = problem.outputs - row, columns = has_terms && rows_here > 0 ? problem.terms : 0;
   const std::int64_t turn = gridDim.x * blockDim.y;
   std::int64_t column = blockIdx.x * blockDim.y + threadIdx.y;
   for (; rows_here >= width && column + (steps - 1) * turn < columns; column += steps * turn) {
     typename Access::raw from_a[steps];
 #pragma unroll
-    for (int s = 0; s < steps; ++s) from_a[s] = access.load(problem.a, (column + s * turn) * problem.lda + row);
+    for (int s = 0; s < steps; ++s) from_a[s] = access.load(problem.a, (column + s * turn) * problem.lda + top);
 #pragma unroll
     for (int s = 0; s < steps; ++s) accumulate(from_a[s], column + s * turn);
   }
   for (; column < columns; column += turn) {
-    accumulate(load_partial(access, problem.a, column * problem.lda + row, rows_here), column);
+    accumulate(load_partial(access, problem.a, column * problem.lda + top, rows_here), column);
   }
 
   // 2. The block adds up its threads, into the first `strip` entries.
-  __shared__ float partials[gemv_threads * width];
+  __shared__ value partials[gemv_threads * width];
   const int thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
 #pragma unroll
   for (int e = 0; e < width; ++e) partials[thread * width + e] = sums[e];
@@ -87,9 +118,10 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const cluster_group blocks = this_cluster();
   blocks.sync();
   for (int i = thread; blockIdx.x == 0 && i < strip && first_row + i < problem.outputs; i += gemv_threads) {
-    float sum = 0;
+    value sum{};
     for (int rank = 0; rank < blocks.block_count(); ++rank) sum += blocks.map(partials, rank)[i];
-    blend(access, problem.y, problem.y_steps.at(first_row + i), alpha * sum, problem.beta.get());
+    blend(access, own.of(problem.y, problem.y_batches, problem.type), first_row + i, alpha, sum,
+          problem.beta.get<value>());
   }
   blocks.sync();  // No block may return while its shared memory is being read.
 }

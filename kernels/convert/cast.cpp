@@ -33,9 +33,7 @@ class cast_state final : public plan_state {
     (*launch_)(on, problem);
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override {
-    return launch_ ? launch_->launches() : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }
 
  private:
   conversion shape_;

@@ -1,22 +1,25 @@
 // How a kernel reaches memory. A kernel is written once over an access, and the access makes it general or tuned:
 //
-//   scalar_access     one element at a time, of a type chosen at run time, at any address;
-//   packed_access<T>  16 aligned bytes of T at a time.
+//   scalar_access            one element at a time, of a type chosen at run time, at any address;
+//   packed_access<T>         16 aligned bytes of T at a time;
+//   native_access<T, Width>  f64 and complex numbers, which are computed on as they are stored.
 //
-// Either gives `width` floats a step. Offsets count elements.
+// Each gives `width` values a step: floats, but for the last. Offsets count elements.
 #pragma once
 
 #include <array>
 
+#include "kernels/core/numbers.hpp"
 #include "kernels/core/primitives/instructions.hpp"
 
 namespace gantry::detail {
 
-template <int Width>
-using fragment = std::array<float, Width>;
+template <int Width, class Value = float>
+using fragment = std::array<Value, Width>;
 
 struct scalar_access {
   static constexpr int width = 1;
+  using value_type = float;
   using raw = float;  ///< A step as it is held in registers.
 
   data_type type;
@@ -51,6 +54,7 @@ struct scalar_access {
 template <class T>
 struct packed_access {
   static constexpr int width = sizeof(pack) / sizeof(T);
+  using value_type = float;
   using raw = pack;
 
   __device__ explicit packed_access(data_type /*always T's*/) {}
@@ -107,12 +111,51 @@ struct packed_access {
   }
 };
 
+template <class T, int Width = 1>
+struct native_access {
+  static constexpr int width = Width;
+  using value_type = T;
+
+  struct alignas(Width * sizeof(T)) raw {
+    fragment<Width, T> values;
+  };
+
+  __device__ explicit native_access(data_type /*always T's*/) {}
+
+  [[nodiscard]] __device__ T load_element(const void* base, std::int64_t offset) const {
+    return static_cast<const T*>(base)[offset];
+  }
+
+  __device__ void store_element(void* base, std::int64_t offset, T value) const {
+    static_cast<T*>(base)[offset] = value;
+  }
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+    if constexpr (Width == 1) {
+      return {load_element(base, offset)};
+    } else {
+      return std::bit_cast<raw>(load_pack(static_cast<const T*>(base) + offset));
+    }
+  }
+
+  __device__ void store(void* base, std::int64_t offset, const fragment<Width, T>& values) const {
+    if constexpr (Width == 1) {
+      store_element(base, offset, values[0]);
+    } else {
+      store_pack(static_cast<T*>(base) + offset, std::bit_cast<pack>(values));
+    }
+  }
+
+  __device__ static fragment<Width, T> widen(const raw& held) { return held.values; }
+  __device__ static raw narrow(const fragment<Width, T>& values) { return {values}; }
+};
+
 /// A step of which only the first `count` elements exist. The rest are 0, and their memory is not touched.
 template <class Access>
 __device__ __forceinline__ typename Access::raw load_partial(Access access, const void* base, std::int64_t offset,
                                                              std::int64_t count) {
   if (count >= Access::width) return access.load(base, offset);
-  fragment<Access::width> values{};
+  fragment<Access::width, typename Access::value_type> values{};
 #pragma unroll
   for (int i = 0; i < Access::width - 1; ++i) {
     if (i < count) values[i] = access.load_element(base, offset + i);
@@ -128,6 +171,21 @@ auto with_packed_access(data_type type, Make make) {
     case data_type::bf16: return make(std::type_identity<packed_access<bf16>>());
     default: return make(std::type_identity<packed_access<float>>());
   }
+}
+
+/// The same for any of the vector types: the access that takes one element at a time.
+template <class Make>
+auto with_general_access(data_type type, Make make) {
+  return with_number(type, [&]<class T>(T) {
+    return make(std::type_identity<std::conditional_t<std::is_same_v<T, float>, scalar_access, native_access<T>>>());
+  });
+}
+
+/// And the one for dense, aligned elements. A complex number is wide enough by itself.
+template <class Make>
+auto with_widest_access(data_type type, Make make) {
+  if (type == data_type::f64) return make(std::type_identity<native_access<double, 2>>());
+  return bits_of(type) > 32 ? with_general_access(type, make) : with_packed_access(type, make);
 }
 
 }  // namespace gantry::detail

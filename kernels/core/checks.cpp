@@ -61,13 +61,14 @@ void checks::output(const char* field, const tensor_layout& layout, const dimens
   }
 }
 
-void checks::check_pointer(const char* field, const void* address, data_type given, data_type planned) const {
+void checks::check_pointer(const char* field, const void* address, data_type given, data_type planned,
+                           int alignment) const {
   if (address == nullptr) refuse(field, " is null");
   if (given != data_type::undef && given != planned) {
     refuse(field, " points to ", name_of(given), ", and must point to ", name_of(planned));
   }
-  if (const int bytes = bits_of(planned) / 8; bytes > 1 && reinterpret_cast<std::uintptr_t>(address) % bytes != 0) {
-    refuse(field, " = ", address, " is not aligned to the ", bytes, " bytes of ", name_of(planned));
+  if (alignment > 1 && reinterpret_cast<std::uintptr_t>(address) % alignment != 0) {
+    refuse(field, " = ", address, " is not aligned to the ", alignment, " bytes of what it points to");
   }
 }
 

@@ -24,8 +24,6 @@ bool are_pack_aligned(Pointers... addresses) {
   return (reinterpret_cast<std::uintptr_t>(addresses) | ...) % 16 == 0;
 }
 
-constexpr int elements_per_pack(data_type type) { return 128 / std::max(bits_of(type), 1); }
-
 /// "f32, f16 or bf16"
 std::string list_of(std::span<const data_type> types);
 
@@ -41,10 +39,10 @@ struct checks {
   void type(const char* field, data_type value, std::span<const data_type> offered) const;
   void size(const char* field, std::int64_t value) const;
 
-  /// That it is one of an enumeration's `names`, which count from 0.
+  /// That it is one of an enumeration's `names`, which count from `first`.
   template <class Enum>
-  void choice(const char* field, Enum value, std::initializer_list<const char*> names) const {
-    if (static_cast<std::size_t>(value) >= names.size()) {
+  void choice(const char* field, Enum value, std::initializer_list<const char*> names, Enum first = {}) const {
+    if (static_cast<std::size_t>(value) - static_cast<std::size_t>(first) >= names.size()) {
       refuse(field, " = ", static_cast<int>(value), " is not a choice; use ", join(names, ", ", " or "));
     }
   }
@@ -58,10 +56,10 @@ struct checks {
   /// That it has this shape, and that no two of its elements share an address.
   void output(const char* field, const tensor_layout& layout, const dimensions& shape) const;
 
-  /// That it is not null, is aligned to its element, and points to the planned type.
+  /// That it is not null, points to the planned type, and is aligned: by default, to an element.
   template <class Void>
-  Void* pointer(const char* field, typed_pointer<Void> given, data_type planned) const {
-    check_pointer(field, given.address, given.type, planned);
+  Void* pointer(const char* field, typed_pointer<Void> given, data_type planned, int alignment = 0) const {
+    check_pointer(field, given.address, given.type, planned, alignment > 0 ? alignment : bits_of(planned) / 8);
     return given.address;
   }
 
@@ -73,7 +71,7 @@ struct checks {
   }
 
  private:
-  void check_pointer(const char* field, const void* address, data_type given, data_type planned) const;
+  void check_pointer(const char* field, const void* address, data_type given, data_type planned, int alignment) const;
 };
 
 }  // namespace detail

@@ -1,18 +1,34 @@
 #pragma once
 
-#include <gantry/platform/hip.hpp>
+#include "kernels/core/numbers.hpp"
+#include "kernels/core/types.hpp"
 
 namespace gantry::detail {
 
 /// A scalar that a kernel is given, or reads when it runs.
 struct coefficient {
-  float value;
-  const float* on_device;
+  double real = 0, imaginary = 0;
+  const void* on_device = nullptr;
+  data_type type = data_type::undef;  ///< On the device: T, its real type or, where T is float, a 16-bit float.
+  bool conjugates = false;
 
-  [[nodiscard]] __device__ float get() const { return on_device != nullptr ? *on_device : value; }
+  template <class T = float>
+  [[nodiscard]] __device__ T get() const {
+    using part = real_of<T>;
+    const T value = number<T>(static_cast<part>(real), static_cast<part>(imaginary));
+    if (on_device == nullptr) return conjugate_if(conjugates, value);
+    if constexpr (std::is_same_v<T, float>) {
+      if (type == data_type::f16) return float(*static_cast<const f16*>(on_device));
+      if (type == data_type::bf16) return float(*static_cast<const bf16*>(on_device));
+    }
+    const auto* parts = static_cast<const part*>(on_device);
+    return conjugate_if(conjugates, number<T>(parts[0], is_complex_number<T> && is_complex(type) ? parts[1] : 0));
+  }
 
-  /// Whether the host can tell that it is 0, and so that its operands need not exist.
-  [[nodiscard]] bool is_known_zero() const { return on_device == nullptr && value == 0; }
+  /// Whether the host can tell that it has this value.
+  [[nodiscard]] bool is_known_to_be(double value) const {
+    return on_device == nullptr && real == value && imaginary == 0;
+  }
 };
 
 }  // namespace gantry::detail

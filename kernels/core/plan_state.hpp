@@ -3,6 +3,7 @@
 
 #include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
+#include <gantry/launch/device.hpp>
 #include <gantry/launch/prepared.hpp>
 
 #include <optional>
@@ -40,6 +41,40 @@ class planned_launch {
   prepared_launch<Problem> prepared_;
 };
 
+/// Of one launch, or of a plan of several, that may be absent.
+template <class Planned>
+std::vector<launch_report> reports_of(const std::optional<Planned>& planned) {
+  if (!planned) return {};
+  if constexpr (requires { planned->report(); }) {
+    return {planned->report()};
+  } else {
+    return planned->launches();
+  }
+}
+
+inline void append(std::vector<launch_report>& reports, const std::vector<launch_report>& more) {
+  reports.insert(reports.end(), more.begin(), more.end());
+}
+
+/// For an operation's launches after its first: each may set itself up while the one before it ends.
+inline context chained(const context& on) {
+  if (!capabilities(on.stream().device()).has_dependent_launch) return on;
+  return {on.stream(), on.hints().value_or(config()).with(dependent_launch()), on.workspace()};
+}
+
+/// For a kernel that has nothing to plan.
+template <class Problem>
+void launch_now(const context& on, const config& options, void (*kernel)(Problem), const Problem& problem) {
+  const scoped_device on_device(on.stream().device());
+  planned_launch<Problem>(options, kernel)(on, problem);
+}
+
+/// Whether a cooperative launch would still be one when it runs. AMD's capture loses the attribute.
+inline bool can_cooperate(stream_ref stream) {
+  const device_capabilities& device = capabilities(stream.device());
+  return device.has_cooperative_launch && (device.capture_keeps_attributes || !stream.is_capturing());
+}
+
 /// A plan knows shapes and not pointers, so it keeps the general kernel beside the tuned one, for the run to choose.
 /// With neither, there is no work.
 template <class Launch>
@@ -52,9 +87,7 @@ struct kernel_choice {
     return tuned && pointers_suit_tuned ? *tuned : general.value();  // NOLINT(bugprone-unchecked-optional-access)
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const {
-    return has_work() ? std::vector{pick(true).report()} : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(tuned ? tuned : general); }
 };
 
 }  // namespace gantry::detail

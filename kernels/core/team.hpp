@@ -25,10 +25,6 @@ __device__ __forceinline__ T block_reduce(T value, T identity, AcrossWarp across
   return across_warp(lane < warps ? of_warp[lane] : identity);
 }
 
-__device__ __forceinline__ float block_sum(float value) {
-  return block_reduce(value, 0.0f, [](float own) { return warp_sum(own); });
-}
-
 __device__ __forceinline__ std::int64_t team_index() { return index_along_yz() * blockDim.y + threadIdx.y; }
 
 /// One reduction across the team. Make it first thing in the kernel, and call it exactly once.

@@ -8,6 +8,7 @@
 
 namespace gantry::detail {
 
+/// Those that a tensor can have.
 inline constexpr std::array all_types{
     data_type::f64,     data_type::f32,     data_type::f16,          data_type::bf16,
     data_type::f8_e5m2, data_type::f8_e4m3, data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz,
@@ -16,6 +17,12 @@ inline constexpr std::array all_types{
 
 /// Those that most operations compute on.
 inline constexpr std::array working_types{data_type::f32, data_type::f16, data_type::bf16};
+
+// Netlib's s, d, c and z; the first two alone; and all four with the 16-bit floats.
+inline constexpr std::array blas_types{data_type::f32, data_type::f64, data_type::c32, data_type::c64};
+inline constexpr std::array real_blas_types{data_type::f32, data_type::f64};
+inline constexpr std::array vector_types{data_type::f32, data_type::f64, data_type::c32,
+                                         data_type::c64, data_type::f16, data_type::bf16};
 
 inline constexpr std::array scale_types{data_type::f32, data_type::f16, data_type::bf16, data_type::e8m0};
 inline constexpr std::array integer_types{data_type::s32, data_type::s8, data_type::u8, data_type::s4, data_type::u4};
@@ -31,12 +38,21 @@ struct element_type {
 
   /// As a test of one bit. ptxas would turn a chain of comparisons into a table of jumps, which takes longer.
   [[nodiscard]] constexpr bool has_bits(int power_of_two) const { return (bits & power_of_two) != 0; }
+
+  /// Elements in 16 bytes.
+  [[nodiscard]] constexpr int per_pack() const { return 128 / bits; }
 };
 
 constexpr bool is_unsigned(data_type type) { return type == data_type::u8 || type == data_type::u4; }
 
 constexpr bool is_integer(data_type type) {
   return is_unsigned(type) || type == data_type::s32 || type == data_type::s8 || type == data_type::s4;
+}
+
+constexpr bool is_complex(data_type type) { return type == data_type::c32 || type == data_type::c64; }
+
+constexpr data_type real_type_of(data_type type) {
+  return type == data_type::c32 ? data_type::f32 : type == data_type::c64 ? data_type::f64 : type;
 }
 
 constexpr bool is_ocp_f8(data_type type) { return type == data_type::f8_e4m3 || type == data_type::f8_e5m2; }

@@ -22,9 +22,7 @@ class matmul_state final : public plan_state {
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plan_ ? plan_->workspace_bytes() : 0; }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override {
-    return plan_ ? plan_->launches() : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(plan_); }
 
  private:
   product shape_;
@@ -44,7 +42,7 @@ tensor_layout prepacked_layout(const matmul_attributes& attributes, const tensor
   if (weights.rank() == 0) detail::matmul_checks.refuse("weights has rank 0; give it a shape");
   const int k_axis = detail::k_axis_of_weights(attributes, weights.rank());
   std::vector<std::int64_t> strides(weights.rank(), 1);
-  std::int64_t step = detail::round_up(weights.shape()[k_axis], detail::elements_per_pack(weights.type()));
+  std::int64_t step = detail::round_up(weights.shape()[k_axis], detail::element_type(weights.type()).per_pack());
   for (int axis = weights.rank() - 1; axis >= 0; --axis) {
     if (axis != k_axis) strides[axis] = std::exchange(step, step * weights.shape()[axis]);
   }

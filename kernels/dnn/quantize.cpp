@@ -49,9 +49,7 @@ class rescaling_state final : public plan_state {
     (*launch_)(on, problem);
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override {
-    return launch_ ? launch_->launches() : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }
 
  private:
   conversion shape_;
@@ -105,9 +103,7 @@ class fitting_state final : public plan_state {
     return launch_ ? launch_->workspace_bytes() : 0;
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override {
-    return launch_ ? launch_->launches() : std::vector<launch_report>();
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }
 
  private:
   static constexpr checks require{"quantize_to_fit"};

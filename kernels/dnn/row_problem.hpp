@@ -24,7 +24,7 @@ struct row_operand {
 
   /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer.
   [[nodiscard]] bool is_packed(data_type as) const {
-    const int pack = elements_per_pack(as);
+    const int pack = element_type(as).per_pack();
     return type == as && columns.is_dense() && columns.extents[0] % pack == 0 && rows.rank == 1 &&
            rows.strides[0] % pack == 0;
   }

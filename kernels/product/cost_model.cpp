@@ -8,6 +8,7 @@
 
 #include "kernels/product/mma_tiles.hpp"
 #include "kernels/product/wgmma_schedule.hpp"
+#include "kernels/product/wide_tiles.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -21,9 +22,10 @@ constexpr double launch = 7200;
 constexpr double memory_bytes_per_clock = 10;  // For each multiprocessor.
 constexpr double scattered_output = 3;         // For each output, where neighbouring columns do not lie together.
 
-// By the tile's width, in steps of 64.
-constexpr loop_cost wgmma_stacked[] = {{440, 930}, {640, 1040}, {850, 1110}, {1110, 1330}};
-constexpr loop_cost wgmma_side_by_side[] = {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}};
+// By the pairing, and by the tile's width in steps of 64.
+constexpr loop_cost wgmma_costs[3][4] = {{{440, 930}, {640, 1040}, {850, 1110}, {1110, 1330}},
+                                         {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}},
+                                         {{520, 930}, {740, 1040}, {990, 1110}, {1300, 1330}}};
 constexpr double wgmma_start = 3200;
 constexpr double wgmma_epilogue_per_column[] = {27, 59};  // The fused route, and the general one.
 
@@ -35,6 +37,13 @@ constexpr double convert_per_slab = 100;
 
 constexpr loop_cost fma_general = {5300, 8400};
 constexpr loop_cost fma_packed[] = {{1430, 4900}, {3600, 17000}};  // 64 and 128 wide.
+
+// The wide loop's resident blocks share its arithmetic: real multiply-adds in a clock, on small tiles and on large.
+constexpr double wide_mma_rates[] = {108, 120};
+constexpr double wide_fma_rate = 50;
+constexpr double wide_alone = 1.25;  // What a block loses with no other to fill its pauses.
+constexpr double wide_start = 3000;
+constexpr double wide_output = 0.3;  // For each.
 
 constexpr double two_blocks = 1.4;      // What two resident blocks take together, over what one takes alone.
 constexpr double split_doubling = 800;  // For each doubling of the cluster.
@@ -57,12 +66,12 @@ double scatter_clocks(const product& shape, std::int64_t rows, std::int64_t colu
 }
 
 double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  const hopper::tile_schedule schedule(shape, method.tile_columns, method.pairs_side_by_side,
+  const hopper::tile_schedule schedule(shape, method.tile_columns, method.pairing,
                                        std::max(device.multiprocessors / hopper::cluster_blocks, 1));
   const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.k), 128));
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
-    const loop_cost cost = (method.pairs_side_by_side ? wgmma_side_by_side : wgmma_stacked)[columns / 64 - 1];
+    const loop_cost cost = wgmma_costs[static_cast<int>(method.pairing)][columns / 64 - 1];
     const hopper::output_route route = hopper::route_of(shape);
     const double epilogue = route < hopper::output_route::fused
                                 ? 0
@@ -72,19 +81,23 @@ double wgmma_clocks(const device_capabilities& device, const product& shape, con
   return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
 }
 
-/// For the loops that give each tile a cluster of its own, whose blocks share out `steps`.
+/// Those that the busiest multiprocessor runs, of a loop that gives each tile a cluster of its own.
+std::int64_t blocks_each(const device_capabilities& device, const product& shape, const product_method& method) {
+  // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
+  const int multiprocessors =
+      method.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
+  std::int64_t tiles = tile_order(shape, method.tile_rows, method.tile_columns).count();
+  if (shape.written != triangle::both) tiles = (tiles + divide_up(shape.right.lines, method.tile_columns)) / 2;
+  return divide_up(tiles * method.splits, multiprocessors);
+}
+
+/// For such a loop, whose clusters share out `steps`.
 double split_clocks(const device_capabilities& device, const product& shape, const product_method& method,
                     loop_cost cost, std::int64_t steps, std::int64_t resident_blocks) {
   const double block = cost.tile + split_doubling * std::log2(method.splits) +
                        cost.step * static_cast<double>(divide_up(steps, method.splits)) +
                        scatter_clocks(shape, method.tile_rows, method.tile_columns) / method.splits;
-
-  // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
-  const int multiprocessors =
-      method.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
-  const std::int64_t blocks =
-      std::int64_t{tile_order(shape, method.tile_rows, method.tile_columns).count()} * method.splits;
-  const std::int64_t each = divide_up(blocks, multiprocessors), pairs = resident_blocks > 1 ? each / 2 : 0;
+  const std::int64_t each = blocks_each(device, shape, method), pairs = resident_blocks > 1 ? each / 2 : 0;
   return block * (two_blocks * static_cast<double>(pairs) + static_cast<double>(each - 2 * pairs));
 }
 
@@ -105,7 +118,20 @@ double mma_clocks(const device_capabilities& device, const product& shape, const
   return split_clocks(device, shape, method, cost, tile.steps(shape), resident);
 }
 
+double wide_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  const wide_tile tile = wide_tile::of(shape.output.type, method.has_large_tile);
+  const double rate =
+      method.loop == main_loop::wide_mma ? wide_mma_rates[method.has_large_tile ? 1 : 0] : wide_fma_rate;
+  const auto depth = static_cast<double>(divide_up(divide_up(shape.k, tile.depth()), method.splits) * tile.depth());
+  const double block =
+      tile.rows * tile.columns * (depth * (is_complex(shape.output.type) ? 4 : 1) / rate + wide_output) +
+      split_doubling * std::log2(method.splits) + scatter_clocks(shape, tile.rows, tile.columns) / method.splits;
+  return wide_start + block * std::max(static_cast<double>(blocks_each(device, shape, method)), wide_alone);
+}
+
 double busiest_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma)
+    return wide_clocks(device, shape, method);
   if (method.loop == main_loop::wgmma) return wgmma_clocks(device, shape, method);
   if (method.loop == main_loop::mma || method.loop == main_loop::mma_4_bit) return mma_clocks(device, shape, method);
   const loop_cost cost = method.loop == main_loop::general_fma ? fma_general : fma_packed[method.tile_rows / 128];

@@ -1,4 +1,4 @@
-// From sums to outputs, for every main loop:
+// From sums to outputs, for every main loop but the wide one:
 //
 //   output = activation(alpha left_scale right_scale sum + beta output + bias) / output_scale + output_zero_point
 //
@@ -29,11 +29,12 @@ class epilogue {
   __device__ epilogue(const product& problem, std::uint32_t batch)
       : problem_(problem),
         batch_(batch),
-        first_output_(problem.output.offset_of(problem.batches, batch)),
+        first_output_(problem.output.first_of(problem.batches, batch)),
         alpha_(problem.alpha.get()),
         beta_(problem.beta.get()),
         subtracts_zero_points_(problem.left.line_sums.exists() || problem.right.line_sums.exists()),
-        is_exact_(problem.output.type == data_type::s32 && problem.is_plain() && alpha_ == 1),
+        is_exact_(problem.output.type == data_type::s32 && problem.is_plain() &&
+                  (alpha_ == 1 || problem.blends_integers)),
         has_addends_(beta_ != 0 || problem.bias.row_stride != 0) {}
 
   [[nodiscard]] __device__ bool has_row_terms() const {
@@ -78,9 +79,9 @@ class epilogue {
     const matrix_view& output = problem_.output;
     const int count =
         column < problem_.right.lines ? static_cast<int>(min(problem_.left.lines - row, std::int64_t{N})) : 0;
+    const std::int64_t first = first_output_ + row * output.row_stride + column * output.column_stride;
     const auto store = [&](const code_run<N>& codes) {
-      store_codes(output.data, output.type, first_output_ + row * output.row_stride + column * output.column_stride,
-                  output.row_stride, count, codes);
+      store_codes(output.data, output.type, first, output.row_stride, count, codes);
     };
 
     if constexpr (std::is_same_v<Sum, integer_sum>) {
@@ -89,6 +90,13 @@ class epilogue {
         sums = run_of<Sum, N>([&](int i) {
           return sums[i] - of_row(i).zero_point * of_column.sum - of_column.zero_point * of_row(i).sum;
         });
+      }
+      if (problem_.blends_integers) {
+        const auto alpha = static_cast<Sum>(problem_.alpha.get<std::int32_t>());
+        const auto beta = static_cast<Sum>(problem_.beta.get<std::int32_t>());
+        const Sum* old = static_cast<const Sum*>(output.data) + first;
+        sums = run_of<Sum, N>(
+            [&](int i) { return alpha * sums[i] + (beta != 0 && i < count ? beta * old[i * output.row_stride] : 0); });
       }
       if (is_exact_) return store(sums);
     }
@@ -115,8 +123,8 @@ class epilogue {
       const matrix_view& view = term == 0 ? problem_.output : problem_.bias;
       const float weight = term == 0 ? beta_ : view.row_stride != 0 ? 1.0f : 0.0f;
       if (weight == 0) continue;
-      const std::int64_t first =
-          view.offset_of(problem_.batches, batch_) + row * view.row_stride + column * view.column_stride;
+      const std::int64_t first = (term == 0 ? first_output_ : view.offset_of(problem_.batches, batch_)) +
+                                 row * view.row_stride + column * view.column_stride;
       const auto codes =
           load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
       const auto addends = widen_scales(view.type, codes);

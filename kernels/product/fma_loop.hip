@@ -8,6 +8,7 @@
 #include "kernels/product/main_loops.hpp"
 #include "kernels/product/operand_reader.hpp"
 #include "kernels/product/staged_sums.hpp"
+#include "kernels/product/step_range.hpp"
 
 namespace gantry::detail {
 

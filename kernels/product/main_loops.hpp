@@ -29,11 +29,13 @@ bound_launch<operand_pass> plan_pass(const operand_pass& shape);
 bound_launch<product> plan_fma_loop(const product& shape, const product_method& method);
 bound_launch<product> plan_mma_loop(const product& shape, const product_method& method);
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method);
+bound_launch<product> plan_wide_loop(const product& shape, const product_method& method);
 
 // Whether this build has the loop for that device.
 
 bool has_mma_loop(const device_capabilities& device, data_type inputs);
 bool has_wgmma_loop(const device_capabilities& device);
+bool has_f64_cores(const device_capabilities& device);
 
 /// The most blocks among which a loop can split k there.
 int most_splits(const device_capabilities& device);

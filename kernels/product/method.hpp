@@ -16,7 +16,12 @@ enum class main_loop {
   mma,        ///< mma.sync or MFMA.
   mma_4_bit,  ///< The same, dequantising its right operand in registers.
   wgmma,
+  wide_mma,  ///< BLAS's four types, on the f64 matrix instructions.
+  wide_fma,  ///< The same loop, on any device.
 };
+
+/// How the tiles of wgmma's two blocks lie. The first two share an operand; the last may be of different batches.
+enum class tile_pairing { stacked, side_by_side, apart };
 
 /// Elements of k in a step of the FMA loops.
 inline constexpr int fma_depth = 16;
@@ -26,7 +31,8 @@ struct product_method {
   int tile_rows = 0, tile_columns = 0;  ///< Of one block.
   int splits = 1;                       ///< Blocks of a cluster that each take a part of k.
   int mma_tile = 0, stages = 0;         ///< For the mma loops: an index into mma_tiles, and the length of the ring.
-  bool pairs_side_by_side = false;      ///< wgmma's two blocks, or else one above the other.
+  bool has_large_tile = false;          ///< For the wide loops.
+  tile_pairing pairing = tile_pairing::stacked;
 
   bool transposes = false;                           ///< Swaps left with right, and so rows with columns.
   bool repacks_left = false, repacks_right = false;  ///< Into the workspace first. They name the sides after the swap.

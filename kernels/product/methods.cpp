@@ -3,19 +3,20 @@
 #include "kernels/product/main_loops.hpp"
 #include "kernels/product/mma_tiles.hpp"
 #include "kernels/product/wgmma_schedule.hpp"
+#include "kernels/product/wide_tiles.hpp"
 
 namespace gantry::detail {
 namespace {
 
 constexpr std::int64_t most_steps = 1 << 30;  // They are counted in an int.
 
-/// TMA's coordinates are 32 bits, and its strides 40.
+/// TMA's strides are 40 bits.
 bool fits_tensor_maps(const product& shape) {
   const auto fits = [&](const matrix_view& view) {
     const bool are_strides_short = std::max(view.row_stride, view.column_stride) < std::int64_t{1} << 37;
     return are_strides_short && hopper::batch_axis(shape.batches, view).fits();
   };
-  return std::max({shape.left.lines, shape.right.lines, shape.k}) <= 1 << 30 && fits(shape.left.values) &&
+  return std::max({shape.left.lines, shape.right.lines, shape.k}) <= hopper::most_lines && fits(shape.left.values) &&
          fits(shape.right.values);
 }
 
@@ -36,10 +37,16 @@ class method_list {
  public:
   method_list(const device_capabilities& device, const product& shape, std::int64_t workspace_limit)
       : device_(device), shape_(shape), workspace_limit_(workspace_limit) {
+    const data_type type = shape.left.values.type;
+    const bool needs_wide_loop = bits_of(type) > 32 || shape.written != triangle::both;
+    if (needs_wide_loop || (type == data_type::f32 && type == shape.output.type && shape.is_plain())) {
+      add_tiles_of({.loop = main_loop::wide_fma});
+      if (has_f64_cores(device)) add_tiles_of({.loop = main_loop::wide_mma});
+    }
+    if (needs_wide_loop) return;
+
     add_tiles_of({.loop = main_loop::general_fma});
     if (shape.k == 0 || methods_.empty()) return;
-
-    const data_type type = shape.left.values.type;
     const bool suits_matrix_cores = type != data_type::f32 || shape.allows_tf32;
     if (suits_matrix_cores && has_wgmma_loop(device)) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && has_mma_loop(device, type)) {
@@ -99,10 +106,20 @@ class method_list {
       if (!is_packed || problem.left.values.type == data_type::f32) add_splits(64, 64, divide_up(problem.k, fma_depth));
       return;
     }
+    if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma) {
+      for (const bool is_large : {false, true}) {
+        const wide_tile tile = wide_tile::of(problem.output.type, is_large);
+        if (tile.shared_bytes() > device_.max_shared_bytes || (is_large && method.loop == main_loop::wide_fma))
+          continue;
+        method.has_large_tile = is_large;
+        add_splits(tile.rows, tile.columns, divide_up(problem.k, tile.depth()));
+      }
+      return;
+    }
     if (method.loop == main_loop::wgmma) {
       if (!fits_tensor_maps(problem)) return;
-      for (const bool side_by_side : {false, true}) {
-        method.pairs_side_by_side = side_by_side;
+      for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
+        method.pairing = pairing;
         for (const int columns : {256, 192, 128, 64}) add(hopper::tile_rows, columns);
       }
       return;
@@ -133,11 +150,12 @@ std::vector<product_method> methods_for(const device_capabilities& device, const
 }
 
 std::ostream& operator<<(std::ostream& out, const product_method& method) {
-  constexpr std::array names{"general_fma", "packed_fma", "mma", "mma_4_bit", "wgmma"};
+  constexpr std::array names{"general_fma", "packed_fma", "mma", "mma_4_bit", "wgmma", "wide_mma", "wide_fma"};
+  constexpr std::array pairings{"", ", side by side", ", apart"};
   out << names.at(static_cast<std::size_t>(method.loop)) << ' ' << method.tile_rows << 'x' << method.tile_columns;
   if (method.stages > 0) out << ", " << method.stages << " stages";
   if (method.splits > 1) out << ", " << method.splits << " splits";
-  return out << (method.pairs_side_by_side ? ", side by side" : "") << (method.transposes ? ", transposed" : "")
+  return out << pairings.at(static_cast<std::size_t>(method.pairing)) << (method.transposes ? ", transposed" : "")
              << (method.repacks_left ? ", left repacked" : "") << (method.repacks_right ? ", right repacked" : "");
 }
 

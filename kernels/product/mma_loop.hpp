@@ -11,6 +11,7 @@
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/product/mma_warp_tile.hpp"
+#include "kernels/product/step_range.hpp"
 
 namespace gantry::detail {
 

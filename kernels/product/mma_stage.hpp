@@ -53,7 +53,7 @@ class operand_stage {
   /// Any step. Past the end of k it gets zeros.
   __device__ __forceinline__ void fill(pack* stage, int step) const {
     if (step < whole_steps()) return copy(stage, step);
-    const int step_depth = line_packs * 128 / how_.type.bits;
+    const int step_depth = line_packs * how_.type.per_pack();
     const std::int64_t first_k = std::int64_t{step} * step_depth;
     if (how_.source == arrangement::scattered) return gather(stage, first_k);
 
@@ -109,7 +109,7 @@ class operand_stage {
   __device__ __forceinline__ void gather(pack* stage, std::int64_t first_k) const {
     const operand_reader reader(problem_, operand_, problem_.batches, batch_);
     const bool follows_lines = operand_.values.column_stride == 1;
-    const int width = 128 / how_.type.bits;
+    const int width = how_.type.per_pack();
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < packs; i += Threads) {
       const unsigned line = follows_lines ? i / line_packs : i % Lines;

@@ -15,7 +15,7 @@ class operand_reader {
         operand_(operand),
         batches_(batches),
         batch_(batch),
-        first_(operand.values.offset_of(batches, batch)) {}
+        first_(operand.values.first_of(batches, batch)) {}
 
   /// A 4-bit value comes dequantised: its scale is rounded to the left operand's type, and then so is the product.
   [[nodiscard]] __device__ float value(std::int64_t line, std::int64_t depth) const {

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   const patch_position own = position_in(problem);
   if (own.line >= pass.operand().lines) return;
   const operand_reader reader(pass.problem, pass.operand(), pass.batches, own.batch);
-  const int width = 128 / pass.result.type.bits;
+  const int width = pass.result.type.per_pack();
   const auto depth_of = [&](int i) {
     return ((std::int64_t{own.across} * packs_per_thread + i) * problem.patch_packs + own.pack) * width;
   };

@@ -10,7 +10,7 @@ namespace {
 batch_shape distinct_batches(const product& shape, const product_operand& operand) {
   batch_shape batches = shape.batches;
   for (int axis = 0; axis < batches.rank; ++axis) {
-    const auto varies = [&](const matrix_view& view) { return view.batch_strides[axis] != 0; };
+    const auto varies = [&](const matrix_view& view) { return view.batch_strides[axis] != 0 || view.list.exists(); };
     const bool is_dequantised_anew = operand.is_packed() && (varies(operand.scales) || varies(operand.zero_points));
     if (!varies(operand.values) && !is_dequantised_anew) batches.extents[axis] = 1;
   }

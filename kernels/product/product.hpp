@@ -9,7 +9,7 @@
 #include <gantry/dnn/activation.hpp>
 
 #include "kernels/core/coefficient.hpp"
-#include "kernels/core/types.hpp"
+#include "kernels/core/pointer_list.hpp"
 
 namespace gantry::detail {
 
@@ -35,6 +35,7 @@ struct matrix_view {
   element_type type;
   std::int64_t row_stride = 0, column_stride = 0;
   std::int64_t batch_strides[max_batch_rank] = {};
+  pointer_list list;  ///< In place of those strides, for the values and the output of one axis of batches.
 
   [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
 
@@ -48,7 +49,17 @@ struct matrix_view {
     }
     return offset;
   }
+
+#if GANTRY_COMPILES_KERNELS
+  /// The same, for a view that may have a list.
+  [[nodiscard]] __device__ std::int64_t first_of(const batch_shape& batches, std::uint32_t batch) const {
+    return list.exists() ? list.offset_of(batch, type) : offset_of(batches, batch);
+  }
+#endif
 };
+
+/// A part of a matrix, with its diagonal. In the upper one, no column is less than its row.
+enum class triangle : std::uint8_t { both, upper, lower };
 
 /// In each of its views a row is a line, and a column is a place along k.
 struct product_operand {
@@ -62,6 +73,9 @@ struct product_operand {
 
   /// Of each line's values. Where it exists, the other operand's zero points have yet to be subtracted.
   matrix_view line_sums;
+
+  bool conjugates = false;
+  triangle nonzero = triangle::both;  ///< A loop may pass over the rest, which must be stored all the same.
 
   [[nodiscard]] constexpr bool is_packed() const { return values.type.bits == 4; }
 };
@@ -77,6 +91,9 @@ struct product {
   float output_scale = 1, output_zero_point = 0;
 
   bool allows_tf32 = false, accumulates_fast = false;
+  bool blends_integers = false;       ///< alpha and beta are s32, like the output, and the result is exact.
+  triangle written = triangle::both;  ///< Of the output.
+  bool is_hermitian = false;          ///< The output's diagonal is read and written as real.
 
   [[nodiscard]] constexpr bool sums_integers() const { return is_integer(left.values.type); }
 
@@ -91,11 +108,11 @@ struct product {
 /// How an operand's values lie, for a loop that moves 16 aligned bytes at a time.
 enum class arrangement { along_k, across_k, scattered };
 
-/// A null pointer counts as aligned, which is how a plan sees it.
+/// A null pointer counts as aligned, which is how a plan sees it. Those of a list, which the host cannot see, do not.
 inline arrangement arrangement_of(const product_operand& operand) {
   const matrix_view& values = operand.values;
-  const auto is_aligned = [&](std::int64_t stride) { return stride >= 0 && stride % (128 / values.type.bits) == 0; };
-  bool starts_aligned = reinterpret_cast<std::uintptr_t>(values.data) % 16 == 0;
+  const auto is_aligned = [&](std::int64_t stride) { return stride >= 0 && stride % values.type.per_pack() == 0; };
+  bool starts_aligned = !values.list.exists() && reinterpret_cast<std::uintptr_t>(values.data) % 16 == 0;
   for (const std::int64_t stride : values.batch_strides) starts_aligned &= is_aligned(stride);
   if (!starts_aligned) return arrangement::scattered;
 

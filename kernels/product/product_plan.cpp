@@ -10,6 +10,8 @@ bound_launch<product> plan_loop(const product& shape, const product_method& meth
     case main_loop::wgmma: return plan_wgmma_loop(shape, method);
     case main_loop::mma:
     case main_loop::mma_4_bit: return plan_mma_loop(shape, method);
+    case main_loop::wide_mma:
+    case main_loop::wide_fma: return plan_wide_loop(shape, method);
     default: return plan_fma_loop(shape, method);
   }
 }
@@ -18,7 +20,8 @@ product_method cheapest(const checks& require, const product& shape, std::int64_
   const std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
   if (methods.empty()) {
     require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines,
-                   ", with k = ", shape.k, ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^34 on k");
+                   ", with k = ", shape.k,
+                   ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^30 steps along k");
   }
   return methods.front();
 }
@@ -43,9 +46,7 @@ void method_launch::run(const context& on, const product& problem, std::byte* wo
   const prepared_product prepared(problem, method_, workspace);
   if (passes_.empty()) return loop_.run(on, prepared.problem);
 
-  // Each launch after the first may set itself up while the one before it ends.
-  const context following =
-      chains_launches_ ? context(on.stream(), on.hints().value_or(config()).with(dependent_launch())) : on;
+  const context following = chained(on);
   for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes[i]);
   loop_.run(following, prepared.problem);
 }
@@ -64,9 +65,12 @@ product_plan::product_plan(const checks& require, const product& shape, const st
       misaligned_(shape, cheapest(require, misaligned(shape), aligned_.workspace_bytes())) {}
 
 void product_plan::run(const context& on, const product& problem) const {
-  const scratch workspace(require_, on, workspace_bytes());
+  run(on, problem, scratch(require_, on, workspace_bytes()).as<std::byte>());
+}
+
+void product_plan::run(const context& on, const product& problem, std::byte* workspace) const {
   const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
-  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace.as<std::byte>());
+  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace);
 }
 
 }  // namespace gantry::detail

@@ -19,7 +19,6 @@ class method_launch {
 
   product_method method_;
   std::int64_t workspace_bytes_;
-  bool chains_launches_ = capabilities().has_dependent_launch;
   std::vector<bound_launch<operand_pass>> passes_;
   bound_launch<product> loop_;
 };
@@ -32,6 +31,10 @@ class product_plan {
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return aligned_.workspace_bytes(); }
   void run(const context& on, const product& problem) const;
+
+  /// For an operation that has the workspace already.
+  void run(const context& on, const product& problem, std::byte* workspace) const;
+
   [[nodiscard]] std::vector<launch_report> launches() const { return aligned_.launches(); }
 
  private:

@@ -7,17 +7,6 @@
 
 namespace gantry::detail {
 
-/// This block's share of `steps`, where the grid's x splits k.
-struct step_range {
-  int first, end;
-
-  __device__ explicit step_range(int steps) {
-    const int share = (steps + static_cast<int>(gridDim.x) - 1) >> (__ffs(static_cast<int>(gridDim.x)) - 1);
-    first = share * static_cast<int>(blockIdx.x);
-    end = min(first + share, steps);
-  }
-};
-
 /// `Parts` of them come from this block's warps, and have yet to be added.
 template <class Sum, int Rows, int Columns, int Parts = 1>
 struct staged_sums {

@@ -45,7 +45,7 @@ void map_output(wgmma_problem& problem) {
   const product& common = problem.common;
   problem.route = route_of(common);
   if (problem.route == output_route::general) return;
-  const int per_pack = 128 / common.output.type.bits;
+  const int per_pack = common.output.type.per_pack();
   const batch_axis batches(common.batches, common.output);
   problem.mapped_columns = problem.right.lines / per_pack * per_pack;
   problem.output_map =
@@ -64,7 +64,7 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
   const config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const auto resident =
       static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
-  const tile_schedule schedule(shape, method.tile_columns, method.pairs_side_by_side, resident);
+  const tile_schedule schedule(shape, method.tile_columns, method.pairing, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
 
   return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& common) {

@@ -22,7 +22,7 @@ class box_fetch {
     batch_ = static_cast<int>(
         (is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
     is_along_k_ = operand.is_along_k;
-    is_shared_ = is_left == problem.schedule.is_side_by_side();
+    is_shared_ = problem.schedule.pairing() == (is_left ? tile_pairing::side_by_side : tile_pairing::stacked);
 
     // A box past the operand's edge is left as it was, since its sums go nowhere.
     const bool exists = box < consumers + tile.columns / box_lines && line_ < operand.lines;

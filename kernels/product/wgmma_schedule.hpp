@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "kernels/product/method.hpp"
 #include "kernels/product/tile_order.hpp"
 
 namespace gantry::detail::hopper {
@@ -11,20 +12,23 @@ namespace gantry::detail::hopper {
 inline constexpr int cluster_blocks = 2;
 inline constexpr int tile_rows = 128, most_tile_columns = 256, fewest_tile_columns = 64;  ///< Of one block.
 
+/// Of an operand, and of elements along k. TMA's coordinates are 32 bits.
+inline constexpr int most_lines = 1 << 30;
+
 struct block_tile {
   std::uint32_t batch;
   int row, column, columns;
 };
 
-/// A cluster's blocks take tiles that lie one above the other, or side by side. The schedule counts the pair as one.
+/// Each turn of a cluster is a pair of tiles, which the schedule counts as one.
 class tile_schedule {
  public:
-  tile_schedule(const product& shape, int columns, bool is_side_by_side, int resident_clusters)
-      : order_(shape, tile_rows * (is_side_by_side ? 1 : cluster_blocks),
-               columns * (is_side_by_side ? cluster_blocks : 1)),
+  tile_schedule(const product& shape, int columns, tile_pairing pairing, int resident_clusters)
+      : order_(shape, tile_rows * (pairing == tile_pairing::stacked ? cluster_blocks : 1),
+               columns * (pairing == tile_pairing::side_by_side ? cluster_blocks : 1)),
         columns_(columns),
-        is_side_by_side_(is_side_by_side),
-        whole_tiles_(order_.count()) {
+        pairing_(pairing),
+        whole_tiles_(pairing == tile_pairing::apart ? (order_.count() + 1) / cluster_blocks : order_.count()) {
     // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
     const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
     while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters &&
@@ -41,7 +45,7 @@ class tile_schedule {
 
   /// The grid's y.
   [[nodiscard]] constexpr int clusters() const { return clusters_; }
-  [[nodiscard]] constexpr bool is_side_by_side() const { return is_side_by_side_; }
+  [[nodiscard]] constexpr tile_pairing pairing() const { return pairing_; }
   [[nodiscard]] int whole_rounds() const { return static_cast<int>(divide_up(whole_tiles_, clusters_)); }
   [[nodiscard]] int cut_columns() const { return pieces_ > 0 ? columns_ / cuts_ : 0; }
 
@@ -52,16 +56,20 @@ class tile_schedule {
     const int halvings = turn < whole_tiles_ ? 0 : cuts_ / 2;  // Of 1, 2 or 4 cuts.
     const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1),
               columns = columns_ >> halvings;
-    const tile_origin pair = order_.origin_of(turn - piece + (piece >> halvings));
-    const int across = is_side_by_side_ ? in_tile * cluster_blocks + block_rank : in_tile;
-    return {pair.batch, static_cast<int>(pair.row) + (is_side_by_side_ ? 0 : block_rank * tile_rows),
-            static_cast<int>(pair.column) + across * columns, columns};
+    const int pair = turn - piece + (piece >> halvings);
+    const int index = pairing_ == tile_pairing::apart ? pair * cluster_blocks + block_rank : pair;
+    const tile_origin origin = order_.origin_of(std::min(index, order_.count() - 1));
+    const int down = pairing_ == tile_pairing::stacked ? block_rank : 0;
+    const int across = pairing_ == tile_pairing::side_by_side ? in_tile * cluster_blocks + block_rank : in_tile;
+    // An odd last tile's partner lies below the output.
+    return {origin.batch, index < order_.count() ? static_cast<int>(origin.row) + down * tile_rows : most_lines,
+            static_cast<int>(origin.column) + across * columns, columns};
   }
 
  private:
   tile_order order_;
   int columns_;
-  bool is_side_by_side_;
+  tile_pairing pairing_;
   int whole_tiles_;
   int cuts_ = 1, pieces_ = 0;  ///< Of each tile after those, and of all of them.
   int clusters_ = 0;
@@ -98,15 +106,14 @@ inline output_route route_of(const product& shape) {
                          batch_axis(shape.batches, output).fits();
   if (!suits_tma || shape.left.line_sums.exists() || shape.right.line_sums.exists()) return output_route::general;
 
-  const bool ignores_output = shape.beta.is_known_zero();
+  const bool ignores_output = shape.beta.is_known_to_be(0);
   if (output.type.bits == 16) {
     if (shape.is_plain() && !shape.sums_integers()) return output_route::blended;
     return ignores_output && shape.bias.row_stride == 0 && shape.output_scale == 1 ? output_route::fused
                                                                                    : output_route::general;
   }
   const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
-                            shape.is_plain() && shape.alpha.on_device == nullptr && shape.alpha.value == 1 &&
-                            ignores_output;
+                            shape.is_plain() && shape.alpha.is_known_to_be(1) && ignores_output;
   return is_unchanged ? output_route::as_they_are : output_route::general;
 }
 

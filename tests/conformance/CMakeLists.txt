@@ -1,8 +1,34 @@
 # Checks against other people's implementations and test data. docs/architecture.md says how to install them.
+# With GANTRY_ORACLES set, every one of them is required.
 set(GANTRY_ORACLES "$ENV{GANTRY_ORACLES}" CACHE PATH "A conda prefix with oneDNN 3.11.1 and ONNX 1.22")
+
+function(skip_suite name reason)
+  if(GANTRY_ORACLES)
+    message(FATAL_ERROR "the ${name} test cannot run: ${reason}")
+  endif()
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endfunction()
+
+if(NOT GANTRY_SANITIZE) # A sanitised library cannot be preloaded into a plain program.
+  add_library(gantry_f77blas SHARED f77_call.cpp f77_routines.cpp)
+  target_compile_features(gantry_f77blas PRIVATE cxx_std_20)
+  target_link_libraries(gantry_f77blas PRIVATE gantry::hipblas gantry_internals)
+  gantry_warnings(gantry_f77blas)
+
+  find_program(GANTRY_NETLIB_TESTER xblat1s PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas)
+  find_program(GANTRY_PYTHON python3)
+  if(GANTRY_NETLIB_TESTER AND GANTRY_PYTHON)
+    cmake_path(GET GANTRY_NETLIB_TESTER PARENT_PATH testers)
+    gantry_device_test(netlib "${GANTRY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/netlib_check.py"
+                       $<TARGET_FILE:gantry_f77blas> "${testers}")
+  else()
+    skip_suite(netlib "it needs python3, and Netlib's testers (Debian's libblas-test)")
+  endif()
+endif()
+
 if(NOT GANTRY_ORACLES)
-  add_test(NAME conformance COMMAND "${CMAKE_COMMAND}" -E echo "skipped: GANTRY_ORACLES is not set")
-  set_tests_properties(conformance PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  skip_suite(conformance "GANTRY_ORACLES is not set")
   return()
 endif()
 

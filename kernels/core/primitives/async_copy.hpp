@@ -30,6 +30,20 @@ __device__ __forceinline__ void start_partial_copy(pack* to, const std::byte* fr
 #endif
 }
 
+/// One element of 4, 8 or 16 bytes. One that does not exist is not read, and becomes 0.
+template <class T>
+__device__ __forceinline__ void start_element_copy(T* to, const T* from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred absent; setp.eq.b32 absent, %2, 0;\n"
+      "cp.async.ca.shared.global.L2::128B [%0], [%1], %3, absent; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int{exists}), "n"(sizeof(T))
+      : "memory");
+#else
+  *to = exists ? *from : T{};
+#endif
+}
+
 /// Closes a group of this thread's copies, even an empty one.
 __device__ __forceinline__ void end_copy_group() {
 #if __CUDA_ARCH__ >= 800

@@ -108,6 +108,17 @@ hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemc
   return is_pageable && !capture_on(stream) ? synchronize(stream) : hipSuccess;
 }
 
+hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
+                            std::size_t height, hipMemcpyKind kind, hipStream_t stream) {
+  if (width > to_pitch || width > from_pitch) return fail(hipErrorInvalidValue);
+  for (std::size_t row = 0; row < height; ++row) {
+    const auto status = hipMemcpyAsync(static_cast<std::byte*>(to) + row * to_pitch,
+                                       static_cast<const std::byte*>(from) + row * from_pitch, width, kind, stream);
+    if (status != hipSuccess) return status;
+  }
+  return hipSuccess;
+}
+
 hipError_t hipMemset(void* to, int byte, std::size_t bytes) { return hipMemsetAsync(to, byte, bytes); }
 
 hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes, hipStream_t stream) {

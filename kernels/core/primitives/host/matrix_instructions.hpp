@@ -1,5 +1,6 @@
 // The host platform's model of mma.sync, ldmatrix and MFMA: which lane holds which element, as the vendors document it.
-// The same tests pass on an H100, which bears out NVIDIA's. AMD's agree with its Matrix Instruction Calculator.
+// The same tests pass on an H100, which bears out NVIDIA's. AMD's agree with its Matrix Instruction Calculator
+// and, for f64, with Composable Kernel's tables.
 //
 // Lanes lay their registers out as whole matrices, meet, and each then computes the results that are its own.
 #pragma once
@@ -74,6 +75,34 @@ void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a, const st
   }
   __syncwarp();
   for (int i = 0; i < 4; ++i) add_product(d[i], 4 * quarter + i, line, 8 * per_register);
+  __syncwarp();
+}
+
+// Both vendors' f64 instructions take 4 places along k.
+
+inline thread_local double left_f64[16][4], right_f64[16][4];
+
+inline void add_f64_product(double& sum, int row, int column) {
+  for (int i = 0; i < 4; ++i) sum += left_f64[row][i] * right_f64[column][i];
+}
+
+/// m16n8k4
+inline void mma_sync_f64(double* d, const std::array<double, 2>& a, double b) {
+  const int group = lane() / 4, in_group = lane() % 4;
+  for (int i = 0; i < 2; ++i) left_f64[group + 8 * i][in_group] = a[i];
+  right_f64[group][in_group] = b;
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) add_f64_product(d[i], group + i / 2 * 8, 2 * in_group + i % 2);
+  __syncwarp();
+}
+
+/// v_mfma_f64_16x16x4
+inline void mfma_f64(std::array<double, 4>& d, double a, double b) {
+  const int line = lane() % 16, quarter = lane() / 16;
+  left_f64[line][quarter] = a;
+  right_f64[line][quarter] = b;
+  __syncwarp();
+  for (int i = 0; i < 4; ++i) add_f64_product(d[i], 4 * i + quarter, line);
   __syncwarp();
 }
 

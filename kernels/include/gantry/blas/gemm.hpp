@@ -11,18 +11,36 @@ struct gemm_attributes {
   op transpose_b = op::none;
   std::int64_t m = 0, n = 0, k = 0;
   std::int64_t lda = 0, ldb = 0, ldc = 0;
+  blas::batches batches;
+
+  /// Where it is not that of A and B: f32 beside 16-bit floats, or s32 beside s8, whose alpha and beta are s32 too.
+  data_type c_type = data_type::undef;
+
+  friend bool operator==(const gemm_attributes&, const gemm_attributes&) = default;
 };
 
 class gemm_plan : public plan {
  public:
+  using attributes_type = gemm_attributes;
+
   explicit gemm_plan(const gemm_attributes& attributes);
 
   void run(const context& on, scalar alpha, input_pointer a, input_pointer b, scalar beta, output_pointer c) const;
+  void run_batched(const context& on, scalar alpha, input_pointers a, input_pointers b, scalar beta,
+                   output_pointers c) const;
 };
 
-/// Plans for the stream's device, and runs.
 void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,
           output_pointer c, std::int64_t ldc);
+
+void gemm_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
+                  scalar alpha, input_pointers a, std::int64_t lda, input_pointers b, std::int64_t ldb, scalar beta,
+                  output_pointers c, std::int64_t ldc, std::int64_t batch_count);
+
+void gemm_strided_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n,
+                          std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda, std::int64_t stride_a,
+                          input_pointer b, std::int64_t ldb, std::int64_t stride_b, scalar beta, output_pointer c,
+                          std::int64_t ldc, std::int64_t stride_c, std::int64_t batch_count);
 
 }  // namespace gantry::blas

@@ -11,17 +11,37 @@ struct gemv_attributes {
   std::int64_t m = 0, n = 0;
   std::int64_t lda = 0;
   std::int64_t incx = 1, incy = 1;
+  blas::batches batches;
+
+  friend bool operator==(const gemv_attributes&, const gemv_attributes&) = default;
 };
 
 class gemv_plan : public plan {
  public:
+  using attributes_type = gemv_attributes;
+
   explicit gemv_plan(const gemv_attributes& attributes);
 
   void run(const context& on, scalar alpha, input_pointer a, input_pointer x, scalar beta, output_pointer y) const;
+  void run_batched(const context& on, scalar alpha, input_pointers a, input_pointers x, scalar beta,
+                   output_pointers y) const;
 };
 
-/// Plans for the stream's device, and runs.
 void gemv(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
           std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
+
+void gemv_batched(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointers a,
+                  std::int64_t lda, input_pointers x, std::int64_t incx, scalar beta, output_pointers y,
+                  std::int64_t incy, std::int64_t batch_count);
+
+void gemv_strided_batched(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha,
+                          input_pointer a, std::int64_t lda, std::int64_t stride_a, input_pointer x, std::int64_t incx,
+                          std::int64_t stride_x, scalar beta, output_pointer y, std::int64_t incy,
+                          std::int64_t stride_y, std::int64_t batch_count);
+
+/// A is a band, with kl diagonals below its main one and ku above.
+void gbmv(const context& on, op transpose, std::int64_t m, std::int64_t n, std::int64_t kl, std::int64_t ku,
+          scalar alpha, input_pointer a, std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta,
+          output_pointer y, std::int64_t incy);
 
 }  // namespace gantry::blas

@@ -4,7 +4,7 @@
 
 namespace gantry {
 
-/// The values are oneDNN's. It lacks the last two, which are AMD's.
+/// The values are oneDNN's. It lacks AMD's two FNUZ floats, and the complex types, which only BLAS takes.
 enum class data_type {
   undef = 0,
   f16 = 1,
@@ -23,6 +23,8 @@ enum class data_type {
   f4_e3m0 = 15,
   f8_e5m2_fnuz = 256,
   f8_e4m3_fnuz = 257,
+  c32 = 512,  ///< std::complex<float>
+  c64 = 513,  ///< std::complex<double>
 };
 
 /// What a value past the largest of an 8-bit float becomes: that largest, or else infinity or NaN.
@@ -49,12 +51,16 @@ constexpr std::string_view name_of(data_type type) noexcept {
     case data_type::u8: return "u8";
     case data_type::s4: return "s4";
     case data_type::u4: return "u4";
+    case data_type::c32: return "c32";
+    case data_type::c64: return "c64";
     default: return "undef";
   }
 }
 
 constexpr int bits_of(data_type type) noexcept {
   switch (type) {
+    case data_type::c64: return 128;
+    case data_type::c32:
     case data_type::f64: return 64;
     case data_type::f32:
     case data_type::s32: return 32;

@@ -24,9 +24,25 @@ struct typed_pointer {
   constexpr typed_pointer(T* data) noexcept : address(data), type(data_type_of<T>) {}
 };
 
+/// The same for an array of such pointers, which is itself in device memory.
+template <class Void>
+struct typed_pointers {
+  Void* const* addresses = nullptr;
+  data_type type = data_type::undef;
+
+  constexpr typed_pointers(std::nullptr_t = nullptr) noexcept {}
+
+  template <class T>
+    requires std::is_convertible_v<T*, typed_pointer<Void>>
+  typed_pointers(T* const* data) noexcept
+      : addresses(static_cast<Void* const*>(static_cast<const void*>(data))), type(data_type_of<T>) {}
+};
+
 }  // namespace detail
 
 using input_pointer = detail::typed_pointer<const void>;
 using output_pointer = detail::typed_pointer<void>;
+using input_pointers = detail::typed_pointers<const void>;
+using output_pointers = detail::typed_pointers<void>;
 
 }  // namespace gantry

@@ -1,28 +1,18 @@
-// HIP's host functions.
+// HIP's host functions, beside those that hip_api.h gives to C too.
 #pragma once
 
 #include <gantry/platform/host/types.hpp>
 
-const char* hipGetErrorName(hipError_t status);
-const char* hipGetErrorString(hipError_t status);
-hipError_t hipGetLastError();
-
-hipError_t hipGetDeviceCount(int* count);
-hipError_t hipGetDevice(int* ordinal);
-hipError_t hipSetDevice(int ordinal);
 hipError_t hipGetDeviceFlags(unsigned* flags);
-hipError_t hipDeviceSynchronize();
 hipError_t hipDeviceGetLimit(std::size_t* value, hipLimit_t limit);
 hipError_t hipDeviceSetLimit(hipLimit_t limit, std::size_t value);
 hipError_t hipCtxResetPersistingL2Cache();
 
-hipError_t hipMalloc(void** memory, std::size_t bytes);
-hipError_t hipFree(void* memory);
 hipError_t hipHostMalloc(void** memory, std::size_t bytes);
 hipError_t hipHostFree(void* memory);
-hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind);
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind, hipStream_t stream = {});
-hipError_t hipMemset(void* to, int byte, std::size_t bytes);
+hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
+                            std::size_t height, hipMemcpyKind kind, hipStream_t stream = {});
 hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes, hipStream_t stream = {});
 hipError_t hipMallocAsync(void** memory, std::size_t bytes, hipStream_t stream);
 hipError_t hipFreeAsync(void* memory, hipStream_t stream);
@@ -40,15 +30,12 @@ hipError_t hipHostMalloc(T** memory, std::size_t bytes) {
   return hipHostMalloc(reinterpret_cast<void**>(memory), bytes);
 }
 
-hipError_t hipStreamCreate(hipStream_t* stream);
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority);
-hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipStreamGetPriority(hipStream_t stream, int* priority);
 hipError_t hipStreamGetAttribute(hipStream_t stream, hipLaunchAttributeID id, hipLaunchAttributeValue* value);
 hipError_t hipStreamSetAttribute(hipStream_t stream, hipLaunchAttributeID id, const hipLaunchAttributeValue* value);
 hipError_t hipStreamQuery(hipStream_t stream);
-hipError_t hipStreamSynchronize(hipStream_t stream);
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags = 0);
 hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void*), void* argument);
 

@@ -1,6 +1,8 @@
 // HIP's types and constants, with HIP's values.
 #pragma once
 
+#include <gantry/platform/hip_api.h>
+
 #include <cstddef>
 
 struct dim3 {
@@ -8,30 +10,6 @@ struct dim3 {
   constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1) : x(width), y(height), z(depth) {}
 };
 
-enum hipError_t {
-  hipSuccess = 0,
-  hipErrorInvalidValue = 1,
-  hipErrorOutOfMemory = 2,
-  hipErrorInvalidConfiguration = 9,
-  hipErrorInsufficientDriver = 35,
-  hipErrorInvalidDeviceFunction = 98,
-  hipErrorNoDevice = 100,
-  hipErrorInvalidDevice = 101,
-  hipErrorNoBinaryForGpu = 209,
-  hipErrorInvalidResourceHandle = 400,
-  hipErrorIllegalState = 401,
-  hipErrorNotReady = 600,
-  hipErrorLaunchFailure = 719,
-  hipErrorCooperativeLaunchTooLarge = 720,
-  hipErrorNotSupported = 801,
-  hipErrorStreamCaptureUnsupported = 900,
-  hipErrorStreamCaptureInvalidated = 901,
-  hipErrorStreamCaptureUnjoined = 904,
-  hipErrorCapturedEvent = 907,
-  hipErrorInvalidClusterSize = 912,
-};
-
-using hipStream_t = struct ihipStream_t*;
 using hipEvent_t = struct ihipEvent_t*;
 using hipGraph_t = struct ihipGraph*;
 using hipGraphExec_t = struct hipGraphExec*;
@@ -44,14 +22,6 @@ inline constexpr unsigned hipEventDefault = 0, hipEventDisableTiming = 2;
 inline constexpr unsigned hipGraphInstantiateFlagUseNodePriority = 8;
 
 enum hipLimit_t { hipLimitPersistingL2CacheSize = 6 };
-
-enum hipMemcpyKind {
-  hipMemcpyHostToHost,
-  hipMemcpyHostToDevice,
-  hipMemcpyDeviceToHost,
-  hipMemcpyDeviceToDevice,
-  hipMemcpyDefault,
-};
 
 enum hipMemAllocationType { hipMemAllocationTypePinned = 1 };
 enum hipMemLocationType { hipMemLocationTypeDevice = 1 };

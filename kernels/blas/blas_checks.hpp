@@ -1,0 +1,86 @@
+// From BLAS's arguments to operands. Routines check theirs in the order of Netlib's lists, and each refusal starts with
+// the argument's name.
+#pragma once
+
+#include <gantry/blas/types.hpp>
+
+#include "kernels/blas/operands.hpp"
+#include "kernels/blas/stored_matrix.hpp"
+#include "kernels/core/checks.hpp"
+
+namespace gantry::detail {
+
+/// For a type that is chosen at run time.
+template <class Void>
+typed_pointer<Void> typed(Void* address, data_type type) {
+  typed_pointer<Void> pointer = address;
+  pointer.type = type;
+  return pointer;
+}
+
+/// What a run is given for an operand of a routine that takes batches: one pointer, or an array of them.
+struct batched_pointer {
+  input_pointer pointer;  ///< An array's own address, with the type of its elements.
+  bool is_array = false;
+
+  template <class Void>
+  batched_pointer(typed_pointer<Void> one) : pointer(typed<const void>(one.address, one.type)) {}
+
+  template <class Void>
+  batched_pointer(typed_pointers<Void> array)
+      : pointer(typed<const void>(array.addresses, array.type)), is_array(true) {}
+};
+
+struct blas_checks : checks {
+  /// `type` is the routine's, or its real type where the scalar must be real.
+  [[nodiscard]] coefficient scalar(const char* field, blas::scalar given, data_type type) const;
+
+  [[nodiscard]] vector_steps steps(const char* field, std::int64_t increment, std::int64_t n) const;
+  [[nodiscard]] vector_steps nonzero_steps(const char* field, std::int64_t increment, std::int64_t n) const;
+
+  [[nodiscard]] bool transposes(const char* field, blas::op given) const;
+  [[nodiscard]] bool is_upper(blas::fill given) const;
+  [[nodiscard]] bool is_unit(blas::diagonal given) const;
+  [[nodiscard]] bool is_left(blas::side given) const;
+
+  void leading_dimension(const char* field, std::int64_t value, std::int64_t rows, std::int64_t columns) const;
+
+  // Each checks the leading dimension, and the last two the diagonals before it.
+
+  [[nodiscard]] stored_matrix full(const char* field, std::int64_t rows, std::int64_t columns, std::int64_t ld) const;
+  [[nodiscard]] stored_matrix band(std::int64_t rows, std::int64_t columns, std::int64_t kl, std::int64_t ku,
+                                   std::int64_t lda) const;
+  [[nodiscard]] stored_matrix one_triangle(blas::storage storage, bool is_upper, std::int64_t n, std::int64_t k,
+                                           std::int64_t lda) const;
+
+  /// Checks the count, and the strides that `fields` name, of which the last is the output's. Returns whether there is
+  /// anything to do.
+  [[nodiscard]] bool has_batches(const blas::batches& given, std::initializer_list<const char*> fields,
+                                 bool each_has_outputs) const;
+
+  /// As `pointer`, in the one form that kernels keep operands in. For an array it is the list's base.
+  [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type) const;
+
+  /// The same, and fills in a list that was planned.
+  [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type, pointer_list& planned) const;
+};
+
+inline pointer_list planned_list(const blas::batches& given) {
+  return given.are_pointer_arrays ? pointer_list::placeholder() : pointer_list();
+}
+
+/// The type of a one-line call: that of its first pointer that has one. With only `nullptr`s, any will do.
+template <class... Pointers>
+data_type first_type_among(const Pointers&... pointers) {
+  for (const data_type type : {pointers.type...}) {
+    if (type != data_type::undef) return type;
+  }
+  return (batched_pointer(pointers).pointer.address || ...) ? data_type::undef : data_type::f32;
+}
+
+/// Whether the host can tell that `output = alpha product + beta output` changes nothing.
+inline bool changes_nothing(const coefficient& alpha, const coefficient& beta) {
+  return alpha.is_known_to_be(0) && beta.is_known_to_be(1);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,53 @@
+#include "kernels/blas/blas_product.hpp"
+
+namespace gantry::detail {
+namespace {
+
+triangle transposed(triangle part) {
+  return part == triangle::both ? part : part == triangle::upper ? triangle::lower : triangle::upper;
+}
+
+matrix_view transposed(matrix_view view) {
+  std::swap(view.row_stride, view.column_stride);
+  return view;
+}
+
+blas_product without_terms(blas_product problem) {
+  problem.k = 0;
+  problem.alpha = {};
+  return problem;
+}
+
+}  // namespace
+
+product blas_product::oriented() const {
+  const product_operand rows{.lines = m, .values = a.values, .conjugates = a.conjugates, .nonzero = a.nonzero};
+  const product_operand columns{
+      .lines = n, .values = transposed(b.values), .conjugates = b.conjugates, .nonzero = transposed(b.nonzero)};
+
+  // The loops store along rows. Where C's columns are contiguous, they compute its transpose.
+  const bool transposes = c.row_stride == 1;
+  return {.batches = {batch_count > 1 || c.list.exists() ? 1 : 0, {static_cast<std::uint32_t>(batch_count)}},
+          .k = k,
+          .left = transposes ? columns : rows,
+          .right = transposes ? rows : columns,
+          .output = transposes ? transposed(c) : c,
+          .alpha = alpha,
+          .beta = beta,
+          .blends_integers = is_integer(c.type),
+          .written = transposes ? transposed(written) : written,
+          .is_hermitian = is_hermitian};
+}
+
+blas_product_plan::blas_product_plan(const checks& require, const blas_product& shape)
+    : whole_(require, shape.oriented()), beta_alone_(require, without_terms(shape).oriented()) {}
+
+void blas_product_plan::run(const context& on, const blas_product& problem, std::byte* workspace) const {
+  if (problem.k == 0 || problem.alpha.is_known_to_be(0)) {
+    beta_alone_.run(on, without_terms(problem).oriented(), nullptr);
+  } else {
+    whole_.run(on, problem.oriented(), workspace);
+  }
+}
+
+}  // namespace gantry::detail

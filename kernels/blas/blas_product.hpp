@@ -1,0 +1,52 @@
+// C = alpha A B + beta C in BLAS's terms, on which all of level 3 stands.
+#pragma once
+
+#include "kernels/blas/blas_checks.hpp"
+#include "kernels/product/product_plan.hpp"
+
+namespace gantry::detail {
+
+/// A column-major matrix, or its transpose, in each batch.
+inline matrix_view view_of(data_type type, std::int64_t ld, bool transposes = false, batch_steps batches = {}) {
+  return {nullptr, type, transposes ? ld : 1, transposes ? 1 : ld, {batches.stride}, batches.list};
+}
+
+/// Gives a planned view the run's pointer.
+inline void bind(const blas_checks& require, const char* field, batched_pointer given, matrix_view& view) {
+  view.data = require.data(field, given, view.type, view.list);
+}
+
+struct factor {
+  matrix_view values;
+  bool conjugates = false;
+  triangle nonzero = triangle::both;
+};
+
+struct blas_product {
+  std::int64_t m = 0, n = 0, k = 0;
+  factor a, b;
+  matrix_view c;
+  coefficient alpha{1}, beta;
+  std::int64_t batch_count = 1;
+  triangle written = triangle::both;
+  bool is_hermitian = false;
+
+  /// As the main loops take it.
+  [[nodiscard]] product oriented() const;
+};
+
+/// With it, the plan for an alpha that turns out to be 0, which needs neither A nor B.
+class blas_product_plan {
+ public:
+  /// C must not be empty.
+  blas_product_plan(const checks& require, const blas_product& shape);
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return whole_.workspace_bytes(); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return whole_.launches(); }
+  void run(const context& on, const blas_product& problem, std::byte* workspace) const;
+
+ private:
+  product_plan whole_, beta_alone_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "kernels/blas/operands.hpp"
+#include "kernels/blas/reduction_rules.hpp"
+#include "kernels/core/access.hpp"
+
+namespace gantry::detail {
+
+/// Loads that a thread has in flight from each vector.
+inline constexpr int reduction_steps = 4;
+
+/// This thread's part of a reduction, where `blocks` blocks of blockDim.x threads share the work in contiguous chunks.
+template <class Access, class Rule>
+__device__ __forceinline__ typename Rule::state partial_reduction(Access access, Rule rule, vector_operand x,
+                                                                  vector_operand y, std::int64_t n, unsigned block_rank,
+                                                                  unsigned blocks) {
+  using raw = typename Access::raw;
+  constexpr int width = Access::width;
+  if constexpr (width > 1) x.steps.stride = y.steps.stride = 1;  // Only so that the compiler knows.
+  const std::int64_t step = blockDim.x * width, chunk = step * reduction_steps;
+
+  typename Rule::state state{};
+  const auto accumulate = [&](const raw& from_x, const raw& from_y, std::int64_t first, std::int64_t count) {
+    const auto a = Access::widen(from_x), b = Access::widen(from_y);
+#pragma unroll
+    for (int e = 0; e < width; ++e) {
+      if (e < count) rule.add(state, a[e], b[e], first + e);
+    }
+  };
+
+  std::int64_t i = block_rank * chunk + threadIdx.x * width;
+  for (; i + chunk - step + width <= n; i += blocks * chunk) {
+    raw from_x[reduction_steps], from_y[reduction_steps];
+#pragma unroll
+    for (int s = 0; s < reduction_steps; ++s) {
+      from_x[s] = access.load(x.data, x.steps.at(i + s * step));
+      from_y[s] = Rule::reads_y ? access.load(y.data, y.steps.at(i + s * step)) : raw{};
+    }
+#pragma unroll
+    for (int s = 0; s < reduction_steps; ++s) accumulate(from_x[s], from_y[s], i + s * step, width);
+  }
+  for (; i < n; i += step) {  // The chunk in which the vectors end.
+    accumulate(load_partial(access, x.data, x.steps.at(i), n - i),
+               Rule::reads_y ? load_partial(access, y.data, y.steps.at(i), n - i) : raw{}, i, n - i);
+  }
+  return state;
+}
+
+}  // namespace gantry::detail

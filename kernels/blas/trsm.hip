@@ -1,0 +1,215 @@
+// trsm solves panel by panel, by substitution, and leaves nearly all of its arithmetic to products between them.
+//
+// After panel p, counted from 1, the last s panels update the next s, where s is the largest power of two in p. That is
+// the order of a recursion by halves, so most of the work is in a few large products. No inverse is formed.
+#include <map>
+
+#include "kernels/blas/blas_product.hpp"
+#include "kernels/blas/substitution.hpp"
+#include "kernels/core/plan_cache.hpp"
+#include "kernels/core/scratch.hpp"
+#include "kernels/core/take_turn.hpp"
+#include "kernels/core/team.hpp"
+
+namespace gantry::detail {
+
+constexpr int sides_per_group = 4, sides_per_block = solver_threads / 32 * sides_per_group;
+
+/// A system on the right is solved as its transpose, so B's columns here are always the right-hand sides.
+struct trsm_problem {
+  triangular_system system;
+  batch_steps a_batches;
+  matrix_view b;
+  std::int64_t sides, batch_count;
+  coefficient alpha;
+  std::int64_t first_row;  ///< Of the panel. Later ones have met alpha in their first update.
+};
+
+template <class T>
+__global__ void __launch_bounds__(solver_threads) solve_panel(const trsm_problem problem) {
+  using panel = panel_triangle<T>;
+  const std::int64_t blocks_per_batch = divide_up(problem.sides, sides_per_block);
+  const std::int64_t batch = problem.batch_count > 1 ? index_along_yz() / blocks_per_batch : 0;
+  const std::int64_t first_side =
+      (index_along_yz() - batch * blocks_per_batch) * sides_per_block + threadIdx.x / 32 * sides_per_group;
+  if (index_along_yz() >= blocks_per_batch * problem.batch_count) return;
+  const matrix_view& b = problem.b;
+  triangular_system system = problem.system;
+  const int rows = static_cast<int>(min(system.size() - problem.first_row, std::int64_t{panel::size}));
+  take_turn();
+
+  T* const own_b = static_cast<T*>(b.data) + batch_steps{b.batch_strides[0], b.list}.at(batch, b.type);
+  const auto each_held = [&](auto use) {
+#pragma unroll
+    for (int i = 0; i < sides_per_group * panel::size / 32; ++i) {
+      const int side = i % sides_per_group, slot = i / sides_per_group,
+                row = 32 * slot + static_cast<int>(threadIdx.x % 32);
+      if (row >= rows || first_side + side >= problem.sides) continue;
+      use(side, slot,
+          own_b[system.index(problem.first_row + row) * b.row_stride + (first_side + side) * b.column_stride]);
+    }
+  };
+
+  std::array<typename panel::side, sides_per_group> values{};
+  if (const T alpha = problem.alpha.get<T>(); alpha != T{}) {
+    __shared__ panel diagonal;
+    const T factor = problem.first_row == 0 ? alpha : number<T>(1);
+    each_held([&](int side, int slot, const T& stored) { values[side][slot] = stored; });
+    system.a.origin += problem.a_batches.at(batch, b.type);
+    diagonal.load(system, problem.first_row);
+    __syncthreads();
+    each_held(
+        [&](int side, int slot, const T& /*stored*/) { values[side][slot] = scaled(factor, values[side][slot]); });
+    diagonal.solve(values, rows);
+  }
+  each_held([&](int side, int slot, T& stored) { stored = values[side][slot]; });
+}
+
+namespace {
+
+constexpr blas_checks require{"trsm"};
+
+matrix_view part_of(matrix_view view, std::int64_t row, std::int64_t column) {
+  if (view.data == nullptr) return view;
+  view.data =
+      static_cast<std::byte*>(view.data) + bytes_of(view.type, row * view.row_stride + column * view.column_stride);
+  return view;
+}
+
+/// The product that follows the panel which ends at row `solved`.
+blas_product update_after(const trsm_problem& problem, std::int64_t solved) {
+  const triangular_system& system = problem.system;
+  const std::int64_t depth = solved & -solved, rows = std::min(depth, system.size() - solved);
+  const auto start_of = [&](std::int64_t first, std::int64_t count) {
+    return std::min(system.index(first), system.index(first + count - 1));
+  };
+  const std::int64_t row = start_of(solved, rows), column = start_of(solved - depth, depth);
+  matrix_view a = view_of(problem.b.type, system.a.stride, system.transposes, problem.a_batches);
+  a.data = system.a.data;
+  return {.m = rows,
+          .n = problem.sides,
+          .k = depth,
+          .a = {part_of(a, row, column), system.conjugates},
+          .b = {part_of(problem.b, column, 0)},
+          .c = part_of(problem.b, row, 0),
+          .alpha = {-1},
+          .beta = solved == depth ? problem.alpha : coefficient{1},
+          .batch_count = problem.batch_count};
+}
+
+class trsm_state final : public plan_state {
+ public:
+  explicit trsm_state(const blas::trsm_attributes& given) {
+    require.type("type", given.type, blas_types);
+    const bool is_left = require.is_left(given.side);
+    triangle_options options(require, given.uplo, given.transpose, given.diag);
+    options.transposes = options.transposes == is_left;
+    require.size("m", given.m);
+    require.size("n", given.n);
+    const pointer_list list = planned_list(given.batches);
+    problem_ = {.system = options.applied_to(require.one_triangle(blas::storage::full, options.is_upper,
+                                                                  is_left ? given.m : given.n, 0, given.lda)),
+                .a_batches = {given.batches.stride_a, list},
+                .b = view_of(given.type, given.ldb, !is_left, {given.batches.stride_b, list}),
+                .sides = is_left ? given.n : given.m,
+                .batch_count = given.batches.count};
+    require.leading_dimension("ldb", given.ldb, given.m, given.n);
+    if (!require.has_batches(given.batches, {"stride_a", "stride_b"}, given.m > 0 && given.n > 0)) return;
+
+    require.reach("batch_count", problem_.sides, problem_.batch_count);
+    const std::int64_t blocks = divide_up(problem_.sides, sides_per_block) * problem_.batch_count;
+    solve_.emplace(clusters_along_yz(blocks, 1).with(block(solver_threads)),
+                   with_number(given.type, []<class T>(T) { return solve_panel<T>; }));
+    each_update(problem_, [&](const blas_product& update) {
+      const auto planned = updates_.try_emplace({update.m, update.k}, require, update.oriented()).first;
+      workspace_bytes_ = std::max(workspace_bytes_, planned->second.workspace_bytes());
+    });
+  }
+
+  void run(const context& on, blas::scalar alpha, batched_pointer a, batched_pointer b) const {
+    if (!solve_) return;
+    trsm_problem problem = problem_;
+    problem.alpha = require.scalar("alpha", alpha, problem.b.type);
+    const bool only_clears = problem.alpha.is_known_to_be(0);
+    if (!only_clears) problem.system.a.data = require.data("a", a, problem.b.type, problem.a_batches.list);
+    bind(require, "b", b, problem.b);
+    const scratch workspace(require, on, workspace_bytes_);
+
+    const context following = chained(on);
+    (*solve_)(on, problem);
+    each_update(problem, [&](const blas_product& update) {
+      if (!only_clears) plan_of(update).run(following, update.oriented(), workspace.as<std::byte>());
+      problem.first_row += panel_rows(problem.b.type);
+      (*solve_)(following, problem);
+    });
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return workspace_bytes_; }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    std::vector<launch_report> reports = reports_of(solve_);
+    if (!solve_) return reports;
+    each_update(problem_, [&](const blas_product& update) {
+      append(reports, plan_of(update).launches());
+      append(reports, reports_of(solve_));
+    });
+    return reports;
+  }
+
+ private:
+  template <class Use>
+  static void each_update(const trsm_problem& problem, Use use) {
+    const std::int64_t panel = panel_rows(problem.b.type);
+    for (std::int64_t solved = panel; solved < problem.system.size(); solved += panel)
+      use(update_after(problem, solved));
+  }
+
+  [[nodiscard]] const product_plan& plan_of(const blas_product& update) const {
+    return updates_.at({update.m, update.k});
+  }
+
+  trsm_problem problem_{};
+  std::optional<planned_launch<trsm_problem>> solve_;
+  std::map<std::pair<std::int64_t, std::int64_t>, product_plan> updates_;  ///< By rows and depth.
+  std::size_t workspace_bytes_ = 0;
+};
+
+}  // namespace
+}  // namespace gantry::detail
+
+namespace gantry::blas {
+
+using detail::first_type_among, detail::plan_for;
+
+trsm_plan::trsm_plan(const trsm_attributes& attributes) : plan(std::make_shared<detail::trsm_state>(attributes)) {}
+
+void trsm_plan::run(const context& on, scalar alpha, input_pointer a, output_pointer b) const {
+  state<detail::trsm_state>().run(on, alpha, a, b);
+}
+
+void trsm_plan::run_batched(const context& on, scalar alpha, input_pointers a, output_pointers b) const {
+  state<detail::trsm_state>().run(on, alpha, a, b);
+}
+
+void trsm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
+          scalar alpha, input_pointer a, std::int64_t lda, output_pointer b, std::int64_t ldb) {
+  trsm_strided_batched(on, side, uplo, transpose, diag, m, n, alpha, a, lda, 0, b, ldb, 0, 1);
+}
+
+void trsm_batched(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
+                  scalar alpha, input_pointers a, std::int64_t lda, output_pointers b, std::int64_t ldb,
+                  std::int64_t batch_count) {
+  const batches listed{.count = batch_count, .are_pointer_arrays = true};
+  plan_for<trsm_plan>(on, {first_type_among(a, b), side, uplo, transpose, diag, m, n, lda, ldb, listed})
+      .run_batched(on, alpha, a, b);
+}
+
+void trsm_strided_batched(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m,
+                          std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda, std::int64_t stride_a,
+                          output_pointer b, std::int64_t ldb, std::int64_t stride_b, std::int64_t batch_count) {
+  const batches spaced{batch_count, stride_a, stride_b};
+  plan_for<trsm_plan>(on, {first_type_among(a, b), side, uplo, transpose, diag, m, n, lda, ldb, spaced})
+      .run(on, alpha, a, b);
+}
+
+}  // namespace gantry::blas

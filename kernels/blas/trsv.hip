@@ -1,0 +1,151 @@
+// trsv, tbsv and tpsv.
+//
+// Each block of a cooperative grid owns a panel of rows. At each step one block solves its panel, the grid meets, and
+// the blocks below subtract what that solution contributes to theirs. Their part of A is fetched before they wait.
+#include <gantry/launch/occupancy.hpp>
+
+#include "kernels/blas/substitution.hpp"
+#include "kernels/core/arithmetic.hpp"
+#include "kernels/core/plan_cache.hpp"
+#include "kernels/core/take_turn.hpp"
+
+namespace gantry::detail {
+
+struct trsv_problem {
+  triangular_system system;
+  vector_operand x;
+};
+
+template <class T>
+__global__ void __launch_bounds__(solver_threads) solve_vector(const trsv_problem problem) {
+  using panel = panel_triangle<T>;
+  constexpr int size = panel::size, patches = panel::patches;
+  const triangular_system& system = problem.system;
+  const auto x_at = [&](std::int64_t i) -> T& { return problem.x.at<T>(system.index(i)); };
+  const std::int64_t n = system.size(), round_rows = std::int64_t{gridDim.x} * size;
+  const patch_place own(system);
+  __shared__ panel diagonal;
+  __shared__ T partials[patch][size + 1];
+  take_turn();
+
+  // Where there are more panels than blocks, a round starts by catching up on those that are solved.
+  for (std::int64_t round = 0; round < n; round += round_rows) {
+    const std::int64_t first_row = round + std::int64_t{blockIdx.x} * size;
+    const int rows = static_cast<int>(min(n - first_row, std::int64_t{size}));
+    diagonal.load(system, first_row);
+    std::array<typename panel::side, 1> values{run_of<T, size / 32>([&](int slot) {
+      const int row = 32 * slot + static_cast<int>(threadIdx.x % 32);
+      return threadIdx.x < 32 && row < rows ? x_at(first_row + row) : T{};
+    })};
+
+    std::array<T, patches> sums{};
+    const std::int64_t first_in_band = max(round - system.diagonals_below(), std::int64_t{0}) / size * size;
+    for (std::int64_t column = first_in_band; column < min(round + round_rows, n); column += size) {
+      const bool is_below = column < first_row && first_row - (column + size) < system.diagonals_below() && rows > 0;
+      T square[patches][patches];
+      if (is_below) {
+#pragma unroll
+        for (int i = 0; i < patches * patches; ++i) {
+          square[i / patches][i % patches] =
+              system.at<T>(first_row + i / patches * patch + own.row, column + i % patches * patch + own.column);
+        }
+      }
+
+      if (column == first_row) {
+#pragma unroll
+        for (int i = 0; i < patches; ++i) partials[own.column][i * patch + own.row] = sums[i];
+        __syncthreads();
+        if (threadIdx.x < 32) {
+#pragma unroll
+          for (int i = 0; i < patch * size / 32; ++i)
+            values[0][i / patch] -= partials[i % patch][i / patch * 32 + threadIdx.x];
+        }
+        if (static_cast<int>(threadIdx.x) < warp_size()) diagonal.solve(values, rows);
+#pragma unroll
+        for (int slot = 0; slot < size / 32; ++slot) {
+          const int row = 32 * slot + static_cast<int>(threadIdx.x);
+          if (threadIdx.x < 32 && row < rows) x_at(first_row + row) = values[0][slot];
+        }
+      }
+      if (column >= round) gridDim.x > 1 ? this_grid().sync() : __syncthreads();
+
+      if (is_below) {
+        const auto solved = run_of<T, patches>([&](int j) { return x_at(column + j * patch + own.column); });
+#pragma unroll
+        for (int i = 0; i < patches * patches; ++i)
+          sums[i % patches] += square[i % patches][i / patches] * solved[i / patches];
+      }
+    }
+  }
+}
+
+namespace {
+
+class trsv_state final : public plan_state {
+ public:
+  explicit trsv_state(const blas::triangular_vector_attributes& given)
+      : require_{name_by_storage(given.storage, "trsv", "tbsv", "tpsv")},
+        type_(given.type),
+        problem_{checked_system(require_, given), {nullptr, require_.nonzero_steps("incx", given.incx, given.n)}} {
+    if (given.n == 0) return;
+    const auto kernel = with_number(type_, []<class T>(T) { return solve_vector<T>; });
+    const config options(grid(1), block(solver_threads));
+    one_block_.emplace(options, kernel);
+    if (!capabilities().has_cooperative_launch) return;
+
+    // Beyond the band, more blocks only fetch their triangles sooner.
+    const std::int64_t rows = std::min(given.n, problem_.system.diagonals_below() + 16 * panel_rows(type_));
+    const std::int64_t blocks = std::min(divide_up(rows, panel_rows(type_)), max_cooperative_grid(options, kernel));
+    whole_grid_.emplace(options.with(grid(blocks), cooperative()), kernel);
+  }
+
+  void run(const context& on, input_pointer a, output_pointer x) const {
+    if (!one_block_) return;
+    trsv_problem problem = problem_;
+    problem.system.a.data = require_.data("a", a, type_);
+    problem.x.data = require_.data("x", x, type_);
+    (whole_grid_ && can_cooperate(on.stream()) ? *whole_grid_ : *one_block_)(on, problem);
+  }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    return reports_of(whole_grid_ ? whole_grid_ : one_block_);
+  }
+
+ private:
+  blas_checks require_;
+  data_type type_;
+  trsv_problem problem_;
+  std::optional<planned_launch<trsv_problem>> whole_grid_, one_block_;
+};
+
+}  // namespace
+}  // namespace gantry::detail
+
+namespace gantry::blas {
+
+trsv_plan::trsv_plan(const triangular_vector_attributes& attributes)
+    : plan(std::make_shared<detail::trsv_state>(attributes)) {}
+
+void trsv_plan::run(const context& on, input_pointer a, output_pointer x) const {
+  state<detail::trsv_state>().run(on, a, x);
+}
+
+void trsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, std::int64_t lda,
+          output_pointer x, std::int64_t incx) {
+  detail::plan_for<trsv_plan>(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx}).run(on, a, x);
+}
+
+void tbsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input_pointer a,
+          std::int64_t lda, output_pointer x, std::int64_t incx) {
+  detail::plan_for<trsv_plan>(on,
+                              {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx, storage::banded, k})
+      .run(on, a, x);
+}
+
+void tpsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, output_pointer x,
+          std::int64_t incx) {
+  detail::plan_for<trsv_plan>(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, 0, incx, storage::packed})
+      .run(on, a, x);
+}
+
+}  // namespace gantry::blas

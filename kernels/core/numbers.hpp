@@ -1,0 +1,107 @@
+// Real and complex numbers behind one set of names, so that a kernel is written once for BLAS's four types.
+#pragma once
+
+#include <gantry/formats.hpp>
+
+#include <cmath>
+#include <type_traits>
+
+namespace gantry::detail {
+
+/// Laid out as std::complex is. Its product is the textbook one, as in Fortran: it recovers no infinity from a NaN.
+template <class Real>
+struct alignas(2 * sizeof(Real)) complex {
+  Real real, imaginary;
+
+  friend constexpr bool operator==(complex, complex) = default;
+  friend constexpr complex operator-(complex a) { return {-a.real, -a.imaginary}; }
+  friend constexpr complex operator+(complex a, complex b) { return {a.real + b.real, a.imaginary + b.imaginary}; }
+  friend constexpr complex operator-(complex a, complex b) { return a + -b; }
+  friend constexpr complex operator*(Real a, complex b) { return {a * b.real, a * b.imaginary}; }
+  friend constexpr complex operator/(complex a, Real b) { return {a.real / b, a.imaginary / b}; }
+
+  friend constexpr complex operator*(complex a, complex b) {
+    return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
+  }
+
+  constexpr complex& operator+=(complex other) { return *this = *this + other; }
+  constexpr complex& operator-=(complex other) { return *this = *this - other; }
+};
+
+template <class T>
+inline constexpr bool is_complex_number = false;
+template <class Real>
+inline constexpr bool is_complex_number<complex<Real>> = true;
+
+template <class T>
+constexpr auto real_part(T x) {
+  if constexpr (is_complex_number<T>) {
+    return x.real;
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+using real_of = decltype(real_part(T{}));
+
+template <class T>
+constexpr real_of<T> imaginary_part([[maybe_unused]] T x) {
+  if constexpr (is_complex_number<T>) {
+    return x.imaginary;
+  } else {
+    return 0;
+  }
+}
+
+/// A real T drops the imaginary part.
+template <class T>
+constexpr T number(real_of<T> real, [[maybe_unused]] real_of<T> imaginary = 0) {
+  if constexpr (is_complex_number<T>) {
+    return {real, imaginary};
+  } else {
+    return real;
+  }
+}
+
+template <class T>
+constexpr T conjugate_if(bool is_wanted, T x) {
+  return number<T>(real_part(x), is_wanted ? -imaginary_part(x) : imaginary_part(x));
+}
+
+/// A factor that happens to be real keeps an infinity in one part of x from spoiling the other.
+template <class T>
+constexpr T scaled(T factor, T x) {
+  return imaginary_part(factor) == 0 ? real_part(factor) * x : factor * x;
+}
+
+/// |re| + |im|, which is BLAS's measure of size.
+template <class T>
+__host__ __device__ real_of<T> sum_of_magnitudes(T x) {
+  return is_complex_number<T> ? std::fabs(real_part(x)) + std::fabs(imaginary_part(x)) : std::fabs(real_part(x));
+}
+
+/// It squares nothing, and so overflows only where the result does.
+template <class T>
+__host__ __device__ T reciprocal(T x) {
+  if constexpr (is_complex_number<T>) {
+    const real_of<T> larger = std::fmax(std::fabs(x.real), std::fabs(x.imaginary));
+    const T unit = conjugate_if(true, x / larger);
+    return unit / (unit.real * unit.real + unit.imaginary * unit.imaginary) / larger;
+  } else {
+    return 1 / x;
+  }
+}
+
+/// Returns `make(T{})` for the one of BLAS's four types that `type` names.
+template <class Make>
+auto with_number(data_type type, Make make) {
+  switch (type) {
+    case data_type::f64: return make(double{});
+    case data_type::c32: return make(complex<float>{});
+    case data_type::c64: return make(complex<double>{});
+    default: return make(float{});
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,146 @@
+// Calls a routine of <gantry/blas.hpp> with hipBLAS's arguments, each converted by the type of its parameter.
+#pragma once
+
+#include <gantry/blas.hpp>
+
+#include <cstring>
+
+#include "kernels/blas/blas_checks.hpp"
+#include "kernels/core/codes.hpp"
+#include "kernels/hipblas/handle.hpp"
+
+namespace gantry::detail::hipblas {
+
+template <class T>
+inline constexpr data_type type_of = data_type_of<T>;
+template <>
+inline constexpr data_type type_of<hipblasHalf> = data_type::f16;
+template <>
+inline constexpr data_type type_of<hipblasBfloat16> = data_type::bf16;
+template <>
+inline constexpr data_type type_of<hipComplex> = data_type::c32;
+template <>
+inline constexpr data_type type_of<hipDoubleComplex> = data_type::c64;
+
+/// A pointer, or an array of them, and the type that it leads to.
+struct operand {
+  const void* address;
+  data_type type;
+
+  operand(const void* data, data_type of) : address(data), type(of) {}
+
+  template <class T>
+  operand(T* data) : address(data), type(type_of<std::remove_const_t<std::remove_pointer_t<T>>>) {}
+};
+
+/// Level 1 takes a negative length as none.
+inline std::int64_t length(std::int64_t n) { return std::max<std::int64_t>(n, 0); }
+
+template <class Parameter>
+using as = std::type_identity<Parameter>;
+
+inline std::int64_t convert(as<std::int64_t> /*to*/, const handle_state& /*handle*/, std::int64_t value) {
+  return value;
+}
+
+// FILL_MODE_FULL and SIDE_BOTH are known values, which the routines then refuse.
+
+inline blas::fill convert(as<blas::fill> /*to*/, const handle_state& /*handle*/, hipblasFillMode_t value) {
+  return blas::fill{known("uplo", value, HIPBLAS_FILL_MODE_UPPER, HIPBLAS_FILL_MODE_FULL)};
+}
+
+inline blas::side convert(as<blas::side> /*to*/, const handle_state& /*handle*/, hipblasSideMode_t value) {
+  return blas::side{known("side", value, HIPBLAS_SIDE_LEFT, HIPBLAS_SIDE_BOTH)};
+}
+
+inline blas::diagonal convert(as<blas::diagonal> /*to*/, const handle_state& /*handle*/, hipblasDiagType_t value) {
+  return blas::diagonal{known("diag", value, HIPBLAS_DIAG_NON_UNIT, HIPBLAS_DIAG_UNIT)};
+}
+
+/// One of two that a routine takes, by its name.
+struct named_operation {
+  hipblasOperation_t value;
+  const char* field = "transpose";
+
+  named_operation(hipblasOperation_t given) : value(given) {}
+  named_operation(const char* name, hipblasOperation_t given) : value(given), field(name) {}
+};
+
+inline blas::op convert(as<blas::op> /*to*/, const handle_state& /*handle*/, named_operation given) {
+  return blas::op{known(given.field, given.value, HIPBLAS_OP_N, HIPBLAS_OP_C)};
+}
+
+inline named_operation of_a(hipblasOperation_t given) { return {"transpose_a", given}; }
+inline named_operation of_b(hipblasOperation_t given) { return {"transpose_b", given}; }
+
+template <class Void>
+typed_pointer<Void> convert(as<typed_pointer<Void>> /*to*/, const handle_state& /*handle*/, operand given) {
+  return typed<Void>(const_cast<void*>(given.address), given.type);
+}
+
+template <class Void>
+typed_pointers<Void> convert(as<typed_pointers<Void>> /*to*/, const handle_state& /*handle*/, operand given) {
+  typed_pointers<Void> array = static_cast<Void* const*>(given.address);
+  array.type = given.type;
+  return array;
+}
+
+/// A null one is refused only by a routine that comes to need it.
+inline blas::scalar convert(as<blas::scalar> /*to*/, const handle_state& handle, operand given) {
+  if (!handle.takes_host_pointers() || given.address == nullptr) {
+    return blas::scalar::on_device(typed(given.address, given.type));
+  }
+  const auto part = [&](int i) { return load_value(given.address, real_type_of(given.type), i); };
+  return std::complex(part(0), is_complex(given.type) ? part(1) : 0);
+}
+
+template <class... Parameters, class... Arguments>
+hipblasStatus_t call(hipblasHandle_t handle, void (*routine)(const context&, Parameters...), Arguments... arguments) {
+  return guarded([&] {
+    const handle_state& state = state_of(handle);
+    routine(state.stream, convert(as<Parameters>(), state, arguments)...);
+  });
+}
+
+/// Has `enqueue(address)` leave a result there, and in the host pointer mode waits for it and fetches it.
+template <class Enqueue>
+void deliver(const handle_state& state, void* result, std::size_t bytes, Enqueue enqueue) {
+  if (!state.takes_host_pointers() || result == nullptr) return enqueue(result);
+  const stream_ref stream = state.stream;
+  if (stream.is_capturing()) {
+    throw refusal(HIPBLAS_STATUS_NOT_SUPPORTED,
+                  "result is on the host, which a captured call cannot wait for; use HIPBLAS_POINTER_MODE_DEVICE");
+  }
+  enqueue(state.result.get());
+  stream.wait();
+  std::memcpy(result, state.result.get(), bytes);
+}
+
+/// For a routine whose last parameter is its result: a number or an index.
+template <class... Parameters, class Result, class... Arguments>
+hipblasStatus_t call_for_result(hipblasHandle_t handle, void (*routine)(const context&, Parameters...), Result result,
+                                Arguments... arguments) {
+  return guarded([&] {
+    const handle_state& state = state_of(handle);
+    const auto run = [&]<std::size_t... I>(std::index_sequence<I...>, auto last) {
+      routine(state.stream, convert(as<std::tuple_element_t<I, std::tuple<Parameters...>>>(), state, arguments)...,
+              last);
+    };
+    constexpr std::index_sequence_for<Arguments...> before_it;
+    if constexpr (std::is_convertible_v<Result, blas::index_pointer>) {
+      deliver(state, result, sizeof *result, [&](void* to) { run(before_it, static_cast<Result>(to)); });
+    } else {
+      const operand typed_result = result;
+      deliver(state, const_cast<void*>(typed_result.address), bytes_of(typed_result.type, 1),
+              [&](void* to) { run(before_it, typed(to, typed_result.type)); });
+    }
+  });
+}
+
+/// Here hipBLAS differs from Netlib, and from blas::nrm2.
+inline void nrm2_of_positive_increment(const context& on, std::int64_t n, input_pointer x, std::int64_t incx,
+                                       output_pointer result) {
+  blas::nrm2(on, incx > 0 ? n : 0, x, incx, result);
+}
+
+}  // namespace gantry::detail::hipblas

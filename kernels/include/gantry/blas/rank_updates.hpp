@@ -1,0 +1,71 @@
+// Updates of low rank. Below, ' is the transpose, and in gerc and the Hermitian routines the conjugate transpose.
+// Those leave a real diagonal, and their factors must be real wherever the result would otherwise not be Hermitian.
+#pragma once
+
+#include <gantry/blas/types.hpp>
+
+namespace gantry::blas {
+
+// A += alpha x y', where A is m by n. On complex numbers ger is Netlib's geru.
+
+void ger(const context& on, std::int64_t m, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+         input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
+void gerc(const context& on, std::int64_t m, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+          input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
+
+// A += alpha x x', in one triangle: in full storage, and packed.
+
+void syr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+         output_pointer a, std::int64_t lda);
+void her(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+         output_pointer a, std::int64_t lda);
+void spr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+         output_pointer a);
+void hpr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+         output_pointer a);
+
+// A += alpha x y' + (alpha x y')', likewise.
+
+void syr2(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+          input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
+void her2(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+          input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
+void spr2(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+          input_pointer y, std::int64_t incy, output_pointer a);
+void hpr2(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
+          input_pointer y, std::int64_t incy, output_pointer a);
+
+/// One triangle of C = alpha op(A) op(A)' + beta C, where C is n by n and the sum runs over k.
+struct syrk_attributes {
+  data_type type = data_type::undef;
+  fill uplo = fill::lower;
+  op transpose = op::none;
+  std::int64_t n = 0, k = 0;
+  std::int64_t lda = 0, ldb = 0, ldc = 0;
+  bool is_hermitian = false;
+  bool has_b = false;  ///< Then it is alpha op(A) op(B)' + (alpha op(A) op(B)')' + beta C.
+
+  friend bool operator==(const syrk_attributes&, const syrk_attributes&) = default;
+};
+
+class syrk_plan : public plan {
+ public:
+  using attributes_type = syrk_attributes;
+
+  explicit syrk_plan(const syrk_attributes& attributes);
+
+  /// Without `has_b`, b is null.
+  void run(const context& on, scalar alpha, input_pointer a, input_pointer b, scalar beta, output_pointer c) const;
+};
+
+void syrk(const context& on, fill uplo, op transpose, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a,
+          std::int64_t lda, scalar beta, output_pointer c, std::int64_t ldc);
+void herk(const context& on, fill uplo, op transpose, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a,
+          std::int64_t lda, scalar beta, output_pointer c, std::int64_t ldc);
+
+void syr2k(const context& on, fill uplo, op transpose, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a,
+           std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc);
+void her2k(const context& on, fill uplo, op transpose, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a,
+           std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc);
+
+}  // namespace gantry::blas
