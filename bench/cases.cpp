@@ -25,6 +25,8 @@ struct family {
 
 const std::vector<family>& families() {
   using enum data_type;
+  static const std::vector reals{f32, f16, bf16, f64}, wide{f32, f64};
+  static const words triangles{"ln", "lt", "un", "ut"};
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
@@ -33,7 +35,8 @@ const std::vector<family>& families() {
        {"tn", "nn", "nt", "tt", "fast"},
        "the transposes of A and B, or tn with fast_accumulation",
        make_gemm_row,
-       {f32, f16, bf16, f8_e4m3, f8_e5m2, s8}},
+       {f32, f16, bf16, f64, f8_e4m3, f8_e5m2, s8}},
+      {"gemm_batched", "COUNTxMxNxK", {"tn", "nn", "nt", "tt"}, "the transposes of A and B", make_gemm_row, reals},
       {"matmul", "MxNxK", {"bf16", "f16"}, "the type of src", make_matmul_row, {s4, f4_e2m1, f4_e3m0}},
       {"quantize",
        "N",
@@ -41,8 +44,20 @@ const std::vector<family>& families() {
        "one given scale, or one computed for each 32",
        make_quantize_row,
        {f8_e4m3, f8_e5m2, f8_e4m3_fnuz, f8_e5m2_fnuz, f4_e2m1, f4_e3m0, s8, s4}},
-      {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row},
-      {"dot", "N", {}, "", make_dot_row},
+      {"gemv", "MxN", {"n", "t"}, "the transpose of A", make_gemv_row, reals},
+      {"syrk", "NxK", triangles, "the triangle of C and the transpose of A", make_syrk_row, wide},
+      {"trsm",
+       "MxN",
+       {"lln", "llt", "lun", "lut", "rln", "rlt", "run", "rut"},
+       "the side, triangle and transpose of A",
+       make_trsm_row,
+       wide},
+      {"trsv", "N", triangles, "the triangle and transpose of A", make_trsv_row, wide},
+      {"symv", "N", {"l", "u"}, "the triangle of A", make_symv_row, wide},
+      {"dot", "N", {}, "", make_dot_row, reals},
+      {"axpy", "N", {}, "", make_axpy_row, wide},
+      {"nrm2", "N", {}, "", make_nrm2_row, wide},
+      {"iamax", "N", {}, "", make_iamax_row, wide},
       {"softmax", "ROWSxCOLUMNS", {}, "", make_softmax_row},
       {"rms_norm", "ROWSxCOLUMNS", {}, "", make_rms_norm_row},
   };
@@ -130,22 +145,40 @@ bench_case parse_case(const std::string& name) {
 }
 
 std::vector<std::string> headline_cases(bool is_emulated) {
-  const words small{"gemm/bf16/128x128x128", "gemm/bf16/256x256x256", "softmax/bf16/64x4096", "softmax/bf16/4x65536",
-                    "rms_norm/bf16/64x4096", "rms_norm/bf16/4x65536", "dot/f32/1048576",      "gemv/f32/512x512"};
-  const words full{"gemm/bf16/4096x4096x4096", "gemm/bf16/8192x8192x8192", "softmax/bf16/32768x4096",
-                   "softmax/bf16/2048x131072", "rms_norm/bf16/32768x4096", "rms_norm/bf16/2048x131072",
-                   "dot/f32/268435456",        "gemv/f32/16384x16384"};
+  struct headline {
+    std::string kind, on_a_gpu, on_a_cpu;
+  };
+  const headline all[] = {
+      {"gemm/bf16", "4096x4096x4096", "128x128x128"},
+      {"gemm/bf16", "8192x8192x8192", "256x256x256"},
+      {"softmax/bf16", "32768x4096", "64x4096"},
+      {"softmax/bf16", "2048x131072", "4x65536"},
+      {"rms_norm/bf16", "32768x4096", "64x4096"},
+      {"rms_norm/bf16", "2048x131072", "4x65536"},
+      {"dot/f32", "268435456", "1048576"},
+      {"gemv/f32", "16384x16384", "512x512"},
+      {"gemm/bf16", "1024x1024x1024", "64x64x64"},
+      {"gemm/bf16", "16x8192x8192", "16x256x512"},
+      {"gemm/bf16", "4097x4095x4099", "65x63x67"},
+      {"gemm/f8_e4m3", "8192x8192x8192", "64x64x128"},
+      {"gemm/s8", "8192x8192x8192", "64x64x128"},
+      {"matmul/s4", "16x8192x8192", "16x256x512"},
+      {"matmul/f4_e2m1", "16x8192x8192", "16x256x512"},
+      {"quantize/f8_e4m3", "268435456", "262144"},
+      {"gemm/f32", "4096x4096x4096", "64x64x64"},
+      {"gemm/f64", "4096x4096x4096", "64x64x64"},
+      {"gemm_batched/f16", "4096x64x64x64", "4x32x32x32"},
+      {"syrk/f64", "4096x4096", "96x32"},
+      {"trsm/f32", "4096x4096", "160x16"},
+      {"trsv/f32", "8192", "320"},
+      {"symv/f64", "16384", "256"},
+      {"axpy/f32", "268435456", "65536"},
+      {"nrm2/f32", "268435456", "262144"},
+      {"iamax/f32", "268435456", "262144"},
+  };
   words names{"launch/prepared", "launch/checked"};
-  for (const std::string& name : is_emulated ? small : full) names.push_back(name);
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
-
-  const words small_products{"gemm/bf16/64x64x64",        "gemm/bf16/16x256x512",   "gemm/bf16/65x63x67",
-                             "gemm/f8_e4m3/64x64x128",    "gemm/s8/64x64x128",      "matmul/s4/16x256x512",
-                             "matmul/f4_e2m1/16x256x512", "quantize/f8_e4m3/262144"};
-  const words full_products{"gemm/bf16/1024x1024x1024",    "gemm/bf16/16x8192x8192",    "gemm/bf16/4097x4095x4099",
-                            "gemm/f8_e4m3/8192x8192x8192", "gemm/s8/8192x8192x8192",    "matmul/s4/16x8192x8192",
-                            "matmul/f4_e2m1/16x8192x8192", "quantize/f8_e4m3/268435456"};
-  for (const std::string& name : is_emulated ? small_products : full_products) names.push_back(name);
+  for (const headline& each : all) names.push_back(each.kind + "/" + (is_emulated ? each.on_a_cpu : each.on_a_gpu));
   return names;
 }
 

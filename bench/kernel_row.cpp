@@ -11,24 +11,44 @@
 namespace gantry::bench {
 namespace {
 
-/// A code of all ones, in a type where that is a NaN.
-bool has_poison(const host_array& output) {
-  if (!std::isnan(host_array{output.type, std::vector(8, std::byte{0xFF})}[0])) return false;
+/// Codes of all ones, in a type where that is a NaN.
+std::int64_t poison_in(const host_array& output) {
+  if (!std::isnan(host_array{output.type, std::vector(8, std::byte{0xFF})}[0])) return 0;
   const auto bytes = std::max(bits_of(output.type) / 8, 1);
   const std::byte* const first = output.bytes.data();
   const std::byte* const end = first + output.bytes.size();
-  for (const std::byte* at = first; (at = std::find(at, end, std::byte{0xFF})) != end; ++at) {
-    if (std::isnan(output[(at - first) / bytes])) return true;
+  std::int64_t count = 0;
+  for (const std::byte* at = first; (at = std::find(at, end, std::byte{0xFF})) != end;) {
+    const std::int64_t index = (at - first) / bytes;
+    count += std::isnan(output[index]) ? 1 : 0;
+    at = first + (index + 1) * bytes;
   }
-  return false;
+  return count;
+}
+
+void restore_output(const operation& task, stream_ref stream) {
+  if (!task.first_output) return;
+  check(hipMemcpyAsync(task.output.data(), task.first_output->data(), task.output.bytes().size(),
+                       hipMemcpyDeviceToDevice, stream.get()),
+        "restoring the output");
+}
+
+/// It keeps the operation's arrays alive.
+trial cold_trial(const work& enqueue, const operation& task, stopwatch& clock) {
+  const operation arrays{.output = task.output, .held = task.held, .first_output = task.first_output};
+  return [=, &clock] {
+    restore_output(arrays, clock.stream());
+    return clock.cold_seconds(enqueue);
+  };
 }
 
 /// The root mean square of the samples' errors, over that of their scales. NaN where any output at all is unwritten.
 double error_of(const work& enqueue, const operation& task, stream_ref stream) {
   check(hipMemsetAsync(task.output.data(), 0xFF, task.output.bytes().size(), stream.get()), "poisoning the output");
+  restore_output(task, stream);
   enqueue();
   const host_array output = task.output.to_host();
-  if (has_poison(output)) return std::numeric_limits<double>::quiet_NaN();
+  if (poison_in(output) != task.unwritten) return std::numeric_limits<double>::quiet_NaN();
 
   const double smallest_normal = output.type == data_type::f16 ? 0x1p-14 : 0x1p-126;
   double errors = 0, scales = 0;
@@ -39,17 +59,21 @@ double error_of(const work& enqueue, const operation& task, stream_ref stream) {
   return std::sqrt(errors / scales);
 }
 
-/// One rounding to the output's type, and a random walk of roundings in f32.
+/// One rounding to the output's type, and a random walk of roundings in the type of the sums.
 double allowed_error(const operation& task) {
   const data_type type = task.output.type();
   if (task.terms == 0 || detail::is_integer(type)) return 0;
-  const double rounding = type == data_type::bf16 ? 0x1p-8 : type == data_type::f16 ? 0x1p-11 : 0x1p-24;
-  return rounding + 0x1p-24 * (16 + std::sqrt(static_cast<double>(task.terms)));
+  const double of_sums = type == data_type::f64 ? 0x1p-53 : 0x1p-24;
+  const double rounding = type == data_type::bf16 ? 0x1p-8 : type == data_type::f16 ? 0x1p-11 : of_sums;
+  return rounding + of_sums * (16 + std::sqrt(static_cast<double>(task.terms)));
 }
 
-const peer& fastest(const std::vector<peer>& candidates, stopwatch& clock) {
+const peer& fastest(const operation& task, stopwatch& clock) {
+  const std::vector<peer>& candidates = task.peers.candidates;
+  if (candidates.size() == 1) return candidates[0];
   std::vector<trial> trials(candidates.size());
-  std::ranges::transform(candidates, trials.begin(), [&](const peer& each) { return clock.cold(each.run); });
+  std::ranges::transform(candidates, trials.begin(),
+                         [&](const peer& each) { return cold_trial(each.run, task, clock); });
   contest rounds(trials);
   rounds.play_the_least();
   std::size_t best = 0;
@@ -62,7 +86,7 @@ const peer& fastest(const std::vector<peer>& candidates, stopwatch& clock) {
 }  // namespace
 
 row make_kernel_row(const operation& task, stopwatch& clock) {
-  row made{.ours = clock.cold(task.ours), .label = capabilities().is_emulated ? "" : "cold L2; "};
+  row made{.ours = cold_trial(task.ours, task, clock), .label = capabilities().is_emulated ? "" : "cold L2; "};
 
   const double error = made.counters["error"] = error_of(task.ours, task, clock.stream());
   if (std::isnan(error) || error > allowed_error(task)) {
@@ -74,7 +98,7 @@ row make_kernel_row(const operation& task, stopwatch& clock) {
     return made;
   }
 
-  const peer& best = fastest(task.peers.candidates, clock);
+  const peer& best = fastest(task, clock);
   const double peer_error = error_of(best.run, task, clock.stream());
   if (std::isnan(peer_error)) throw std::runtime_error("the peer, " + best.name + ", left outputs unwritten");
   if (bits_of(task.output.type()) == 16 && error > 2 * peer_error) {
@@ -82,7 +106,7 @@ row make_kernel_row(const operation& task, stopwatch& clock) {
         detail::concatenate("wrong result: the error is ", error, ", over twice the peer's ", peer_error));
   }
   made.counters["peer_error"] = peer_error;
-  made.rivals.push_back({"vs_peer", clock.cold(best.run)});
+  made.rivals.push_back({"vs_peer", cold_trial(best.run, task, clock)});
   made.label += "peer: " + best.name;
   return made;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
 #include "bench/peers/peers.hpp"
 #include "bench/random_array.hpp"
@@ -18,13 +19,14 @@ struct sample {
 
 template <class Product>
 sample sum_of_products(std::int64_t index, std::int64_t terms, const Product& product_at) {
-  double sum = 0, squares = 0;
+  long double sum = 0;
+  double squares = 0;
   for (std::int64_t i = 0; i < terms; ++i) {
     const double product = product_at(i);
     sum += product;
     squares += product * product;
   }
-  return {index, sum, std::sqrt(squares)};
+  return {index, static_cast<double>(sum), std::sqrt(squares)};
 }
 
 struct operation {
@@ -33,7 +35,19 @@ struct operation {
   random_array output;
   std::vector<sample> expected;
   std::int64_t terms;  ///< In each output's sum. With none, or with integer outputs, the result must be exact.
+  std::vector<random_array> held;  ///< Those that are used through bare pointers.
+
+  /// For an output that is also an input: what it holds before each run. Any other is poisoned.
+  std::optional<random_array> first_output;
+  std::int64_t unwritten = 0;  ///< Outputs that must keep their poison.
 };
+
+/// With a workspace of its own, as an application would run it.
+template <class Plan, class... Arguments>
+work run_of(stream_ref stream, const Plan& plan, Arguments... arguments) {
+  const auto workspace = std::make_shared<buffer<std::byte>>(plan.workspace_bytes());
+  return [=] { plan.run({stream, *workspace}, arguments...); };
+}
 
 /// Throws where our result is wrong.
 row make_kernel_row(const operation& task, stopwatch& clock);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "kernels/core/checks.hpp"
 #include "kernels/core/codes.hpp"
 
 namespace gantry::bench {
@@ -22,11 +23,18 @@ __global__ void fill_normal(void* data, data_type type, std::int64_t size, std::
     const std::uint64_t bits = scramble(scramble(seed + 1) + i);
     const float radius = sqrtf(-2 * logf(static_cast<float>((bits >> 40) + 1) * 0x1p-24f));
     const float angle = static_cast<float>(bits & 0xFF'FFFF) * 0x1p-23f * std::numbers::pi_v<float>;
-    detail::store_code(data, type, i, detail::code_of(type, deviation * radius * cosf(angle)));
+    const double value = double{deviation * radius} * cosf(angle);  // A product of two floats fills most of an f64.
+    detail::store_code(data, type, i, detail::code_of(type, value));
   }
 }
 
 }  // namespace
+
+host_array host_array::of(data_type type, double value) {
+  host_array array{type, std::vector<std::byte>(detail::bytes_of(type, 1))};
+  detail::store_code(array.bytes.data(), type, 0, detail::code_of(type, value));
+  return array;
+}
 
 double host_array::operator[](std::int64_t index) const { return detail::load_value(bytes.data(), type, index); }
 
@@ -35,6 +43,13 @@ random_array::random_array(stream_ref stream, data_type type, std::int64_t size,
   if (bits_of(type) == 4) return;
   const std::int64_t blocks = std::min<std::int64_t>(grid_covering(size, 256).x, 8 * capabilities().multiprocessors);
   launch(stream, {grid(blocks), block(256)}, fill_normal, data(), type, size, seed);
+}
+
+output_pointer random_array::typed() const { return detail::typed(data(), type_); }
+
+double random_array::fetch(std::int64_t index) const {
+  const buffer_view element(memory_->data() + detail::bytes_of(type_, index), detail::bytes_of(type_, 1));
+  return host_array{type_, element.to_host()}[0];
 }
 
 }  // namespace gantry::bench

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gantry/formats.hpp>
+#include <gantry/core/pointer.hpp>
 #include <gantry/launch.hpp>
 
 #include <memory>
@@ -12,6 +12,9 @@ namespace gantry::bench {
 struct host_array {
   data_type type;
   std::vector<std::byte> bytes;
+
+  /// One element.
+  static host_array of(data_type type, double value);
 
   [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(bytes.size()) * 8 / bits_of(type); }
   double operator[](std::int64_t index) const;
@@ -27,6 +30,10 @@ class random_array {
   [[nodiscard]] void* data() const { return memory_->data(); }
   [[nodiscard]] buffer_view<std::byte> bytes() const { return *memory_; }
   [[nodiscard]] host_array to_host() const { return {type_, memory_->to_host()}; }
+  [[nodiscard]] output_pointer typed() const;
+
+  /// One element, from the device.
+  [[nodiscard]] double fetch(std::int64_t index) const;
 
  private:
   data_type type_;

@@ -3,7 +3,9 @@
 
 #include <array>
 
-#include "bench/peers/peers.hpp"
+#define PEER(name) cublas##name
+#define PEER_VALUE(name) CUBLAS_##name
+#include "bench/peers/blas_routines.hpp"
 
 namespace gantry::bench {
 namespace {
@@ -12,6 +14,7 @@ constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
 cudaDataType native(data_type type) {
   switch (type) {
+    case data_type::f64: return CUDA_R_64F;
     case data_type::f16: return CUDA_R_16F;
     case data_type::bf16: return CUDA_R_16BF;
     case data_type::f8_e4m3: return CUDA_R_8F_E4M3;
@@ -22,13 +25,18 @@ cudaDataType native(data_type type) {
   }
 }
 
+cudaDataType scalars_of(data_type type) {
+  return type == data_type::s8 ? CUDA_R_32I : type == data_type::f64 ? CUDA_R_64F : CUDA_R_32F;
+}
+
 cublasComputeType_t sums_of(const gemm_shape& shape) {
+  if (shape.type == data_type::f64) return CUBLAS_COMPUTE_64F;
   return shape.type == data_type::s8 ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F;
 }
 
 cublasOperation_t native(blas::op op) { return op == blas::op::none ? CUBLAS_OP_N : CUBLAS_OP_T; }
 
-/// A handle on our stream that, like our kernels, keeps partial sums in f32.
+/// A handle on our stream that, like our kernels, keeps partial sums in f32 and uses no atomics.
 struct library {
   std::shared_ptr<buffer<std::byte>> workspace = std::make_shared<buffer<std::byte>>(workspace_bytes);
   std::shared_ptr<cublasContext> handle = create(cublasCreate, cublasDestroy);
@@ -44,15 +52,23 @@ struct library {
 std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const gemm_shape& shape, const void* a,
                                 const void* b, void* c) {
   const auto handle = create(cublasLtCreate, cublasLtDestroy);
-  const auto product = create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape),
-                              shape.type == data_type::s8 ? CUDA_R_32I : CUDA_R_32F);
+  const auto product =
+      create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape), scalars_of(shape.type));
   if (const std::int8_t on = 1; shape.accumulates_fast) {
     require(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_FAST_ACCUM, &on, sizeof on),
             "setting the mode");
   }
   const auto layout = [&](data_type type, blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
     if (op != blas::op::none) std::swap(rows, columns);
-    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, native(type), rows, columns, stride);
+    auto made = create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, native(type), rows, columns, stride);
+    const auto set = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
+      require(cublasLtMatrixLayoutSetAttribute(made.get(), name, &value, sizeof value), "setting a layout's batches");
+    };
+    if (shape.batches.count > 1) {
+      set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(shape.batches.count));
+      set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, stride * columns);
+    }
+    return made;
   };
   const auto of_a = layout(shape.type, shape.transpose_a, shape.m, shape.k, shape.lda);
   const auto of_b = layout(shape.type, shape.transpose_b, shape.k, shape.n, shape.ldb);
@@ -101,7 +117,15 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
                   "cuBLASLt offers nothing for these types and transposes"};
   if (bits_of(shape.type) == 8 && (shape.type != data_type::s8 || peers.candidates.empty())) return peers;
   peers.candidates.push_back(
-      {"cuBLAS", [=, type = native(shape.type)] {
+      {"cuBLAS", [=, type = native(shape.type), batches = shape.batches] {
+         if (batches.count > 1) {
+           return require(cublasGemmStridedBatchedEx_64(
+                              cublas.handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m,
+                              shape.n, shape.k, one_for(shape), a, type, shape.lda, batches.stride_a, b, type,
+                              shape.ldb, batches.stride_b, &zero, c, native(shape.output_type), shape.ldc,
+                              batches.stride_c, batches.count, sums_of(shape), CUBLAS_GEMM_DEFAULT),
+                          "cublasGemmStridedBatchedEx");
+         }
          require(cublasGemmEx_64(cublas.handle.get(), native(shape.transpose_a), native(shape.transpose_b), shape.m,
                                  shape.n, shape.k, one_for(shape), a, type, shape.lda, b, type, shape.ldb, &zero, c,
                                  native(shape.output_type), shape.ldc, sums_of(shape), CUBLAS_GEMM_DEFAULT),
@@ -110,24 +134,16 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
   return peers;
 }
 
-peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y) {
-  peer_list peers = gemm_peers(stream, as_gemm(shape), a, x, y);
-  if (shape.type != data_type::f32) return peers;
-  peers.candidates.push_back({"cuBLAS", [=, cublas = library(stream)] {
-                                require(
-                                    cublasSgemv_64(cublas.handle.get(), native(shape.transpose), shape.m, shape.n, &one,
-                                                   static_cast<const float*>(a), shape.lda,
-                                                   static_cast<const float*>(x), 1, &zero, static_cast<float*>(y), 1),
-                                    "cublasSgemv");
-                              }});
-  return peers;
+peer_list blas_peers(stream_ref stream, const blas_call& call) {
+  return {{{"cuBLAS", [=, cublas = library(stream)] { run_peer(cublas.handle.get(), call); }}}};
 }
 
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result) {
   const library cublas(stream);
   require(cublasSetPointerMode(cublas.handle.get(), CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
   return {{{"cuBLAS", [=, type = native(shape.type)] {
-              require(cublasDotEx_64(cublas.handle.get(), shape.n, x, type, 1, y, type, 1, result, type, CUDA_R_32F),
+              require(cublasDotEx_64(cublas.handle.get(), shape.n, x, type, 1, y, type, 1, result, type,
+                                     scalars_of(shape.type)),
                       "cublasDotEx");
             }}}};
 }

@@ -8,7 +8,7 @@ peer_list none() { return {{}, "built without a vendor's BLAS"}; }
 // NOLINTBEGIN(readability-named-parameter)
 std::string blas_peer_version() { return "no BLAS library"; }
 peer_list gemm_peers(stream_ref, const gemm_shape&, const void*, const void*, void*) { return none(); }
-peer_list gemv_peers(stream_ref, const blas::gemv_attributes&, const void*, const void*, void*) { return none(); }
+peer_list blas_peers(stream_ref, const blas_call&) { return none(); }
 peer_list dot_peers(stream_ref, const blas::dot_attributes&, const void*, const void*, void*) { return none(); }
 // NOLINTEND(readability-named-parameter)
 

@@ -28,9 +28,23 @@ struct gemm_shape : blas::gemm_attributes {
   bool accumulates_fast = false;
 };
 
+enum class blas_routine { syrk, trsm, trsv, symv, gemv, axpy, nrm2, iamax };
+
+/// In f32 or f64, with dense vectors and a dense output, alpha = 1 and beta = 0. syrk's n and k are m and n here.
+struct blas_call {
+  blas_routine routine;
+  data_type type;
+  blas::side side = blas::side::left;
+  blas::fill uplo = blas::fill::lower;
+  blas::op transpose = blas::op::none;
+  std::int64_t m = 0, n = 0, lda = 0;
+  const void *a = nullptr, *x = nullptr;
+  void* output = nullptr;
+};
+
 std::string blas_peer_version();
 peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c);
-peer_list gemv_peers(stream_ref stream, const blas::gemv_attributes& shape, const void* a, const void* x, void* y);
+peer_list blas_peers(stream_ref stream, const blas_call& call);
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result);
 
 struct row_shape {
@@ -47,11 +61,14 @@ peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilo
 
 // For the files that implement those.
 
-inline constexpr float one = 1, zero = 0;
+inline constexpr float one = 1;
+inline constexpr double zero = 0;  ///< Its bits are 0 in any type.
 
-/// In the type of the sums. The bits of 0 are the same in both.
+/// In the type of the sums.
 inline const void* one_for(const gemm_shape& shape) {
   static constexpr std::int32_t integer_one = 1;
+  static constexpr double wide_one = 1;
+  if (shape.type == data_type::f64) return &wide_one;
   return shape.type == data_type::s8 ? static_cast<const void*>(&integer_one) : &one;
 }
 
@@ -69,7 +86,7 @@ std::shared_ptr<Object> create(Status (*make)(Object**, Parameters...), Destroy 
   return {object, destroy};
 }
 
-/// gemv as a product with one column, for the types that BLAS has no gemv in.
+/// gemv as a product with one column.
 inline gemm_shape as_gemm(const blas::gemv_attributes& shape) {
   const bool transposes = shape.transpose != blas::op::none;
   const std::int64_t outputs = transposes ? shape.n : shape.m, terms = transposes ? shape.m : shape.n;

@@ -1,6 +1,8 @@
 #include <gantry/blas.hpp>
 #include <gantry/dnn.hpp>
 
+#include <numeric>
+
 #include "bench/cases.hpp"
 #include "bench/kernel_row.hpp"
 #include "kernels/core/arithmetic.hpp"
@@ -10,14 +12,7 @@ namespace {
 
 constexpr std::int64_t sample_count = 512;
 
-/// With a workspace of its own, as an application would run it.
-template <class Plan, class... Arguments>
-work run_of(stream_ref stream, const Plan& plan, Arguments... arguments) {
-  const auto workspace = std::make_shared<buffer<std::byte>>(plan.workspace_bytes());
-  return [=] { plan.run({stream, *workspace}, arguments...); };
-}
-
-/// BLAS takes no 8-bit type, so those go through MatMul. To it, column-major matrices are their own transposes.
+/// 8-bit types go through MatMul. To it, column-major matrices are their own transposes.
 work our_gemm(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c) {
   if (bits_of(shape.type) > 8) return run_of(stream, blas::gemm_plan(shape), 1.0, a, b, 0.0, c);
   const bool transposes_a = shape.transpose_a != blas::op::none, transposes_b = shape.transpose_b != blas::op::none;
@@ -29,11 +24,10 @@ work our_gemm(stream_ref stream, const gemm_shape& shape, const void* a, const v
   return run_of(stream, plan, dnn::matmul_pointers{b, a, c});
 }
 
-/// `held` are the arrays that the trials use through bare pointers.
-row make_product_row(operation task, std::vector<random_array> held, const bench_case& spec, stopwatch& clock) {
-  task.ours = [run = std::move(task.ours), held = std::move(held), output = task.output] { run(); };
+row make_product_row(const operation& task, const bench_case& spec, stopwatch& clock) {
   row made = make_kernel_row(task, clock);
-  made.flops = 2 * static_cast<double>(spec.shape[0] * spec.shape[1] * spec.shape[2]);
+  made.flops =
+      2 * static_cast<double>(std::reduce(spec.shape.begin(), spec.shape.end(), std::int64_t{1}, std::multiplies()));
   return made;
 }
 
@@ -41,28 +35,35 @@ row make_product_row(operation task, std::vector<random_array> held, const bench
 
 row make_gemm_row(const bench_case& spec, stopwatch& clock) {
   const stream_ref stream = clock.stream();
-  const std::int64_t m = spec.shape[0], n = spec.shape[1], k = spec.shape[2];
+  const std::int64_t count = spec.shape.size() > 3 ? spec.shape[0] : 1;
+  const std::int64_t m = spec.shape.end()[-3], n = spec.shape.end()[-2], k = spec.shape.end()[-1];
   const bool is_fast = spec.variant == "fast";
   const bool transposes_a = is_fast || spec.variant[0] == 't', transposes_b = spec.variant[1] == 't';
   const auto op_of = [](bool transposes) { return transposes ? blas::op::transpose : blas::op::none; };
   gemm_shape shape{
       {spec.type, op_of(transposes_a), op_of(transposes_b), m, n, k, transposes_a ? k : m, transposes_b ? n : k, m}};
+  shape.batches = {count, m * k, k * n, m * n};
   if (bits_of(spec.type) == 8) shape.output_type = spec.type == data_type::s8 ? data_type::s32 : data_type::bf16;
   shape.accumulates_fast = is_fast && bits_of(spec.type) == 8 && spec.type != data_type::s8;
-  const random_array a(stream, spec.type, m * k, 1), b(stream, spec.type, k * n, 2),
-      c(stream, shape.output_type, m * n, 3);
+  const random_array a(stream, spec.type, count * m * k, 1), b(stream, spec.type, count * k * n, 2),
+      c(stream, shape.output_type, count * m * n, 3);
 
   std::vector<sample> expected;
   const host_array host_a = a.to_host(), host_b = b.to_host();
-  for (const std::int64_t index : sample_indices(m * n, sample_count)) {
-    const std::int64_t i = index % m, j = index / m;
+  for (const std::int64_t index : sample_indices(count * m * n, sample_count)) {
+    const std::int64_t i = index % m, j = index / m % n, batch = index / (m * n);
     expected.push_back(sum_of_products(index, k, [&](std::int64_t l) {
-      return host_a[transposes_a ? i * k + l : l * m + i] * host_b[transposes_b ? l * n + j : j * k + l];
+      return host_a[batch * m * k + (transposes_a ? i * k + l : l * m + i)] *
+             host_b[batch * k * n + (transposes_b ? l * n + j : j * k + l)];
     }));
   }
   return make_product_row({our_gemm(stream, shape, a.data(), b.data(), c.data()),
-                           gemm_peers(stream, shape, a.data(), b.data(), c.data()), c, expected, k},
-                          {a, b}, spec, clock);
+                           gemm_peers(stream, shape, a.data(), b.data(), c.data()),
+                           c,
+                           expected,
+                           k,
+                           {a, b}},
+                          spec, clock);
 }
 
 /// Integer weights have a 16-bit scale for each 128, and floats an e8m0 for each 32. The peer gets them dequantised.
@@ -101,8 +102,13 @@ row make_matmul_row(const bench_case& spec, stopwatch& clock) {
              dnn::matmul_pointers{
                  .src = src.data(), .weights = packed.data(), .dst = dst.data(), .weight_scales = scales.data()});
   const gemm_shape theirs{{wide, blas::op::transpose, blas::op::none, n, m, k, k, k, n}};
-  return make_product_row({ours, gemm_peers(stream, theirs, weights.data(), src.data(), dst.data()), dst, expected, k},
-                          {src, weights, packed, scales}, spec, clock);
+  return make_product_row({ours,
+                           gemm_peers(stream, theirs, weights.data(), src.data(), dst.data()),
+                           dst,
+                           expected,
+                           k,
+                           {src, weights, packed, scales}},
+                          spec, clock);
 }
 
 }  // namespace gantry::bench

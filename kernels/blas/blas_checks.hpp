@@ -10,14 +10,6 @@
 
 namespace gantry::detail {
 
-/// For a type that is chosen at run time.
-template <class Void>
-typed_pointer<Void> typed(Void* address, data_type type) {
-  typed_pointer<Void> pointer = address;
-  pointer.type = type;
-  return pointer;
-}
-
 /// What a run is given for an operand of a routine that takes batches: one pointer, or an array of them.
 struct batched_pointer {
   input_pointer pointer;  ///< An array's own address, with the type of its elements.
@@ -72,7 +64,7 @@ inline pointer_list planned_list(const blas::batches& given) {
 /// The type of a one-line call: that of its first pointer that has one. With only `nullptr`s, any will do.
 template <class... Pointers>
 data_type first_type_among(const Pointers&... pointers) {
-  for (const data_type type : {pointers.type...}) {
+  for (const data_type type : std::array{pointers.type...}) {
     if (type != data_type::undef) return type;
   }
   return (batched_pointer(pointers).pointer.address || ...) ? data_type::undef : data_type::f32;

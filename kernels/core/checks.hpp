@@ -24,6 +24,14 @@ bool are_pack_aligned(Pointers... addresses) {
   return (reinterpret_cast<std::uintptr_t>(addresses) | ...) % 16 == 0;
 }
 
+/// For a type that is chosen at run time.
+template <class Void>
+typed_pointer<Void> typed(Void* address, data_type type) {
+  typed_pointer<Void> pointer = address;
+  pointer.type = type;
+  return pointer;
+}
+
 /// "f32, f16 or bf16"
 std::string list_of(std::span<const data_type> types);
 

@@ -4,7 +4,8 @@ target_link_libraries(gantry_test_tensors PUBLIC GTest::gtest gantry::kernels ga
 gantry_warnings(gantry_test_tensors)
 
 gantry_test(kernels LIBRARIES gantry_test_tensors
-  SOURCES blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp convert/cast_test.cpp core/tensor_test.cpp
+  SOURCES blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp
+          blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp convert/cast_test.cpp core/tensor_test.cpp
           dnn/matmul_case.cpp dnn/matmul_methods_test.cpp dnn/matmul_test.cpp dnn/quantize_test.cpp
           dnn/rms_norm_test.cpp dnn/softmax_test.cpp large_test.cpp
   KERNELS core/context_test.hip core/division_test.hip core/formats_test.hip)

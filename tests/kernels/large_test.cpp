@@ -87,5 +87,70 @@ TEST_F(large, one_row_of_a_softmax) {
   EXPECT_EQ(last_of(x), 1);
 }
 
+/// The same for BLAS's own types: 2^31 + 5 zeros, but for a 3 in the last.
+class large_f32 : public testing::Test {
+ protected:
+  static constexpr std::int64_t size = (std::int64_t{1} << 31) + 5, far = size - 2;
+
+  void SetUp() override {
+    SKIP_UNLESS(!capabilities().is_emulated && capabilities().memory_bytes > 10 * size);
+    x = buffer<float>(size);
+    check(hipMemset(x.data(), 0, x.size_bytes()), "clearing");
+    set(size - 1, 3);
+  }
+
+  void set(std::int64_t i, float value) const { buffer_view(x.data() + i, 1).copy_from(std::vector{value}); }
+  [[nodiscard]] float last() const { return buffer_view(x.data() + size - 1, 1).to_host()[0]; }
+
+  buffer<float> x;
+  const buffer<float> few{std::vector{1.0f, 2.0f, 3.0f, 4.0f}};
+};
+
+TEST_F(large_f32, level_1) {
+  const buffer<std::int64_t> position(1);
+  for (const int offset : {0, 1}) {
+    blas::axpy({}, size - offset, 1, x.data() + offset, 1, x.data() + offset, 1);
+    blas::nrm2({}, size - offset, x.data() + offset, 1, few.data());
+    blas::iamax({}, size - offset, x.data() + offset, 1, position.data());
+    EXPECT_EQ(few.to_host()[0], 6 << offset);
+    EXPECT_EQ(position.to_host()[0], size - offset);
+  }
+  blas::swap({}, 2, x.data(), 1 - size, few.data() + 2, 1);
+  EXPECT_EQ(last(), 3);
+}
+
+// A leading dimension of `far` makes x the matrix [[x[0], 0], [x[1], 3]].
+TEST_F(large_f32, levels_2_and_3) {
+  using blas::diagonal, blas::fill, blas::side;
+  const float* b = few.data();
+  set(0, 1);
+  blas::syr({}, fill::lower, 2, 0.25, b, 1, x.data(), far);  // [[1.25, 0], [0.5, 4]]
+  EXPECT_EQ(last(), 4);
+  const buffer y(std::vector{0.0f, 0.0f});
+  blas::symv({}, fill::lower, 2, 1, x.data(), far, b, 1, 0, y.data(), 1);
+  EXPECT_EQ(y.to_host(), (std::vector{2.25f, 8.5f}));
+  blas::trsv({}, fill::upper, op::none, diagonal::non_unit, 2, x.data(), far, y.data(), 1);
+  blas::trsm({}, side::left, fill::upper, op::none, diagonal::non_unit, 2, 1, 16, x.data(), far, y.data(), 2);
+  EXPECT_EQ(y.to_host()[1], 8.5f);
+  blas::syrk({}, fill::upper, op::none, 2, 1, 1, b, 2, 1, x.data(), far);
+  blas::geam({}, op::none, op::none, 2, 2, 1, x.data(), far, 1, b, 2, x.data(), far);
+  EXPECT_EQ(last(), 12);
+  blas::gemm({}, op::none, op::none, 2, 1, 2, 1, x.data(), far, b, 2, 0, y.data(), 2);
+  EXPECT_EQ(y.to_host()[1], 26.5f);
+}
+
+TEST_F(large_f32, packed_storage) {
+  constexpr std::int64_t n = 65'536;  // Its triangle has 2^31 + 2^15 elements.
+  x = buffer<float>();
+  x = buffer<float>(n * (n + 1) / 2);
+  check(hipMemset(x.data(), 0, x.size_bytes()), "clearing");
+  const buffer ones(std::vector(n, 1.0f)), y(std::vector(n, 1.0f));
+  blas::spr({}, blas::fill::upper, n, 1, ones.data(), 1, x.data());
+  blas::tpmv({}, blas::fill::upper, op::transpose, blas::diagonal::non_unit, n, x.data(), y.data(), 1);
+  EXPECT_EQ(y.to_host().back(), n);
+  blas::tpsv({}, blas::fill::upper, op::transpose, blas::diagonal::non_unit, n, x.data(), y.data(), 1);
+  EXPECT_EQ(y.to_host(), ones.to_host());
+}
+
 }  // namespace
 }  // namespace gantry::test

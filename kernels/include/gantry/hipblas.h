@@ -10,8 +10,13 @@
 #include <stdint.h>
 
 #ifdef __cplusplus
-#define GANTRY_ENUM enum : int  // So that a value which is none of the names can be passed, and refused.
 extern "C" {
+#endif
+
+#ifndef HIPBLAS_H  // After AMD's own header, its types stand.
+
+#ifdef __cplusplus
+#define GANTRY_ENUM enum : int  // So that a value which is none of the names can be passed, and refused.
 #else
 #define GANTRY_ENUM enum
 #endif
@@ -78,6 +83,8 @@ typedef int8_t hipblasInt8;
 typedef struct hipblasBfloat16 {
   uint16_t data;
 } hipblasBfloat16;
+
+#endif
 
 // Why this thread's latest call that failed did so; "" before any. The text lasts until the next such call.
 const char* gantryHipblasLastError(void);

@@ -90,7 +90,8 @@ TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
         .back()
         .kernel;
   };
-  EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096), {"fma_product", "packed_access"}));
+  EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096),
+                       {detail::has_f64_cores(capabilities()) ? "wide_product" : "packed_access"}));
   SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
   const char* on_matrix_cores = capabilities().architecture == "sm_90" ? "wgmma_product" : "mma_product";
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4096), {on_matrix_cores}));
@@ -148,7 +149,7 @@ TEST(gemm, refuses_bad_attributes) {
   EXPECT_TRUE(refuses({f32, op::none, op::none, 4, -5, 6, 4, 6, 4}, {"n = -5"}));
   EXPECT_TRUE(refuses({f32, op{7}, op::none, 4, 5, 6, 4, 6, 4}, {"transpose_a = 7"}));
   EXPECT_TRUE(refuses({f32, op::none, op::none, 4, 5, 6, INT64_MAX, 6, 4}, {"lda = 9223372036854775807", "limit"}));
-  EXPECT_TRUE(refuses({.m = 1, .n = 1, .k = 1, .lda = 1, .ldb = 1, .ldc = 1}, {"type = undef", "f32, f16 or bf16"}));
+  EXPECT_TRUE(refuses({.m = 1, .n = 1, .k = 1, .lda = 1, .ldb = 1, .ldc = 1}, {"type = undef", "f16, bf16 or s8"}));
 }
 
 TEST(gemm, refuses_bad_pointers) {

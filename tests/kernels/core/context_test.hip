@@ -11,7 +11,8 @@ using blas::op;
 constexpr int side = 64, size = side * side;
 
 /// Lets the next kernel start at once, and only much later writes its inputs.
-__global__ void write_late(bf16* x, float* alpha) {
+template <class T>
+__global__ void write_late(T* x, float* alpha) {
   allow_next_launch();
   if (threadIdx.x == 0) {
     for (const long long start = clock64(); clock64() - start < 500'000;) {
@@ -19,16 +20,17 @@ __global__ void write_late(bf16* x, float* alpha) {
     *alpha = 1;
   }
   __syncthreads();
-  for (unsigned i = threadIdx.x; i < size + 1; i += blockDim.x) x[i] = bf16(2.0f);
+  for (unsigned i = threadIdx.x; i < size + 1; i += blockDim.x) x[i] = T(2.0f);
 }
 
+template <class T>
 struct operation {
   const char* name;
   float result;  ///< Of inputs that are all 2.
-  std::function<void(const context&, const bf16*, blas::scalar, bf16*)> run;
+  std::function<void(const context&, T*, blas::scalar, T*)> run;
 };
 
-std::vector<operation> every_operation() {
+std::vector<operation<bf16>> every_operation(bf16 /*type*/) {
   const auto gemv = [](op transpose) {
     return [=](const context& on, const bf16* x, blas::scalar alpha, bf16* y) {
       blas::gemv(on, transpose, side, side, alpha, x, side, x, 1, 0, y, 1);
@@ -56,37 +58,83 @@ std::vector<operation> every_operation() {
            [](auto& on, auto x, auto, auto y) { dnn::rms_norm(on, {}, {x, {side, side}}, {y, {side, side}}); }}};
 }
 
+/// Those that work in place do so on x, and then copy it.
+std::vector<operation<float>> every_operation(float /*type*/) {
+  using blas::diagonal, blas::fill;
+  constexpr auto left = blas::side::left;
+  const auto in_place = [](auto run) {
+    return [=](const context& on, float* x, blas::scalar alpha, float* y) {
+      run(on, x, alpha, x + size - side);
+      blas::copy(on, 1, x + size - side, 1, y, 1);
+    };
+  };
+  return {
+      {"scal", 2, in_place([](auto& on, auto, auto alpha, auto x) { blas::scal(on, side, alpha, x, 1); })},
+      {"rotg", std::sqrt(8.0f), in_place([](auto& on, auto, auto, auto x) { blas::rotg(on, x, x + 1, x + 2, x + 3); })},
+      {"ger", 6,
+       in_place([](auto& on, auto a, auto alpha, auto x) { blas::ger(on, side, 1, alpha, a, 1, a, 1, x, side); })},
+      {"trmv", 4, in_place([](auto& on, auto a, auto, auto x) {
+         blas::trmv(on, fill::lower, op::none, diagonal::non_unit, 8, a, 8, x, 1);
+       })},
+      {"trsv", 1, in_place([](auto& on, auto a, auto, auto x) {
+         blas::trsv(on, fill::lower, op::none, diagonal::non_unit, 8, a, 8, x, 1);
+       })},
+      {"trsm", 1, in_place([](auto& on, auto a, auto alpha, auto x) {
+         blas::trsm(on, left, fill::lower, op::none, diagonal::non_unit, 8, 8, alpha, a, 8, x, 8);
+       })},
+      {"nrm2", 2 * side, [](auto& on, auto x, auto, auto y) { blas::nrm2(on, size, x, 1, y); }},
+      {"symv", 4 * side,
+       [](auto& on, auto x, auto alpha, auto y) { blas::symv(on, fill::upper, side, alpha, x, side, x, 1, 0, y, 1); }},
+      {"symm", 32,
+       [](auto& on, auto x, auto alpha, auto y) {
+         blas::symm(on, left, fill::upper, 8, 8, alpha, x, 8, x, 8, 0, y, 8);
+       }},
+      {"syr2k", 64, [](auto& on, auto x, auto alpha, auto y) {
+         blas::syr2k(on, fill::upper, op::none, 8, 8, alpha, x, 8, x, 8, 0, y, 8);
+       }}};
+}
+
+template <class T>
 class contexts : public testing::Test {
  protected:
-  const gantry::stream stream;
-  const buffer<bf16> x{size + 1}, y{size};
-  const buffer<float> alpha{1};
-  const buffer<std::byte> workspace{1 << 16};
+  struct {
+    const gantry::stream stream;
+    const buffer<T> x{size + 1}, y{size};
+    const buffer<float> alpha{1};
+    const buffer<std::byte> workspace{1 << 16};
+  } own;
 };
 
-TEST_F(contexts, every_kernel_takes_every_hint_and_waits_for_its_inputs) {
+using element_types = testing::Types<bf16, float>;
+TYPED_TEST_SUITE(contexts, element_types);
+
+TYPED_TEST(contexts, every_kernel_takes_every_hint_and_waits_for_its_inputs) {
+  const auto& [stream, x, y, alpha, workspace] = this->own;
   const context on(stream, {dependent_launch(), priority::highest(), mem_sync_domain::remote, access_window(x.span())},
                    workspace);
-  for (const operation& each : every_operation()) {
+  for (const auto& each : every_operation(TypeParam())) {
     for (const int offset : {0, 0, 1, 1}) {  // The tuned kernel and the general one, each again once it is loaded.
-      x.copy_from(std::vector(size + 1, bf16(NAN)));
-      y.copy_from(std::vector(size, bf16(NAN)));
+      x.copy_from(std::vector(size + 1, TypeParam(NAN)));
+      y.copy_from(std::vector(size, TypeParam(NAN)));
       alpha.copy_from(std::vector{NAN});
-      launch(stream, {grid(1), block(64)}, write_late, x.data(), alpha.data());
+      launch(stream, {grid(1), block(64)}, write_late<TypeParam>, x.data(), alpha.data());
       each.run(on, x.data() + offset, blas::scalar::on_device(alpha.data()), y.data());
       EXPECT_EQ(float(y.to_host()[0]), each.result) << each.name << " at offset " << offset;
     }
   }
 }
 
-TEST_F(contexts, hints_reach_every_launch) {
+TYPED_TEST(contexts, hints_reach_every_launch) {
+  const auto& [stream, x, y, alpha, workspace] = this->own;
   const context on(stream, config(access_window(x.span(), 1.5f)));
-  for (const operation& each : every_operation()) {
-    EXPECT_TRUE(is_refused([&] { each.run(on, x.data(), 1, y.data()); }, {"hit_ratio = 1.5"})) << each.name;
+  for (const auto& each : every_operation(TypeParam())) {
+    EXPECT_TRUE(is_refused([&] { each.run(on, this->own.x.data(), 1, this->own.y.data()); }, {"hit_ratio = 1.5"}))
+        << each.name;
   }
 }
 
-TEST_F(contexts, leave_a_kernels_geometry_to_the_kernel) {
+TEST(context, leaves_a_kernels_geometry_to_the_kernel) {
+  const gantry::stream stream;
   EXPECT_TRUE(is_refused([&] { context(stream, config(cluster(2))); },
                          {"context: cluster belongs", "priority, access_window"}));
   EXPECT_TRUE(is_refused([&] { context(stream, config(shared_carveout(0))); }, {"shared_carveout"}));
