@@ -10,7 +10,7 @@ gantry_kernel_sources(gantry_kernels
   convert/conversion.hip convert/fitting.hip
   product/fma_loop.hip product/mma_loop.hip product/passes.hip product/wide_loop.hip
   blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip
-  blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
+  blas/symv.hip blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
   dnn/rms_norm.hip dnn/softmax.hip)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)

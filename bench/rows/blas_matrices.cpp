@@ -106,8 +106,9 @@ row make_symv_row(const bench_case& spec, stopwatch& clock) {
     }));
   }
 
-  const auto ours = [=] { blas::symv(stream, call.uplo, n, 1, a.data(), n, x.data(), 1, 0, y.typed(), 1); };
-  row made = make_kernel_row({ours, blas_peers(stream, call), y, expected, n}, clock);
+  const work ours =
+      run_of(stream, blas::symv_plan({spec.type, call.uplo, n, n}), 1.0, call.a, call.x, 0.0, call.output);
+  row made = make_kernel_row({ours, blas_peers(stream, call), y, expected, n, {a, x}}, clock);
   made.bytes = bytes_of({a}) / 2 + bytes_of({x, y});
   return made;
 }

@@ -57,6 +57,10 @@ struct blas_checks : checks {
   [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type, pointer_list& planned) const;
 };
 
+inline const char* name_by_storage(blas::storage storage, const char* full, const char* banded, const char* packed) {
+  return storage == blas::storage::banded ? banded : storage == blas::storage::packed ? packed : full;
+}
+
 inline pointer_list planned_list(const blas::batches& given) {
   return given.are_pointer_arrays ? pointer_list::placeholder() : pointer_list();
 }

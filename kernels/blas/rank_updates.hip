@@ -4,6 +4,7 @@
 #include "kernels/blas/blas_checks.hpp"
 #include "kernels/core/codes.hpp"
 #include "kernels/core/plan_state.hpp"
+#include "kernels/core/primitives/load_if.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 
@@ -29,8 +30,10 @@ __global__ void __launch_bounds__(rank_rows* rank_threads_across) update_matrix(
   const T alpha = problem.alpha.get<T>();
   if (i >= a.rows || alpha == T{}) return;
 
-  const auto old = run_of<T, rank_passes>(
-      [&](int pass) { return a.holds(i, first_column + pass) ? a.place<T>(i, first_column + pass) : T{}; });
+  const auto old = run_of<T, rank_passes>([&](int pass) {
+    return load_if(a.holds(i, first_column + pass),
+                   static_cast<const T*>(a.data) + a.start_of(first_column + pass) + i);
+  });
   const T of_x = scaled(alpha, problem.x.at<T>(i));
   const T of_y = problem.has_rank_2 ? scaled(conjugate_if(problem.conjugates, alpha), problem.y.at<T>(i)) : T{};
 #pragma unroll

@@ -31,9 +31,13 @@ struct stored_matrix {
     return i < rows && j < columns && i - j <= below && j - i <= above;
   }
 
+  [[nodiscard]] constexpr std::int64_t start_of(std::int64_t j) const {
+    return origin + j * stride + (growth * j * (j + 1) >> 1);
+  }
+
   template <class T>
   [[nodiscard]] constexpr T& place(std::int64_t i, std::int64_t j) const {
-    return static_cast<T*>(data)[origin + i + j * stride + (growth == 0 ? 0 : growth * (j * (j + 1) >> 1))];
+    return static_cast<T*>(data)[start_of(j) + i];
   }
 
   /// What a stored element counts as.

@@ -1,6 +1,7 @@
-// A matrix in any storage times a vector: gbmv, and the symmetric, Hermitian and triangular products of level 2.
+// A matrix in any storage times a vector; and gbmv and trmv, which are little more.
+#include "kernels/blas/stored_product.hpp"
+
 #include <gantry/blas/gemv.hpp>
-#include <gantry/blas/symmetric.hpp>
 #include <gantry/blas/triangular.hpp>
 #include <gantry/blas/vectors.hpp>
 
@@ -14,16 +15,6 @@
 namespace gantry::detail {
 
 constexpr int strip = 16;  ///< Outputs of a block, and threads that share each.
-
-/// y = alpha op(A) x + beta y
-struct stored_product {
-  stored_matrix a;
-  bool transposes, conjugates;
-  vector_operand x, y;
-  coefficient alpha{1}, beta;
-
-  [[nodiscard]] constexpr std::int64_t outputs() const { return transposes ? a.columns : a.rows; }
-};
 
 /// One thread's share of the products along stored row `line` of A, or along that column.
 template <class T, bool IsColumn>
@@ -77,53 +68,25 @@ __global__ void __launch_bounds__(strip* strip) multiply_stored(const stored_pro
   blend(native_access<T>(data_type::undef), problem.y, first + down, alpha, sum, problem.beta.get<T>());
 }
 
-namespace {
-
-config options_of(const stored_product& problem) {
-  return clusters_along_yz(divide_up(problem.outputs(), strip), 1).with(block(strip, strip));
-}
-
-auto kernel_for(data_type type) {
-  return with_number(type, []<class T>(T) { return multiply_stored<T>; });
-}
-
-/// The arguments that gbmv and the symmetric products end with.
-struct product_arguments {
-  blas::scalar alpha;
-  input_pointer a, x;
-  std::int64_t incx;
-  blas::scalar beta;
-  output_pointer y;
-  std::int64_t incy;
-};
-
-void multiply(const blas_checks& require, const context& on, stored_product problem, const product_arguments& given) {
-  const data_type type = first_type_among(given.a, given.x, given.y);
-  require.type("type", type, blas_types);
-  problem.x.steps = require.nonzero_steps("incx", given.incx, problem.transposes ? problem.a.rows : problem.a.columns);
-  problem.y.steps = require.nonzero_steps("incy", given.incy, problem.outputs());
-  if (problem.a.rows == 0 || problem.a.columns == 0) return;
-
-  problem.alpha = require.scalar("alpha", given.alpha, type);
-  problem.beta = require.scalar("beta", given.beta, type);
-  if (changes_nothing(problem.alpha, problem.beta)) return;
-  if (!problem.alpha.is_known_to_be(0)) {
-    problem.a.data = require.data("a", given.a, type);
-    problem.x.data = require.data("x", given.x, type);
+bool stored_product::bind(const blas_checks& require, data_type type, blas::scalar given_alpha, input_pointer given_a,
+                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y) {
+  alpha = require.scalar("alpha", given_alpha, type);
+  beta = require.scalar("beta", given_beta, type);
+  if (changes_nothing(alpha, beta)) return false;
+  if (!alpha.is_known_to_be(0)) {
+    a.data = require.data("a", given_a, type);
+    x.data = require.data("x", given_x, type);
   }
-  problem.y.data = require.data("y", given.y, type);
-  launch_now(on, options_of(problem), kernel_for(type), problem);
+  y.data = require.data("y", given_y, type);
+  return true;
 }
 
-void multiply_mirrored(const char* name, structure kind, blas::storage storage, const context& on, blas::fill uplo,
-                       std::int64_t n, std::int64_t k, std::int64_t lda, const product_arguments& given) {
-  const blas_checks require{name};
-  const bool is_upper = require.is_upper(uplo);
-  require.size("n", n);
-  stored_matrix a = require.one_triangle(storage, is_upper, n, k, lda);
-  a.kind = kind;
-  multiply(require, on, {.a = a, .transposes = false, .conjugates = kind == structure::hermitian}, given);
+planned_launch<stored_product> plan_stored_product(data_type type, std::int64_t outputs) {
+  return {clusters_along_yz(divide_up(outputs, strip), 1).with(block(strip, strip)),
+          with_number(type, []<class T>(T) { return multiply_stored<T>; })};
 }
+
+namespace {
 
 class trmv_state final : public plan_state {
  public:
@@ -132,7 +95,7 @@ class trmv_state final : public plan_state {
     const triangular_system system = checked_system(require_, given);
     problem_ = {system.a, system.transposes, system.conjugates};
     problem_.y.steps = require_.nonzero_steps("incx", given.incx, given.n);
-    if (given.n > 0) launch_.emplace(options_of(problem_), kernel_for(type_));
+    if (given.n > 0) launch_ = plan_stored_product(type_, given.n);
   }
 
   void run(const context& on, input_pointer a, output_pointer x) const {
@@ -161,53 +124,23 @@ class trmv_state final : public plan_state {
 
 namespace gantry::blas {
 
-using detail::multiply_mirrored, detail::structure;
-
 void gbmv(const context& on, op transpose, std::int64_t m, std::int64_t n, std::int64_t kl, std::int64_t ku,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta,
           output_pointer y, std::int64_t incy) {
   constexpr detail::blas_checks require{"gbmv"};
+  const data_type type = detail::first_type_among(a, x, y);
+  require.type("type", type, detail::blas_types);
   const bool transposes = require.transposes("transpose", transpose);
   require.size("m", m);
   require.size("n", n);
-  detail::multiply(require, on, {require.band(m, n, kl, ku, lda), transposes, transpose == op::conjugate_transpose},
-                   {alpha, a, x, incx, beta, y, incy});
-}
-
-void symv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("symv", structure::symmetric, storage::full, on, uplo, n, 0, lda,
-                    {alpha, a, x, incx, beta, y, incy});
-}
-
-void hemv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("hemv", structure::hermitian, storage::full, on, uplo, n, 0, lda,
-                    {alpha, a, x, incx, beta, y, incy});
-}
-
-void sbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("sbmv", structure::symmetric, storage::banded, on, uplo, n, k, lda,
-                    {alpha, a, x, incx, beta, y, incy});
-}
-
-void hbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("hbmv", structure::hermitian, storage::banded, on, uplo, n, k, lda,
-                    {alpha, a, x, incx, beta, y, incy});
-}
-
-void spmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("spmv", structure::symmetric, storage::packed, on, uplo, n, 0, 0,
-                    {alpha, a, x, incx, beta, y, incy});
-}
-
-void hpmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  multiply_mirrored("hpmv", structure::hermitian, storage::packed, on, uplo, n, 0, 0,
-                    {alpha, a, x, incx, beta, y, incy});
+  detail::stored_product problem{.a = require.band(m, n, kl, ku, lda),
+                                 .transposes = transposes,
+                                 .conjugates = transpose == op::conjugate_transpose,
+                                 .x = {nullptr, require.nonzero_steps("incx", incx, transposes ? m : n)},
+                                 .y = {nullptr, require.nonzero_steps("incy", incy, transposes ? n : m)}};
+  if (m == 0 || n == 0 || !problem.bind(require, type, alpha, a, x, beta, y)) return;
+  const scoped_device on_device(on.stream().device());
+  detail::plan_stored_product(type, problem.outputs())(on, problem);
 }
 
 trmv_plan::trmv_plan(const triangular_vector_attributes& attributes)

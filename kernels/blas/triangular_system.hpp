@@ -17,11 +17,13 @@ struct triangular_system {
   /// From this count to the caller's, and back.
   [[nodiscard]] constexpr std::int64_t index(std::int64_t i) const { return is_reversed ? size() - 1 - i : i; }
 
-  /// For j <= i. Outside the band, and past the end, it is 0.
-  template <class T>
-  [[nodiscard]] constexpr T at(std::int64_t i, std::int64_t j) const {
-    if (i >= size() || i - j > diagonals_below()) return T{};
-    return conjugate_if(conjugates, a.place<T>(index(transposes ? j : i), index(transposes ? i : j)));
+  // An element's offset is the sum of its row's and its column's.
+
+  [[nodiscard]] constexpr std::int64_t offset_of_row(std::int64_t i) const {
+    return transposes ? a.start_of(index(i)) : index(i);
+  }
+  [[nodiscard]] constexpr std::int64_t offset_of_column(std::int64_t j) const {
+    return transposes ? index(j) : a.start_of(index(j));
   }
 };
 
@@ -46,10 +48,6 @@ inline triangular_system checked_system(const blas_checks& require, const blas::
   const triangle_options options(require, given.uplo, given.transpose, given.diag);
   require.size("n", given.n);
   return options.applied_to(require.one_triangle(given.storage, options.is_upper, given.n, given.k, given.lda));
-}
-
-inline const char* name_by_storage(blas::storage storage, const char* full, const char* banded, const char* packed) {
-  return storage == blas::storage::banded ? banded : storage == blas::storage::packed ? packed : full;
 }
 
 }  // namespace gantry::detail

@@ -36,33 +36,35 @@ __global__ void __launch_bounds__(solver_threads) solve_panel(const trsm_problem
   const matrix_view& b = problem.b;
   triangular_system system = problem.system;
   const int rows = static_cast<int>(min(system.size() - problem.first_row, std::int64_t{panel::size}));
-  take_turn();
 
-  T* const own_b = static_cast<T*>(b.data) + batch_steps{b.batch_strides[0], b.list}.at(batch, b.type);
-  const auto each_held = [&](auto use) {
-#pragma unroll
-    for (int i = 0; i < sides_per_group * panel::size / 32; ++i) {
-      const int side = i % sides_per_group, slot = i / sides_per_group,
-                row = 32 * slot + static_cast<int>(threadIdx.x % 32);
-      if (row >= rows || first_side + side >= problem.sides) continue;
-      use(side, slot,
-          own_b[system.index(problem.first_row + row) * b.row_stride + (first_side + side) * b.column_stride]);
-    }
-  };
-
-  std::array<typename panel::side, sides_per_group> values{};
-  if (const T alpha = problem.alpha.get<T>(); alpha != T{}) {
-    __shared__ panel diagonal;
-    const T factor = problem.first_row == 0 ? alpha : number<T>(1);
-    each_held([&](int side, int slot, const T& stored) { values[side][slot] = stored; });
+  // Only the first panel's launch can follow one that writes A. The others fetch their triangle while they wait.
+  if (problem.first_row == 0) take_turn();
+  __shared__ panel diagonal;
+  if (system.a.data != nullptr) {
     system.a.origin += problem.a_batches.at(batch, b.type);
     diagonal.load(system, problem.first_row);
-    __syncthreads();
-    each_held(
-        [&](int side, int slot, const T& /*stored*/) { values[side][slot] = scaled(factor, values[side][slot]); });
-    diagonal.solve(values, rows);
   }
-  each_held([&](int side, int slot, T& stored) { stored = values[side][slot]; });
+  take_turn();
+
+  const int lane = static_cast<int>(threadIdx.x % 32);
+  T* const own_b = static_cast<T*>(b.data) + batch_steps{b.batch_strides[0], b.list}.at(batch, b.type) +
+                   first_side * b.column_stride;
+  const auto exists = [&](int side, int slot) { return 32 * slot + lane < rows && first_side + side < problem.sides; };
+  const auto place_of = [&](int side, int slot) {
+    return own_b + system.index(problem.first_row + 32 * slot + lane) * b.row_stride + side * b.column_stride;
+  };
+  const T alpha = problem.alpha.get<T>(), factor = problem.first_row == 0 ? alpha : number<T>(1);
+  auto values = run_of<typename panel::side, sides_per_group>([&](int side) {
+    return run_of<T, panel::size / 32>(
+        [&](int slot) { return scaled(factor, load_if(alpha != T{} && exists(side, slot), place_of(side, slot))); });
+  });
+  __syncthreads();
+  diagonal.solve(values, alpha == T{} ? 0 : rows);
+#pragma unroll
+  for (int i = 0; i < sides_per_group * panel::size / 32; ++i) {
+    const int side = i % sides_per_group, slot = i / sides_per_group;
+    if (exists(side, slot)) *place_of(side, slot) = values[side][slot];
+  }
 }
 
 namespace {

@@ -42,14 +42,8 @@ __global__ void __launch_bounds__(solver_threads) solve_vector(const trsv_proble
     const std::int64_t first_in_band = max(round - system.diagonals_below(), std::int64_t{0}) / size * size;
     for (std::int64_t column = first_in_band; column < min(round + round_rows, n); column += size) {
       const bool is_below = column < first_row && first_row - (column + size) < system.diagonals_below() && rows > 0;
-      T square[patches][patches];
-      if (is_below) {
-#pragma unroll
-        for (int i = 0; i < patches * patches; ++i) {
-          square[i / patches][i % patches] =
-              system.at<T>(first_row + i / patches * patch + own.row, column + i % patches * patch + own.column);
-        }
-      }
+      std::array<std::array<T, patches>, patches> square;
+      if (is_below) square = load_square<T, patches, false>(system, first_row, column);
 
       if (column == first_row) {
 #pragma unroll

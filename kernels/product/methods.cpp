@@ -109,8 +109,7 @@ class method_list {
     if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma) {
       for (const bool is_large : {false, true}) {
         const wide_tile tile = wide_tile::of(problem.output.type, is_large);
-        if (tile.shared_bytes() > device_.max_shared_bytes || (is_large && method.loop == main_loop::wide_fma))
-          continue;
+        if (is_large && (method.loop != main_loop::wide_mma || !wide_tile::can_be_large(device_.warp_size))) continue;
         method.has_large_tile = is_large;
         add_splits(tile.rows, tile.columns, divide_up(problem.k, tile.depth()));
       }

@@ -2,6 +2,7 @@
 //
 // f32 takes it too, widened as it leaves shared memory: on an H100 those instructions outrun plain f32 arithmetic,
 // and they round less. A complex product is four real ones on the same slabs.
+#include "kernels/core/primitives/load_if.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/product/main_loops.hpp"
@@ -13,8 +14,12 @@ namespace gantry::detail {
 
 struct wide_problem {
   tile_order tiles;
+  wide_source left, right;
   product common;
 };
+
+template <bool IsLeftAlongK, bool IsRightAlongK>
+struct wide_inputs {};
 
 /// A lane's share of 16 by 16 sums.
 template <class Core, class T>
@@ -68,7 +73,7 @@ __device__ __forceinline__ step_range steps_of(const product& problem, tile_orig
 /// tile, and add in a fixed order.
 template <class T, wide_tile Tile, int Threads>
 __device__ __forceinline__ void finish_wide_tile(const product& problem, tile_origin tile, const T* staged) {
-  constexpr int run = 8, stride = Tile.stride_across_k(Tile.columns);
+  constexpr int run = 8, stride = Tile.staged_stride();
   const int blocks = static_cast<int>(gridDim.x), own_column = static_cast<int>(threadIdx.x % Tile.columns);
   const std::int64_t column = tile.column + own_column;
   const matrix_view& output = problem.output;
@@ -91,8 +96,8 @@ __device__ __forceinline__ void finish_wide_tile(const product& problem, tile_or
     const auto settled = [&](int i, T x) {
       return problem.is_hermitian && row + i == diagonal ? number<T>(real_part(x)) : x;
     };
-    const auto old =
-        run_of<T, run>([&](int i) { return is_written(i) && beta != T{} ? top[(row + i) * output.row_stride] : T{}; });
+    const auto old = run_of<T, run>(
+        [&](int i) { return load_if(is_written(i) && beta != T{}, top + (row + i) * output.row_stride); });
 
     std::array<T, run> sums{};
 #pragma unroll 1
@@ -113,7 +118,7 @@ template <class T, bool IsLarge>
 inline constexpr wide_tile tile_for = wide_tile::of(sizeof(T), is_complex_number<T>, IsLarge);
 
 template <class Core>
-inline constexpr int wide_threads = wide_tile::warps_down * wide_tile::warps_across * Core::lanes;
+inline constexpr int wide_threads = wide_tile::warps * Core::lanes;
 
 /// The grid's x splits k, and is a cluster.
 template <class Core, class T, bool IsLarge>
@@ -129,19 +134,34 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
   if (common.written == triangle::upper && tile.row >= tile.column + shape.columns) return;
   if (common.written == triangle::lower && tile.column >= tile.row + shape.rows) return;
 
-  const wide_stage<T, tile_for<T, IsLarge>, shape.rows, threads> left(common, common.left, tile.batch, tile.row);
-  const wide_stage<T, tile_for<T, IsLarge>, shape.columns, threads> right(common, common.right, tile.batch,
-                                                                          tile.column);
-  const auto left_part = [&](int stage) { return shared_memory<T>() + stage * (left.elements + right.elements); };
-  const auto right_part = [&](int stage) { return left_part(stage) + left.elements; };
   const int warp = static_cast<int>(threadIdx.x / Core::lanes);
   const int first_row = warp / wide_tile::warps_across * 16 * down;
   const int first_column = warp % wide_tile::warps_across * 16 * across;
+  const wide_stage<Core, T, shape.rows, true> left(common, problem.left, tile.batch, tile.row, first_row);
+  const wide_stage<Core, T, shape.columns, false> right(common, problem.right, tile.batch, tile.column, first_column);
+  const auto left_part = [&](int stage) { return shared_memory<std::byte>() + stage * (left.bytes + right.bytes); };
+  const auto right_part = [&](int stage) { return left_part(stage) + left.bytes; };
   take_turn();
+
+  wide_sums<Core, T> sums[down][across];
+  const auto multiply = [&]<bool IsLeftAlongK, bool IsRightAlongK>(int stage, wide_inputs<IsLeftAlongK, IsRightAlongK>)
+                            GANTRY_INLINE_LAMBDA {
+#pragma unroll(Core::depth > 1 ? 8 : 2)
+                              for (int depth = 0; depth < shape.depth(); depth += Core::depth) {
+                                const auto columns = run_of<std::array<T, Core::held_right>, across>([&](int j) {
+                                  return right.template slab<IsRightAlongK>(right_part(stage), {16 * j, depth});
+                                });
+#pragma unroll
+                                for (int i = 0; i < down; ++i) {
+                                  const auto rows = left.template slab<IsLeftAlongK>(left_part(stage), {16 * i, depth});
+#pragma unroll
+                                  for (int j = 0; j < across; ++j) sums[i][j].add(rows, columns[j]);
+                                }
+                              }
+                            };
 
   // The copies run ahead of the arithmetic. Each refills the stage that the last step has just left.
   const step_range steps = common.alpha.get<T>() == T{} ? step_range(0) : steps_of<tile_for<T, IsLarge>>(common, tile);
-  wide_sums<Core, T> sums[down][across];
 #pragma unroll 1
   for (int step = steps.first - (stages - 1), stage = 0; step < steps.end; ++step) {
     wait_for_copies(stages - 2);
@@ -153,20 +173,12 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
     end_copy_group();
     stage = stage == stages - 1 ? 0 : stage + 1;
     if (step < steps.first) continue;
-
-#pragma unroll
-    for (int depth = 0; depth < shape.depth(); depth += Core::depth) {
-      const auto columns = run_of<std::array<T, Core::held_right>, across>([&](int j) {
-        return right.template slab<Core::held_right>(right_part(stage), {first_column + 16 * j, depth},
-                                                     [](int e) { return Core::right_position(e); });
-      });
-#pragma unroll
-      for (int i = 0; i < down; ++i) {
-        const auto rows = left.template slab<Core::held_left>(left_part(stage), {first_row + 16 * i, depth},
-                                                              [](int e) { return Core::left_position(e); });
-#pragma unroll
-        for (int j = 0; j < across; ++j) sums[i][j].add(rows, columns[j]);
-      }
+    if (problem.left.is_along_k) {
+      problem.right.is_along_k ? multiply(stage, wide_inputs<true, true>())
+                               : multiply(stage, wide_inputs<true, false>());
+    } else {
+      problem.right.is_along_k ? multiply(stage, wide_inputs<false, true>())
+                               : multiply(stage, wide_inputs<false, false>());
     }
   }
 
@@ -176,8 +188,7 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
   for (int s = 0; s < down * across * wide_sums<Core, T>::count; ++s) {
     const int e = s / (down * across), i = s / across % down, j = s % across;
     const sum_position at = Core::position_of(e);
-    staged[(first_row + 16 * i + at.row) * shape.stride_across_k(shape.columns) + first_column + 16 * j + at.column] =
-        sums[i][j][e];
+    staged[(first_row + 16 * i + at.row) * shape.staged_stride() + first_column + 16 * j + at.column] = sums[i][j][e];
   }
   finish_wide_tile<T, tile_for<T, IsLarge>, threads>(common, tile, staged);
 }
@@ -192,8 +203,7 @@ bound_launch<product> plan_wide_loop(const product& shape, const product_method&
   void (*kernel)(wide_problem) = nullptr;
   int threads = 0;
   const auto use = [&]<class Core>(Core) {
-    // AMD's 64 KiB hold no ring of a large tile.
-    constexpr bool has_large = Core::lanes == 32 && !std::is_same_v<Core, fma_core>;
+    constexpr bool has_large = wide_tile::can_be_large(Core::lanes) && !std::is_same_v<Core, fma_core>;
     threads = wide_threads<Core>;
     kernel = with_number(shape.output.type, [&]<class T>(T) {
       return method.has_large_tile ? wide_product<Core, T, has_large> : wide_product<Core, T, false>;
@@ -203,8 +213,12 @@ bound_launch<product> plan_wide_loop(const product& shape, const product_method&
 
   const wide_tile tile = wide_tile::of(shape.output.type, method.has_large_tile);
   const tile_order tiles(shape, tile.rows, tile.columns);
-  return {clusters_along_yz(tiles.count(), method.splits).with(block(threads), dynamic_shared(tile.shared_bytes())),
-          kernel, [=](const product& common) { return wide_problem{tiles, common}; }};
+  return {
+      clusters_along_yz(tiles.count(), method.splits).with(block(threads), dynamic_shared(tile.shared_bytes())), kernel,
+      [=](const product& common) {
+        return wide_problem{
+            tiles, {common, common.left, tile.rows, threads}, {common, common.right, tile.columns, threads}, common};
+      }};
 }
 
 }  // namespace gantry::detail

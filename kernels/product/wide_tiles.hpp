@@ -9,7 +9,8 @@
 namespace gantry::detail {
 
 struct wide_tile {
-  static constexpr int warps_down = 2, warps_across = 2, stages = 3;
+  static constexpr int warps_down = 2, warps_across = 2, warps = warps_down * warps_across, stages = 3;
+  static constexpr int step_bytes = 128;  ///< Of each line, in a stage.
 
   int element_bytes;
   int rows, columns;
@@ -25,22 +26,17 @@ struct wide_tile {
     return of(type.bits / 8, is_complex(type), is_large);
   }
 
+  /// Beside 64 lanes there are only 64 KiB of shared memory.
+  static constexpr bool can_be_large(int lanes) { return lanes == 32; }
+
   /// Elements of k in a stage.
-  [[nodiscard]] constexpr int depth() const { return 128 / element_bytes; }
+  [[nodiscard]] constexpr int depth() const { return step_bytes / element_bytes; }
 
-  // In shared memory an operand lies as it does in global memory. These paddings spread a slab over the banks.
+  /// The sums leave through the ring's memory, in rows that are padded to spread them over the banks.
+  [[nodiscard]] constexpr int staged_stride() const { return columns + 32 / element_bytes; }
 
-  [[nodiscard]] constexpr int stride_along_k() const { return depth() + 4; }
-  [[nodiscard]] constexpr int stride_across_k(int lines) const { return lines + 32 / element_bytes; }
-
-  [[nodiscard]] constexpr int stage_elements(int lines) const {
-    return std::max(lines * stride_along_k(), depth() * stride_across_k(lines));
-  }
-
-  /// The sums leave through the ring's memory.
   [[nodiscard]] constexpr int shared_bytes() const {
-    return element_bytes *
-           std::max(stages * (stage_elements(rows) + stage_elements(columns)), rows * stride_across_k(columns));
+    return std::max(stages * (rows + columns) * step_bytes, rows * staged_stride() * element_bytes);
   }
 };
 

@@ -1,5 +1,6 @@
 // The f64 matrix instructions and plain fused multiply-adds behind one face: a warp adds the product of two slabs to
-// 16 by 16 sums. A slab is 16 lines by `depth` places along k, and each core says which of them a lane holds.
+// 16 by 16 sums. A slab is 16 lines by `depth` places along k, of which a lane holds one place, and lines that
+// are evenly spaced from its first.
 #pragma once
 
 #include "kernels/core/primitives/matrix_cores.hpp"
@@ -18,9 +19,12 @@ struct fma_core {
   using sum = Real;
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x % lanes); }
-  __device__ static slab_position left_position(int i) { return {lane() / 4 + 8 * i, 0}; }
-  __device__ static slab_position right_position(int i) { return {lane() % 4 + 4 * i, 0}; }
-  __device__ static sum_position position_of(int i) { return {left_position(i / 4).line, right_position(i % 4).line}; }
+  __device__ static sum_position position_of(int i) { return {lane() / 4 + i / 4 * 8, lane() % 4 + i % 4 * 4}; }
+
+  template <bool IsLeft>
+  __device__ static slab_position first_held() {
+    return {IsLeft ? lane() / 4 : lane() % 4, 0};
+  }
 
   template <class Real>
   __device__ __forceinline__ static void multiply_add(std::array<Real, 8>& d, const std::array<Real, 2>& left,
@@ -39,8 +43,11 @@ struct f64_mma_sync_core {
   template <class Real>
   using sum = double;
 
-  __device__ static slab_position left_position(int i) { return {mma_sync_core::line_of(i), mma_sync_core::chunk()}; }
-  __device__ static slab_position right_position(int i) { return left_position(i); }
+  template <bool IsLeft>
+  __device__ static slab_position first_held() {
+    return {mma_sync_core::line_of(0), mma_sync_core::chunk()};
+  }
+
   __device__ static sum_position position_of(int i) { return mma_sync_core::position_of(i); }
 
   __device__ __forceinline__ static void multiply_add([[maybe_unused]] std::array<double, 8>& d,
@@ -76,8 +83,10 @@ struct f64_mfma_core {
   template <class Real>
   using sum = double;
 
-  __device__ static slab_position left_position(int i) { return {mfma_core::line_of(i), mfma_core::chunk()}; }
-  __device__ static slab_position right_position(int i) { return left_position(i); }
+  template <bool IsLeft>
+  __device__ static slab_position first_held() {
+    return {mfma_core::line_of(0), mfma_core::chunk()};
+  }
 
   /// Unlike those of the narrower types, a lane's rows lie 4 apart.
   __device__ static sum_position position_of(int i) { return {mfma_core::lane() / 16 + 4 * i, mfma_core::lane() % 16}; }

@@ -41,9 +41,12 @@ TEST(level2, gbmv) {
   });
 }
 
+/// The larger ones are read once, square by square.
 TEST(level2, symmetric_and_hermitian_products) {
-  for_seeded_cases(9, [](data_type type, chooser& choose) {
-    const index n = choose.size(330, 900), k = choose.among({0, 3, 140, 400});
+  for_seeded_cases(capabilities().is_emulated ? 9 : 4, [](data_type type, chooser& choose) {
+    const index n = choose.flag() ? choose.size(250, 900)
+                                  : (capabilities().is_emulated ? 256 : 1920) + choose.size(140, 140),
+                k = choose.among({0, 3, 140, 400});
     const fill uplo = choose.uplo();
     const storage kept = choose.storage();
     const bool is_hermitian = choose.flag();

@@ -6,7 +6,29 @@
 
 namespace gantry::blas {
 
-// y = alpha A x + beta y, in full storage, in a band of k diagonals beside the main one, and packed.
+/// y = alpha A x + beta y
+struct symv_attributes {
+  data_type type = data_type::undef;
+  fill uplo = fill::lower;
+  std::int64_t n = 0;
+  std::int64_t lda = 0;  ///< Not for packed storage.
+  std::int64_t incx = 1, incy = 1;
+  bool is_hermitian = false;
+  blas::storage storage = storage::full;
+  std::int64_t k = 0;  ///< A band's diagonals beside the main one.
+
+  friend bool operator==(const symv_attributes&, const symv_attributes&) = default;
+};
+
+/// For a large matrix that is no band, its workspace holds about n n / 128 elements.
+class symv_plan : public plan {
+ public:
+  using attributes_type = symv_attributes;
+
+  explicit symv_plan(const symv_attributes& attributes);
+
+  void run(const context& on, scalar alpha, input_pointer a, input_pointer x, scalar beta, output_pointer y) const;
+};
 
 void symv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
           input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);

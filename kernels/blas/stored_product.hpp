@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/blas/blas_checks.hpp"
+#include "kernels/core/plan_state.hpp"
+
+namespace gantry::detail {
+
+/// y = alpha op(A) x + beta y, for a matrix in any storage. A mirrored one is read twice.
+struct stored_product {
+  stored_matrix a;
+  bool transposes, conjugates;  ///< The second applies to what is read down a column.
+  vector_operand x, y;
+  coefficient alpha{1}, beta;
+
+  [[nodiscard]] constexpr std::int64_t outputs() const { return transposes ? a.columns : a.rows; }
+
+  /// Takes a run's arguments, and returns whether there is anything to do.
+  [[nodiscard]] bool bind(const blas_checks& require, data_type type, blas::scalar given_alpha, input_pointer given_a,
+                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y);
+};
+
+/// There must be outputs.
+planned_launch<stored_product> plan_stored_product(data_type type, std::int64_t outputs);
+
+}  // namespace gantry::detail
