@@ -81,34 +81,41 @@ class panel_triangle {
       at(thread, thread) = reciprocal(system.a.meaning_of(conjugate_if(system.conjugates, diagonal), true));
   }
 
-  /// 32 lanes solve for N right-hand sides of `rows` rows, in place.
+  /// 32 lanes solve for N right-hand sides of `rows` rows, in place. The rows after those may become anything.
   template <std::size_t N>
   __device__ __forceinline__ void solve(std::array<side, N>& sides, int rows) {
-    const int lane = static_cast<int>(threadIdx.x % 32);
     const T* column = packed_;  // At its row 0, which is some earlier column's element.
 #pragma unroll
     for (int slot = 0; slot < size / 32; ++slot) {
-      const int holders = min(rows - 32 * slot, 32);
-#pragma unroll 4
-      for (int holder = 0; holder < holders; ++holder) {
-        const int j = 32 * slot + holder;
-        const T inverse = column[j];
-        const auto factors = run_of<T, size / 32>([&](int s) { return s < slot ? T{} : column[32 * s + lane]; });
-        column += size - 1 - j;
+#pragma unroll 1
+      for (int first = 0; first < min(rows - 32 * slot, 32); first += 4) {
 #pragma unroll
-        for (side& values : sides) {
-          const T solved = scaled(inverse, broadcast_among_32(values[slot], holder));
-          if (lane == holder) values[slot] = solved;
-#pragma unroll
-          for (int s = slot; s < size / 32; ++s) {
-            if (s > slot || lane > holder) values[s] -= factors[s] * solved;
-          }
+        for (int i = 0; i < 4; ++i) {
+          eliminate(sides, column, slot, first + i);
+          column += size - 1 - (32 * slot + first + i);
         }
       }
     }
   }
 
  private:
+  /// Solves the row that lane `holder` has in that slot, and takes its column from the rows below.
+  template <std::size_t N>
+  __device__ __forceinline__ static void eliminate(std::array<side, N>& sides, const T* column, int slot, int holder) {
+    const int lane = static_cast<int>(threadIdx.x % 32);
+    const T inverse = column[32 * slot + holder];
+    const auto factors = run_of<T, size / 32>([&](int s) { return s < slot ? T{} : column[32 * s + lane]; });
+#pragma unroll
+    for (side& values : sides) {
+      const T solved = scaled(inverse, broadcast_among_32(values[slot], holder));
+      if (lane == holder) values[slot] = solved;
+#pragma unroll
+      for (int s = 0; s < size / 32; ++s) {
+        if (s > slot || (s == slot && lane > holder)) values[s] -= factors[s] * solved;
+      }
+    }
+  }
+
   __device__ T& at(int i, int j) { return packed_[i + j * size - j * (j + 1) / 2]; }
 
   T packed_[size * (size + 1) / 2];

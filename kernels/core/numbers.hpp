@@ -3,6 +3,7 @@
 
 #include <gantry/formats.hpp>
 
+#include <bit>
 #include <cmath>
 #include <type_traits>
 
@@ -66,7 +67,10 @@ constexpr T number(real_of<T> real, [[maybe_unused]] real_of<T> imaginary = 0) {
 
 template <class T>
 constexpr T conjugate_if(bool is_wanted, T x) {
-  return number<T>(real_part(x), is_wanted ? -imaginary_part(x) : imaginary_part(x));
+  // On the bits, since negating an f64 takes a turn in the unit that multiplies.
+  using bits = std::conditional_t<sizeof(real_of<T>) == 8, std::uint64_t, std::uint32_t>;
+  const bits sign = bits{is_wanted} << (8 * sizeof(bits) - 1);
+  return number<T>(real_part(x), std::bit_cast<real_of<T>>(std::bit_cast<bits>(imaginary_part(x)) ^ sign));
 }
 
 /// A factor that happens to be real keeps an infinity in one part of x from spoiling the other.

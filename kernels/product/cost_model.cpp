@@ -39,7 +39,7 @@ constexpr loop_cost fma_general = {5300, 8400};
 constexpr loop_cost fma_packed[] = {{1430, 4900}, {3600, 17000}};  // 64 and 128 wide.
 
 // The wide loop's resident blocks share its arithmetic: real multiply-adds in a clock, on small tiles and on large.
-constexpr double wide_mma_rates[] = {108, 120};
+constexpr double wide_mma_rates[] = {108, 118};
 constexpr double wide_fma_rate = 50;
 constexpr double wide_alone = 1.25;  // What a block loses with no other to fill its pauses.
 constexpr double wide_start = 3000;

@@ -211,12 +211,7 @@ bound_launch<product> plan_fma_loop(const product& shape, const product_method& 
   return {clusters_along_yz(tiles.count(), method.splits).with(block(fma_threads)),
           method.loop == main_loop::packed_fma ? with_packed_access(shape.left.values.type, packed) : general,
           [=](const product& problem) {
-            const auto is_along_k = [](const product_operand& operand) {
-              const arrangement found = arrangement_of(operand);
-              return found == arrangement::scattered ? operand.values.column_stride == 1
-                                                     : found == arrangement::along_k;
-            };
-            return fma_problem{problem, tiles, is_along_k(problem.left), is_along_k(problem.right)};
+            return fma_problem{problem, tiles, follows_k(problem.left), follows_k(problem.right)};
           }};
 }
 

@@ -122,4 +122,10 @@ inline arrangement arrangement_of(const product_operand& operand) {
   return is_across ? arrangement::across_k : arrangement::scattered;
 }
 
+/// Whether neighbouring threads should read along k, however the operand is aligned.
+inline bool follows_k(const product_operand& operand) {
+  const arrangement found = arrangement_of(operand);
+  return found == arrangement::scattered ? operand.values.column_stride == 1 : found == arrangement::along_k;
+}
+
 }  // namespace gantry::detail

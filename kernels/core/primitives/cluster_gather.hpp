@@ -19,8 +19,9 @@ class cluster_gather {
   /// Tells the cluster that this block has started. Done first thing, it is long past when gather() needs it.
   __device__ static void open() {
 #if __CUDA_ARCH__ >= 900
+    if (threadIdx.x == 0) landed().initialise(1);
+    __syncwarp();  // ptxas makes that the whole warp's instruction, and racecheck then sees two threads.
     if (threadIdx.x == 0) {
-      landed().initialise(1);
       landed().arrive_expecting(gridDim.x * sizeof(T));
       hopper::mbarrier::publish();
     }

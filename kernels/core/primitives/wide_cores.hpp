@@ -1,6 +1,6 @@
 // The f64 matrix instructions and plain fused multiply-adds behind one face: a warp adds the product of two slabs to
-// 16 by 16 sums. A slab is 16 lines by `depth` places along k, of which a lane holds one place, and lines that
-// are evenly spaced from its first.
+// 16 by 16 sums. A slab is 16 lines by `depth` places along k. Each core says where in it a lane's first element is,
+// and how far from that its others are.
 #pragma once
 
 #include "kernels/core/primitives/matrix_cores.hpp"
@@ -26,6 +26,11 @@ struct fma_core {
     return {IsLeft ? lane() / 4 : lane() % 4, 0};
   }
 
+  template <bool IsLeft>
+  static constexpr slab_position next_held(int i) {
+    return {(IsLeft ? 8 : 4) * i, 0};
+  }
+
   template <class Real>
   __device__ __forceinline__ static void multiply_add(std::array<Real, 8>& d, const std::array<Real, 2>& left,
                                                       const std::array<Real, 4>& right) {
@@ -36,9 +41,9 @@ struct fma_core {
 
 #if !defined(__HIP__)
 
-/// On an H100, a loop of m16n8k4 reaches 65 TFLOP/s, and one of m16n8k8 reaches 62.
+/// An H100 runs m16n8k4 in 16 clocks, but a warp can issue only one in 26. So this takes m16n8k8.
 struct f64_mma_sync_core {
-  static constexpr int lanes = 32, depth = 4, held_left = 2, held_right = 2;
+  static constexpr int lanes = 32, depth = 8, held_left = 4, held_right = 4;
 
   template <class Real>
   using sum = double;
@@ -48,24 +53,30 @@ struct f64_mma_sync_core {
     return {mma_sync_core::line_of(0), mma_sync_core::chunk()};
   }
 
+  template <bool IsLeft>
+  static constexpr slab_position next_held(int i) {
+    return {i % 2 * 8, i / 2 * 4};
+  }
+
   __device__ static sum_position position_of(int i) { return mma_sync_core::position_of(i); }
 
   __device__ __forceinline__ static void multiply_add([[maybe_unused]] std::array<double, 8>& d,
-                                                      [[maybe_unused]] const std::array<double, 2>& left,
-                                                      [[maybe_unused]] const std::array<double, 2>& right) {
+                                                      [[maybe_unused]] const std::array<double, 4>& left,
+                                                      [[maybe_unused]] const std::array<double, 4>& right) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
 #if !defined(__CUDACC__)
-      host::mma_sync_f64(&d[4 * half], left, right[half]);
+      host::mma_sync_f64(&d[4 * half], left, {right[half], right[half + 2]});
 #elif __CUDA_ARCH__ >= 900
-      asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
           : "+d"(d[4 * half]), "+d"(d[4 * half + 1]), "+d"(d[4 * half + 2]), "+d"(d[4 * half + 3])
-          : "d"(left[0]), "d"(left[1]), "d"(right[half]));
+          : "d"(left[0]), "d"(left[1]), "d"(left[2]), "d"(left[3]), "d"(right[half]), "d"(right[half + 2]));
 #elif __CUDA_ARCH__ >= 800
-      for (int i = 0; i < 2; ++i) {
+      for (int i = 0; i < 4; ++i) {
         asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-            : "+d"(d[4 * half + 2 * i]), "+d"(d[4 * half + 2 * i + 1])
-            : "d"(left[i]), "d"(right[half]));
+            : "+d"(d[4 * half + i % 2 * 2]), "+d"(d[4 * half + i % 2 * 2 + 1])
+            : "d"(left[i]), "d"(right[half + i / 2 * 2]));
       }
 #else
       platform::trap();
@@ -86,6 +97,11 @@ struct f64_mfma_core {
   template <bool IsLeft>
   __device__ static slab_position first_held() {
     return {mfma_core::line_of(0), mfma_core::chunk()};
+  }
+
+  template <bool IsLeft>
+  static constexpr slab_position next_held(int /*i*/) {
+    return {};
   }
 
   /// Unlike those of the narrower types, a lane's rows lie 4 apart.

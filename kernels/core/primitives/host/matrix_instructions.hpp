@@ -78,21 +78,19 @@ void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a, const st
   __syncwarp();
 }
 
-// Both vendors' f64 instructions take 4 places along k.
+inline thread_local double left_f64[16][8], right_f64[16][8];
 
-inline thread_local double left_f64[16][4], right_f64[16][4];
-
-inline void add_f64_product(double& sum, int row, int column) {
-  for (int i = 0; i < 4; ++i) sum += left_f64[row][i] * right_f64[column][i];
+inline void add_f64_product(double& sum, int row, int column, int k) {
+  for (int i = 0; i < k; ++i) sum += left_f64[row][i] * right_f64[column][i];
 }
 
-/// m16n8k4
-inline void mma_sync_f64(double* d, const std::array<double, 2>& a, double b) {
+/// m16n8k8
+inline void mma_sync_f64(double* d, const std::array<double, 4>& a, const std::array<double, 2>& b) {
   const int group = lane() / 4, in_group = lane() % 4;
-  for (int i = 0; i < 2; ++i) left_f64[group + 8 * i][in_group] = a[i];
-  right_f64[group][in_group] = b;
+  for (int i = 0; i < 4; ++i) left_f64[group + i % 2 * 8][in_group + i / 2 * 4] = a[i];
+  for (int i = 0; i < 2; ++i) right_f64[group][in_group + i * 4] = b[i];
   __syncwarp();
-  for (int i = 0; i < 4; ++i) add_f64_product(d[i], group + i / 2 * 8, 2 * in_group + i % 2);
+  for (int i = 0; i < 4; ++i) add_f64_product(d[i], group + i / 2 * 8, 2 * in_group + i % 2, 8);
   __syncwarp();
 }
 
@@ -102,7 +100,7 @@ inline void mfma_f64(std::array<double, 4>& d, double a, double b) {
   left_f64[line][quarter] = a;
   right_f64[line][quarter] = b;
   __syncwarp();
-  for (int i = 0; i < 4; ++i) add_f64_product(d[i], 4 * i + quarter, line);
+  for (int i = 0; i < 4; ++i) add_f64_product(d[i], 4 * i + quarter, line, 4);
   __syncwarp();
 }
 
