@@ -55,9 +55,12 @@ if(TARGET gantry_kernels AND NOT GANTRY_SANITIZE)
            -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")
   set_tests_properties(package PROPERTIES LABELS no_device)
 
-  # Built in the tree as well, so that it is linted, and run on a GPU.
+  # Built in the tree as well, so that they are linted, and run on a GPU.
   add_executable(test-user)
   gantry_kernel_sources(test-user package/user.hip)
   target_link_libraries(test-user PRIVATE gantry::kernels)
   gantry_device_test(user test-user)
+  add_executable(test-solver package/solver.cpp)
+  target_link_libraries(test-solver PRIVATE gantry::hipblas)
+  gantry_device_test(solver test-solver)
 endif()

@@ -7,3 +7,6 @@ find_package(gantry REQUIRED)
 add_executable(user)
 gantry_kernel_sources(user user.hip)
 target_link_libraries(user PRIVATE gantry::kernels)
+
+add_executable(solver solver.cpp)
+target_link_libraries(solver PRIVATE gantry::hipblas)

@@ -18,4 +18,5 @@ run("${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}" -B "${work}/user" -G "${GE
 run("${CMAKE_COMMAND}" --build "${work}/user")
 if(RUNS)
   run("${work}/user/user")
+  run("${work}/user/solver")
 endif()
