@@ -60,6 +60,11 @@ const std::vector<family>& families() {
       {"iamax", "N", {}, "", make_iamax_row, wide},
       {"softmax", "ROWSxCOLUMNS", {}, "", make_softmax_row},
       {"rms_norm", "ROWSxCOLUMNS", {}, "", make_rms_norm_row},
+      {"layer_norm", "ROWSxCOLUMNS", {}, "", make_layer_norm_row},
+      {"max_pool", "NxCxHxW", {"k3s2", "k2s2", "k3s1"}, "the window's side and stride", make_max_pool_row},
+      {"interpolate", "NxCxHxW", {"x2", "x3", "x4"}, "the bilinear scale", make_interpolate_row},
+      {"reduce_sum", "ROWSxCOLUMNS", {"axis0", "axis1"}, "the axis that is summed", make_reduce_sum_row},
+      {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
   };
   return all;
 }
@@ -175,6 +180,12 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"axpy/f32", "268435456", "65536"},
       {"nrm2/f32", "268435456", "262144"},
       {"iamax/f32", "268435456", "262144"},
+      {"layer_norm/bf16", "32768x4096", "16x4096"},
+      {"layer_norm/bf16", "2048x131072", "2x65536"},
+      {"max_pool/bf16", "64x256x112x112/k3s2", "1x32x28x28/k3s2"},
+      {"interpolate/bf16", "64x256x56x56/x2", "1x32x14x14/x2"},
+      {"reduce_sum/f32", "16384x16384/axis0", "256x256/axis0"},
+      {"transpose/bf16", "16384x16384", "256x256"},
   };
   words names{"launch/prepared", "launch/checked"};
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);

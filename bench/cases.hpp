@@ -48,5 +48,10 @@ row make_iamax_row(const bench_case& spec, stopwatch& clock);
 row make_dot_row(const bench_case& spec, stopwatch& clock);
 row make_softmax_row(const bench_case& spec, stopwatch& clock);
 row make_rms_norm_row(const bench_case& spec, stopwatch& clock);
+row make_layer_norm_row(const bench_case& spec, stopwatch& clock);
+row make_max_pool_row(const bench_case& spec, stopwatch& clock);
+row make_interpolate_row(const bench_case& spec, stopwatch& clock);
+row make_reduce_sum_row(const bench_case& spec, stopwatch& clock);
+row make_transpose_row(const bench_case& spec, stopwatch& clock);
 
 }  // namespace gantry::bench

@@ -42,6 +42,8 @@ struct operation {
   std::int64_t unwritten = 0;  ///< Outputs that must keep their poison.
 };
 
+inline const peer_list copy_only{{}, "a copy is the measure"};
+
 /// With a workspace of its own, as an application would run it.
 template <class Plan, class... Arguments>
 work run_of(stream_ref stream, const Plan& plan, Arguments... arguments) {

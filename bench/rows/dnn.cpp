@@ -77,4 +77,27 @@ row make_rms_norm_row(const bench_case& spec, stopwatch& clock) {
   return made;
 }
 
+row make_layer_norm_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const row_operands data(spec, stream);
+  const std::int64_t columns = data.shape.columns;
+  const random_array gamma(stream, spec.type, columns, 3), beta(stream, spec.type, columns, 4);
+  const host_array gains = gamma.to_host(), biases = beta.to_host();
+  const dnn::layer_norm_attributes attributes{.keep_stats = false};
+  const auto expected = sample_rows(data.src, data.shape, [&](std::vector<double>& values) {
+    double mean = 0, variance = 0;
+    for (const double value : values) mean += value / static_cast<double>(columns);
+    for (const double value : values) variance += (value - mean) * (value - mean) / static_cast<double>(columns);
+    for (std::int64_t i = 0; i < columns; ++i)
+      values[i] = (values[i] - mean) / std::sqrt(variance + attributes.epsilon) * gains[i] + biases[i];
+  });
+
+  const tensor_layout of_a_row(spec.type, {columns});
+  const dnn::layer_norm_plan plan(attributes, {data.layout, data.layout, of_a_row, of_a_row});
+  const auto ours = [=] { plan.run(stream, {data.src.data(), data.dst.data(), gamma.data(), beta.data()}); };
+  row made = make_kernel_row({ours, copy_only, data.dst, expected, columns}, clock);
+  made.bytes = data.bytes() + bytes_of({gamma, beta});
+  return made;
+}
+
 }  // namespace gantry::bench

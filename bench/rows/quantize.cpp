@@ -39,7 +39,7 @@ row make_quantize_row(const bench_case& spec, stopwatch& clock) {
       plan.run(stream, src.data(), dst.data());
     };
   }
-  row made = make_kernel_row({ours, {{}, "a copy is the measure"}, dst, expected, 0}, clock);
+  row made = make_kernel_row({ours, copy_only, dst, expected, 0}, clock);
   made.bytes = bytes_of({src, dst, scales});
   return made;
 }

@@ -2,6 +2,7 @@
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/convert/conversion_launch.hpp"
+#include "kernels/convert/transposition.hpp"
 
 namespace gantry {
 namespace detail {
@@ -23,6 +24,7 @@ class cast_state final : public plan_state {
               .count = src.element_count()};
     lay_out(shape_, src.shape(), {dst, src});
     launch_.emplace(shape_);
+    transposition_ = transposition_launch::between(src, dst);
   }
 
   void run(const context& on, input_pointer src, output_pointer dst) const {
@@ -30,14 +32,17 @@ class cast_state final : public plan_state {
     conversion problem = shape_;
     problem.src.data = const_cast<void*>(require.pointer("src", src, problem.src.type));
     problem.dst.data = require.pointer("dst", dst, problem.dst.type);
-    (*launch_)(on, problem);
+    transposition_ ? (*transposition_)(on, problem.src.data, problem.dst.data) : (*launch_)(on, problem);
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    return transposition_ ? transposition_->launches() : reports_of(launch_);
+  }
 
  private:
   conversion shape_;
   std::optional<conversion_launch> launch_;
+  std::optional<transposition_launch> transposition_;
 };
 
 }  // namespace

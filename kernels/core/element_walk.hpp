@@ -58,6 +58,9 @@ class element_walk {
     return sums;
   }
 
+  /// Of the fastest axis, with those that continue it in every tensor.
+  [[nodiscard]] std::int64_t row_length() const { return rank_ > 0 ? axes_[0].extent : 1; }
+
   /// Whether tensor t's offset is `index / repeats % period`.
   struct pattern {
     bool holds;

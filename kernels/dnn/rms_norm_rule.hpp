@@ -6,7 +6,7 @@ namespace gantry::detail {
 
 struct rms_norm_rule {
   static constexpr float padding = 0;
-  static constexpr bool takes_weights = true;
+  static constexpr int affine_operands = 1;
 
   float epsilon;
 
@@ -23,7 +23,7 @@ struct rms_norm_rule {
 
   __device__ static summary across_warp(summary own) { return warp_sum(own); }
 
-  [[nodiscard]] __device__ auto finish(summary squares, std::int64_t columns) const {
+  [[nodiscard]] __device__ auto finish(summary squares, std::int64_t /*row*/, std::int64_t columns) const {
     return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
   }
 };

@@ -4,11 +4,12 @@
 // read once. Clusters are what stretches this to long rows: 16 blocks hold a mebibyte.
 //
 // A Rule supplies the arithmetic:
-//   padding                what stands beyond the row's end, and changes no summary;
-//   summary, empty()       what is known of part of a row;
-//   fold(summary, tile)    adds a tile to it;
-//   across_warp(summary)   merges those of a warp;
-//   finish(summary, n)     the function from an input to its output.
+//   padding                  what stands beyond the row's end, and changes no summary;
+//   summary, empty()         what is known of part of a row;
+//   fold(summary, tile)      adds a tile to it;
+//   across_warp(summary)     merges those of a warp;
+//   finish(summary, row, n)  the function from an input to its output;
+//   affine_operands          1 where weights may multiply that, and 2 where biases may then be added.
 #pragma once
 
 #include "kernels/core/access.hpp"
@@ -74,6 +75,22 @@ class row_tile {
     }
   }
 
+  /// The same without the padding. Returns how many there were.
+  template <class Visit>
+  __device__ int for_each_in_row(Visit visit) const {
+    int count = 0;
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      if (!is_in_row(i)) continue;
+#pragma unroll
+      for (const float value : Access::widen(held_[i])) visit(value);
+      count += Access::width;
+    }
+    return count;
+  }
+
+  [[nodiscard]] __device__ float first() const { return Access::widen(held_[0])[0]; }
+
   /// A NaN loses.
   [[nodiscard]] __device__ float max() const {
     typename Access::raw largest = held_[0];
@@ -86,14 +103,18 @@ class row_tile {
     return result;
   }
 
-  /// Writes `output_of(value)`, times the column's weight if there are weights.
-  template <bool TakesWeights, class OutputOf>
-  __device__ void store(const row_ref<Access>& row, OutputOf output_of, const row_ref<Access>& weights) const {
-    constexpr int ahead = 2;  // Weights come from L2. Fetching 4 steps ahead spills, and is slower.
-    typename Access::raw factors[Steps];
+  /// Writes `output_of(value)`, times the column's weight and plus its bias, where there are any.
+  template <int AffineOperands, class OutputOf>
+  __device__ void store(const row_ref<Access>& row, OutputOf output_of, const row_ref<Access>& weights,
+                        const row_ref<Access>& biases) const {
+    constexpr int ahead =
+        AffineOperands > 1 && Steps > 4 ? 1 : 2;  // They come from L2. More would spill, and be slower.
+    typename Access::raw factors[Steps], addends[Steps];
     const auto fetch = [&](int i) {
-      if (TakesWeights && i < Steps)
+      if (AffineOperands > 0 && i < Steps)
         factors[i] = weights.exists() && is_in_row(i) ? weights.load(column(i)) : filled_with(1);
+      if (AffineOperands > 1 && i < Steps)
+        addends[i] = biases.exists() && is_in_row(i) ? biases.load(column(i)) : filled_with(0);
     };
 #pragma unroll
     for (int i = 0; i < ahead; ++i) fetch(i);
@@ -102,8 +123,11 @@ class row_tile {
       if (!is_in_row(i)) return;
       auto values = Access::widen(held_[i]);
 #pragma unroll
-      for (int e = 0; e < Access::width; ++e)
-        values[e] = output_of(values[e]) * (TakesWeights ? Access::widen(factors[i])[e] : 1);
+      for (int e = 0; e < Access::width; ++e) {
+        values[e] = output_of(values[e]);
+        if constexpr (AffineOperands > 0) values[e] *= Access::widen(factors[i])[e];
+        if constexpr (AffineOperands > 1) values[e] += Access::widen(addends[i])[e];
+      }
       row.store(column(i), values);
       fetch(i + ahead);
     }
@@ -132,7 +156,8 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   if (row >= problem.rows) return;
   const team_reduction across_team(Rule::empty());
   take_turn();
-  const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0);
+  const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0),
+      biases(problem.biases, 0);
 
   // 1. Summarise.
   row_tile<Access, Steps> tile;
@@ -144,11 +169,11 @@ __global__ void __launch_bounds__(max_row_threads, 2)
     if (start + tile.length() >= problem.columns) break;
   }
   summary = across_team(summary, [](auto own) { return Rule::across_warp(own); });
-  const auto output_of = problem.rule.finish(summary, problem.columns);
+  const auto output_of = problem.rule.finish(summary, row, problem.columns);
 
   // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.
   for (;;) {
-    tile.template store<Rule::takes_weights>(dst, output_of, weights);
+    tile.template store<Rule::affine_operands>(dst, output_of, weights, biases);
     if (start == 0) break;
     start -= tile.length();
     tile.load(src, start, problem.columns, Rule::padding);

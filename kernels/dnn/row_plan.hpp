@@ -3,10 +3,12 @@
 
 #include <gantry/launch/occupancy.hpp>
 
-#include "kernels/core/plan_state.hpp"
+#include <functional>
+
 #include "kernels/core/primitives/built_for.hpp"
 #include "kernels/dnn/row_kernel.hpp"
 #include "kernels/dnn/row_tuning.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
 
 namespace gantry::detail {
 
@@ -14,12 +16,13 @@ template <class Rule>
 class row_plan final : public plan_state {
  public:
   /// Axes `first` up to but not including `last` run along the row.
-  row_plan(checks require, Rule rule, const tensor_layout& src, const std::optional<tensor_layout>& weights,
-           const tensor_layout& dst, int first, int last)
+  row_plan(tensor_checks require, const Rule& rule, const tensor_layout& src, const tensor_layout& dst, int first,
+           int last, const std::optional<tensor_layout>& weights = {}, const std::optional<tensor_layout>& biases = {})
       : require_(require) {
-    require.type("src's type", src.type(), working_types);
-    require.type("dst's type", dst.type(), working_types);
-    if (weights) require.type("gamma's type", weights->type(), working_types);
+    require.working_type("src", src);
+    require.working_type("dst", dst);
+    if (weights) require.working_type("gamma", *weights);
+    if (biases) require.working_type("beta", *biases);
     require.output("dst", dst, src.shape());
     if (src.element_count() == 0) return;
 
@@ -30,6 +33,7 @@ class row_plan final : public plan_state {
     problem_.src = {src, first, last};
     problem_.dst = {dst, first, last};
     if (weights) problem_.weights = {*weights, 0, weights->rank()};
+    if (biases) problem_.biases = {*biases, 0, biases->rank()};
 
     constexpr int general_steps = 4;
     kernels_.general = plan_launch(schedule_rows(capabilities(), problem_.rows, problem_.columns, general_steps).team,
@@ -37,19 +41,23 @@ class row_plan final : public plan_state {
 
     const data_type type = src.type();
     if (problem_.src.is_packed(type) && problem_.dst.is_packed(type) &&
-        (!weights || problem_.weights.is_packed(type))) {
+        (!weights || problem_.weights.is_packed(type)) && (!biases || problem_.biases.is_packed(type))) {
       kernels_.tuned = with_packed_access(
           type, [&](auto access) { return this->template plan_tuned<typename decltype(access)::type>(); });
     }
   }
 
-  void run(const context& on, input_pointer src, input_pointer weights, output_pointer dst) const {
+  /// `bind_rule` gives the rule any pointers of its own.
+  void run(const context& on, input_pointer src, output_pointer dst, input_pointer weights = {},
+           input_pointer biases = {}, const std::function<void(Rule&)>& bind_rule = {}) const {
     if (!kernels_.has_work()) return;
     row_problem<Rule> problem = problem_;
-    problem.src.data = const_cast<void*>(require_.pointer("src", src, problem.src.type));
-    problem.dst.data = require_.pointer("dst", dst, problem.dst.type);
-    problem.weights.data = const_cast<void*>(require_.optional_pointer("gamma", weights, problem.weights.type));
-    kernels_.pick(are_pack_aligned(src.address, weights.address, dst.address))(on, problem);
+    problem.src.bind(require_, "src", src);
+    problem.dst.bind(require_, "dst", dst);
+    problem.weights.bind(require_, "gamma", weights);
+    problem.biases.bind(require_, "beta", biases);
+    if (bind_rule) bind_rule(problem.rule);
+    kernels_.pick(are_pack_aligned(src.address, dst.address, weights.address, biases.address))(on, problem);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }

@@ -22,6 +22,12 @@ struct row_operand {
     }
   }
 
+  /// One that was not planned takes only a null pointer.
+  template <class Void>
+  void bind(const checks& require, const char* field, typed_pointer<Void> given) {
+    data = const_cast<void*>(require.optional_pointer(field, typed<const void>(given.address, given.type), type));
+  }
+
   /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer.
   [[nodiscard]] bool is_packed(data_type as) const {
     const int pack = element_type(as).per_pack();
@@ -34,7 +40,8 @@ template <class Rule>
 struct row_problem {
   std::int64_t rows = 0, columns = 0;
   Rule rule;
-  row_operand src, dst, weights;  ///< Weights are one row that multiplies every output, or null.
+  row_operand src, dst;
+  row_operand weights, biases;  ///< Each is one row, which multiplies every output or is added to it; or null.
 };
 
 }  // namespace gantry::detail

@@ -9,11 +9,11 @@ namespace {
 using state_type = detail::row_plan<detail::softmax_rule>;
 
 auto plan_softmax(const softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
-  constexpr detail::checks require{"softmax"};
+  constexpr detail::tensor_checks require{"softmax"};
   const int axis = require.axis("axis", attributes.axis, src.rank());
   require.choice("mode", attributes.mode, {"none", "inf_as_zero"});
   const detail::softmax_rule rule{attributes.mode == softmax_mode::inf_as_zero};
-  return std::make_shared<state_type>(require, rule, src, std::nullopt, dst, axis, axis + 1);
+  return std::make_shared<state_type>(require, rule, src, dst, axis, axis + 1);
 }
 
 }  // namespace
@@ -22,13 +22,12 @@ softmax_plan::softmax_plan(const softmax_attributes& attributes, const tensor_la
     : plan(plan_softmax(attributes, src, dst)) {}
 
 void softmax_plan::run(const context& on, input_pointer src, output_pointer dst) const {
-  state<state_type>().run(on, src, nullptr, dst);
+  state<state_type>().run(on, src, dst);
 }
 
 void softmax(const context& on, const softmax_attributes& attributes, const const_tensor_view& src,
              const tensor_view& dst) {
-  const scoped_device on_device(on.stream().device());
-  softmax_plan(attributes, src.layout, dst.layout).run(on, src.data, dst.data);
+  detail::plan_and_run<softmax_plan>(on, attributes, src, dst);
 }
 
 }  // namespace gantry::dnn

@@ -9,7 +9,7 @@ namespace gantry::detail {
 
 struct softmax_rule {
   static constexpr float padding = -std::numeric_limits<float>::infinity();
-  static constexpr bool takes_weights = false;
+  static constexpr int affine_operands = 0;
 
   bool inf_as_zero;
 
@@ -41,7 +41,7 @@ struct softmax_rule {
     return {max, warp_sum(sum_under(max, own))};
   }
 
-  [[nodiscard]] __device__ auto finish(summary row, std::int64_t /*columns*/) const {
+  [[nodiscard]] __device__ auto finish(summary row, std::int64_t /*number*/, std::int64_t /*columns*/) const {
     const float scale = inf_as_zero && row.sum == 0 ? 0 : 1 / row.sum;
     return [scale, from = origin(row.max)](float x) { return fast_exp(x - from) * scale; };
   }

@@ -40,7 +40,7 @@ __device__ __forceinline__ void accumulate(wide_sums<Core, T, Tile>& sums, const
   wide_stage<Core, T, Tile.columns, false, IsRightAlongK> right(problem.common, problem.right, tile.batch, tile.column,
                                                                 steps.first, sums.first_column());
   constexpr int ahead = wide_tile::stages - 1, stage_bytes = (Tile.rows + Tile.columns) * wide_tile::step_bytes;
-  std::byte* const ring = shared_memory<std::byte>();
+  auto* const ring = shared_memory<std::byte>();
 
 #pragma unroll 1
   for (int step = steps.first - ahead, stage = 0; step < steps.end; ++step) {

@@ -29,6 +29,7 @@ endif()
 
 if(NOT GANTRY_ORACLES)
   skip_suite(conformance "GANTRY_ORACLES is not set")
+  skip_suite(onnx "GANTRY_ORACLES is not set")
   return()
 endif()
 
@@ -40,11 +41,16 @@ endif()
 find_library(GANTRY_ONNX_LIBRARY onnx_proto REQUIRED)
 find_library(GANTRY_PROTOBUF_LIBRARY protobuf REQUIRED)
 
-gantry_test(conformance SOURCES formats_test.cpp onnx_case.cpp onnx_test.cpp
-  LIBRARIES gantry_test_tensors "${GANTRY_DNNL_LIBRARY}" "${GANTRY_ONNX_LIBRARY}" "${GANTRY_PROTOBUF_LIBRARY}")
-# After the system's headers, since the prefix has another protobuf. Its libstdc++ is newer, and is found at run time.
+gantry_test(conformance SOURCES formats_test.cpp LIBRARIES gantry_test_tensors "${GANTRY_DNNL_LIBRARY}")
+# After the system's headers, which the prefix has copies of. Its libstdc++ is newer, and is found at run time.
 target_compile_options(test-conformance PRIVATE "SHELL:-idirafter \"${GANTRY_ORACLES}/include\"")
 target_link_options(test-conformance PRIVATE LINKER:--allow-shlib-undefined)
-target_compile_definitions(test-conformance PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx
-  GANTRY_ONNX_CASES="${onnx_cases}" GANTRY_ORACLE_PYTHON="${GANTRY_ORACLES}/bin/python"
+target_compile_definitions(test-conformance PRIVATE GANTRY_ORACLE_PYTHON="${GANTRY_ORACLES}/bin/python"
   GANTRY_ML_DTYPES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/ml_dtypes_oracle.py")
+
+add_executable(gantry-onnx-check onnx_case.cpp onnx_check.cpp onnx_operators.cpp)
+target_link_libraries(gantry-onnx-check PRIVATE gantry_test_tensors "${GANTRY_ONNX_LIBRARY}" "${GANTRY_PROTOBUF_LIBRARY}")
+target_compile_definitions(gantry-onnx-check PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+gantry_warnings(gantry-onnx-check)
+gantry_device_test(onnx "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:gantry-onnx-check> "-DCASES=${onnx_cases}"
+                   "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/onnx_check.cmake")

@@ -81,6 +81,22 @@ TEST_F(large, rows_of_a_norm) {
   EXPECT_EQ(last_of(x), 64);
 }
 
+TEST_F(large, passes_over_a_tensor) {
+  const const_tensor_view matrix(x.data(), {rows, columns}), images(x.data(), {rows / 8, 8, 64, 64});
+  const auto expect_last = [](float wanted, const dimensions& shape, const std::function<void(tensor_view)>& run) {
+    const tensor_layout layout(data_type::bf16, shape);
+    const auto y = filled_with_zeros(layout.element_count());
+    run({y.data(), layout});
+    EXPECT_EQ(last_of(y), wanted);
+  };
+  expect_last(9, {rows, columns}, [&](auto y) { dnn::unary({}, {dnn::unary_function::square}, matrix, y); });
+  expect_last(3, {columns}, [&](auto y) { dnn::reduce({}, {.axes = {0}}, matrix, y); });
+  expect_last(3, {}, [&](auto y) { dnn::reduce({}, {.axes = {0, 1}}, matrix, y); });
+  expect_last(3, {columns, rows}, [&](auto y) { dnn::transpose({}, {{1, 0}}, matrix, y); });
+  expect_last(3, {rows / 8, 7, 63, 64}, [&](auto y) { dnn::pool({}, {.kernel = {2, 2}}, images, y); });
+  expect_last(3, {rows / 8, 9, 64, 64}, [&](auto y) { dnn::interpolate({}, {.sizes = {9, 64}}, images, y); });
+}
+
 TEST_F(large, one_row_of_a_softmax) {
   buffer_view(x.data() + size - 1, 1).copy_from(std::vector{bf16(64.0f)});
   dnn::softmax({}, {.axis = 0}, {x.data(), {size}}, {x.data(), {size}});

@@ -2,8 +2,16 @@
 #pragma once
 
 #include <gantry/core/cast.hpp>
+#include <gantry/dnn/binary.hpp>
+#include <gantry/dnn/interpolate.hpp>
+#include <gantry/dnn/layer_norm.hpp>
 #include <gantry/dnn/matmul.hpp>
+#include <gantry/dnn/per_channel.hpp>
+#include <gantry/dnn/pool.hpp>
 #include <gantry/dnn/quantize.hpp>
+#include <gantry/dnn/rearrange.hpp>
+#include <gantry/dnn/reduce.hpp>
 #include <gantry/dnn/rms_norm.hpp>
 #include <gantry/dnn/softmax.hpp>
+#include <gantry/dnn/unary.hpp>
 #include <gantry/launch.hpp>

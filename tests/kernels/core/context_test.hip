@@ -36,26 +36,39 @@ std::vector<operation<bf16>> every_operation(bf16 /*type*/) {
       blas::gemv(on, transpose, side, side, alpha, x, side, x, 1, 0, y, 1);
     };
   };
-  return {{"gemm", 4 * side,
-           [](auto& on, auto x, auto alpha, auto y) {
-             blas::gemm(on, op::none, op::none, side, side, side, alpha, x, side, x, side, 0, y, side);
-           }},
-          {"matmul", 4 * side + 2,
-           [](auto& on, auto x, auto, auto y) {
-             dnn::matmul(on, {}, {{x, {side, side}}, {x, {side, side}}, {y, {side, side}}, {{x, {side}}}});
-           }},
-          {"cast", 2, [](auto& on, auto x, auto, auto y) { cast(on, {}, {x, {size}}, {y, {size}}); }},
-          {"quantize_to_fit", float(bf16(2.0f / 127)),  // The scale.
-           [](auto& on, auto x, auto, auto y) {
-             dnn::quantize_to_fit(on, {}, {x, {size}}, {y + 8, {data_type::s8, {size}}}, {y, {1}});
-           }},
-          {"gemv", 4 * side, gemv(op::none)},
-          {"gemv transposed", 4 * side, gemv(op::transpose)},
-          {"dot", 4 * size, [](auto& on, auto x, auto, auto y) { blas::dot(on, size, x, 1, x, 1, y); }},
-          {"softmax", 1.0f / side,
-           [](auto& on, auto x, auto, auto y) { dnn::softmax(on, {}, {x, {side, side}}, {y, {side, side}}); }},
-          {"rms_norm", 1,
-           [](auto& on, auto x, auto, auto y) { dnn::rms_norm(on, {}, {x, {side, side}}, {y, {side, side}}); }}};
+  return {
+      {"gemm", 4 * side,
+       [](auto& on, auto x, auto alpha, auto y) {
+         blas::gemm(on, op::none, op::none, side, side, side, alpha, x, side, x, side, 0, y, side);
+       }},
+      {"matmul", 4 * side + 2,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::matmul(on, {}, {{x, {side, side}}, {x, {side, side}}, {y, {side, side}}, {{x, {side}}}});
+       }},
+      {"cast", 2, [](auto& on, auto x, auto, auto y) { cast(on, {}, {x, {size}}, {y, {size}}); }},
+      {"quantize_to_fit", float(bf16(2.0f / 127)),  // The scale.
+       [](auto& on, auto x, auto, auto y) {
+         dnn::quantize_to_fit(on, {}, {x, {size}}, {y + 8, {data_type::s8, {size}}}, {y, {1}});
+       }},
+      {"gemv", 4 * side, gemv(op::none)},
+      {"gemv transposed", 4 * side, gemv(op::transpose)},
+      {"dot", 4 * size, [](auto& on, auto x, auto, auto y) { blas::dot(on, size, x, 1, x, 1, y); }},
+      {"softmax", 1.0f / side,
+       [](auto& on, auto x, auto, auto y) { dnn::softmax(on, {}, {x, {side, side}}, {y, {side, side}}); }},
+      {"unary", 4,
+       [](auto& on, auto x, auto, auto y) { dnn::unary(on, {dnn::unary_function::square}, {x, {size}}, {y, {size}}); }},
+      {"reduce", 2 * side,
+       [](auto& on, auto x, auto, auto y) { dnn::reduce(on, {.axes = {0}}, {x, {side, side}}, {y, {side}}); }},
+      {"transpose", 2,
+       [](auto& on, auto x, auto, auto y) { dnn::transpose(on, {{1, 0}}, {x, {side, side}}, {y, {side, side}}); }},
+      {"pool", 2,
+       [](auto& on, auto x, auto, auto y) { dnn::pool(on, {.kernel = {2}}, {x, {1, 2, side}}, {y, {1, 1, side}}); }},
+      {"interpolate", 2,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::interpolate(on, {.sizes = {3}}, {x, {1, 2, side}}, {y, {1, 3, side}});
+       }},
+      {"rms_norm", 1,
+       [](auto& on, auto x, auto, auto y) { dnn::rms_norm(on, {}, {x, {side, side}}, {y, {side, side}}); }}};
 }
 
 /// Those that work in place do so on x, and then copy it.

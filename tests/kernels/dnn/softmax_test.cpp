@@ -100,5 +100,24 @@ TEST(softmax, refuses_bad_arguments) {
   EXPECT_TRUE(refuses({}, two_by_three, {"src is null"}));
 }
 
+TEST(log_softmax, is_right_on_every_route) {
+  for (const row_case& shape : row_cases()) {
+    if (shape.columns < 31) continue;  // Whose outputs may be too near 0 for a relative slack.
+    expect_rows(
+        shape, 1, 2e-6, [](const auto& src, const auto& dst) { dnn::log_softmax({}, {}, src, dst); },
+        [](std::vector<double>& row) {
+          double sum = 0;
+          for (const double value : row) sum += std::exp(value);
+          for (double& value : row) value -= std::log(sum);
+        });
+  }
+}
+
+TEST(log_softmax, keeps_what_softmax_would_lose) {
+  const buffer x(std::vector{1000.0f, 0.0f, -INFINITY});
+  dnn::log_softmax({}, {}, {x.data(), {3}}, {x.data(), {3}});
+  EXPECT_EQ(x.to_host(), std::vector({0.0f, -1000.0f, -INFINITY}));
+}
+
 }  // namespace
 }  // namespace gantry::test

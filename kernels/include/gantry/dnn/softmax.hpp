@@ -27,4 +27,19 @@ class softmax_plan : public plan {
 void softmax(const context& on, const softmax_attributes& attributes, const const_tensor_view& src,
              const tensor_view& dst);
 
+/// The logarithm of that, which is accurate even where the softmax itself would be 0.
+struct log_softmax_attributes {
+  std::int64_t axis = -1;
+};
+
+class log_softmax_plan : public plan {
+ public:
+  log_softmax_plan(const log_softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
+
+  void run(const context& on, input_pointer src, output_pointer dst) const;
+};
+
+void log_softmax(const context& on, const log_softmax_attributes& attributes, const const_tensor_view& src,
+                 const tensor_view& dst);
+
 }  // namespace gantry::dnn

@@ -1,0 +1,82 @@
+// A tensor seen as a batch of images, and the launch that gives each of its elements a thread.
+#pragma once
+
+#include "kernels/core/division.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
+
+namespace gantry::detail {
+
+/// Of a spatial extent, and of a window's reach. Coordinates then fit an int.
+inline constexpr std::int64_t max_spatial_extent = std::int64_t{1} << 29;
+
+using point = std::array<int, 3>;
+
+/// It always has three spatial axes. Those that the tensor lacks come first, with extent 1.
+struct image {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  int rank = 0;  ///< Of the tensor's own spatial axes.
+  std::int64_t batches = 0, channels = 0, batch_stride = 0, channel_stride = 0;
+  point extents{1, 1, 1};
+  std::array<std::int64_t, 3> strides{};
+
+  image() = default;
+  image(const tensor_checks& require, dnn::data_format format, const char* field, const tensor_layout& layout);
+
+  /// Its own shape, with other spatial extents.
+  [[nodiscard]] dimensions shape_with(dnn::data_format format, const point& spatial) const;
+
+  [[nodiscard]] bool is_empty() const { return batches == 0 || channels == 0 || std::ranges::count(extents, 0) > 0; }
+
+  /// Whether its channels are whole packs of that type, given an aligned pointer.
+  [[nodiscard]] bool is_packed(data_type as) const;
+
+  [[nodiscard]] constexpr std::int64_t offset_of(const point& at) const {
+    return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2];
+  }
+};
+
+struct image_place {
+  bool exists;
+  std::uint32_t batch, channel;
+  point at;
+
+  /// Of this batch and channel, in any image.
+  [[nodiscard]] constexpr std::int64_t start_in(const image& of) const {
+    return batch * of.batch_stride + channel * of.channel_stride;
+  }
+};
+
+/// The two fastest axes in memory are a plane, which the grid's x covers. Its y and z count the planes.
+class image_walk {
+ public:
+  image_walk() = default;
+
+  /// A thread takes `width` channels.
+  image_walk(const tensor_checks& require, const image& output, int width);
+
+  [[nodiscard]] config options() const;
+
+#if GANTRY_COMPILES_KERNELS
+  [[nodiscard]] __device__ image_place own_place() const {
+    const std::uint32_t in_plane = blockIdx.x * blockDim.x + threadIdx.x, plane = blockIdx.z * gridDim.y + blockIdx.y;
+    const std::uint32_t first = in_plane % by_[0], second = in_plane / by_[0], third = plane % by_[1];
+    const std::uint32_t fourth = plane / by_[1] % by_[2], batch = plane / by_[1] / by_[2];
+    const bool exists = in_plane < plane_size_ && plane < planes_;
+    if (are_channels_fastest_) return {exists, batch, first * width_, {int(fourth), int(third), int(second)}};
+    return {exists, batch, fourth, {int(third), int(second), int(first)}};
+  }
+#endif
+
+ private:
+  bool are_channels_fastest_ = false;
+  std::uint32_t width_ = 1, plane_size_ = 0, planes_ = 0;
+  divisor by_[3];  ///< The extents of the fastest axis, and of the third and fourth.
+};
+
+/// A list of one number for each spatial axis, as a point. An empty one, and the axes that are lacking, get
+/// `otherwise`.
+point checked_point(const tensor_checks& require, const char* field, const dimensions& given, int rank, int least,
+                    int otherwise);
+
+}  // namespace gantry::detail

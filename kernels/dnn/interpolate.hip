@@ -1,0 +1,212 @@
+#include <gantry/dnn/interpolate.hpp>
+
+#include "kernels/core/take_turn.hpp"
+#include "kernels/dnn/image_plan.hpp"
+
+namespace gantry::detail {
+
+/// Output o lies at (o slope + start) / unit in src. In whole numbers, so that ties are exact.
+class resampled_axis {
+ public:
+  /// An element of src, and the weight of the one after it.
+  struct source {
+    int index;
+    float fraction;
+  };
+
+  resampled_axis() = default;
+
+  resampled_axis(const dnn::interpolate_attributes& given, std::int64_t in, std::int64_t out)
+      : is_nearest_(given.mode == dnn::interpolation::nearest),
+        last_(static_cast<int>(in - 1)),
+        outputs_(static_cast<int>(out)) {
+    const bool aligns = given.coordinate_transformation_mode == dnn::coordinate_rule::align_corners;
+    slope_ = 2 * (aligns ? in - 1 : in);
+    start_ = aligns ? 0 : in - out;
+    unit_ = 2 * std::max<std::int64_t>(aligns ? out - 1 : out, 1);
+    if (is_nearest_) start_ += unit_ / 2 - (given.nearest_tie == dnn::tie_rule::down ? 1 : 0);
+    is_small_ = slope_ * out + start_ < std::int64_t{1} << 31;
+    by_unit_ = divisor(unit_);
+    per_unit_ = 1 / static_cast<float>(unit_);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ source source_of(int output) const {
+    const std::int64_t position = max(output * slope_ + start_, std::int64_t{0});
+    const auto index = static_cast<int>(is_small_ ? static_cast<std::uint32_t>(position) / by_unit_ : position / unit_);
+    const auto rest = static_cast<int>(position - index * unit_);
+    return {min(index, last_), is_nearest_ || index >= last_ ? 0 : static_cast<float>(rest) * per_unit_};
+  }
+
+  /// The first output whose source's index is at least that.
+  [[nodiscard]] __device__ int first_from(int index) const {
+    if (index <= 0) return 0;
+    if (index > last_ || slope_ == 0) return outputs_;
+    return static_cast<int>(
+        min((max(index * unit_ - start_, std::int64_t{0}) + slope_ - 1) / slope_, std::int64_t{outputs_}));
+  }
+
+  [[nodiscard]] __device__ float weight_of(int index, int output) const {
+    const source found = source_of(output);
+    return found.index == index ? 1 - found.fraction : found.fraction;
+  }
+
+ private:
+  bool is_nearest_ = false, is_small_ = false;
+  int last_ = 0, outputs_ = 0;
+  std::int64_t slope_ = 0, start_ = 0, unit_ = 1;
+  divisor by_unit_;
+  float per_unit_ = 1;
+};
+
+using interpolation_problem = image_problem<std::array<resampled_axis, 3>>;
+
+/// An element of no weight is not read, and so cannot bring a NaN. Its neighbour is read again in its place.
+template <class Access>
+__global__ void __launch_bounds__(256, 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+  const interpolation_problem& problem = in_place(&given);
+  constexpr int width = Access::width;
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const image& src = problem.input;
+  const auto [row, down] = problem.rule[1].source_of(own.at[1]);
+  const auto [column, right] = problem.rule[2].source_of(own.at[2]);
+  const auto [depth, deeper] = src.rank == 3 ? problem.rule[0].source_of(own.at[0]) : resampled_axis::source{};
+  const std::int64_t below = down > 0 ? src.strides[1] : 0, beside = right > 0 ? src.strides[2] : 0;
+  const Access access{src.type};
+  take_turn();
+
+  std::int64_t corner = own.start_in(src) + src.offset_of({depth, row, column});
+  fragment<width> sums{};
+#pragma unroll 1
+  for (int layer = 0; layer < (deeper > 0 ? 2 : 1); ++layer, corner += src.strides[0]) {
+    const auto loaded = run_of<typename Access::raw, 4>(
+        [&](int i) { return access.load(src.data, corner + i / 2 * below + i % 2 * beside); });
+    // An element that is read twice has half of the weight each time, which keeps 0 from meeting infinity.
+    const float lower = down > 0 ? down : 0.5f, later = right > 0 ? right : 0.5f,
+                share = layer == 0 ? 1 - deeper : deeper;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const float weight = share * (i / 2 == 0 ? 1 - lower : lower) * (i % 2 == 0 ? 1 - later : later);
+      const auto values = Access::widen(loaded[i]);
+      sums = run_of<float, width>([&](int e) { return sums[e] + weight * values[e]; });
+    }
+    if (down == 0 && right == 0 && deeper == 0) sums = Access::widen(loaded[0]);
+  }
+  Access{problem.output.type}.store(problem.output.data,
+                                    own.start_in(problem.output) + problem.output.offset_of(own.at), sums);
+}
+
+/// Each element of diff_src gathers from the outputs that it or the one before it is the source of.
+__global__ void __launch_bounds__(256)
+    gather_interpolation_gradients(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+  const interpolation_problem& problem = in_place(&given);
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const image &diff_dst = problem.input, &diff_src = problem.output;
+  const point first = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] - 1); });
+  const point end = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] + 1); });
+  take_turn();
+
+  float sum = 0;
+  for_each_point(first, end, [&](const point& output) {
+    float weight = 1;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) weight *= problem.rule[axis].weight_of(own.at[axis], output[axis]);
+    if (weight != 0)
+      sum += weight *
+             scalar_access{diff_dst.type}.load(diff_dst.data, own.start_in(diff_dst) + diff_dst.offset_of(output));
+  });
+  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at), sum);
+}
+
+namespace {
+
+using state_type = image_plan<std::array<resampled_axis, 3>>;
+
+point resampled_extents(const tensor_checks& require, const dnn::interpolate_attributes& given, const image& src) {
+  require.choice("mode", given.mode, {"nearest", "linear", "bilinear", "trilinear"});
+  require.choice("coordinate_transformation_mode", given.coordinate_transformation_mode,
+                 {"half_pixel", "align_corners"});
+  require.choice("nearest_tie", given.nearest_tie, {"up", "down"});
+  if (const int wanted = static_cast<int>(given.mode); wanted > 1 && wanted != src.rank) {
+    require.refuse("mode = ", wanted == 2 ? "bilinear" : "trilinear", " is for ", wanted, " spatial axes, and src has ",
+                   src.rank, "; use linear");
+  }
+  if (given.sizes.size() > 0) return checked_point(require, "sizes", given.sizes, src.rank, 0, 1);
+  if (std::ssize(given.scales) != src.rank) {
+    require.refuse("there are no sizes, and ", given.scales.size(), " scales; give either for each of the ", src.rank,
+                   " spatial axes");
+  }
+  point extents = src.extents;
+  for (int i = 0; i < src.rank; ++i) {
+    const float scale = given.scales[i], scaled = static_cast<float>(extents.at(3 - src.rank + i)) * scale;
+    if (!(scale > 0 && scaled <= max_spatial_extent))
+      require.refuse("one of scales = ", scale, " must be above 0, and give an extent of at most 2^29");
+    extents.at(3 - src.rank + i) = static_cast<int>(scaled);
+  }
+  return extents;
+}
+
+auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_attributes& given, bool is_backward,
+                        const named_layout& src_side, const named_layout& dst_side) {
+  const auto& [src_field, src] = src_side;
+  const auto& [dst_field, dst] = dst_side;
+  require.working_type(src_field, src);
+  require.working_type(dst_field, dst);
+  const image of_src(require, given.data_format, src_field, src);
+  const point extents = resampled_extents(require, given, of_src);
+  require.shape(dst_field, dst, of_src.shape_with(given.data_format, extents));
+  const named_layout& output = is_backward ? src_side : dst_side;
+  require.output(output.field, output.layout, output.layout.shape());
+  const image of_dst(require, given.data_format, dst_field, dst);
+  if (of_src.is_empty() && !of_dst.is_empty())
+    require.refuse(src_field, " has shape ", src.shape(), ", with nothing to give ", dst.shape());
+
+  interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
+  for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), extents.at(axis)};
+  if (is_backward) return std::make_shared<state_type>(require, true, shape, gather_interpolation_gradients, nullptr);
+  return std::make_shared<state_type>(require, false, shape, interpolate_points<scalar_access>,
+                                      with_packed_access(src.type(), []<class Access>(std::type_identity<Access>) {
+                                        return interpolate_points<Access>;
+                                      }));
+}
+
+}  // namespace
+}  // namespace gantry::detail
+
+namespace gantry::dnn {
+
+dimensions interpolate_shape(const interpolate_attributes& attributes, const dimensions& src) {
+  constexpr detail::tensor_checks require{"interpolate"};
+  const detail::image input(require, attributes.data_format, "src", {data_type::f32, src});
+  return input.shape_with(attributes.data_format, detail::resampled_extents(require, attributes, input));
+}
+
+interpolate_plan::interpolate_plan(const interpolate_attributes& attributes, const tensor_layout& src,
+                                   const tensor_layout& dst)
+    : plan(detail::plan_interpolation({"interpolate"}, attributes, false, {"src", src}, {"dst", dst})) {}
+
+void interpolate_plan::run(const context& on, input_pointer src, output_pointer dst) const {
+  state<detail::state_type>().run(on, src, dst);
+}
+
+interpolate_backward_plan::interpolate_backward_plan(const interpolate_attributes& attributes,
+                                                     const tensor_layout& diff_dst, const tensor_layout& diff_src)
+    : plan(detail::plan_interpolation({"interpolate_backward"}, attributes, true, {"diff_src", diff_src},
+                                      {"diff_dst", diff_dst})) {}
+
+void interpolate_backward_plan::run(const context& on, input_pointer diff_dst, output_pointer diff_src) const {
+  state<detail::state_type>().run(on, diff_dst, diff_src);
+}
+
+void interpolate(const context& on, const interpolate_attributes& attributes, const const_tensor_view& src,
+                 const tensor_view& dst) {
+  detail::plan_and_run<interpolate_plan>(on, attributes, src, dst);
+}
+
+void interpolate_backward(const context& on, const interpolate_attributes& attributes,
+                          const const_tensor_view& diff_dst, const tensor_view& diff_src) {
+  detail::plan_and_run<interpolate_backward_plan>(on, attributes, diff_dst, diff_src);
+}
+
+}  // namespace gantry::dnn

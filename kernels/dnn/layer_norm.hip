@@ -1,0 +1,114 @@
+#include <gantry/dnn/layer_norm.hpp>
+
+#include "kernels/core/optional_operand.hpp"
+#include "kernels/dnn/row_plan.hpp"
+
+namespace gantry::detail {
+
+/// Every sum is of differences from one of the values themselves. So a large mean costs no accuracy, and that of a
+/// constant row is exact.
+struct layer_norm_rule {
+  static constexpr float padding = 0;
+  static constexpr int affine_operands = 2;
+
+  float epsilon;
+  row_operand mean, variance;
+
+  struct summary {
+    float count, mean;
+    float squares;  ///< Of the differences from that mean.
+  };
+
+  __device__ static summary empty() { return {}; }
+
+  template <class Tile>
+  __device__ static summary fold(summary before, const Tile& tile) {
+    const float origin = before.count > 0 ? before.mean : tile.first();
+    float sum = 0, squares = 0;
+    const float count = before.count + static_cast<float>(tile.for_each_in_row([&](float x) {
+                          sum += x - origin;
+                          squares += (x - origin) * (x - origin);
+                        }));
+    const float shift = count > 0 ? __fdividef(sum, count) : 0;
+    return {count, origin + shift, before.squares + squares - shift * sum};
+  }
+
+  __device__ static summary across_warp(summary own) {
+    const float count = warp_sum(own.count);
+    const float origin = warp_max(own.count > 0 ? own.mean : std::numeric_limits<float>::lowest());
+    const float sum = warp_sum(own.count > 0 ? own.count * (own.mean - origin) : 0);
+    const float mean = count > 0 ? origin + __fdividef(sum, count) : 0;
+    return {count, mean, warp_sum(own.squares + own.count * (own.mean - mean) * (own.mean - mean))};
+  }
+
+  [[nodiscard]] __device__ auto finish(summary whole, std::int64_t row, std::int64_t columns) const {
+    const float spread = whole.squares / static_cast<float>(columns);
+    if (mean.data != nullptr && blockIdx.x == 0 && threadIdx.x == 0) {
+      scalar_access{mean.type}.store_element(mean.data, mean.rows.offset(row), whole.mean);
+      scalar_access{variance.type}.store_element(variance.data, variance.rows.offset(row), spread);
+    }
+    return [centre = whole.mean, scale = rsqrtf(spread + epsilon)](float x) { return (x - centre) * scale; };
+  }
+};
+
+namespace {
+
+constexpr tensor_checks require{"layer_norm"};
+
+auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::layer_norm_layouts& layouts) {
+  const dimensions& shape = layouts.src.shape();
+  const int first = require.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
+  require.epsilon(given.epsilon);
+  const auto check = [&](const char* field, const std::optional<tensor_layout>& layout, const char* attribute,
+                         bool is_wanted, const dimensions& wanted) {
+    if (layout.has_value() != is_wanted)
+      require.refuse(field, is_wanted ? " is missing, and " : " is given, and ", attribute,
+                     is_wanted ? " = true" : " = false");
+    if (layout) require.shape(field, *layout, wanted);
+  };
+  const dimensions outer(std::span(shape.begin(), first)), normalised(std::span(shape.begin() + first, shape.end()));
+  check("gamma", layouts.gamma, "use_affine", given.use_affine, normalised);
+  check("beta", layouts.beta, "use_affine", given.use_affine, normalised);
+
+  layer_norm_rule rule{given.epsilon};
+  for (const auto& [field, layout, operand] :
+       {std::tuple{"mean", layouts.mean, &rule.mean}, {"variance", layouts.variance, &rule.variance}}) {
+    check(field, layout, "keep_stats", given.keep_stats, outer);
+    if (!layout) continue;
+    require.working_type(field, *layout);
+    require.output(field, *layout, outer);
+    if (layout->element_count() > 0 && layouts.src.element_count() == 0)
+      require.refuse("src has shape ", shape, ", whose empty rows have no ", field);
+    *operand = {*layout, first, first};
+  }
+  return std::make_shared<row_plan<layer_norm_rule>>(require, rule, layouts.src, layouts.dst, first, shape.size(),
+                                                     layouts.gamma, layouts.beta);
+}
+
+}  // namespace
+}  // namespace gantry::detail
+
+namespace gantry::dnn {
+
+layer_norm_plan::layer_norm_plan(const layer_norm_attributes& attributes, const layer_norm_layouts& layouts)
+    : plan(detail::plan_layer_norm(attributes, layouts)) {}
+
+void layer_norm_plan::run(const context& on, const layer_norm_pointers& pointers) const {
+  state<detail::row_plan<detail::layer_norm_rule>>().run(
+      on, pointers.src, pointers.dst, pointers.gamma, pointers.beta, [&](detail::layer_norm_rule& rule) {
+        rule.mean.bind(detail::require, "mean", pointers.mean);
+        rule.variance.bind(detail::require, "variance", pointers.variance);
+      });
+}
+
+void layer_norm(const context& on, const layer_norm_attributes& attributes, const layer_norm_tensors& tensors) {
+  using detail::data_of, detail::layout_of;
+  const auto& [src, dst, gamma, beta, mean, variance] = tensors;
+  const scoped_device on_device(on.stream().device());
+  layer_norm_plan(attributes,
+                  {src.layout, dst.layout, layout_of(gamma), layout_of(beta), layout_of(mean), layout_of(variance)})
+      .run(on, {src.data, dst.data, data_of(gamma), data_of(beta), mean ? mean->data : nullptr,
+                variance ? variance->data : nullptr});
+}
+
+}  // namespace gantry::dnn

@@ -1,0 +1,79 @@
+// The element-wise skeleton: dst = f(up to three inputs), in any layouts and with any of them broadcast.
+#pragma once
+
+#include <gantry/dnn/binary.hpp>
+#include <gantry/dnn/unary.hpp>
+
+#include "kernels/core/element_walk.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
+
+namespace gantry::detail {
+
+enum class pointwise_kind {
+  unary,
+  gradient_from_src,  ///< The inputs are src or dst, and diff_dst.
+  gradient_from_dst,
+  binary,
+  select,
+  prelu,           ///< src and slope.
+  prelu_gradient,  ///< src, slope and diff_dst.
+  slope_gradient,  ///< src and diff_dst.
+};
+
+/// Those whose derivative follows from their own value.
+constexpr bool can_use_dst(dnn::unary_function function) {
+  using enum dnn::unary_function;
+  return function == clamp || function == elu || function == relu || function == sigmoid || function == sqrt ||
+         function == tanh;
+}
+
+struct pointwise_function {
+  pointwise_kind kind;
+  dnn::unary_function unary{};
+  dnn::binary_function binary{};
+  float alpha = 0, beta = 0;  ///< For clamp, min and max.
+};
+
+struct pointwise_problem {
+  struct operand {
+    void* data;
+    element_type type;
+    std::int64_t stride;  ///< Along the walk's fastest axis.
+  };
+
+  pointwise_function function;
+  int inputs;
+  operand operands[4];  ///< dst, and then the inputs.
+  std::int64_t row_length, runs_per_row, runs;
+  element_walk<4> walk;
+};
+
+/// The same elements, repeated to a shape that they broadcast to.
+tensor_layout broadcast_to(const checks& require, const char* field, const tensor_layout& layout,
+                           const dimensions& shape);
+
+class pointwise_state final : public plan_state {
+ public:
+  /// The inputs broadcast to dst, which must have that shape. Truth values are u8, and all else is a working type.
+  pointwise_state(checks require, const pointwise_function& function, const named_layouts& inputs,
+                  const named_layout& dst, const dimensions& shape);
+
+  /// Checks the pointers, and enqueues nothing.
+  [[nodiscard]] pointwise_problem bind(std::initializer_list<input_pointer> inputs, output_pointer dst) const;
+
+  void launch(const context& on, const pointwise_problem& problem) const;
+
+  void run(const context& on, std::initializer_list<input_pointer> inputs, output_pointer dst) const {
+    launch(on, bind(inputs, dst));
+  }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }
+
+ private:
+  checks require_;
+  const char* fields_[4] = {};
+  pointwise_problem problem_{};
+  std::optional<planned_launch<pointwise_problem>> launch_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,221 @@
+#include <gantry/dnn/pool.hpp>
+
+#include "kernels/core/primitives/max_or_nan.hpp"
+#include "kernels/core/take_turn.hpp"
+#include "kernels/dnn/image_plan.hpp"
+#include "kernels/dnn/windows.hpp"
+
+namespace gantry::detail {
+
+struct pool_rule {
+  windows over;
+  bool averages, counts_pads;
+  float of_nothing;  ///< For a window that holds only padding.
+
+  /// The part of a window that lies in src.
+  struct box {
+    point first, taps;
+    float divisor;
+
+    [[nodiscard]] constexpr bool is_empty() const { return taps[0] <= 0 || taps[1] <= 0 || taps[2] <= 0; }
+  };
+
+  [[nodiscard]] __device__ __forceinline__ box box_of(const point& window, const point& extents) const {
+    box found{.divisor = 1};
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto [first, end] = over.taps_within(axis, window[axis], 0, extents[axis]);
+      found.first[axis] = over.coordinate(axis, window[axis], first);
+      found.taps[axis] = end - first;
+      const int counted =
+          counts_pads ? over.taps_within(axis, window[axis], 0, extents[axis] + over.pads_end[axis]).end : end - first;
+      found.divisor *= static_cast<float>(counted);
+    }
+    return found;
+  }
+};
+
+using pool_problem = image_problem<pool_rule>;
+
+/// Also for 8-bit integers, whose averages are rounded to nearest even.
+struct pooled_access : scalar_access {
+  [[nodiscard]] __device__ float load(const void* base, std::int64_t offset) const {
+    return is_integer(type) ? static_cast<float>(load_integer(base, type, offset)) : load_element(base, offset);
+  }
+
+  __device__ void store(void* base, std::int64_t offset, const fragment<1>& values) const {
+    if (!is_integer(type)) return store_element(base, offset, values[0]);
+    static_cast<std::uint8_t*>(base)[offset] = static_cast<std::uint8_t>(small_integer_code(type, values[0]));
+  }
+};
+
+__device__ __forceinline__ bool beats(float x, float best) { return x > best || (std::isnan(x) && !std::isnan(best)); }
+
+template <class Access>
+__global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
+  const pool_problem& problem = in_place(&given);
+  constexpr int width = Access::width, at_once = 3;
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const pool_rule& rule = problem.rule;
+  const image& src = problem.input;
+  const pool_rule::box box = rule.box_of(own.at, src.extents);
+  const std::int64_t start = own.start_in(src) + src.offset_of(box.first);
+  const auto step = [&](int axis) { return rule.over.dilations[axis] * src.strides[axis]; };
+  const Access access{src.type};
+  take_turn();
+
+  fragment<width> merged;
+  for (float& each : merged) each = rule.averages ? 0 : -std::numeric_limits<float>::infinity();
+#pragma unroll 1
+  for (int depth = 0; depth < box.taps[0]; ++depth) {
+#pragma unroll 1
+    for (int row = 0; row < box.taps[1]; ++row) {
+      const std::int64_t line = start + depth * step(0) + row * step(1);
+#pragma unroll 1
+      for (int tap = 0; tap < box.taps[2]; tap += at_once) {
+        // Past the window's end, its last tap is read again. That changes no maximum.
+        const auto loaded = run_of<typename Access::raw, at_once>(
+            [&](int i) { return access.load(src.data, line + min(tap + i, box.taps[2] - 1) * step(2)); });
+#pragma unroll
+        for (int i = 0; i < at_once; ++i) {
+          const auto values = Access::widen(loaded[i]);
+          if (!rule.averages) {
+            merged = run_of<float, width>([&](int e) { return max_or_nan(merged[e], values[e]); });
+          } else if (tap + i < box.taps[2]) {
+            merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
+          }
+        }
+      }
+    }
+  }
+  if (rule.averages) merged = divided(merged, box.divisor);
+  if (box.is_empty()) merged = run_of<float, width>([&](int) { return rule.of_nothing; });
+  Access{problem.output.type}.store(problem.output.data,
+                                    own.start_in(problem.output) + problem.output.offset_of(own.at), merged);
+}
+
+/// Each element of diff_src gathers from the windows that hold it, which needs no atomics and no saved indices.
+__global__ void __launch_bounds__(256) gather_pool_gradients(const GANTRY_GRID_CONSTANT pool_problem given) {
+  const pool_problem& problem = in_place(&given);
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const pool_rule& rule = problem.rule;
+  const windows& over = rule.over;
+  const image &src = problem.forward_src, &diff_dst = problem.input, &diff_src = problem.output;
+  const auto value_in = [&](const image& of, const point& at) {
+    return scalar_access{of.type}.load(of.data, own.start_in(of) + of.offset_of(at));
+  };
+  const auto padded = [&](int axis) { return own.at[axis] + over.pads_begin[axis]; };
+  const point first = run_of<int, 3>([&](int axis) {
+    return (max(padded(axis) - (over.kernel[axis] - 1) * over.dilations[axis], 0) + over.strides[axis] - 1) /
+           over.strides[axis];
+  });
+  const point end =
+      run_of<int, 3>([&](int axis) { return min(padded(axis) / over.strides[axis] + 1, over.counts[axis]); });
+  take_turn();
+
+  float sum = 0;
+  for_each_point(first, end, [&](const point& window) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if ((padded(axis) - window[axis] * over.strides[axis]) % over.dilations[axis] != 0) return;
+    }
+    const pool_rule::box box = rule.box_of(window, diff_src.extents);
+    if (rule.averages) {
+      sum += value_in(diff_dst, window) / box.divisor;
+      return;
+    }
+    point winner = box.first;
+    float best = value_in(src, winner);
+    for_each_point({}, box.taps, [&](const point& tap) {
+      const point at = run_of<int, 3>([&](int axis) { return box.first[axis] + tap[axis] * over.dilations[axis]; });
+      if (const float value = value_in(src, at); beats(value, best)) best = value, winner = at;
+    });
+    if (winner[0] == own.at[0] && winner[1] == own.at[1] && winner[2] == own.at[2]) sum += value_in(diff_dst, window);
+  });
+  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at), sum);
+}
+
+namespace {
+
+pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes& given, const image& src) {
+  require.choice("function", given.function, {"max", "average"});
+  const bool averages = given.function == dnn::pool_function::average;
+  if (averages != given.exclude_pad.has_value())
+    require.refuse(averages ? "average needs exclude_pad" : "exclude_pad is given, and max takes none");
+  return {{require, given, src}, averages, averages && !given.exclude_pad.value_or(true), 0};
+}
+
+auto plan_forward(const dnn::pool_attributes& given, const tensor_layout& src, const tensor_layout& dst) {
+  using enum data_type;
+  constexpr tensor_checks require{"pool"};
+  require.type("src's type", src.type(), std::array{f32, f16, bf16, s8, u8});
+  require.type("dst's type", dst.type(), std::array{src.type()});
+  const image input(require, given.data_format, "src", src);
+  pool_rule rule = checked_rule(require, given, input);
+  require.output("dst", dst, input.shape_with(given.data_format, rule.over.counts));
+  if (!rule.averages)
+    rule.of_nothing = src.type() == f16    ? -65504.0f
+                      : src.type() == bf16 ? -0x1.FEp127f
+                                           : std::numeric_limits<float>::lowest();
+  const pool_problem shape{.output = {require, given.data_format, "dst", dst}, .input = input, .rule = rule};
+  return std::make_shared<image_plan<pool_rule>>(
+      require, false, shape, pool_windows<pooled_access>,
+      with_packed_access(src.type(), []<class Access>(std::type_identity<Access>) { return pool_windows<Access>; }));
+}
+
+auto plan_backward(const dnn::pool_attributes& given, const tensor_layout& src, const tensor_layout& diff_dst,
+                   const tensor_layout& diff_src) {
+  constexpr tensor_checks require{"pool_backward"};
+  for (const auto& [field, layout] : named_layouts{{"src", src}, {"diff_dst", diff_dst}, {"diff_src", diff_src}})
+    require.working_type(field, layout);
+  const image forward_src(require, given.data_format, "src", src);
+  const pool_rule rule = checked_rule(require, given, forward_src);
+  require.shape("diff_dst", diff_dst, forward_src.shape_with(given.data_format, rule.over.counts));
+  require.output("diff_src", diff_src, src.shape());
+  const pool_problem shape{.output = {require, given.data_format, "diff_src", diff_src},
+                           .input = {require, given.data_format, "diff_dst", diff_dst},
+                           .forward_src = rule.averages ? image() : forward_src,
+                           .rule = rule};
+  return std::make_shared<image_plan<pool_rule>>(require, true, shape, gather_pool_gradients, nullptr);
+}
+
+}  // namespace
+}  // namespace gantry::detail
+
+namespace gantry::dnn {
+
+using state_type = detail::image_plan<detail::pool_rule>;
+
+dimensions pool_shape(const pool_attributes& attributes, const dimensions& src) {
+  constexpr detail::tensor_checks require{"pool"};
+  const detail::image input(require, attributes.data_format, "src", {data_type::f32, src});
+  return input.shape_with(attributes.data_format, detail::windows(require, attributes, input).counts);
+}
+
+pool_plan::pool_plan(const pool_attributes& attributes, const tensor_layout& src, const tensor_layout& dst)
+    : plan(detail::plan_forward(attributes, src, dst)) {}
+
+void pool_plan::run(const context& on, input_pointer src, output_pointer dst) const {
+  state<state_type>().run(on, src, dst);
+}
+
+pool_backward_plan::pool_backward_plan(const pool_attributes& attributes, const tensor_layout& src,
+                                       const tensor_layout& diff_dst, const tensor_layout& diff_src)
+    : plan(detail::plan_backward(attributes, src, diff_dst, diff_src)) {}
+
+void pool_backward_plan::run(const context& on, input_pointer src, input_pointer diff_dst,
+                             output_pointer diff_src) const {
+  state<state_type>().run(on, diff_dst, diff_src, src);
+}
+
+void pool(const context& on, const pool_attributes& attributes, const const_tensor_view& src, const tensor_view& dst) {
+  detail::plan_and_run<pool_plan>(on, attributes, src, dst);
+}
+
+void pool_backward(const context& on, const pool_attributes& attributes, const const_tensor_view& src,
+                   const const_tensor_view& diff_dst, const tensor_view& diff_src) {
+  detail::plan_and_run<pool_backward_plan>(on, attributes, src, diff_dst, diff_src);
+}
+
+}  // namespace gantry::dnn

@@ -1,0 +1,206 @@
+// Each of these is one cast or several, between views of src and dst that have the same shape.
+#include <gantry/core/cast.hpp>
+#include <gantry/dnn/rearrange.hpp>
+
+#include "kernels/core/scratch.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
+
+namespace gantry::dnn {
+namespace {
+
+using detail::tensor_checks;
+
+class copies_state final : public detail::plan_state {
+ public:
+  static constexpr int workspace = -1;
+
+  copies_state(tensor_checks require, std::vector<tensor_layout> srcs, const tensor_layout& dst,
+               const dimensions& shape)
+      : require_(require), srcs_(std::move(srcs)), dst_(dst) {
+    require.output("dst", dst, shape);
+    for (const tensor_layout& src : srcs_) {
+      if (src.type() != dst.type())
+        require.refuse("src's type is ", name_of(src.type()), ", and dst's is ", name_of(dst.type()),
+                       "; cast converts");
+    }
+  }
+
+  /// From one of the inputs or the workspace, to dst at an offset in elements or to the workspace.
+  void add(int input, const tensor_layout& from, const tensor_layout& to, std::optional<std::int64_t> offset_in_dst) {
+    if (from.element_count() == 0) return;
+    copies_.push_back({cast_plan({}, from, to), input, offset_in_dst});
+    if (!offset_in_dst) workspace_bytes_ = to.size_bytes();
+  }
+
+  void run(const context& on, std::span<const input_pointer> srcs, output_pointer dst) const {
+    if (srcs.size() != srcs_.size()) require_.refuse(srcs.size(), " inputs are given, and the plan has ", srcs_.size());
+    if (copies_.empty()) return;
+    for (std::size_t i = 0; i < srcs.size(); ++i) {
+      if (srcs_[i].element_count() > 0) require_.pointer("src", srcs[i], dst_.type());
+    }
+    auto* const first = static_cast<std::byte*>(require_.pointer("dst", dst, dst_.type()));
+    const detail::scratch between(require_, on, workspace_bytes_);
+    for (const auto& [cast, input, offset] : copies_) {
+      cast.run(on, input == workspace ? between.as<const void>() : srcs[input].address,
+               offset ? first + *offset * (bits_of(dst_.type()) / 8) : between.as<std::byte>());
+    }
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return workspace_bytes_; }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    std::vector<launch_report> reports;
+    for (const copy& each : copies_) detail::append(reports, each.cast.launches());
+    return reports;
+  }
+
+ private:
+  struct copy {
+    cast_plan cast;
+    int input;
+    std::optional<std::int64_t> offset_in_dst;
+  };
+
+  tensor_checks require_;
+  std::vector<tensor_layout> srcs_;
+  tensor_layout dst_;
+  std::vector<copy> copies_;
+  std::size_t workspace_bytes_ = 0;
+};
+
+constexpr tensor_checks of_reshape{"reshape"}, of_transpose{"transpose"}, of_concat{"concat"};
+
+auto plan_reshape(const reshape_attributes& given, const tensor_layout& src, const tensor_layout& dst) {
+  auto state = std::make_shared<copies_state>(of_reshape, std::vector{src}, dst, reshape_shape(given, src.shape()));
+  const tensor_layout dense_src(src.type(), src.shape()), dense_dst(dst.type(), dst.shape());
+  if (dst.strides() == dense_dst.strides()) {
+    state->add(0, src, dense_src, 0);
+  } else if (src.strides() == dense_src.strides()) {
+    state->add(0, dense_dst, dst, 0);
+  } else {
+    state->add(0, src, dense_src, std::nullopt);
+    state->add(copies_state::workspace, dense_dst, dst, 0);
+  }
+  return state;
+}
+
+auto plan_transpose(const transpose_attributes& given, const tensor_layout& src, const tensor_layout& dst) {
+  auto state = std::make_shared<copies_state>(of_transpose, std::vector{src}, dst, transpose_shape(given, src.shape()));
+  state->add(0, {src.type(), dst.shape(), transpose_shape(given, src.strides())}, dst, 0);
+  return state;
+}
+
+auto plan_concat(const concat_attributes& given, const std::vector<tensor_layout>& srcs, const tensor_layout& dst) {
+  std::vector<dimensions> shapes(srcs.size());
+  std::ranges::transform(srcs, shapes.begin(), &tensor_layout::shape);
+  auto state = std::make_shared<copies_state>(of_concat, srcs, dst, concat_shape(given, shapes));
+  if (bits_of(dst.type()) < 8)
+    of_concat.refuse("dst's type = ", name_of(dst.type()), " is not offered; use one of 8 bits or more");
+  const int axis = of_concat.axis("axis", given.axis, dst.rank());
+  std::int64_t reached = 0;
+  for (int i = 0; i < std::ssize(srcs); ++i) {
+    state->add(i, srcs[i], {dst.type(), shapes[i], dst.strides()}, reached * dst.strides()[axis]);
+    reached += shapes[i][axis];
+  }
+  return state;
+}
+
+}  // namespace
+
+dimensions reshape_shape(const reshape_attributes& attributes, const dimensions& src) {
+  const std::int64_t count = tensor_layout(data_type::u8, src).element_count();
+  const dimensions& given = attributes.shape;
+  std::vector<std::int64_t> shape(given.begin(), given.end());
+  const auto inferred = std::ranges::find(shape, -1);
+  if (inferred != shape.end()) *inferred = 1;
+  for (int axis = 0; axis < given.size(); ++axis) {
+    if (shape[axis] < 0) of_reshape.refuse("shape = ", given, " may have one -1, and no other negative extent");
+    if (shape[axis] != 0 || !attributes.special_zero) continue;
+    if (axis >= src.size())
+      of_reshape.refuse("shape = ", given, " has a special zero on an axis that src's shape, ", src, ", lacks");
+    shape[axis] = src[axis];
+  }
+  const std::int64_t known = tensor_layout(data_type::u8, shape).element_count();
+  if (inferred != shape.end() ? known == 0 || count % known != 0 : known != count) {
+    of_reshape.refuse("shape = ", given, " does not fit the ", count, " elements of src's shape, ", src);
+  }
+  if (inferred != shape.end()) *inferred = count / known;
+  return shape;
+}
+
+dimensions transpose_shape(const transpose_attributes& attributes, const dimensions& src) {
+  std::vector<std::int64_t> shape;
+  unsigned seen = 0;
+  for (const std::int64_t named : attributes.order) {
+    const int axis = of_transpose.axis("one of order", named, src.size());
+    seen |= 1u << axis;
+    shape.push_back(src[axis]);
+  }
+  if (std::ssize(shape) != src.size() || std::popcount(seen) != src.size()) {
+    of_transpose.refuse("order = ", attributes.order, " must name each of src's ", src.size(), " axes once");
+  }
+  return shape;
+}
+
+dimensions concat_shape(const concat_attributes& attributes, const std::vector<dimensions>& srcs) {
+  if (srcs.empty()) of_concat.refuse("there are no inputs");
+  const int axis = of_concat.axis("axis", attributes.axis, srcs[0].size());
+  std::vector<std::int64_t> shape(srcs[0].begin(), srcs[0].end());
+  std::int64_t total = 0;
+  for (const dimensions& src : srcs) {
+    if (src.size() > axis) shape[axis] = src[axis];
+    if (src != dimensions(shape))
+      of_concat.refuse("the shapes ", srcs[0], " and ", src, " differ beside axis = ", attributes.axis);
+    of_concat.size("an extent", src[axis]);
+    of_concat.size("the joined extent", total += src[axis]);
+  }
+  shape[axis] = total;
+  return shape;
+}
+
+reshape_plan::reshape_plan(const reshape_attributes& attributes, const tensor_layout& src, const tensor_layout& dst)
+    : plan(plan_reshape(attributes, src, dst)) {}
+
+void reshape_plan::run(const context& on, input_pointer src, output_pointer dst) const {
+  state<copies_state>().run(on, {&src, 1}, dst);
+}
+
+transpose_plan::transpose_plan(const transpose_attributes& attributes, const tensor_layout& src,
+                               const tensor_layout& dst)
+    : plan(plan_transpose(attributes, src, dst)) {}
+
+void transpose_plan::run(const context& on, input_pointer src, output_pointer dst) const {
+  state<copies_state>().run(on, {&src, 1}, dst);
+}
+
+concat_plan::concat_plan(const concat_attributes& attributes, const std::vector<tensor_layout>& srcs,
+                         const tensor_layout& dst)
+    : plan(plan_concat(attributes, srcs, dst)) {}
+
+void concat_plan::run(const context& on, const std::vector<input_pointer>& srcs, output_pointer dst) const {
+  state<copies_state>().run(on, srcs, dst);
+}
+
+void reshape(const context& on, const reshape_attributes& attributes, const const_tensor_view& src,
+             const tensor_view& dst) {
+  detail::plan_and_run<reshape_plan>(on, attributes, src, dst);
+}
+
+void transpose(const context& on, const transpose_attributes& attributes, const const_tensor_view& src,
+               const tensor_view& dst) {
+  detail::plan_and_run<transpose_plan>(on, attributes, src, dst);
+}
+
+void concat(const context& on, const concat_attributes& attributes, const std::vector<const_tensor_view>& srcs,
+            const tensor_view& dst) {
+  std::vector<tensor_layout> layouts;
+  std::vector<input_pointer> pointers;
+  for (const const_tensor_view& src : srcs) {
+    layouts.push_back(src.layout);
+    pointers.emplace_back(src.data);
+  }
+  const scoped_device on_device(on.stream().device());
+  concat_plan(attributes, layouts, dst.layout).run(on, pointers, dst.data);
+}
+
+}  // namespace gantry::dnn

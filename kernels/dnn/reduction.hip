@@ -1,0 +1,260 @@
+// Reductions over any axes.
+//
+// The threads' x follows memory: along the terms where those lie together, and else along the outputs. Where there are
+// too few outputs to fill the device, each one's terms are cut into parts, and a second pass merges those in order.
+#include "kernels/dnn/reduction.hpp"
+
+#include <numeric>
+
+#include "kernels/core/access.hpp"
+#include "kernels/core/primitives/max_or_nan.hpp"
+#include "kernels/core/scratch.hpp"
+#include "kernels/core/take_turn.hpp"
+#include "kernels/core/team.hpp"
+
+namespace gantry::detail {
+
+constexpr int reducing_threads = 256, loads_in_flight = 8;
+
+struct sum_rule {
+  static constexpr float identity = 0;
+  __device__ static float merge(float a, float b) { return a + b; }
+};
+
+struct product_rule {
+  static constexpr float identity = 1;
+  __device__ static float merge(float a, float b) { return a * b; }
+};
+
+/// A minimum is the maximum of the negations.
+struct max_rule {
+  static constexpr float identity = -std::numeric_limits<float>::infinity();
+  __device__ static float merge(float a, float b) { return max_or_nan(a, b); }
+};
+
+template <std::size_t N>
+__device__ __forceinline__ void prepare_terms(const reduction_pass& pass, std::array<float, N>& terms) {
+  using enum dnn::reduce_function;
+  if (!pass.is_first || pass.function == sum) return;
+#pragma unroll
+  for (float& x : terms)
+    x = pass.function == l1 ? fabsf(x) : pass.function == l2 ? x * x : pass.function == min ? -x : x;
+}
+
+__device__ __forceinline__ float finished(const reduction_pass& pass, float merged) {
+  using enum dnn::reduce_function;
+  if (!pass.is_last) return merged;
+  return pass.function == mean  ? merged / pass.all_terms
+         : pass.function == l2  ? sqrtf(merged)
+         : pass.function == min ? -merged
+                                : merged;
+}
+
+template <class Rule, class Access, bool IsAlongTerms>
+__global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_GRID_CONSTANT reduction_pass given) {
+  const reduction_pass& pass = in_place(&given);
+  constexpr int width = Access::width, own_outputs = IsAlongTerms ? 1 : width;
+  const unsigned sharers = IsAlongTerms ? blockDim.x : blockDim.y, share = IsAlongTerms ? threadIdx.x : threadIdx.y;
+  const unsigned beside = reducing_threads / sharers, place = IsAlongTerms ? threadIdx.y : threadIdx.x;
+  const std::int64_t output = (index_along_yz() * beside + place) * own_outputs, part = blockIdx.x;
+  const std::int64_t turn = sharers * (IsAlongTerms ? width : 1);
+  const std::int64_t end = output < pass.outputs ? min((part + 1) * pass.terms_per_part, pass.terms) : 0;
+  const std::int64_t start = pass.src_of_output.offset(output);
+  const Access access{pass.src_type};
+  take_turn();
+
+  // 1. Each thread merges its own terms.
+  fragment<width> merged;
+  for (float& each : merged) each = Rule::identity;
+  const auto add = [&](const typename Access::raw& loaded) {
+    auto terms = Access::widen(loaded);
+    prepare_terms(pass, terms);
+#pragma unroll
+    for (int e = 0; e < width; ++e) merged[e] = Rule::merge(merged[e], terms[e]);
+  };
+  std::int64_t term = part * pass.terms_per_part + share * (IsAlongTerms ? width : 1);
+#pragma unroll 1
+  while (term < end) {
+    // As far as the fastest of the reduced axes goes, the offset needs no division.
+    const index_map& map = pass.src_of_term;
+    const std::int64_t run_end = map.rank == 1 ? end : min(end, (term / map.extents[0] + 1) * map.extents[0]);
+    const std::int64_t step = turn * map.strides[0];
+    std::int64_t offset = start + map.offset(term);
+#pragma unroll 1
+    for (; term + (loads_in_flight - 1) * turn < run_end;
+         term += loads_in_flight * turn, offset += loads_in_flight * step) {
+      typename Access::raw loaded[loads_in_flight];
+#pragma unroll
+      for (int s = 0; s < loads_in_flight; ++s) loaded[s] = access.load(pass.src, offset + s * step);
+#pragma unroll
+      for (const auto& each : loaded) add(each);
+    }
+#pragma unroll 1
+    for (; term < run_end; term += turn, offset += step) add(access.load(pass.src, offset));
+  }
+#pragma unroll
+  for (int e = own_outputs; e < width; ++e) merged[0] = Rule::merge(merged[0], merged[e]);
+
+  // 2. Those that share an output merge by halves.
+  __shared__ float held[own_outputs][reducing_threads];
+  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll 1
+  for (unsigned half = sharers / 2; half > 0; half /= 2) {
+#pragma unroll
+    for (int e = 0; e < own_outputs; ++e) {
+      if (share >= half && share < 2 * half) held[e][thread] = merged[e];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int e = 0; e < own_outputs; ++e) {
+      if (share < half) merged[e] = Rule::merge(merged[e], held[e][thread + half * (IsAlongTerms ? 1 : beside)]);
+    }
+  }
+  if (share > 0 || output >= pass.outputs) return;
+#pragma unroll
+  for (int e = 0; e < own_outputs; ++e) {
+    const std::int64_t offset = pass.is_last ? pass.dst_of_output.offset(output + e) : part * pass.outputs + output + e;
+    scalar_access{pass.dst_type}.store_element(pass.dst, offset, finished(pass, merged[e]));
+  }
+}
+
+namespace {
+
+bool is_along_terms(const reduction_pass& pass) {
+  return pass.terms > 1 &&
+         (pass.outputs == 1 || std::abs(pass.src_of_term.strides[0]) < std::abs(pass.src_of_output.strides[0]));
+}
+
+/// Whether the axis that the threads follow is whole packs, given an aligned pointer.
+bool can_pack(const reduction_pass& pass) {
+  const int per_pack = element_type(pass.src_type).per_pack();
+  const index_map& fast = is_along_terms(pass) ? pass.src_of_term : pass.src_of_output;
+  const index_map& slow = is_along_terms(pass) ? pass.src_of_output : pass.src_of_term;
+  const auto is_aligned = [&](std::int64_t stride) { return stride % per_pack == 0; };
+  return fast.strides[0] == 1 && is_aligned(fast.extents[0]) &&
+         std::all_of(fast.strides + 1, std::end(fast.strides), is_aligned) &&
+         std::ranges::all_of(slow.strides, is_aligned);
+}
+
+struct block_shape {
+  int sharers, beside;
+  std::int64_t blocks;  ///< For each part.
+
+  block_shape(const reduction_pass& pass, int width) {
+    const auto covering = [](std::int64_t count, int most) {
+      return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
+    };
+    const std::int64_t outputs = is_along_terms(pass) ? pass.outputs : pass.outputs / width;
+    sharers = is_along_terms(pass) ? covering(pass.src_of_term.extents[0] / width / loads_in_flight, reducing_threads)
+                                   : covering(pass.terms / loads_in_flight, reducing_threads / 32);
+    sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
+    if (is_along_terms(pass)) sharers = std::max(sharers, covering(pass.src_of_term.extents[0] / width, 8));
+    beside = reducing_threads / sharers;
+    blocks = divide_up(outputs, beside);
+  }
+};
+
+template <class Access>
+planned_launch<reduction_pass> plan_pass(const reduction_pass& pass, std::type_identity<Access> /*access*/) {
+  using enum dnn::reduce_function;
+  const bool is_along = is_along_terms(pass);
+  const auto kernel_by = [&]<class Rule>(Rule) {
+    return is_along ? reduce_axes<Rule, Access, true> : reduce_axes<Rule, Access, false>;
+  };
+  const block_shape shape(pass, Access::width);
+  const std::int64_t depth = divide_up(shape.blocks, 65535);
+  return {{grid(pass.parts, divide_up(shape.blocks, depth), depth),
+           is_along ? block(shape.sharers, shape.beside) : block(shape.beside, shape.sharers)},
+          pass.function == prod                          ? kernel_by(product_rule())
+          : pass.function == max || pass.function == min ? kernel_by(max_rule())
+                                                         : kernel_by(sum_rule())};
+}
+
+}  // namespace
+
+reduction_state::reduction_state(tensor_checks require, dnn::reduce_function function, const named_layout& src,
+                                 const named_layout& dst)
+    : require_(require), src_field_(src.field), dst_field_(dst.field) {
+  const tensor_layout &from = src.layout, &to = dst.layout;
+  require.working_type(src.field, from);
+  require.working_type(dst.field, to);
+  if (to.element_count() == 0) return;
+  const std::int64_t terms = from.element_count() / to.element_count();
+  first_ = {.function = function,
+            .is_first = true,
+            .is_last = true,
+            .src_type = from.type(),
+            .dst_type = to.type(),
+            .outputs = to.element_count(),
+            .terms = terms,
+            .parts = 1,
+            .terms_per_part = terms,
+            .all_terms = static_cast<float>(terms)};
+
+  std::vector<int> order(from.rank());
+  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(from.strides()[axis]); });
+  for (const int axis : order) {
+    const std::int64_t extent = from.shape()[axis];
+    if (extent == 0) continue;
+    (extent == to.shape()[axis] ? first_.src_of_output : first_.src_of_term).add_outer(extent, from.strides()[axis]);
+    if (extent == to.shape()[axis]) first_.dst_of_output.add_outer(extent, to.strides()[axis]);
+  }
+
+  // Enough parts for the device's resident blocks, as long as each thread keeps a few rounds of loads.
+  const int width = can_pack(first_) ? element_type(from.type()).per_pack() : 1;
+  const block_shape shape(first_, width);
+  const std::int64_t round = std::int64_t{shape.sharers} * loads_in_flight * (is_along_terms(first_) ? width : 1);
+  if (const std::int64_t parts = std::min(4 * capabilities().multiprocessors / shape.blocks, terms / round / 4);
+      parts > 1) {
+    first_.terms_per_part = round_up(divide_up(terms, parts), round);
+    first_.parts = divide_up(terms, first_.terms_per_part);
+    second_ = first_;
+    first_.is_last = second_.is_first = false;
+    first_.dst_type = second_.src_type = data_type::f32;
+    second_.terms = second_.terms_per_part = std::exchange(second_.parts, 1);
+    second_.src_of_output = second_.src_of_term = {};
+    second_.src_of_output.add_outer(second_.outputs, 1);
+    second_.src_of_term.add_outer(second_.terms, second_.outputs);
+    second_kernel_ = plan_pass(second_, std::type_identity<scalar_access>());
+  }
+  first_kernels_.general = plan_pass(first_, std::type_identity<scalar_access>());
+  if (width > 1)
+    first_kernels_.tuned = with_packed_access(from.type(), [&](auto access) { return plan_pass(first_, access); });
+}
+
+reduction_pass reduction_state::bind(input_pointer src, output_pointer dst) const {
+  reduction_pass pass = first_;
+  if (!first_kernels_.has_work()) return pass;
+  if (pass.terms > 0) pass.src = require_.pointer(src_field_, src, pass.src_type);
+  pass.dst = require_.pointer(dst_field_, dst, second_kernel_ ? second_.dst_type : pass.dst_type);
+  return pass;
+}
+
+void reduction_state::launch(const context& on, reduction_pass bound, void* workspace) const {
+  if (!first_kernels_.has_work()) return;
+  reduction_pass second = second_;
+  if (second_kernel_) {
+    second.src = workspace;
+    second.dst = std::exchange(bound.dst, workspace);
+  }
+  first_kernels_.pick(are_pack_aligned(bound.src))(on, bound);
+  if (second_kernel_) (*second_kernel_)(chained(on), second);
+}
+
+void reduction_state::run(const context& on, input_pointer src, output_pointer dst) const {
+  const reduction_pass bound = bind(src, dst);
+  launch(on, bound, scratch(require_, on, workspace_bytes()).as<void>());
+}
+
+std::size_t reduction_state::workspace_bytes() const noexcept {
+  return second_kernel_ ? first_.parts * first_.outputs * sizeof(float) : 0;
+}
+
+std::vector<launch_report> reduction_state::launches() const {
+  std::vector<launch_report> reports = first_kernels_.launches();
+  append(reports, reports_of(second_kernel_));
+  return reports;
+}
+
+}  // namespace gantry::detail
