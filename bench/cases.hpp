@@ -49,6 +49,7 @@ row make_dot_row(const bench_case& spec, stopwatch& clock);
 row make_softmax_row(const bench_case& spec, stopwatch& clock);
 row make_rms_norm_row(const bench_case& spec, stopwatch& clock);
 row make_layer_norm_row(const bench_case& spec, stopwatch& clock);
+row make_batch_norm_row(const bench_case& spec, stopwatch& clock);
 row make_max_pool_row(const bench_case& spec, stopwatch& clock);
 row make_interpolate_row(const bench_case& spec, stopwatch& clock);
 row make_reduce_sum_row(const bench_case& spec, stopwatch& clock);

@@ -35,7 +35,12 @@ class descriptor {
 
   template <class T>
   descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, std::initializer_list<T> values) {
-    require(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.begin()),
+    return set_each(name, type, values);
+  }
+
+  template <class Range>
+  descriptor& set_each(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const Range& values) {
+    require(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), std::data(values)),
             "cudnnBackendSetAttribute");
     return *this;
   }
@@ -57,18 +62,27 @@ class descriptor {
   std::shared_ptr<void> raw_;
 };
 
-enum tensor_id : std::int64_t { src_id = 1, gamma_id, epsilon_id, dst_id };
+/// One tensor of a norm. Its attribute is also its ID.
+struct norm_operand {
+  cudnnBackendAttributeName_t attribute;
+  image_shape shape;
+  const void* data;
 
-descriptor tensor(tensor_id id, data_type type, std::int64_t rows, std::int64_t columns) {
-  return descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, {id})
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {native(type)})
-      .set<std::int64_t>(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, {rows, columns, 1, 1})
-      .set<std::int64_t>(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, {columns, 1, 1, 1})
-      .set<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, {16})
-      .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, {id == epsilon_id})
-      .finalized();
-}
+  [[nodiscard]] descriptor tensor() const {
+    const auto [type, count, channels, height, width] = shape;
+    const std::int64_t step = height * width > 1 ? channels : 1;
+    return descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .set<std::int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, {attribute})
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {native(type)})
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, {count, channels, height, width})
+        .set<std::int64_t>(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64,
+                           {height * width * channels, 1, width * step, step})
+        .set<std::int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, {16})
+        .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN,
+             {attribute == CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC})
+        .finalized();
+  }
+};
 
 /// The plans that build, of the first few that each heuristic proposes. Each may compile a kernel.
 std::vector<descriptor> search_plans(cudnnHandle_t handle, const descriptor& graph) {
@@ -117,6 +131,61 @@ std::optional<std::vector<descriptor>> search_plans_in_time(const std::shared_pt
   return std::nullopt;
 }
 
+peer_list norm_peers(stream_ref stream, cudnnBackendNormMode_t mode, const image_shape& shape, const norm_call& call) {
+  const auto handle = handle_on(stream);
+  const bool trains = mode == CUDNN_BATCH_NORM;
+  const image_shape per_channel{trains ? data_type::f32 : shape.type, 1, shape.channels, 1, 1};
+  const auto by_value = std::make_shared<float>(call.epsilon);
+  const auto* const means = static_cast<const float*>(call.statistics);
+  const norm_operand operands[] = {
+      {CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, shape, call.src},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, shape, call.dst},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, per_channel, call.gamma},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, per_channel, call.beta},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, {data_type::f32, 1, 1, 1, 1}, by_value.get()},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, per_channel, means},
+      {CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, per_channel, trains ? means + shape.channels : nullptr}};
+
+  descriptor norm(CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR);
+  norm.set(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, {mode})
+      .set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE,
+           {trains ? CUDNN_NORM_FWD_TRAINING : CUDNN_NORM_FWD_INFERENCE});
+  std::vector<std::int64_t> ids;
+  std::vector<const void*> addresses;
+  for (const norm_operand& operand : operands) {
+    if (operand.data == nullptr) continue;
+    norm.set(operand.attribute, operand.tensor());
+    ids.push_back(operand.attribute);
+    addresses.push_back(operand.data);
+  }
+  const descriptor graph = descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {handle.get()})
+                               .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, norm.finalized())
+                               .finalized();
+
+  const auto plans = search_plans_in_time(handle, graph);
+  if (!plans) return {{}, "cuDNN was still building its plans after 30 s"};
+
+  peer_list peers{{}, "cuDNN has no engine for this shape"};
+  for (const descriptor& plan : *plans) {
+    std::int64_t bytes = 0;
+    require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr,
+                                     &bytes),
+            "reading cuDNN's workspace size");
+    const auto workspace = std::make_shared<buffer<std::byte>>(bytes);
+    const descriptor pointers = descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+                                    .set_each(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids)
+                                    .set_each(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses)
+                                    .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, {workspace->data()})
+                                    .finalized();
+    peers.candidates.push_back({"cuDNN", [handle, plan, pointers, workspace, by_value] {
+                                  require(cudnnBackendExecute(handle.get(), plan.get(), pointers.get()),
+                                          "cudnnBackendExecute");
+                                }});
+  }
+  return peers;
+}
+
 }  // namespace
 
 std::string dnn_peer_version() {
@@ -142,45 +211,16 @@ peer_list softmax_peers(stream_ref stream, const row_shape& shape, const void* s
 
 peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilon, const void* src, const void* gamma,
                          void* dst) {
-  const auto handle = handle_on(stream);
-  const descriptor norm =
-      descriptor(CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR)
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, {CUDNN_RMS_NORM})
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE, {CUDNN_NORM_FWD_INFERENCE})
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, tensor(src_id, shape.type, shape.rows, shape.columns))
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, tensor(gamma_id, shape.type, 1, shape.columns))
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC, tensor(epsilon_id, data_type::f32, 1, 1))
-          .set(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, tensor(dst_id, shape.type, shape.rows, shape.columns))
-          .finalized();
-  const descriptor graph = descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {handle.get()})
-                               .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, norm)
-                               .finalized();
+  return norm_peers(stream, CUDNN_RMS_NORM, {shape.type, shape.rows, shape.columns, 1, 1},
+                    {epsilon, src, gamma, nullptr, dst});
+}
 
-  const auto plans = search_plans_in_time(handle, graph);
-  if (!plans) return {{}, "cuDNN was still building its plans after 30 s"};
+peer_list layer_norm_peers(stream_ref stream, const row_shape& shape, const norm_call& call) {
+  return norm_peers(stream, CUDNN_LAYER_NORM, {shape.type, shape.rows, shape.columns, 1, 1}, call);
+}
 
-  peer_list peers{{}, "cuDNN has no engine for this shape"};
-  const auto by_value = std::make_shared<float>(epsilon);
-  for (const descriptor& plan : *plans) {
-    std::int64_t bytes = 0;
-    require(cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, nullptr,
-                                     &bytes),
-            "reading cuDNN's workspace size");
-    const auto workspace = std::make_shared<buffer<std::byte>>(bytes);
-    const descriptor pointers =
-        descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
-            .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, {src_id, gamma_id, epsilon_id, dst_id})
-            .set<const void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
-                              {src, gamma, by_value.get(), dst})
-            .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, {workspace->data()})
-            .finalized();
-    peers.candidates.push_back({"cuDNN", [handle, plan, pointers, workspace, by_value] {
-                                  require(cudnnBackendExecute(handle.get(), plan.get(), pointers.get()),
-                                          "cudnnBackendExecute");
-                                }});
-  }
-  return peers;
+peer_list batch_norm_peers(stream_ref stream, const image_shape& shape, const norm_call& call) {
+  return norm_peers(stream, CUDNN_BATCH_NORM, shape, call);
 }
 
 }  // namespace gantry::bench

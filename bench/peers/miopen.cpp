@@ -56,4 +56,12 @@ peer_list rms_norm_peers([[maybe_unused]] stream_ref stream, [[maybe_unused]] co
 #endif
 }
 
+peer_list layer_norm_peers(stream_ref /*stream*/, const row_shape& /*shape*/, const norm_call& /*call*/) {
+  return {{}, "the benchmark does not call MIOpen's layer norm"};
+}
+
+peer_list batch_norm_peers(stream_ref /*stream*/, const image_shape& /*shape*/, const norm_call& /*call*/) {
+  return {{}, "the benchmark does not call MIOpen's batch norm"};
+}
+
 }  // namespace gantry::bench

@@ -9,6 +9,8 @@ peer_list none() { return {{}, "built without a vendor's DNN library"}; }
 std::string dnn_peer_version() { return "no DNN library"; }
 peer_list softmax_peers(stream_ref, const row_shape&, const void*, void*) { return none(); }
 peer_list rms_norm_peers(stream_ref, const row_shape&, float, const void*, const void*, void*) { return none(); }
+peer_list layer_norm_peers(stream_ref, const row_shape&, const norm_call&) { return none(); }
+peer_list batch_norm_peers(stream_ref, const image_shape&, const norm_call&) { return none(); }
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace gantry::bench

@@ -54,10 +54,25 @@ struct row_shape {
   [[nodiscard]] bool fits_int() const { return rows * columns <= std::numeric_limits<int>::max(); }
 };
 
+/// Stored with the channels last.
+struct image_shape {
+  data_type type;
+  std::int64_t count, channels, height, width;
+};
+
+/// `statistics` has room for two floats a channel.
+struct norm_call {
+  float epsilon;
+  const void *src, *gamma, *beta;
+  void *dst, *statistics = nullptr;
+};
+
 std::string dnn_peer_version();
 peer_list softmax_peers(stream_ref stream, const row_shape& shape, const void* src, void* dst);
 peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilon, const void* src, const void* gamma,
                          void* dst);
+peer_list layer_norm_peers(stream_ref stream, const row_shape& shape, const norm_call& call);
+peer_list batch_norm_peers(stream_ref stream, const image_shape& shape, const norm_call& call);
 
 // For the files that implement those.
 

@@ -23,6 +23,14 @@ std::vector<sample> sample_rows(const random_array& src, const row_shape& shape,
   return expected;
 }
 
+void standardise(std::vector<double>& values, double epsilon) {
+  const auto count = static_cast<double>(values.size());
+  double mean = 0, variance = 0;
+  for (const double value : values) mean += value / count;
+  for (const double value : values) variance += (value - mean) * (value - mean) / count;
+  for (double& value : values) value = (value - mean) / std::sqrt(variance + epsilon);
+}
+
 struct row_operands {
   row_shape shape;
   tensor_layout layout;
@@ -85,18 +93,50 @@ row make_layer_norm_row(const bench_case& spec, stopwatch& clock) {
   const host_array gains = gamma.to_host(), biases = beta.to_host();
   const dnn::layer_norm_attributes attributes{.keep_stats = false};
   const auto expected = sample_rows(data.src, data.shape, [&](std::vector<double>& values) {
-    double mean = 0, variance = 0;
-    for (const double value : values) mean += value / static_cast<double>(columns);
-    for (const double value : values) variance += (value - mean) * (value - mean) / static_cast<double>(columns);
-    for (std::int64_t i = 0; i < columns; ++i)
-      values[i] = (values[i] - mean) / std::sqrt(variance + attributes.epsilon) * gains[i] + biases[i];
+    standardise(values, attributes.epsilon);
+    for (std::int64_t i = 0; i < columns; ++i) values[i] = values[i] * gains[i] + biases[i];
   });
 
   const tensor_layout of_a_row(spec.type, {columns});
   const dnn::layer_norm_plan plan(attributes, {data.layout, data.layout, of_a_row, of_a_row});
   const auto ours = [=] { plan.run(stream, {data.src.data(), data.dst.data(), gamma.data(), beta.data()}); };
-  row made = make_kernel_row({ours, copy_only, data.dst, expected, columns}, clock);
+  const peer_list peers = layer_norm_peers(
+      stream, data.shape, {attributes.epsilon, data.src.data(), gamma.data(), beta.data(), data.dst.data()});
+  row made = make_kernel_row({ours, peers, data.dst, expected, columns}, clock);
   made.bytes = data.bytes() + bytes_of({gamma, beta});
+  return made;
+}
+
+/// With the channels last. gamma, beta and the statistics are f32.
+row make_batch_norm_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const image_shape shape{spec.type, spec.shape[0], spec.shape[1], spec.shape[2], spec.shape[3]};
+  const std::int64_t channels = shape.channels, positions = shape.count * shape.height * shape.width;
+  const tensor_layout layout(spec.type, {shape.count, shape.height, shape.width, channels});
+  const random_array src(stream, spec.type, positions * channels, 1), dst(stream, spec.type, positions * channels, 2);
+  const random_array gamma(stream, data_type::f32, channels, 3), beta(stream, data_type::f32, channels, 4);
+  const random_array statistics(stream, data_type::f32, 2 * channels, 5);
+  const dnn::batch_norm_attributes attributes;
+
+  const host_array inputs = src.to_host(), gains = gamma.to_host(), biases = beta.to_host();
+  std::vector<sample> expected;
+  std::vector<double> values(positions);
+  for (const std::int64_t channel : sample_indices(channels, 16)) {
+    for (std::int64_t i = 0; i < positions; ++i) values[i] = inputs[i * channels + channel];
+    standardise(values, attributes.epsilon);
+    for (const std::int64_t i : sample_indices(positions, 256))
+      expected.push_back({i * channels + channel, values[i] * gains[channel] + biases[channel], 0});
+  }
+
+  const tensor_layout numbers(data_type::f32, {channels});
+  auto* const means = static_cast<float*>(statistics.data());
+  const work ours = run_of(
+      stream, dnn::batch_norm_training_plan(attributes, {layout, layout, numbers, numbers, numbers, numbers}),
+      dnn::batch_norm_training_pointers{src.data(), dst.data(), gamma.data(), beta.data(), means, means + channels});
+  const peer_list peers =
+      batch_norm_peers(stream, shape, {attributes.epsilon, src.data(), gamma.data(), beta.data(), dst.data(), means});
+  row made = make_kernel_row({ours, peers, dst, expected, positions, {src, gamma, beta, statistics}}, clock);
+  made.bytes = bytes_of({src, dst});
   return made;
 }
 

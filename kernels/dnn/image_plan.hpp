@@ -1,7 +1,8 @@
-// The plan that pooling and interpolation share: one launch, with a thread for each output or each pack of them.
+// The plan that pooling and interpolation share: one launch, whose threads walk the output.
 #pragma once
 
 #include "kernels/core/access.hpp"
+#include "kernels/core/arithmetic.hpp"
 #include "kernels/dnn/image.hpp"
 
 namespace gantry::detail {
@@ -31,11 +32,14 @@ class image_plan final : public plan_state {
   using kernel = void (*)(problem);
 
   /// `tuned` is for packed channels, and may be null.
-  image_plan(tensor_checks require, bool is_backward, const problem& shape, kernel general, kernel tuned)
+  image_plan(tensor_checks require, bool is_backward, const problem& shape, kernel general, kernel tuned,
+             int rows_per_thread = 1)
       : require_(require), is_backward_(is_backward), shape_(shape) {
     if (shape.output.is_empty()) return;
+    image walked = shape.output;
+    walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], rows_per_thread));
     const auto planned = [&](kernel code, int width) {
-      const image_walk walk(require, shape.output, width);
+      const image_walk walk(require, walked, width);
       return walking_launch{{walk.options(), code}, walk};
     };
     kernels_.general = planned(general, 1);

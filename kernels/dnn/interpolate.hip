@@ -60,40 +60,51 @@ class resampled_axis {
 
 using interpolation_problem = image_problem<std::array<resampled_axis, 3>>;
 
-/// An element of no weight is not read, and so cannot bring a NaN. Its neighbour is read again in its place.
+constexpr int interpolated_rows = 8;  ///< For each thread.
+
+/// A thread goes down a column of outputs, and keeps the two rows of src that it is between. With one output a thread,
+/// working out where it lies would cost more than its bytes do.
 template <class Access>
 __global__ void __launch_bounds__(256, 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
   const interpolation_problem& problem = in_place(&given);
-  constexpr int width = Access::width;
+  using values = fragment<Access::width>;
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
-  const image& src = problem.input;
-  const auto [row, down] = problem.rule[1].source_of(own.at[1]);
-  const auto [column, right] = problem.rule[2].source_of(own.at[2]);
-  const auto [depth, deeper] = src.rank == 3 ? problem.rule[0].source_of(own.at[0]) : resampled_axis::source{};
-  const std::int64_t below = down > 0 ? src.strides[1] : 0, beside = right > 0 ? src.strides[2] : 0;
+  const image &src = problem.input, &dst = problem.output;
+  const auto in_depth = src.rank == 3 ? problem.rule[0].source_of(own.at[0]) : resampled_axis::source{};
+  const auto across = problem.rule[2].source_of(own.at[2]);
+  const std::int64_t top = own.start_in(src) + src.offset_of({in_depth.index, 0, across.index});
   const Access access{src.type};
+
+  // An element of no weight is not looked at, and so cannot bring a NaN.
+  const auto blend = [](const values& first, const values& second, float weight) {
+    if (weight == 0) return first;
+    return run_of<float, Access::width>([&](int e) { return (1 - weight) * first[e] + weight * second[e]; });
+  };
+  const auto in_layer = [&](std::int64_t offset) {
+    const auto left = access.load(src.data, offset);
+    const auto right = access.load(src.data, offset + (across.fraction > 0 ? src.strides[2] : 0));
+    return blend(Access::widen(left), Access::widen(right), across.fraction);
+  };
+  const auto in_row = [&](int row) {
+    const std::int64_t offset = top + row * src.strides[1];
+    const values nearer = in_layer(offset);
+    return in_depth.fraction > 0 ? blend(nearer, in_layer(offset + src.strides[0]), in_depth.fraction) : nearer;
+  };
+  const int first = own.at[1] * interpolated_rows, end = min(first + interpolated_rows, dst.extents[1]);
+  std::int64_t offset = own.start_in(dst) + dst.offset_of({own.at[0], first, own.at[2]});
   take_turn();
 
-  std::int64_t corner = own.start_in(src) + src.offset_of({depth, row, column});
-  fragment<width> sums{};
+  values upper{}, lower{};
+  int upper_row = -1, lower_row = -1;
 #pragma unroll 1
-  for (int layer = 0; layer < (deeper > 0 ? 2 : 1); ++layer, corner += src.strides[0]) {
-    const auto loaded = run_of<typename Access::raw, 4>(
-        [&](int i) { return access.load(src.data, corner + i / 2 * below + i % 2 * beside); });
-    // An element that is read twice has half of the weight each time, which keeps 0 from meeting infinity.
-    const float lower = down > 0 ? down : 0.5f, later = right > 0 ? right : 0.5f,
-                share = layer == 0 ? 1 - deeper : deeper;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const float weight = share * (i / 2 == 0 ? 1 - lower : lower) * (i % 2 == 0 ? 1 - later : later);
-      const auto values = Access::widen(loaded[i]);
-      sums = run_of<float, width>([&](int e) { return sums[e] + weight * values[e]; });
-    }
-    if (down == 0 && right == 0 && deeper == 0) sums = Access::widen(loaded[0]);
+  for (int output = first; output < end; ++output, offset += dst.strides[1]) {
+    const auto [row, down] = problem.rule[1].source_of(output);
+    if (row != upper_row) upper = row == lower_row ? lower : in_row(row);
+    upper_row = row;
+    if (down > 0 && row + 1 != lower_row) lower = in_row(lower_row = row + 1);
+    Access{dst.type}.store(dst.data, offset, blend(upper, lower, down));
   }
-  Access{problem.output.type}.store(problem.output.data,
-                                    own.start_in(problem.output) + problem.output.offset_of(own.at), sums);
 }
 
 /// Each element of diff_src gathers from the outputs that it or the one before it is the source of.
@@ -140,7 +151,7 @@ point resampled_extents(const tensor_checks& require, const dnn::interpolate_att
   point extents = src.extents;
   for (int i = 0; i < src.rank; ++i) {
     const float scale = given.scales[i], scaled = static_cast<float>(extents.at(3 - src.rank + i)) * scale;
-    if (!(scale > 0 && scaled <= max_spatial_extent))
+    if (!std::isfinite(scale) || scale <= 0 || scaled > max_spatial_extent)
       require.refuse("one of scales = ", scale, " must be above 0, and give an extent of at most 2^29");
     extents.at(3 - src.rank + i) = static_cast<int>(scaled);
   }
@@ -165,10 +176,10 @@ auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_att
   interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
   for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), extents.at(axis)};
   if (is_backward) return std::make_shared<state_type>(require, true, shape, gather_interpolation_gradients, nullptr);
-  return std::make_shared<state_type>(require, false, shape, interpolate_points<scalar_access>,
-                                      with_packed_access(src.type(), []<class Access>(std::type_identity<Access>) {
-                                        return interpolate_points<Access>;
-                                      }));
+  const auto tuned = with_packed_access(
+      src.type(), []<class Access>(std::type_identity<Access>) { return interpolate_points<Access>; });
+  return std::make_shared<state_type>(require, false, shape, interpolate_points<scalar_access>, tuned,
+                                      interpolated_rows);
 }
 
 }  // namespace

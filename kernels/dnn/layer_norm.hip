@@ -1,6 +1,5 @@
 #include <gantry/dnn/layer_norm.hpp>
 
-#include "kernels/core/optional_operand.hpp"
 #include "kernels/dnn/row_plan.hpp"
 
 namespace gantry::detail {
@@ -55,15 +54,13 @@ namespace {
 
 constexpr tensor_checks require{"layer_norm"};
 
-auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::layer_norm_layouts& layouts) {
+auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_layouts& layouts) {
   const dimensions& shape = layouts.src.shape();
   const int first = require.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
   require.epsilon(given.epsilon);
   const auto check = [&](const char* field, const std::optional<tensor_layout>& layout, const char* attribute,
                          bool is_wanted, const dimensions& wanted) {
-    if (layout.has_value() != is_wanted)
-      require.refuse(field, is_wanted ? " is missing, and " : " is given, and ", attribute,
-                     is_wanted ? " = true" : " = false");
+    require.presence(field, layout, attribute, is_wanted);
     if (layout) require.shape(field, *layout, wanted);
   };
   const dimensions outer(std::span(shape.begin(), first)), normalised(std::span(shape.begin() + first, shape.end()));
@@ -90,10 +87,10 @@ auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::layer_n
 
 namespace gantry::dnn {
 
-layer_norm_plan::layer_norm_plan(const layer_norm_attributes& attributes, const layer_norm_layouts& layouts)
+layer_norm_plan::layer_norm_plan(const layer_norm_attributes& attributes, const norm_layouts& layouts)
     : plan(detail::plan_layer_norm(attributes, layouts)) {}
 
-void layer_norm_plan::run(const context& on, const layer_norm_pointers& pointers) const {
+void layer_norm_plan::run(const context& on, const norm_pointers& pointers) const {
   state<detail::row_plan<detail::layer_norm_rule>>().run(
       on, pointers.src, pointers.dst, pointers.gamma, pointers.beta, [&](detail::layer_norm_rule& rule) {
         rule.mean.bind(detail::require, "mean", pointers.mean);
@@ -101,14 +98,9 @@ void layer_norm_plan::run(const context& on, const layer_norm_pointers& pointers
       });
 }
 
-void layer_norm(const context& on, const layer_norm_attributes& attributes, const layer_norm_tensors& tensors) {
-  using detail::data_of, detail::layout_of;
+void layer_norm(const context& on, const layer_norm_attributes& attributes, const norm_tensors& tensors) {
   const auto& [src, dst, gamma, beta, mean, variance] = tensors;
-  const scoped_device on_device(on.stream().device());
-  layer_norm_plan(attributes,
-                  {src.layout, dst.layout, layout_of(gamma), layout_of(beta), layout_of(mean), layout_of(variance)})
-      .run(on, {src.data, dst.data, data_of(gamma), data_of(beta), mean ? mean->data : nullptr,
-                variance ? variance->data : nullptr});
+  detail::plan_and_run_members<layer_norm_plan>(on, attributes, src, dst, gamma, beta, mean, variance);
 }
 
 }  // namespace gantry::dnn

@@ -11,19 +11,11 @@ namespace {
 using detail::named_layout, detail::named_layouts, detail::pointwise_kind, detail::pointwise_state,
     detail::reduction_state, detail::tensor_checks;
 
-/// The same elements with `rank` axes, of which `after` follow its own. All the new ones have extent 1.
-tensor_layout widened(const tensor_layout& layout, int rank, int after) {
-  std::vector<std::int64_t> shape(rank, 1), strides(rank);
-  std::ranges::copy_backward(layout.shape(), shape.end() - after);
-  std::ranges::copy_backward(layout.strides(), strides.end() - after);
-  return {layout.type(), shape, strides};
-}
-
 tensor_layout beside_channels(const tensor_checks& require, const bias_add_attributes& given,
                               const named_layout& tensor, const named_layout& bias) {
   const int axis = require.channel_axis(given.data_format, tensor.field, tensor.layout);
   require.shape(bias.field, bias.layout, {tensor.layout.shape()[axis]});
-  return widened(bias.layout, tensor.layout.rank(), tensor.layout.rank() - 1 - axis);
+  return detail::widened(bias.layout, tensor.layout.rank(), tensor.layout.rank() - 1 - axis);
 }
 
 tensor_layout slope_beside(const tensor_checks& require, const prelu_attributes& given, const tensor_layout& src,
@@ -32,7 +24,7 @@ tensor_layout slope_beside(const tensor_checks& require, const prelu_attributes&
   const bool follows_axis_1 =
       slope.rank() == 1 && src.rank() > 1 && given.per_channel_broadcast && given.data_format == data_format::ncx;
   if (!follows_axis_1) static_cast<void>(detail::broadcast_to(require, "slope", slope, src.shape()));
-  return widened(slope, src.rank(), follows_axis_1 ? src.rank() - 2 : 0);
+  return detail::widened(slope, src.rank(), follows_axis_1 ? src.rank() - 2 : 0);
 }
 
 auto plan_bias_add(const bias_add_attributes& given, const tensor_layout& src, const tensor_layout& bias,

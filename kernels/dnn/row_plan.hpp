@@ -12,6 +12,14 @@
 
 namespace gantry::detail {
 
+template <class Problem>
+planned_launch<Problem> plan_teams(std::int64_t rows, team_shape team, void (*kernel)(Problem)) {
+  // Part of a GPU may hold smaller clusters than the whole does. The kernel then takes more tiles.
+  team.blocks = std::min(team.blocks, usable_cluster_size(capabilities()));
+  if (team.blocks > 1) team.blocks = std::min(team.blocks, max_cluster_size(config(block(team.threads)), kernel));
+  return {launch_of_teams(rows, team, capabilities().warp_size), kernel};
+}
+
 template <class Rule>
 class row_plan final : public plan_state {
  public:
@@ -36,8 +44,9 @@ class row_plan final : public plan_state {
     if (biases) problem_.biases = {*biases, 0, biases->rank()};
 
     constexpr int general_steps = 4;
-    kernels_.general = plan_launch(schedule_rows(capabilities(), problem_.rows, problem_.columns, general_steps).team,
-                                   rewrite_rows<Rule, scalar_access, general_steps>);
+    kernels_.general =
+        plan_teams(problem_.rows, schedule_rows(capabilities(), problem_.rows, problem_.columns, general_steps).team,
+                   rewrite_rows<Rule, scalar_access, general_steps>);
 
     const data_type type = src.type();
     if (problem_.src.is_packed(type) && problem_.dst.is_packed(type) &&
@@ -68,16 +77,10 @@ class row_plan final : public plan_state {
   template <class Access>
   [[nodiscard]] launch_type plan_tuned() const {
     const row_schedule schedule = schedule_rows(capabilities(), problem_.rows, problem_.columns / Access::width);
-    return plan_launch(schedule.team, schedule.steps == 2   ? rewrite_rows<Rule, Access, 2>
-                                      : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
-                                                            : rewrite_rows<Rule, Access, 8>);
-  }
-
-  [[nodiscard]] launch_type plan_launch(team_shape team, void (*kernel)(row_problem<Rule>)) const {
-    // Part of a GPU may hold smaller clusters than the whole does. The kernel then takes more tiles.
-    team.blocks = std::min(team.blocks, usable_cluster_size(capabilities()));
-    if (team.blocks > 1) team.blocks = std::min(team.blocks, max_cluster_size(config(block(team.threads)), kernel));
-    return {launch_of_teams(problem_.rows, team, capabilities().warp_size), kernel};
+    return plan_teams(problem_.rows, schedule.team,
+                      schedule.steps == 2   ? rewrite_rows<Rule, Access, 2>
+                      : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
+                                            : rewrite_rows<Rule, Access, 8>);
   }
 
   checks require_;

@@ -17,6 +17,14 @@ struct named_layout {
 
 using named_layouts = std::vector<named_layout>;
 
+/// The same elements with `rank` axes, of which `after` follow its own. All the new ones have extent 1.
+inline tensor_layout widened(const tensor_layout& layout, int rank, int after) {
+  std::vector<std::int64_t> shape(rank, 1), strides(rank);
+  std::ranges::copy_backward(layout.shape(), shape.end() - after);
+  std::ranges::copy_backward(layout.strides(), strides.end() - after);
+  return {layout.type(), shape, strides};
+}
+
 struct tensor_checks : checks {
   void shape(const char* field, const tensor_layout& layout, const dimensions& wanted) const {
     if (layout.shape() != wanted) refuse(field, " has shape ", layout.shape(), ", and must have ", wanted);
@@ -24,6 +32,13 @@ struct tensor_checks : checks {
 
   void working_type(const char* field, const tensor_layout& layout) const {
     type(concatenate(field, "'s type").c_str(), layout.type(), working_types);
+  }
+
+  /// That an operand is there if and only if an attribute asks for it.
+  void presence(const char* field, const std::optional<tensor_layout>& layout, const char* attribute,
+                bool is_wanted) const {
+    if (layout.has_value() != is_wanted)
+      refuse(field, is_wanted ? " is missing, and " : " is given, and ", attribute, is_wanted ? " = true" : " = false");
   }
 
   void epsilon(float value) const {
@@ -43,6 +58,27 @@ template <class Plan, class Attributes, class... Views>
 void plan_and_run(const context& on, const Attributes& attributes, const Views&... views) {
   const scoped_device on_device(on.stream().device());
   Plan(attributes, views.layout...).run(on, views.data...);
+}
+
+/// The same for a plan that takes a struct, whose members are `views`. Some may be optional.
+template <class Plan, class Attributes, class... Views>
+void plan_and_run_members(const context& on, const Attributes& attributes, const Views&... views) {
+  const auto layout = [](const auto& view) {
+    if constexpr (requires { view.layout; }) {
+      return view.layout;
+    } else {
+      return view ? std::optional(view->layout) : std::nullopt;
+    }
+  };
+  const auto data = [](const auto& view) {
+    if constexpr (requires { view.data; }) {
+      return view.data;
+    } else {
+      return view ? view->data : nullptr;
+    }
+  };
+  const scoped_device on_device(on.stream().device());
+  Plan(attributes, {layout(views)...}).run(on, {data(views)...});
 }
 
 }  // namespace gantry::detail

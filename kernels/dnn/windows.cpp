@@ -9,8 +9,7 @@ windows::windows(const tensor_checks& require, const dnn::pool_attributes& given
       strides(checked_point(require, "strides", given.strides, src.rank, 1, 1)),
       dilations(checked_point(require, "dilations", given.dilations, src.rank, 1, 1)),
       pads_begin(checked_point(require, "pads_begin", given.pads_begin, src.rank, 0, 0)),
-      pads_end(checked_point(require, "pads_end", given.pads_end, src.rank, 0, 0)),
-      counts{} {
+      pads_end(checked_point(require, "pads_end", given.pads_end, src.rank, 0, 0)) {
   using enum dnn::padding_rule;
   if (given.kernel.size() == 0) require.refuse("kernel is missing; give a number for each spatial axis");
   require.choice("auto_pad", given.auto_pad, {"none", "valid", "same_upper", "same_lower"});

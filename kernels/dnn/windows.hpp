@@ -9,7 +9,7 @@ namespace gantry::detail {
 
 struct windows {
   point kernel, strides, dilations, pads_begin, pads_end;
-  point counts;  ///< The output's extents.
+  point counts{};  ///< The output's extents.
 
   windows(const tensor_checks& require, const dnn::pool_attributes& given, const image& src);
 

@@ -216,8 +216,8 @@ void run_layer_norm(onnx_case& node) {
   const dnn::layer_norm_attributes attributes{node.integer("axis", -1), float(node.number("epsilon", 1e-5)), true,
                                               node.has_output(1) && node.has_output(2)};
   const guarded_tensor zeros(real(node, 1).layout, std::vector(node.input(1).values.size(), 0.0));
-  dnn::layer_norm_tensors tensors{real(node, 0), node.result(), real(node, 1),
-                                  node.has_input(2) ? real(node, 2) : zeros.view()};
+  dnn::norm_tensors tensors{real(node, 0), node.result(), real(node, 1),
+                            node.has_input(2) ? real(node, 2) : zeros.view()};
   if (attributes.keep_stats) {
     const dimensions rows = axes_before(node.input(0).shape, attributes.begin_norm_axis);
     tensors.mean = reshaped(node.result(1), rows);
@@ -229,6 +229,28 @@ void run_layer_norm(onnx_case& node) {
 }
 
 // Images.
+
+void run_batch_norm(onnx_case& node) {
+  const dnn::batch_norm_attributes attributes{float(node.number("epsilon", 1e-5)), float(node.number("momentum", 0.9)),
+                                              dnn::data_format::ncx};
+  const tensor_view src = real(node, 0), gamma = real(node, 1), beta = real(node, 2);
+  if (node.integer("training_mode", 0) == 0)
+    return dnn::batch_norm_inference({}, attributes, {src, real(node, 3), real(node, 4), node.result(), gamma, beta});
+  const auto running = [&](std::size_t index) -> std::optional<tensor_view> {
+    if (!node.has_output(index)) return std::nullopt;
+    cast({}, {}, real(node, 2 + index), node.result(index));
+    return node.result(index);
+  };
+  dnn::batch_norm_training({}, attributes, {src, node.result(), gamma, beta, {}, {}, running(1), running(2)});
+}
+
+/// InstanceNormalization has a group for each channel.
+void run_group_norm(onnx_case& node) {
+  if (node.op_type == "GroupNormalization" && node.opset < 21) throw not_offered("a gamma for each group");
+  const dnn::group_norm_attributes attributes{node.integer("num_groups", std::ssize(node.input(1).values)),
+                                              float(node.number("epsilon", 1e-5)), true, false, dnn::data_format::ncx};
+  dnn::group_norm({}, attributes, {real(node, 0), node.result(), real(node, 1), real(node, 2)});
+}
 
 runner pool(dnn::pool_function function) {
   return [=](onnx_case& node) {
@@ -352,6 +374,9 @@ const std::map<std::string, onnx_operator>& operators() {
       {"LogSoftmax", {along_axis(dnn::log_softmax), close}},
       {"RMSNormalization", {run_rms_norm, close}},
       {"LayerNormalization", {run_layer_norm, of_rows}},
+      {"BatchNormalization", {run_batch_norm, close}},
+      {"GroupNormalization", {run_group_norm, close}},
+      {"InstanceNormalization", {run_group_norm, close}},
 
       {"MaxPool", {pool(dnn::pool_function::max)}},
       {"AveragePool", {pool(dnn::pool_function::average), 1e-4}},  // One case is written to four places.

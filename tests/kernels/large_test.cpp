@@ -93,6 +93,9 @@ TEST_F(large, passes_over_a_tensor) {
   expect_last(3, {columns}, [&](auto y) { dnn::reduce({}, {.axes = {0}}, matrix, y); });
   expect_last(3, {}, [&](auto y) { dnn::reduce({}, {.axes = {0, 1}}, matrix, y); });
   expect_last(3, {columns, rows}, [&](auto y) { dnn::transpose({}, {{1, 0}}, matrix, y); });
+  const buffer halves(std::vector(columns, bf16(0.5f)));
+  const const_tensor_view half(halves.data(), {columns});
+  expect_last(2.5, {rows, columns}, [&](auto y) { dnn::batch_norm_inference({}, {0.5f}, {matrix, half, half, y}); });
   expect_last(3, {rows / 8, 7, 63, 64}, [&](auto y) { dnn::pool({}, {.kernel = {2, 2}}, images, y); });
   expect_last(3, {rows / 8, 9, 64, 64}, [&](auto y) { dnn::interpolate({}, {.sizes = {9, 64}}, images, y); });
 }

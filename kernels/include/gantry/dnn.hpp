@@ -2,7 +2,9 @@
 #pragma once
 
 #include <gantry/core/cast.hpp>
+#include <gantry/dnn/batch_norm.hpp>
 #include <gantry/dnn/binary.hpp>
+#include <gantry/dnn/group_norm.hpp>
 #include <gantry/dnn/interpolate.hpp>
 #include <gantry/dnn/layer_norm.hpp>
 #include <gantry/dnn/matmul.hpp>

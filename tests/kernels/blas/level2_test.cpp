@@ -23,7 +23,7 @@ TEST(level2, gemv) {
         choose.among({std::pair{choose.size(300, 1500), choose.size(300, 700)}, {5, 9001}, {20'001, 3}});
     const op transpose = choose.op();
     const stored_operand a(type, arrangement::full(m, n, choose.flag() ? 1 : 4 - m % 4), 1);
-    expect_product(type, choose, a.values().after(transpose), [&, m = m, n = n](auto alpha, auto... vectors) {
+    expect_product(type, choose, a.values().after(transpose), [&](auto alpha, auto... vectors) {
       blas::gemv({}, transpose, m, n, alpha, a.in(), a.ld(), vectors...);
     });
   });

@@ -67,6 +67,14 @@ std::vector<operation<bf16>> every_operation(bf16 /*type*/) {
        [](auto& on, auto x, auto, auto y) {
          dnn::interpolate(on, {.sizes = {3}}, {x, {1, 2, side}}, {y, {1, 3, side}});
        }},
+      {"batch_norm_training", 2,  // Which is beta.
+       [](auto& on, auto x, auto, auto y) {
+         dnn::batch_norm_training(on, {}, {.src = {x, {side, side}}, .dst = {y, {side, side}}, .beta = {{x, {side}}}});
+       }},
+      {"softmax_backward", 2 * (2 - 4 * side),
+       [](auto& on, auto x, auto, auto y) {
+         dnn::softmax_backward(on, {}, {x, {side, side}}, {x, {side, side}}, {y, {side, side}});
+       }},
       {"rms_norm", 1,
        [](auto& on, auto x, auto, auto y) { dnn::rms_norm(on, {}, {x, {side, side}}, {y, {side, side}}); }}};
 }

@@ -170,7 +170,7 @@ TEST(per_channel, bias_and_slope_follow_the_data_format) {
 
       std::vector<expectation> of_biased, of_sloped, of_diff_src;
       std::vector<expectation> of_diff_bias(shape[axis], {0, 1e-5}), of_diff_slope = of_diff_bias;
-      for_each_index(shape, [&, axis = axis](const indices& at) {
+      for_each_index(shape, [&](const indices& at) {
         const double number = numbers[{at[axis]}], slope = src[at] > 0 ? 1 : number;
         of_biased.push_back(near(src[at] + number));
         of_sloped.push_back(near(src[at] * slope));

@@ -6,16 +6,6 @@ namespace {
 
 constexpr dnn::layer_norm_attributes plain{.use_affine = false, .keep_stats = false};
 
-struct moments {
-  double mean = 0, variance = 0;
-
-  explicit moments(std::span<const double> row) {
-    const auto count = static_cast<double>(row.size());
-    for (const double x : row) mean += x / count;
-    for (const double x : row) variance += (x - mean) * (x - mean) / count;
-  }
-};
-
 TEST(layer_norm, is_right_on_every_route) {
   for (const row_case& shape : row_cases()) {
     // A large beta keeps the outputs, and so their slack, away from 0.

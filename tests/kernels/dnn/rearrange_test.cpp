@@ -12,7 +12,7 @@ TEST(transpose, moves_every_element) {
       const auto src = guarded_tensor::random({type, shape}, -100, 100, 1);
       const guarded_tensor dst({type, dnn::transpose_shape({order}, shape)});
       dnn::transpose({}, {order}, src.view(), dst.view());
-      EXPECT_TRUE(dst.matches(expected_over(dst.layout().shape(), [&, &order = order](const indices& at) {
+      EXPECT_TRUE(dst.matches(expected_over(dst.layout().shape(), [&](const indices& at) {
         indices from(at.size());
         for (int axis = 0; axis < order.size(); ++axis) from[(order[axis] + order.size()) % order.size()] = at[axis];
         return expectation{src[from]};

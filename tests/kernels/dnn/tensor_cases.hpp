@@ -40,6 +40,16 @@ inline std::vector<std::function<tensor_layout(const dimensions&)>> arrangements
   return all;
 }
 
+struct moments {
+  double mean = 0, variance = 0;
+
+  explicit moments(std::span<const double> row) {
+    const auto count = static_cast<double>(row.size());
+    for (const double x : row) mean += x / count;
+    for (const double x : row) variance += (x - mean) * (x - mean) / count;
+  }
+};
+
 inline guarded_tensor floats(const dimensions& shape, const std::vector<double>& values = {}) {
   return guarded_tensor({data_type::f32, shape}, values);
 }

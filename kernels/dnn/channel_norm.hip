@@ -1,0 +1,149 @@
+#include <gantry/launch/occupancy.hpp>
+
+#include <bit>
+
+#include "kernels/core/arithmetic.hpp"
+#include "kernels/core/scratch.hpp"
+#include "kernels/dnn/channel_norm_kernel.hpp"
+
+namespace gantry::detail {
+namespace {
+
+using enum channel_norm_kind;
+
+/// The axes before `first_position` count the samples.
+channel_tensor as_channels(const tensor_layout& layout, int channel_axis, int first_position) {
+  channel_tensor made;
+  made.type = layout.type();
+  made.sample_stride = first_position > 0 ? layout.strides()[0] : 0;
+  for (int axis = layout.rank() - 1; axis >= first_position; --axis)
+    (axis == channel_axis ? made.columns : made.rows).add_outer(layout.shape()[axis], layout.strides()[axis]);
+  return made;
+}
+
+bool is_packed(const channel_tensor& tensor, data_type as) {
+  return tensor.is_packed(as) && tensor.sample_stride % element_type(as).per_pack() == 0;
+}
+
+/// Threads lie along the channels where memory does. There are about as many slices in all as blocks.
+channel_norm_problem sliced(channel_norm_problem problem, int width, std::int64_t blocks) {
+  const bool are_channels_fastest =
+      problem.positions == 1 || std::abs(problem.src.columns.strides[0]) < std::abs(problem.src.rows.strides[0]);
+  const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, 64));
+  problem.beside = are_channels_fastest ? static_cast<int>(std::bit_ceil(across)) : 1;
+  problem.strips = divide_up(problem.channels / width, problem.beside);
+  const int sharers = channel_norm_threads / problem.beside;
+  const std::int64_t slices = std::clamp<std::int64_t>(blocks / (problem.samples * problem.strips), 1,
+                                                       divide_up(problem.positions, sharers * channel_norm_loads));
+  problem.slice_length = round_up(divide_up(problem.positions, slices), sharers);
+  problem.slices = divide_up(problem.positions, problem.slice_length);
+  return problem;
+}
+
+std::int64_t resident_blocks(void (*kernel)(channel_norm_problem)) {
+  const device_capabilities& device = capabilities();
+  return device.has_cooperative_launch ? max_cooperative_grid(config(block(channel_norm_threads)), kernel)
+                                       : 2 * device.multiprocessors;
+}
+
+}  // namespace
+
+channel_norm_state::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width)
+    : shape_(sliced(problem, width, resident_blocks(kernel))),
+      blocks_(std::min(shape_.samples * shape_.strips * shape_.slices, resident_blocks(kernel))),
+      by_phase_({grid(blocks_), block(channel_norm_threads)}, kernel) {
+  if (problem.kind != inference && capabilities().has_cooperative_launch)
+    whole_.emplace(config(grid(blocks_), block(channel_norm_threads), cooperative()), kernel);
+}
+
+void channel_norm_state::launch::operator()(const context& on, channel_norm_problem problem, void* workspace) const {
+  problem.beside = shape_.beside;
+  problem.strips = shape_.strips;
+  problem.slices = shape_.slices;
+  problem.slice_length = shape_.slice_length;
+  if (problem.kind != inference) {
+    problem.of_groups = static_cast<moments*>(workspace);
+    problem.of_slices = problem.of_groups + problem.samples * problem.channels;
+  }
+  problem.last_phase = 2;
+  if (whole_ && can_cooperate(on.stream())) return (*whole_)(on, problem);
+  for (int phase = problem.kind == inference ? 2 : 0; phase <= 2; ++phase) {
+    problem.first_phase = problem.last_phase = phase;
+    by_phase_(on, problem);
+  }
+}
+
+std::size_t channel_norm_state::launch::workspace_bytes() const noexcept {
+  return shape_.kind == inference ? 0 : shape_.samples * shape_.channels * (shape_.slices + 1) * sizeof(moments);
+}
+
+channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind kind, float epsilon, float momentum,
+                                       dnn::data_format format, std::optional<std::int64_t> groups,
+                                       const tensor_layout& src, const std::optional<tensor_layout>& diff_dst,
+                                       const tensor_layout& output, std::vector<numbers> others)
+    : require_(require), others_(std::move(others)), problem_{kind, epsilon, momentum} {
+  const int channel_axis = require.channel_axis(format, "src", src), first_position = groups ? 1 : 0;
+  const std::int64_t channels = src.shape()[channel_axis], samples = groups ? src.shape()[0] : 1;
+  require.epsilon(epsilon);
+  if (std::isnan(momentum) || momentum < 0 || momentum > 1)
+    require.refuse("momentum = ", momentum, " must lie from 0 to 1");
+  if (groups && (*groups < 1 || channels % *groups != 0))
+    require.refuse("groups = ", *groups, " does not divide the ", channels, " channels");
+  require.working_type("src", src);
+  require.working_type(output_field(), output);
+  require.output(output_field(), output, src.shape());
+  if (diff_dst) {
+    require.working_type("diff_dst", *diff_dst);
+    require.shape("diff_dst", *diff_dst, src.shape());
+  }
+  for (const auto& [field, member, layout, is_output] : others_) {
+    if (!layout) continue;
+    const dimensions shape = groups && is_output ? dimensions{samples, *groups} : dimensions{channels};
+    require.working_type(field, *layout);
+    require.shape(field, *layout, shape);
+    if (is_output) require.output(field, *layout, shape);
+    if (is_output && layout->element_count() > 0 && src.element_count() == 0)
+      require.refuse("src has shape ", src.shape(), ", with nothing to give ", field);
+    problem_.*member = {*layout, 0, layout->rank()};
+  }
+  if (src.element_count() == 0) return;
+
+  problem_.samples = samples;
+  problem_.channels = channels;
+  problem_.positions = src.element_count() / samples / channels;
+  problem_.group_size = channels / groups.value_or(channels);
+  problem_.src = as_channels(src, channel_axis, first_position);
+  problem_.output = as_channels(output, channel_axis, first_position);
+  if (diff_dst) problem_.diff_dst = as_channels(*diff_dst, channel_axis, first_position);
+
+  const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
+    return launch(problem_, kind == backward ? normalise_channels<Access, true> : normalise_channels<Access, false>,
+                  Access::width);
+  };
+  kernels_.general = launch_with(std::type_identity<scalar_access>());
+  const data_type type = src.type();
+  if (is_packed(problem_.src, type) && is_packed(problem_.output, type) &&
+      (!diff_dst || is_packed(problem_.diff_dst, type))) {
+    kernels_.tuned = with_packed_access(type, launch_with);
+  }
+}
+
+void channel_norm_state::run(const context& on, input_pointer src, input_pointer diff_dst, output_pointer output,
+                             std::initializer_list<input_pointer> others) const {
+  if (!kernels_.has_work()) return;
+  channel_norm_problem problem = problem_;
+  problem.src.bind(require_, "src", src);
+  problem.diff_dst.bind(require_, "diff_dst", diff_dst);
+  problem.output.bind(require_, output_field(), output);
+  for (std::size_t i = 0; i < others_.size(); ++i)
+    (problem.*others_[i].member).bind(require_, others_[i].field, std::data(others)[i]);
+  const scratch workspace(require_, on, workspace_bytes());
+  kernels_.pick(are_pack_aligned(src.address, diff_dst.address, output.address))(on, problem, workspace.as<void>());
+}
+
+std::size_t channel_norm_state::workspace_bytes() const noexcept {
+  if (!kernels_.has_work()) return 0;
+  return std::max(kernels_.pick(false).workspace_bytes(), kernels_.pick(true).workspace_bytes());
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,108 @@
+#include "tests/kernels/dnn/tensor_cases.hpp"
+
+namespace gantry::test {
+namespace {
+
+using row = std::vector<double>;
+
+/// Of the sum of diff_dst times `forward(src)`, by central differences.
+row numerical_gradient(const std::function<row(row)>& forward, const row& src, const row& diff_dst) {
+  row gradient(src.size());
+  for (std::size_t i = 0; i < src.size(); ++i) {
+    for (const double step : {1e-5, -1e-5}) {
+      row moved = src;
+      moved[i] += step;
+      const row dst = forward(moved);
+      for (std::size_t j = 0; j < src.size(); ++j) gradient[i] += diff_dst[j] * dst[j] / (2 * step);
+    }
+  }
+  return gradient;
+}
+
+std::vector<expectation> near(const row& values, double slack = 2e-6) {
+  return expected_over({std::ssize(values)}, [&](const indices& at) { return expectation{values[at[0]], slack}; });
+}
+
+TEST(softmax_backward, is_the_slope_of_softmax_and_of_its_logarithm) {
+  for (const bool is_log : {false, true}) {
+    const auto forward = [&](row values) {
+      double sum = 0;
+      for (const double x : values) sum += std::exp(x);
+      for (double& x : values) x = is_log ? x - std::log(sum) : std::exp(x) / sum;
+      return values;
+    };
+    for (const std::int64_t n : {1, 37, 264}) {
+      const row src = random_values(n, 1, 3);
+      const auto diff = guarded_tensor::random({data_type::f32, {n, 1}}, -1, 1, 2);
+      const row expected = numerical_gradient(forward, src, diff.read());
+      const guarded_tensor dst = floats({n, 1}, forward(src));
+      if (is_log) dnn::log_softmax_backward({}, {0}, dst.view(), diff.view(), diff.view());
+      if (!is_log) dnn::softmax_backward({}, {0}, dst.view(), diff.view(), diff.view());
+      EXPECT_TRUE(diff.matches(near(expected))) << n << ' ' << is_log;
+    }
+  }
+}
+
+TEST(softmax_backward, sums_across_a_warp_a_block_and_a_cluster) {
+  for (const auto& arranged : arrangements()) {
+    for (const std::int64_t n : {40, 2056, 70'000}) {
+      const auto dst = guarded_tensor::random(arranged({2, n}), 0, 0.01, 1);
+      const guarded_tensor diff_dst = guarded_tensor::random(dst.layout(), -1, 1, 2), diff_src(dst.layout());
+      dnn::softmax_backward({}, {}, dst.view(), diff_dst.view(), diff_src.view());
+      double sums[2] = {};
+      for_each_index({2, n}, [&](const indices& at) { sums[at[0]] += dst[at] * diff_dst[at]; });
+      EXPECT_TRUE(diff_src.matches(expected_over({2, n}, [&](const indices& at) {
+        return expectation{dst[at] * (diff_dst[at] - sums[at[0]]), 1e-7};
+      }))) << n;
+    }
+  }
+}
+
+TEST(layer_norm_backward, is_the_slope_of_layer_norm) {
+  constexpr std::int64_t rows = 3, n = 48;
+  for (const auto& arranged : arrangements()) {
+    for (const bool use_affine : {false, true}) {
+      const auto src = guarded_tensor::random(arranged({rows, 6, 8}), 1, 5, 1);
+      const auto diff = guarded_tensor::random(src.layout(), -1, 1, 2);
+      const auto gamma = guarded_tensor::random(arranged({6, 8}), 0.5, 1.5, 3);
+      const row inputs = src.read(), gradients = diff.read(), gains = use_affine ? gamma.read() : row(n, 1);
+      const auto forward = [&](row values) {
+        const moments of(values);
+        for (int i = 0; i < n; ++i) values[i] = (values[i] - of.mean) / std::sqrt(of.variance + 0.25) * gains[i];
+        return values;
+      };
+
+      row means, variances, of_src, of_gamma(n), of_beta(n);
+      for (std::int64_t first = 0; first < rows * n; first += n) {
+        const row x(&inputs[first], &inputs[first] + n), dy(&gradients[first], &gradients[first] + n), y = forward(x);
+        means.push_back(moments(x).mean);
+        variances.push_back(moments(x).variance);
+        std::ranges::copy(numerical_gradient(forward, x, dy), std::back_inserter(of_src));
+        for (int i = 0; i < n; ++i) of_gamma[i] += dy[i] * y[i] / gains[i], of_beta[i] += dy[i];
+      }
+
+      const guarded_tensor mean = floats({rows}, means), variance = floats({rows}, variances);
+      const guarded_tensor diff_gamma = floats({6, 8}), diff_beta = floats({6, 8});
+      dnn::norm_backward_tensors tensors{src.view(), diff.view(), mean.view(), variance.view(), diff.view()};
+      if (use_affine) {
+        tensors.gamma = gamma.view();
+        tensors.diff_gamma = diff_gamma.view();
+        tensors.diff_beta = diff_beta.view();
+      }
+      dnn::layer_norm_backward({}, {1, 0.25f, use_affine}, tensors);
+      EXPECT_TRUE(diff.matches(near(of_src)));
+      EXPECT_TRUE(diff_gamma.matches(near(use_affine ? of_gamma : row(n, nan))));
+      EXPECT_TRUE(diff_beta.matches(near(use_affine ? of_beta : row(n, nan))));
+    }
+  }
+}
+
+TEST(layer_norm_backward, refuses_bad_arguments) {
+  const tensor_layout x(data_type::f32, {2, 3}), two(data_type::f32, {2}), three(data_type::f32, {3});
+  EXPECT_TRUE(is_refused([&] { dnn::layer_norm_backward_plan({}, {x, x, two, two, x, three}); },
+                         {"layer_norm_backward: diff_beta is missing"}));
+  EXPECT_TRUE(is_refused([&] { dnn::softmax_backward_plan({}, x, two, x); }, {"diff_dst has shape [2]", "[2, 3]"}));
+}
+
+}  // namespace
+}  // namespace gantry::test
