@@ -29,7 +29,7 @@ bool is_packed(const channel_tensor& tensor, data_type as) {
 channel_norm_problem sliced(channel_norm_problem problem, int width, std::int64_t blocks) {
   const bool are_channels_fastest =
       problem.positions == 1 || std::abs(problem.src.columns.strides[0]) < std::abs(problem.src.rows.strides[0]);
-  const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, 64));
+  const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, max_threads_beside));
   problem.beside = are_channels_fastest ? static_cast<int>(std::bit_ceil(across)) : 1;
   problem.strips = divide_up(problem.channels / width, problem.beside);
   const int sharers = channel_norm_threads / problem.beside;

@@ -9,7 +9,7 @@
 
 namespace gantry::detail {
 
-constexpr int channel_norm_threads = 256;
+constexpr int channel_norm_threads = 256, max_threads_beside = 64;
 constexpr int channel_norm_loads = 8;  ///< In flight, for each thread.
 
 /// Chan's rule, under which a large mean costs no accuracy.
@@ -124,8 +124,14 @@ __device__ __forceinline__ void summarise_group(const channel_norm_problem& prob
   const std::int64_t parts = problem.group_size * problem.slices;
   const unsigned lane = threadIdx.x % warp_size();
   moments whole{};
-  for (std::int64_t i = lane; i < parts; i += warp_size())
-    whole = merged<IsBackward>(whole, problem.of_slices[group * parts + i]);
+  for (std::int64_t first = lane; first < parts; first += channel_norm_loads * warp_size()) {
+    const auto loaded = run_of<moments, channel_norm_loads>([&](int i) {
+      const std::int64_t part = first + i * warp_size();
+      return part < parts ? problem.of_slices[group * parts + part] : moments{};
+    });
+#pragma unroll
+    for (const moments& each : loaded) whole = merged<IsBackward>(whole, each);
+  }
   whole = warp_reduce(whole, [](const moments& a, const moments& b) { return merged<IsBackward>(a, b); });
   if (lane != 0) return;
 
@@ -143,28 +149,44 @@ __device__ __forceinline__ void summarise_group(const channel_norm_problem& prob
   store(problem.variance, problem.running_variance, whole.sum / whole.count);
 }
 
-/// output = (src - centre) scale + shift + gain diff_dst. It goes downwards, since the slice's end is still in L2.
+/// output = (src - centre) scale + shift + gain diff_dst
+struct channel_formula {
+  float centre, scale, shift, gain;
+};
+
+template <bool IsBackward>
+__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t sample,
+                                                      std::int64_t channel) {
+  const std::int64_t column = sample * problem.channels + channel;
+  const std::int64_t group = problem.group_size == 1 ? column : column / problem.group_size;
+  const bool is_given = problem.kind != channel_norm_kind::training;
+  const moments found = problem.kind == channel_norm_kind::inference ? moments{} : problem.of_groups[group];
+  const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
+  const float centre = is_given ? number_at(problem.mean, group) : found.mean;
+  const float variance = is_given ? number_at(problem.variance, group) : found.sum / found.count;
+  const float inverse = rsqrtf(variance + problem.epsilon), gain = gamma * inverse;
+  if (IsBackward) return {centre, -gain * inverse * inverse * found.sum / found.count, -gain * found.mean, gain};
+  return {centre, gain, beta, 0};
+}
+
+/// It goes downwards, since the slice's end is still in L2.
 template <class Access, bool IsBackward>
 __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access>& own) {
+  // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
+  __shared__ channel_formula of_strip[width][max_threads_beside];
+  const unsigned place = threadIdx.x % problem.beside;
+  for (unsigned e = threadIdx.x / problem.beside; e < width && own.channel < problem.channels; e += own.sharers)
+    of_strip[e][place] = formula_of<IsBackward>(problem, own.sample, own.channel + e);
+  __syncthreads();
   if (own.count == 0) return;
-  fragment<width> centre, scale, shift, gain;
-#pragma unroll
-  for (int e = 0; e < width; ++e) {
-    const std::int64_t channel = own.channel + e, column = own.sample * problem.channels + channel;
-    const std::int64_t group = problem.group_size == 1 ? column : column / problem.group_size;
-    const moments found = problem.kind == channel_norm_kind::inference ? moments{} : problem.of_groups[group];
-    const bool is_given = problem.kind != channel_norm_kind::training;
-    const float variance = is_given ? number_at(problem.variance, group) : found.sum / found.count;
-    const float inverse = rsqrtf(variance + problem.epsilon);
-    centre[e] = is_given ? number_at(problem.mean, group) : found.mean;
-    gain[e] = number_at(problem.gamma, channel, 1) * inverse;
-    scale[e] = IsBackward ? -gain[e] * inverse * inverse * found.sum / found.count : gain[e];
-    shift[e] = IsBackward ? -gain[e] * found.mean : number_at(problem.beta, channel);
-  }
+
+  const auto formulas = run_of<channel_formula, width>([&](int e) { return of_strip[e][place]; });
   own.template for_each<IsBackward, true>(problem, [&](std::int64_t step, const auto& x, const auto& dy) {
-    const auto values = run_of<float, width>(
-        [&](int e) { return (x[e] - centre[e]) * scale[e] + (IsBackward ? shift[e] + gain[e] * dy[e] : shift[e]); });
+    const auto values = run_of<float, width>([&](int e) {
+      const channel_formula& f = formulas[e];
+      return (x[e] - f.centre) * f.scale + (IsBackward ? f.shift + f.gain * dy[e] : f.shift);
+    });
     Access{problem.output.type}.store(problem.output.data, own.offset(problem.output, step), values);
   });
 }
@@ -193,8 +215,10 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
       summarise_group<IsBackward>(problem, group);
   }
   if (begins(2)) {
-    for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x)
+    for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
       rewrite_slice<Access, IsBackward>(problem, {problem, item});
+      __syncthreads();
+    }
   }
 }
 

@@ -32,7 +32,7 @@ dimensions image::shape_with(dnn::data_format format, const point& spatial) cons
 bool image::is_packed(data_type as) const {
   const std::int64_t steps = channels | batch_stride | strides[0] | strides[1] | strides[2];
   return type == as && std::ranges::count(working_types, as) > 0 && channel_stride == 1 &&
-         steps % element_type(as).per_pack() == 0;
+         steps % 16 * bits_of(as) % 128 == 0;
 }
 
 image_walk::image_walk(const tensor_checks& require, const image& output, int width)
