@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
   const team_reduction<value> across_team(value{});
   take_turn();
   const Access access{problem.type};
-  const value alpha = problem.alpha.get<value>();
+  const auto alpha = problem.alpha.get<value>();
 
   value part{};
   if (alpha != value{}) {
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const std::int64_t first_row = own.index * strip, row = first_row + threadIdx.x * width;
   take_turn();
   const Access access{problem.type};
-  const value alpha = problem.alpha.get<value>();
+  const auto alpha = problem.alpha.get<value>();
   const bool has_terms = alpha != value{};
   const vector_operand x = has_terms ? own.of(problem.x, problem.x_batches, problem.type) : problem.x;
   const std::int64_t top = has_terms ? problem.a_batches.at(own.batch, problem.type) + row : 0;

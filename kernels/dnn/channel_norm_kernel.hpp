@@ -63,7 +63,7 @@ struct slice_share {
 #pragma unroll 1
     for (std::int64_t done = 0; done < count; done += at_once) {
       const int remaining = static_cast<int>(min(count - done, std::int64_t{at_once}));
-      typename Access::raw x[at_once], dy[at_once] = {};
+      typename Access::raw x[at_once] = {}, dy[at_once] = {};
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
         if (i < remaining) x[i] = load(problem.src, step_of(done + i));

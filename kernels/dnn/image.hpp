@@ -70,7 +70,8 @@ class image_walk {
 
  private:
   bool are_channels_fastest_ = false;
-  std::uint32_t width_ = 1, plane_size_ = 0, planes_ = 0;
+  [[maybe_unused]] std::uint32_t width_ = 1;  // Only kernels read it.
+  std::uint32_t plane_size_ = 0, planes_ = 0;
   divisor by_[3];  ///< The extents of the fastest axis, and of the third and fourth.
 };
 
