@@ -192,8 +192,8 @@ reduction_state::reduction_state(tensor_checks require, dnn::reduce_function fun
             .all_terms = static_cast<float>(terms)};
 
   std::vector<int> order(from.rank());
-  std::iota(order.rbegin(), order.rend(), 0);
-  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(from.strides()[axis]); });
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int axis) { return std::pair(std::abs(from.strides()[axis]), -axis); });
   for (const int axis : order) {
     const std::int64_t extent = from.shape()[axis];
     if (extent == 0) continue;

@@ -39,7 +39,7 @@ TEST(case_names, say_what_is_wrong) {
   EXPECT_TRUE(mentions(complaint_about("conv/f32/8"), {"'conv' is not a family"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f16"), {"gemm/TYPE/MxNxK"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f17/8x8x8"), {"'f17' is not a type"}));
-  EXPECT_TRUE(mentions(complaint_about("dot/s8/8"), {"'s8' is not a type of dot", "f32, f16 or bf16"}));
+  EXPECT_TRUE(mentions(complaint_about("dot/s8/8"), {"'s8' is not a type of dot", "f32, f16, bf16 or f64"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f16/8x8"), {"has 2 extents", "takes 3"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f16/8x0x8"), {"'0' is not a whole number above 0"}));
   EXPECT_TRUE(mentions(complaint_about("dot/f32/1e6"), {"'1e6' is not a whole number"}));
