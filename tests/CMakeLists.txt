@@ -45,13 +45,15 @@ if(GANTRY_BUILD_SAMPLES)
   endforeach()
 endif()
 if(TARGET gantry-info)
-  gantry_device_test(info "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:gantry-info> -P "${CMAKE_CURRENT_SOURCE_DIR}/tools/info.cmake")
+  gantry_device_test(info "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:gantry-info>
+                     -P "${CMAKE_CURRENT_SOURCE_DIR}/tools/info.cmake")
 endif()
 
 # A sanitised library cannot be linked into a plain program.
 if(TARGET gantry_kernels AND NOT GANTRY_SANITIZE)
   add_test(NAME package COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
-           "-DCXX=${CMAKE_CXX_COMPILER}" "-DHIP=${CMAKE_HIP_COMPILER}" "-DRUNS=$<STREQUAL:${GANTRY_ACTIVE_PLATFORM},host>"
+           "-DCXX=${CMAKE_CXX_COMPILER}" "-DHIP=${CMAKE_HIP_COMPILER}"
+           "-DRUNS=$<STREQUAL:${GANTRY_ACTIVE_PLATFORM},host>"
            -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")
   set_tests_properties(package PROPERTIES LABELS no_device)
 

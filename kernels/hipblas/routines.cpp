@@ -67,13 +67,13 @@ using namespace gantry::detail::hipblas;
   GANTRY_ROUTINE(X##gemmBatched##_, hipblasOperation_t transA, hipblasOperation_t transB, I m, I n, I k, \
     const T* alpha, const T* const A[], I lda, const T* const B[], I ldb, const T* beta, T* const C[], I ldc, \
     I batchCount) \
-    { return call(handle, blas::gemm_batched, of_a(transA), of_b(transB), m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, \
-      batchCount); } \
+    { return call(handle, blas::gemm_batched, of_a(transA), of_b(transB), m, n, k, alpha, A, lda, B, ldb, beta, C, \
+      ldc, batchCount); } \
   GANTRY_ROUTINE(X##gemmStridedBatched##_, hipblasOperation_t transA, hipblasOperation_t transB, I m, I n, I k, \
     const T* alpha, const T* A, I lda, long long strideA, const T* B, I ldb, long long strideB, const T* beta, T* C, \
     I ldc, long long strideC, I batchCount) \
-    { return call(handle, blas::gemm_strided_batched, of_a(transA), of_b(transB), m, n, k, alpha, A, lda, strideA, B, ldb, strideB, \
-      beta, C, ldc, strideC, batchCount); } \
+    { return call(handle, blas::gemm_strided_batched, of_a(transA), of_b(transB), m, n, k, alpha, A, lda, strideA, \
+      B, ldb, strideB, beta, C, ldc, strideC, batchCount); } \
   GANTRY_ROUTINE(X##axpy##_, I n, const T* alpha, const T* x, I incx, T* y, I incy) \
     { return call(handle, blas::axpy, length(n), alpha, x, incx, y, incy); }
 

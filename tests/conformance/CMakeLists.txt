@@ -49,7 +49,8 @@ target_compile_definitions(test-conformance PRIVATE GANTRY_ORACLE_PYTHON="${GANT
   GANTRY_ML_DTYPES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/ml_dtypes_oracle.py")
 
 add_executable(gantry-onnx-check onnx_case.cpp onnx_check.cpp onnx_operators.cpp)
-target_link_libraries(gantry-onnx-check PRIVATE gantry_test_tensors "${GANTRY_ONNX_LIBRARY}" "${GANTRY_PROTOBUF_LIBRARY}")
+target_link_libraries(gantry-onnx-check
+  PRIVATE gantry_test_tensors "${GANTRY_ONNX_LIBRARY}" "${GANTRY_PROTOBUF_LIBRARY}")
 target_compile_definitions(gantry-onnx-check PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 gantry_warnings(gantry-onnx-check)
 gantry_device_test(onnx "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:gantry-onnx-check> "-DCASES=${onnx_cases}"

@@ -67,10 +67,10 @@ TEST(batch_norm, trains_and_updates_its_running_statistics) {
     })));
     EXPECT_TRUE(mean.matches(near_each(all, mean_of)));
     EXPECT_TRUE(variance.matches(near_each(all, variance_of)));
-    EXPECT_TRUE(
-        running_mean.matches(near_each(all, [&](auto of, auto at) { return (3 * running_mean[at] + of.mean) / 4; })));
+    EXPECT_TRUE(running_mean.matches(
+        near_each(all, [&](auto of, const auto& at) { return (3 * running_mean[at] + of.mean) / 4; })));
     EXPECT_TRUE(running_variance.matches(
-        near_each(all, [&](auto of, auto at) { return (3 * running_variance[at] + of.variance) / 4; })));
+        near_each(all, [&](auto of, const auto& at) { return (3 * running_variance[at] + of.variance) / 4; })));
   });
 }
 
