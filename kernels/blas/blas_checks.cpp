@@ -95,7 +95,7 @@ bool blas_checks::has_batches(const blas::batches& given, std::initializer_list<
   size("batch_count", given.count);
   if (given.count > max_tiles) refuse("batch_count = ", given.count, " exceeds the limit of 2^30");
   const std::int64_t strides[] = {given.stride_a, given.stride_b, given.stride_c};
-  for (std::size_t i = 0; i < fields.size(); ++i) {
+  for (std::size_t i = 0; i < fields.size() && i < std::size(strides); ++i) {
     const char* field = std::data(fields)[i];
     reach(field, strides[i], given.count);
     if (given.are_pointer_arrays && strides[i] != 0)

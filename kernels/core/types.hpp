@@ -39,8 +39,8 @@ struct element_type {
   /// As a test of one bit. ptxas would turn a chain of comparisons into a table of jumps, which takes longer.
   [[nodiscard]] constexpr bool has_bits(int power_of_two) const { return (bits & power_of_two) != 0; }
 
-  /// Elements in 16 bytes.
-  [[nodiscard]] constexpr int per_pack() const { return 128 / bits; }
+  /// Elements in 16 bytes. Not for undef, which no layout can have.
+  [[nodiscard]] constexpr int per_pack() const { return 128 / bits; }  // NOLINT(clang-analyzer-core.DivideZero)
 };
 
 constexpr bool is_unsigned(data_type type) { return type == data_type::u8 || type == data_type::u4; }
