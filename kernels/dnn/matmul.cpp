@@ -2,8 +2,8 @@
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/core/arithmetic.hpp"
-#include "kernels/core/optional_operand.hpp"
 #include "kernels/dnn/matmul_product.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
 #include "kernels/product/product_plan.hpp"
 
 namespace gantry::detail {
@@ -57,14 +57,9 @@ void matmul_plan::run(const context& on, const matmul_pointers& pointers) const 
 }
 
 void matmul(const context& on, const matmul_attributes& attributes, const matmul_tensors& tensors) {
-  using detail::data_of;
-  using detail::layout_of;
   const auto& [src, weights, dst, bias, src_scales, src_zps, weight_scales, weight_zps] = tensors;
-  const scoped_device on_device(on.stream().device());
-  matmul_plan(attributes, {src.layout, weights.layout, dst.layout, layout_of(bias), layout_of(src_scales),
-                           layout_of(src_zps), layout_of(weight_scales), layout_of(weight_zps)})
-      .run(on, {src.data, weights.data, dst.data, data_of(bias), data_of(src_scales), data_of(src_zps),
-                data_of(weight_scales), data_of(weight_zps)});
+  detail::plan_and_run_members<matmul_plan>(on, attributes, src, weights, dst, bias, src_scales, src_zps, weight_scales,
+                                            weight_zps);
 }
 
 }  // namespace gantry::dnn
