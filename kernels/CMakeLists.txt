@@ -5,7 +5,10 @@ add_library(gantry_kernels STATIC
   blas/blas_checks.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
   dnn/batch_norm.cpp dnn/binary.cpp dnn/image.cpp dnn/matmul.cpp dnn/matmul_product.cpp dnn/matmul_types.cpp
   dnn/per_channel.cpp dnn/quantize.cpp dnn/rearrange.cpp dnn/reduce.cpp dnn/row_tuning.cpp dnn/unary.cpp
-  dnn/windows.cpp)
+  dnn/windows.cpp
+  dnn/attention/plan.cpp
+  dnn/convolution/as_product.cpp dnn/convolution/checks.cpp dnn/convolution/methods.cpp dnn/convolution/plans.cpp
+  dnn/convolution/steps.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
@@ -14,7 +17,9 @@ gantry_kernel_sources(gantry_kernels
   blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip
   blas/symv.hip blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
   dnn/channel_norm.hip dnn/interpolate.hip dnn/layer_norm.hip dnn/log_softmax.hip dnn/pointwise.hip dnn/pool.hip
-  dnn/reduction.hip dnn/rms_norm.hip dnn/row_gradients.hip dnn/softmax.hip)
+  dnn/reduction.hip dnn/rms_norm.hip dnn/rotary_embedding.hip dnn/row_gradients.hip dnn/softmax.hip
+  dnn/attention/by_fma.hip dnn/attention/by_mma.hip
+  dnn/convolution/channel_copy.hip dnn/convolution/depthwise.hip dnn/convolution/direct.hip)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -31,13 +36,13 @@ endif()
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;)(90|all|native)")
   add_library(gantry_hopper OBJECT)
   set_target_properties(gantry_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  gantry_kernel_sources(gantry_hopper product/wgmma_loop.cu)
+  gantry_kernel_sources(gantry_hopper product/wgmma_loop.cu dnn/attention/by_wgmma.cu)
   target_include_directories(gantry_hopper PRIVATE include)
   target_link_libraries(gantry_hopper PRIVATE gantry::launch gantry_internals)
   gantry_warnings(gantry_hopper)
   target_sources(gantry_kernels PRIVATE $<TARGET_OBJECTS:gantry_hopper>)
 else()
-  target_sources(gantry_kernels PRIVATE product/without_wgmma.cpp)
+  target_sources(gantry_kernels PRIVATE without_hopper.cpp)
 endif()
 
 add_subdirectory(hipblas)

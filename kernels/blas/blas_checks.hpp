@@ -16,7 +16,7 @@ struct batched_pointer {
   bool is_array = false;
 
   template <class Void>
-  batched_pointer(typed_pointer<Void> one) : pointer(typed<const void>(one.address, one.type)) {}
+  batched_pointer(typed_pointer<Void> one) : pointer(as_input(one)) {}
 
   template <class Void>
   batched_pointer(typed_pointers<Void> array)

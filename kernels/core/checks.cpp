@@ -42,6 +42,19 @@ int checks::axis(const char* field, std::int64_t value, int rank) const {
   return static_cast<int>(value < 0 ? value + rank : value);
 }
 
+tensor_layout checks::broadcast(const char* field, const tensor_layout& layout, const dimensions& shape) const {
+  std::vector<std::int64_t> strides(shape.size());
+  const int missing = shape.size() - layout.rank();
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const std::int64_t extent = layout.shape()[axis];
+    if (missing < 0 || (extent != 1 && extent != shape[missing + axis])) {
+      refuse(field, " has shape ", layout.shape(), ", which does not broadcast to ", shape);
+    }
+    if (extent != 1) strides[missing + axis] = layout.strides()[axis];
+  }
+  return {layout.type(), shape, strides};
+}
+
 void checks::output(const char* field, const tensor_layout& layout, const dimensions& shape) const {
   if (layout.shape() != shape) refuse(field, " has shape ", layout.shape(), ", and must have ", shape);
   if (layout.element_count() == 0) return;

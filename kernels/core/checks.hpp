@@ -32,6 +32,12 @@ typed_pointer<Void> typed(Void* address, data_type type) {
   return pointer;
 }
 
+/// For code that checks inputs and outputs alike.
+template <class Void>
+input_pointer as_input(typed_pointer<Void> pointer) {
+  return typed<const void>(pointer.address, pointer.type);
+}
+
 /// "f32, f16 or bf16"
 std::string list_of(std::span<const data_type> types);
 
@@ -60,6 +66,9 @@ struct checks {
 
   /// Returns it counted from the front.
   [[nodiscard]] int axis(const char* field, std::int64_t value, int rank) const;
+
+  /// The same elements, repeated to that shape as in NumPy.
+  tensor_layout broadcast(const char* field, const tensor_layout& layout, const dimensions& shape) const;
 
   /// That it has this shape, and that no two of its elements share an address.
   void output(const char* field, const tensor_layout& layout, const dimensions& shape) const;

@@ -91,6 +91,14 @@ __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_ty
   return type.has_bits(32) ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
 }
 
+/// Loads and widens in still less, for the working types alone.
+template <std::size_t N, class Offset>
+__device__ __forceinline__ std::array<float, N> load_working(const void* base, element_type type, Offset offset_of) {
+  if (type.has_bits(32)) return widen(data_type::f32, load_codes<N>(base, data_type::f32, offset_of));
+  const code_run<N> codes = load_codes<N>(base, data_type::f16, offset_of);
+  return type == data_type::bf16 ? widen(data_type::bf16, codes) : widen(data_type::f16, codes);
+}
+
 template <std::size_t N>
 __host__ __device__ __forceinline__ code_run<N> narrow(element_type type, const std::array<float, N>& values,
                                                        rounding_rules rules = {}) {

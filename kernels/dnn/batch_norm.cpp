@@ -11,8 +11,6 @@ using detail::channel_norm_kind, detail::channel_norm_state;
 using problem = detail::channel_norm_problem;
 constexpr bool output = true;
 
-input_pointer as_input(output_pointer given) { return detail::typed<const void>(given.address, given.type); }
-
 auto plan_batch_norm(const char* operation, channel_norm_kind kind, const batch_norm_attributes& given,
                      const tensor_layout& src, const std::optional<tensor_layout>& diff_dst,
                      const tensor_layout& result, std::vector<channel_norm_state::numbers> others) {
@@ -64,9 +62,9 @@ batch_norm_training_plan::batch_norm_training_plan(const batch_norm_attributes& 
 
 void batch_norm_training_plan::run(const context& on, const batch_norm_training_pointers& pointers) const {
   const auto& [src, dst, gamma, beta, mean, variance, running_mean, running_variance] = pointers;
-  state<channel_norm_state>().run(
-      on, src, {}, dst,
-      {gamma, beta, as_input(mean), as_input(variance), as_input(running_mean), as_input(running_variance)});
+  state<channel_norm_state>().run(on, src, {}, dst,
+                                  {gamma, beta, detail::as_input(mean), detail::as_input(variance),
+                                   detail::as_input(running_mean), detail::as_input(running_variance)});
 }
 
 batch_norm_backward_plan::batch_norm_backward_plan(const batch_norm_attributes& attributes,
@@ -82,7 +80,7 @@ batch_norm_backward_plan::batch_norm_backward_plan(const batch_norm_attributes& 
 void batch_norm_backward_plan::run(const context& on, const norm_backward_pointers& pointers) const {
   const auto& [src, diff_dst, mean, variance, diff_src, gamma, diff_gamma, diff_beta] = pointers;
   state<channel_norm_state>().run(on, src, diff_dst, diff_src,
-                                  {mean, variance, gamma, as_input(diff_gamma), as_input(diff_beta)});
+                                  {mean, variance, gamma, detail::as_input(diff_gamma), detail::as_input(diff_beta)});
 }
 
 group_norm_plan::group_norm_plan(const group_norm_attributes& attributes, const norm_layouts& layouts)
@@ -90,7 +88,7 @@ group_norm_plan::group_norm_plan(const group_norm_attributes& attributes, const 
 
 void group_norm_plan::run(const context& on, const norm_pointers& pointers) const {
   const auto& [src, dst, gamma, beta, mean, variance] = pointers;
-  state<channel_norm_state>().run(on, src, {}, dst, {gamma, beta, as_input(mean), as_input(variance)});
+  state<channel_norm_state>().run(on, src, {}, dst, {gamma, beta, detail::as_input(mean), detail::as_input(variance)});
 }
 
 void batch_norm_inference(const context& on, const batch_norm_attributes& attributes,

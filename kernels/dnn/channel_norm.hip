@@ -25,42 +25,51 @@ bool is_packed(const channel_tensor& tensor, data_type as) {
   return tensor.is_packed(as) && tensor.sample_stride % element_type(as).per_pack() == 0;
 }
 
+/// As many as leave room for two blocks on a multiprocessor, each with 28 KiB for all else.
+int ring_stages() {
+  constexpr std::int64_t stage_bytes = stage_loads * channel_norm_threads * sizeof(pack);
+  return static_cast<int>(std::max<std::int64_t>((capabilities().max_shared_bytes / 2 - (28 << 10)) / stage_bytes, 2));
+}
+
+config block_for(int width) {
+  return {block(channel_norm_threads), dynamic_shared(ring_stages() * stage_loads * channel_norm_threads *
+                                                      (width > 1 ? sizeof(pack) : sizeof(float)))};
+}
+
 /// Threads lie along the channels where memory does. There are about as many slices in all as blocks.
 channel_norm_problem sliced(channel_norm_problem problem, int width, std::int64_t blocks) {
   const bool are_channels_fastest =
       problem.positions == 1 || std::abs(problem.src.columns.strides[0]) < std::abs(problem.src.rows.strides[0]);
   const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, max_threads_beside));
   problem.beside = are_channels_fastest ? static_cast<int>(std::bit_ceil(across)) : 1;
+  problem.stages = ring_stages();
   problem.strips = divide_up(problem.channels / width, problem.beside);
   const int sharers = channel_norm_threads / problem.beside;
-  const std::int64_t slices = std::clamp<std::int64_t>(blocks / (problem.samples * problem.strips), 1,
-                                                       divide_up(problem.positions, sharers * channel_norm_loads));
-  problem.slice_length = round_up(divide_up(problem.positions, slices), sharers);
-  problem.slices = divide_up(problem.positions, problem.slice_length);
+  problem.slices = std::clamp<std::int64_t>(blocks / (problem.samples * problem.strips), 1,
+                                            divide_up(problem.positions, 2 * sharers * stage_loads));
   return problem;
 }
 
-std::int64_t resident_blocks(void (*kernel)(channel_norm_problem)) {
+std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
   const device_capabilities& device = capabilities();
-  return device.has_cooperative_launch ? max_cooperative_grid(config(block(channel_norm_threads)), kernel)
-                                       : 2 * device.multiprocessors;
+  return device.has_cooperative_launch ? max_cooperative_grid(block_for(width), kernel) : 2 * device.multiprocessors;
 }
 
 }  // namespace
 
 channel_norm_state::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width)
-    : shape_(sliced(problem, width, resident_blocks(kernel))),
-      blocks_(std::min(shape_.samples * shape_.strips * shape_.slices, resident_blocks(kernel))),
-      by_phase_({grid(blocks_), block(channel_norm_threads)}, kernel) {
+    : shape_(sliced(problem, width, resident_blocks(kernel, width))),
+      blocks_(std::min(shape_.samples * shape_.strips * shape_.slices, resident_blocks(kernel, width))),
+      by_phase_(block_for(width).with(grid(blocks_)), kernel) {
   if (problem.kind != inference && capabilities().has_cooperative_launch)
-    whole_.emplace(config(grid(blocks_), block(channel_norm_threads), cooperative()), kernel);
+    whole_.emplace(block_for(width).with(grid(blocks_)).with(cooperative()), kernel);
 }
 
 void channel_norm_state::launch::operator()(const context& on, channel_norm_problem problem, void* workspace) const {
   problem.beside = shape_.beside;
+  problem.stages = shape_.stages;
   problem.strips = shape_.strips;
   problem.slices = shape_.slices;
-  problem.slice_length = shape_.slice_length;
   if (problem.kind != inference) {
     problem.of_groups = static_cast<moments*>(workspace);
     problem.of_slices = problem.of_groups + problem.samples * problem.channels;

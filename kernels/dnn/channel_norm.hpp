@@ -31,7 +31,8 @@ struct channel_norm_problem {
 
   /// A block takes `beside` threads' channels at a time: a strip. A strip's positions are cut into slices.
   int beside;
-  std::int64_t strips, slices, slice_length;
+  std::int64_t strips, slices;
+  int stages;  ///< Of the ring.
   int first_phase, last_phase;
   moments *of_slices, *of_groups;
 };

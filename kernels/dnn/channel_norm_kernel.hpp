@@ -1,22 +1,36 @@
 // Three phases, with a grid barrier between them: the moments of each slice, those of each group, and the rewrite.
 #pragma once
 
-#include "kernels/core/access.hpp"
 #include "kernels/core/codes.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/dnn/channel_norm.hpp"
+#include "kernels/dnn/slice_share.hpp"
 
 namespace gantry::detail {
 
-constexpr int channel_norm_threads = 256, max_threads_beside = 64;
-constexpr int channel_norm_loads = 8;  ///< In flight, for each thread.
-
-/// Chan's rule, under which a large mean costs no accuracy.
-template <bool IsBackward>
-__device__ __forceinline__ moments merged(const moments& a, const moments& b) {
-  const float count = a.count + b.count, weight = count > 0 ? b.count / count : 0, gap = b.mean - a.mean;
-  return {count, a.mean + gap * weight, a.sum + b.sum + (IsBackward ? 0 : a.count * weight * gap * gap)};
+/// Of `count` parts, of which the first is not empty, by one thread or by a whole warp. The sums are of differences
+/// from that part's mean, so a large mean costs no accuracy.
+template <bool IsBackward, bool ByWarp, class PartAt>
+__device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at) {
+  constexpr int at_once = ByWarp ? 10 : 4;  // Ten rounds of a warp take an H100's slices in one go.
+  const int step = ByWarp ? warp_size() : 1;
+  const float origin = part_at(0).mean;
+  float total = 0, gaps = 0, sum = 0;
+#pragma unroll 1
+  for (std::int64_t first = threadIdx.x % step; first < count; first += at_once * step) {
+    const auto loaded = run_of<moments, at_once>([&](int i) { return part_at(min(first + i * step, count - 1)); });
+#pragma unroll
+    for (int i = 0; i < at_once; ++i) {
+      if (first + i * step >= count) break;
+      const float gap = loaded[i].mean - origin, weighted = loaded[i].count > 0 ? loaded[i].count * gap : 0;
+      total += loaded[i].count;
+      gaps += weighted;
+      sum += loaded[i].sum + (IsBackward ? 0 : weighted * gap);
+    }
+  }
+  if constexpr (ByWarp) total = warp_sum(total), gaps = warp_sum(gaps), sum = warp_sum(sum);
+  const float shift = __fdividef(gaps, total);
+  return {total, origin + shift, IsBackward ? sum : sum - shift * gaps};
 }
 
 __device__ __forceinline__ float number_at(const row_operand& numbers, std::int64_t index, float otherwise = 0) {
@@ -29,53 +43,20 @@ __device__ __forceinline__ void store_number(const row_operand& numbers, std::in
     scalar_access{numbers.type}.store_element(numbers.data, numbers.columns.offset(index), value);
 }
 
-/// A thread's share of a slice: `count` positions, `sharers` apart, of `Access::width` channels.
-template <class Access>
-struct slice_share {
-  std::int64_t sample, channel, slice, first, count;
-  int sharers;
-
-  __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
-      : sample(item / problem.strips / problem.slices),
-        channel((item % problem.strips * problem.beside + threadIdx.x % problem.beside) * Access::width),
-        slice(item / problem.strips % problem.slices),
-        first(slice * problem.slice_length + threadIdx.x / problem.beside),
-        sharers(channel_norm_threads / problem.beside) {
-    const std::int64_t end = min((slice + 1) * problem.slice_length, problem.positions);
-    count = channel < problem.channels && first < end ? (end - first + sharers - 1) / sharers : 0;
-  }
-
-  [[nodiscard]] __device__ __forceinline__ std::int64_t offset(const channel_tensor& in, std::int64_t step) const {
-    const std::int64_t position = first + step * sharers;
-    return sample * in.sample_stride + channel * in.columns.strides[0] +
-           (Access::width > 1 ? position * in.rows.strides[0] : in.rows.offset(position));
-  }
-
-  [[nodiscard]] __device__ __forceinline__ auto load(const channel_tensor& in, std::int64_t step) const {
-    return Access{in.type}.load(in.data, offset(in, step));
-  }
-
-  /// Calls `visit(step, src, diff_dst)` for each of its positions, upwards or downwards.
-  template <bool IsBackward, bool Descends, class Visit>
-  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, Visit visit) const {
-    constexpr int at_once = IsBackward ? channel_norm_loads / 2 : channel_norm_loads;
-    const auto step_of = [&](std::int64_t i) { return Descends ? count - 1 - i : i; };
-#pragma unroll 1
-    for (std::int64_t done = 0; done < count; done += at_once) {
-      const int remaining = static_cast<int>(min(count - done, std::int64_t{at_once}));
-      typename Access::raw x[at_once] = {}, dy[at_once] = {};
-#pragma unroll
-      for (int i = 0; i < at_once; ++i) {
-        if (i < remaining) x[i] = load(problem.src, step_of(done + i));
-        if (i < remaining && IsBackward) dy[i] = load(problem.diff_dst, step_of(done + i));
-      }
-#pragma unroll
-      for (int i = 0; i < at_once; ++i) {
-        if (i < remaining) visit(step_of(done + i), Access::widen(x[i]), Access::widen(dy[i]));
-      }
-    }
-  }
+/// output = (src - centre) scale + shift + gain diff_dst
+struct channel_formula {
+  float centre, scale, shift, gain;
 };
+
+/// A block needs one or the other.
+template <int Width>
+__device__ __forceinline__ auto& block_scratch() {
+  __shared__ union {
+    moments of_threads[Width][channel_norm_threads];
+    channel_formula of_strip[Width][max_threads_beside];
+  } scratch;
+  return scratch;
+}
 
 template <class Access, bool IsBackward>
 __device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const slice_share<Access>& own) {
@@ -85,7 +66,7 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
     origin = IsBackward ? run_of<float, width>([&](int e) { return number_at(problem.mean, own.channel + e); })
                         : Access::widen(own.load(problem.src, 0));
   }
-  own.template for_each<IsBackward, false>(problem, [&](std::int64_t, const auto& x, const auto& dy) {
+  own.template for_each<IsBackward>(problem, slice_pass::first, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const float difference = x[e] - origin[e], term = IsBackward ? dy[e] : difference;
@@ -94,7 +75,7 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
     }
   });
 
-  __shared__ moments held[width][channel_norm_threads];
+  auto& held = block_scratch<width>().of_threads;
   const auto count = static_cast<float>(own.count), share = count > 0 ? 1 / count : 0;
 #pragma unroll
   for (int e = 0; e < width; ++e) {
@@ -103,18 +84,23 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
         IsBackward ? moments{count, mean, seconds[e]} : moments{count, origin[e] + mean, seconds[e] - mean * firsts[e]};
   }
   __syncthreads();
-#pragma unroll 1
-  for (int half = channel_norm_threads / 2; half >= problem.beside; half /= 2) {
-    for (int i = static_cast<int>(threadIdx.x); i < half * width; i += channel_norm_threads) {
-      moments* const pair = held[i / half] + i % half;
-      *pair = merged<IsBackward>(pair[0], pair[half]);
-    }
-    __syncthreads();
-  }
-  if (static_cast<int>(threadIdx.x) >= problem.beside || own.channel >= problem.channels) return;
-  for (int e = 0; e < width; ++e) {
-    problem.of_slices[(own.sample * problem.channels + own.channel + e) * problem.slices + own.slice] =
-        held[e][threadIdx.x];
+
+  // A channel with few threads is merged by one thread, and else by a warp.
+  const bool is_by_warps = own.sharers > 32;
+  const int merger_size = is_by_warps ? warp_size() : 1,
+            first_channel = static_cast<int>(threadIdx.x % problem.beside) * width;
+  for (int i = static_cast<int>(threadIdx.x) / merger_size; i < problem.beside * width;
+       i += channel_norm_threads / merger_size) {
+    const int place = i & (problem.beside - 1), e = i / problem.beside;
+    const std::int64_t channel = own.channel - first_channel + place * width + e;
+    if (channel >= problem.channels) continue;
+    const auto part_at = [&](std::int64_t sharer) {
+      return held[e][static_cast<int>(sharer) * problem.beside + place];
+    };
+    const moments whole =
+        is_by_warps ? merged<IsBackward, true>(own.sharers, part_at) : merged<IsBackward, false>(own.sharers, part_at);
+    if (threadIdx.x % merger_size == 0)
+      problem.of_slices[(own.sample * problem.channels + channel) * problem.slices + own.slice] = whole;
   }
 }
 
@@ -122,18 +108,9 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
 template <bool IsBackward>
 __device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, std::int64_t group) {
   const std::int64_t parts = problem.group_size * problem.slices;
-  const unsigned lane = threadIdx.x % warp_size();
-  moments whole{};
-  for (std::int64_t first = lane; first < parts; first += channel_norm_loads * warp_size()) {
-    const auto loaded = run_of<moments, channel_norm_loads>([&](int i) {
-      const std::int64_t part = first + i * warp_size();
-      return part < parts ? problem.of_slices[group * parts + part] : moments{};
-    });
-#pragma unroll
-    for (const moments& each : loaded) whole = merged<IsBackward>(whole, each);
-  }
-  whole = warp_reduce(whole, [](const moments& a, const moments& b) { return merged<IsBackward>(a, b); });
-  if (lane != 0) return;
+  const moments whole =
+      merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[group * parts + part]; });
+  if (threadIdx.x % warp_size() != 0) return;
 
   problem.of_groups[group] = whole;
   if (IsBackward) {
@@ -148,11 +125,6 @@ __device__ __forceinline__ void summarise_group(const channel_norm_problem& prob
   store(problem.mean, problem.running_mean, whole.mean);
   store(problem.variance, problem.running_variance, whole.sum / whole.count);
 }
-
-/// output = (src - centre) scale + shift + gain diff_dst
-struct channel_formula {
-  float centre, scale, shift, gain;
-};
 
 template <bool IsBackward>
 __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t sample,
@@ -169,12 +141,12 @@ __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem
   return {centre, gain, beta, 0};
 }
 
-/// It goes downwards, since the slice's end is still in L2.
 template <class Access, bool IsBackward>
-__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access>& own) {
+__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access>& own,
+                                              slice_pass pass) {
   // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
-  __shared__ channel_formula of_strip[width][max_threads_beside];
+  auto& of_strip = block_scratch<width>().of_strip;
   const unsigned place = threadIdx.x % problem.beside;
   for (unsigned e = threadIdx.x / problem.beside; e < width && own.channel < problem.channels; e += own.sharers)
     of_strip[e][place] = formula_of<IsBackward>(problem, own.sample, own.channel + e);
@@ -182,7 +154,7 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   if (own.count == 0) return;
 
   const auto formulas = run_of<channel_formula, width>([&](int e) { return of_strip[e][place]; });
-  own.template for_each<IsBackward, true>(problem, [&](std::int64_t step, const auto& x, const auto& dy) {
+  own.template for_each<IsBackward>(problem, pass, [&](std::int64_t step, const auto& x, const auto& dy) {
     const auto values = run_of<float, width>([&](int e) {
       const channel_formula& f = formulas[e];
       return (x[e] - f.centre) * f.scale + (IsBackward ? f.shift + f.gain * dy[e] : f.shift);
@@ -216,7 +188,9 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
   }
   if (begins(2)) {
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-      rewrite_slice<Access, IsBackward>(problem, {problem, item});
+      const bool is_in_ring = problem.first_phase == 0 && items <= gridDim.x;
+      rewrite_slice<Access, IsBackward>(problem, {problem, item},
+                                        is_in_ring ? slice_pass::second_from_ring : slice_pass::second);
       __syncthreads();
     }
   }

@@ -1,15 +1,25 @@
 // A tensor seen as a batch of images, and the launch that gives each of its elements a thread.
 #pragma once
 
-#include "kernels/core/division.hpp"
 #include "kernels/dnn/tensor_checks.hpp"
+#include "kernels/product/window_view.hpp"
 
 namespace gantry::detail {
 
 /// Of a spatial extent, and of a window's reach. Coordinates then fit an int.
 inline constexpr std::int64_t max_spatial_extent = std::int64_t{1} << 29;
 
-using point = std::array<int, 3>;
+constexpr std::int64_t volume_of(const point& extents) { return std::int64_t{extents[0]} * extents[1] * extents[2]; }
+
+/// Calls `visit(point)` from `first` up to `end`, with the last axis fastest.
+template <class Visit>
+__host__ __device__ __forceinline__ void for_each_point(const point& first, const point& end, Visit visit) {
+  for (int depth = first[0]; depth < end[0]; ++depth) {
+    for (int row = first[1]; row < end[1]; ++row) {
+      for (int column = first[2]; column < end[2]; ++column) visit(point{depth, row, column});
+    }
+  }
+}
 
 /// It always has three spatial axes. Those that the tensor lacks come first, with extent 1.
 struct image {
@@ -27,6 +37,11 @@ struct image {
   [[nodiscard]] dimensions shape_with(dnn::data_format format, const point& spatial) const;
 
   [[nodiscard]] bool is_empty() const { return batches == 0 || channels == 0 || std::ranges::count(extents, 0) > 0; }
+
+  /// One that is empty, or was not planned, is not looked at.
+  void bind(const checks& require, const char* field, input_pointer given) {
+    if (!is_empty()) data = const_cast<void*>(require.pointer(field, given, type));
+  }
 
   /// Whether its channels are whole packs of that type, given an aligned pointer.
   [[nodiscard]] bool is_packed(data_type as) const;
@@ -73,6 +88,17 @@ class image_walk {
   [[maybe_unused]] std::uint32_t width_ = 1;  // Only kernels read it.
   std::uint32_t plane_size_ = 0, planes_ = 0;
   divisor by_[3];  ///< The extents of the fastest axis, and of the third and fourth.
+};
+
+/// Of a kernel whose problem has a walk.
+template <class Problem>
+struct walking_launch : planned_launch<Problem> {
+  image_walk walk;
+
+  void run(const context& on, Problem problem) const {
+    problem.walk = walk;
+    (*this)(on, problem);
+  }
 };
 
 /// A list of one number for each spatial axis, as a point. An empty one, and the axes that are lacking, get

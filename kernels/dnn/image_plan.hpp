@@ -7,16 +7,6 @@
 
 namespace gantry::detail {
 
-/// Calls `visit(point)` from `first` up to `end`, with the last axis fastest.
-template <class Visit>
-__device__ __forceinline__ void for_each_point(const point& first, const point& end, Visit visit) {
-  for (int depth = first[0]; depth < end[0]; ++depth) {
-    for (int row = first[1]; row < end[1]; ++row) {
-      for (int column = first[2]; column < end[2]; ++column) visit(point{depth, row, column});
-    }
-  }
-}
-
 template <class Rule>
 struct image_problem {
   image_walk walk;
@@ -40,7 +30,7 @@ class image_plan final : public plan_state {
     walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], rows_per_thread));
     const auto planned = [&](kernel code, int width) {
       const image_walk walk(require, walked, width);
-      return walking_launch{{walk.options(), code}, walk};
+      return walking_launch<problem>{{walk.options(), code}, walk};
     };
     kernels_.general = planned(general, 1);
     const element_type type = shape.output.type;
@@ -51,28 +41,19 @@ class image_plan final : public plan_state {
   void run(const context& on, input_pointer input, output_pointer output, input_pointer forward_src = {}) const {
     if (!kernels_.has_work()) return;
     problem bound = shape_;
-    const auto bind = [&](const char* field, input_pointer given, image& to) {
-      if (!to.is_empty()) to.data = const_cast<void*>(require_.pointer(field, given, to.type));
-    };
-    bind("src", forward_src, bound.forward_src);
-    bind(is_backward_ ? "diff_dst" : "src", input, bound.input);
-    bound.output.data = require_.pointer(is_backward_ ? "diff_src" : "dst", output, bound.output.type);
-    const walking_launch& launch = kernels_.pick(are_pack_aligned(input.address, output.address));
-    bound.walk = launch.walk;
-    launch(on, bound);
+    bound.forward_src.bind(require_, "src", forward_src);
+    bound.input.bind(require_, is_backward_ ? "diff_dst" : "src", input);
+    bound.output.bind(require_, is_backward_ ? "diff_src" : "dst", as_input(output));
+    kernels_.pick(are_pack_aligned(input.address, output.address)).run(on, bound);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
 
  private:
-  struct walking_launch : planned_launch<problem> {
-    image_walk walk;
-  };
-
   tensor_checks require_;
   bool is_backward_;
   problem shape_;
-  kernel_choice<walking_launch> kernels_;
+  kernel_choice<walking_launch<problem>> kernels_;
 };
 
 }  // namespace gantry::detail

@@ -19,15 +19,8 @@ std::int64_t from_the_end(const dimensions& shape, int distance) {
 
 /// The strides of a tensor that is broadcast to `shape`.
 numbers broadcast_strides(const char* field, const tensor_layout& layout, const dimensions& shape) {
-  numbers strides(shape.size());
-  for (int distance = 1; distance <= layout.rank(); ++distance) {
-    const std::int64_t extent = from_the_end(layout.shape(), distance);
-    if (distance > shape.size() || (extent != 1 && extent != from_the_end(shape, distance))) {
-      require.refuse(field, " has shape ", layout.shape(), ", which does not broadcast to ", shape);
-    }
-    if (extent != 1) strides[shape.size() - distance] = layout.strides()[layout.rank() - distance];
-  }
-  return strides;
+  const dimensions strides = require.broadcast(field, layout, shape).strides();
+  return {strides.begin(), strides.end()};
 }
 
 /// `row` and `column` are among the last two axes, or -1 for one that is missing. The axes before those are batches.

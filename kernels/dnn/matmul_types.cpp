@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/dnn/finish_checks.hpp"
 #include "kernels/dnn/matmul_product.hpp"
 
 namespace gantry::detail {
@@ -24,12 +25,6 @@ void check_inputs(data_type src, data_type weights) {
                  "f8_e4m3 or f8_e5m2 with either; f8_e4m3_fnuz or f8_e5m2_fnuz with either; s8 or u8 with either");
 }
 
-void check_zero_points(const char* field, const std::optional<tensor_layout>& zps, data_type of) {
-  if (!zps) return;
-  if (!is_integer(of)) require.refuse(field, " is given, and ", name_of(of), " takes none; only integers do");
-  require.type(concatenate(field, "' type").c_str(), zps->type(), integer_types);
-}
-
 }  // namespace
 
 void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
@@ -39,8 +34,8 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
   if (layouts.bias) require.type("bias's type", layouts.bias->type(), working_types);
   if (layouts.src_scales) require.type("src_scales' type", layouts.src_scales->type(), scale_types);
   if (layouts.weight_scales) require.type("weight_scales' type", layouts.weight_scales->type(), scale_types);
-  check_zero_points("src_zps", layouts.src_zps, layouts.src.type());
-  check_zero_points("weight_zps", layouts.weight_zps, weights);
+  check_zero_points(require, "src_zps", layouts.src_zps, layouts.src.type());
+  check_zero_points(require, "weight_zps", layouts.weight_zps, weights);
 
   if (const std::int64_t size = attributes.block_size; size != 0) {
     if (bits_of(weights) != 4)
@@ -48,17 +43,8 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
     if (size < 0 || size % 32 != 0)
       require.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
   }
-  require.choice("activation", attributes.activation, {"none", "relu", "gelu_erf", "gelu_tanh", "swish"});
   if (!std::isfinite(attributes.scale)) require.refuse("scale = ", attributes.scale, " is not finite");
-  if (!std::isfinite(attributes.dst_scale) || attributes.dst_scale == 0) {
-    require.refuse("dst_scale = ", attributes.dst_scale, " cannot be divided by; give a finite value other than 0");
-  }
-  if (attributes.dst_zp == 0) return;
-  if (!is_integer(dst))
-    require.refuse("dst_zp = ", attributes.dst_zp, ", and ", name_of(dst), " takes none; only integers do");
-  if (const auto [lowest, highest] = range_of(dst); attributes.dst_zp < lowest || attributes.dst_zp > highest) {
-    require.refuse("dst_zp = ", attributes.dst_zp, " is outside ", name_of(dst), "; use ", lowest, " to ", highest);
-  }
+  check_finish(require, attributes.activation, attributes.dst_scale, attributes.dst_zp, dst);
 }
 
 }  // namespace gantry::detail

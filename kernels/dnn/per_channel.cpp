@@ -23,7 +23,7 @@ tensor_layout slope_beside(const tensor_checks& require, const prelu_attributes&
   require.choice("data_format", given.data_format, {"nxc", "ncx"});
   const bool follows_axis_1 =
       slope.rank() == 1 && src.rank() > 1 && given.per_channel_broadcast && given.data_format == data_format::ncx;
-  if (!follows_axis_1) static_cast<void>(detail::broadcast_to(require, "slope", slope, src.shape()));
+  if (!follows_axis_1) require.broadcast("slope", slope, src.shape());
   return detail::widened(slope, src.rank(), follows_axis_1 ? src.rank() - 2 : 0);
 }
 

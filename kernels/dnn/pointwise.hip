@@ -85,20 +85,6 @@ __global__ void __launch_bounds__(pointwise_threads, 4)
                      problem.inputs > 2 ? c.values_of(of_c) : run_values{}));
 }
 
-tensor_layout broadcast_to(const checks& require, const char* field, const tensor_layout& layout,
-                           const dimensions& shape) {
-  std::vector<std::int64_t> strides(shape.size());
-  const int missing = shape.size() - layout.rank();
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    const std::int64_t extent = layout.shape()[axis];
-    if (missing < 0 || (extent != 1 && extent != shape[missing + axis])) {
-      require.refuse(field, " has shape ", layout.shape(), ", which does not broadcast to ", shape);
-    }
-    if (extent != 1) strides[missing + axis] = layout.strides()[axis];
-  }
-  return {layout.type(), shape, strides};
-}
-
 pointwise_state::pointwise_state(checks require, const pointwise_function& function, const named_layouts& inputs,
                                  const named_layout& dst, const dimensions& shape)
     : require_(require) {
@@ -113,7 +99,7 @@ pointwise_state::pointwise_state(checks require, const pointwise_function& funct
     require.type(concatenate(field, "'s type").c_str(), layout.type(),
                  is_truth ? std::span<const data_type>(truth) : working_types);
     if (i == 0) require.output(field, layout, shape);
-    tensors.at(i) = broadcast_to(require, field, layout, shape);
+    tensors.at(i) = require.broadcast(field, layout, shape);
     fields_[i] = field;
     problem_.operands[i].type = layout.type();
   }

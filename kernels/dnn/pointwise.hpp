@@ -48,10 +48,6 @@ struct pointwise_problem {
   element_walk<4> walk;
 };
 
-/// The same elements, repeated to a shape that they broadcast to.
-tensor_layout broadcast_to(const checks& require, const char* field, const tensor_layout& layout,
-                           const dimensions& shape);
-
 class pointwise_state final : public plan_state {
  public:
   /// The inputs broadcast to dst, which must have that shape. Truth values are u8, and all else is a working type.

@@ -138,12 +138,18 @@ __global__ void __launch_bounds__(256) gather_pool_gradients(const GANTRY_GRID_C
 
 namespace {
 
+windows checked_windows(const tensor_checks& require, const dnn::pool_attributes& given, const image& src) {
+  windows over(require, given.kernel, given, src.rank);
+  over.slide_over(require, src, given.auto_pad, given.rounding_type);
+  return over;
+}
+
 pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes& given, const image& src) {
   require.choice("function", given.function, {"max", "average"});
   const bool averages = given.function == dnn::pool_function::average;
   if (averages != given.exclude_pad.has_value())
     require.refuse(averages ? "average needs exclude_pad" : "exclude_pad is given, and max takes none");
-  return {{require, given, src}, averages, averages && !given.exclude_pad.value_or(true), 0};
+  return {checked_windows(require, given, src), averages, averages && !given.exclude_pad.value_or(true), 0};
 }
 
 auto plan_forward(const dnn::pool_attributes& given, const tensor_layout& src, const tensor_layout& dst) {
@@ -190,7 +196,7 @@ using state_type = detail::image_plan<detail::pool_rule>;
 dimensions pool_shape(const pool_attributes& attributes, const dimensions& src) {
   constexpr detail::tensor_checks require{"pool"};
   const detail::image input(require, attributes.data_format, "src", {data_type::f32, src});
-  return input.shape_with(attributes.data_format, detail::windows(require, attributes, input).counts);
+  return input.shape_with(attributes.data_format, detail::checked_windows(require, attributes, input).counts);
 }
 
 pool_plan::pool_plan(const pool_attributes& attributes, const tensor_layout& src, const tensor_layout& dst)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/core/primitives/warp_reduce.hpp"
+#include "kernels/dnn/row_problem.hpp"
 
 namespace gantry::detail {
 
@@ -26,6 +27,10 @@ struct rms_norm_rule {
   [[nodiscard]] __device__ auto finish(summary squares, std::int64_t /*row*/, std::int64_t columns) const {
     return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
   }
+};
+
+struct residual_rms_norm_rule : rms_norm_rule {
+  row_operand residual, sum;
 };
 
 }  // namespace gantry::detail

@@ -9,8 +9,11 @@
 //   fold(summary, tile)      adds a tile to it;
 //   across_warp(summary)     merges those of a warp;
 //   finish(summary, row, n)  the function from an input to its output;
-//   affine_operands          1 where weights may multiply that, and 2 where biases may then be added.
+//   affine_operands          1 where weights may multiply that, and 2 where biases may then be added;
+//   residual, sum            if it has them: what is first added to the input, and where that may be kept.
 #pragma once
+
+#include <functional>
 
 #include "kernels/core/access.hpp"
 #include "kernels/core/take_turn.hpp"
@@ -63,6 +66,27 @@ class row_tile {
     remaining_ = static_cast<int>(columns - first_ < length() ? columns - first_ : length());
 #pragma unroll
     for (int i = 0; i < Steps; ++i) held_[i] = is_in_row(i) ? row.load(column(i)) : filled_with(padding);
+  }
+
+  /// The sums are rounded to `type`, as they would be if they were stored and read again.
+  __device__ __forceinline__ void add(const row_ref<Access>& row, data_type type) {
+    constexpr int at_once = Steps > 4 ? 4 : Steps;  // More would spill.
+#pragma unroll
+    for (int first = 0; first < Steps; first += at_once) {
+      typename Access::raw addends[at_once];
+#pragma unroll
+      for (int i = 0; i < at_once; ++i)
+        addends[i] = is_in_row(first + i) ? row.load(column(first + i)) : filled_with(0);
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) {
+        auto sums = Access::widen(held_[first + i]);
+#pragma unroll
+        for (int e = 0; e < Access::width; ++e) sums[e] += Access::widen(addends[i])[e];
+        if (Access::width == 1 && type != data_type::f32)
+          sums[0] = type == data_type::f16 ? float(f16(sums[0])) : float(bf16(sums[0]));
+        held_[first + i] = Access::narrow(sums);
+      }
+    }
   }
 
   /// Calls `visit(value)` for every value, padding included.
@@ -158,13 +182,17 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   take_turn();
   const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0),
       biases(problem.biases, 0);
+  row_tile<Access, Steps> tile;
+  const auto load_tile = [&](std::int64_t start) GANTRY_INLINE_LAMBDA {
+    tile.load(src, start, problem.columns, Rule::padding);
+    if constexpr (has_residual<Rule>) tile.add({problem.rule.residual, row}, problem.src.type);
+  };
 
   // 1. Summarise.
-  row_tile<Access, Steps> tile;
   typename Rule::summary summary = Rule::empty();
   std::int64_t start = 0;
   for (;; start += tile.length()) {
-    tile.load(src, start, problem.columns, Rule::padding);
+    load_tile(start);
     summary = Rule::fold(summary, tile);
     if (start + tile.length() >= problem.columns) break;
   }
@@ -173,10 +201,14 @@ __global__ void __launch_bounds__(max_row_threads, 2)
 
   // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.
   for (;;) {
+    if constexpr (has_residual<Rule>) {  // No sooner, since the sum may take the place of an input.
+      if (problem.rule.sum.data != nullptr)
+        tile.template store<0>({problem.rule.sum, row}, std::identity(), weights, biases);
+    }
     tile.template store<Rule::affine_operands>(dst, output_of, weights, biases);
     if (start == 0) break;
     start -= tile.length();
-    tile.load(src, start, problem.columns, Rule::padding);
+    load_tile(start);
   }
 }
 

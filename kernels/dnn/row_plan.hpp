@@ -49,8 +49,10 @@ class row_plan final : public plan_state {
                    rewrite_rows<Rule, scalar_access, general_steps>);
 
     const data_type type = src.type();
-    if (problem_.src.is_packed(type) && problem_.dst.is_packed(type) &&
-        (!weights || problem_.weights.is_packed(type)) && (!biases || problem_.biases.is_packed(type))) {
+    const auto suits_tuned = [&](const row_operand* operand) {
+      return operand->type == data_type::undef || operand->is_packed(type);
+    };
+    if (std::ranges::all_of(packed_operands(problem_), suits_tuned)) {
       kernels_.tuned = with_packed_access(
           type, [&](auto access) { return this->template plan_tuned<typename decltype(access)::type>(); });
     }
@@ -66,13 +68,23 @@ class row_plan final : public plan_state {
     problem.weights.bind(require_, "gamma", weights);
     problem.biases.bind(require_, "beta", biases);
     if (bind_rule) bind_rule(problem.rule);
-    kernels_.pick(are_pack_aligned(src.address, dst.address, weights.address, biases.address))(on, problem);
+    const auto is_aligned = [](const row_operand* operand) { return are_pack_aligned(operand->data); };
+    kernels_.pick(std::ranges::all_of(packed_operands(problem), is_aligned))(on, problem);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
 
  private:
   using launch_type = planned_launch<row_problem<Rule>>;
+
+  /// Those that the tuned kernel takes a pack at a time.
+  static auto packed_operands(const row_problem<Rule>& of) {
+    if constexpr (has_residual<Rule>) {
+      return std::array{&of.src, &of.dst, &of.weights, &of.rule.residual, &of.rule.sum};
+    } else {
+      return std::array{&of.src, &of.dst, &of.weights, &of.biases};
+    }
+  }
 
   template <class Access>
   [[nodiscard]] launch_type plan_tuned() const {

@@ -25,7 +25,7 @@ struct row_operand {
   /// One that was not planned takes only a null pointer.
   template <class Void>
   void bind(const checks& require, const char* field, typed_pointer<Void> given) {
-    data = const_cast<void*>(require.optional_pointer(field, typed<const void>(given.address, given.type), type));
+    data = const_cast<void*>(require.optional_pointer(field, as_input(given), type));
   }
 
   /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer.
@@ -35,6 +35,9 @@ struct row_operand {
            rows.strides[0] % pack == 0;
   }
 };
+
+template <class Rule>
+concept has_residual = requires(Rule rule) { rule.residual; };
 
 template <class Rule>
 struct row_problem {

@@ -8,12 +8,32 @@
 namespace gantry::detail {
 
 struct windows {
-  point kernel, strides, dilations, pads_begin, pads_end;
-  point counts{};  ///< The output's extents.
+  point kernel{}, strides{}, dilations{}, pads_begin{}, pads_end{};
+  point counts{};  ///< Of windows along each axis.
 
-  windows(const tensor_checks& require, const dnn::pool_attributes& given, const image& src);
+  windows() = default;
 
-  /// Where a window's tap lies in src. It may be outside.
+  /// From the attributes of a pooling or a convolution. One of the next two then settles the pads and the counts.
+  template <class Attributes>
+  windows(const tensor_checks& require, const dimensions& taps, const Attributes& given, int rank)
+      : kernel(checked_point(require, "kernel", taps, rank, 1, 1)),
+        strides(checked_point(require, "strides", given.strides, rank, 1, 1)),
+        dilations(checked_point(require, "dilations", given.dilations, rank, 1, 1)),
+        pads_begin(checked_point(require, "pads_begin", given.pads_begin, rank, 0, 0)),
+        pads_end(checked_point(require, "pads_end", given.pads_end, rank, 0, 0)) {
+    if (taps.size() == 0) require.refuse("kernel is missing; give a number for each spatial axis");
+    require.choice("auto_pad", given.auto_pad, {"none", "valid", "same_upper", "same_lower"});
+  }
+
+  /// Counts those that an image has.
+  void slide_over(const tensor_checks& require, const image& src, dnn::padding_rule auto_pad,
+                  dnn::window_rounding rounding = dnn::window_rounding::floor);
+
+  /// The other way round: a window for each element of `src`. Returns the extents that they cover.
+  point spread_from(const tensor_checks& require, const image& src, dnn::padding_rule auto_pad,
+                    const point& output_padding);
+
+  /// Where a window's tap lies in the image. It may be outside.
   [[nodiscard]] constexpr int coordinate(int axis, int window, int tap) const {
     return window * strides[axis] - pads_begin[axis] + tap * dilations[axis];
   }
@@ -30,6 +50,14 @@ struct windows {
     };
     return {taps_before(low), taps_before(high)};
   }
+
+ private:
+  [[nodiscard]] std::int64_t reach(int axis) const {
+    return std::int64_t{kernel.at(axis) - 1} * dilations.at(axis) + 1;
+  }
+
+  /// `for_same` is what both pads come to under the two rules of that name.
+  void settle_pads(const tensor_checks& require, int axis, dnn::padding_rule auto_pad, std::int64_t for_same);
 };
 
 }  // namespace gantry::detail

@@ -34,6 +34,7 @@ constexpr loop_cost mma_costs[] = {{550, 4400}, {590, 5100}, {1350, 9700}, {2400
 constexpr double memory_latency = 1040;
 constexpr double gather_per_slab = 27;  // Of one line.
 constexpr double convert_per_slab = 100;
+constexpr double window_per_slab = 3;
 
 constexpr loop_cost fma_general = {5300, 8400};
 constexpr loop_cost fma_packed[] = {{1430, 4900}, {3600, 17000}};  // 64 and 128 wide.
@@ -68,7 +69,7 @@ double scatter_clocks(const product& shape, std::int64_t rows, std::int64_t colu
 double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
   const hopper::tile_schedule schedule(shape, method.tile_columns, method.pairing,
                                        std::max(device.multiprocessors / hopper::cluster_blocks, 1));
-  const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.k), 128));
+  const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.depth()), 128));
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
     const loop_cost cost = wgmma_costs[static_cast<int>(method.pairing)][columns / 64 - 1];
@@ -107,6 +108,7 @@ double mma_clocks(const device_capabilities& device, const product& shape, const
   loop_cost cost = mma_costs[method.mma_tile];
   cost.step = overlapped(cost.step, memory_latency / (method.stages - 1));
   const auto add_gather = [&](const product_operand& operand, std::int64_t lines, int slabs) {
+    if (operand.is_windowed) cost.step += static_cast<double>(lines * slabs) * window_per_slab;
     if (is_copied_whole(shape, operand, method.loop)) return;
     const bool converts = multiplied_type(shape, operand, method.loop) != operand.values.type;
     cost.step += static_cast<double>(lines * slabs) * (converts ? convert_per_slab : gather_per_slab);
@@ -135,7 +137,7 @@ double busiest_clocks(const device_capabilities& device, const product& shape, c
   if (method.loop == main_loop::wgmma) return wgmma_clocks(device, shape, method);
   if (method.loop == main_loop::mma || method.loop == main_loop::mma_4_bit) return mma_clocks(device, shape, method);
   const loop_cost cost = method.loop == main_loop::general_fma ? fma_general : fma_packed[method.tile_rows / 128];
-  return split_clocks(device, shape, method, cost, divide_up(shape.k, fma_depth), 2);
+  return split_clocks(device, shape, method, cost, divide_up(shape.depth(), fma_depth), 2);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ class general_source {
 };
 
 /// 16 aligned bytes at a time, along k or across it.
-template <class Access, int Tile>
+template <class Access, int Tile, bool MayHaveWindows = false>
 class packed_source {
  public:
   static constexpr int width = Access::width, tile = Tile;
@@ -58,6 +58,12 @@ class packed_source {
 
   [[nodiscard]] __device__ raw load(std::int64_t line, std::int64_t depth, bool is_along_k) const {
     const matrix_view& values = operand_.values;
+    if (MayHaveWindows && operand_.is_windowed) {
+      const window_view& windows = problem_.windows;
+      const auto [exists, offset] =
+          windows.place_of(windows.corner_of(is_along_k ? line : depth), windows.tap_of(is_along_k ? depth : line));
+      return exists ? Access(values.type).load(values.data, first_ + offset) : raw{};
+    }
     const std::int64_t offset = is_along_k ? line * values.row_stride + depth : depth * values.column_stride + line;
     const std::int64_t run = is_along_k ? problem_.k - depth : operand_.lines - line;
     return load_partial(Access(values.type), values.data, first_ + offset,
@@ -159,7 +165,9 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
 
   sum sums[owned][owned] = {};
   int buffer = 0;
-  const step_range steps(static_cast<int>(divide_up(common.k, fma_depth)));
+  const auto steps =
+      step_range::of_part(common.part_of(tile.batch), static_cast<int>(divide_up(common.depth(), fma_depth)),
+                          static_cast<int>(divide_up(common.k, fma_depth)));
   for (int step = steps.first - 1; step < steps.end; ++step, buffer ^= 1) {
     if (step >= steps.first) {
       left.deposit(shared.slabs.left[buffer]);
@@ -202,6 +210,7 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
 
 bound_launch<product> plan_fma_loop(const product& shape, const product_method& method) {
   const auto packed = [&](auto access) {
+    if (shape.has_windows()) return fma_product<packed_source<packed_access<float>, 64, true>>;
     return method.tile_rows == 64 ? fma_product<packed_source<packed_access<float>, 64>>
                                   : fma_product<packed_source<typename decltype(access)::type, 128>>;
   };

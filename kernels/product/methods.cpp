@@ -16,6 +16,7 @@ bool fits_tensor_maps(const product& shape) {
     const bool are_strides_short = std::max(view.row_stride, view.column_stride) < std::int64_t{1} << 37;
     return are_strides_short && hopper::batch_axis(shape.batches, view).fits();
   };
+  if (shape.has_windows() && !hopper::can_fetch(shape.windows, shape.left.values.type)) return false;
   return std::max({shape.left.lines, shape.right.lines, shape.k}) <= hopper::most_lines && fits(shape.left.values) &&
          fits(shape.right.values);
 }
@@ -39,23 +40,25 @@ class method_list {
       : device_(device), shape_(shape), workspace_limit_(workspace_limit) {
     const data_type type = shape.left.values.type;
     const bool needs_wide_loop = bits_of(type) > 32 || shape.written != triangle::both;
-    if (needs_wide_loop || (type == data_type::f32 && type == shape.output.type && shape.is_plain())) {
+    const bool suits_wide_loop = type == data_type::f32 && type == shape.output.type && shape.is_plain() &&
+                                 !shape.has_windows() && shape.part_depth == 0;
+    if (needs_wide_loop || suits_wide_loop) {
       add_tiles_of({.loop = main_loop::wide_fma});
       if (has_f64_cores(device)) add_tiles_of({.loop = main_loop::wide_mma});
     }
     if (needs_wide_loop) return;
 
-    add_tiles_of({.loop = main_loop::general_fma});
-    if (shape.k == 0 || methods_.empty()) return;
+    if (!shape.has_windows()) add_tiles_of({.loop = main_loop::general_fma});
+    if (shape.k == 0 || !tile_order::fits(shape, 64, 64)) return;
     const bool suits_matrix_cores = type != data_type::f32 || shape.allows_tf32;
     if (suits_matrix_cores && has_wgmma_loop(device)) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && has_mma_loop(device, type)) {
       add_preparations_of(main_loop::mma);
       if (shape.right.is_packed()) add_preparations_of(main_loop::mma_4_bit);
     }
-    if (std::ranges::count(working_types, type) > 0 && type == shape.right.values.type) {
-      add_preparations_of(main_loop::packed_fma);
-    }
+    const bool suits_packed_fma =
+        shape.has_windows() ? type == data_type::f32 : std::ranges::count(working_types, type) > 0;
+    if (suits_packed_fma && type == shape.right.values.type) add_preparations_of(main_loop::packed_fma);
   }
 
   std::vector<product_method> cheapest_first() && { return std::move(methods_); }
@@ -102,8 +105,9 @@ class method_list {
 
     if (method.loop == main_loop::general_fma || method.loop == main_loop::packed_fma) {
       const bool is_packed = method.loop == main_loop::packed_fma;
-      if (is_packed) add_splits(128, 128, divide_up(problem.k, fma_depth));
-      if (!is_packed || problem.left.values.type == data_type::f32) add_splits(64, 64, divide_up(problem.k, fma_depth));
+      const std::int64_t steps = divide_up(problem.depth(), fma_depth);
+      if (is_packed && !problem.has_windows()) add_splits(128, 128, steps);
+      if (!is_packed || problem.left.values.type == data_type::f32) add_splits(64, 64, steps);
       return;
     }
     if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma) {

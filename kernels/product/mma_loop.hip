@@ -27,7 +27,7 @@ staging staging_of(const product& problem, const product_operand& operand, const
   return {source, values.type,
           bytes_of(values.type, source == arrangement::along_k ? values.row_stride : values.column_stride),
           bytes_of(values.type, std::min(depth, problem.k) * values.column_stride),
-          static_cast<int>(problem.k / depth)};
+          operand.is_windowed ? 0 : static_cast<int>(problem.k / depth)};
 }
 
 }  // namespace
@@ -54,7 +54,8 @@ bound_launch<product> plan_mma_loop(const product& shape, const product_method& 
                              .with(dynamic_shared(tile.shared_bytes(method.stages)));
   const std::int64_t block_size = std::min(shape.right.block_size, round_up(shape.k, 32));
   const mma_problem planned{.tiles = tiles,
-                            .steps = static_cast<int>(tile.steps(shape)),
+                            .steps = static_cast<int>(divide_up(shape.k, tile.depth(shape))),
+                            .part_steps = static_cast<int>(tile.steps(shape)),
                             .stages = method.stages,
                             .chunks_per_block = divisor(block_size / 32),
                             .last_block = static_cast<int>((shape.k - 1) / block_size)};

@@ -4,8 +4,8 @@
 // tiles to fill the device, the blocks of a cluster each take a part of k, and add their sums through one another's
 // shared memory: no workspace, no second launch, and no atomics.
 //
-// One kernel serves several types and transposes. Its outer loop fills the steps that are ragged or gathered, and picks
-// the inner loop for the inputs at hand. That one decides nothing, and runs for as long as the steps are whole.
+// One kernel serves several types and transposes. Its outer loop fills the steps that are ragged, gathered or windowed,
+// and picks the inner loop for the inputs at hand. That one decides nothing, and runs while the steps are whole.
 #pragma once
 
 #include "kernels/core/take_turn.hpp"
@@ -17,7 +17,7 @@ namespace gantry::detail {
 
 struct mma_problem {
   tile_order tiles;
-  int steps, stages;
+  int steps, part_steps, stages;
   staging left, right;
   divisor chunks_per_block;  ///< Of 4-bit weights.
   int last_block;
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
   if (index_along_yz() >= problem.tiles.count()) return;
 
   const tile_origin tile = problem.tiles.origin_of(static_cast<int>(index_along_yz()));
-  const step_range steps(problem.steps);
+  const auto steps = step_range::of_part(common.part_of(tile.batch), problem.part_steps, problem.steps);
   const typename own_tile::left_stage left(common, common.left, problem.left, tile.batch, tile.row);
   const typename own_tile::right_stage right(common, common.right, problem.right, tile.batch, tile.column);
 

@@ -56,6 +56,7 @@ class operand_stage {
     const int step_depth = line_packs * how_.type.per_pack();
     const std::int64_t first_k = std::int64_t{step} * step_depth;
     if (how_.source == arrangement::scattered) return gather(stage, first_k);
+    if (operand_.is_windowed) return copy_windows(stage, first_k);
 
     const auto depths = static_cast<int>(min(problem_.k - first_k, std::int64_t{step_depth}));
     const int run_packs = is_across_k() ? depth_packs : line_packs, runs = is_across_k() ? depths : lines();
@@ -104,6 +105,24 @@ class operand_stage {
 
   __device__ static unsigned across_k(unsigned depth, unsigned chunk) {
     return depth * depth_packs + (chunk ^ (depth_packs >= 8 ? depth % 8 : depth / 4 % 2));
+  }
+
+  /// Each run is a window, and a thread takes the same tap of each of its own.
+  __device__ __forceinline__ void copy_windows(pack* stage, std::int64_t first_k) const {
+    const window_view& windows = problem_.windows;
+    const unsigned run = is_across_k() ? threadIdx.x / depth_packs : threadIdx.x / line_packs;
+    const unsigned chunk = is_across_k() ? threadIdx.x % depth_packs : threadIdx.x % line_packs;
+    const window_view::tap tap = windows.tap_of((is_across_k() ? first_line_ : first_k) + chunk * how_.type.per_pack());
+    const std::int64_t group = operand_.values.offset_of(problem_.batches, batch_);
+    std::uint32_t window = (is_across_k() ? first_k : first_line_) + run;
+#pragma unroll 1
+    for (int pass = 0; pass * Threads + threadIdx.x < packs; ++pass) {
+      const auto [exists, offset] = windows.place_of(windows.corner_of(window), tap);
+      const std::int64_t bytes = exists ? (group + offset) * (how_.type.bits / 8) : 0;
+      start_partial_copy(stage + place_ + pass * Threads, static_cast<const std::byte*>(operand_.values.data) + bytes,
+                         exists ? 16 : 0);
+      window += is_across_k() ? Threads / depth_packs : Threads / line_packs;
+    }
   }
 
   __device__ __forceinline__ void gather(pack* stage, std::int64_t first_k) const {

@@ -39,7 +39,10 @@ struct mma_tile {
     return slabs * slab_bytes * 8 / (has_4_bits ? 4 : bits_of(multiplied_type(shape, shape.right, main_loop::mma)));
   }
 
-  [[nodiscard]] constexpr std::int64_t steps(const product& shape) const { return divide_up(shape.k, depth(shape)); }
+  /// For one output.
+  [[nodiscard]] constexpr std::int64_t steps(const product& shape) const {
+    return divide_up(shape.depth(), depth(shape));
+  }
 };
 
 // With 4-bit weights at 16x8192x8192 on an H100, 16 by 128 was 6% slower than 16 by 64, with 8 warps or with 16.

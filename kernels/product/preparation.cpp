@@ -63,7 +63,11 @@ prepared_product::prepared_product(const product& given, const product_method& m
 }
 
 std::int64_t bytes_of(const product& shape, const product_operand& operand) {
-  return bytes_of(operand.values.type, distinct_batches(shape, operand).count() * operand.lines * shape.k);
+  const window_view& windows = shape.windows;
+  const std::int64_t pixels =
+      std::int64_t{windows.images} * windows.extents[0] * windows.extents[1] * windows.extents[2];
+  const std::int64_t each = operand.is_windowed ? pixels * windows.channels : operand.lines * shape.k;
+  return bytes_of(operand.values.type, distinct_batches(shape, operand).count() * each);
 }
 
 std::int64_t bytes_of(const product& shape) {

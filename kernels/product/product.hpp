@@ -1,4 +1,4 @@
-// A batch of matrix products, as every main loop takes it. BLAS's GEMM and DNN's MatMul both come down to this:
+// A batch of matrix products, as every main loop takes it. GEMM, MatMul and convolution come down to this:
 //
 //   output[row, column] = finish(the sum over k of left[row, k] right[column, k])
 //
@@ -10,6 +10,7 @@
 
 #include "kernels/core/coefficient.hpp"
 #include "kernels/core/pointer_list.hpp"
+#include "kernels/product/window_view.hpp"
 
 namespace gantry::detail {
 
@@ -74,6 +75,10 @@ struct product_operand {
   /// Of each line's values. Where it exists, the other operand's zero points have yet to be subtracted.
   matrix_view line_sums;
 
+  /// Its values are then the images of the product's `windows`, and their strides only say which way those lie: along
+  /// k, each window is a line, and across k, a place along k.
+  bool is_windowed = false;
+
   bool conjugates = false;
   triangle nonzero = triangle::both;  ///< A loop may pass over the rest, which must be stored all the same.
 
@@ -83,6 +88,10 @@ struct product_operand {
 struct product {
   batch_shape batches;
   std::int64_t k = 0;
+
+  /// With this, the first batch axis counts parts of k, each with an output of its own. It is a multiple of 128.
+  std::int64_t part_depth = 0;
+
   product_operand left, right;  ///< Only the right one can have 4 bits.
   matrix_view output, bias;
 
@@ -94,6 +103,17 @@ struct product {
   bool blends_integers = false;       ///< alpha and beta are s32, like the output, and the result is exact.
   triangle written = triangle::both;  ///< Of the output.
   bool is_hermitian = false;          ///< The output's diagonal is read and written as real.
+
+  window_view windows;
+
+  [[nodiscard]] constexpr bool has_windows() const { return left.is_windowed || right.is_windowed; }
+
+  /// The most of k that one output sums.
+  [[nodiscard]] constexpr std::int64_t depth() const { return part_depth > 0 ? part_depth : k; }
+
+  [[nodiscard]] constexpr int part_of(std::uint32_t batch) const {
+    return part_depth > 0 ? static_cast<int>(batch % batches.extents[0]) : 0;
+  }
 
   [[nodiscard]] constexpr bool sums_integers() const { return is_integer(left.values.type); }
 

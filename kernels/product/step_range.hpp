@@ -13,6 +13,11 @@ struct step_range {
     first = skipped + share * static_cast<int>(blockIdx.x);
     end = min(first + share, steps);
   }
+
+  /// The same within one part of k.
+  __device__ static step_range of_part(int part, int part_steps, int steps) {
+    return step_range(min((part + 1) * part_steps, steps), part * part_steps);
+  }
 };
 
 }  // namespace gantry::detail

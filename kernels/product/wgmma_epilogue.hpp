@@ -1,4 +1,4 @@
-// How a warp of the wgmma loop gets its 16 rows out. It has two boxes of its own for that, and waits for no other warp.
+// How a warp of the wgmma loop gets its 16 rows out.
 #pragma once
 
 #include "kernels/product/wgmma_problem.hpp"
@@ -6,14 +6,14 @@
 namespace gantry::detail::hopper {
 
 template <class Sum>
-class warp_output {
+class warp_output : public outgoing_boxes {
  public:
   using tile_sums = accumulator<Sum, most_tile_columns>;
 
   /// It reads its parameters now, while the first loads are under way.
   __device__ warp_output(const wgmma_problem& problem, wgmma_storage& shared, int warp)
-      : problem_(problem),
-        boxes_(shared.outgoing[warp]),
+      : outgoing_boxes(problem.output_map, shared.outgoing[warp]),
+        problem_(problem),
         of_rows_(shared.of_rows[warp]),
         type_(problem.common.output.type),
         alpha_(problem.common.alpha.get()),
@@ -39,44 +39,8 @@ class warp_output {
     }
   }
 
-  /// Before the block returns.
-  __device__ void drain() const {
-    if (lane() == 0) wait_for_stores<0>();
-  }
-
  private:
   static constexpr int pieces = most_tile_columns / 32;
-
-  __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
-
-  /// The box that was not the last one sent, once TMA is done with it.
-  __device__ __forceinline__ output_box& free_box() const {
-    if (lane() == 0) wait_for_stores<1>();
-    __syncwarp();
-    return boxes_[next_box_];
-  }
-
-  __device__ __forceinline__ void send_box(box_origin to) {
-    fence_for_store();
-    __syncwarp();
-    if (lane() == 0) store_box(problem_.output_map, to, &boxes_[next_box_]);
-    next_box_ ^= 1;
-  }
-
-  /// 64 columns, of which a lane holds 32 values as in an accumulator.
-  template <class T, class ValueAt>
-  __device__ __forceinline__ void send_16_bits(ValueAt value_at, box_origin to) {
-    const std::uint32_t box = shared_address(&free_box());
-#pragma unroll
-    for (int chunk = 0; chunk < 8; chunk += 2) {
-      std::uint32_t pairs[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
-      store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
-    }
-    send_box(to);
-  }
 
   template <class T>
   __device__ __forceinline__ void store_blended(tile_sums& sums, block_tile at, int batch) {
@@ -193,11 +157,9 @@ class warp_output {
   }
 
   const wgmma_problem& problem_;
-  output_box (&boxes_)[2];
   line_terms (&of_rows_)[warp_rows];
   data_type type_;
   float alpha_, beta_;
-  int next_box_ = 0;
 };
 
 }  // namespace gantry::detail::hopper

@@ -28,16 +28,30 @@ CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis lines,
   return make_tensor_map(view.data, view.type.bits / 8, length, lines, {batches.extent, batches.stride}, lines_per_box);
 }
 
+CUtensorMap map_of(const matrix_view& view, const window_view& windows) {
+  pixel_walk walk{.channels = windows.channels * windows.groups,
+                  .images = {windows.images, windows.image_stride},
+                  .has_depth = windows.has_depth()};
+  for (int axis = 0; axis < 3; ++axis) {
+    walk.axes[axis] = {{windows.extents[axis], windows.pixel_strides[axis]},
+                       windows.origin[axis],
+                       windows.overhang(axis),
+                       windows.strides[axis]};
+  }
+  return make_pixel_map(view.data, view.type.bits / 8, walk, box_lines);
+}
+
 void map_operand(const product& problem, const product_operand& operand, CUtensorMap& map, mapped_operand& mapped,
                  matrix_view& coordinates) {
   const matrix_view& values = operand.values;
   const batch_axis batches(problem.batches, values);
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
-  const int lines = static_cast<int>(operand.lines),
-            lines_per_box = is_along_k ? std::min(lines, box_lines) : box_lines;
-  map = is_along_k ? map_of(values, problem.k, {lines, values.row_stride}, batches, lines_per_box)
-                   : map_of(values, lines, {problem.k, values.column_stride}, batches, lines_per_box);
-  mapped = {lines, lines_per_box * line_bytes, is_along_k};
+  const int lines = static_cast<int>(operand.lines);
+  const int lines_per_box = is_along_k && !operand.is_windowed ? std::min(lines, box_lines) : box_lines;
+  map = operand.is_windowed ? map_of(values, problem.windows)
+        : is_along_k        ? map_of(values, problem.k, {lines, values.row_stride}, batches, lines_per_box)
+                            : map_of(values, lines, {problem.k, values.column_stride}, batches, lines_per_box);
+  mapped = {lines, lines_per_box * line_bytes, is_along_k, operand.is_windowed};
   coordinates = batches.coordinates;
 }
 
@@ -70,7 +84,7 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
   return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& common) {
             wgmma_problem problem{
                 .schedule = schedule,
-                .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.k), line_bytes)),
+                .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.depth()), line_bytes)),
                 .stages = ring_boxes / stage_boxes,
                 .stage_boxes = stage_boxes,
                 .common = common};

@@ -12,9 +12,11 @@
 namespace gantry::detail::hopper {
 
 /// What a producer warp does for one box of each stage of a tile.
+template <bool MayHaveWindows>
 class box_fetch {
  public:
-  __device__ box_fetch(const wgmma_problem& problem, const block_tile& tile, int box) : box_(box) {
+  __device__ box_fetch(const wgmma_problem& problem, const block_tile& tile, int box)
+      : windows_(problem.common.windows), box_(box) {
     const bool is_left = box < consumers;
     const mapped_operand operand = is_left ? problem.left : problem.right;
     map_ = is_left ? &problem.left_map : &problem.right_map;
@@ -22,6 +24,7 @@ class box_fetch {
     batch_ = static_cast<int>(
         (is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
     is_along_k_ = operand.is_along_k;
+    is_windowed_ = MayHaveWindows && operand.is_windowed;
     is_shared_ = problem.schedule.pairing() == (is_left ? tile_pairing::side_by_side : tile_pairing::stacked);
 
     // A box past the operand's edge is left as it was, since its sums go nowhere.
@@ -35,26 +38,39 @@ class box_fetch {
 
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& filled) const {
     const box_origin from = is_along_k_ ? box_origin{k, line_, batch_} : box_origin{line_, k, batch_};
-    if (is_ours_ && is_shared_) multicast_box(stage + box_, *map_, from, filled, (1 << cluster_blocks) - 1);
+    if (is_ours_ && is_windowed_) return start_windows(stage + box_, from, filled);
+    if (is_ours_ && is_shared_) multicast_box(stage + box_, *map_, from, filled, whole_cluster);
     if (is_ours_ && !is_shared_) load_box(stage + box_, *map_, from, filled);
   }
 
  private:
+  static constexpr std::uint16_t whole_cluster = (1 << cluster_blocks) - 1;
+
+  /// Whichever way the operand lies, a line of the box is a window, and its elements are channels of one tap.
+  __device__ __forceinline__ void start_windows(operand_box* to, box_origin from, mbarrier& filled) const {
+    const window_view::corner corner = windows_.corner_of(from.line);
+    const window_view::tap tap = windows_.tap_of(from.element);
+    const pixels_origin at{from.batch * windows_.channels + tap.channel, corner.at, corner.image, tap.from_corner};
+    load_pixels(to, *map_, windows_.has_depth(), at, filled, is_shared_ ? whole_cluster : 0);
+  }
+
+  const window_view& windows_;
   const CUtensorMap* map_;
   int box_, line_, batch_, bytes_;
-  bool is_along_k_, is_shared_, is_ours_;
+  bool is_along_k_, is_windowed_, is_shared_, is_ours_;
 };
 
 /// One thread would take longer to ask for a narrow tile's boxes than the consumers take to multiply them.
-template <int StepDepth>
+template <int StepDepth, bool MayHaveWindows>
 __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
   ring_position at{problem.stages};
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     const block_tile tile = schedule.tile_of(turn, blockIdx.x);
-    const box_fetch first(problem, tile, warp), second(problem, tile, warp + producer_warps);
+    const box_fetch<MayHaveWindows> first(problem, tile, warp), second(problem, tile, warp + producer_warps);
+    const int depth = problem.k_steps * StepDepth, first_k = problem.common.part_of(tile.batch) * depth;
 #pragma unroll 1
-    for (int k = 0; k < problem.k_steps * StepDepth; k += StepDepth, at.advance()) {
+    for (int k = first_k; k < first_k + depth; k += StepDepth, at.advance()) {
       operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
       mbarrier& filled = shared.filled[at.stage];
       shared.drained[at.stage].wait(at.parity ^ 1);
@@ -203,7 +219,13 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_product(const __grid_c
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp < producer_warps) {
     shrink_registers<40>();
-    if (is_elected()) produce<line_bytes * 8 / bits_of(Left)>(problem, shared, warp);
+    constexpr int step_depth = line_bytes * 8 / bits_of(Left);
+    const bool has_windows =
+        (bits_of(Left) == 16 || is_integer(Left)) && (problem.left.is_windowed || problem.right.is_windowed);
+    if (is_elected()) {
+      has_windows ? produce<step_depth, true>(problem, shared, warp)
+                  : produce<step_depth, false>(problem, shared, warp);
+    }
   } else {
     grow_registers<232>();
     consume<Left, Right>(problem, shared, warp - producer_warps);

@@ -1,7 +1,8 @@
 // What the wgmma loop is given, and how it lays out its shared memory.
 #pragma once
 
-#include "kernels/core/primitives/hopper/wgmma.hpp"
+#include "kernels/core/primitives/hopper/outgoing_boxes.hpp"
+#include "kernels/core/primitives/hopper/tma_pixels.hpp"
 #include "kernels/product/epilogue.hpp"
 #include "kernels/product/wgmma_schedule.hpp"
 
@@ -11,7 +12,6 @@ inline constexpr int box_lines = operand_box::lines;
 inline constexpr int consumers = tile_rows / box_lines, consumer_warps = 4 * consumers;
 inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
-inline constexpr int warp_rows = 16;
 
 /// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
 inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
@@ -19,7 +19,7 @@ inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1)
 struct mapped_operand {
   int lines;
   int box_bytes;  ///< Less than a whole box where it has fewer lines than that: TMA is slow to fill in zeros.
-  bool is_along_k;
+  bool is_along_k, is_windowed;
 };
 
 /// What the first loads need comes first, since each 64 bytes of it is a miss in the constant cache.
@@ -27,18 +27,13 @@ struct wgmma_problem {
   CUtensorMap left_map, right_map;
   CUtensorMap output_map;  ///< Only as far as `mapped_columns`.
   tile_schedule schedule;
-  int k_steps;
+  int k_steps;  ///< Of each part of k. TMA fills up the last one with zeros.
   int stages, stage_boxes;
   mapped_operand left, right;
   output_route route;
   int mapped_columns;  ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row.
   product common;
   matrix_view left_batches, right_batches, output_batches;  ///< Their offsets are coordinates in the maps.
-};
-
-/// 16 rows of 128 bytes.
-struct alignas(swizzle_period_bytes) output_box {
-  std::byte bytes[warp_rows * line_bytes];
 };
 
 struct wgmma_storage {

@@ -91,6 +91,21 @@ struct batch_axis {
   [[nodiscard]] bool fits() const { return stride < std::int64_t{1} << 37 && extent <= 1 << 30; }
 };
 
+/// TMA walks a box of pixels, and adds a tap's offset to each. Its fields for those are 8 bits wide with two spatial
+/// axes and 5 with three. A tap must be whole lines of 128 bytes, and TMA has zeros only past the last group's
+/// channels.
+inline bool can_fetch(const window_view& windows, element_type type) {
+  const int reach = windows.has_depth() ? 16 : 128;
+  const auto is_near = [&](int distance) { return distance >= -reach && distance < reach; };
+  for (int axis = 0; axis < 3; ++axis) {
+    const int last_tap = (windows.kernel.at(axis) - 1) * windows.dilations.at(axis);
+    if (!is_near(windows.origin.at(axis)) || !is_near(windows.overhang(axis)) || last_tap >= 2 * reach) return false;
+    if (windows.strides.at(axis) > 8 || windows.pixel_strides.at(axis) >= std::int64_t{1} << 37) return false;
+  }
+  return bytes_of(type, windows.tap_width) % 128 == 0 && windows.image_stride < std::int64_t{1} << 37 &&
+         (windows.groups == 1 || windows.channels == windows.tap_width);
+}
+
 /// How sums leave the wgmma loop, from the quickest way to the slowest. All but the last go by TMA.
 enum class output_route {
   as_they_are,  ///< In 32 bits.

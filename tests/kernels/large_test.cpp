@@ -106,6 +106,38 @@ TEST_F(large, one_row_of_a_softmax) {
   EXPECT_EQ(last_of(x), 1);
 }
 
+TEST_F(large, convolution) {
+  const buffer twos(std::vector(2 * columns * 8 + 1, bf16(2.0f)));
+  const auto wide = filled_with_zeros(size), narrow = filled_with_zeros(8 * rows),
+             few = filled_with_zeros(2 * columns * 8);
+  const dnn::convolution_attributes given{.pads_begin = {0, 1}};
+  const dimensions of_x{1, rows / 8, 8, columns}, of_narrow{1, rows / 8, 8, 8}, of_weights{1, 2, columns, 8};
+  const tensor_view src(x.data(), of_x);
+  for (const int offset : {0, 1}) {
+    const const_tensor_view weights(twos.data() + offset, of_weights);
+    dnn::convolution({}, given, {src, weights, {narrow.data(), of_narrow}});
+    EXPECT_EQ(last_of(narrow), 6);
+    dnn::convolution_backward_data({}, given, {narrow.data(), of_narrow}, weights, {wide.data(), of_x});
+    EXPECT_EQ(last_of(wide), 96);
+  }
+  dnn::convolution_backward_weights({}, given, src, {narrow.data(), of_narrow}, {few.data(), of_weights});
+  EXPECT_EQ(last_of(few), 18);
+  dnn::convolution({}, {.groups = columns}, {src, {twos.data(), {1, 1, 1, columns}}, {wide.data(), of_x}});
+  EXPECT_EQ(last_of(wide), 6);
+}
+
+// The last head's last value is the 3, and all of its 64 keys weigh alike.
+TEST_F(large, attention) {
+  const auto dst = filled_with_zeros(size + 1);
+  const const_tensor_view all(x.data(), {rows / 8, 4, 64, 128});
+  for (const auto& [queries, offset] : {std::pair{64, 0}, {1, 0}, {1, 1}}) {
+    const tensor_layout asked(data_type::bf16, {rows / 8, 4, queries, 128}, all.layout.strides());
+    bf16* const last = dst.data() + offset + size - 128 * (64 - queries) - 1;
+    dnn::attention({}, {.scale = 0}, {{x.data(), asked}, all, all, {dst.data() + offset, asked}});
+    EXPECT_EQ(float(buffer_view(last, 1).to_host()[0]), 3.0f / 64);
+  }
+}
+
 /// The same for BLAS's own types: 2^31 + 5 zeros, but for a 3 in the last.
 class large_f32 : public testing::Test {
  protected:

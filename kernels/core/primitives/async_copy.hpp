@@ -18,6 +18,20 @@ __device__ __forceinline__ void start_copy_if(bool is_wanted, pack* to, const st
 #endif
 }
 
+/// For bytes that will not be read again. They leave L2 before any that will.
+__device__ __forceinline__ void start_last_copy_if(bool is_wanted, pack* to, const std::byte* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred wanted; .reg .b64 policy; setp.ne.b32 wanted, %2, 0;\n"
+      "createpolicy.fractional.L2::evict_first.b64 policy;\n"
+      "@wanted cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, policy; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int{is_wanted})
+      : "memory");
+#else
+  start_copy_if(is_wanted, to, from);
+#endif
+}
+
 /// Reads only the first `bytes` of the 16, and fills up with zeros.
 __device__ __forceinline__ void start_partial_copy(pack* to, const std::byte* from, int bytes) {
 #if __CUDA_ARCH__ >= 800

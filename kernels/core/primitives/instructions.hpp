@@ -79,11 +79,22 @@ __device__ __forceinline__ void store_word_pair(std::uint32_t* address, std::uin
 #endif
 }
 
-/// e^x, to about 2 + |1.2 x| units in the last place. Results below 2^-126 may be 0.
+inline constexpr float log2_e = 1.44269504f;
+
+/// 2^x, to 2 units in the last place. Results below 2^-126 may be 0.
+__device__ __forceinline__ float fast_exp2(float x) {
+#if defined(__CUDA_ARCH__)
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
+/// e^x, to about 2 + |1.2 x| units in the last place.
 __device__ __forceinline__ float fast_exp(float x) {
 #if defined(__CUDA_ARCH__)
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
-  return x;
+  return fast_exp2(x * log2_e);
 #else
   return __expf(x);
 #endif

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <gantry/core/cast.hpp>
+#include <gantry/dnn/attention.hpp>
 #include <gantry/dnn/batch_norm.hpp>
 #include <gantry/dnn/binary.hpp>
+#include <gantry/dnn/convolution.hpp>
 #include <gantry/dnn/group_norm.hpp>
 #include <gantry/dnn/interpolate.hpp>
 #include <gantry/dnn/layer_norm.hpp>
@@ -14,6 +16,7 @@
 #include <gantry/dnn/rearrange.hpp>
 #include <gantry/dnn/reduce.hpp>
 #include <gantry/dnn/rms_norm.hpp>
+#include <gantry/dnn/rotary_embedding.hpp>
 #include <gantry/dnn/softmax.hpp>
 #include <gantry/dnn/unary.hpp>
 #include <gantry/launch.hpp>

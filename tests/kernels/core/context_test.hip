@@ -63,6 +63,32 @@ std::vector<operation<bf16>> every_operation(bf16 /*type*/) {
        [](auto& on, auto x, auto, auto y) { dnn::transpose(on, {{1, 0}}, {x, {side, side}}, {y, {side, side}}); }},
       {"pool", 2,
        [](auto& on, auto x, auto, auto y) { dnn::pool(on, {.kernel = {2}}, {x, {1, 2, side}}, {y, {1, 1, side}}); }},
+      {"convolution", 4 * side,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::convolution(on, {}, {{x, {1, side, side / 2}}, {x, {2, side / 2, 8}}, {y, {1, side - 1, 8}}});
+       }},
+      {"depthwise convolution", 8,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::convolution(on, {.groups = side}, {{x, {1, 2, side}}, {x, {2, 1, side}}, {y, {1, 1, side}}});
+       }},
+      {"convolution_backward_weights", 4 * side,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::convolution_backward_weights(on, {}, {x, {1, side, 8}}, {x, {1, side, 8}}, {y, {1, 8, 8}});
+       }},
+      {"attention", 2,
+       [](auto& on, auto x, auto, auto y) {
+         const const_tensor_view all(x, {1, 1, side, side});
+         dnn::attention(on, {}, {all, all, all, {y, {1, 1, side, side}}});
+       }},
+      {"attention of one query", 2,
+       [](auto& on, auto x, auto, auto y) {
+         const const_tensor_view all(x, {1, 1, side, side});
+         dnn::attention(on, {}, {{x, {1, 1, 1, side}}, all, all, {y, {1, 1, 1, side}}});
+       }},
+      {"rotary_embedding", 0,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::rotary_embedding(on, {}, {{x, {1, 1, 1, side}}, {y, {1, 1, 1, side}}, {x, {8}}, {x, {8}}});
+       }},
       {"interpolate", 2,
        [](auto& on, auto x, auto, auto y) {
          dnn::interpolate(on, {.sizes = {3}}, {x, {1, 2, side}}, {y, {1, 3, side}});

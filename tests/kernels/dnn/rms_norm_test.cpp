@@ -1,4 +1,5 @@
 #include "tests/kernels/dnn/row_cases.hpp"
+#include "tests/support/reference_formats.hpp"
 
 namespace gantry::test {
 namespace {
@@ -22,6 +23,31 @@ TEST(rms_norm, is_right_on_every_route) {
           normalise(row, 0.25);
           for (std::int64_t i = 0; i < shape.columns; ++i) row[i] *= gamma[i];
         });
+  }
+}
+
+TEST(rms_norm, adds_a_residual_and_keeps_the_sum_in_its_place) {
+  for (const row_case& shape : {row_case{data_type::bf16, 3, 4096},
+                                {data_type::f16, 5, 77},
+                                {data_type::f32, 2, 8200},
+                                {data_type::f32, 1, 300'004}}) {
+    const std::int64_t size = shape.rows * shape.columns;
+    const guarded_array residual(shape.type, random_values(size, 2)),
+        gamma(shape.type, random_values(shape.columns, 3));
+    const tensor_view stream(residual.data(), shape.layout());
+    std::vector<expectation> sums;
+    expect_rows(
+        shape, 3, slack,
+        [&](const auto& src, const auto& dst) {
+          dnn::residual_rms_norm({}, {}, {src, stream, dst, {{gamma.data(), {shape.type, {shape.columns}}}}, stream});
+        },
+        [&](std::vector<double>& row) {
+          for (double& value : row)
+            sums.push_back({value = rounded(shape.type, float(value + residual[std::ssize(sums)]))});
+          normalise(row, 1e-5f);
+          for (std::int64_t i = 0; i < shape.columns; ++i) row[i] *= gamma[i];
+        });
+    EXPECT_TRUE(residual.matches(sums));
   }
 }
 

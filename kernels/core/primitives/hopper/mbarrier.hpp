@@ -26,6 +26,8 @@ class mbarrier {
 
   __device__ static void publish() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
+  __device__ void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory"); }
+
   __device__ void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes) : "memory");
   }

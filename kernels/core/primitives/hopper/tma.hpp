@@ -24,6 +24,12 @@ struct map_axis {
   std::int64_t extent, stride;  ///< In elements. The stride does not matter where the extent is 1.
 };
 
+inline CUtensorMapDataType map_type(int element_bytes) {
+  return element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+         : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                              : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+}
+
 /// Describes batches of lines of `length` contiguous elements, to be moved `box_lines` lines at a time.
 inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis lines,
                                    map_axis batches, unsigned box_lines) {
@@ -35,13 +41,10 @@ inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int
   const cuuint64_t stride_bytes[] = {cuuint64_t(lines.stride * element_bytes),
                                      cuuint64_t(batches.stride * element_bytes)};
   const cuuint32_t box[] = {cuuint32_t(line_bytes / element_bytes), box_lines, 1}, element_steps[] = {1, 1, 1};
-  const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map;
   const bool is_encoded = encode != nullptr &&
-                          encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box, element_steps,
-                                 CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                          encode(&map, map_type(element_bytes), 3, const_cast<void*>(data), extents, stride_bytes, box,
+                                 element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
   return map;

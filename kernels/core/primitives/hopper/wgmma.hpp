@@ -1,4 +1,5 @@
-// Hopper's matrix instruction. Four warps issue it together, and it reads both operands from shared memory.
+// Hopper's matrix instruction. Four warps issue it together, and it reads its operands from shared memory. The left
+// one may be in registers instead.
 #pragma once
 
 #include <gantry/formats.hpp>
@@ -70,6 +71,30 @@ __device__ __forceinline__ void wait_for_previous_batch() {
   asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
+/// Keeps what reads or writes these registers from moving past this point, and so past a wait or the start of a batch.
+template <class Word, int Size>
+__device__ __forceinline__ void pin(Word (&words)[Size]) {
+#pragma unroll
+  for (int i = 0; i < Size; ++i) {  // By index: a range-for can send the array to local memory.
+    if constexpr (std::is_same_v<Word, float>) {
+      asm volatile("" : "+f"(words[i])::"memory");
+    } else {
+      asm volatile("" : "+r"(words[i])::"memory");
+    }
+  }
+}
+
+/// Two warpgroups take turns with the matrix cores. They use the block's barriers 1 and 2.
+struct alternation {
+  int own;  ///< 0 or 1.
+
+  __device__ void begin() const {
+    if (own == 1) pass();
+  }
+  __device__ void await() const { asm volatile("bar.sync %0, %1;" ::"r"(1 + own), "n"(2 * warpgroup_threads)); }
+  __device__ void pass() const { asm volatile("bar.arrive %0, %1;" ::"r"(2 - own), "n"(2 * warpgroup_threads)); }
+};
+
 // Inline assembly wants each of up to 128 registers spelled out, and the types in its text.
 // clang-format off
 #define GANTRY_NAMES_32 \
@@ -104,6 +129,17 @@ __device__ __forceinline__ void wait_for_previous_batch() {
     if constexpr (Width == 192) GANTRY_WGMMA(192, 96, types, kind, "%96, %97", "%98", tail("%99, %100"));     \
     if constexpr (Width == 256) GANTRY_WGMMA(256, 128, types, kind, "%128, %129", "%130", tail("%131, %132"));\
   }
+#define GANTRY_WGMMA_HELD(columns, registers, types, operands, transpose)                                     \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns types                                             \
+               " {" GANTRY_NAMES_##registers "}, " operands ", 1, 1, 1, " transpose ";"                       \
+               : GANTRY_VALUES_##registers("+f", 0)                                                           \
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "n"(int{!IsRightAlongK}))
+#define GANTRY_WGMMA_HELD_OF(type, types)                                                                     \
+  if constexpr (Type == data_type::type) {                                                                    \
+    if constexpr (Columns == 64) GANTRY_WGMMA_HELD(64, 32, types, "{%32, %33, %34, %35}, %36", "%37");        \
+    if constexpr (Columns == 128) GANTRY_WGMMA_HELD(128, 64, types, "{%64, %65, %66, %67}, %68", "%69");      \
+    if constexpr (Columns == 256) GANTRY_WGMMA_HELD(256, 128, types, "{%128, %129, %130, %131}, %132", "%133");\
+  }
 // Only floats take signs for their operands, and only 16-bit ones take transposes.
 #define GANTRY_TRANSPOSES(transposes) ", 1, 1, " transposes
 #define GANTRY_SIGNS(transposes) ", 1, 1"
@@ -136,18 +172,19 @@ struct accumulator {
     GANTRY_WGMMA_OF(u8, u8, "k32.s32.u8.u8", "+r", GANTRY_NEITHER)
   }
 
+  /// The same for all columns, with four words of the left operand: 16 columns of another accumulator, rounded in
+  /// pairs.
+  template <data_type Type, bool IsRightAlongK>
+  __device__ __forceinline__ void multiply_add_held(const std::uint32_t* left, std::uint64_t right) {
+    static_assert(Columns != 192);
+    GANTRY_WGMMA_HELD_OF(f16, "k16.f32.f16.f16")
+    GANTRY_WGMMA_HELD_OF(bf16, "k16.f32.bf16.bf16")
+  }
+
   /// Only after this may the values be read.
   __device__ void wait_for_all() {
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    // This keeps reads from moving above the wait. By index: a range-for can send the array to local memory.
-#pragma unroll
-    for (int i = 0; i < size; ++i) {
-      if constexpr (std::is_same_v<Sum, float>) {
-        asm volatile("" : "+f"(values[i])::"memory");
-      } else {
-        asm volatile("" : "+r"(values[i])::"memory");
-      }
-    }
+    pin(values);
   }
 };
 

@@ -6,14 +6,11 @@
 #include <gantry/core/pointer.hpp>
 #include <gantry/core/tensor.hpp>
 #include <gantry/dnn/data_format.hpp>
+#include <gantry/dnn/padding_rule.hpp>
 
 #include <optional>
 
 namespace gantry::dnn {
-
-/// Any but `none` takes the place of the pads. The last two give ceil(extent / stride) outputs, and put an odd unit of
-/// padding at the end, or at the start.
-enum class padding_rule { none, valid, same_upper, same_lower };
 
 /// Of the count of windows. `ceil` keeps a last one that starts in the padding, and `ceil_inside`, ONNX's, drops it.
 enum class window_rounding { floor, ceil, ceil_inside };

@@ -2,11 +2,8 @@
 #pragma once
 
 #include <gantry/core/context.hpp>
+#include <gantry/core/detail/operand_kinds.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
-
-#include <optional>
 
 namespace gantry::dnn {
 
@@ -24,10 +21,32 @@ class rms_norm_plan : public plan {
   void run(const context& on, input_pointer src, input_pointer gamma, output_pointer dst) const;
 };
 
+/// The norm of src + residual, in one pass. That sum is rounded to src's type. Either output may be src or residual.
+template <class As>
+struct residual_rms_norm_operands {
+  typename As::input src, residual;
+  typename As::output dst;
+  typename As::optional_input gamma;
+  typename As::optional_output sum;
+};
+
+using residual_rms_norm_layouts = residual_rms_norm_operands<detail::as_layouts>;
+using residual_rms_norm_pointers = residual_rms_norm_operands<detail::as_pointers>;
+using residual_rms_norm_tensors = residual_rms_norm_operands<detail::as_tensors>;
+
+class residual_rms_norm_plan : public plan {
+ public:
+  residual_rms_norm_plan(const rms_norm_attributes& attributes, const residual_rms_norm_layouts& layouts);
+
+  void run(const context& on, const residual_rms_norm_pointers& pointers) const;
+};
+
 /// These plan for the stream's device, and run.
 void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
               const const_tensor_view& gamma, const tensor_view& dst);
 void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
               const tensor_view& dst);
+void residual_rms_norm(const context& on, const rms_norm_attributes& attributes,
+                       const residual_rms_norm_tensors& tensors);
 
 }  // namespace gantry::dnn

@@ -1,0 +1,119 @@
+// Chooses a convolution's kernels.
+#include <numeric>
+
+#include "kernels/core/arithmetic.hpp"
+#include "kernels/dnn/convolution/as_product.hpp"
+
+namespace gantry::detail {
+namespace {
+
+using enum convolution_task;
+
+/// Each is a launch or more. Past this, the general kernel takes the scatter.
+constexpr std::int64_t most_phases = 64;
+
+/// The outputs of a scatter that lie a whole number of strides apart all meet the same taps, in reverse order and at
+/// the same distances. So each such phase is a gather with a stride of 1. It may have no taps at all.
+placed_convolution phase_of(const convolution& whole, const point& remainder) {
+  placed_convolution phase{whole};
+  phase.task = gather;
+  for (int axis = 0; axis < 3; ++axis) {
+    const int stride = whole.over.strides.at(axis), common = std::gcd(stride, whole.over.dilations.at(axis));
+    const int tap_step = stride / common;
+    const auto corner_for = [&](int tap) { return remainder.at(axis) - whole.over.coordinate(axis, 0, tap); };
+    int last = whole.over.kernel.at(axis) - 1;
+    for (int tried = 0; last >= 0 && corner_for(last) % stride != 0; ++tried) last = tried < tap_step ? last - 1 : -1;
+
+    windows& over = phase.over;
+    over.kernel.at(axis) = last < 0 ? 0 : last / tap_step + 1;
+    over.strides.at(axis) = 1;
+    over.dilations.at(axis) /= common;
+    over.pads_begin.at(axis) = last < 0 ? 0 : -corner_for(last) / stride;
+    over.counts.at(axis) = static_cast<int>(divide_up(whole.output.extents.at(axis) - remainder.at(axis), stride));
+    phase.weights_at.first_byte += bytes_of(whole.weights.type, std::max(last, 0) * whole.weights.tap_strides.at(axis));
+    phase.weights.tap_strides.at(axis) *= -tap_step;
+    phase.output_at.first_byte += bytes_of(whole.output.type, remainder.at(axis) * whole.output.strides.at(axis));
+    phase.output.strides.at(axis) *= stride;
+  }
+  phase.output.extents = phase.over.counts;
+  return phase;
+}
+
+std::vector<placed_convolution> gathers_of(const convolution& shape) {
+  if (shape.task == gather) return {{shape}};
+  const point phases =
+      run_of<int, 3>([&](int axis) { return std::min(shape.over.strides[axis], shape.output.extents[axis]); });
+  std::vector<placed_convolution> gathers;
+  for_each_point({}, phases, [&](const point& remainder) { gathers.push_back(phase_of(shape, remainder)); });
+  return gathers;
+}
+
+void add_depthwise(const tensor_checks& require, placed_convolution part, convolution_steps& steps) {
+  const element_type type = part.input.type;
+  const point& kernel = part.over.kernel;
+  const auto [depth, height, width] = part.weights.tap_strides;
+  if (part.weights.type != type || part.weights.group_stride != 1 || (depth | height | width) % type.per_pack() != 0) {
+    const tensor_layout given = part.weights_layout();
+    const place copy_at = steps.reserve(bytes_of(type, given.element_count()));
+    const std::int64_t tap = part.groups;
+    part.weights = {nullptr, type, 1, 0, 0, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
+    steps.add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
+  }
+  steps.add(part, plan_depthwise_convolution(require, part));
+}
+
+convolution_steps direct_correlation_steps(const tensor_checks& require, const convolution& shape, bool takes_packs) {
+  const auto [parts, launch] = plan_direct_correlation(require, shape, takes_packs);
+  const point& kernel = shape.over.kernel;
+  const std::int64_t channels = shape.output.channels, tap = channels * shape.group_inputs();
+  const tensor_layout sums(
+      data_type::f32,
+      {parts, shape.groups, shape.group_outputs(), kernel[0], kernel[1], kernel[2], shape.group_inputs()},
+      {tap * shape.taps(), shape.group_outputs(), 1, tap * kernel[1] * kernel[2], tap * kernel[2], tap, channels});
+  convolution_steps steps;
+  placed_convolution into_sums{shape};
+  into_sums.weights_at = steps.reserve(static_cast<std::int64_t>(sums.size_bytes()));
+  steps.add(into_sums, launch);
+  steps.add_sum_of_parts(require, sums, into_sums.weights_at, {shape});
+  return steps;
+}
+
+}  // namespace
+
+convolution_steps general_steps(const tensor_checks& require, const convolution& shape) {
+  if (shape.task == correlate) return direct_correlation_steps(require, shape, false);
+  convolution_steps steps;
+  steps.add({shape}, plan_direct_convolution(require, shape));
+  return steps;
+}
+
+std::optional<convolution_steps> tuned_steps(const tensor_checks& require, const convolution& shape,
+                                             const method_choice& choose) {
+  if (shape.input.is_empty() || shape.output.is_empty()) return std::nullopt;
+  const point& strides = shape.over.strides;
+  if (shape.task == scatter && (std::ranges::max(strides) > most_phases || volume_of(strides) > most_phases))
+    return std::nullopt;
+  const bool is_depthwise = shape.is_packed_depthwise() && shape.output_scale == 1;
+  if (is_depthwise && shape.task == correlate) return direct_correlation_steps(require, shape, true);
+  if (!is_depthwise && !product_builder::suits(shape)) return std::nullopt;
+
+  convolution_steps steps;
+  std::optional<product_builder> products;
+  if (!is_depthwise) products.emplace(placed_convolution{shape}, choose, steps);
+  if (products && shape.task == correlate) {
+    products->add_correlation(require, {shape});
+    return steps;
+  }
+  for (const placed_convolution& part : gathers_of(shape)) {
+    if (part.taps() == 0) {
+      steps.add(part, plan_direct_convolution(require, part));
+    } else if (products) {
+      products->add_gather(part);
+    } else {
+      add_depthwise(require, part, steps);
+    }
+  }
+  return steps;
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,88 @@
+// A convolution as the kernels see it. Convolution, ConvTranspose and their four gradients come down to three tasks.
+#pragma once
+
+#include <gantry/dnn/activation.hpp>
+
+#include "kernels/core/bound_launch.hpp"
+#include "kernels/dnn/windows.hpp"
+
+namespace gantry::detail {
+
+enum class convolution_task {
+  gather,     ///< Each output sums a window of the input.
+  scatter,    ///< Each input adds to a window of the output.
+  correlate,  ///< The gradient of a gather's weights. It reads both images, and writes the weights.
+};
+
+struct filter {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  std::int64_t group_stride = 0, output_stride = 0, input_stride = 0;  ///< The last two are within a group.
+  std::array<std::int64_t, 3> tap_strides{};
+
+  [[nodiscard]] constexpr std::int64_t offset_of(const point& tap) const {
+    return tap[0] * tap_strides[0] + tap[1] * tap_strides[1] + tap[2] * tap_strides[2];
+  }
+};
+
+/// One for each of the output's channels or, with a stride of 0, one for all. Without a type, there are none.
+struct channel_numbers {
+  const void* data = nullptr;
+  element_type type;
+  std::int64_t stride = 0;
+
+  [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
+
+  [[nodiscard]] __device__ float real(std::int64_t channel, float otherwise) const {
+    return exists() ? load_scale(data, type, channel * stride) : otherwise;
+  }
+
+  [[nodiscard]] __device__ std::int32_t integer(std::int64_t channel) const {
+    return exists() ? load_integer(data, type, channel * stride) : 0;
+  }
+};
+
+struct convolution {
+  convolution_task task = convolution_task::gather;
+  image input, output;
+  filter weights;
+  windows over;
+  std::int64_t groups = 1;
+
+  channel_numbers bias, input_scale, input_zero_point, weight_scales, weight_zero_points;
+  dnn::activation_function activation = dnn::activation_function::none;
+  float output_scale = 1, output_zero_point = 0;
+
+  [[nodiscard]] constexpr std::int64_t group_inputs() const { return input.channels / groups; }
+  [[nodiscard]] constexpr std::int64_t group_outputs() const { return output.channels / groups; }
+  [[nodiscard]] constexpr std::int64_t taps() const { return volume_of(over.kernel); }
+  [[nodiscard]] constexpr std::int64_t window_count() const { return input.batches * volume_of(over.counts); }
+
+  /// Whether each channel is a group, and a thread can take a pack of them.
+  [[nodiscard]] bool is_packed_depthwise() const {
+    return groups == input.channels && groups == output.channels && input.is_packed(input.type) &&
+           output.is_packed(input.type);
+  }
+};
+
+// The kernels that are no matrix product.
+
+/// For any gather or scatter.
+bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape);
+
+/// For a gather that is packed and depthwise, with weights of the same type whose groups are packed too.
+bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
+
+/// Copies the input to an output of its type whose channels are whole packs. A group's channels past the input's are
+/// zeros. It is for an input whose channels are contiguous, or are few.
+bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape);
+
+/// For any correlation. In place of the weights it writes f32 sums: for each part, tap, input of a group, and output.
+struct direct_correlation {
+  std::int64_t parts;
+  bound_launch<convolution> launch;
+};
+
+direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape, bool takes_packs);
+
+}  // namespace gantry::detail

@@ -1,0 +1,109 @@
+// How a thread of the channel norms reads its positions, twice.
+//
+// They come through a ring in shared memory, of which each thread has slots of its own, so it waits for nobody. The
+// first pass goes up and the second down. The second thus starts on what the first has left in the ring, and goes on
+// with what it has left in L2.
+#pragma once
+
+#include "kernels/core/access.hpp"
+#include "kernels/core/primitives/async_copy.hpp"
+#include "kernels/dnn/channel_norm.hpp"
+
+namespace gantry::detail {
+
+constexpr int channel_norm_threads = 256, max_threads_beside = 64;
+constexpr int stage_loads = 4;  ///< Of one thread.
+
+enum class slice_pass { first, second, second_from_ring };
+
+/// A thread's share of a slice: `count` positions, `spacing` apart, of `Access::width` channels. The slices interleave,
+/// so that the blocks sweep through memory together.
+template <class Access>
+struct slice_share {
+  std::int64_t sample, channel, slice, first, spacing, count;
+  int sharers;
+
+  __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
+      : sample(item / problem.strips / problem.slices),
+        channel((item % problem.strips * problem.beside + threadIdx.x % problem.beside) * Access::width),
+        slice(item / problem.strips % problem.slices),
+        sharers(channel_norm_threads / problem.beside) {
+    first = slice * sharers + threadIdx.x / problem.beside;
+    spacing = problem.slices * sharers;
+    count = channel < problem.channels ? (problem.positions - first + spacing - 1) / spacing : 0;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ std::int64_t offset(const channel_tensor& in, std::int64_t step) const {
+    const std::int64_t position = first + step * spacing;
+    return sample * in.sample_stride + channel * in.columns.strides[0] +
+           (Access::width > 1 ? position * in.rows.strides[0] : in.rows.offset(position));
+  }
+
+  /// Of a pack.
+  [[nodiscard]] __device__ __forceinline__ const std::byte* address(const channel_tensor& in, std::int64_t step) const {
+    return static_cast<const std::byte*>(in.data) + offset(in, step) * (sizeof(pack) / Access::width);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ auto load(const channel_tensor& in, std::int64_t step) const {
+    return Access{in.type}.load(in.data, offset(in, step));
+  }
+
+  /// Calls `visit(step, src, diff_dst)` for each of its positions.
+  template <bool IsBackward, class Visit>
+  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass, Visit visit) const {
+    using raw = typename Access::raw;
+    constexpr int tensors = IsBackward ? 2 : 1, stage_steps = stage_loads / tensors;
+    const int stages = problem.stages, direction = pass == slice_pass::first ? 1 : -1;
+    const std::int64_t rounds = (count + stage_steps - 1) / stage_steps;
+    const auto slot = [&](int stage, int load) {
+      return shared_memory<raw>() + (stage * stage_loads + load) * channel_norm_threads + threadIdx.x;
+    };
+    const auto refill = [&](int stage, std::int64_t round) GANTRY_INLINE_LAMBDA {
+      const int present = round < 0 || round >= rounds
+                              ? 0
+                              : static_cast<int>(min(count - round * stage_steps, std::int64_t{stage_steps}));
+      const bool is_read_again = pass == slice_pass::first && round < rounds - stages;
+      [[maybe_unused]] raw loaded[stage_loads];
+#pragma unroll
+      for (int i = 0; i < stage_loads; ++i) {
+        const channel_tensor& from = i < stage_steps ? problem.src : problem.diff_dst;
+        const bool exists = i % stage_steps < present;
+        const std::int64_t step = round * stage_steps + i % stage_steps;
+        if constexpr (Access::width == 1) {
+          loaded[i] = exists ? load(from, step) : 0;
+        } else {
+          const std::byte* const bytes = address(from, step);
+          is_read_again ? start_copy_if(exists, slot(stage, i), bytes)
+                        : start_last_copy_if(exists, slot(stage, i), bytes);
+        }
+      }
+      if constexpr (Access::width == 1) {
+#pragma unroll
+        for (int i = 0; i < stage_loads && present > 0; ++i) *slot(stage, i) = loaded[i];
+      }
+      end_copy_group();
+    };
+
+    // Round r has stage r % stages. Before the first round, the loop only fills the ring.
+    const std::int64_t start = direction > 0 ? 0 : rounds - 1;
+    int stage = rounds > 0 ? static_cast<int>(start % stages) : 0;
+#pragma unroll 1
+    for (std::int64_t done = pass == slice_pass::second_from_ring ? 0 : -stages; done < rounds; ++done) {
+      const std::int64_t round = start + direction * done;
+      if (done >= 0) {
+        wait_for_copies(stages - 1);
+#pragma unroll
+        for (int i = 0; i < stage_steps; ++i) {
+          const std::int64_t step = round * stage_steps + i;
+          const raw x = *slot(stage, i), dy = IsBackward ? *slot(stage, stage_loads - stage_steps + i) : raw{};
+          if (step < count) visit(step, Access::widen(x), Access::widen(dy));
+        }
+      }
+      refill(stage, round + direction * stages);
+      stage += direction;
+      stage = stage == stages ? 0 : stage < 0 ? stages - 1 : stage;
+    }
+  }
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,184 @@
+#include <random>
+
+#include "tests/kernels/dnn/convolution_case.hpp"
+
+namespace gantry::test {
+namespace {
+
+TEST(convolution, follows_its_definition_forward_and_backward) {
+  const bool is_small = capabilities().is_emulated;
+  for (unsigned seed = 0; seed < (is_small ? 48 : 400); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto between = [&](int low, int high) { return low + static_cast<int>(random() % (high - low + 1)); };
+    const int rank = between(1, 3);
+    const auto each_between = [&](int low, int high) {
+      indices values(rank);
+      for (std::int64_t& value : values) value = between(low, high);
+      return values;
+    };
+    // Too few for a product; depthwise; whole packs; and channels that need zeros added, up to a pack or to a line.
+    constexpr std::array<std::array<int, 3>, 7> channels{
+        {{1, 2, 3}, {8, 1, 1}, {2, 8, 16}, {1, 3, 9}, {2, 5, 4}, {1, 40, 64}, {2, 64, 72}}};
+    const auto [groups, inputs, outputs] = channels.at(seed % (is_small ? 5 : 7));
+    const bool transposed = between(0, 1) == 1, is_kernel_first = between(0, 1) == 1;
+    const indices kernel = each_between(1, rank == 3 ? 2 : rank == 2 ? 3 : 7);
+    const dnn::convolution_attributes given{
+        .transposed = transposed,
+        .strides = each_between(1, rank == 1 ? 3 : 2),
+        .pads_begin = each_between(0, 2),
+        .pads_end = each_between(0, 1),
+        .dilations = each_between(1, 2),
+        .output_padding = transposed ? each_between(0, 2) : indices(),
+        .groups = groups,
+        .data_format = between(0, 3) == 0 ? data_format::ncx : data_format::nxc,
+        .weights_format =
+            is_kernel_first ? std::nullopt : std::optional(transposed ? weights_format::iox : weights_format::oix)};
+    const indices extents = rank == 1 ? each_between(13, 90) : rank == 2 ? each_between(5, 9) : each_between(4, 5);
+    const int arranged = between(0, 3);
+    const arrangement of_images = arrangements()[arranged];
+    const arrangement of_weights = between(0, 3) == 0   ? arrangements()[between(0, 3)]
+                                   : between(0, 1) == 0 ? of_images
+                                                        : second_axis_last(of_images({}).type());
+    convolution_case(given, {between(1, 2), inputs, outputs, extents, kernel}, of_images, of_weights, between(0, 7) / 7)
+        .expect_right();
+  }
+}
+
+TEST(convolution_methods, take_windows_on_either_side) {
+  const bool is_small = capabilities().is_emulated;
+  const sizes size = is_small ? sizes{2, 16, 24, {12, 12}, {3, 2}} : sizes{3, 104, 136, {19, 15}, {3, 2}};
+  const dnn::convolution_attributes same{.pads_begin = {1, 0}, .pads_end = {1, 1}};
+  dnn::convolution_attributes by_output = same;
+  by_output.weights_format = weights_format::oix;
+  convolution_case(same, size, dense(type::bf16), dense(type::bf16)).expect_right_by_every_method();
+  convolution_case(by_output, size, dense(type::f16), second_axis_last(type::f16)).expect_right_by_every_method();
+  convolution_case(same, size, dense(type::f32), dense(type::f32)).expect_right_by_every_method();
+  convolution_case(same, size, dense(type::u8), dense(type::s8)).expect_right_by_every_method();
+}
+
+TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
+  const std::int64_t channels = capabilities().is_emulated ? 8 : 64;
+  const auto check = [&](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel) {
+    convolution_case(given, {2, channels, channels, extents, kernel}, dense(type::bf16), dense(type::bf16))
+        .expect_right_by_every_method();
+  };
+  check({.strides = {2, 1}, .pads_begin = {3, 1}, .pads_end = {0, 2}, .dilations = {1, 2}, .groups = 2}, {8, 11},
+        {3, 2});
+  check({.strides = {1, 1, 2}, .pads_begin = {1, 0, 2}, .pads_end = {0, 1, 0}, .dilations = {2, 1, 1}}, {4, 3, 7},
+        {2, 2, 3});
+  check({.strides = {3}, .pads_begin = {2}}, {100}, {4});
+  check({}, {5, 7}, {1, 1});
+  check({.pads_begin = {130}, .dilations = {129}}, {20}, {2});  // Further than TMA reaches.
+}
+
+TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
+  for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {2, 64}}) {
+    for (const bool transposed : {false, true}) {
+      const convolution_case made(
+          {.transposed = transposed, .strides = {1, 2}, .groups = groups, .activation = dnn::activation_function::relu},
+          {1, channels, channels, {6, 5}, {3, 1}}, dense(type::f16), dense(type::f16));
+      const guarded_tensor bias = small_integers({type::f32, {groups * channels}, {2}}, 4), dst(made.diff_dst.layout());
+      dnn::convolution({}, made.given, {made.src.view(), made.weights.view(), dst.view(), bias.view()});
+      std::vector<double> expected = made.reference()[0];
+      for (std::int64_t i = 0; i < std::ssize(expected); ++i)
+        expected[i] = std::max(expected[i] + bias[{i % (groups * channels)}], 0.0);
+      EXPECT_TRUE(dst.matches(exactly(expected))) << groups << ' ' << transposed;
+    }
+  }
+}
+
+TEST(convolution, scales_and_shifts_integers) {
+  constexpr std::int64_t outputs = 16;
+  for (const bool has_zero_points : {false, true}) {
+    const convolution_case made({.pads_begin = {1, 1}, .groups = 2, .dst_scale = 16, .dst_zp = -3},
+                                {2, 16, outputs / 2, {4, 5}, {2, 2}}, dense(type::u8), dense(type::s8));
+    const guarded_tensor src_scale = floats({}, {0.25}), weight_scales = small_integers({type::bf16, {outputs}}, 4);
+    const guarded_tensor src_zp({type::u8, {1}}, {199}), weight_zp({type::s32, {1}}, {-1});
+    const guarded_tensor dst({type::s8, made.diff_dst.layout().shape()});
+    dnn::convolution_tensors tensors{made.src.view(),     made.weights.view(), dst.view(), {}, src_scale.view(), {},
+                                     weight_scales.view()};
+    if (has_zero_points) std::tie(tensors.src_zps, tensors.weight_zps) = std::pair(src_zp.view(), weight_zp.view());
+    dnn::convolution({}, made.given, tensors);
+    std::vector<double> expected = (has_zero_points ? made.reference(199, -1) : made.reference())[0];
+    for (std::int64_t i = 0; i < std::ssize(expected); ++i)
+      expected[i] = std::clamp(std::nearbyint(expected[i] / 64 * weight_scales[{i % outputs}] - 3), -128.0, 127.0);
+    EXPECT_TRUE(dst.matches(exactly(expected)));
+  }
+}
+
+std::vector<double> convolved(const dnn::convolution_attributes& given, const std::vector<double>& line,
+                              const std::vector<double>& taps) {
+  const guarded_tensor src = floats({1, std::ssize(line), 1}, line), weights = floats({std::ssize(taps), 1, 1}, taps);
+  const guarded_tensor dst = floats(dnn::convolution_shape(given, src.layout().shape(), weights.layout().shape()));
+  dnn::convolution({}, given, {src.view(), weights.view(), dst.view()});
+  return dst.read();
+}
+
+TEST(convolution, pads_by_the_rule) {
+  const std::vector<double> line{1, 2, 3, 4, 5};
+  EXPECT_EQ(convolved({.dilations = {3}, .auto_pad = padding_rule::same_upper}, line, {1, 1}),
+            (std::vector<double>{3, 5, 7, 3, 4}));
+  EXPECT_EQ(convolved({.dilations = {3}, .auto_pad = padding_rule::same_lower}, line, {1, 1}),
+            (std::vector<double>{2, 3, 5, 7, 3}));
+  EXPECT_EQ(convolved({.pads_begin = {9}, .dilations = {3}, .auto_pad = padding_rule::valid}, line, {1, 1}),
+            (std::vector<double>{5, 7}));
+  EXPECT_EQ(convolved({.transposed = true, .strides = {2}, .pads_begin = {1}, .pads_end = {1}, .output_padding = {1}},
+                      {1, 2}, {1, 2, 3}),
+            (std::vector<double>{2, 5, 4, 6}));
+}
+
+TEST(convolution, infers_the_shape_of_diff_src) {
+  EXPECT_EQ(dnn::convolution_backward_data_shape({.strides = {2}}, {1, 3, 6}, {3, 4, 6}), dimensions({1, 7, 4}));
+  EXPECT_EQ(dnn::convolution_backward_data_shape({.strides = {2}, .output_padding = {1}}, {1, 3, 6}, {3, 4, 6}),
+            dimensions({1, 8, 4}));
+  EXPECT_EQ(dnn::convolution_backward_data_shape({.transposed = true, .strides = {2}, .output_padding = {3}},
+                                                 {1, 10, 4}, {3, 4, 6}),
+            dimensions({1, 3, 6}));
+}
+
+TEST(convolution, sums_nothing_to_zero) {
+  const guarded_tensor dst = floats({1, 2, 3}), diff_weights = floats({1, 2, 2}), bias = floats({3}, {1, 2, 3});
+  const auto empty = [](const dimensions& shape) { return const_tensor_view(nullptr, {type::f32, shape}); };
+  dnn::convolution({}, {}, {empty({1, 2, 0}), empty({1, 0, 3}), dst.view(), bias.view()});
+  dnn::convolution_backward_weights({}, {}, empty({0, 4, 2}), empty({0, 4, 2}), diff_weights.view());
+  EXPECT_EQ(dst.read(), (std::vector<double>{1, 2, 3, 1, 2, 3}));
+  EXPECT_EQ(diff_weights.read(), std::vector<double>(4));
+}
+
+TEST(convolution, names_what_is_wrong) {
+  const tensor_layout src(type::f32, {1, 8, 4}), weights(type::f32, {3, 4, 6}), dst(type::f32, {1, 6, 6});
+  const auto refuses = [&](const dnn::convolution_attributes& given, const fragments& wanted) {
+    return is_refused([&] { dnn::convolution_plan(given, {src, weights, dst}); }, wanted);
+  };
+  EXPECT_TRUE(refuses({.strides = {2}}, {"convolution: dst has shape [1, 6, 6], and must have [1, 3, 6]"}));
+  EXPECT_TRUE(refuses({.strides = {1, 1}}, {"strides = [1, 1]", "1 spatial"}));
+  EXPECT_TRUE(refuses({.dilations = {0}}, {"dilations = [0]"}));
+  EXPECT_TRUE(refuses({.dilations = {4}}, {"kernel = [3] reaches over 9", "has 8"}));
+  EXPECT_TRUE(refuses({.output_padding = {1}}, {"output_padding = [1]", "transposed"}));
+  EXPECT_TRUE(refuses({.groups = 4}, {"groups = 4", "6 channels"}));
+  EXPECT_TRUE(refuses({.groups = 2}, {"src has 4 channels", "groups = 2 take 8"}));
+  EXPECT_TRUE(refuses({.weights_format = weights_format::iox}, {"weights_format = iox", "use xio or oix"}));
+  EXPECT_TRUE(refuses({.dst_zp = 1}, {"dst_zp = 1", "f32"}));
+  EXPECT_TRUE(
+      is_refused([&] { dnn::convolution_plan({}, {src, weights, dst, src}); }, {"bias has shape [1, 8, 4]", "[6]"}));
+  EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {{type::s8, src.shape()}, weights, dst}); },
+                         {"weights' type = f32", "s8 or u8"}));
+  EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {src, weights, dst}).run({}, {}); }, {"src is null"}));
+  EXPECT_TRUE(is_refused([&] { dnn::convolution_backward_data_plan({.output_padding = {1}}, dst, weights, src); },
+                         {"convolution_backward_data: diff_src has shape [1, 8, 4]", "gives [1, 9, 4]"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        dnn::convolution_backward_weights_plan({.activation = dnn::activation_function::relu}, src, dst, weights);
+      },
+      {"convolution_backward_weights: activation"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        static_cast<void>(
+            dnn::convolution_shape({.transposed = true, .pads_begin = {8}}, dst.shape(), weights.shape()));
+      },
+      {"pads_begin = [8]", "nothing of an axis of 8"}));
+}
+
+}  // namespace
+}  // namespace gantry::test
