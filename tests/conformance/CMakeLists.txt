@@ -41,14 +41,15 @@ endif()
 find_library(GANTRY_ONNX_LIBRARY onnx_proto REQUIRED)
 find_library(GANTRY_PROTOBUF_LIBRARY protobuf REQUIRED)
 
-gantry_test(conformance SOURCES formats_test.cpp LIBRARIES gantry_test_tensors "${GANTRY_DNNL_LIBRARY}")
+gantry_test(conformance SOURCES formats_test.cpp onednn_graph.cpp onednn_images_test.cpp onednn_tensors_test.cpp
+            LIBRARIES gantry_test_tensors "${GANTRY_DNNL_LIBRARY}")
 # After the system's headers, which the prefix has copies of. Its libstdc++ is newer, and is found at run time.
 target_compile_options(test-conformance PRIVATE "SHELL:-idirafter \"${GANTRY_ORACLES}/include\"")
 target_link_options(test-conformance PRIVATE LINKER:--allow-shlib-undefined)
 target_compile_definitions(test-conformance PRIVATE GANTRY_ORACLE_PYTHON="${GANTRY_ORACLES}/bin/python"
   GANTRY_ML_DTYPES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/ml_dtypes_oracle.py")
 
-add_executable(gantry-onnx-check onnx_case.cpp onnx_check.cpp onnx_operators.cpp)
+add_executable(gantry-onnx-check onnx_case.cpp onnx_check.cpp onnx_images.cpp onnx_operators.cpp onnx_sequences.cpp)
 target_link_libraries(gantry-onnx-check
   PRIVATE gantry_test_tensors "${GANTRY_ONNX_LIBRARY}" "${GANTRY_PROTOBUF_LIBRARY}")
 target_compile_definitions(gantry-onnx-check PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)

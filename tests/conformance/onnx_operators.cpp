@@ -10,33 +10,10 @@
 namespace gantry::test {
 namespace {
 
-using runner = std::function<void(onnx_case&)>;
-
-/// An input of an operation that works in f32.
-tensor_view real(onnx_case& node, std::size_t index) {
-  const tensor_view view = node.source(index);
-  if (std::ranges::count(float_types, view.layout.type()) == 0)
-    throw not_offered(node.op_type + " of " + std::string(name_of(view.layout.type())));
-  return view;
-}
-
-template <class Value>
-Value choice(onnx_case& node, const std::string& name, std::vector<std::pair<std::string, Value>> first_is_default) {
-  const std::string given = node.text(name, first_is_default[0].first);
-  for (const auto& [word, value] : first_is_default) {
-    if (word == given) return value;
-  }
-  throw not_offered(node.op_type + " with " + name + " = " + given);
-}
-
 /// Later opsets take as an input what earlier ones took as an attribute.
 indices list(onnx_case& node, const std::string& name, std::size_t index) {
   if (!node.has_input(index)) return node.integers(name);
   return {node.input(index).values.begin(), node.input(index).values.end()};
-}
-
-tensor_view reshaped(const tensor_view& view, const dimensions& shape) {
-  return {view.data, {view.layout.type(), shape}};
 }
 
 // Conversions and products.
@@ -77,10 +54,6 @@ runner linear(Rescale rescale) {
             node.source(0), node.result(), node.source(1),
             has_zps ? std::optional<const_tensor_view>(node.source(2)) : std::nullopt);
   };
-}
-
-std::optional<const_tensor_view> optional_source(onnx_case& node, std::size_t index) {
-  return node.has_input(index) ? std::optional<const_tensor_view>(node.source(index)) : std::nullopt;
 }
 
 void run_matmul_integer(onnx_case& node) {
@@ -228,94 +201,11 @@ void run_layer_norm(onnx_case& node) {
   stream_ref().wait();  // For `zeros`.
 }
 
-// Images.
-
-void run_batch_norm(onnx_case& node) {
-  const dnn::batch_norm_attributes attributes{float(node.number("epsilon", 1e-5)), float(node.number("momentum", 0.9)),
-                                              dnn::data_format::ncx};
-  const tensor_view src = real(node, 0), gamma = real(node, 1), beta = real(node, 2);
-  if (node.integer("training_mode", 0) == 0)
-    return dnn::batch_norm_inference({}, attributes, {src, real(node, 3), real(node, 4), node.result(), gamma, beta});
-  const auto running = [&](std::size_t index) -> std::optional<tensor_view> {
-    if (!node.has_output(index)) return std::nullopt;
-    cast({}, {}, real(node, 2 + index), node.result(index));
-    return node.result(index);
-  };
-  dnn::batch_norm_training({}, attributes, {src, node.result(), gamma, beta, {}, {}, running(1), running(2)});
-}
-
-/// InstanceNormalization has a group for each channel.
-void run_group_norm(onnx_case& node) {
-  if (node.op_type == "GroupNormalization" && node.opset < 21) throw not_offered("a gamma for each group");
-  const dnn::group_norm_attributes attributes{node.integer("num_groups", std::ssize(node.input(1).values)),
-                                              float(node.number("epsilon", 1e-5)), true, false, dnn::data_format::ncx};
-  dnn::group_norm({}, attributes, {real(node, 0), node.result(), real(node, 1), real(node, 2)});
-}
-
-runner pool(dnn::pool_function function) {
-  return [=](onnx_case& node) {
-    using enum dnn::padding_rule;
-    const indices pads = node.integers("pads");
-    const auto middle = pads.begin() + std::ssize(pads) / 2;
-    dnn::pool_attributes attributes{
-        .function = function,
-        .kernel = node.integers("kernel_shape"),
-        .strides = node.integers("strides"),
-        .pads_begin = indices(pads.begin(), middle),
-        .pads_end = indices(middle, pads.end()),
-        .dilations = node.integers("dilations"),
-        .auto_pad = choice<dnn::padding_rule>(
-            node, "auto_pad",
-            {{"NOTSET", none}, {"VALID", valid}, {"SAME_UPPER", same_upper}, {"SAME_LOWER", same_lower}}),
-        .rounding_type =
-            node.integer("ceil_mode", 0) != 0 ? dnn::window_rounding::ceil_inside : dnn::window_rounding::floor,
-        .data_format = dnn::data_format::ncx};
-    if (function == dnn::pool_function::average) attributes.exclude_pad = node.integer("count_include_pad", 0) == 0;
-    dnn::pool({}, attributes, node.source(0), node.result());
-  };
-}
-
-void run_resize(onnx_case& node) {
-  if (node.opset < 11) throw not_offered("Resize before opset 11, whose coordinates are asymmetric");
-  const dimensions &from = node.input(0).shape, &to = node.wanted().shape;
-  if (from.size() < 3 || from.size() > 5 || from[0] != to[0] || from[1] != to[1])
-    throw not_offered("Resize of other axes than the spatial ones");
-  const dnn::interpolate_attributes attributes{
-      .mode = choice<dnn::interpolation>(
-          node, "mode", {{"nearest", dnn::interpolation::nearest}, {"linear", dnn::interpolation::linear}}),
-      .sizes = indices(to.begin() + 2, to.end()),  // Which is all that `axes` and the aspect's policy decide.
-      .coordinate_transformation_mode = choice<dnn::coordinate_rule>(
-          node, "coordinate_transformation_mode",
-          {{"half_pixel", dnn::coordinate_rule::half_pixel}, {"align_corners", dnn::coordinate_rule::align_corners}}),
-      .nearest_tie = choice<dnn::tie_rule>(
-          node, "nearest_mode",
-          {{"round_prefer_floor", dnn::tie_rule::down}, {"round_prefer_ceil", dnn::tie_rule::up}}),
-      .data_format = dnn::data_format::ncx};
-
-  // ONNX places outputs by the scale, and we by the extents.
-  const indices axes = node.integers("axes");
-  const std::vector<double> scales = node.has_input(2) ? node.input(2).values : std::vector<double>();
-  for (int i = 0; i < std::ssize(scales); ++i) {
-    const int axis = axes.empty() ? i : static_cast<int>((axes.at(i) + from.size()) % from.size());
-    if (static_cast<double>(from[axis]) * scales[i] != static_cast<double>(to[axis]))
-      throw not_offered("Resize by a scale that gives no whole extent");
-  }
-  if (node.text("keep_aspect_ratio_policy", "stretch") != "stretch" && from[2] * to[3] != from[3] * to[2])
-    throw not_offered("Resize by a scale that gives no whole extent");
-  dnn::interpolate({}, attributes, real(node, 0), node.result());
-}
-
-struct onnx_operator {
-  runner run;
-  double tolerance = 0;
-};
-
-const std::map<std::string, onnx_operator>& operators() {
+const operator_table& plain_operators() {
   using one = dnn::unary_function;
   using two = dnn::binary_function;
   using many = dnn::reduce_function;
-  constexpr double close = 1e-6, of_rows = 1e-5;
-  static const std::map<std::string, onnx_operator> all{
+  static const operator_table all{
       {"Cast", {run_cast}},
       {"QuantizeLinear", {linear(dnn::quantize)}},
       {"DequantizeLinear", {linear(dnn::dequantize)}},
@@ -374,26 +264,22 @@ const std::map<std::string, onnx_operator>& operators() {
       {"LogSoftmax", {along_axis(dnn::log_softmax), close}},
       {"RMSNormalization", {run_rms_norm, close}},
       {"LayerNormalization", {run_layer_norm, of_rows}},
-      {"BatchNormalization", {run_batch_norm, close}},
-      {"GroupNormalization", {run_group_norm, close}},
-      {"InstanceNormalization", {run_group_norm, close}},
-
-      {"MaxPool", {pool(dnn::pool_function::max)}},
-      {"AveragePool", {pool(dnn::pool_function::average), 1e-4}},  // One case is written to four places.
       {"GlobalMaxPool", {global_pool(many::max)}},
-      {"GlobalAveragePool", {global_pool(many::mean), close}},
-      {"Resize", {run_resize, close}}};
+      {"GlobalAveragePool", {global_pool(many::mean), close}}};
   return all;
 }
 
 }  // namespace
 
 testing::AssertionResult run_onnx_case(onnx_case& node) {
-  const auto found = operators().find(node.op_type);
-  if (found == operators().end()) throw not_offered("the operator " + node.op_type);
-  found->second.run(node);
-  node.require_no_other_attributes();
-  return node.matches(found->second.tolerance);
+  for (const operator_table* table : {&plain_operators(), &image_operators(), &sequence_operators()}) {
+    if (!table->contains(node.op_type)) continue;
+    const auto& [run, tolerance, tolerance_in_f16] = table->at(node.op_type);
+    run(node);
+    node.require_no_other_attributes();
+    return node.matches(node.wanted().type == data_type::f16 ? tolerance_in_f16 : tolerance);
+  }
+  throw not_offered("the operator " + node.op_type);
 }
 
 }  // namespace gantry::test
