@@ -3,7 +3,7 @@ gantry_find_google_benchmark()
 # Everything but main, so that tests can hand the checks a wrong result.
 add_library(gantry_bench_rows STATIC
   cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp
-  rows/dnn.cpp rows/products.cpp rows/quantize.cpp rows/tensors.cpp)
+  rows/attention.cpp rows/convolution.cpp rows/dnn.cpp rows/products.cpp rows/quantize.cpp rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/contention.hip rows/launch.hip rows/window.hip)
 target_link_libraries(gantry_bench_rows PUBLIC gantry::kernels gantry_internals)
@@ -19,6 +19,7 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
                PATH_SUFFIXES lib lib64)
   if(GANTRY_CUDNN_INCLUDE_DIR AND GANTRY_CUDNN_LIBRARY)
     set(dnn_peer cudnn)
+    target_sources(gantry_bench_rows PRIVATE peers/cudnn_attention.cpp peers/cudnn_graph.cpp)
     target_include_directories(gantry_bench_rows SYSTEM PRIVATE "${GANTRY_CUDNN_INCLUDE_DIR}")
     target_link_libraries(gantry_bench_rows PRIVATE "${GANTRY_CUDNN_LIBRARY}")
   endif()

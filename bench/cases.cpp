@@ -21,12 +21,25 @@ struct family {
   std::string note;
   row (*make)(const bench_case&, stopwatch&);
   std::vector<data_type> types{detail::working_types.begin(), detail::working_types.end()};
+  words tags{};  ///< With these, a variant is any of them, each followed by a number.
 };
+
+family with_tags(family of, words tags) {
+  of.tags = std::move(tags);
+  return of;
+}
 
 const std::vector<family>& families() {
   using enum data_type;
   static const std::vector reals{f32, f16, bf16, f64}, wide{f32, f64};
   static const words triangles{"ln", "lt", "un", "ut"};
+  const auto convolution = [](const char* name, auto make) {
+    return with_tags({name, "NxCxHxW", {"k3"}, "the window's side, the stride (1) and the outputs (C)", make},
+                     {"k", "s", "o"});
+  };
+  const auto attention = [](const char* name, auto make, const char* variant, const char* note) {
+    return with_tags({name, "BATCHxHEADSxLENGTHxWIDTH", {variant}, note, make}, {"kv"});
+  };
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
@@ -62,7 +75,16 @@ const std::vector<family>& families() {
       {"rms_norm", "ROWSxCOLUMNS", {}, "", make_rms_norm_row},
       {"layer_norm", "ROWSxCOLUMNS", {}, "", make_layer_norm_row},
       {"batch_norm_training", "NxCxHxW", {}, "", make_batch_norm_row},
-      {"max_pool", "NxCxHxW", {"k3s2", "k2s2", "k3s1"}, "the window's side and stride", make_max_pool_row},
+      convolution("conv", make_conv_row),
+      convolution("conv_backward_data", make_conv_backward_data_row),
+      convolution("conv_backward_weights", make_conv_backward_weights_row),
+      with_tags({"conv_depthwise", "NxCxHxW", {"k3"}, "the window's side and the stride (1)", make_conv_depthwise_row},
+                {"k", "s"}),
+      attention("attention", make_attention_row, "", "the heads of keys (HEADS)"),
+      attention("attention_causal", make_attention_causal_row, "", "the heads of keys (HEADS)"),
+      attention("attention_decode", make_attention_decode_row, "kv8", "the heads of keys, for one query"),
+      with_tags({"max_pool", "NxCxHxW", {"k3s2"}, "the window's side and the stride (1)", make_max_pool_row},
+                {"k", "s"}),
       {"interpolate", "NxCxHxW", {"x2", "x3", "x4"}, "the bilinear scale", make_interpolate_row},
       {"reduce_sum", "ROWSxCOLUMNS", {"axis0", "axis1"}, "the axis that is summed", make_reduce_sum_row},
       {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
@@ -121,6 +143,25 @@ std::vector<std::int64_t> parse_shape(const std::string& text, const family& of)
   return shape;
 }
 
+std::string pattern_of(const family& of) { return of.tags.empty() ? join(of.variants, "|") : join(of.tags, "N") + "N"; }
+
+/// The tags come in the family's order, and any may be left out.
+std::map<std::string, std::int64_t> parse_tagged(const std::string& text, const family& of) {
+  std::map<std::string, std::int64_t> numbers;
+  std::string_view rest = text;
+  for (const std::string& tag : of.tags) {
+    if (!rest.starts_with(tag)) continue;
+    std::int64_t number = 0;
+    const auto [end, failure] = std::from_chars(rest.data() + tag.size(), rest.data() + rest.size(), number);
+    if (failure != std::errc() || number < 1 || number > 1 << 20)
+      reject("'", tag, "' in '", text, "' needs a number from 1 to 2^20");
+    numbers[tag] = number;
+    rest.remove_prefix(end - rest.data());
+  }
+  if (!rest.empty()) reject("'", text, "' does not follow ", of.name, "'s ", pattern_of(of));
+  return numbers;
+}
+
 }  // namespace
 
 bench_case parse_case(const std::string& name) {
@@ -141,7 +182,9 @@ bench_case parse_case(const std::string& name) {
   }
 
   if (!of->variants.empty()) parsed.variant = parts.size() > variant_at ? parts[variant_at] : of->variants[0];
-  if (!of->variants.empty() && std::ranges::count(of->variants, parsed.variant) == 0) {
+  if (!of->tags.empty()) {
+    parsed.tagged = parse_tagged(parsed.variant, *of);
+  } else if (!of->variants.empty() && std::ranges::count(of->variants, parsed.variant) == 0) {
     reject("'", parsed.variant, "' is not one of ", of->name, "'s ", join(of->variants, ", "));
   }
   const std::size_t most = variant_at + (of->variants.empty() ? 0 : 1);
@@ -181,6 +224,13 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"axpy/f32", "268435456", "65536"},
       {"nrm2/f32", "268435456", "262144"},
       {"iamax/f32", "268435456", "262144"},
+      {"conv/bf16", "64x256x56x56/k3", "1x32x10x10/k3"},
+      {"conv_backward_data/bf16", "64x256x56x56/k3", "1x32x10x10/k3"},
+      {"conv_backward_weights/bf16", "64x256x56x56/k3", "1x16x10x10/k3"},
+      {"conv_depthwise/bf16", "64x256x56x56/k3", "1x32x14x14/k3"},
+      {"attention/bf16", "4x16x8192x128", "1x1x64x64"},
+      {"attention_causal/bf16", "4x16x8192x128", "1x1x64x64"},
+      {"attention_decode/bf16", "16x32x8192x128", "1x8x256x64/kv2"},
       {"layer_norm/bf16", "32768x4096", "16x4096"},
       {"layer_norm/bf16", "2048x131072", "2x65536"},
       {"batch_norm_training/bf16", "64x256x56x56", "2x32x14x14"},
@@ -198,13 +248,14 @@ std::vector<std::string> headline_cases(bool is_emulated) {
 std::string describe_families() {
   std::string text;
   for (const family& of : families()) {
-    const std::string variants = join(of.variants, "|");
+    const std::string variants = pattern_of(of);
+    const std::string usual =
+        of.variants.empty() || of.variants[0].empty() ? "" : "; " + of.variants[0] + " by default";
     text += "  " + of.name;
     if (of.shape.empty()) {
       text += "/" + variants;
     } else {
-      text +=
-          "/TYPE/" + of.shape + (variants.empty() ? "" : "[/" + variants + "]  " + of.note + "; the first by default");
+      text += "/TYPE/" + of.shape + (variants.empty() ? "" : "[/" + variants + "]  " + of.note + usual);
       text += "\n      TYPE is " + detail::list_of(of.types);
     }
     text += '\n';

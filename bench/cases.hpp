@@ -17,8 +17,13 @@ struct bench_case {
   data_type type = data_type::undef;
   std::vector<std::int64_t> shape;
   std::string variant;
+  std::map<std::string, std::int64_t> tagged;  ///< The numbers of a variant such as k3s2, by their letters.
   row (*make)(const bench_case&, stopwatch&) = nullptr;
   int fixed_rounds = 0;  ///< For a row whose rounds take far longer than what it reports, and would run for minutes.
+
+  [[nodiscard]] std::int64_t number(const std::string& tag, std::int64_t otherwise) const {
+    return tagged.contains(tag) ? tagged.at(tag) : otherwise;
+  }
 };
 
 /// Throws std::invalid_argument, which says what is wrong.
@@ -50,6 +55,13 @@ row make_softmax_row(const bench_case& spec, stopwatch& clock);
 row make_rms_norm_row(const bench_case& spec, stopwatch& clock);
 row make_layer_norm_row(const bench_case& spec, stopwatch& clock);
 row make_batch_norm_row(const bench_case& spec, stopwatch& clock);
+row make_conv_row(const bench_case& spec, stopwatch& clock);
+row make_conv_backward_data_row(const bench_case& spec, stopwatch& clock);
+row make_conv_backward_weights_row(const bench_case& spec, stopwatch& clock);
+row make_conv_depthwise_row(const bench_case& spec, stopwatch& clock);
+row make_attention_row(const bench_case& spec, stopwatch& clock);
+row make_attention_causal_row(const bench_case& spec, stopwatch& clock);
+row make_attention_decode_row(const bench_case& spec, stopwatch& clock);
 row make_max_pool_row(const bench_case& spec, stopwatch& clock);
 row make_interpolate_row(const bench_case& spec, stopwatch& clock);
 row make_reduce_sum_row(const bench_case& spec, stopwatch& clock);

@@ -68,19 +68,28 @@ double allowed_error(const operation& task) {
   return rounding + of_sums * (16 + std::sqrt(static_cast<double>(task.terms)));
 }
 
+/// Two rounds thin the field first, since some candidates are far slower than the best.
 const peer& fastest(const operation& task, stopwatch& clock) {
-  const std::vector<peer>& candidates = task.peers.candidates;
-  if (candidates.size() == 1) return candidates[0];
-  std::vector<trial> trials(candidates.size());
-  std::ranges::transform(candidates, trials.begin(),
-                         [&](const peer& each) { return cold_trial(each.run, task, clock); });
+  std::vector<const peer*> finalists;
+  std::vector<trial> trials;
+  std::vector<double> best_times;
+  for (const peer& each : task.peers.candidates) {
+    const trial cold = cold_trial(each.run, task, clock);
+    best_times.push_back(std::min(cold(), cold()));
+  }
+  for (std::size_t i = 0; i < best_times.size(); ++i) {
+    if (best_times[i] > 2 * std::ranges::min(best_times)) continue;
+    finalists.push_back(&task.peers.candidates[i]);
+    trials.push_back(cold_trial(finalists.back()->run, task, clock));
+  }
+  if (finalists.size() == 1) return *finalists[0];
   contest rounds(trials);
   rounds.play_the_least();
   std::size_t best = 0;
-  for (std::size_t i = 1; i < candidates.size(); ++i) {
+  for (std::size_t i = 1; i < finalists.size(); ++i) {
     if (median(rounds.times(i)) < median(rounds.times(best))) best = i;
   }
-  return candidates[best];
+  return *finalists[best];
 }
 
 }  // namespace

@@ -64,4 +64,12 @@ peer_list batch_norm_peers(stream_ref /*stream*/, const image_shape& /*shape*/, 
   return {{}, "the benchmark does not call MIOpen's batch norm"};
 }
 
+peer_list convolution_peers(stream_ref /*stream*/, const convolution_call& /*call*/) {
+  return {{}, "the benchmark does not call MIOpen's convolution"};
+}
+
+peer_list attention_peers(stream_ref /*stream*/, const attention_call& /*call*/) {
+  return {{}, "the benchmark does not call MIOpen's attention"};
+}
+
 }  // namespace gantry::bench

@@ -11,6 +11,8 @@ peer_list softmax_peers(stream_ref, const row_shape&, const void*, void*) { retu
 peer_list rms_norm_peers(stream_ref, const row_shape&, float, const void*, const void*, void*) { return none(); }
 peer_list layer_norm_peers(stream_ref, const row_shape&, const norm_call&) { return none(); }
 peer_list batch_norm_peers(stream_ref, const image_shape&, const norm_call&) { return none(); }
+peer_list convolution_peers(stream_ref, const convolution_call&) { return none(); }
+peer_list attention_peers(stream_ref, const attention_call&) { return none(); }
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace gantry::bench

@@ -1,4 +1,4 @@
-// The vendor's ways to the same result, on the same buffers. CMake links one BLAS file and one DNN file of this folder.
+// The vendor's ways to the same result, on the same buffers. CMake links one BLAS library's files, and one DNN's.
 #pragma once
 
 #include <gantry/blas.hpp>
@@ -67,12 +67,33 @@ struct norm_call {
   void *dst, *statistics = nullptr;
 };
 
+enum class convolution_pass { forward, backward_data, backward_weights };
+
+/// Square windows. The weights are an image for each output. The pass says which of the three tensors is written.
+struct convolution_call {
+  convolution_pass pass;
+  image_shape src_shape, weights_shape, dst_shape;
+  std::int64_t stride, pad;
+  void *src, *weights, *dst;
+};
+
+/// Dense, with the usual scale. A causal one has as many queries as keys.
+struct attention_call {
+  data_type type;
+  std::int64_t batches, heads, key_heads, queries, keys, width;
+  bool is_causal;
+  const void *query, *key, *value;
+  void* dst;
+};
+
 std::string dnn_peer_version();
 peer_list softmax_peers(stream_ref stream, const row_shape& shape, const void* src, void* dst);
 peer_list rms_norm_peers(stream_ref stream, const row_shape& shape, float epsilon, const void* src, const void* gamma,
                          void* dst);
 peer_list layer_norm_peers(stream_ref stream, const row_shape& shape, const norm_call& call);
 peer_list batch_norm_peers(stream_ref stream, const image_shape& shape, const norm_call& call);
+peer_list convolution_peers(stream_ref stream, const convolution_call& call);
+peer_list attention_peers(stream_ref stream, const attention_call& call);
 
 // For the files that implement those.
 

@@ -5,6 +5,7 @@
 
 #include "bench/cases.hpp"
 #include "bench/kernel_row.hpp"
+#include "bench/rows/images.hpp"
 
 namespace gantry::bench {
 namespace {
@@ -26,28 +27,6 @@ row make_pass_row(const bench_case& spec, stopwatch& clock, const Attributes& at
   made.bytes = bytes_of({src, dst});
   return made;
 }
-
-/// A row names its shape NxCxHxW, and stores it with the channels last.
-struct images {
-  std::int64_t count, channels, height, width;
-
-  struct place {
-    std::int64_t image, row, column, channel;
-  };
-
-  [[nodiscard]] dimensions shape() const { return {count, height, width, channels}; }
-
-  [[nodiscard]] place place_of(std::int64_t i) const {
-    return {i / channels / width / height, i / channels / width % height, i / channels % width, i % channels};
-  }
-
-  /// Past an edge, the element at that edge.
-  [[nodiscard]] std::int64_t index_of(const place& at) const {
-    const std::int64_t row = std::clamp<std::int64_t>(at.row, 0, height - 1);
-    const std::int64_t column = std::clamp<std::int64_t>(at.column, 0, width - 1);
-    return ((at.image * height + row) * width + column) * channels + at.channel;
-  }
-};
 
 }  // namespace
 
@@ -71,7 +50,7 @@ row make_transpose_row(const bench_case& spec, stopwatch& clock) {
 }
 
 row make_max_pool_row(const bench_case& spec, stopwatch& clock) {
-  const std::int64_t side = spec.variant[1] - '0', stride = spec.variant[3] - '0', pad = (side - 1) / 2;
+  const std::int64_t side = spec.number("k", 3), stride = spec.number("s", 1), pad = (side - 1) / 2;
   const dnn::pool_attributes attributes{
       .kernel = {side, side}, .strides = {stride, stride}, .pads_begin = {pad, pad}, .pads_end = {pad, pad}};
   const images from{spec.shape[0], spec.shape[1], spec.shape[2], spec.shape[3]};

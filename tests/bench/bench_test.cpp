@@ -36,7 +36,9 @@ TEST(case_names, may_be_typed_loosely_or_pasted_from_a_report) {
 
 TEST(case_names, say_what_is_wrong) {
   EXPECT_TRUE(mentions(complaint_about(""), {"'' is not a family"}));
-  EXPECT_TRUE(mentions(complaint_about("conv/f32/8"), {"'conv' is not a family"}));
+  EXPECT_TRUE(mentions(complaint_about("fft/f32/8"), {"'fft' is not a family"}));
+  EXPECT_TRUE(mentions(complaint_about("conv/f16/1x8x4x4/s2k3"), {"'s2k3' does not follow conv's kNsNoN"}));
+  EXPECT_TRUE(mentions(complaint_about("conv/f16/1x8x4x4/k0"), {"'k' in 'k0' needs a number from 1"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f16"), {"gemm/TYPE/MxNxK"}));
   EXPECT_TRUE(mentions(complaint_about("gemm/f17/8x8x8"), {"'f17' is not a type"}));
   EXPECT_TRUE(mentions(complaint_about("dot/s8/8"), {"'s8' is not a type of dot", "f32, f16, bf16 or f64"}));
