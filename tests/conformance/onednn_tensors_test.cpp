@@ -18,6 +18,7 @@ struct unary_pair {
   std::string takes{};  ///< Of (a)lpha, (b)eta, (m)in and max, and use_(d)st; or that it needs (p)ositive inputs.
 };
 
+// Pow and Reciprocal are left out: oneDNN compiles neither on its own.
 TEST(onednn, unary) {
   using one = dnn::unary_function;
   constexpr dnnl_graph_op_kind_t none = dnnl_graph_op_last_symbol;
@@ -33,8 +34,6 @@ TEST(onednn, unary) {
       {one::leaky_relu, dnnl_graph_op_leaky_relu, none, "a"},
       {one::log, dnnl_graph_op_log, none, "p"},
       {one::mish, dnnl_graph_op_mish, dnnl_graph_op_mish_backward},
-      {one::pow, dnnl_graph_op_pow, none, "bp"},
-      {one::reciprocal, dnnl_graph_op_reciprocal, none, "p"},
       {one::relu, dnnl_graph_op_relu, dnnl_graph_op_relu_backward, "d"},
       {one::round, dnnl_graph_op_round},
       {one::sigmoid, dnnl_graph_op_sigmoid, dnnl_graph_op_sigmoid_backward, "d"},
