@@ -23,6 +23,7 @@ include(GNUInstallDirs)
 include(cmake/platform.cmake)
 include(cmake/kernel_sources.cmake)
 include(cmake/compiler_flags.cmake)
+include(cmake/c_library.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(launch)

@@ -3,11 +3,13 @@ gantry_find_google_benchmark()
 # Everything but main, so that tests can hand the checks a wrong result.
 add_library(gantry_bench_rows STATIC
   cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp
-  rows/attention.cpp rows/convolution.cpp rows/dnn.cpp rows/products.cpp rows/quantize.cpp rows/tensors.cpp)
+  rows/attention.cpp rows/convolution.cpp rows/dnn.cpp rows/fused.cpp rows/products.cpp rows/quantize.cpp
+  rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/contention.hip rows/launch.hip rows/window.hip)
-target_link_libraries(gantry_bench_rows PUBLIC gantry::kernels gantry_internals)
+target_link_libraries(gantry_bench_rows PUBLIC gantry::backend gantry::kernels gantry_internals)
 gantry_warnings(gantry_bench_rows)
+gantry_precompile(gantry_bench_rows)
 
 set(blas_peer no_blas)
 set(dnn_peer no_dnn)

@@ -88,6 +88,7 @@ const std::vector<family>& families() {
       {"interpolate", "NxCxHxW", {"x2", "x3", "x4"}, "the bilinear scale", make_interpolate_row},
       {"reduce_sum", "ROWSxCOLUMNS", {"axis0", "axis1"}, "the axis that is summed", make_reduce_sum_row},
       {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
+      {"fused/matmul_bias_gelu", "MxNxK", {}, "", make_fused_row, {f16, bf16}},
   };
   return all;
 }
@@ -166,7 +167,11 @@ std::map<std::string, std::int64_t> parse_tagged(const std::string& text, const 
 
 bench_case parse_case(const std::string& name) {
   bench_case parsed{.name = tidy(name)};
-  const words parts = split(parsed.name, '/');
+  words parts = split(parsed.name, '/');
+  if (parts[0] == "fused" && parts.size() > 1) {  // Its families have names of two parts.
+    parts[0] += '/' + parts[1];
+    parts.erase(parts.begin() + 1);
+  }
   const auto of = std::ranges::find(families(), parts[0], &family::name);
   if (of == families().end()) reject("'", parts[0], "' is not a family of rows");
   parsed.make = of->make;
@@ -238,6 +243,7 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"interpolate/bf16", "64x256x56x56/x2", "1x32x14x14/x2"},
       {"reduce_sum/f32", "16384x16384/axis0", "256x256/axis0"},
       {"transpose/bf16", "16384x16384", "256x256"},
+      {"fused/matmul_bias_gelu/bf16", "4096x4096x4096", "64x64x64"},
   };
   words names{"launch/prepared", "launch/checked"};
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);

@@ -41,6 +41,7 @@ row make_attribute_row(const bench_case& spec, stopwatch& clock);
 row make_launch_row(const bench_case& spec, stopwatch& clock);
 row make_gemm_row(const bench_case& spec, stopwatch& clock);
 row make_matmul_row(const bench_case& spec, stopwatch& clock);
+row make_fused_row(const bench_case& spec, stopwatch& clock);
 row make_quantize_row(const bench_case& spec, stopwatch& clock);
 row make_gemv_row(const bench_case& spec, stopwatch& clock);
 row make_syrk_row(const bench_case& spec, stopwatch& clock);

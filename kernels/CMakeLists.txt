@@ -1,5 +1,5 @@
 add_library(gantry_kernels STATIC
-  core/checks.cpp core/context.cpp core/plan.cpp core/scratch.cpp core/tensor.cpp
+  core/checks.cpp core/context.cpp core/plan.cpp core/planning_scope.cpp core/scratch.cpp core/tensor.cpp
   convert/cast.cpp convert/quantization.cpp
   product/cost_model.cpp product/methods.cpp product/preparation.cpp product/product_plan.cpp
   blas/blas_checks.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
@@ -45,6 +45,7 @@ else()
   target_sources(gantry_kernels PRIVATE without_hopper.cpp)
 endif()
 
+add_subdirectory(backend)
 add_subdirectory(hipblas)
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

@@ -9,6 +9,7 @@
 
 #include "launch/kernel_record.hpp"
 #include "launch/reporting.hpp"
+#include "launch/timing.hpp"
 #include "launch/tuning_file.hpp"
 
 namespace gantry {
@@ -27,6 +28,8 @@ std::string refusal_of(const config& candidate, kernel_record& kernel) {
   }
 }
 
+}  // namespace
+
 double median_microseconds(stream_ref stream, const tuning& what, const config& candidate,
                            const std::function<void(const config&)>& run) {
   std::optional<scoped_l2_reservation> reservation;  // Its end also clears this candidate's lines for the next.
@@ -40,8 +43,6 @@ double median_microseconds(stream_ref stream, const tuning& what, const config& 
   std::sort(times.begin() + 1, times.end());  // The first was to warm up.
   return times[1 + what.repeats / 2];
 }
-
-}  // namespace
 
 tuning_result tune(stream_ref stream, const tuning& what, const kernel_ref& kernel,
                    const std::function<void(const config&)>& run) {

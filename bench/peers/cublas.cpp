@@ -54,9 +54,15 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
   const auto handle = create(cublasLtCreate, cublasLtDestroy);
   const auto product =
       create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, sums_of(shape), scalars_of(shape.type));
-  if (const std::int8_t on = 1; shape.accumulates_fast) {
-    require(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_FAST_ACCUM, &on, sizeof on),
-            "setting the mode");
+  const auto describe = [&](cublasLtMatmulDescAttributes_t name, auto value) {
+    require(cublasLtMatmulDescSetAttribute(product.get(), name, &value, sizeof value), "describing the product");
+  };
+  describe(CUBLASLT_MATMUL_DESC_TRANSA, native(shape.transpose_a));
+  describe(CUBLASLT_MATMUL_DESC_TRANSB, native(shape.transpose_b));
+  if (shape.accumulates_fast) describe(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+  if (shape.bias_before_gelu != nullptr) {
+    describe(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU_BIAS);
+    describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, shape.bias_before_gelu);
   }
   const auto layout = [&](data_type type, blas::op op, std::int64_t rows, std::int64_t columns, std::int64_t stride) {
     if (op != blas::op::none) std::swap(rows, columns);
@@ -73,10 +79,6 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
   const auto of_a = layout(shape.type, shape.transpose_a, shape.m, shape.k, shape.lda);
   const auto of_b = layout(shape.type, shape.transpose_b, shape.k, shape.n, shape.ldb);
   const auto of_c = layout(shape.output_type, blas::op::none, shape.m, shape.n, shape.ldc);
-  for (const auto& [name, op] : {std::pair{CUBLASLT_MATMUL_DESC_TRANSA, native(shape.transpose_a)},
-                                 std::pair{CUBLASLT_MATMUL_DESC_TRANSB, native(shape.transpose_b)}}) {
-    require(cublasLtMatmulDescSetAttribute(product.get(), name, &op, sizeof op), "setting a transpose");
-  }
 
   const auto preference = create(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
   const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
@@ -115,6 +117,7 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
   const library cublas(stream);
   peer_list peers{lt_candidates(stream, cublas, shape, a, b, c),
                   "cuBLASLt offers nothing for these types and transposes"};
+  if (shape.bias_before_gelu != nullptr) return peers;
   if (bits_of(shape.type) == 8 && (shape.type != data_type::s8 || peers.candidates.empty())) return peers;
   peers.candidates.push_back(
       {"cuBLAS", [=, type = native(shape.type), batches = shape.batches] {

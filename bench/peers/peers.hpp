@@ -26,6 +26,7 @@ struct peer_list {
 struct gemm_shape : blas::gemm_attributes {
   data_type output_type = type;
   bool accumulates_fast = false;
+  const void* bias_before_gelu = nullptr;  ///< With one for each row, the output is gelu(the product + bias).
 };
 
 enum class blas_routine { syrk, trsm, trsv, symv, gemv, axpy, nrm2, iamax };

@@ -40,8 +40,8 @@ auto plan_binary(const binary_attributes& given, const tensor_layout& src_0, con
                  const tensor_layout& dst) {
   constexpr tensor_checks require{"binary"};
   require.choice("function", given.function,
-                 {"add", "subtract", "multiply", "divide", "maximum", "minimum", "squared_difference", "equal",
-                  "not_equal", "greater", "greater_equal", "less", "less_equal"});
+                 {"add", "subtract", "multiply", "divide", "maximum", "minimum", "squared_difference", "add_square",
+                  "equal", "not_equal", "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_or"});
   return plan_broadcast(require, {.kind = pointwise_kind::binary, .binary = given.function}, given.auto_broadcast,
                         {{"src_0", src_0}, {"src_1", src_1}}, dst);
 }

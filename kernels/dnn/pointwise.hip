@@ -90,14 +90,12 @@ pointwise_state::pointwise_state(checks require, const pointwise_function& funct
     : require_(require) {
   problem_.function = function;
   problem_.inputs = static_cast<int>(inputs.size());
-  const bool compares = function.kind == pointwise_kind::binary && function.binary >= dnn::binary_function::equal;
   std::array<walked_tensor, 4> tensors;
   for (int i = 0; i <= problem_.inputs; ++i) {
     const auto& [field, layout] = i == 0 ? dst : inputs[i - 1];
-    const bool is_truth = i == 0 ? compares : i == 1 && function.kind == pointwise_kind::select;
     constexpr data_type truth[] = {data_type::u8};
     require.type(concatenate(field, "'s type").c_str(), layout.type(),
-                 is_truth ? std::span<const data_type>(truth) : working_types);
+                 function.holds_truths(i) ? std::span<const data_type>(truth) : working_types);
     if (i == 0) require.output(field, layout, shape);
     tensors.at(i) = require.broadcast(field, layout, shape);
     fields_[i] = field;

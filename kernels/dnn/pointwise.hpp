@@ -32,6 +32,13 @@ struct pointwise_function {
   dnn::unary_function unary{};
   dnn::binary_function binary{};
   float alpha = 0, beta = 0;  ///< For clamp, min and max.
+
+  /// Operand 0 is dst.
+  [[nodiscard]] constexpr bool holds_truths(int operand) const {
+    using enum dnn::binary_function;
+    if (kind == pointwise_kind::binary) return binary >= (operand == 0 ? equal : logical_and);
+    return kind == pointwise_kind::select ? operand == 1 : unary == dnn::unary_function::logical_not;
+  }
 };
 
 struct pointwise_problem {

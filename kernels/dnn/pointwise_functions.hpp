@@ -43,7 +43,15 @@ __device__ __forceinline__ std::array<float, N> unary_values(const pointwise_fun
     case sqrt: return each([](float x) { return sqrtf(x); });
     case square: return each([](float x) { return x * x; });
     case swish: return each([&](float x) { return x * detail::sigmoid(alpha * x); });
-    default: return each([](float x) { return tanhf(x); });
+    case tanh: return each([](float x) { return tanhf(x); });
+    case ceil: return each([](float x) { return ceilf(x); });
+    case floor: return each([](float x) { return floorf(x); });
+    case negate: return each([](float x) { return -x; });
+    case erf: return each([](float x) { return erff(x); });
+    case rsqrt: return each([](float x) { return rsqrtf(x); });
+    case sin: return each([](float x) { return sinf(x); });
+    case tan: return each([](float x) { return tanf(x); });
+    default: return each([](float x) { return x == 0 ? 1.0f : 0.0f; });
   }
 }
 
@@ -91,6 +99,15 @@ __device__ __forceinline__ std::array<float, N> derivatives(const pointwise_func
         const float s = detail::sigmoid(alpha * x);
         return s + alpha * x * s * (1 - s);
       });
+    case negate: return each([](float /*x*/) { return -1.0f; });
+    case erf: return each([](float x) { return 1.12837917f * expf(-x * x); });
+    case rsqrt: return each([](float x) { return -0.5f * rsqrtf(x) / x; });
+    case sin: return each([](float x) { return cosf(x); });
+    case tan:
+      return each([](float x) {
+        const float t = tanf(x);
+        return 1 + t * t;
+      });
     default: return {};
   }
 }
@@ -111,12 +128,15 @@ __device__ __forceinline__ std::array<float, N> binary_values(dnn::binary_functi
     case maximum: return each([](float a, float b) { return max_or_nan(a, b); });
     case minimum: return each([](float a, float b) { return -max_or_nan(-a, -b); });
     case squared_difference: return each([](float a, float b) { return (a - b) * (a - b); });
+    case add_square: return each([](float a, float b) { return a + b * b; });
     case equal: return each([](float a, float b) { return a == b; });
     case not_equal: return each([](float a, float b) { return a != b; });
     case greater: return each([](float a, float b) { return a > b; });
     case greater_equal: return each([](float a, float b) { return a >= b; });
     case less: return each([](float a, float b) { return a < b; });
-    default: return each([](float a, float b) { return a <= b; });
+    case less_equal: return each([](float a, float b) { return a <= b; });
+    case logical_and: return each([](float a, float b) { return a != 0 && b != 0; });
+    default: return each([](float a, float b) { return a != 0 || b != 0; });
   }
 }
 

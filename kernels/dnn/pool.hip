@@ -9,7 +9,7 @@ namespace gantry::detail {
 
 struct pool_rule {
   windows over;
-  bool averages, counts_pads;
+  bool averages, counts_pads, skips_nan;
   float of_nothing;  ///< For a window that holds only padding.
 
   /// The part of a window that lies in src.
@@ -49,7 +49,9 @@ struct pooled_access : scalar_access {
   }
 };
 
-__device__ __forceinline__ bool beats(float x, float best) { return x > best || (std::isnan(x) && !std::isnan(best)); }
+__device__ __forceinline__ bool beats(float x, float best, bool skips_nan) {
+  return x > best || (std::isnan(x) != std::isnan(best) && std::isnan(best) == skips_nan);
+}
 
 template <class Access>
 __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
@@ -80,7 +82,9 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
 #pragma unroll
         for (int i = 0; i < at_once; ++i) {
           const auto values = Access::widen(loaded[i]);
-          if (!rule.averages) {
+          if (rule.skips_nan) {
+            merged = run_of<float, width>([&](int e) { return fmaxf(merged[e], values[e]); });
+          } else if (!rule.averages) {
             merged = run_of<float, width>([&](int e) { return max_or_nan(merged[e], values[e]); });
           } else if (tap + i < box.taps[2]) {
             merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
@@ -129,7 +133,7 @@ __global__ void __launch_bounds__(256) gather_pool_gradients(const GANTRY_GRID_C
     float best = value_in(src, winner);
     for_each_point({}, box.taps, [&](const point& tap) {
       const point at = run_of<int, 3>([&](int axis) { return box.first[axis] + tap[axis] * over.dilations[axis]; });
-      if (const float value = value_in(src, at); beats(value, best)) best = value, winner = at;
+      if (const float value = value_in(src, at); beats(value, best, rule.skips_nan)) best = value, winner = at;
     });
     if (winner[0] == own.at[0] && winner[1] == own.at[1] && winner[2] == own.at[2]) sum += value_in(diff_dst, window);
   });
@@ -149,7 +153,8 @@ pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes&
   const bool averages = given.function == dnn::pool_function::average;
   if (averages != given.exclude_pad.has_value())
     require.refuse(averages ? "average needs exclude_pad" : "exclude_pad is given, and max takes none");
-  return {checked_windows(require, given, src), averages, averages && !given.exclude_pad.value_or(true), 0};
+  return {checked_windows(require, given, src), averages, averages && !given.exclude_pad.value_or(true),
+          !averages && !given.propagate_nan, 0};
 }
 
 auto plan_forward(const dnn::pool_attributes& given, const tensor_layout& src, const tensor_layout& dst) {

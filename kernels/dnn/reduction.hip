@@ -37,8 +37,10 @@ __device__ __forceinline__ void prepare_terms(const reduction_pass& pass, std::a
   using enum dnn::reduce_function;
   if (!pass.is_first || pass.function == sum) return;
 #pragma unroll
-  for (float& x : terms)
+  for (float& x : terms) {
     x = pass.function == l1 ? fabsf(x) : pass.function == l2 ? x * x : pass.function == min ? -x : x;
+    if (pass.skips_nan) x = fmaxf(x, max_rule::identity);
+  }
 }
 
 __device__ __forceinline__ float finished(const reduction_pass& pass, float merged) {
@@ -173,23 +175,25 @@ planned_launch<reduction_pass> plan_pass(const reduction_pass& pass, std::type_i
 }  // namespace
 
 reduction_state::reduction_state(tensor_checks require, dnn::reduce_function function, const named_layout& src,
-                                 const named_layout& dst)
+                                 const named_layout& dst, bool propagate_nan)
     : require_(require), src_field_(src.field), dst_field_(dst.field) {
   const tensor_layout &from = src.layout, &to = dst.layout;
   require.working_type(src.field, from);
   require.working_type(dst.field, to);
   if (to.element_count() == 0) return;
   const std::int64_t terms = from.element_count() / to.element_count();
-  first_ = {.function = function,
-            .is_first = true,
-            .is_last = true,
-            .src_type = from.type(),
-            .dst_type = to.type(),
-            .outputs = to.element_count(),
-            .terms = terms,
-            .parts = 1,
-            .terms_per_part = terms,
-            .all_terms = static_cast<float>(terms)};
+  first_ = {
+      .function = function,
+      .is_first = true,
+      .is_last = true,
+      .src_type = from.type(),
+      .dst_type = to.type(),
+      .outputs = to.element_count(),
+      .terms = terms,
+      .parts = 1,
+      .terms_per_part = terms,
+      .all_terms = static_cast<float>(terms),
+      .skips_nan = !propagate_nan && (function == dnn::reduce_function::max || function == dnn::reduce_function::min)};
 
   std::vector<int> order(from.rank());
   std::iota(order.begin(), order.end(), 0);

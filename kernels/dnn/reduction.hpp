@@ -18,13 +18,14 @@ struct reduction_pass {
   index_map src_of_output, src_of_term, dst_of_output;
   std::int64_t parts, terms_per_part;
   float all_terms;  ///< For the mean.
+  bool skips_nan;   ///< For max and min.
 };
 
 class reduction_state final : public plan_state {
  public:
   /// dst has src's rank, and 1 on each axis that is reduced.
   reduction_state(tensor_checks require, dnn::reduce_function function, const named_layout& src,
-                  const named_layout& dst);
+                  const named_layout& dst, bool propagate_nan = true);
 
   /// Checks the pointers, and enqueues nothing.
   [[nodiscard]] reduction_pass bind(input_pointer src, output_pointer dst) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/dnn/row_problem.hpp"
+#include "kernels/product/main_loops.hpp"
 
 namespace gantry::detail {
 
@@ -33,6 +34,7 @@ row_schedule schedule_rows(const device_capabilities& device, std::int64_t rows,
 
   int blocks = 1;
   while (blocks < device.max_cluster_size && blocks * preferred_threads * steps < length) blocks *= 2;
+  blocks = planning_scope::choose_blocks(&kernel_shape::cluster_size, blocks, most_splits(device));
 
   // Past what the largest team holds, it takes the row in several tiles and reads all but the last one twice.
   const std::int64_t threads = round_up(divide_up(length, std::int64_t{blocks} * steps), lanes);

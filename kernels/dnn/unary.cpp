@@ -12,9 +12,10 @@ using detail::pointwise_kind, detail::pointwise_state;
 detail::pointwise_function checked_function(const detail::checks& require, const unary_attributes& given,
                                             pointwise_kind kind) {
   const std::initializer_list<const char*> names{
-      "abs",        "clamp",      "elu",      "exp",  "gelu_erf", "gelu_tanh",  "hard_sigmoid",
-      "hard_swish", "leaky_relu", "log",      "mish", "pow",      "reciprocal", "relu",
-      "round",      "sigmoid",    "softplus", "sqrt", "square",   "swish",      "tanh"};
+      "abs",        "clamp", "elu",    "exp",   "gelu_erf",   "gelu_tanh", "hard_sigmoid", "hard_swish",
+      "leaky_relu", "log",   "mish",   "pow",   "reciprocal", "relu",      "round",        "sigmoid",
+      "softplus",   "sqrt",  "square", "swish", "tanh",       "ceil",      "floor",        "negate",
+      "erf",        "rsqrt", "sin",    "tan",   "logical_not"};
   require.choice("function", given.function, names);
   const char* name = std::data(names)[static_cast<int>(given.function)];
 
@@ -33,6 +34,7 @@ detail::pointwise_function checked_function(const detail::checks& require, const
   const float alpha = number("alpha", given.alpha, {elu, hard_sigmoid, leaky_relu}, swish);
   const float beta = number("beta", given.beta, {hard_sigmoid, pow}, softplus);
   const float min = number("min", given.min, {clamp}), max = number("max", given.max, {clamp});
+  if (given.function == logical_not && kind != pointwise_kind::unary) require.refuse("logical_not has no gradient");
   if (min > max) require.refuse("min = ", min, " is above max = ", max);
   if (given.function == softplus && beta == 0) require.refuse("beta = 0 would divide softplus by 0");
   if (kind == pointwise_kind::gradient_from_dst && given.function == elu && alpha < 0) {

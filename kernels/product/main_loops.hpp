@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/core/bound_launch.hpp"
+#include "kernels/core/planning_scope.hpp"
 #include "kernels/product/preparation.hpp"
 
 namespace gantry::detail {
@@ -14,7 +15,7 @@ bound_launch<product> plan_mma_loop(const product& shape, const product_method& 
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method);
 bound_launch<product> plan_wide_loop(const product& shape, const product_method& method);
 
-// Whether this build has the loop for that device.
+// Whether this build has the loop for that device, and no planning_scope forbids it.
 
 bool has_mma_loop(const device_capabilities& device, data_type inputs);
 bool has_wgmma_loop(const device_capabilities& device);

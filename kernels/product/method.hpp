@@ -46,6 +46,9 @@ std::ostream& operator<<(std::ostream& out, const product_method& method);
 std::vector<product_method> methods_for(const device_capabilities& device, const product& shape,
                                         std::int64_t workspace_limit);
 
+/// The first of them, unless a planning_scope wishes for another.
+product_method chosen_of(const std::vector<product_method>& methods);
+
 /// The type in which a loop multiplies an operand. It holds the operand's values exactly.
 constexpr data_type multiplied_type(const product& shape, const product_operand& operand, main_loop loop) {
   const data_type own = operand.values.type;

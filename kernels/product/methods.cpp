@@ -87,7 +87,7 @@ class method_list {
     const prepared_product prepared(shape_, method);
     if (prepared.workspace_bytes > workspace_limit_) return;
     double pass_clocks = 0;
-    for (const operand_pass& pass : prepared.passes) pass_clocks += estimated_clocks(device_, pass);
+    for (const operand_pass& pass : prepared.passes()) pass_clocks += estimated_clocks(device_, pass);
 
     const product& problem = prepared.problem;
     const auto add = [&](int rows, int columns) {
@@ -150,6 +150,12 @@ class method_list {
 std::vector<product_method> methods_for(const device_capabilities& device, const product& shape,
                                         std::int64_t workspace_limit) {
   return method_list(device, shape, workspace_limit).cheapest_first();
+}
+
+product_method chosen_of(const std::vector<product_method>& methods) {
+  return planning_scope::choose(methods, [](const product_method& method) {
+    return kernel_shape{method.tile_rows, method.tile_columns, method.splits};
+  });
 }
 
 std::ostream& operator<<(std::ostream& out, const product_method& method) {

@@ -35,7 +35,7 @@ staging staging_of(const product& problem, const product_operand& operand, const
 bool has_mma_loop(const device_capabilities& device, data_type inputs) {
   bool has = false;
   with_matrix_core(device, [&](auto core) { has = inputs != data_type::f32 || core.has_tf32; });
-  return has;
+  return has && planning_scope::allows_matrix_cores();
 }
 
 int most_splits(const device_capabilities& device) {

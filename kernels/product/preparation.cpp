@@ -36,8 +36,8 @@ prepared_product::prepared_product(const product& given, const product_method& m
       if (batches.extents[axis] > 1)
         result.batch_strides[axis] = std::exchange(elements, elements * batches.extents[axis]);
     }
-    passes.push_back({does, &operand == &problem.left, problem, batches, result, bytes_of(type, elements)});
-    workspace_bytes += round_up(passes.back().bytes, 16);
+    passes_.at(pass_count_++) = {does, &operand == &problem.left, problem, batches, result, bytes_of(type, elements)};
+    workspace_bytes += round_up(bytes_of(type, elements), 16);
     return result;
   };
 

@@ -1,7 +1,8 @@
 // What is done before a main loop runs: transposing the product, and passes that fill the workspace.
 #pragma once
 
-#include <vector>
+#include <array>
+#include <span>
 
 #include "kernels/product/method.hpp"
 
@@ -21,13 +22,19 @@ struct operand_pass {
   [[nodiscard]] constexpr const product_operand& operand() const { return reads_left ? problem.left : problem.right; }
 };
 
-struct prepared_product {
+class prepared_product {
+ public:
   /// With a null workspace, this gives the shapes alone.
   prepared_product(const product& given, const product_method& method, std::byte* workspace = nullptr);
 
+  [[nodiscard]] std::span<const operand_pass> passes() const { return {passes_.data(), pass_count_}; }
+
   product problem;  ///< As the main loop sees it.
-  std::vector<operand_pass> passes;
   std::int64_t workspace_bytes = 0;
+
+ private:
+  std::array<operand_pass, 4> passes_{};  ///< Either task for either operand. A run makes these, and must not allocate.
+  std::size_t pass_count_ = 0;
 };
 
 /// Of an operand's values, each counted once.

@@ -16,14 +16,26 @@ bound_launch<product> plan_loop(const product& shape, const product_method& meth
   }
 }
 
-product_method cheapest(const checks& require, const product& shape, std::int64_t workspace_limit) {
-  const std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
+std::vector<product_method> checked_methods(const checks& require, const product& shape, std::int64_t workspace_limit) {
+  std::vector<product_method> methods = methods_for(capabilities(), shape, workspace_limit);
   if (methods.empty()) {
     require.refuse(shape.batches.count(), " outputs of ", shape.left.lines, " by ", shape.right.lines,
                    ", with k = ", shape.k,
                    ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^30 steps along k");
   }
-  return methods.front();
+  return methods;
+}
+
+void note_findings(const prepared_product& shape, main_loop loop) {
+  using found = planning_scope::findings;
+  const data_type type = shape.problem.left.values.type;
+  const bool is_narrow = loop == main_loop::mma || loop == main_loop::mma_4_bit || loop == main_loop::wgmma;
+  planning_scope::note(&found::uses_matrix_cores, is_narrow || loop == main_loop::wide_mma);
+  planning_scope::note(&found::rounds_inputs, is_narrow && type == data_type::f32);
+  planning_scope::note(&found::sums_coarsely,
+                       loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast);
+  for (const operand_pass& pass : shape.passes())
+    planning_scope::note(&found::copies_operands, pass.does == operand_pass::task::repack);
 }
 
 product misaligned(product shape) {
@@ -39,7 +51,8 @@ method_launch::method_launch(const product& shape, const product_method& method)
 
 method_launch::method_launch(const prepared_product& shape, const product_method& method)
     : method_(method), workspace_bytes_(shape.workspace_bytes), loop_(plan_loop(shape.problem, method)) {
-  for (const operand_pass& pass : shape.passes) passes_.push_back(plan_pass(pass));
+  for (const operand_pass& pass : shape.passes()) passes_.push_back(plan_pass(pass));
+  note_findings(shape, method.loop);
 }
 
 void method_launch::run(const context& on, const product& problem, std::byte* workspace) const {
@@ -47,7 +60,7 @@ void method_launch::run(const context& on, const product& problem, std::byte* wo
   if (passes_.empty()) return loop_.run(on, prepared.problem);
 
   const context following = chained(on);
-  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes[i]);
+  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes()[i]);
   loop_.run(following, prepared.problem);
 }
 
@@ -61,8 +74,8 @@ std::vector<launch_report> method_launch::launches() const {
 
 product_plan::product_plan(const checks& require, const product& shape, const std::optional<product_method>& forced)
     : require_(require),
-      aligned_(shape, forced ? *forced : cheapest(require, shape, bytes_of(shape))),
-      misaligned_(shape, cheapest(require, misaligned(shape), aligned_.workspace_bytes())) {}
+      aligned_(shape, forced ? *forced : chosen_of(checked_methods(require, shape, bytes_of(shape)))),
+      misaligned_(shape, checked_methods(require, misaligned(shape), aligned_.workspace_bytes()).front()) {}
 
 void product_plan::run(const context& on, const product& problem) const {
   run(on, problem, scratch(require_, on, workspace_bytes()).as<std::byte>());

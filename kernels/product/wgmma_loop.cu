@@ -70,7 +70,8 @@ void map_output(wgmma_problem& problem) {
 }  // namespace
 
 bool has_wgmma_loop(const device_capabilities& device) {
-  return device.architecture == "sm_90" && device.max_cluster_size >= cluster_blocks;
+  return device.architecture == "sm_90" && device.max_cluster_size >= cluster_blocks &&
+         planning_scope::allows_matrix_cores();
 }
 
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method) {

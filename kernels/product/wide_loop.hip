@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
 bool has_f64_cores(const device_capabilities& device) {
   bool has = false;
   with_f64_core(device, [&](auto /*core*/) { has = true; });
-  return has;
+  return has && planning_scope::allows_matrix_cores();
 }
 
 bound_launch<product> plan_wide_loop(const product& shape, const product_method& method) {

@@ -7,7 +7,7 @@ gantry_test(launch LIBRARIES gantry_test_probes
   SOURCES capture_test.cpp geometry_test.cpp graph_test.cpp handles_test.cpp hints_test.cpp launch_test.cpp
           load_test.cpp module_test.cpp process_test.cpp scopes_test.cpp tune_test.cpp
   KERNELS in_kernel_test.hip)
-gantry_test(allocation LIBRARIES gantry_test_probes SOURCES allocation_test.cpp)
+gantry_test(allocation LIBRARIES gantry_test_probes SOURCES allocation_test.cpp ../support/counted_new.cpp)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
   gantry_test(platform LIBRARIES gantry_test_probes

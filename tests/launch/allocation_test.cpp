@@ -1,22 +1,6 @@
 // A program of its own, since it replaces operator new.
-#include <cstdlib>
-#include <new>
-
 #include "tests/launch/fixture.hpp"
-
-namespace {
-thread_local std::size_t allocations = 0;
-}
-
-// Never inlined, or GCC sees a malloc freed by delete.
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  ++allocations;
-  void* memory = std::malloc(bytes > 0 ? bytes : 1);
-  return memory != nullptr ? memory : throw std::bad_alloc();
-}
-
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+#include "tests/support/counted_new.hpp"
 
 namespace gantry::test {
 namespace {
@@ -24,15 +8,15 @@ namespace {
 using allocation = launch_fixture;
 
 TEST_F(allocation, is_seen_by_this_test) {
-  const std::size_t before = allocations;
+  const std::size_t before = allocations_on_this_thread();
   EXPECT_FALSE(try_launch(stream, plain.with(grid(0)), count_blocks, counts.data()));
-  EXPECT_GT(allocations, before);
+  EXPECT_GT(allocations_on_this_thread(), before);
 }
 
 TEST_F(allocation, ends_with_a_kernels_first_launch) {
   launch(stream, plain, count_blocks, counts.data()).wait();
 
-  const std::size_t before = allocations;
+  const std::size_t before = allocations_on_this_thread();
   for (int i = 0; i < 50; ++i) {  // The opt-ins are made in here.
     const config everything(grid(device.max_cluster_size), block(32), cluster(device.max_cluster_size), cooperative(),
                             dynamic_shared(49'153), priority(-100), cluster_scheduling::spread, mem_sync_domain::remote,
@@ -42,7 +26,7 @@ TEST_F(allocation, ends_with_a_kernels_first_launch) {
     try_launch(stream.get(), everything.with(priority::lowest()), count_blocks, counts.data()).wait();
     prepare(everything, count_blocks)(stream, counts.data()).wait();
   }
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations_on_this_thread(), before);
   EXPECT_EQ(take_counts()[0], 8 + 150 * device.max_cluster_size);
 }
 

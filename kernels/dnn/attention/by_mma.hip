@@ -230,7 +230,7 @@ int splits_for(const device_capabilities& device, std::int64_t tiles, std::int64
   };
   int best = 1;
   for (int splits = 2; splits <= most_splits(device); splits *= 2) best = cost(splits) < cost(best) ? splits : best;
-  return best;
+  return planning_scope::choose_blocks(&kernel_shape::splits, best, most_splits(device));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "kernels/core/planning_scope.hpp"
 #include "kernels/dnn/attention/problem.hpp"
 #include "kernels/dnn/tensor_checks.hpp"
 
@@ -87,9 +88,10 @@ class attention_state final : public plan_state {
   explicit attention_state(const attention& shape) : shape_(shape) {
     if (shape.value_width == 0) return;
     kernels_.general = plan_attention_by_fma(shape);
-    if (!shape.is_packed()) return;
+    if (!shape.is_packed() || !planning_scope::allows_matrix_cores()) return;
     if (shape.queries >= fewest_wgmma_queries) kernels_.tuned = plan_attention_by_wgmma(shape);
     if (!kernels_.tuned) kernels_.tuned = plan_attention_by_mma(shape);
+    planning_scope::note(&planning_scope::findings::uses_matrix_cores, kernels_.tuned.has_value());
   }
 
   void run(const context& on, const dnn::attention_pointers& given) const {

@@ -58,6 +58,7 @@ bool try_channel_copy(const image& from, place from_at, const image& to, place t
                       convolution_steps& steps) {
   if (from.type != to.type || !has_whole_packs(to, groups) || (from.channel_stride != 1 && from.channels >= 16))
     return false;
+  planning_scope::note(&planning_scope::findings::copies_operands);
   const placed_convolution copy{{.input = from, .output = to, .groups = groups}, from_at, from_at, to_at};
   steps.add(copy, plan_channel_copy({"convolution"}, copy));
   return true;

@@ -18,7 +18,7 @@ class convolution_state final : public plan_state {
       : require_(require), shape_(shape), fields_(fields) {
     if (shape.task == convolution_task::correlate ? has_no_weights() : shape.output.is_empty()) return;
     ways_.general = general_steps(require, shape);
-    ways_.tuned = tuned_steps(require, shape, [](const auto& methods) { return methods.at(0); });
+    ways_.tuned = tuned_steps(require, shape, chosen_of);
   }
 
   /// `others` holds the forward's optional operands.

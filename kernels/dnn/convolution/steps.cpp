@@ -3,6 +3,7 @@
 #include <gantry/core/cast.hpp>
 
 #include "kernels/core/arithmetic.hpp"
+#include "kernels/core/planning_scope.hpp"
 #include "kernels/dnn/reduction.hpp"
 
 namespace gantry::detail {
@@ -40,6 +41,7 @@ void convolution_steps::add(const placed_convolution& part, const bound_launch<c
 }
 
 void convolution_steps::add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at) {
+  planning_scope::note(&planning_scope::findings::copies_operands);
   const cast_plan copy({}, from, to);
   add(copy.launches(),
       [=](const context& on, const run_memory& memory) { copy.run(on, memory[from_at], memory[to_at]); });

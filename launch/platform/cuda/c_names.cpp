@@ -1,4 +1,4 @@
-// In C and C++, HIP's names are macros for CUDA's. Fortran binds to symbols, so libgantry_hipblas exports these.
+// In C and C++, HIP's names are macros for CUDA's. Fortran binds to symbols, so the C libraries export these.
 #include <cuda_runtime_api.h>
 
 extern "C" {

@@ -38,7 +38,14 @@ std::vector<unary_case> unary_cases() {
       {{sqrt}, [](double x) { return std::sqrt(x); }, 0.1},
       {{square}, [](double x) { return x * x; }},
       {{swish, 2}, [](double x) { return x / (1 + std::exp(-2 * x)); }},
-      {{tanh}, [](double x) { return std::tanh(x); }}};
+      {{tanh}, [](double x) { return std::tanh(x); }},
+      {{ceil}, [](double x) { return std::ceil(x); }},
+      {{floor}, [](double x) { return std::floor(x); }},
+      {{negate}, [](double x) { return -x; }},
+      {{erf}, [](double x) { return std::erf(x); }},
+      {{rsqrt}, [](double x) { return 1 / std::sqrt(x); }, 0.1},
+      {{sin}, [](double x) { return std::sin(x); }},
+      {{tan}, [](double x) { return std::tan(x); }, 1.8}};
 }
 
 expectation near(double value, double slack = 2e-6) { return {value, slack * (1 + std::abs(value))}; }
@@ -100,8 +107,8 @@ TEST(unary, refuses_bad_arguments) {
 
 double binary_formula(dnn::binary_function function, double a, double b) {
   const double all[] = {
-      a + b,          a - b,          a * b,         a / b,          std::max(a, b), std::min(a, b), (a - b) * (a - b),
-      double(a == b), double(a != b), double(a > b), double(a >= b), double(a < b),  double(a <= b)};
+      a + b,     a - b,          a * b,          a / b,         std::max(a, b), std::min(a, b), (a - b) * (a - b),
+      a + b * b, double(a == b), double(a != b), double(a > b), double(a >= b), double(a < b),  double(a <= b)};
   return all[static_cast<int>(function)];
 }
 
@@ -120,8 +127,8 @@ TEST(binary, gives_each_function_of_broadcast_inputs) {
     for (const auto& [first, second] : shapes) {
       const guarded_tensor a = quarters(arranged(first), 1), b = quarters(arranged(second), 2);
       const dimensions shape = dnn::broadcast_shape(first, second);
-      for (const auto function : {add, subtract, multiply, divide, maximum, minimum, squared_difference, equal,
-                                  not_equal, greater, greater_equal, less, less_equal}) {
+      for (const auto function : {add, subtract, multiply, divide, maximum, minimum, squared_difference, add_square,
+                                  equal, not_equal, greater, greater_equal, less, less_equal}) {
         const guarded_tensor dst(function >= equal ? tensor_layout(data_type::u8, shape) : arranged(shape));
         dnn::binary({}, {function}, a.view(), b.view(), dst.view());
         EXPECT_TRUE(dst.matches(expected_over(shape, [&](const indices& at) {
@@ -130,6 +137,19 @@ TEST(binary, gives_each_function_of_broadcast_inputs) {
       }
     }
   }
+}
+
+TEST(binary, logic_takes_any_byte_but_0_for_true) {
+  const tensor_layout four(data_type::u8, {4});
+  const guarded_tensor a(four, {0, 0, 7, 1}), b(four, {0, 255, 0, 2}), dst(four);
+  dnn::binary({}, {dnn::binary_function::logical_and}, a.view(), b.view(), dst.view());
+  EXPECT_TRUE(dst.matches(exactly({0, 0, 0, 1})));
+  dnn::binary({}, {dnn::binary_function::logical_or}, a.view(), b.view(), dst.view());
+  EXPECT_TRUE(dst.matches(exactly({0, 1, 1, 1})));
+  dnn::unary({}, {unary_function::logical_not}, a.view(), dst.view());
+  EXPECT_TRUE(dst.matches(exactly({1, 1, 0, 0})));
+  EXPECT_TRUE(
+      is_refused([&] { dnn::unary_backward_plan({unary_function::logical_not}, four, four, four); }, {"no gradient"}));
 }
 
 TEST(binary, extremes_let_a_nan_through) {

@@ -133,6 +133,7 @@ TEST(pool, padding_never_wins_and_a_nan_does) {
   EXPECT_EQ(pooled({.kernel = {4}, .pads_begin = {1}, .pads_end = {1}}, {-3, -2}), line({-2}));
   EXPECT_EQ(pooled({.kernel = {2}}, {-infinity, -infinity}), line({-infinity}));
   EXPECT_TRUE(std::isnan(pooled({.kernel = {3}}, {1, nan, 2})[0]));
+  EXPECT_EQ(pooled({.kernel = {3}, .propagate_nan = false}, {nan, 2, 1}), line({2}));
 }
 
 TEST(pool, takes_bytes) {

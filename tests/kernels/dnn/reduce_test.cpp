@@ -73,6 +73,14 @@ TEST(reduce, extremes_start_from_nothing_and_let_a_nan_through) {
   EXPECT_TRUE(std::isnan(reduction_of(min, {1, nan, 2})));
 }
 
+TEST(reduce, extremes_pass_over_a_nan_on_request) {
+  const guarded_tensor src = floats({2, 3}, {nan, 1, 2, nan, nan, nan}), dst = floats({2});
+  dnn::reduce({}, {.function = max, .axes = {1}, .propagate_nan = false}, src.view(), dst.view());
+  EXPECT_TRUE(dst.matches(exactly({2, -infinity})));
+  dnn::reduce({}, {.function = min, .axes = {1}, .propagate_nan = false}, src.view(), dst.view());
+  EXPECT_TRUE(dst.matches(exactly({1, infinity})));
+}
+
 TEST(reduce, keeps_axes_on_request_and_without_any_copies) {
   const guarded_tensor src = floats({2, 2}, {-1, 2, -3, 4}), kept = floats({2, 1}), copy = floats({2, 2});
   dnn::reduce({}, {l1, {1}, true}, src.view(), kept.view());

@@ -20,12 +20,15 @@ enum class binary_function {
   maximum,
   minimum,
   squared_difference,
+  add_square,  ///< src_0 + src_1^2
   equal,
   not_equal,
   greater,
   greater_equal,
   less,
   less_equal,
+  logical_and,  ///< These two take truth values.
+  logical_or,
 };
 
 struct binary_attributes {

@@ -15,7 +15,7 @@ namespace gantry::dnn {
 /// Of the count of windows. `ceil` keeps a last one that starts in the padding, and `ceil_inside`, ONNX's, drops it.
 enum class window_rounding { floor, ceil, ceil_inside };
 
-/// max lets a NaN through. A window that holds only padding gives the type's lowest finite value, or an average of 0.
+/// A window that holds only padding gives the type's lowest finite value, or an average of 0.
 enum class pool_function { max, average };
 
 /// Each list has a number for each spatial axis. Left empty, strides and dilations are 1, and pads 0.
@@ -30,6 +30,7 @@ struct pool_attributes {
   std::optional<bool> exclude_pad;
 
   dnn::data_format data_format = data_format::nxc;
+  bool propagate_nan = true;  ///< Whether a NaN wins a maximum, or counts as -inf.
 };
 
 dimensions pool_shape(const pool_attributes& attributes, const dimensions& src);

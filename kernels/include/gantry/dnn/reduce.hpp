@@ -7,7 +7,7 @@
 
 namespace gantry::dnn {
 
-/// l1 is the sum of magnitudes, and l2 the root of the sum of squares. max and min let a NaN through.
+/// l1 is the sum of magnitudes, and l2 the root of the sum of squares.
 /// Of no elements, a sum is 0, prod 1, max -inf, min inf, and mean NaN.
 enum class reduce_function { sum, mean, l1, l2, max, min, prod };
 
@@ -15,6 +15,7 @@ struct reduce_attributes {
   reduce_function function = reduce_function::sum;
   dimensions axes;  ///< Negative ones count from the end. With none, dst is src.
   bool keep_dims = false;
+  bool propagate_nan = true;  ///< Whether a NaN wins max and min, or is passed over.
 };
 
 dimensions reduce_shape(const reduce_attributes& attributes, const dimensions& src);

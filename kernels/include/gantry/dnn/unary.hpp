@@ -32,6 +32,14 @@ enum class unary_function {
   square,
   swish,  ///< x sigmoid(alpha x), where alpha is 1 by default.
   tanh,
+  ceil,
+  floor,
+  negate,
+  erf,
+  rsqrt,
+  sin,
+  tan,
+  logical_not,  ///< Of a u8, into a u8. It has no backward.
 };
 
 /// A function needs the numbers that its formula names, and refuses the others.

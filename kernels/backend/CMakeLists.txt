@@ -1,0 +1,24 @@
+gantry_c_library(backend
+  attribute_value.cpp descriptor.cpp entry_points.cpp status.cpp
+  engine_descriptors.cpp graph_descriptors.cpp heuristic_descriptor.cpp plan_descriptors.cpp
+  operations/attention.cpp operations/element_wise.cpp operations/lowering.cpp operations/norms.cpp
+  operations/operation_kind.cpp operations/products.cpp operations/shaping.cpp operations/sources.cpp
+  planning/execution.cpp planning/fusion.cpp planning/measuring.cpp planning/operation_graph.cpp planning/program.cpp
+  planning/workspace_layout.cpp)
+gantry_kernel_sources(gantry_backend kernels/batch_statistics.hip kernels/generate.hip kernels/signal.hip)
+gantry_precompile(gantry_backend)
+
+option(GANTRY_USE_FLATBUFFERS "Save and load the backend's plans, where FlatBuffers is found" ON)
+if(GANTRY_USE_FLATBUFFERS)
+  find_package(FlatBuffers 2.0.8 NAMES FlatBuffers flatbuffers Flatbuffers QUIET)
+endif()
+set(GANTRY_SAVES_PLANS OFF CACHE INTERNAL "")
+if(GANTRY_USE_FLATBUFFERS AND TARGET flatbuffers::flatbuffers)
+  set(GANTRY_SAVES_PLANS ON CACHE INTERNAL "")
+  target_sources(gantry_backend PRIVATE saving.cpp)
+  target_include_directories(gantry_backend SYSTEM PRIVATE
+    $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  message(STATUS "Gantry: without FlatBuffers, the backend cannot save or load plans")
+  target_sources(gantry_backend PRIVATE without_flatbuffers.cpp)
+endif()

@@ -1,0 +1,102 @@
+// Attention, in one kernel or composed, and the rotary embedding.
+#include <gantry/dnn.hpp>
+
+#include <cmath>
+
+#include "kernels/backend/kernels/generate.hpp"
+#include "kernels/backend/operations/lowering.hpp"
+#include "kernels/dnn/tensor_checks.hpp"
+
+namespace gantry::detail::backend {
+namespace {
+
+using namespace attribute;
+
+constexpr tensor_checks require{"attention"};
+constexpr std::int64_t widest_unified_head = 256;
+
+/// Heads become two axes: the key's head, and which of those that share it.
+operand by_key_head(const operand& heads, std::int64_t key_heads) {
+  const dimensions &shape = heads.shape(), &strides = heads.layout.strides();
+  const std::int64_t group = shape[1] / key_heads;
+  return heads.viewed({shape[0], key_heads, group, shape[2], shape[3]},
+                      {strides[0], group * strides[1], strides[1], strides[2], strides[3]});
+}
+
+void lower_composite(lowering& op, const dnn::attention_attributes& attributes) {
+  if (op.has(QUERY_LENGTHS) || op.has(KEY_LENGTHS))
+    refuse_as(GANTRY_STATUS_NOT_SUPPORTED,
+              "lengths need GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED, and heads up to 256 wide");
+  const operand q = op.input(Q), k = op.input(K), v = op.input(V);
+  const std::int64_t batches = q.shape()[0], heads = q.shape()[1], queries = q.shape()[2], width = q.shape()[3];
+  const std::int64_t key_heads = k.shape()[1], keys = k.shape()[2];
+  require.shape("key", k.layout, {batches, key_heads, keys, width});
+  require.shape("value", v.layout, {batches, key_heads, keys, v.shape()[3]});
+  if (key_heads == 0 || heads % key_heads != 0)
+    require.refuse("query has ", heads, " heads, which is no multiple of key's ", key_heads);
+  const operand y = op.output(Y, {batches, heads, queries, v.shape()[3]}, q.layout.strides());
+
+  const dimensions shape{batches, heads, queries, keys};
+  const auto grouped = [&](const operand& each) { return by_key_head(each, key_heads); };
+  const operand scores = op.temporary(data_type::f32, shape), weights = op.temporary(v.layout.type(), shape);
+  optional_operand mask = op.optional_input(MASK);
+  if (mask) mask = grouped({mask->at, require.broadcast("mask", mask->layout, shape)});
+  const float scale = attributes.scale.value_or(1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(width, 1))));
+
+  op.add_members<dnn::matmul_plan>(
+      dnn::matmul_attributes{.transpose_b = true, .scale = scale, .allow_tf32 = op.allows_fast_math}, grouped(q),
+      grouped(k), grouped(scores), mask);
+  if (attributes.causal != dnn::causal_mask::none) {
+    const operand triangle = op.temporary(data_type::f32, {queries, keys});
+    op.add<generator_plan>(causal_pattern{attributes.causal == dnn::causal_mask::top_left ? 0 : keys - queries},
+                           triangle, optional_operand());
+    op.add<dnn::binary_plan>(dnn::binary_attributes{}, scores, triangle, scores);
+  }
+  op.add<dnn::softmax_plan>(dnn::softmax_attributes{-1, dnn::softmax_mode::inf_as_zero}, scores, weights);
+  op.add_members<dnn::matmul_plan>(dnn::matmul_attributes{.allow_tf32 = op.allows_fast_math}, grouped(weights),
+                                   grouped(v), grouped(y));
+}
+
+void lower_attention(lowering& op) {
+  const operand q = op.input(Q), k = op.input(K), v = op.input(V);
+  for (const operand& each : {q, k, v}) {
+    if (each.layout.rank() != 4)
+      require.refuse("the shape ", each.shape(), " needs the axes batch, head, position and width");
+  }
+  dnn::attention_attributes attributes{op.given.real(ALPHA)};
+  if (op.given.has(DIAGONAL_ALIGNMENT)) {
+    attributes.causal = op.given.integer(DIAGONAL_ALIGNMENT) == GANTRY_DIAGONAL_ALIGNMENT_TOP_LEFT
+                            ? dnn::causal_mask::top_left
+                            : dnn::causal_mask::bottom_right;
+  }
+  const std::int64_t way = op.given.integer(ATTENTION_IMPLEMENTATION, GANTRY_ATTENTION_IMPLEMENTATION_AUTO);
+  const bool is_too_wide = std::max(q.shape()[3], v.shape()[3]) > widest_unified_head;
+  if (way == GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE || (way == GANTRY_ATTENTION_IMPLEMENTATION_AUTO && is_too_wide))
+    return lower_composite(op, attributes);
+  op.add_members<dnn::attention_plan>(attributes, q, k, v,
+                                      op.output(Y, dnn::attention_shape(q.shape(), v.shape()), q.layout.strides()),
+                                      op.optional_input(MASK), fitted(op.optional_input(QUERY_LENGTHS), {q.shape()[0]}),
+                                      fitted(op.optional_input(KEY_LENGTHS), {q.shape()[0]}));
+}
+
+void lower_rotary_embedding(lowering& op) {
+  const operand x = op.input(X);
+  op.add_members<dnn::rotary_embedding_plan>(dnn::rotary_embedding_attributes{op.given.flag(INTERLEAVED)}, x,
+                                             op.output_like(Y, x), op.input(COS), op.input(SIN),
+                                             op.optional_input(POSITIONS));
+}
+
+}  // namespace
+
+operation_kinds attention_kinds() {
+  // clang-format off
+  return {
+      {.type = GANTRY_OPERATION_SDPA_FORWARD, .name = "attention", .lower = lower_attention,
+       .reads = {Q, K, V}, .may_read = {MASK, QUERY_LENGTHS, KEY_LENGTHS}, .writes = {Y},
+       .takes = {ALPHA, DIAGONAL_ALIGNMENT, ATTENTION_IMPLEMENTATION}},
+      {.type = GANTRY_OPERATION_ROTARY_EMBEDDING, .name = "rotary embedding", .lower = lower_rotary_embedding,
+       .reads = {X, COS, SIN}, .may_read = {POSITIONS}, .writes = {Y}, .takes = {INTERLEAVED}, .works_in_place = true}};
+  // clang-format on
+}
+
+}  // namespace gantry::detail::backend

@@ -1,0 +1,10 @@
+execute_process(COMMAND "${FLATC}" --json --strict-json -o "${SCRATCH}" "${SCHEMA}"
+                        -- "${CMAKE_CURRENT_LIST_DIR}/saved/version_1.plan" COMMAND_ERROR_IS_FATAL ANY)
+file(READ "${SCRATCH}/version_1.json" plan)
+string(JSON version GET "${plan}" version)
+string(JSON first_type GET "${plan}" descriptors 0 type)
+string(JSON first_name GET "${plan}" attributes 0 name)
+string(JSON last_real GET "${plan}" reals 1)
+if(NOT "${version} ${first_type} ${first_name} ${last_real}" MATCHES "^1 1 100 0.01")
+  message(FATAL_ERROR "flatc reads: ${plan}")
+endif()
