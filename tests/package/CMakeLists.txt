@@ -10,3 +10,6 @@ target_link_libraries(user PRIVATE gantry::kernels)
 
 add_executable(solver solver.cpp)
 target_link_libraries(solver PRIVATE gantry::hipblas)
+
+add_executable(block ../../samples/backend_attention.cpp)
+target_link_libraries(block PRIVATE gantry::backend gantry::kernels)
