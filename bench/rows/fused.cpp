@@ -54,9 +54,9 @@ row make_fused_row(const bench_case& spec, stopwatch& clock) {
   std::vector<sample> expected;
   const host_array host_x = x.to_host(), host_w = w.to_host(), host_bias = bias.to_host();
   for (const std::int64_t index : sample_indices(m * n, 512)) {
-    sample& one = expected.emplace_back(sum_of_products(
+    sample& each = expected.emplace_back(sum_of_products(
         index, k, [&](std::int64_t l) { return host_x[index / n * k + l] * host_w[index % n * k + l]; }));
-    one.value = gelu(one.value + host_bias[index % n]);
+    each.value = gelu(each.value + host_bias[index % n]);
   }
 
   const backend::handle on(stream.get());
