@@ -72,6 +72,17 @@ if(GANTRY_BUILD_SAMPLES)
   foreach(sample IN LISTS samples)
     gantry_device_test(${sample} ${sample})
   endforeach()
+
+  get_target_property(definitions sample-conjugate_gradient COMPILE_DEFINITIONS)
+  if(WITH_MPI IN_LIST definitions AND MPIEXEC_EXECUTABLE)
+    add_test(NAME two_ranks COMMAND "${MPIEXEC_EXECUTABLE}" -n 2 $<TARGET_FILE:sample-conjugate_gradient>)
+    # Open MPI's settings for one machine with few cores and no ssh, as root.
+    set(settings OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+                 OMPI_MCA_plm=isolated OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 OMPI_MCA_hwloc_base_binding_policy=none)
+    set_tests_properties(two_ranks PROPERTIES ENVIRONMENT "${settings}" FAIL_REGULAR_EXPRESSION "an iteration")
+  elseif(GANTRY_ORACLES AND NOT GANTRY_SANITIZE AND NOT CMAKE_DISABLE_FIND_PACKAGE_MPI)
+    message(FATAL_ERROR "the test of two ranks needs MPI (Debian's libopenmpi-dev)")
+  endif()
 endif()
 if(TARGET gantry-info)
   gantry_device_test(info "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:gantry-info>
