@@ -2,11 +2,12 @@ gantry_find_google_benchmark()
 
 # Everything but main, so that tests can hand the checks a wrong result.
 add_library(gantry_bench_rows STATIC
-  cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp
-  rows/attention.cpp rows/convolution.cpp rows/dnn.cpp rows/fused.cpp rows/products.cpp rows/quantize.cpp
-  rows/tensors.cpp)
+  cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
+  rows/attention.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp rows/convolution.cpp rows/dnn.cpp
+  rows/fused.cpp rows/products.cpp rows/quantize.cpp rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
-  random_array.hip rows/chains.hip rows/clusters.hip rows/contention.hip rows/launch.hip rows/window.hip)
+  random_array.hip rows/chains.hip rows/clusters.hip rows/conjugate_gradient.hip rows/contention.hip
+  rows/decode_layer.hip rows/launch.hip rows/window.hip)
 target_link_libraries(gantry_bench_rows PUBLIC gantry::backend gantry::kernels gantry_internals)
 gantry_warnings(gantry_bench_rows)
 gantry_precompile(gantry_bench_rows)
@@ -52,6 +53,10 @@ target_link_libraries(gantry-bench PRIVATE gantry_bench_rows benchmark::benchmar
 gantry_warnings(gantry-bench)
 # From 1.8 on the flag wants a unit, and before that it takes none.
 target_compile_definitions(gantry-bench PRIVATE
-  GANTRY_BENCH_MIN_TIME="0.05$<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:s>")
+  GANTRY_BENCH_TIME_UNIT="$<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:s>")
+
+file(RELATIVE_PATH to_libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set_target_properties(gantry-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS gantry-bench)
 
 add_custom_target(run-bench COMMAND gantry-bench USES_TERMINAL)

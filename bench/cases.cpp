@@ -89,6 +89,8 @@ const std::vector<family>& families() {
       {"reduce_sum", "ROWSxCOLUMNS", {"axis0", "axis1"}, "the axis that is summed", make_reduce_sum_row},
       {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
       {"fused/matmul_bias_gelu", "MxNxK", {}, "", make_fused_row, {f16, bf16}},
+      {"app/conjugate_gradient", "N", {}, "", make_conjugate_gradient_row, {f64}},
+      {"app/decode_layer", "WIDTH", {}, "", make_decode_layer_row, {bf16}},
   };
   return all;
 }
@@ -168,7 +170,7 @@ std::map<std::string, std::int64_t> parse_tagged(const std::string& text, const 
 bench_case parse_case(const std::string& name) {
   bench_case parsed{.name = tidy(name)};
   words parts = split(parsed.name, '/');
-  if (parts[0] == "fused" && parts.size() > 1) {  // Its families have names of two parts.
+  if ((parts[0] == "fused" || parts[0] == "app") && parts.size() > 1) {  // Their families have names of two parts.
     parts[0] += '/' + parts[1];
     parts.erase(parts.begin() + 1);
   }
@@ -195,6 +197,7 @@ bench_case parse_case(const std::string& name) {
   const std::size_t most = variant_at + (of->variants.empty() ? 0 : 1);
   if (parts.size() > most) reject("'/", parts[most], "' is more than ", of->name, " takes");
   if (of->name == "attribute") parsed.fixed_rounds = parsed.variant == "sync_policy" ? 30 : 100;
+  if (of->name == "app/conjugate_gradient") parsed.fixed_rounds = 30;
   return parsed;
 }
 
@@ -244,6 +247,8 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"reduce_sum/f32", "16384x16384/axis0", "256x256/axis0"},
       {"transpose/bf16", "16384x16384", "256x256"},
       {"fused/matmul_bias_gelu/bf16", "4096x4096x4096", "64x64x64"},
+      {"app/conjugate_gradient/f64", "2048", "16"},
+      {"app/decode_layer/bf16", "4096", "512"},
   };
   words names{"launch/prepared", "launch/checked"};
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);

@@ -68,8 +68,15 @@ double allowed_error(const operation& task) {
   return rounding + of_sums * (16 + std::sqrt(static_cast<double>(task.terms)));
 }
 
-/// Two rounds thin the field first, since some candidates are far slower than the best.
-const peer& fastest(const operation& task, stopwatch& clock) {
+}  // namespace
+
+work as_graph(stream_ref stream, const work& enqueue) {
+  enqueue();
+  return [stream, enqueue, captured = std::make_shared<graph>(capture(stream, enqueue))] { captured->launch(stream); };
+}
+
+// Two rounds thin the field first, since some candidates are far slower than the best.
+peer fastest(const operation& task, stopwatch& clock) {
   std::vector<const peer*> finalists;
   std::vector<trial> trials;
   std::vector<double> best_times;
@@ -92,8 +99,6 @@ const peer& fastest(const operation& task, stopwatch& clock) {
   return *finalists[best];
 }
 
-}  // namespace
-
 row make_kernel_row(const operation& task, stopwatch& clock) {
   row made{.ours = cold_trial(task.ours, task, clock), .label = capabilities().is_emulated ? "" : "cold L2; "};
 
@@ -107,7 +112,7 @@ row make_kernel_row(const operation& task, stopwatch& clock) {
     return made;
   }
 
-  const peer& best = fastest(task, clock);
+  const peer best = fastest(task, clock);
   const double peer_error = error_of(best.run, task, clock.stream());
   if (std::isnan(peer_error)) throw std::runtime_error("the peer, " + best.name + ", left outputs unwritten");
   if (bits_of(task.output.type()) == 16 && error > 2 * peer_error) {

@@ -51,6 +51,12 @@ work run_of(stream_ref stream, const Plan& plan, Arguments... arguments) {
   return [=] { plan.run({stream, *workspace}, arguments...); };
 }
 
+/// Runs it once, captures it, and replays that. What it holds stays alive.
+work as_graph(stream_ref stream, const work& enqueue);
+
+/// Of its peers, of which there must be one.
+peer fastest(const operation& task, stopwatch& clock);
+
 /// Throws where our result is wrong.
 row make_kernel_row(const operation& task, stopwatch& clock);
 

@@ -19,6 +19,7 @@ void runner::run(benchmark::State& state, const bench_case& spec) try {
     built_for_ = &spec;
   }
   measure(state, *built_);
+  if (state.counters.contains("vs_peer")) ratios_[spec.name] = state.counters["vs_peer"];
 } catch (const std::exception& failure) {
   const auto* ours = dynamic_cast<const error*>(&failure);
   const bool is_skip = ours != nullptr && (ours->code() == errc::out_of_memory || ours->code() == errc::unsupported);

@@ -15,6 +15,9 @@ class runner {
 
   [[nodiscard]] bool has_failed() const { return has_failed_; }
 
+  /// The `vs_peer` of each row that had a peer, by name.
+  [[nodiscard]] const std::map<std::string, double>& ratios() const { return ratios_; }
+
  private:
   void measure(benchmark::State& state, const row& timed);
 
@@ -25,6 +28,7 @@ class runner {
   std::optional<row> built_;
 
   bool has_failed_ = false;
+  std::map<std::string, double> ratios_;
 };
 
 }  // namespace gantry::bench

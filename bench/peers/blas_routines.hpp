@@ -5,13 +5,13 @@
 
 namespace gantry::bench {
 
-/// nrm2 and iamax need a handle in the device pointer mode, and the others one in the host mode.
 template <class T, class Handle>
 auto call_peer(Handle handle, const blas_call& call) {
   constexpr T unit = 1, none = 0;
   const auto* a = static_cast<const T*>(call.a);
   const auto* x = static_cast<const T*>(call.x);
   auto* output = static_cast<T*>(call.output);
+  const T* alpha = call.device_alpha != nullptr ? static_cast<const T*>(call.device_alpha) : &unit;
   const auto side = call.side == blas::side::left ? PEER_VALUE(SIDE_LEFT) : PEER_VALUE(SIDE_RIGHT);
   const auto uplo = call.uplo == blas::fill::upper ? PEER_VALUE(FILL_MODE_UPPER) : PEER_VALUE(FILL_MODE_LOWER);
   const auto op = call.transpose == blas::op::none ? PEER_VALUE(OP_N) : PEER_VALUE(OP_T);
@@ -32,7 +32,8 @@ auto call_peer(Handle handle, const blas_call& call) {
       return of_type(PEER(Ssymv_64), PEER(Dsymv_64))(handle, uplo, m, &unit, a, lda, x, 1, &none, output, 1);
     case blas_routine::gemv:
       return of_type(PEER(Sgemv_64), PEER(Dgemv_64))(handle, op, m, n, &unit, a, lda, x, 1, &none, output, 1);
-    case blas_routine::axpy: return of_type(PEER(Saxpy_64), PEER(Daxpy_64))(handle, m, &unit, x, 1, output, 1);
+    case blas_routine::axpy: return of_type(PEER(Saxpy_64), PEER(Daxpy_64))(handle, m, alpha, x, 1, output, 1);
+    case blas_routine::scal: return of_type(PEER(Sscal_64), PEER(Dscal_64))(handle, m, alpha, output, 1);
     case blas_routine::nrm2: return of_type(PEER(Snrm2_64), PEER(Dnrm2_64))(handle, m, x, 1, output);
     default:
       return of_type(PEER(Isamax), PEER(Idamax))(handle, static_cast<int>(m), x, 1, static_cast<int*>(call.output));
@@ -41,9 +42,11 @@ auto call_peer(Handle handle, const blas_call& call) {
 
 template <class Handle>
 void run_peer(Handle handle, const blas_call& call) {
-  const bool has_result = call.routine == blas_routine::nrm2 || call.routine == blas_routine::iamax;
-  require(PEER(SetPointerMode)(handle, has_result ? PEER_VALUE(POINTER_MODE_DEVICE) : PEER_VALUE(POINTER_MODE_HOST)),
-          "setting the pointer mode");
+  const bool has_device_scalar =
+      call.device_alpha != nullptr || call.routine == blas_routine::nrm2 || call.routine == blas_routine::iamax;
+  require(
+      PEER(SetPointerMode)(handle, has_device_scalar ? PEER_VALUE(POINTER_MODE_DEVICE) : PEER_VALUE(POINTER_MODE_HOST)),
+      "setting the pointer mode");
   require(call.type == data_type::f64 ? call_peer<double>(handle, call) : call_peer<float>(handle, call), "the peer");
 }
 

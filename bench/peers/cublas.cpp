@@ -93,13 +93,15 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
                                      preference.get(), found.size(), found.data(), &count) != CUBLAS_STATUS_SUCCESS) {
     return {};
   }
+  const bool adds = shape.addend != nullptr;
   std::vector<peer> candidates;
   for (int i = 0; i < count; ++i) {
     candidates.push_back({"cuBLASLt, candidate " + std::to_string(i + 1) + " of " + std::to_string(count),
                           [=, algorithm = found.at(i).algo] {
                             require(cublasLtMatmul(handle.get(), product.get(), one_for(shape), a, of_a.get(), b,
-                                                   of_b.get(), &zero, c, of_c.get(), c, of_c.get(), &algorithm,
-                                                   cublas.workspace->data(), workspace_bytes, stream.get()),
+                                                   of_b.get(), adds ? one_for(shape) : &zero, adds ? shape.addend : c,
+                                                   of_c.get(), c, of_c.get(), &algorithm, cublas.workspace->data(),
+                                                   workspace_bytes, stream.get()),
                                     "cublasLtMatmul");
                           }});
   }
@@ -117,7 +119,7 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
   const library cublas(stream);
   peer_list peers{lt_candidates(stream, cublas, shape, a, b, c),
                   "cuBLASLt offers nothing for these types and transposes"};
-  if (shape.bias_before_gelu != nullptr) return peers;
+  if (shape.bias_before_gelu != nullptr || shape.addend != nullptr) return peers;
   if (bits_of(shape.type) == 8 && (shape.type != data_type::s8 || peers.candidates.empty())) return peers;
   peers.candidates.push_back(
       {"cuBLAS", [=, type = native(shape.type), batches = shape.batches] {

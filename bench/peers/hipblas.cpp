@@ -29,7 +29,7 @@ std::string blas_peer_version() {
 }
 
 peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c) {
-  if (shape.bias_before_gelu != nullptr) return {{}, "hipBLAS has no epilogues"};
+  if (shape.bias_before_gelu != nullptr || shape.addend != nullptr) return {{}, "hipBLAS has no epilogues"};
   if (bits_of(shape.type) == 8 && shape.type != data_type::s8) return {{}, "hipBLAS has no 8-bit floats"};
   const hipblasComputeType_t sums = shape.type == data_type::s8    ? HIPBLAS_COMPUTE_32I
                                     : shape.type == data_type::f64 ? HIPBLAS_COMPUTE_64F

@@ -27,9 +27,10 @@ struct gemm_shape : blas::gemm_attributes {
   data_type output_type = type;
   bool accumulates_fast = false;
   const void* bias_before_gelu = nullptr;  ///< With one for each row, the output is gelu(the product + bias).
+  const void* addend = nullptr;            ///< Laid out like the output, and added to the product.
 };
 
-enum class blas_routine { syrk, trsm, trsv, symv, gemv, axpy, nrm2, iamax };
+enum class blas_routine { syrk, trsm, trsv, symv, gemv, axpy, scal, nrm2, iamax };
 
 /// In f32 or f64, with dense vectors and a dense output, alpha = 1 and beta = 0. syrk's n and k are m and n here.
 struct blas_call {
@@ -41,6 +42,7 @@ struct blas_call {
   std::int64_t m = 0, n = 0, lda = 0;
   const void *a = nullptr, *x = nullptr;
   void* output = nullptr;
+  const void* device_alpha = nullptr;  ///< For axpy and scal, in place of 1.
 };
 
 std::string blas_peer_version();

@@ -1,5 +1,9 @@
+#include <set>
+#include <sstream>
+
 #include "bench/cases.hpp"
 #include "bench/kernel_row.hpp"
+#include "bench/sweep.hpp"
 #include "tests/support/expect.hpp"
 
 namespace gantry::bench {
@@ -84,6 +88,23 @@ TEST_F(result_check, fails_an_unwritten_output_that_no_sample_covers) {
 
 TEST_F(result_check, fails_an_error_over_twice_the_peers) {
   EXPECT_TRUE(mentions(complaint(1.999, writes(1.9921875f), {{{"peer", writes(2)}}}), {"twice the peer's"}));
+}
+
+TEST(sweep, names_only_rows_that_exist_and_none_twice) {
+  std::set<std::string> seen;
+  for (const bench::sweep_family& family : bench::sweep_families(false)) {
+    for (const std::string& name : family.cases) EXPECT_TRUE(seen.insert(bench::parse_case(name).name).second) << name;
+  }
+  EXPECT_TRUE(seen.contains("gemm/bf16/28672x8192x4096") && seen.contains("conv/bf16/32x1024x14x14/k1s2o2048"));
+}
+
+TEST(sweep, sums_up_the_shapes_that_have_a_peer) {
+  std::ostringstream out;
+  bench::print_summary(out, {{"some", {"a", "b", "c", "d", "e", "f", "lost"}}, {"none", {"lost"}}},
+                       {{"a", 64}, {"b", 0.5}, {"c", 2}, {"d", 1}, {"e", 4}, {"f", 0.25}});
+  EXPECT_EQ(out.str(),
+            "\nsome: 6 of 7 shapes have a peer; the geometric mean of vs_peer is 2.000, and the worst are\n"
+            "  0.250  f\n  0.500  b\n  1.000  d\n  2.000  c\n  4.000  e\n\nnone: 0 of 1 shapes have a peer\n");
 }
 
 }  // namespace

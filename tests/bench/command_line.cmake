@@ -8,6 +8,7 @@ expect_run(2 "--case needs a name" --case)
 expect_run(2 "'--cases' is not a flag" --cases)
 expect_run(0 "attribute/cooperative.*gain=.*vs_graph=" --case attribute/cooperative)
 expect_run(0 "attribute/access_window.*(gain=|skipped: .* has no access windows)" --case attribute/access_window)
+expect_run(0 "GEMM: [0-9]+ of [0-9]+ shapes have a peer" --sweep --benchmark_filter=x1x)
 expect_run(0 "skipped: buffer: allocating" --case dot/f32/1000000000000)
 
 expect_run(0 "" --benchmark_format=json --benchmark_min_time=0.0001 --case launch/prepared --case launch/checked
