@@ -4,6 +4,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from xml.etree import ElementTree
 
 ROOT = Path(__file__).parents[2]
 CONTEXT = {"gantry_results_version": "1", "card": "A card", "driver": "1.2", "peers": "none", "commit": "abc"}
@@ -47,9 +48,45 @@ class Report(unittest.TestCase):
             self.assertIn(complaint, result.stderr)
         self.assertIn("old", page.read_text())
 
+    def test_compares_two_runs_and_lists_what_only_one_has(self):
+        old = self.save([ROW, {**ROW, "name": "gone"}]).rename(self.folder / "old.json")
+        new = self.save([{**ROW, "real_time": 500, "time_unit": "us", "vs_peer": 3}], {**CONTEXT, "card": "Another"})
+        output = report("--compare", old, new).stdout
+        for wanted in (
+            "| dot/f32/8 | 1,500.00 | 500.00 | 3.000 | 0.988 | 3.000 |",
+            "| gone | 1,500.00 |  |",
+            "cards differ",
+        ):
+            self.assertIn(wanted, output)
+        self.assertIn("takes two runs", report("--compare", old).stderr)
+
+    def test_sums_up_a_family(self):
+        rows = [{**ROW, "name": f"gemm/f16/{size}", "vs_peer": value} for size, value in ((1, 8), (2, 0.5))]
+        self.assertIn(
+            "| GEMM | 2 of 2 | 2.000 | 0.50 gemm/f16/2<br>8.00 gemm/f16/1 |",
+            report("--summary", self.save(rows)).stdout,
+        )
+
+    def test_draws_the_charts_that_a_run_has_rows_for_and_keeps_text_as_text(self):
+        rows = [{**ROW, "name": "<a>&\x01", "vs_peer": 0.5}, {**ROW, "name": "softmax/f16/65536x1024", "vs_peer": 2}]
+        self.assertEqual(report(self.save(rows), "--charts", self.folder / "charts").returncode, 0)
+        charts = {path.name: ElementTree.parse(path) for path in (self.folder / "charts").iterdir()}
+        self.assertEqual(charts.keys(), {"run_vs_peer.svg", "run_row_length.svg"})
+        shapes = list(charts["run_vs_peer.svg"].iter())
+        self.assertIn("<a>& ", [shape.text for shape in shapes])
+        ahead, behind = (
+            float(bar.get("x2")) - float(bar.get("x1")) for bar in shapes if bar.get("stroke-width") == "11"
+        )
+        self.assertAlmostEqual(ahead, -behind)
+        self.assertGreater(ahead, 0)
+
     def test_the_docs_show_the_recorded_runs(self):
         original = (ROOT / "docs/benchmark.md").read_text(encoding="utf-8")
         page = self.folder / "page.md"
         page.write_text(original, encoding="utf-8")
-        self.assertEqual(report(*(ROOT / "bench/results").glob("*.json"), "--into", page).returncode, 0)
+        self.assertEqual(
+            report(*(ROOT / "bench/results").glob("*.json"), "--into", page, "--charts", self.folder).returncode, 0
+        )
         self.assertEqual(page.read_text(encoding="utf-8"), original)
+        for chart in (ROOT / "docs/charts").iterdir():
+            self.assertEqual(chart.read_bytes(), (self.folder / chart.name).read_bytes(), chart.name)
