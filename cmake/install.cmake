@@ -12,3 +12,15 @@ install(FILES "${PROJECT_BINARY_DIR}/gantry-config.cmake" "${PROJECT_BINARY_DIR}
               cmake/kernel_sources.cmake
         DESTINATION "${package_directory}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+# `cpack` in the build folder makes an archive and a Debian package of the same files.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_FILE_NAME "gantry-${PROJECT_VERSION}-${GANTRY_ACTIVE_PLATFORM}-${CMAKE_SYSTEM_PROCESSOR}")
+  set(CPACK_PACKAGE_CONTACT "The Gantry authors")
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Built for the ${GANTRY_ACTIVE_PLATFORM} platform.")
+  # It finds the packages of the libraries that are linked. A GPU's toolkit need not have come from one.
+  string(COMPARE EQUAL "${GANTRY_ACTIVE_PLATFORM}" host CPACK_DEBIAN_PACKAGE_SHLIBDEPS)
+  include(CPack)
+endif()

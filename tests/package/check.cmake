@@ -15,7 +15,7 @@ endif()
 
 run("${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}" -B "${work}/user" -G "${GENERATOR}"
     "-DCMAKE_PREFIX_PATH=${work}/moved" "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_HIP_COMPILER=${HIP}"
-    --no-warn-unused-cli)
+    "-DBACKEND_SAMPLE=${CMAKE_CURRENT_LIST_DIR}/../../samples/backend_attention.cpp" --no-warn-unused-cli)
 run("${CMAKE_COMMAND}" --build "${work}/user")
 if(RUNS)
   run("${work}/user/user")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-BUILT = [*(ROOT / "samples").iterdir(), *(ROOT / "tests/package").iterdir()]
+BUILT = [path for folder in ("samples", "tests/package") for path in (ROOT / folder).rglob("*") if path.is_file()]
 
 
 def unindented(text):
