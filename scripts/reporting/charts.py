@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from itertools import pairwise
 from xml.sax.saxutils import escape
 
 from .runs import Run
@@ -94,7 +95,7 @@ def rates_by_length(run: Run) -> str | None:
     ]
     for index, (name, points) in enumerate(sorted(series.items())):
         colour, places = SERIES[index % len(SERIES)], [at(*point) for point in sorted(points.items())]
-        shapes += [line(start, end, colour, 2) for start, end in zip(places, places[1:], strict=False)]
+        shapes += [line(start, end, colour, 2) for start, end in pairwise(places)]
         shapes += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.5" fill="{colour}"/>' for x, y in places]
         shapes.append(line((right + 20, TOP + 20 * index), (right + 40, TOP + 20 * index), colour, 3))
         shapes.append(text(right + 46, TOP + 20 * index + 4, name))
