@@ -41,7 +41,7 @@ struct slice_share {
 
   /// Of a pack.
   [[nodiscard]] __device__ __forceinline__ const std::byte* address(const channel_tensor& in, std::int64_t step) const {
-    return static_cast<const std::byte*>(in.data) + offset(in, step) * (sizeof(pack) / Access::width);
+    return static_cast<const std::byte*>(in.data) + offset(in, step) * int{sizeof(pack) / Access::width};
   }
 
   [[nodiscard]] __device__ __forceinline__ auto load(const channel_tensor& in, std::int64_t step) const {
