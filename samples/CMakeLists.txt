@@ -15,6 +15,9 @@ macro(plain_sample language name extension)
     set_target_properties(sample-${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
     target_link_libraries(sample-${name} PRIVATE ${ARGN})
     gantry_warnings(sample-${name})
+    if(GANTRY_SANITIZE) # The libraries need the sanitizers' C++ runtime.
+      set_target_properties(sample-${name} PROPERTIES LINKER_LANGUAGE CXX)
+    endif()
   endif()
 endmacro()
 
