@@ -134,7 +134,7 @@ double wide_clocks(const device_capabilities& device, const product& shape, cons
 double busiest_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
   if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma)
     return wide_clocks(device, shape, method);
-  if (method.loop == main_loop::wgmma) return wgmma_clocks(device, shape, method);
+  if (method.loop == main_loop::wgmma) return wgmma_clocks(device, hopper::in_whole_lines(shape), method);
   if (method.loop == main_loop::mma || method.loop == main_loop::mma_4_bit) return mma_clocks(device, shape, method);
   const loop_cost cost = method.loop == main_loop::general_fma ? fma_general : fma_packed[method.tile_rows / 128];
   return split_clocks(device, shape, method, cost, divide_up(shape.depth(), fma_depth), 2);

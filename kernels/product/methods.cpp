@@ -120,7 +120,7 @@ class method_list {
       return;
     }
     if (method.loop == main_loop::wgmma) {
-      if (!fits_tensor_maps(problem)) return;
+      if (!fits_tensor_maps(hopper::in_whole_lines(problem))) return;
       for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
         method.pairing = pairing;
         for (const int columns : {256, 192, 128, 64}) add(hopper::tile_rows, columns);

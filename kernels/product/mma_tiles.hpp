@@ -46,6 +46,7 @@ struct mma_tile {
 };
 
 // With 4-bit weights at 16x8192x8192 on an H100, 16 by 128 was 6% slower than 16 by 64, with 8 warps or with 16.
+// Asking L2 for the weights of later steps before the loop cost up to 25%, and gained nothing after a small launch.
 inline constexpr std::array mma_tiles{
     mma_tile{16, 64, 4, 1, 2, 4},       mma_tile{64, 64, 2, 2, 2, 2},        mma_tile{128, 128, 2, 2, 4, 1},
     mma_tile{16, 64, 4, 1, 2, 4, true}, mma_tile{64, 128, 2, 1, 4, 2, true},

@@ -41,17 +41,22 @@ CUtensorMap map_of(const matrix_view& view, const window_view& windows) {
   return make_pixel_map(view.data, view.type.bits / 8, walk, box_lines);
 }
 
-void map_operand(const product& problem, const product_operand& operand, CUtensorMap& map, mapped_operand& mapped,
-                 matrix_view& coordinates) {
+void map_operand(const product& problem, bool has_longer_k, const product_operand& operand, CUtensorMap& map,
+                 mapped_operand& mapped, matrix_view& coordinates) {
   const matrix_view& values = operand.values;
-  const batch_axis batches(problem.batches, values);
+  const bool is_in_taps = has_longer_k && !operand.is_windowed;
+  const std::int64_t depth = is_in_taps ? problem.windows.channels : problem.k;
+  batch_axis batches(problem.batches, values);
+  if (is_in_taps)
+    std::tie(batches.extent, batches.stride) =
+        std::pair(problem.k / problem.windows.tap_width, depth * values.column_stride);
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
   const int lines = static_cast<int>(operand.lines);
   const int lines_per_box = is_along_k && !operand.is_windowed ? std::min(lines, box_lines) : box_lines;
   map = operand.is_windowed ? map_of(values, problem.windows)
-        : is_along_k        ? map_of(values, problem.k, {lines, values.row_stride}, batches, lines_per_box)
-                            : map_of(values, lines, {problem.k, values.column_stride}, batches, lines_per_box);
-  mapped = {lines, lines_per_box * line_bytes, is_along_k, operand.is_windowed};
+        : is_along_k        ? map_of(values, depth, {lines, values.row_stride}, batches, lines_per_box)
+                            : map_of(values, lines, {depth, values.column_stride}, batches, lines_per_box);
+  mapped = {lines, lines_per_box * line_bytes, is_along_k, operand.is_windowed, is_in_taps};
   coordinates = batches.coordinates;
 }
 
@@ -82,15 +87,17 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
   const tile_schedule schedule(shape, method.tile_columns, method.pairing, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
 
-  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& common) {
+  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
+            const product common = in_whole_lines(given);
             wgmma_problem problem{
                 .schedule = schedule,
                 .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.depth()), line_bytes)),
                 .stages = ring_boxes / stage_boxes,
                 .stage_boxes = stage_boxes,
                 .common = common};
-            map_operand(common, common.left, problem.left_map, problem.left, problem.left_batches);
-            map_operand(common, common.right, problem.right_map, problem.right, problem.right_batches);
+            map_operand(common, common.k > given.k, common.left, problem.left_map, problem.left, problem.left_batches);
+            map_operand(common, common.k > given.k, common.right, problem.right_map, problem.right,
+                        problem.right_batches);
             map_output(problem);
             return problem;
           }};

@@ -25,6 +25,7 @@ class box_fetch {
         (is_left ? problem.left_batches : problem.right_batches).offset_of(problem.common.batches, tile.batch));
     is_along_k_ = operand.is_along_k;
     is_windowed_ = MayHaveWindows && operand.is_windowed;
+    is_in_taps_ = MayHaveWindows && operand.is_in_taps;
     is_shared_ = problem.schedule.pairing() == (is_left ? tile_pairing::side_by_side : tile_pairing::stacked);
 
     // A box past the operand's edge is left as it was, since its sums go nowhere.
@@ -37,7 +38,9 @@ class box_fetch {
   [[nodiscard]] __device__ int bytes() const { return bytes_; }
 
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& filled) const {
-    const box_origin from = is_along_k_ ? box_origin{k, line_, batch_} : box_origin{line_, k, batch_};
+    const int depth = is_in_taps_ ? k % windows_.by_tap_width : k,
+              outer = is_in_taps_ ? k / windows_.by_tap_width : batch_;
+    const box_origin from = is_along_k_ ? box_origin{depth, line_, outer} : box_origin{line_, depth, outer};
     if (is_ours_ && is_windowed_) return start_windows(stage + box_, from, filled);
     if (is_ours_ && is_shared_) multicast_box(stage + box_, *map_, from, filled, whole_cluster);
     if (is_ours_ && !is_shared_) load_box(stage + box_, *map_, from, filled);
@@ -57,7 +60,7 @@ class box_fetch {
   const window_view& windows_;
   const CUtensorMap* map_;
   int box_, line_, batch_, bytes_;
-  bool is_along_k_, is_windowed_, is_shared_, is_ours_;
+  bool is_along_k_, is_windowed_, is_in_taps_, is_shared_, is_ours_;
 };
 
 /// One thread would take longer to ask for a narrow tile's boxes than the consumers take to multiply them.

@@ -20,6 +20,7 @@ struct mapped_operand {
   int lines;
   int box_bytes;  ///< Less than a whole box where it has fewer lines than that: TMA is slow to fill in zeros.
   bool is_along_k, is_windowed;
+  bool is_in_taps;  ///< See in_whole_lines.
 };
 
 /// What the first loads need comes first, since each 64 bytes of it is a miss in the constant cache.

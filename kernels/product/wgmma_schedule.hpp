@@ -106,6 +106,19 @@ inline bool can_fetch(const window_view& windows, element_type type) {
          (windows.groups == 1 || windows.channels == windows.tap_width);
 }
 
+/// Where windows lie along k, the loop takes each tap as whole lines of 128 bytes, and so has a longer k. TMA fills up
+/// both operands with zeros: the other one's map has an axis for the taps, in place of that for the batches.
+inline product in_whole_lines(product shape) {
+  const product_operand& windowed = shape.left.is_windowed ? shape.left : shape.right;
+  if (!shape.has_windows() || arrangement_of(windowed) != arrangement::along_k) return shape;
+  window_view& windows = shape.windows;
+  const std::int64_t taps = shape.k / windows.channels;
+  windows.tap_width = static_cast<int>(round_up(windows.channels, 8 * windowed.values.type.per_pack()));
+  windows.by_tap_width = divisor(windows.tap_width);
+  shape.k = taps * windows.tap_width;
+  return shape;
+}
+
 /// How sums leave the wgmma loop, from the quickest way to the slowest. All but the last go by TMA.
 enum class output_route {
   as_they_are,  ///< In 32 bits.

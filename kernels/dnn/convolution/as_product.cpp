@@ -100,6 +100,37 @@ matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, 
 
 }  // namespace
 
+placed_convolution with_rows_as_channels(placed_convolution part, convolution_steps& steps) {
+  const element_type type = multiplied_type(part);
+  windows& over = part.over;
+  const std::int64_t width = round_up(part.input.channels, type.per_pack());
+  const std::int64_t span = std::int64_t{over.counts[2] - 1} * over.strides[2] + over.kernel[2];
+  const bool is_narrow = part.groups == 1 && width > part.input.channels && width <= 2 * type.per_pack();
+  const bool has_rows = over.kernel[2] > 1 && over.dilations[2] == 1 && span > over.pads_begin[2] &&
+                        span <= 2 * std::int64_t{part.input.extents[2]} + 16;
+  if (part.task != convolution_task::gather || !is_narrow || !has_rows) return part;
+
+  image padded = part.input, kept = part.input;
+  padded.extents[2] = static_cast<int>(span);
+  padded = dense_like(padded, type, width);
+  const place padded_at = steps.reserve(bytes_in(padded));
+  image inner = padded;
+  inner.extents[2] = kept.extents[2] = std::min(kept.extents[2], padded.extents[2] - over.pads_begin[2]);
+  const place inner_at{padded_at.in, padded_at.first_byte + bytes_of(type, over.pads_begin[2] * width)};
+  steps.add_clearing(padded_at, bytes_in(padded));
+  if (!try_channel_copy(kept, part.input_at, inner, inner_at, 1, steps))
+    steps.add_copy(layout_of(kept, 1, kept.channels), part.input_at, layout_of(inner, 1, kept.channels), inner_at);
+  replace_weights_by_copy(part, is_integer(type) ? part.weights.type : type.id, width, steps);
+
+  part.input = padded;
+  part.input_at = padded_at;
+  part.input.channels *= std::exchange(over.kernel[2], 1);
+  part.input.strides[2] *= std::exchange(over.strides[2], 1);
+  part.input.extents[2] = over.counts[2];
+  over.pads_begin[2] = over.pads_end[2] = 0;
+  return part;
+}
+
 bool product_builder::suits(const convolution& shape) {
   const bool has_zero_points = shape.input_zero_point.exists() || shape.weight_zero_points.exists();
   if (has_zero_points || (is_integer(shape.input.type) && !has_mma_loop(capabilities(), shape.input.type)))
@@ -145,9 +176,10 @@ product_operand product_builder::add_windows(product& to, const windows& over, b
   const bool are_pixels = volume_of(over.kernel) == 1 && volume_of(over.strides) == 1 && view.origin == point{} &&
                           over.counts == input_.extents && spacing.has_value();
 
-  // wgmma takes a tap in whole lines of 128 bytes. It is nearly three times as fast, which pays for many zeros.
-  const bool fills_lines = type.bits < 32 && has_wgmma_loop(capabilities()) && hopper::can_fetch(view, type) &&
-                           8 * channels >= 3 * view.tap_width;
+  // wgmma takes a tap in whole lines of 128 bytes. It is nearly three times as fast, which pays for many zeros. Along k
+  // it adds those itself.
+  const bool fills_lines = !lies_along_k && type.bits < 32 && has_wgmma_loop(capabilities()) &&
+                           hopper::can_fetch(view, type) && 8 * channels >= 3 * view.tap_width;
   if (are_pixels || !fills_lines) view.tap_width = channels;
   view.by_tap_width = divisor(view.tap_width);
 

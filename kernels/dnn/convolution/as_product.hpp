@@ -8,6 +8,11 @@
 
 namespace gantry::detail {
 
+/// A gather over a few channels, such as a picture's three, must copy them anyway. With the pads in that copy, each row
+/// of a window is contiguous, and can pass for the channels of one tap: the same sums, in far fewer and fuller steps.
+/// Any other convolution is returned as it is.
+placed_convolution with_rows_as_channels(placed_convolution part, convolution_steps& steps);
+
 class product_builder {
  public:
   /// It adds the step that copies the input, if that is needed. The parts that follow then share the copy.

@@ -39,8 +39,8 @@ placed_convolution phase_of(const convolution& whole, const point& remainder) {
   return phase;
 }
 
-std::vector<placed_convolution> gathers_of(const convolution& shape) {
-  if (shape.task == gather) return {{shape}};
+std::vector<placed_convolution> gathers_of(const placed_convolution& shape) {
+  if (shape.task == gather) return {shape};
   const point phases =
       run_of<int, 3>([&](int axis) { return std::min(shape.over.strides[axis], shape.output.extents[axis]); });
   std::vector<placed_convolution> gathers;
@@ -99,12 +99,13 @@ std::optional<convolution_steps> tuned_steps(const tensor_checks& require, const
 
   convolution_steps steps;
   std::optional<product_builder> products;
-  if (!is_depthwise) products.emplace(placed_convolution{shape}, choose, steps);
+  const placed_convolution whole = is_depthwise ? placed_convolution{shape} : with_rows_as_channels({shape}, steps);
+  if (!is_depthwise) products.emplace(whole, choose, steps);
   if (products && shape.task == correlate) {
-    products->add_correlation(require, {shape});
+    products->add_correlation(require, whole);
     return steps;
   }
-  for (const placed_convolution& part : gathers_of(shape)) {
+  for (const placed_convolution& part : gathers_of(whole)) {
     if (part.taps() == 0) {
       steps.add(part, plan_direct_convolution(require, part));
     } else if (products) {

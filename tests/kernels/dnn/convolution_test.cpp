@@ -72,6 +72,16 @@ TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
   check({.pads_begin = {130}, .dilations = {129}}, {20}, {2});  // Further than TMA reaches.
 }
 
+TEST(convolution_methods, take_a_few_channels_by_whole_rows) {
+  const dnn::convolution_attributes stem{.strides = {2, 2}, .pads_begin = {1, 3}, .pads_end = {1, 0}};
+  const sizes picture{2, 3, 16, {7, 12}, {3, 5}};
+  convolution_case(stem, picture, dense(type::bf16), dense(type::bf16)).expect_right_by_every_method();
+  convolution_case(stem, picture, dense(type::u8), dense(type::s8)).expect_right_by_every_method();
+  convolution_case(stem, picture, dense(type::f16), dense(type::f32)).expect_right_by_every_method();
+  convolution_case({.pads_end = {4}}, {1, 12, 8, {30}, {7}}, dense(type::f16), dense(type::f16))
+      .expect_right_by_every_method();
+}
+
 TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
   for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {2, 64}}) {
     for (const bool transposed : {false, true}) {
