@@ -266,7 +266,7 @@ std::string describe_families() {
     if (of.shape.empty()) {
       text += "/" + variants;
     } else {
-      text += "/TYPE/" + of.shape + (variants.empty() ? "" : "[/" + variants + "]  " + of.note + usual);
+      text += "/TYPE/" + of.shape + (variants.empty() ? "" : concatenate("[/", variants, "]  ", of.note, usual));
       text += "\n      TYPE is " + detail::list_of(of.types);
     }
     text += '\n';

@@ -24,6 +24,7 @@ function(gantry_warnings target)
   list(JOIN warnings "," through_nvcc)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:C,CXX,HIP>:${warnings}>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>" # Nor need it honour one.
     "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wextra;$<$<BOOL:${GANTRY_WARNINGS_AS_ERRORS}>:-Werror>>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${through_nvcc};${nvcc_only}>")
 endfunction()

@@ -44,7 +44,7 @@ struct pooled_access : scalar_access {
   }
 
   __device__ void store(void* base, std::int64_t offset, const fragment<1>& values) const {
-    if (!is_integer(type)) return store_element(base, offset, values[0]);
+    if (type != data_type::s8 && type != data_type::u8) return store_element(base, offset, values[0]);
     static_cast<std::uint8_t*>(base)[offset] = static_cast<std::uint8_t>(small_integer_code(type, values[0]));
   }
 };

@@ -25,8 +25,8 @@ std::vector<graph_tensor> tensors_of(const descriptor_list& operations) {
   std::size_t operands = 0;
   for (const auto& operation : operations) {
     for (const auto& [name, value] : operation->attributes()) {
-      if ((operands += value.children.size()) > most_operands)
-        bad_param("the operations exceed the limit of ", most_operands, " operands in all");
+      operands += value.children.size();
+      if (operands > most_operands) bad_param("the operations exceed the limit of ", most_operands, " operands in all");
       for (const auto& tensor : value.children) {
         const tensor_facts& facts = facts_of(tensor);
         if (!agree(facts, *by_id.try_emplace(facts.id, &facts).first->second))

@@ -51,9 +51,8 @@ struct graph_tensor : tensor_facts {
   std::optional<operand> placed;
 
   [[nodiscard]] bool is_written() const { return producer != none || is_updated; }
-  [[nodiscard]] const operand& inferred() const {
-    return placed.value();
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a tensor is placed before anything reads it
+  [[nodiscard]] const operand& inferred() const { return placed.value(); }
 };
 
 struct port {

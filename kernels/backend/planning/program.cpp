@@ -128,7 +128,7 @@ void program::lay_out_memory() {
     stage& each = stages_[at];
     has_ |= each.has;
     std::ranges::sort(each.tensors);
-    each.tensors.erase(std::unique(each.tensors.begin(), each.tensors.end()), each.tensors.end());
+    each.tensors.erase(std::ranges::unique(each.tensors).begin(), each.tensors.end());
     for (const int tensor : each.tensors) lifetimes_.try_emplace(tensor, lifetime{at, at}).first->second.last = at;
   }
 

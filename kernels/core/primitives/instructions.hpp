@@ -79,7 +79,7 @@ __device__ __forceinline__ void store_word_pair(std::uint32_t* address, std::uin
 #endif
 }
 
-inline constexpr float log2_e = 1.44269504f;
+inline constexpr float log2_e = 1.44269504f;  // NOLINT(modernize-use-std-numbers): one header fewer in each kernel
 
 /// 2^x, to 2 units in the last place. Results below 2^-126 may be 0.
 __device__ __forceinline__ float fast_exp2(float x) {

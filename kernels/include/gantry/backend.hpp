@@ -133,7 +133,7 @@ class descriptor {
         std::is_same_v<Value, std::conditional_t<std::is_same_v<wanted, gantryHandle_t>, handle, wanted>> &&
         requires { value.get(); };
     constexpr bool is_wider_number =
-        (std::is_same_v<wanted, std::int64_t> && std::is_integral_v<Value> && sizeof(Value) > 1) ||
+        (std::is_same_v<wanted, std::int64_t> && std::is_integral_v<Value> && !std::is_same_v<Value, bool>) ||
         (std::is_same_v<wanted, double> && std::is_same_v<Value, float>);
     constexpr bool is_address = std::is_same_v<wanted, void*> && std::is_convertible_v<Value, const void*>;
     if constexpr (is_owner) {
@@ -143,7 +143,7 @@ class descriptor {
     } else if constexpr (is_wider_number || std::is_same_v<Value, c_element<Name>>) {
       return static_cast<c_element<Name>>(value);
     } else {
-      static_assert(sizeof(Value) == 0,
+      static_assert(std::is_void_v<Value>,
                     "gantry: the value is not of this attribute's type; see <gantry/backend/attributes.h>");
       return {};
     }

@@ -29,7 +29,7 @@ struct kernel_call {
   bool is_cooperative = false;
 
   // Ordinary launches allocate nothing here either, so that a test can count the wrapper's allocations.
-  std::array<std::byte, 2048> arguments{};
+  std::array<std::byte, 4096> arguments{};
   std::vector<std::byte> large_arguments;
 
   [[nodiscard]] const std::byte* argument_bytes() const {

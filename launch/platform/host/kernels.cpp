@@ -51,6 +51,7 @@ int known_kernel::blocks_per_multiprocessor(std::int64_t threads, std::size_t dy
 }
 
 std::int64_t known_kernel::resident_clusters(const hipLaunchConfig_t& launch, std::int64_t cluster_size) const {
+  // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses a default member initialiser
   const std::int64_t blocks = std::int64_t{model().capabilities.multiprocessors} *
                               blocks_per_multiprocessor(volume(launch.blockDim), launch.dynamicSmemBytes);
   // A cluster that fits the real device fits this one, however few its multiprocessors.

@@ -38,8 +38,9 @@ bool nvidia_accepts(const hipLaunchAttribute& attribute) {
     case hipLaunchAttributeAccessPolicyWindow: {
       const hipAccessPolicyWindow& window = value.accessPolicyWindow;
       const bool is_out_of_range = window.hitRatio < 0 || window.hitRatio > 1;
-      return !is_out_of_range && window.missProp != hipAccessPropertyPersisting &&
-             std::cmp_less_equal(window.num_bytes, device.max_window_bytes);
+      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it misses a default member initialiser
+      const bool fits = std::cmp_less_equal(window.num_bytes, device.max_window_bytes);
+      return fits && !is_out_of_range && window.missProp != hipAccessPropertyPersisting;
     }
     default: return true;
   }
