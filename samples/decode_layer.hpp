@@ -5,6 +5,7 @@
 #include <gantry/launch.hpp>
 
 #include <cmath>
+#include <numbers>
 
 namespace decoder {
 
@@ -23,7 +24,8 @@ static __global__ void fill(bf16* values, std::int64_t count, float deviation) {
   const std::int64_t i = gantry::this_grid().thread_rank();
   std::uint64_t bits = (i + count) * 0x9E37'79B9'7F4A'7C15;
   bits = (bits ^ bits >> 31) * 0xBF58'476D'1CE4'E5B9;
-  if (i < count) values[i] = bf16((static_cast<float>(bits >> 40) * 0x1p-23f - 1) * 1.732f * deviation);
+  if (i < count)
+    values[i] = bf16((static_cast<float>(bits >> 40) * 0x1p-23f - 1) * std::numbers::sqrt3_v<float> * deviation);
 }
 
 inline buffer<bf16> random_values(std::int64_t count, double deviation) {
