@@ -38,10 +38,12 @@ operation_kinds source_kinds() {
   // clang-format off
   return {
       {.type = GANTRY_OPERATION_RNG, .name = "Bernoulli numbers", .lower = lower_rng,
-       .may_read = {STEP}, .writes = {Y}, .needs = {RNG_DISTRIBUTION, SEED, PROBABILITY}, .takes = {OFFSET, SUBSEQUENCE},
+       .may_read = {STEP}, .writes = {Y}, .needs = {RNG_DISTRIBUTION, SEED, PROBABILITY},
+       .takes = {OFFSET, SUBSEQUENCE},
        .applies = is_set_to<RNG_DISTRIBUTION, GANTRY_RNG_DISTRIBUTION_BERNOULLI>},
       {.type = GANTRY_OPERATION_RNG, .name = "normal numbers", .lower = lower_rng,
-       .may_read = {STEP}, .writes = {Y}, .needs = {RNG_DISTRIBUTION, SEED}, .takes = {OFFSET, SUBSEQUENCE, ALPHA, BETA},
+       .may_read = {STEP}, .writes = {Y}, .needs = {RNG_DISTRIBUTION, SEED},
+       .takes = {OFFSET, SUBSEQUENCE, ALPHA, BETA},
        .applies = is_set_to<RNG_DISTRIBUTION, GANTRY_RNG_DISTRIBUTION_NORMAL>},
       {.type = GANTRY_OPERATION_RNG, .name = "uniform numbers", .lower = lower_rng,
        .may_read = {STEP}, .writes = {Y}, .needs = {RNG_DISTRIBUTION, SEED},

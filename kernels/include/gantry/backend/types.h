@@ -117,7 +117,9 @@ typedef GANTRY_BACKEND_ENUM {
 } gantryBackendTensorReordering_t;
 
 // The first two ask the cost model. B measures.
-typedef GANTRY_BACKEND_ENUM { GANTRY_HEUR_MODE_FALLBACK, GANTRY_HEUR_MODE_A, GANTRY_HEUR_MODE_B } gantryBackendHeurMode_t;
+typedef GANTRY_BACKEND_ENUM {
+  GANTRY_HEUR_MODE_FALLBACK, GANTRY_HEUR_MODE_A, GANTRY_HEUR_MODE_B,
+} gantryBackendHeurMode_t;
 
 // A window's value is the id of a tensor that is to stay in L2.
 typedef GANTRY_BACKEND_ENUM {
