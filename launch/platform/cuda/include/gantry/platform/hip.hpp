@@ -10,9 +10,6 @@
 #ifdef __CUDACC__
 #define GANTRY_COMPILES_KERNELS 1
 
-// Before the macros below: it brings in a type of libcu++'s that is named __any.
-#include <cooperative_groups.h>
-
 // HIP's warp functions take no mask; here the whole warp takes part. CUDA still declares the votes, and in the
 // host pass the shuffles, but can no longer compile them.
 #ifdef __CUDA_ARCH__
@@ -28,8 +25,10 @@ GANTRY_DEFINE_SHUFFLE(__shfl_xor)
 #undef GANTRY_DEFINE_SHUFFLE
 #endif
 #define __ballot(predicate) __ballot_sync(~0u, predicate)
-#define __any(predicate) __any_sync(~0u, predicate)
 #define __all(predicate) __all_sync(~0u, predicate)
+// libcu++ has a private type named __any. It bears being renamed, but not a macro that rewrites its constructor.
+__device__ inline int gantry_any(int predicate) { return __any_sync(~0u, predicate); }
+#define __any gantry_any
 #else
 #define GANTRY_COMPILES_KERNELS 0
 #endif

@@ -1,8 +1,6 @@
 // Grid, cluster and shared-memory intrinsics on NVIDIA. Before sm_90 every block is a cluster of one.
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include <gantry/platform/hip.hpp>
 
 namespace gantry::detail::platform {
@@ -16,7 +14,32 @@ __device__ __forceinline__ void* dynamic_shared_memory() {
   return gantry_dynamic_shared;
 }
 
-__device__ __forceinline__ void grid_sync() { cooperative_groups::this_grid().sync(); }
+/// The word that the driver keeps for the barrier of a cooperative launch. Any other launch has none, and traps.
+__device__ __forceinline__ unsigned* grid_barrier() {
+  unsigned high, low;
+  asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+  if (high == 0 && low == 0) trap();
+  return reinterpret_cast<unsigned*>(static_cast<unsigned long long>(high) << 32 | low) + 1;
+}
+
+/// The blocks' shares add up to 2^31, so the last to arrive flips the top bit and leaves the others as they were.
+/// Cooperative groups count the same way on the same word, and a kernel may use both. Their header is left out because
+/// it takes nvcc longer than all the rest of ours.
+__device__ __forceinline__ void grid_sync() {
+  constexpr unsigned phase = 1u << 31;
+  __syncthreads();
+  if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
+    unsigned* const barrier = grid_barrier();
+    const unsigned others = gridDim.x * gridDim.y * gridDim.z - 1;
+    const unsigned share = (blockIdx.x | blockIdx.y | blockIdx.z) == 0 ? phase - others : 1;
+    unsigned before;
+    asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], %2;" : "=r"(before) : "l"(barrier), "r"(share) : "memory");
+    for (unsigned now = before + share; (now & phase) == (before & phase);) {
+      asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(now) : "l"(barrier) : "memory");
+    }
+  }
+  __syncthreads();
+}
 
 #if __CUDA_ARCH__ >= 900
 
