@@ -47,9 +47,10 @@ void map_operand(const product& problem, bool has_longer_k, const product_operan
   const bool is_in_taps = has_longer_k && !operand.is_windowed;
   const std::int64_t depth = is_in_taps ? problem.windows.channels : problem.k;
   batch_axis batches(problem.batches, values);
-  if (is_in_taps)
-    std::tie(batches.extent, batches.stride) =
-        std::pair(problem.k / problem.windows.tap_width, depth * values.column_stride);
+  if (is_in_taps) {  // Each tap is a matrix of its own, which TMA pads with zeros.
+    batches.extent = problem.k / problem.windows.tap_width;
+    batches.stride = depth * values.column_stride;
+  }
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
   const int lines = static_cast<int>(operand.lines);
   const int lines_per_box = is_along_k && !operand.is_windowed ? std::min(lines, box_lines) : box_lines;

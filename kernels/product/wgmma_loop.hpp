@@ -38,16 +38,23 @@ class box_fetch {
   [[nodiscard]] __device__ int bytes() const { return bytes_; }
 
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& filled) const {
-    const int depth = is_in_taps_ ? k % windows_.by_tap_width : k,
-              outer = is_in_taps_ ? k / windows_.by_tap_width : batch_;
-    const box_origin from = is_along_k_ ? box_origin{depth, line_, outer} : box_origin{line_, depth, outer};
-    if (is_ours_ && is_windowed_) return start_windows(stage + box_, from, filled);
-    if (is_ours_ && is_shared_) multicast_box(stage + box_, *map_, from, filled, whole_cluster);
-    if (is_ours_ && !is_shared_) load_box(stage + box_, *map_, from, filled);
+    if (is_ours_ && is_windowed_) return start_windows(stage + box_, origin(k, batch_), filled);
+    if (is_ours_ && is_in_taps_)
+      return start_box(stage + box_, origin(k % windows_.by_tap_width, k / windows_.by_tap_width), filled);
+    start_box(stage + box_, origin(k, batch_), filled);
   }
 
  private:
   static constexpr std::uint16_t whole_cluster = (1 << cluster_blocks) - 1;
+
+  [[nodiscard]] __device__ __forceinline__ box_origin origin(int depth, int outer) const {
+    return is_along_k_ ? box_origin{depth, line_, outer} : box_origin{line_, depth, outer};
+  }
+
+  __device__ __forceinline__ void start_box(operand_box* to, box_origin from, mbarrier& filled) const {
+    if (is_ours_ && is_shared_) multicast_box(to, *map_, from, filled, whole_cluster);
+    if (is_ours_ && !is_shared_) load_box(to, *map_, from, filled);
+  }
 
   /// Whichever way the operand lies, a line of the box is a window, and its elements are channels of one tap.
   __device__ __forceinline__ void start_windows(operand_box* to, box_origin from, mbarrier& filled) const {
