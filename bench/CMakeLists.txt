@@ -10,7 +10,6 @@ gantry_kernel_sources(gantry_bench_rows
   rows/decode_layer.hip rows/launch.hip rows/window.hip)
 target_link_libraries(gantry_bench_rows PUBLIC gantry::backend gantry::kernels gantry_internals)
 gantry_warnings(gantry_bench_rows)
-gantry_precompile(gantry_bench_rows)
 
 set(blas_peer no_blas)
 set(dnn_peer no_dnn)

@@ -83,7 +83,7 @@ int main(int argc, char** argv) try {
   const auto has = [&](std::string_view flag) { return std::ranges::count(arguments, flag) > 0; };
   const bool sweeps = has("--sweep"), prints_data = has("--benchmark_format=json") || has("--benchmark_format=csv");
   std::string shorter_default =
-      std::string("--benchmark_min_time=") + (sweeps ? "0.0001" : "0.05") + GANTRY_BENCH_TIME_UNIT;
+      std::string("--benchmark_min_time=") + (sweeps ? "0.0001" : "0.03") + GANTRY_BENCH_TIME_UNIT;
   arguments.insert(arguments.begin() + 1, shorter_default.data());
   int count = static_cast<int>(arguments.size());
   benchmark::Initialize(&count, arguments.data(), print_help);

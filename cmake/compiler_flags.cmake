@@ -28,10 +28,3 @@ function(gantry_warnings target)
     "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wextra;$<$<BOOL:${GANTRY_WARNINGS_AS_ERRORS}>:-Werror>>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${through_nvcc};${nvcc_only}>")
 endfunction()
-
-# gantry_precompile(<target> [<header>...]) parses the standard headers, and those given, once for all its C++ files.
-function(gantry_precompile target)
-  foreach(header algorithm chrono cmath complex functional map memory mutex optional sstream vector ${ARGN})
-    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
-  endforeach()
-endfunction()

@@ -20,6 +20,7 @@ gantry_kernel_sources(gantry_kernels
   dnn/reduction.hip dnn/rms_norm.hip dnn/rotary_embedding.hip dnn/row_gradients.hip dnn/softmax.hip
   dnn/attention/by_fma.hip dnn/attention/by_mma.hip
   dnn/convolution/channel_copy.hip dnn/convolution/depthwise.hip dnn/convolution/direct.hip)
+set_source_files_properties(product/mma_loop.hip product/wide_loop.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)

@@ -10,7 +10,6 @@
 namespace gantry::detail {
 namespace {
 
-constexpr errc invalid = errc::invalid_argument;
 constexpr std::array axis_names{'x', 'y', 'z'};
 
 std::array<std::int64_t, 3> axes(const extent& size) { return {size.x, size.y, size.z}; }
@@ -29,14 +28,15 @@ std::int64_t saturating_volume(const extent& size) {
 template <class Option>
 const Option& required(const kernel_record& kernel, const config& options, const char* field) {
   const std::optional<Option>& option = options.get<Option>();
-  if (!option) kernel.refuse(invalid, "the config has no ", field, "; add gantry::", field, "(...)");
+  if (!option) kernel.refuse(errc::invalid_argument, "the config has no ", field, "; add gantry::", field, "(...)");
   return *option;
 }
 
 void check_positive(const kernel_record& kernel, const char* field, const extent& size, const char* remedy) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (axes(size)[axis] >= 1) continue;
-    kernel.refuse(invalid, field, '.', axis_names[axis], " = ", axes(size)[axis], " is less than 1; ", remedy);
+    kernel.refuse(errc::invalid_argument, field, '.', axis_names[axis], " = ", axes(size)[axis], " is less than 1; ",
+                  remedy);
   }
 }
 
@@ -44,8 +44,8 @@ void check_within(const kernel_record& kernel, const char* field, const extent& 
                   const std::array<std::int64_t, 3>& limit, const char* remedy) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (axes(size)[axis] <= limit[axis]) continue;
-    kernel.refuse(invalid, field, '.', axis_names[axis], " = ", axes(size)[axis], " exceeds the device's limit of ",
-                  limit[axis], "; ", remedy);
+    kernel.refuse(errc::invalid_argument, field, '.', axis_names[axis], " = ", axes(size)[axis],
+                  " exceeds the device's limit of ", limit[axis], "; ", remedy);
   }
 }
 
@@ -54,12 +54,12 @@ dim3 checked_block(const kernel_record& kernel, const config& options) {
   check_positive(kernel, "block", size, "a block needs a thread in each dimension");
   const std::int64_t threads = saturating_volume(size);
   if (const int limit = kernel.device().max_threads_per_block; threads > limit) {
-    kernel.refuse(invalid, "block = ", size, " (", threads, " threads) exceeds the device's limit of ", limit,
-                  " threads; use smaller blocks, and more of them");
+    kernel.refuse(errc::invalid_argument, "block = ", size, " (", threads, " threads) exceeds the device's limit of ",
+                  limit, " threads; use smaller blocks, and more of them");
   }
   if (const int limit = kernel.limits().max_threads_per_block; threads > limit) {
-    kernel.refuse(invalid, "block = ", size, " (", threads, " threads) exceeds this kernel's limit of ", limit,
-                  " threads, which its launch bounds or its registers set; use smaller blocks");
+    kernel.refuse(errc::invalid_argument, "block = ", size, " (", threads, " threads) exceeds this kernel's limit of ",
+                  limit, " threads, which its launch bounds or its registers set; use smaller blocks");
   }
   check_within(kernel, "block", size, kernel.device().max_block, "put the long dimension in x");
   return narrow(size);
@@ -69,9 +69,10 @@ std::size_t checked_dynamic_shared(kernel_record& kernel, const config& options)
   const std::int64_t bytes = options.get<dynamic_shared>().value_or(dynamic_shared(0)).bytes;
   const std::int64_t fixed = kernel.limits().static_shared_bytes;
   const device_capabilities& device = kernel.device();
-  if (bytes < 0) kernel.refuse(invalid, "dynamic_shared = ", bytes, " is negative; give a size in bytes");
+  if (bytes < 0)
+    kernel.refuse(errc::invalid_argument, "dynamic_shared = ", bytes, " is negative; give a size in bytes");
   if (bytes > device.max_shared_bytes - fixed) {
-    kernel.refuse(invalid, "dynamic_shared = ", bytes, " bytes, with ", fixed,
+    kernel.refuse(errc::invalid_argument, "dynamic_shared = ", bytes, " bytes, with ", fixed,
                   " static, exceeds the device's limit of ", device.max_shared_bytes, " a block; use at most ",
                   std::max<std::int64_t>(0, device.max_shared_bytes - fixed));
   }
@@ -98,7 +99,7 @@ dim3 checked_cluster(kernel_record& kernel, const config& options, const footpri
   const cluster asked = options.get<cluster>().value_or(cluster(compiled.value_or(dim3())));
   check_positive(kernel, "cluster", asked, "use 1, or leave the option out");
   if (compiled && axes(asked) != axes(extent(*compiled))) {
-    kernel.refuse(invalid, "cluster = ", asked, " conflicts with the kernel's compiled-in cluster of ",
+    kernel.refuse(errc::invalid_argument, "cluster = ", asked, " conflicts with the kernel's compiled-in cluster of ",
                   extent(*compiled), "; use that, or leave the option out");
   }
 
@@ -109,12 +110,12 @@ dim3 checked_cluster(kernel_record& kernel, const config& options, const footpri
                   " lacks (its limit is 1 block); choose the size with gantry::max_cluster_size");
   }
   if (blocks > device.max_cluster_size) {
-    kernel.refuse(invalid, "cluster = ", asked, " (", blocks, " blocks) exceeds the device's limit of ",
+    kernel.refuse(errc::invalid_argument, "cluster = ", asked, " (", blocks, " blocks) exceeds the device's limit of ",
                   device.max_cluster_size, "; use a smaller cluster");
   }
   if (blocks > platform::portable_cluster_size) {
     if (const int limit = largest_cluster(kernel, size); blocks > limit) {
-      kernel.refuse(invalid, "cluster = ", asked, " (", blocks, " blocks) exceeds the limit of ", limit,
+      kernel.refuse(errc::invalid_argument, "cluster = ", asked, " (", blocks, " blocks) exceeds the limit of ", limit,
                     " for this block and shared memory; use a smaller cluster");
     }
   }
@@ -132,14 +133,14 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
     const std::int64_t blocks = axes(size)[axis], threads = axes(extent(block))[axis];
     const std::int64_t step = axes(extent(cluster))[axis];
     if (blocks * threads > device.max_threads_per_dimension) {
-      kernel.refuse(invalid, "grid.", name, " = ", blocks, " times block.", name, " = ", threads, " is ",
+      kernel.refuse(errc::invalid_argument, "grid.", name, " = ", blocks, " times block.", name, " = ", threads, " is ",
                     blocks * threads, " threads, which exceeds the device's limit of ",
                     device.max_threads_per_dimension, "; let each thread loop over more of the work");
     }
     if (step > 1 && blocks % step != 0) {
       const std::int64_t below = blocks / step * step;
-      kernel.refuse(invalid, "grid.", name, " = ", blocks, " is not a multiple of cluster.", name, " = ", step,
-                    "; use ", below > 0 ? concatenate(below, " or ") : "", below + step);
+      kernel.refuse(errc::invalid_argument, "grid.", name, " = ", blocks, " is not a multiple of cluster.", name, " = ",
+                    step, "; use ", below > 0 ? concatenate(below, " or ") : "", below + step);
     }
   }
   return narrow(size);
@@ -156,7 +157,8 @@ void check_cooperative(const kernel_record& kernel, dim3 grid, const footprint& 
                   " with cooperative would be silently dropped by this runtime; use one of the two");
   }
   if (const std::int64_t limit = resident_blocks(kernel, size, cluster); volume(grid) > limit) {
-    kernel.refuse(invalid, "grid = ", extent(grid), " (", volume(grid), " blocks) exceeds the limit of ", limit,
+    kernel.refuse(errc::invalid_argument, "grid = ", extent(grid), " (", volume(grid), " blocks) exceeds the limit of ",
+                  limit,
                   " that a cooperative launch can keep resident with this block and shared memory; size it with "
                   "gantry::max_cooperative_grid, and loop");
   }

@@ -4,10 +4,9 @@
 #include <gantry/launch/config.hpp>
 
 #include "launch/kernel_record.hpp"
+#include "platform/volume.hpp"
 
 namespace gantry::detail {
-
-constexpr std::int64_t volume(dim3 size) { return std::int64_t{size.x} * size.y * size.z; }
 
 template <class Flag>
 bool is_on(const config& options) {

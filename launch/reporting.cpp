@@ -33,6 +33,23 @@ std::ostream& operator<<(std::ostream& out, const launch_report& report) {
 namespace detail {
 namespace {
 
+/// Calls `visit(name, value)` for each option that changes what a kernel means, other than its grid and block.
+template <class Visit>
+void for_each_demand(const config& options, Visit visit) {
+  if (const auto& size = options.get<cluster>()) visit("cluster", concatenate(*size));
+  if (is_on<cooperative>(options)) visit("cooperative", "on");
+  if (const auto& shared = options.get<dynamic_shared>()) visit("dynamic_shared", std::to_string(shared->bytes));
+}
+
+/// The same for every option that reaches the runtime.
+template <class Visit>
+void for_each_option(const config& options, Visit visit) {
+  if (const auto& size = options.get<grid>()) visit("grid", concatenate(*size));
+  if (const auto& size = options.get<block>()) visit("block", concatenate(*size));
+  for_each_demand(options, visit);
+  for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) { visit(Rule::name, Rule::value(hint)); });
+}
+
 /// Most hints are applied as given.
 void explain(const auto& /*hint*/, const device_capabilities& /*device*/, launch_report::entry& /*entry*/) {}
 
@@ -62,12 +79,9 @@ std::vector<launch_report::entry> report_options(const config& options, const de
     return entries.emplace_back(launch_report::entry{option, value, outcome::applied, reason});
   };
 
-  if (const auto& size = options.get<cluster>()) {
-    const bool is_single = size->x == 1 && size->y == 1 && size->z == 1;
-    add("cluster", concatenate(*size), is_single ? "a cluster of one is a plain launch" : "");
-  }
-  if (is_on<cooperative>(options)) add("cooperative", "on");
-  if (const auto& shared = options.get<dynamic_shared>()) add("dynamic_shared", std::to_string(shared->bytes));
+  for_each_demand(options, add);
+  if (const auto& size = options.get<cluster>(); size && size->x == 1 && size->y == 1 && size->z == 1)
+    entries.front().reason = "a cluster of one is a plain launch";
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
     if (const char* reason = why_dropped<Rule>(device, options)) {
       add(Rule::name, Rule::value(hint), reason).outcome = outcome::dropped;
@@ -86,29 +100,17 @@ launch_report make_report(const config& options, const route& taken) {
 
 std::string describe(const config& options) {
   std::string text;
-  const auto add = [&](const char* name, const auto& value) {
+  for_each_option(options, [&](const char* name, const std::string& value) {
     text += concatenate(text.empty() ? "" : " ", name, '=', value);
-  };
-  if (const auto& size = options.get<grid>()) add("grid", *size);
-  if (const auto& size = options.get<block>()) add("block", *size);
-  if (const auto& size = options.get<cluster>()) add("cluster", *size);
-  if (is_on<cooperative>(options)) add("cooperative", "on");
-  if (const auto& shared = options.get<dynamic_shared>()) add("dynamic_shared", shared->bytes);
-  for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) { add(Rule::name, Rule::value(hint)); });
+  });
   return text;
 }
 
 void require_only(const subject& owner, const config& options, std::initializer_list<std::string_view> allowed) {
-  const auto check_one = [&](std::string_view name, bool is_given = true) {
-    if (!is_given || std::ranges::find(allowed, name) != allowed.end()) return;
+  for_each_option(options, [&](std::string_view name, const std::string& /*value*/) {
+    if (std::ranges::find(allowed, name) != allowed.end()) return;
     owner.refuse(errc::invalid_argument, name, " belongs to a single launch; here, use only ", join(allowed, ", "));
-  };
-  check_one("grid", options.get<grid>().has_value());
-  check_one("block", options.get<block>().has_value());
-  check_one("cluster", options.get<cluster>().has_value());
-  check_one("cooperative", is_on<cooperative>(options));
-  check_one("dynamic_shared", options.get<dynamic_shared>().has_value());
-  for_each_hint(options, [&]<class Rule>(Rule, const auto& /*hint*/) { check_one(Rule::name); });
+  });
 }
 
 bool is_switched_on(const char* variable) {

@@ -29,9 +29,6 @@ function(gantry_test name)
   endif()
   target_link_libraries(test-${name} PRIVATE gantry_test_main ${test_LIBRARIES})
   gantry_warnings(test-${name})
-  if(test_SOURCES MATCHES ";.*;.*;") # It pays from four files on.
-    gantry_precompile(test-${name} gtest/gtest.h random)
-  endif()
   gantry_device_test(${name} test-${name})
 endfunction()
 

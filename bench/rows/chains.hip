@@ -7,12 +7,12 @@
 namespace gantry::bench {
 namespace {
 
-constexpr int threads = 256;
+constexpr int chain_threads = 256;
 
 /// A three-point stencil on a ring, back and forth between the two halves of `cells`.
 __global__ void relax(unsigned* cells, int first_step, int steps) {
   allow_next_launch();
-  const unsigned n = gridDim.x * threads, i = blockIdx.x * threads + threadIdx.x;
+  const unsigned n = gridDim.x * chain_threads, i = blockIdx.x * chain_threads + threadIdx.x;
   const unsigned left = i > 0 ? i - 1 : n - 1, right = i + 1 < n ? i + 1 : 0;
   wait_for_previous_launch();
   for (int step = first_step; step < first_step + steps; ++step) {
@@ -24,7 +24,7 @@ __global__ void relax(unsigned* cells, int first_step, int steps) {
 
 class chain {
  public:
-  explicit chain(stream_ref stream) : stream_(stream), start_(2 * capabilities().multiprocessors * threads) {
+  explicit chain(stream_ref stream) : stream_(stream), start_(2 * capabilities().multiprocessors * chain_threads) {
     std::iota(start_.begin(), start_.end(), 0);
     cells_ = std::make_shared<buffer<unsigned>>(start_);
     const std::size_t n = start_.size() / 2;
@@ -63,7 +63,7 @@ class chain {
  private:
   stream_ref stream_;
   int steps_ = capabilities().is_emulated ? 10 : 200;
-  config shape_{grid(capabilities().multiprocessors), block(threads)};
+  config shape_{grid(capabilities().multiprocessors), block(chain_threads)};
   std::vector<unsigned> start_, expected_;
   std::shared_ptr<buffer<unsigned>> cells_;
 };

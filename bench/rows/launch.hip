@@ -7,7 +7,7 @@
 namespace gantry::bench {
 namespace {
 
-constexpr int batch = 256, blocks = 2, threads = 32;
+constexpr int batch = 256, counting_blocks = 2, counting_threads = 32;
 
 __global__ void count_launches(unsigned* count, unsigned step) {
   if (this_grid().thread_rank() == 0) *count += step;
@@ -27,7 +27,7 @@ trial host_time_of_batch(stream_ref stream, Enqueue enqueue) {
 std::vector<hipLaunchAttribute> raw_attributes(const device_capabilities& device, const buffer<unsigned>& window) {
   using namespace detail::platform;
   std::vector<hipLaunchAttribute> attributes;
-  if (device.has_clusters()) attributes.push_back(cluster_attribute(dim3(blocks)));
+  if (device.has_clusters()) attributes.push_back(cluster_attribute(dim3(counting_blocks)));
   if (device.has_cluster_scheduling)
     attributes.push_back(cluster_scheduling_attribute(int(cluster_scheduling::spread)));
   if (device.has_launch_priority) attributes.push_back(priority_attribute(device.highest_priority));
@@ -45,9 +45,9 @@ row make_launch_row(const bench_case& spec, stopwatch& clock) {
   const stream_ref stream = clock.stream();
   const auto memory = std::make_shared<buffer<unsigned>>(std::vector<unsigned>(1024));
   unsigned* count = memory->data();
-  const config options(grid(blocks), block(threads), cluster(capabilities().has_clusters() ? blocks : 1),
-                       cluster_scheduling::spread, priority::highest(), mem_sync_domain::remote,
-                       access_window(memory->span()));
+  const config options(grid(counting_blocks), block(counting_threads),
+                       cluster(capabilities().has_clusters() ? counting_blocks : 1), cluster_scheduling::spread,
+                       priority::highest(), mem_sync_domain::remote, access_window(memory->span()));
 
   row made{.operations_per_trial = batch};
   if (spec.variant == "prepared") {
@@ -58,14 +58,15 @@ row make_launch_row(const bench_case& spec, stopwatch& clock) {
 
   auto attributes = raw_attributes(capabilities(), *memory);
   made.label = "host time an enqueue; peer: the raw call with " + std::to_string(attributes.size()) + " attributes";
-  made.rivals.push_back(
-      {"vs_peer", host_time_of_batch(stream, [memory, stream, count, attributes]() mutable {
-         const hipLaunchConfig_t raw{dim3(blocks), dim3(threads),     0,
-                                     stream.get(), attributes.data(), static_cast<unsigned>(attributes.size())};
-         unsigned step = 1;
-         void* arguments[] = {static_cast<void*>(&count), &step};
-         check(hipLaunchKernelExC(&raw, reinterpret_cast<const void*>(count_launches), arguments), "the raw call");
-       })});
+  made.rivals.push_back({"vs_peer", host_time_of_batch(stream, [memory, stream, count, attributes]() mutable {
+                           const hipLaunchConfig_t raw{
+                               dim3(counting_blocks), dim3(counting_threads), 0,
+                               stream.get(),          attributes.data(),      static_cast<unsigned>(attributes.size())};
+                           unsigned step = 1;
+                           void* arguments[] = {static_cast<void*>(&count), &step};
+                           check(hipLaunchKernelExC(&raw, reinterpret_cast<const void*>(count_launches), arguments),
+                                 "the raw call");
+                         })});
 
   made.ours();
   made.rivals[0].run();

@@ -6,7 +6,6 @@ gantry_c_library(backend
   planning/execution.cpp planning/fusion.cpp planning/measuring.cpp planning/operation_graph.cpp planning/program.cpp
   planning/workspace_layout.cpp)
 gantry_kernel_sources(gantry_backend kernels/batch_statistics.hip kernels/generate.hip kernels/signal.hip)
-gantry_precompile(gantry_backend)
 
 option(GANTRY_USE_FLATBUFFERS "Save and load the backend's plans, where FlatBuffers is found" ON)
 if(GANTRY_USE_FLATBUFFERS)

@@ -7,15 +7,15 @@
 namespace gantry::detail {
 namespace {
 
-constexpr blas_checks require{"gemm"};
+constexpr blas_checks gemm_checks{"gemm"};
 
 data_type checked_c_type(const blas::gemm_attributes& given) {
   using enum data_type;
-  require.type("type", given.type, std::array{f32, f64, c32, c64, f16, bf16, s8});
+  gemm_checks.type("type", given.type, std::array{f32, f64, c32, c64, f16, bf16, s8});
   std::vector offered{given.type == s8 ? s32 : given.type};
   if (bits_of(given.type) == 16) offered.push_back(f32);
   if (given.c_type == undef) return offered[0];
-  require.type("c_type", given.c_type, offered);
+  gemm_checks.type("c_type", given.c_type, offered);
   return given.c_type;
 }
 
@@ -24,15 +24,15 @@ class gemm_state final : public plan_state {
   explicit gemm_state(const blas::gemm_attributes& given) {
     const auto& [type, op_a, op_b, m, n, k, lda, ldb, ldc, batches, asked_c_type] = given;
     const data_type c_type = checked_c_type(given);
-    const bool transposes_a = require.transposes("transpose_a", op_a);
-    const bool transposes_b = require.transposes("transpose_b", op_b);
-    require.size("m", m);
-    require.size("n", n);
-    require.size("k", k);
-    require.leading_dimension("lda", lda, transposes_a ? k : m, transposes_a ? m : k);
-    require.leading_dimension("ldb", ldb, transposes_b ? n : k, transposes_b ? k : n);
-    require.leading_dimension("ldc", ldc, m, n);
-    if (!require.has_batches(batches, {"stride_a", "stride_b", "stride_c"}, m > 0 && n > 0)) return;
+    const bool transposes_a = gemm_checks.transposes("transpose_a", op_a);
+    const bool transposes_b = gemm_checks.transposes("transpose_b", op_b);
+    gemm_checks.size("m", m);
+    gemm_checks.size("n", n);
+    gemm_checks.size("k", k);
+    gemm_checks.leading_dimension("lda", lda, transposes_a ? k : m, transposes_a ? m : k);
+    gemm_checks.leading_dimension("ldb", ldb, transposes_b ? n : k, transposes_b ? k : n);
+    gemm_checks.leading_dimension("ldc", ldc, m, n);
+    if (!gemm_checks.has_batches(batches, {"stride_a", "stride_b", "stride_c"}, m > 0 && n > 0)) return;
 
     const pointer_list list = planned_list(batches);
     shape_ = {.m = m,
@@ -42,7 +42,7 @@ class gemm_state final : public plan_state {
               .b = {view_of(type, ldb, transposes_b, {batches.stride_b, list}), op_b == blas::op::conjugate_transpose},
               .c = view_of(c_type, ldc, false, {batches.stride_c, list}),
               .batch_count = batches.count};
-    plan_.emplace(require, shape_);
+    plan_.emplace(gemm_checks, shape_);
   }
 
   void run(const context& on, blas::scalar alpha, batched_pointer a, batched_pointer b, blas::scalar beta,
@@ -50,15 +50,15 @@ class gemm_state final : public plan_state {
     if (!plan_) return;
     blas_product problem = shape_;
     const data_type type = problem.a.values.type;
-    problem.alpha = problem.k == 0 ? coefficient{} : require.scalar("alpha", alpha, type);
-    problem.beta = require.scalar("beta", beta, type);
+    problem.alpha = problem.k == 0 ? coefficient{} : gemm_checks.scalar("alpha", alpha, type);
+    problem.beta = gemm_checks.scalar("beta", beta, type);
     if (changes_nothing(problem.alpha, problem.beta)) return;
     if (!problem.alpha.is_known_to_be(0)) {
-      bind(require, "a", a, problem.a.values);
-      bind(require, "b", b, problem.b.values);
+      bind(gemm_checks, "a", a, problem.a.values);
+      bind(gemm_checks, "b", b, problem.b.values);
     }
-    bind(require, "c", c, problem.c);
-    plan_->run(on, problem, scratch(require, on, workspace_bytes()).as<std::byte>());
+    bind(gemm_checks, "c", c, problem.c);
+    plan_->run(on, problem, scratch(gemm_checks, on, workspace_bytes()).as<std::byte>());
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plan_ ? plan_->workspace_bytes() : 0; }

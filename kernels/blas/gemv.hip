@@ -8,7 +8,7 @@
 namespace gantry::detail {
 namespace {
 
-constexpr blas_checks require{"gemv"};
+constexpr blas_checks gemv_checks{"gemv"};
 
 struct gemv_launch : planned_launch<gemv_problem> {
   std::int64_t strips = 0;
@@ -59,11 +59,11 @@ gemv_launch plan_plain(const gemv_problem& problem) {
 class gemv_state final : public plan_state {
  public:
   explicit gemv_state(const blas::gemv_attributes& given) {
-    require.type("type", given.type, vector_types);
-    const bool is_transposed = require.transposes("transpose", given.transpose);
-    require.size("m", given.m);
-    require.size("n", given.n);
-    require.leading_dimension("lda", given.lda, given.m, given.n);
+    gemv_checks.type("type", given.type, vector_types);
+    const bool is_transposed = gemv_checks.transposes("transpose", given.transpose);
+    gemv_checks.size("m", given.m);
+    gemv_checks.size("n", given.n);
+    gemv_checks.leading_dimension("lda", given.lda, given.m, given.n);
     const std::int64_t outputs = is_transposed ? given.n : given.m, terms = is_transposed ? given.m : given.n;
     const blas::batches& batches = given.batches;
     const pointer_list list = planned_list(batches);
@@ -71,16 +71,16 @@ class gemv_state final : public plan_state {
                 .outputs = outputs,
                 .terms = terms,
                 .lda = given.lda,
-                .x = {nullptr, require.nonzero_steps("incx", given.incx, terms)},
-                .y = {nullptr, require.nonzero_steps("incy", given.incy, outputs)},
+                .x = {nullptr, gemv_checks.nonzero_steps("incx", given.incx, terms)},
+                .y = {nullptr, gemv_checks.nonzero_steps("incy", given.incy, outputs)},
                 .conjugates = given.transpose == blas::op::conjugate_transpose,
                 .batch_count = batches.count,
                 .a_batches = {batches.stride_a, list},
                 .x_batches = {batches.stride_b, list},
                 .y_batches = {batches.stride_c, list}};
     // With no terms, Netlib leaves y as it is, whatever beta.
-    if (!require.has_batches(batches, {"stride_a", "stride_x", "stride_y"}, given.m > 0 && given.n > 0)) return;
-    require.reach("batch_count", outputs, batches.count);
+    if (!gemv_checks.has_batches(batches, {"stride_a", "stride_x", "stride_y"}, given.m > 0 && given.n > 0)) return;
+    gemv_checks.reach("batch_count", outputs, batches.count);
 
     const auto plan_with = [&]<class Access>(std::type_identity<Access>) {
       return is_transposed ? plan_transposed<Access>(problem_) : plan_plain<Access>(problem_);
@@ -98,14 +98,14 @@ class gemv_state final : public plan_state {
            batched_pointer y) const {
     if (!kernels_.has_work()) return;
     gemv_problem problem = problem_;
-    problem.alpha = require.scalar("alpha", alpha, problem.type);
-    problem.beta = require.scalar("beta", beta, problem.type);
+    problem.alpha = gemv_checks.scalar("alpha", alpha, problem.type);
+    problem.beta = gemv_checks.scalar("beta", beta, problem.type);
     if (changes_nothing(problem.alpha, problem.beta)) return;
     if (!problem.alpha.is_known_to_be(0)) {
-      problem.a = require.data("a", a, problem.type, problem.a_batches.list);
-      problem.x.data = require.data("x", x, problem.type, problem.x_batches.list);
+      problem.a = gemv_checks.data("a", a, problem.type, problem.a_batches.list);
+      problem.x.data = gemv_checks.data("x", x, problem.type, problem.x_batches.list);
     }
-    problem.y.data = require.data("y", y, problem.type, problem.y_batches.list);
+    problem.y.data = gemv_checks.data("y", y, problem.type, problem.y_batches.list);
     const gemv_launch& launch = kernels_.pick(are_pack_aligned(problem.a, packs_x_ ? problem.x.data : nullptr));
     problem.strips = launch.strips;
     launch(on, problem);

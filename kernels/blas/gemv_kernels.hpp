@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/blas/partial_reduction.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 

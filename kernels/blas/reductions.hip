@@ -6,6 +6,7 @@
 #include "kernels/blas/blas_checks.hpp"
 #include "kernels/blas/partial_reduction.hpp"
 #include "kernels/core/plan_cache.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"

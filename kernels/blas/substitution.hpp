@@ -4,7 +4,7 @@
 #include "kernels/blas/triangular_system.hpp"
 #include "kernels/core/codes.hpp"
 #include "kernels/core/primitives/load_if.hpp"
-#include "kernels/core/primitives/warp_reduce.hpp"
+#include "kernels/core/primitives/shuffle.hpp"
 
 namespace gantry::detail {
 

@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(solver_threads) solve_panel(const trsm_problem
 
 namespace {
 
-constexpr blas_checks require{"trsm"};
+constexpr blas_checks trsm_checks{"trsm"};
 
 matrix_view part_of(matrix_view view, std::int64_t row, std::int64_t column) {
   if (view.data == nullptr) return view;
@@ -102,28 +102,28 @@ blas_product update_after(const trsm_problem& problem, std::int64_t solved) {
 class trsm_state final : public plan_state {
  public:
   explicit trsm_state(const blas::trsm_attributes& given) {
-    require.type("type", given.type, blas_types);
-    const bool is_left = require.is_left(given.side);
-    triangle_options options(require, given.uplo, given.transpose, given.diag);
+    trsm_checks.type("type", given.type, blas_types);
+    const bool is_left = trsm_checks.is_left(given.side);
+    triangle_options options(trsm_checks, given.uplo, given.transpose, given.diag);
     options.transposes = options.transposes == is_left;
-    require.size("m", given.m);
-    require.size("n", given.n);
+    trsm_checks.size("m", given.m);
+    trsm_checks.size("n", given.n);
     const pointer_list list = planned_list(given.batches);
-    problem_ = {.system = options.applied_to(require.one_triangle(blas::storage::full, options.is_upper,
-                                                                  is_left ? given.m : given.n, 0, given.lda)),
+    problem_ = {.system = options.applied_to(trsm_checks.one_triangle(blas::storage::full, options.is_upper,
+                                                                      is_left ? given.m : given.n, 0, given.lda)),
                 .a_batches = {given.batches.stride_a, list},
                 .b = view_of(given.type, given.ldb, !is_left, {given.batches.stride_b, list}),
                 .sides = is_left ? given.n : given.m,
                 .batch_count = given.batches.count};
-    require.leading_dimension("ldb", given.ldb, given.m, given.n);
-    if (!require.has_batches(given.batches, {"stride_a", "stride_b"}, given.m > 0 && given.n > 0)) return;
+    trsm_checks.leading_dimension("ldb", given.ldb, given.m, given.n);
+    if (!trsm_checks.has_batches(given.batches, {"stride_a", "stride_b"}, given.m > 0 && given.n > 0)) return;
 
-    require.reach("batch_count", problem_.sides, problem_.batch_count);
+    trsm_checks.reach("batch_count", problem_.sides, problem_.batch_count);
     const std::int64_t blocks = divide_up(problem_.sides, sides_per_block) * problem_.batch_count;
     solve_.emplace(clusters_along_yz(blocks, 1).with(block(solver_threads)),
                    with_number(given.type, []<class T>(T) { return solve_panel<T>; }));
     each_update(problem_, [&](const blas_product& update) {
-      const auto planned = updates_.try_emplace({update.m, update.k}, require, update.oriented()).first;
+      const auto planned = updates_.try_emplace({update.m, update.k}, trsm_checks, update.oriented()).first;
       workspace_bytes_ = std::max(workspace_bytes_, planned->second.workspace_bytes());
     });
   }
@@ -131,11 +131,11 @@ class trsm_state final : public plan_state {
   void run(const context& on, blas::scalar alpha, batched_pointer a, batched_pointer b) const {
     if (!solve_) return;
     trsm_problem problem = problem_;
-    problem.alpha = require.scalar("alpha", alpha, problem.b.type);
+    problem.alpha = trsm_checks.scalar("alpha", alpha, problem.b.type);
     const bool only_clears = problem.alpha.is_known_to_be(0);
-    if (!only_clears) problem.system.a.data = require.data("a", a, problem.b.type, problem.a_batches.list);
-    bind(require, "b", b, problem.b);
-    const scratch workspace(require, on, workspace_bytes_);
+    if (!only_clears) problem.system.a.data = trsm_checks.data("a", a, problem.b.type, problem.a_batches.list);
+    bind(trsm_checks, "b", b, problem.b);
+    const scratch workspace(trsm_checks, on, workspace_bytes_);
 
     const context following = chained(on);
     (*solve_)(on, problem);

@@ -8,14 +8,14 @@ namespace gantry {
 namespace detail {
 namespace {
 
-constexpr checks require{"cast"};
+constexpr checks cast_checks{"cast"};
 
 class cast_state final : public plan_state {
  public:
   cast_state(const cast_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
-    require.choice("overflow", attributes.overflow, {"saturate", "non_finite"});
-    require.choice("rounding", attributes.rounding, {"toward_zero", "nearest", "up"});
-    require.output("dst", dst, src.shape());
+    cast_checks.choice("overflow", attributes.overflow, {"saturate", "non_finite"});
+    cast_checks.choice("rounding", attributes.rounding, {"toward_zero", "nearest", "up"});
+    cast_checks.output("dst", dst, src.shape());
     if (src.element_count() == 0) return;
 
     shape_ = {.dst = {.type = dst.type()},
@@ -30,8 +30,8 @@ class cast_state final : public plan_state {
   void run(const context& on, input_pointer src, output_pointer dst) const {
     if (!launch_) return;
     conversion problem = shape_;
-    problem.src.data = const_cast<void*>(require.pointer("src", src, problem.src.type));
-    problem.dst.data = require.pointer("dst", dst, problem.dst.type);
+    problem.src.data = const_cast<void*>(cast_checks.pointer("src", src, problem.src.type));
+    problem.dst.data = cast_checks.pointer("dst", dst, problem.dst.type);
     transposition_ ? (*transposition_)(on, problem.src.data, problem.dst.data) : (*launch_)(on, problem);
   }
 

@@ -96,7 +96,7 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
     problem.dense_run_count = problem.count / run_length;
     problem.runs_per_group = scales.repeats / run_length;
     problem.groups = scales.period;
-    if (problem.groups == 1 || problem.dense_run_count >= std::int64_t{1} << 30) return;
+    if (problem.groups == 1 || !problem.has_few_runs()) return;
     problem.by_runs_per_group = divisor(problem.runs_per_group);
     problem.by_groups = divisor(problem.groups);
   }

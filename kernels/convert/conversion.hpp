@@ -34,11 +34,13 @@ struct conversion {
 
   // The first `dense_run_count` runs are dense in src and dst. A run's scale is number `run / runs_per_group % groups`.
   std::int64_t dense_run_count = 0, runs_per_group = 1, groups = 1;
-  divisor by_runs_per_group, by_groups;  ///< The same, for fewer than 2^30 runs.
+  divisor by_runs_per_group, by_groups;  ///< The same, if has_few_runs().
+
+  [[nodiscard]] constexpr bool has_few_runs() const { return dense_run_count < std::int64_t{1} << 30; }
 
   [[nodiscard]] __device__ std::int64_t group_of(std::int64_t run) const {
     if (groups == 1) return 0;
-    if (dense_run_count >= std::int64_t{1} << 30) return run / runs_per_group % groups;
+    if (!has_few_runs()) return run / runs_per_group % groups;
     return static_cast<std::uint32_t>(run) / by_runs_per_group % by_groups;
   }
 

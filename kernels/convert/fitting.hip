@@ -1,6 +1,7 @@
 // Quantize with scales that fit the data. Short, contiguous groups take one pass; the others take two.
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/dense_runs.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"

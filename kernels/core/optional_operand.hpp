@@ -1,4 +1,4 @@
-// The parts of an operand that may be absent.
+// The parts of an operand, whether or not it may be absent.
 #pragma once
 
 #include <gantry/core/tensor.hpp>
@@ -11,10 +11,24 @@ inline data_type type_of(const std::optional<tensor_layout>& layout) {
   return layout ? layout->type() : data_type::undef;
 }
 
-inline std::optional<tensor_layout> layout_of(const std::optional<const_tensor_view>& view) {
+template <class View>
+auto layout_in(const View& view) {
+  return view.layout;
+}
+
+template <class View>
+std::optional<tensor_layout> layout_in(const std::optional<View>& view) {
   return view ? std::optional(view->layout) : std::nullopt;
 }
 
-inline const void* data_of(const std::optional<const_tensor_view>& view) { return view ? view->data : nullptr; }
+template <class View>
+auto data_in(const View& view) {
+  return view.data;
+}
+
+template <class View>
+auto data_in(const std::optional<View>& view) {
+  return view ? view->data : nullptr;
+}
 
 }  // namespace gantry::detail

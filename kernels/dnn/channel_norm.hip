@@ -131,8 +131,7 @@ channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind 
   };
   kernels_.general = launch_with(std::type_identity<scalar_access>());
   const data_type type = src.type();
-  if (is_packed(problem_.src, type) && is_packed(problem_.output, type) &&
-      (!diff_dst || is_packed(problem_.diff_dst, type))) {
+  if (is_packed(problem_.src, type) && is_packed(problem_.output, type) && is_packed(problem_.diff_dst, type)) {
     kernels_.tuned = with_packed_access(type, launch_with);
   }
 }

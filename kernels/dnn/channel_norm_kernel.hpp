@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/core/codes.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/slice_share.hpp"

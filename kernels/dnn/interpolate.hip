@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(256)
 
 namespace {
 
-using state_type = image_plan<std::array<resampled_axis, 3>>;
+using interpolate_state = image_plan<std::array<resampled_axis, 3>>;
 
 point resampled_extents(const tensor_checks& require, const dnn::interpolate_attributes& given, const image& src) {
   require.choice("mode", given.mode, {"nearest", "linear", "bilinear", "trilinear"});
@@ -175,11 +175,12 @@ auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_att
 
   interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
   for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), extents.at(axis)};
-  if (is_backward) return std::make_shared<state_type>(require, true, shape, gather_interpolation_gradients, nullptr);
+  if (is_backward)
+    return std::make_shared<interpolate_state>(require, true, shape, gather_interpolation_gradients, nullptr);
   const auto tuned = with_packed_access(
       src.type(), []<class Access>(std::type_identity<Access>) { return interpolate_points<Access>; });
-  return std::make_shared<state_type>(require, false, shape, interpolate_points<scalar_access>, tuned,
-                                      interpolated_rows);
+  return std::make_shared<interpolate_state>(require, false, shape, interpolate_points<scalar_access>, tuned,
+                                             interpolated_rows);
 }
 
 }  // namespace
@@ -198,7 +199,7 @@ interpolate_plan::interpolate_plan(const interpolate_attributes& attributes, con
     : plan(detail::plan_interpolation({"interpolate"}, attributes, false, {"src", src}, {"dst", dst})) {}
 
 void interpolate_plan::run(const context& on, input_pointer src, output_pointer dst) const {
-  state<detail::state_type>().run(on, src, dst);
+  state<detail::interpolate_state>().run(on, src, dst);
 }
 
 interpolate_backward_plan::interpolate_backward_plan(const interpolate_attributes& attributes,
@@ -207,7 +208,7 @@ interpolate_backward_plan::interpolate_backward_plan(const interpolate_attribute
                                       {"diff_dst", diff_dst})) {}
 
 void interpolate_backward_plan::run(const context& on, input_pointer diff_dst, output_pointer diff_src) const {
-  state<detail::state_type>().run(on, diff_dst, diff_src);
+  state<detail::interpolate_state>().run(on, diff_dst, diff_src);
 }
 
 void interpolate(const context& on, const interpolate_attributes& attributes, const const_tensor_view& src,

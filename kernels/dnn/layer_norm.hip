@@ -1,5 +1,6 @@
 #include <gantry/dnn/layer_norm.hpp>
 
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/dnn/row_plan.hpp"
 
 namespace gantry::detail {
@@ -52,16 +53,16 @@ struct layer_norm_rule {
 
 namespace {
 
-constexpr tensor_checks require{"layer_norm"};
+constexpr tensor_checks layer_norm_checks{"layer_norm"};
 
 auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_layouts& layouts) {
   const dimensions& shape = layouts.src.shape();
-  const int first = require.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
-  require.epsilon(given.epsilon);
+  const int first = layer_norm_checks.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
+  layer_norm_checks.epsilon(given.epsilon);
   const auto check = [&](const char* field, const std::optional<tensor_layout>& layout, const char* attribute,
                          bool is_wanted, const dimensions& wanted) {
-    require.presence(field, layout, attribute, is_wanted);
-    if (layout) require.shape(field, *layout, wanted);
+    layer_norm_checks.presence(field, layout, attribute, is_wanted);
+    if (layout) layer_norm_checks.shape(field, *layout, wanted);
   };
   const dimensions outer(std::span(shape.begin(), first)), normalised(std::span(shape.begin() + first, shape.end()));
   check("gamma", layouts.gamma, "use_affine", given.use_affine, normalised);
@@ -72,14 +73,14 @@ auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_la
        {std::tuple{"mean", layouts.mean, &rule.mean}, {"variance", layouts.variance, &rule.variance}}) {
     check(field, layout, "keep_stats", given.keep_stats, outer);
     if (!layout) continue;
-    require.working_type(field, *layout);
-    require.output(field, *layout, outer);
+    layer_norm_checks.working_type(field, *layout);
+    layer_norm_checks.output(field, *layout, outer);
     if (layout->element_count() > 0 && layouts.src.element_count() == 0)
-      require.refuse("src has shape ", shape, ", whose empty rows have no ", field);
+      layer_norm_checks.refuse("src has shape ", shape, ", whose empty rows have no ", field);
     *operand = {*layout, first, first};
   }
-  return std::make_shared<row_plan<layer_norm_rule>>(require, rule, layouts.src, layouts.dst, first, shape.size(),
-                                                     layouts.gamma, layouts.beta);
+  return std::make_shared<row_plan<layer_norm_rule>>(layer_norm_checks, rule, layouts.src, layouts.dst, first,
+                                                     shape.size(), layouts.gamma, layouts.beta);
 }
 
 }  // namespace
@@ -93,8 +94,8 @@ layer_norm_plan::layer_norm_plan(const layer_norm_attributes& attributes, const 
 void layer_norm_plan::run(const context& on, const norm_pointers& pointers) const {
   state<detail::row_plan<detail::layer_norm_rule>>().run(
       on, pointers.src, pointers.dst, pointers.gamma, pointers.beta, [&](detail::layer_norm_rule& rule) {
-        rule.mean.bind(detail::require, "mean", pointers.mean);
-        rule.variance.bind(detail::require, "variance", pointers.variance);
+        rule.mean.bind(detail::layer_norm_checks, "mean", pointers.mean);
+        rule.variance.bind(detail::layer_norm_checks, "variance", pointers.variance);
       });
 }
 

@@ -16,12 +16,12 @@ struct log_softmax_rule : softmax_rule {
 namespace gantry::dnn {
 namespace {
 
-using state_type = detail::row_plan<detail::log_softmax_rule>;
+using log_softmax_state = detail::row_plan<detail::log_softmax_rule>;
 
 auto plan_log_softmax(const log_softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
   constexpr detail::tensor_checks require{"log_softmax"};
   const int axis = require.axis("axis", attributes.axis, src.rank());
-  return std::make_shared<state_type>(require, detail::log_softmax_rule{}, src, dst, axis, axis + 1);
+  return std::make_shared<log_softmax_state>(require, detail::log_softmax_rule{}, src, dst, axis, axis + 1);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ log_softmax_plan::log_softmax_plan(const log_softmax_attributes& attributes, con
     : plan(plan_log_softmax(attributes, src, dst)) {}
 
 void log_softmax_plan::run(const context& on, input_pointer src, output_pointer dst) const {
-  state<state_type>().run(on, src, dst);
+  state<log_softmax_state>().run(on, src, dst);
 }
 
 void log_softmax(const context& on, const log_softmax_attributes& attributes, const const_tensor_view& src,

@@ -8,8 +8,6 @@
 namespace gantry::detail {
 namespace {
 
-constexpr checks require = matmul_checks;
-
 using numbers = std::vector<std::int64_t>;
 
 /// The extent of the axis that is `distance` from the end, counting from 1. Axes that are missing in front have 1.
@@ -19,7 +17,7 @@ std::int64_t from_the_end(const dimensions& shape, int distance) {
 
 /// The strides of a tensor that is broadcast to `shape`.
 numbers broadcast_strides(const char* field, const tensor_layout& layout, const dimensions& shape) {
-  const dimensions strides = require.broadcast(field, layout, shape).strides();
+  const dimensions strides = matmul_checks.broadcast(field, layout, shape).strides();
   return {strides.begin(), strides.end()};
 }
 
@@ -32,13 +30,13 @@ matrix_view view_of(data_type type, const numbers& strides, int row, int column)
   return view;
 }
 
-struct named_layout {
+struct optional_field {
   const char* field;
   const std::optional<tensor_layout>& layout;
 };
 
-product_operand checked_operand(const tensor_layout& values, int k_axis, std::int64_t block_size, named_layout scales,
-                                named_layout zps) {
+product_operand checked_operand(const tensor_layout& values, int k_axis, std::int64_t block_size, optional_field scales,
+                                optional_field zps) {
   const int rank = values.rank(), line_axis = rank == 1 ? -1 : 2 * rank - 3 - k_axis;
   product_operand operand{
       .lines = rank == 1 ? 1 : values.shape()[line_axis],
@@ -47,7 +45,7 @@ product_operand checked_operand(const tensor_layout& values, int k_axis, std::in
 
   numbers blocks(values.shape().begin(), values.shape().end());
   blocks[k_axis] = block_size > 0 ? divide_up(blocks[k_axis], block_size) : 1;
-  const auto beside_values = [&](named_layout given) -> matrix_view {
+  const auto beside_values = [&](optional_field given) -> matrix_view {
     if (!given.layout) return {};
     const tensor_layout& layout = *given.layout;
     if (layout.element_count() == 1 && blocks[k_axis] <= 1) return {.type = layout.type()};
@@ -55,8 +53,8 @@ product_operand checked_operand(const tensor_layout& values, int k_axis, std::in
       return {.type = layout.type(), .row_stride = broadcast_strides(given.field, layout, {operand.lines})[0]};
     }
     if (block_size > 0 && from_the_end(layout.shape(), rank - k_axis) != blocks[k_axis]) {
-      require.refuse(given.field, " has shape ", layout.shape(), ", and block_size = ", block_size, " needs ",
-                     dimensions(blocks));
+      matmul_checks.refuse(given.field, " has shape ", layout.shape(), ", and block_size = ", block_size, " needs ",
+                           dimensions(blocks));
     }
     return view_of(layout.type(), broadcast_strides(given.field, layout, blocks), line_axis, k_axis);
   };
@@ -101,17 +99,18 @@ void simplify_batches(product& shape) {
 dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const dimensions& src,
                                 const dimensions& weights) {
   if (src.size() == 0 || weights.size() == 0)
-    require.refuse(src.size() == 0 ? "src" : "weights", " has rank 0; give it a shape");
+    matmul_checks.refuse(src.size() == 0 ? "src" : "weights", " has rank 0; give it a shape");
   const int src_k = k_axis_of_src(attributes, src.size()), weights_k = k_axis_of_weights(attributes, weights.size());
   if (src[src_k] != weights[weights_k]) {
-    require.refuse("src ", src, " has K = ", src[src_k], ", and weights ", weights, " have K = ", weights[weights_k],
-                   "; check transpose_a and transpose_b");
+    matmul_checks.refuse("src ", src, " has K = ", src[src_k], ", and weights ", weights,
+                         " have K = ", weights[weights_k], "; check transpose_a and transpose_b");
   }
   numbers shape;
   for (int distance = std::max(src.size(), weights.size()); distance > 2; --distance) {
     const std::int64_t a = from_the_end(src, distance), b = from_the_end(weights, distance);
     if (a != b && a != 1 && b != 1) {
-      require.refuse("the batches of src ", src, " and of weights ", weights, " do not broadcast: ", a, " meets ", b);
+      matmul_checks.refuse("the batches of src ", src, " and of weights ", weights, " do not broadcast: ", a, " meets ",
+                           b);
     }
     shape.push_back(a == 1 ? b : a);
   }
@@ -123,7 +122,7 @@ dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const 
 product checked_product(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
   const tensor_layout &src = layouts.src, &weights = layouts.weights, &dst = layouts.dst;
   check_matmul_types(attributes, layouts);
-  require.output("dst", dst, checked_matmul_shape(attributes, src.shape(), weights.shape()));
+  matmul_checks.output("dst", dst, checked_matmul_shape(attributes, src.shape(), weights.shape()));
 
   const int src_k = k_axis_of_src(attributes, src.rank()), weights_k = k_axis_of_weights(attributes, weights.rank());
   const int column = weights.rank() > 1 ? dst.rank() - 1 : -1,
@@ -147,7 +146,7 @@ product checked_product(const dnn::matmul_attributes& attributes, const dnn::mat
   if (dst.element_count() == 0) return shape;
 
   if (const std::int64_t count = dst.element_count() / shape.left.lines / shape.right.lines; count > max_tiles) {
-    require.refuse("dst has ", count, " batches, which exceeds the limit of 2^30");
+    matmul_checks.refuse("dst has ", count, " batches, which exceeds the limit of 2^30");
   }
   shape.batches.rank = std::max({src.rank(), weights.rank(), 2}) - 2;
   std::reverse_copy(dst.shape().begin(), dst.shape().begin() + shape.batches.rank, shape.batches.extents);
@@ -158,19 +157,19 @@ product checked_product(const dnn::matmul_attributes& attributes, const dnn::mat
 product with_pointers(product shape, const dnn::matmul_pointers& pointers) {
   const auto bind = [&](const char* field, matrix_view& view, input_pointer given, bool may_be_empty = false) {
     if (may_be_empty && given.address == nullptr) return;
-    view.data = const_cast<void*>(require.optional_pointer(field, given, view.type));
+    view.data = const_cast<void*>(matmul_checks.optional_pointer(field, given, view.type));
   };
   const bool has_no_blocks = shape.k == 0 && shape.right.is_packed();
   bind("src", shape.left.values, pointers.src, shape.k == 0);
   bind("weights", shape.right.values, pointers.weights, shape.k == 0);
-  shape.output.data = require.pointer("dst", pointers.dst, shape.output.type);
+  shape.output.data = matmul_checks.pointer("dst", pointers.dst, shape.output.type);
   bind("bias", shape.bias, pointers.bias);
   bind("src_scales", shape.left.scales, pointers.src_scales);
   bind("src_zps", shape.left.zero_points, pointers.src_zps);
   bind("weight_scales", shape.right.scales, pointers.weight_scales, has_no_blocks);
   bind("weight_zps", shape.right.zero_points, pointers.weight_zps, has_no_blocks);
   if (shape.output.data == shape.left.values.data || shape.output.data == shape.right.values.data) {
-    require.refuse("dst = ", shape.output.data, " is also an input; give it memory of its own");
+    matmul_checks.refuse("dst = ", shape.output.data, " is also an input; give it memory of its own");
   }
   return shape;
 }

@@ -8,8 +8,6 @@
 namespace gantry::detail {
 namespace {
 
-constexpr checks require = matmul_checks;
-
 constexpr std::array output_types{
     data_type::f32,          data_type::f16,          data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
     data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::s32,  data_type::s8,      data_type::u8};
@@ -20,9 +18,10 @@ void check_inputs(data_type src, data_type weights) {
                           (src == data_type::f32 && weights == src) || (is_ocp_f8(src) && is_ocp_f8(weights)) ||
                           (is_fnuz_f8(src) && is_fnuz_f8(weights)) || (is_byte(src) && is_byte(weights));
   if (is_offered) return;
-  require.refuse(name_of(src), " src with ", name_of(weights), " weights is not offered; cast to one of these pairs: ",
-                 "f32 with f32; f16 with f16; bf16 with bf16; f16 or bf16 with s4, u4, f4_e2m1 or f4_e3m0; ",
-                 "f8_e4m3 or f8_e5m2 with either; f8_e4m3_fnuz or f8_e5m2_fnuz with either; s8 or u8 with either");
+  matmul_checks.refuse(
+      name_of(src), " src with ", name_of(weights), " weights is not offered; cast to one of these pairs: ",
+      "f32 with f32; f16 with f16; bf16 with bf16; f16 or bf16 with s4, u4, f4_e2m1 or f4_e3m0; ",
+      "f8_e4m3 or f8_e5m2 with either; f8_e4m3_fnuz or f8_e5m2_fnuz with either; s8 or u8 with either");
 }
 
 }  // namespace
@@ -30,21 +29,21 @@ void check_inputs(data_type src, data_type weights) {
 void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
   const data_type weights = layouts.weights.type(), dst = layouts.dst.type();
   check_inputs(layouts.src.type(), weights);
-  require.type("dst's type", dst, output_types);
-  if (layouts.bias) require.type("bias's type", layouts.bias->type(), working_types);
-  if (layouts.src_scales) require.type("src_scales' type", layouts.src_scales->type(), scale_types);
-  if (layouts.weight_scales) require.type("weight_scales' type", layouts.weight_scales->type(), scale_types);
-  check_zero_points(require, "src_zps", layouts.src_zps, layouts.src.type());
-  check_zero_points(require, "weight_zps", layouts.weight_zps, weights);
+  matmul_checks.type("dst's type", dst, output_types);
+  if (layouts.bias) matmul_checks.type("bias's type", layouts.bias->type(), working_types);
+  if (layouts.src_scales) matmul_checks.type("src_scales' type", layouts.src_scales->type(), scale_types);
+  if (layouts.weight_scales) matmul_checks.type("weight_scales' type", layouts.weight_scales->type(), scale_types);
+  check_zero_points(matmul_checks, "src_zps", layouts.src_zps, layouts.src.type());
+  check_zero_points(matmul_checks, "weight_zps", layouts.weight_zps, weights);
 
   if (const std::int64_t size = attributes.block_size; size != 0) {
     if (bits_of(weights) != 4)
-      require.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
+      matmul_checks.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
     if (size < 0 || size % 32 != 0)
-      require.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
+      matmul_checks.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
   }
-  if (!std::isfinite(attributes.scale)) require.refuse("scale = ", attributes.scale, " is not finite");
-  check_finish(require, attributes.activation, attributes.dst_scale, attributes.dst_zp, dst);
+  if (!std::isfinite(attributes.scale)) matmul_checks.refuse("scale = ", attributes.scale, " is not finite");
+  check_finish(matmul_checks, attributes.activation, attributes.dst_scale, attributes.dst_zp, dst);
 }
 
 }  // namespace gantry::detail

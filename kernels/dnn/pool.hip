@@ -196,7 +196,7 @@ auto plan_backward(const dnn::pool_attributes& given, const tensor_layout& src, 
 
 namespace gantry::dnn {
 
-using state_type = detail::image_plan<detail::pool_rule>;
+using pool_state = detail::image_plan<detail::pool_rule>;
 
 dimensions pool_shape(const pool_attributes& attributes, const dimensions& src) {
   constexpr detail::tensor_checks require{"pool"};
@@ -208,7 +208,7 @@ pool_plan::pool_plan(const pool_attributes& attributes, const tensor_layout& src
     : plan(detail::plan_forward(attributes, src, dst)) {}
 
 void pool_plan::run(const context& on, input_pointer src, output_pointer dst) const {
-  state<state_type>().run(on, src, dst);
+  state<pool_state>().run(on, src, dst);
 }
 
 pool_backward_plan::pool_backward_plan(const pool_attributes& attributes, const tensor_layout& src,
@@ -217,7 +217,7 @@ pool_backward_plan::pool_backward_plan(const pool_attributes& attributes, const 
 
 void pool_backward_plan::run(const context& on, input_pointer src, input_pointer diff_dst,
                              output_pointer diff_src) const {
-  state<state_type>().run(on, diff_dst, diff_src, src);
+  state<pool_state>().run(on, diff_dst, diff_src, src);
 }
 
 void pool(const context& on, const pool_attributes& attributes, const const_tensor_view& src, const tensor_view& dst) {

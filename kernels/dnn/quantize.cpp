@@ -68,8 +68,8 @@ void rescale(conversion_kind kind, const context& on, const quantization_attribu
                             " scales; make a plan before the capture, or hold them on the device");
   }
   const scoped_device on_device(on.stream().device());
-  const rescaling_state state(kind, attributes, src.layout, dst.layout, layout_of(scales), layout_of(zps));
-  state.run(on, src.data, dst.data, data_of(scales), data_of(zps));
+  const rescaling_state state(kind, attributes, src.layout, dst.layout, layout_in(scales), layout_in(zps));
+  state.run(on, src.data, dst.data, data_in(scales), data_in(zps));
   if (owns_memory) on.stream().wait();
 }
 

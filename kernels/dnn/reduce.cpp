@@ -7,21 +7,21 @@
 namespace gantry::dnn {
 namespace {
 
-constexpr detail::tensor_checks require{"reduce"};
+constexpr detail::tensor_checks reduce_checks{"reduce"};
 
 std::bitset<max_rank> reduced_axes(const reduce_attributes& given, int rank) {
   std::bitset<max_rank> reduced;
   for (const std::int64_t named : given.axes) {
-    const int axis = require.axis("one of axes", named, rank);
-    if (reduced[axis]) require.refuse("axes = ", given.axes, " names axis ", axis, " twice");
+    const int axis = reduce_checks.axis("one of axes", named, rank);
+    if (reduced[axis]) reduce_checks.refuse("axes = ", given.axes, " names axis ", axis, " twice");
     reduced[axis] = true;
   }
   return reduced;
 }
 
 auto plan_reduce(const reduce_attributes& given, const tensor_layout& src, const tensor_layout& dst) {
-  require.choice("function", given.function, {"sum", "mean", "l1", "l2", "max", "min", "prod"});
-  require.output("dst", dst, reduce_shape(given, src.shape()));
+  reduce_checks.choice("function", given.function, {"sum", "mean", "l1", "l2", "max", "min", "prod"});
+  reduce_checks.output("dst", dst, reduce_shape(given, src.shape()));
   const std::bitset<max_rank> reduced = reduced_axes(given, src.rank());
   std::vector<std::int64_t> shape, strides;
   for (int axis = 0, of_dst = 0; axis < src.rank(); ++axis) {
@@ -30,7 +30,7 @@ auto plan_reduce(const reduce_attributes& given, const tensor_layout& src, const
   }
   // With no axes dst is src, which is what the maximum of one element gives.
   return std::make_shared<detail::reduction_state>(
-      require, reduced.any() ? given.function : reduce_function::max, detail::named_layout{"src", src},
+      reduce_checks, reduced.any() ? given.function : reduce_function::max, detail::named_layout{"src", src},
       detail::named_layout{"dst", {dst.type(), shape, strides}}, given.propagate_nan || reduced.none());
 }
 

@@ -6,7 +6,7 @@
 namespace gantry::dnn {
 namespace {
 
-using state_type = detail::row_plan<detail::rms_norm_rule>;
+using rms_norm_state = detail::row_plan<detail::rms_norm_rule>;
 using residual_state = detail::row_plan<detail::residual_rms_norm_rule>;
 
 /// Returns the first axis of a row.
@@ -24,8 +24,8 @@ int checked_axis(const detail::tensor_checks& require, const rms_norm_attributes
 auto plan_rms_norm(const rms_norm_attributes& attributes, const tensor_layout& src,
                    const std::optional<tensor_layout>& gamma, const tensor_layout& dst) {
   constexpr detail::tensor_checks require{"rms_norm"};
-  return std::make_shared<state_type>(require, detail::rms_norm_rule{attributes.epsilon}, src, dst,
-                                      checked_axis(require, attributes, src, gamma), src.rank(), gamma);
+  return std::make_shared<rms_norm_state>(require, detail::rms_norm_rule{attributes.epsilon}, src, dst,
+                                          checked_axis(require, attributes, src, gamma), src.rank(), gamma);
 }
 
 constexpr detail::tensor_checks residual_checks{"residual_rms_norm"};
@@ -51,7 +51,7 @@ rms_norm_plan::rms_norm_plan(const rms_norm_attributes& attributes, const tensor
     : plan(plan_rms_norm(attributes, src, gamma, dst)) {}
 
 void rms_norm_plan::run(const context& on, input_pointer src, input_pointer gamma, output_pointer dst) const {
-  state<state_type>().run(on, src, dst, gamma);
+  state<rms_norm_state>().run(on, src, dst, gamma);
 }
 
 void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,

@@ -66,20 +66,20 @@ __global__ void __launch_bounds__(256) rotate_pairs(const GANTRY_GRID_CONSTANT r
 
 namespace {
 
-constexpr tensor_checks require{"rotary_embedding"};
+constexpr tensor_checks rotary_checks{"rotary_embedding"};
 
 image as_image(const char* field, const tensor_layout& layout) {
-  return {require, dnn::data_format::nxc, field, layout};
+  return {rotary_checks, dnn::data_format::nxc, field, layout};
 }
 
 /// Its rows are those of the table, or the positions.
 image checked_table(const char* field, const tensor_layout& table, const dnn::rotary_embedding_layouts& layouts,
                     std::int64_t pairs) {
-  require.working_type(field, table);
-  require.shape(field, table, layouts.cos.shape());
+  rotary_checks.working_type(field, table);
+  rotary_checks.shape(field, table, layouts.cos.shape());
   const dimensions& shape = layouts.src.shape();
-  return as_image(field,
-                  require.broadcast(field, table, {shape[0], layouts.positions ? table.shape()[0] : shape[2], pairs}));
+  return as_image(
+      field, rotary_checks.broadcast(field, table, {shape[0], layouts.positions ? table.shape()[0] : shape[2], pairs}));
 }
 
 class rotary_state final : public plan_state {
@@ -87,15 +87,16 @@ class rotary_state final : public plan_state {
   rotary_state(const dnn::rotary_embedding_attributes& given, const dnn::rotary_embedding_layouts& layouts) {
     const dimensions &shape = layouts.src.shape(), &table = layouts.cos.shape();
     if (shape.size() != 4)
-      require.refuse("src has shape ", shape, ", and needs the axes batch, head, position and width");
-    require.working_type("src", layouts.src);
-    require.working_type("dst", layouts.dst);
-    require.output("dst", layouts.dst, shape);
+      rotary_checks.refuse("src has shape ", shape, ", and needs the axes batch, head, position and width");
+    rotary_checks.working_type("src", layouts.src);
+    rotary_checks.working_type("dst", layouts.dst);
+    rotary_checks.output("dst", layouts.dst, shape);
     if (table.size() == 0 || (layouts.positions && table.size() != 2))
-      require.refuse("cos has shape ", table, ", and needs an axis of pairs; with positions, one of rows before it");
+      rotary_checks.refuse("cos has shape ", table,
+                           ", and needs an axis of pairs; with positions, one of rows before it");
     const std::int64_t pairs = table[table.size() - 1];
     if (2 * pairs > shape[3])
-      require.refuse("cos has ", pairs, " pairs, and src's width of ", shape[3], " holds ", shape[3] / 2);
+      rotary_checks.refuse("cos has ", pairs, " pairs, and src's width of ", shape[3], " holds ", shape[3] / 2);
 
     shape_ = {.src = as_image("src", layouts.src),
               .dst = as_image("dst", layouts.dst),
@@ -105,16 +106,16 @@ class rotary_state final : public plan_state {
               .is_interleaved = given.interleaved};
     shape_.table_rows = shape_.cos.extents[2];
     if (layouts.positions) {
-      require.type("the type of positions", layouts.positions->type(), std::array{data_type::s32});
+      rotary_checks.type("the type of positions", layouts.positions->type(), std::array{data_type::s32});
       shape_.positions = as_image(
-          "positions", widened(require.broadcast("positions", *layouts.positions, {shape[0], shape[2]}), 3, 1));
+          "positions", widened(rotary_checks.broadcast("positions", *layouts.positions, {shape[0], shape[2]}), 3, 1));
     }
     if (shape_.dst.is_empty()) return;
 
     const auto planned = [&]<class Access>(std::type_identity<Access>) {
       image walked = shape_.dst;
       walked.channels = divide_up(walked.channels, 2 * Access::width) * Access::width;
-      const image_walk walk(require, walked, Access::width);
+      const image_walk walk(rotary_checks, walked, Access::width);
       return walking_launch<rotary_problem>{{walk.options(), rotate_pairs<Access>}, walk};
     };
     kernels_.general = planned(std::type_identity<scalar_access>());
@@ -126,12 +127,12 @@ class rotary_state final : public plan_state {
   void run(const context& on, const dnn::rotary_embedding_pointers& given) const {
     if (!kernels_.has_work()) return;
     rotary_problem bound = shape_;
-    bound.src.bind(require, "src", given.src);
-    bound.dst.bind(require, "dst", as_input(given.dst));
-    bound.cos.bind(require, "cos", given.cos);
-    bound.sin.bind(require, "sin", given.sin);
+    bound.src.bind(rotary_checks, "src", given.src);
+    bound.dst.bind(rotary_checks, "dst", as_input(given.dst));
+    bound.cos.bind(rotary_checks, "cos", given.cos);
+    bound.sin.bind(rotary_checks, "sin", given.sin);
     bound.positions.data =
-        const_cast<void*>(require.optional_pointer("positions", given.positions, bound.positions.type));
+        const_cast<void*>(rotary_checks.optional_pointer("positions", given.positions, bound.positions.type));
     kernels_.pick(are_pack_aligned(given.src.address, given.dst.address)).run(on, bound);
   }
 

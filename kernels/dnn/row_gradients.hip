@@ -3,6 +3,7 @@
 #include <gantry/dnn/softmax.hpp>
 
 #include "kernels/core/codes.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/dnn/reduction.hpp"
 #include "kernels/dnn/row_plan.hpp"
@@ -171,9 +172,7 @@ class row_gradient_state final : public plan_state {
     require_.output("diff_src", diff_src, known.shape());
     if (known.element_count() == 0) return;
 
-    problem_.columns = 1;
-    for (int axis = first; axis < last; ++axis) problem_.columns *= known.shape()[axis];
-    problem_.rows = known.element_count() / problem_.columns;
+    std::tie(problem_.rows, problem_.columns) = rows_and_columns(known, first, last);
     problem_.known = {known, first, last};
     problem_.diff_dst = {diff_dst, first, last};
     problem_.diff_src = {diff_src, first, last};
@@ -184,7 +183,7 @@ class row_gradient_state final : public plan_state {
     kernels_.general = launch_with(std::type_identity<scalar_access>());
     const data_type type = known.type();
     if (problem_.known.is_packed(type) && problem_.diff_dst.is_packed(type) && problem_.diff_src.is_packed(type) &&
-        (problem_.gamma.type == data_type::undef || problem_.gamma.is_packed(type))) {
+        problem_.gamma.is_packed(type)) {
       kernels_.tuned = with_packed_access(type, launch_with);
     }
   }

@@ -34,9 +34,7 @@ class row_plan final : public plan_state {
     require.output("dst", dst, src.shape());
     if (src.element_count() == 0) return;
 
-    problem_.columns = 1;
-    for (int axis = first; axis < last; ++axis) problem_.columns *= src.shape()[axis];
-    problem_.rows = src.element_count() / problem_.columns;
+    std::tie(problem_.rows, problem_.columns) = rows_and_columns(src, first, last);
     problem_.rule = rule;
     problem_.src = {src, first, last};
     problem_.dst = {dst, first, last};
@@ -49,9 +47,7 @@ class row_plan final : public plan_state {
                    rewrite_rows<Rule, scalar_access, general_steps>);
 
     const data_type type = src.type();
-    const auto suits_tuned = [&](const row_operand* operand) {
-      return operand->type == data_type::undef || operand->is_packed(type);
-    };
+    const auto suits_tuned = [&](const row_operand* operand) { return operand->is_packed(type); };
     if (std::ranges::all_of(packed_operands(problem_), suits_tuned)) {
       kernels_.tuned = with_packed_access(
           type, [&](auto access) { return this->template plan_tuned<typename decltype(access)::type>(); });

@@ -28,13 +28,22 @@ struct row_operand {
     data = const_cast<void*>(require.optional_pointer(field, as_input(given), type));
   }
 
-  /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer.
+  /// Whether its rows are evenly spaced and each is whole packs of that type, given an aligned pointer; or it is
+  /// absent.
   [[nodiscard]] bool is_packed(data_type as) const {
+    if (type == data_type::undef) return true;
     const int pack = element_type(as).per_pack();
     return type == as && columns.is_dense() && columns.extents[0] % pack == 0 && rows.rank == 1 &&
            rows.strides[0] % pack == 0;
   }
 };
+
+/// The count of rows of a tensor that is not empty, and their length.
+inline std::pair<std::int64_t, std::int64_t> rows_and_columns(const tensor_layout& layout, int first, int last) {
+  std::int64_t columns = 1;
+  for (int axis = first; axis < last; ++axis) columns *= layout.shape()[axis];
+  return {layout.element_count() / columns, columns};
+}
 
 template <class Rule>
 concept has_residual = requires(Rule rule) { rule.residual; };

@@ -6,14 +6,14 @@
 namespace gantry::dnn {
 namespace {
 
-using state_type = detail::row_plan<detail::softmax_rule>;
+using softmax_state = detail::row_plan<detail::softmax_rule>;
 
 auto plan_softmax(const softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst) {
   constexpr detail::tensor_checks require{"softmax"};
   const int axis = require.axis("axis", attributes.axis, src.rank());
   require.choice("mode", attributes.mode, {"none", "inf_as_zero"});
   const detail::softmax_rule rule{attributes.mode == softmax_mode::inf_as_zero};
-  return std::make_shared<state_type>(require, rule, src, dst, axis, axis + 1);
+  return std::make_shared<softmax_state>(require, rule, src, dst, axis, axis + 1);
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ softmax_plan::softmax_plan(const softmax_attributes& attributes, const tensor_la
     : plan(plan_softmax(attributes, src, dst)) {}
 
 void softmax_plan::run(const context& on, input_pointer src, output_pointer dst) const {
-  state<state_type>().run(on, src, dst);
+  state<softmax_state>().run(on, src, dst);
 }
 
 void softmax(const context& on, const softmax_attributes& attributes, const const_tensor_view& src,

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/core/checks.hpp"
+#include "kernels/core/optional_operand.hpp"
 #include "kernels/core/plan_state.hpp"
 
 namespace gantry::detail {
@@ -63,22 +64,8 @@ void plan_and_run(const context& on, const Attributes& attributes, const Views&.
 /// The same for a plan that takes a struct, whose members are `views`. Some may be optional.
 template <class Plan, class Attributes, class... Views>
 void plan_and_run_members(const context& on, const Attributes& attributes, const Views&... views) {
-  const auto layout = [](const auto& view) {
-    if constexpr (requires { view.layout; }) {
-      return view.layout;
-    } else {
-      return view ? std::optional(view->layout) : std::nullopt;
-    }
-  };
-  const auto data = [](const auto& view) {
-    if constexpr (requires { view.data; }) {
-      return view.data;
-    } else {
-      return view ? view->data : nullptr;
-    }
-  };
   const scoped_device on_device(on.stream().device());
-  Plan(attributes, {layout(views)...}).run(on, {data(views)...});
+  Plan(attributes, {layout_in(views)...}).run(on, {data_in(views)...});
 }
 
 }  // namespace gantry::detail

@@ -18,7 +18,7 @@ struct loop_cost {
   double tile;  ///< Setting up, and storing the sums.
 };
 
-constexpr double launch = 7200;
+constexpr double loop_launch = 7200;
 constexpr double memory_bytes_per_clock = 10;  // For each multiprocessor.
 constexpr double scattered_output = 3;         // For each output, where neighbouring columns do not lie together.
 
@@ -143,7 +143,7 @@ double busiest_clocks(const device_capabilities& device, const product& shape, c
 }  // namespace
 
 double estimated_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  return launch + overlapped(busiest_clocks(device, shape, method), memory_clocks(device, bytes_of(shape)));
+  return loop_launch + overlapped(busiest_clocks(device, shape, method), memory_clocks(device, bytes_of(shape)));
 }
 
 double estimated_clocks(const device_capabilities& device, const operand_pass& pass) {

@@ -1,5 +1,6 @@
 // The passes that fill a product's workspace.
 #include "kernels/core/division.hpp"
+#include "kernels/core/primitives/shuffle.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/product/main_loops.hpp"

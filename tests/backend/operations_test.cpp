@@ -4,7 +4,7 @@
 namespace gantry::test {
 namespace {
 
-using values = std::vector<double>;
+using doubles = std::vector<double>;
 constexpr auto ncx = dnn::data_format::ncx;
 
 TEST(operation, convolution_mode_flips_the_weights_in_every_pass) {
@@ -17,17 +17,17 @@ TEST(operation, convolution_mode_flips_the_weights_in_every_pass) {
     const tensor_id dx = g.output(), dw = g.stated(g.output(), {1, 1, 2});
     g.add(GANTRY_OPERATION_CONVOLUTION_BACKWARD_DATA, {{DY, dy}, {W, w}, {DX, dx}, mode});
     g.add(GANTRY_OPERATION_CONVOLUTION_BACKWARD_WEIGHTS, {{DY, dy}, {X, x}, {DW, dw}, mode});
-    EXPECT_EQ(g.result(y), (flips ? values{12, 24} : values{21, 42}));
-    EXPECT_EQ(g[dx].read(), (flips ? values{10, 1001, 100} : values{1, 110, 1000}));
-    EXPECT_EQ(g[dw].read(), (flips ? values{402, 201} : values{201, 402}));
+    EXPECT_EQ(g.result(y), (flips ? doubles{12, 24} : doubles{21, 42}));
+    EXPECT_EQ(g[dx].read(), (flips ? doubles{10, 1001, 100} : doubles{1, 110, 1000}));
+    EXPECT_EQ(g[dw].read(), (flips ? doubles{402, 201} : doubles{201, 402}));
   }
 }
 
 TEST(operation, a_flipped_convolution_reaches_the_tuned_kernels_too) {
   const tensor_layout image(data_type::bf16, {2, 16, 5, 6}, {480, 1, 96, 16}),
       filter(data_type::bf16, {8, 16, 2, 3}, {96, 1, 48, 16});
-  const values weights = random_values(filter.element_count(), 9);
-  values flipped = weights;
+  const doubles weights = random_values(filter.element_count(), 9);
+  doubles flipped = weights;
   for (auto taps = flipped.begin(); taps != flipped.end(); taps += 6) std::reverse(taps, taps + 6);
   test_graph g;
   const tensor_id x = g.input(image);
@@ -84,7 +84,7 @@ TEST(operation, matmul_takes_transposes_scales_and_zero_points) {
                               {ALPHA, 3},
                               {Y_SCALE, 2},
                               {Y_ZERO_POINT, -7}});
-  EXPECT_EQ(g.result(y), (values{10 * 3 / 2.0 - 7, 10 * 2 * 3 / 2.0 - 7}));
+  EXPECT_EQ(g.result(y), (doubles{10 * 3 / 2.0 - 7, 10 * 2 * 3 / 2.0 - 7}));
 }
 
 TEST(operation, quantises_and_back) {
@@ -97,9 +97,9 @@ TEST(operation, quantises_and_back) {
       g.into(g.output(), GANTRY_OPERATION_DEQUANTIZE, {{X, q}, {SCALES, scales}, {ZERO_POINTS, zero}, {AXIS, 1}});
   const tensor_id found = g.output();
   g.into(g.between(data_type::s8), GANTRY_OPERATION_QUANTIZE_TO_FIT, {{X, x}, {SCALES, found}});
-  EXPECT_EQ(g.result(q), (values{3, 126, -5, 5}));
-  EXPECT_EQ(g[back].read(), (values{1, 254, -3, 12}));
-  EXPECT_EQ(g[found].read(), values{2});
+  EXPECT_EQ(g.result(q), (doubles{3, 126, -5, 5}));
+  EXPECT_EQ(g[back].read(), (doubles{1, 254, -3, 12}));
+  EXPECT_EQ(g[found].read(), doubles{2});
 }
 
 TEST(operation, nan_propagation_decides_a_maximum) {
@@ -117,7 +117,7 @@ TEST(operation, nan_propagation_decides_a_maximum) {
     const bool propagates = mode == GANTRY_PROPAGATE_NAN;
     EXPECT_TRUE(g[pooled].matches(exactly({propagates ? nan : 5})));
     EXPECT_TRUE(g[least].matches(exactly({propagates ? nan : 2})));
-    EXPECT_EQ(g[dx].read(), (propagates ? values{7, 0, 0} : values{0, 7, 0}));
+    EXPECT_EQ(g[dx].read(), (propagates ? doubles{7, 0, 0} : doubles{0, 7, 0}));
     EXPECT_EQ(
         std::ranges::count(g.engine().get<GANTRY_ATTR_ENGINE_NUMERICAL_NOTE>(), GANTRY_NUMERICAL_NOTE_STRICT_NAN_PROP),
         propagates);
@@ -132,8 +132,8 @@ TEST(operation, an_average_counts_pads_unless_told) {
                   {{X, x}, {FUNCTION, "average"}, {WINDOW, 2}, {STRIDES, 2}, {AUTO_PAD, "SAME_UPPER"}, last});
   };
   const tensor_id with = average({ROUNDING, "floor"}), without = average({EXCLUDE_PAD, true});
-  EXPECT_EQ(g.result(with), (values{3, 4}));
-  EXPECT_EQ(g[without].read(), (values{3, 8}));
+  EXPECT_EQ(g.result(with), (doubles{3, 4}));
+  EXPECT_EQ(g[without].read(), (doubles{3, 8}));
 }
 
 TEST(operation, resamples_by_exact_fractions) {
@@ -144,9 +144,9 @@ TEST(operation, resamples_by_exact_fractions) {
   const tensor_id spread = g.into(g.stated(g.output(), {1, 1, 5}), GANTRY_OPERATION_RESAMPLE,
                                   {{X, third}, {FUNCTION, "linear"}, {ALIGN_CORNERS, true}});
   g.add(GANTRY_OPERATION_RESAMPLE_BACKWARD, {{DY, third}, {DX, dx}, {FUNCTION, "nearest"}});
-  EXPECT_EQ(g.result(third), (values{1, 4, 7}));
-  EXPECT_EQ(g[spread].read(), (values{1, 2.5, 4, 5.5, 7}));
-  EXPECT_EQ(g[dx].read(), (values{0, 1, 0, 0, 4, 0, 0, 7, 0}));
+  EXPECT_EQ(g.result(third), (doubles{1, 4, 7}));
+  EXPECT_EQ(g[spread].read(), (doubles{1, 2.5, 4, 5.5, 7}));
+  EXPECT_EQ(g[dx].read(), (doubles{0, 1, 0, 0, 4, 0, 0, 7, 0}));
   EXPECT_TRUE(fails_with(GANTRY_STATUS_BAD_PARAM, [&] { g.add(GANTRY_OPERATION_RESAMPLE, {{FACTORS, {1, 0}}}); },
                          {"FACTORS holds 0"}));
 }
@@ -160,7 +160,7 @@ TEST(operation, rearranges_without_a_launch_where_it_is_virtual) {
     const tensor_id columns = g.into(next(), GANTRY_OPERATION_TRANSPOSE, {{X, rows}, {AXES, {1, 0}}});
     const tensor_id y =
         g.into(g.output(), GANTRY_OPERATION_CONCAT, {{INPUTS, {columns, g.input({3, 1}, {7, 8, 9})}}, {AXIS, -1}});
-    EXPECT_EQ(g.result(y), (values{1, 4, 7, 2, 5, 8, 3, 6, 9}));
+    EXPECT_EQ(g.result(y), (doubles{1, 4, 7, 2, 5, 8, 3, 6, 9}));
     EXPECT_EQ(launches_of(g.plan()), is_virtual ? 2 : 4);
   }
 }
@@ -173,11 +173,11 @@ TEST(operation, has_a_number_for_each_channel) {
   const tensor_id dbias = g.output(), dx = g.output(), dw = g.output();
   g.add(GANTRY_OPERATION_BIAS_ADD_BACKWARD, {{DY, sum}, {DBIAS, dbias}});
   g.add(GANTRY_OPERATION_PRELU_BACKWARD, {{X, x}, {W, each}, {DY, sum}, {DX, dx}, {DW, dw}});
-  EXPECT_EQ(g.result(sum), (values{9, 12, 97, 104}));
-  EXPECT_EQ(g[sloped].read(), (values{-10, 2, -300, 4}));
-  EXPECT_EQ(g[dbias].read(), (values{21, 201}));
-  EXPECT_EQ(g[dx].read(), (values{90, 12, 9700, 104}));
-  EXPECT_EQ(g[dw].read(), (values{-9, -291}));
+  EXPECT_EQ(g.result(sum), (doubles{9, 12, 97, 104}));
+  EXPECT_EQ(g[sloped].read(), (doubles{-10, 2, -300, 4}));
+  EXPECT_EQ(g[dbias].read(), (doubles{21, 201}));
+  EXPECT_EQ(g[dx].read(), (doubles{90, 12, 9700, 104}));
+  EXPECT_EQ(g[dw].read(), (doubles{-9, -291}));
 }
 
 TEST(operation, softmaxes_go_forward_and_back) {
@@ -194,7 +194,7 @@ TEST(operation, softmaxes_go_forward_and_back) {
   EXPECT_TRUE(are_close(g[log_y].read(), {std::log(0.25), std::log(0.75)}));
   EXPECT_TRUE(are_close(g[dx].read(), {0.75, -0.75}));
   EXPECT_TRUE(are_close(g[dx_of_log].read(), {3, -3}));
-  EXPECT_EQ(g[hidden].read(), values{0});
+  EXPECT_EQ(g[hidden].read(), doubles{0});
 }
 
 TEST(operation, the_phase_of_batch_norm_says_whose_statistics_count) {
@@ -286,7 +286,7 @@ TEST(operation, batch_norm_in_two_steps_is_batch_norm) {
                   bias = g.input({5});
   const tensor_id x = g.into(g.between(), GANTRY_OPERATION_CONCAT, {{INPUTS, {first, second}}, {AXIS, 0}});
   const tensor_id sum = g.between(), squares = g.between(), factor = g.between(), shift = g.between();
-  const values ones(5, 1);
+  const doubles ones(5, 1);
   const tensor_id mean = g.input({5}, ones), variance = g.input({5}, ones), own_mean = g.input({5}, ones),
                   own_variance = g.input({5}, ones);
   g.add(GANTRY_OPERATION_GEN_STATS,
@@ -330,8 +330,8 @@ TEST(operation, finalizing_for_inference_folds_the_running_statistics) {
                                              {EPSILON, 1},
                                              {EQUIVALENT_SCALE, factor},
                                              {EQUIVALENT_BIAS, shift}});
-  EXPECT_EQ(g.result(factor), (values{3, 0.5}));
-  EXPECT_EQ(g[shift].read(), (values{-3, 1}));
+  EXPECT_EQ(g.result(factor), (doubles{3, 0.5}));
+  EXPECT_EQ(g[shift].read(), (doubles{-3, 1}));
 }
 
 TEST(operation, the_diagonal_is_aligned_alike_in_both_attentions) {
@@ -352,7 +352,7 @@ TEST(operation, the_diagonal_is_aligned_alike_in_both_attentions) {
 
 TEST(operation, composite_attention_is_the_unified_one_in_more_launches) {
   for (const data_type type : {data_type::f32, data_type::bf16}) {
-    std::vector<values> results;
+    std::vector<doubles> results;
     for (const auto way : {GANTRY_ATTENTION_IMPLEMENTATION_AUTO, GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE}) {
       test_graph g;
       const tensor_id q = g.input({type, {2, 4, 7, 16}}), k = g.input({type, {2, 2, 5, 16}}),
@@ -373,7 +373,7 @@ TEST(operation, composite_attention_is_the_unified_one_in_more_launches) {
 TEST(operation, attention_composes_itself_past_the_widest_head) {
   test_graph g;
   const tensor_id q = g.input({1, 1, 1, 300}), v = g.input({1, 1, 1, 2}, {4, 5});
-  EXPECT_EQ(g.result(g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD, {{Q, q}, {K, q}, {V, v}})), (values{4, 5}));
+  EXPECT_EQ(g.result(g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD, {{Q, q}, {K, q}, {V, v}})), (doubles{4, 5}));
   g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD,
          {{Q, q}, {K, q}, {V, v}, {KEY_LENGTHS, g.input({data_type::s32, {1}}, {1})}});
   EXPECT_TRUE(fails_with(GANTRY_STATUS_NOT_SUPPORTED, [&] { g.run(); }, {"operation 1", "lengths"}));
@@ -387,7 +387,7 @@ TEST(operation, rotates_pairs) {
                               {COS, g.input({2, 2}, {9, 9, 0, 1})},
                               {SIN, g.input({2, 2}, {9, 9, 1, 0})},
                               {POSITIONS, g.input({data_type::s32, {1, 1}}, {1})}});
-  EXPECT_EQ(g.result(y), (values{-2, 1, 3, 4}));
+  EXPECT_EQ(g.result(y), (doubles{-2, 1, 3, 4}));
 }
 
 }  // namespace

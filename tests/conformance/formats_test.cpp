@@ -36,7 +36,7 @@ packed_values every_code_of(data_type type) {
   return all;
 }
 
-packed_values floats(const std::vector<float>& values) {
+packed_values packed_floats(const std::vector<float>& values) {
   const auto bytes = std::as_bytes(std::span(values));
   return {f32, std::ssize(values), {bytes.begin(), bytes.end()}};
 }
@@ -126,7 +126,7 @@ TEST(onednn, agrees_on_every_code_and_boundary) {
     expect_same(codes, by_gantry(codes, f32), by_onednn(codes, f32), is_not_minus_zero);
 
     // It reaches 8-bit floats by way of f16, so their boundaries' neighbours are taken there.
-    const packed_values inputs = is_f8 ? by_onednn(every_code_of(f16), f32) : floats(boundaries_of(type));
+    const packed_values inputs = is_f8 ? by_onednn(every_code_of(f16), f32) : packed_floats(boundaries_of(type));
     expect_same(inputs, by_gantry(inputs, type, {overflow_mode::non_finite}), by_onednn(inputs, type), [&](double x) {
       // On some processors NaN is no particular integer, and a subnormal f32 counts as 0 on its way to bf16.
       const bool is_subnormal = x != 0 && std::abs(x) < 0x1p-126;
@@ -139,7 +139,7 @@ TEST(onednn, agrees_on_every_code_and_boundary) {
 TEST(ml_dtypes, agrees_on_every_code_and_boundary) {
   for (const auto& [type, name] : ml_dtypes_names()) {
     if (type == f32) continue;
-    const packed_values codes = every_code_of(type), inputs = floats(boundaries_of(type));
+    const packed_values codes = every_code_of(type), inputs = packed_floats(boundaries_of(type));
     expect_same(codes, by_gantry(codes, f32), by_ml_dtypes(codes, f32));
 
     // It never saturates an 8-bit float. On the way to e8m0 it has NaN for what is not above 0, and rounds

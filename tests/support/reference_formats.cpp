@@ -6,12 +6,12 @@
 #include <limits>
 #include <map>
 
+#include "tests/support/guarded_array.hpp"
+
 namespace gantry::test {
 namespace {
 
 using enum data_type;
-
-constexpr double nan = std::numeric_limits<double>::quiet_NaN(), infinity = std::numeric_limits<double>::infinity();
 
 struct definition {
   std::vector<double> values;  ///< By code.

@@ -5,6 +5,7 @@
 
 #include "kernels/backend/kernels/generate.hpp"
 #include "kernels/backend/operations/lowering.hpp"
+#include "kernels/dnn/attention/problem.hpp"
 #include "kernels/dnn/tensor_checks.hpp"
 
 namespace gantry::detail::backend {
@@ -12,8 +13,7 @@ namespace {
 
 using namespace attribute;
 
-constexpr tensor_checks require{"attention"};
-constexpr std::int64_t widest_unified_head = 256;
+constexpr tensor_checks attention_checks{"attention"};
 
 /// Heads become two axes: the key's head, and which of those that share it.
 operand by_key_head(const operand& heads, std::int64_t key_heads) {
@@ -25,22 +25,22 @@ operand by_key_head(const operand& heads, std::int64_t key_heads) {
 
 void lower_composite(lowering& op, const dnn::attention_attributes& attributes) {
   if (op.has(QUERY_LENGTHS) || op.has(KEY_LENGTHS))
-    refuse_as(GANTRY_STATUS_NOT_SUPPORTED,
-              "lengths need GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED, and heads up to 256 wide");
+    refuse_as(GANTRY_STATUS_NOT_SUPPORTED, "lengths need GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED, and heads up to ",
+              max_head_width, " wide");
   const operand q = op.input(Q), k = op.input(K), v = op.input(V);
   const std::int64_t batches = q.shape()[0], heads = q.shape()[1], queries = q.shape()[2], width = q.shape()[3];
   const std::int64_t key_heads = k.shape()[1], keys = k.shape()[2];
-  require.shape("key", k.layout, {batches, key_heads, keys, width});
-  require.shape("value", v.layout, {batches, key_heads, keys, v.shape()[3]});
+  attention_checks.shape("key", k.layout, {batches, key_heads, keys, width});
+  attention_checks.shape("value", v.layout, {batches, key_heads, keys, v.shape()[3]});
   if (key_heads == 0 || heads % key_heads != 0)
-    require.refuse("query has ", heads, " heads, which is no multiple of key's ", key_heads);
+    attention_checks.refuse("query has ", heads, " heads, which is no multiple of key's ", key_heads);
   const operand y = op.output(Y, {batches, heads, queries, v.shape()[3]}, q.layout.strides());
 
   const dimensions shape{batches, heads, queries, keys};
   const auto grouped = [&](const operand& each) { return by_key_head(each, key_heads); };
   const operand scores = op.temporary(data_type::f32, shape), weights = op.temporary(v.layout.type(), shape);
   optional_operand mask = op.optional_input(MASK);
-  if (mask) mask = grouped({mask->at, require.broadcast("mask", mask->layout, shape)});
+  if (mask) mask = grouped({mask->at, attention_checks.broadcast("mask", mask->layout, shape)});
   const float scale = attributes.scale.value_or(1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(width, 1))));
 
   op.add_members<dnn::matmul_plan>(
@@ -61,7 +61,7 @@ void lower_attention(lowering& op) {
   const operand q = op.input(Q), k = op.input(K), v = op.input(V);
   for (const operand& each : {q, k, v}) {
     if (each.layout.rank() != 4)
-      require.refuse("the shape ", each.shape(), " needs the axes batch, head, position and width");
+      attention_checks.refuse("the shape ", each.shape(), " needs the axes batch, head, position and width");
   }
   dnn::attention_attributes attributes{op.given.real(ALPHA)};
   if (op.given.has(DIAGONAL_ALIGNMENT)) {
@@ -70,7 +70,7 @@ void lower_attention(lowering& op) {
                             : dnn::causal_mask::bottom_right;
   }
   const std::int64_t way = op.given.integer(ATTENTION_IMPLEMENTATION, GANTRY_ATTENTION_IMPLEMENTATION_AUTO);
-  const bool is_too_wide = std::max(q.shape()[3], v.shape()[3]) > widest_unified_head;
+  const bool is_too_wide = std::max(q.shape()[3], v.shape()[3]) > max_head_width;
   if (way == GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE || (way == GANTRY_ATTENTION_IMPLEMENTATION_AUTO && is_too_wide))
     return lower_composite(op, attributes);
   op.add_members<dnn::attention_plan>(attributes, q, k, v,

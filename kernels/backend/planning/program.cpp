@@ -67,7 +67,7 @@ class knob_setter {
 };
 
 stage lowered(const operation_graph& graph, const node& origin, const engine_style& style, const kernel_shape& wish,
-              std::vector<graph_tensor>* inferred = nullptr) {
+              std::vector<graph_tensor>* inferred) {
   stage made{origin};
   const planning_scope scope(wish, style.allows_matrix_cores);
   try {
@@ -100,25 +100,18 @@ traits& traits::operator|=(const traits& other) {
 }
 
 program::program(const operation_graph& graph, std::span<const node> nodes, const engine_style& style,
-                 const knob_choices& knobs)
+                 const knob_choices& knobs, std::vector<graph_tensor>* inferred)
     : graph_(&graph) {
   const scoped_device on_device(graph.device);
   knob_setter setter(graph, knobs);
   for (const node& origin : nodes)
-    setter.finish(stages_.emplace_back(lowered(graph, origin, style, setter.wish_of(origin))));
+    setter.finish(stages_.emplace_back(lowered(graph, origin, style, setter.wish_of(origin), inferred)));
   unused_knobs_ = setter.unused();
   lay_out_memory();
 }
 
 program program::inferring(operation_graph& graph) {
-  const scoped_device on_device(graph.device);
-  const knob_choices none;
-  knob_setter setter(graph, none);
-  program made(graph);
-  for (const node& origin : graph.nodes)
-    setter.finish(made.stages_.emplace_back(lowered(graph, origin, engine_styles[unfused_engine], {}, &graph.tensors)));
-  made.lay_out_memory();
-  return made;
+  return {graph, graph.nodes, engine_styles[unfused_engine], {}, &graph.tensors};
 }
 
 /// A kernel waits for the one before it to end before it touches memory. So what one stage gives back is safe in the

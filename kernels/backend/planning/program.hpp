@@ -25,7 +25,8 @@ class program {
  public:
   /// Of any of the graph's nodes, fused or not, in an order in which they can run. The graph must outlive it.
   program(const operation_graph& graph, std::span<const node> nodes, const engine_style& style,
-          const knob_choices& knobs = {});
+          const knob_choices& knobs = {})
+      : program(graph, nodes, style, knobs, nullptr) {}
 
   /// The graph's first, which infers its shapes.
   static program inferring(operation_graph& graph);
@@ -56,7 +57,8 @@ class program {
     std::int64_t offset = 0;  ///< In the workspace, for a virtual tensor.
   };
 
-  explicit program(const operation_graph& graph) : graph_(&graph) {}
+  program(const operation_graph& graph, std::span<const node> nodes, const engine_style& style,
+          const knob_choices& knobs, std::vector<graph_tensor>* inferred);
 
   void lay_out_memory();
   void check_overlaps(const variant_pack& pack) const;

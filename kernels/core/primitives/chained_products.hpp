@@ -7,7 +7,7 @@
 
 #include "kernels/core/codes.hpp"
 #include "kernels/core/primitives/matrix_cores.hpp"
-#include "kernels/core/primitives/warp_reduce.hpp"
+#include "kernels/core/primitives/shuffle.hpp"
 
 namespace gantry::detail {
 

@@ -2,6 +2,7 @@
 // shared memory in strips of 64 columns. Each 32 lanes have four queries: a lane has one key's scores, and two columns
 // of each strip of the output.
 #include "kernels/core/access.hpp"
+#include "kernels/core/primitives/shuffle.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/attention/running_softmax.hpp"

@@ -21,7 +21,7 @@ void check_axes(const char* field, const dimensions& shape) {
   if (shape.size() != 4)
     require.refuse(field, " has shape ", shape, ", and needs the axes batch, head, position and width");
   if (shape[3] > max_head_width)
-    require.refuse(field, " has shape ", shape, ", past the limit of 256 on a head's width");
+    require.refuse(field, " has shape ", shape, ", past the limit of ", max_head_width, " on a head's width");
 }
 
 matrix_view view_of(const tensor_layout& layout) {

@@ -90,7 +90,7 @@ GANTRY_UNTRACED void switch_registers(fiber::registers& from, fiber::registers& 
 
 }  // namespace
 
-borrowed_stacks::borrowed_stacks(std::vector<std::byte*>& storage, std::size_t count) : stacks_(storage) {
+borrowed_stacks::borrowed_stacks(std::vector<std::byte*>& stacks, std::size_t count) : stacks_(stacks) {
   stack_pool& shared = pool();
   std::unique_lock lock(shared.mutex);
   shared.returned.wait(lock, [&] { return shared.idle.size() + (max_stacks - shared.created) >= count; });

@@ -15,7 +15,7 @@ namespace gantry::detail::host {
 /// Linux allows; borrowing waits while too many are out.
 class borrowed_stacks {
  public:
-  borrowed_stacks(std::vector<std::byte*>& storage, std::size_t count);
+  borrowed_stacks(std::vector<std::byte*>& stacks, std::size_t count);
   borrowed_stacks(const borrowed_stacks&) = delete;
   borrowed_stacks& operator=(const borrowed_stacks&) = delete;
   ~borrowed_stacks();

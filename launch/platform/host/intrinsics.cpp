@@ -47,7 +47,7 @@ void grid_sync() {
 
 dim3 cluster_extent() { return block_run::current().call().cluster; }
 
-unsigned cluster_size() { return static_cast<unsigned>(host::volume(cluster_extent())); }
+unsigned cluster_size() { return static_cast<unsigned>(volume(cluster_extent())); }
 
 unsigned cluster_rank() { return static_cast<unsigned>(block_run::current().rank()); }
 

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "platform/volume.hpp"
+
 namespace gantry::detail::host {
 
 /// Fresh allocations and dynamic shared memory hold this byte: a NaN in every float format, and -1 as an integer.
 inline constexpr int poison_byte = 0xFF;
-
-constexpr std::int64_t volume(dim3 extent) { return std::int64_t{extent.x} * extent.y * extent.z; }
 
 /// The coordinates of the n-th element of a box, x fastest.
 constexpr dim3 coordinates(std::int64_t n, dim3 extent) {

@@ -119,10 +119,10 @@ hipError_t hipOccupancyMaxActiveClusters(int* clusters, const void* kernel, cons
   if (const auto injected = host::injected_failure()) return injected;
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
-  std::int64_t size = known.traits.cluster ? host::volume(*known.traits.cluster) : 0;
+  std::int64_t size = known.traits.cluster ? gantry::detail::volume(*known.traits.cluster) : 0;
   for (const hipLaunchAttribute& attribute : std::span(launch->attrs, launch->numAttrs)) {
     if (attribute.id != hipLaunchAttributeClusterDimension) continue;
-    size = host::volume({attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z});
+    size = gantry::detail::volume({attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z});
   }
   if (size < 1 || size > known.max_cluster_size()) return host::fail(hipErrorInvalidClusterSize);
   *clusters = static_cast<int>(known.resident_clusters(*launch, size));

@@ -34,7 +34,7 @@ void expect_right(data_type type, op transpose, const gemv_case& given) {
   EXPECT_TRUE(y.matches(expected));
 }
 
-void expect_right_in_every_form(const gemv_case& given) {
+void expect_gemv_right_in_every_form(const gemv_case& given) {
   for (const data_type type : float_types) {
     for (const op transpose : {op::none, op::transpose}) expect_right(type, transpose, given);
   }
@@ -42,19 +42,19 @@ void expect_right_in_every_form(const gemv_case& given) {
 
 TEST(gemv, takes_any_shape) {
   for (const auto& [m, n] : {std::pair{1, 1}, {7, 3}, {64, 64}, {133, 257}, {1031, 70}}) {
-    expect_right_in_every_form({m, n});
-    expect_right_in_every_form({m, n, -0.5, 2, 1, 1, 1});
+    expect_gemv_right_in_every_form({m, n});
+    expect_gemv_right_in_every_form({m, n, -0.5, 2, 1, 1, 1});
   }
 }
 
 TEST(gemv, takes_any_increments) {
-  expect_right_in_every_form({45, 37, 1, 0, 3, 2});
-  expect_right_in_every_form({45, 37, 2, 1, -1, -3});
+  expect_gemv_right_in_every_form({45, 37, 1, 0, 3, 2});
+  expect_gemv_right_in_every_form({45, 37, 2, 1, -1, -3});
 }
 
 TEST(gemv, splits_long_sums_across_a_cluster) {
-  expect_right_in_every_form({3, 9001, 1, 0.5});
-  expect_right_in_every_form({40'003, 3, 1, 0.5});
+  expect_gemv_right_in_every_form({3, 9001, 1, 0.5});
+  expect_gemv_right_in_every_form({40'003, 3, 1, 0.5});
   for (const auto& [transpose, m, n] : {std::tuple{op::none, 3, 9001}, {op::transpose, 40'003, 3}}) {
     const launch_report report = blas::gemv_plan({data_type::f32, transpose, m, n, m + 1}).launches().at(0);
     EXPECT_EQ(report.find("cluster")->value != "1", capabilities().has_clusters());

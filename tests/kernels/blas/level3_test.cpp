@@ -91,7 +91,7 @@ TEST(level3, rank_k_updates) {
   });
 }
 
-struct triangular_case {
+struct triangular_matrix_case {
   side stands;
   fill uplo;
   op transpose;
@@ -101,7 +101,7 @@ struct triangular_case {
   stored_operand a, b;
   matrix applied = a.values().with(diag).after(transpose);
 
-  triangular_case(data_type type, chooser& choose, index size, index others)
+  triangular_matrix_case(data_type type, chooser& choose, index size, index others)
       : stands(choose.side()),
         uplo(choose.uplo()),
         transpose(choose.op()),
@@ -118,7 +118,7 @@ TEST(level3, trmm) {
   for_seeded_cases(4, [](data_type type, chooser& choose) {
     const index size = choose.size(150, 500);
     const auto [stands, uplo, transpose, diag, m, n, alpha, a, b, applied] =
-        triangular_case(type, choose, size, choose.size(40, 200));
+        triangular_matrix_case(type, choose, size, choose.size(40, 200));
     const stored_operand apart(type, arrangement::full(m, n, 2), 0, contents::poison);
     const stored_operand& c = choose.flag() ? b : apart;
     blas::trmm({}, stands, uplo, transpose, diag, m, n, alpha, a.in(), a.ld(), b.in(), b.ld(), c.out(), c.ld());
@@ -130,7 +130,7 @@ TEST(level3, trsm) {
   for_seeded_cases(6, [](data_type type, chooser& choose) {
     const index panel = 4096 / bits_of(type), size = choose.size(7 * panel / 2, 7 * panel);
     const auto [stands, uplo, transpose, diag, m, n, alpha, a, b, applied] =
-        triangular_case(type, choose, size, choose.size(35, 150));
+        triangular_matrix_case(type, choose, size, choose.size(35, 150));
     blas::trsm({}, stands, uplo, transpose, diag, m, n, alpha, a.in(), a.ld(), b.out(), b.ld());
     const bool is_upper = (uplo == fill::upper) == (transpose == op::none);
     const op turn = stands == side::left ? op::none : op::transpose;
@@ -181,7 +181,7 @@ TEST(level3, follows_netlib_on_zero_scalars) {
 
 TEST(level3, stays_within_its_workspace_and_can_be_captured) {
   chooser choose(3);
-  const triangular_case given(data_type::c32, choose, 37, 21);
+  const triangular_matrix_case given(data_type::c32, choose, 37, 21);
   const blas::trmm_plan plan({data_type::c32, given.stands, given.uplo, given.transpose, given.diag, given.m, given.n,
                               given.a.ld(), given.b.ld(), given.b.ld()});
   const auto workspace = guarded_array::poisoned(data_type::f32, static_cast<index>(plan.workspace_bytes() / 4));

@@ -6,20 +6,19 @@ namespace gantry::test {
 namespace {
 
 using dnn::causal_mask;
-using type = data_type;
 
 /// The heads of one position lie together, as a projection leaves them.
-tensor_layout by_position(type of, const dimensions& shape) {
+tensor_layout by_position(data_type of, const dimensions& shape) {
   return {of, shape, {shape[2] * shape[1] * shape[3], shape[3], shape[1] * shape[3], 1}};
 }
 
 struct attention_case {
-  type of = type::bf16;
+  data_type of = data_type::bf16;
   std::int64_t batches = 1, key_heads = 1, group = 1, queries = 1, keys = 1, width = 8, value_width = width;
   dnn::attention_attributes given{};
   std::vector<double> query_lengths{}, key_lengths{};
   std::optional<guarded_tensor> mask{};
-  std::function<tensor_layout(type, const dimensions&)> arrange = [](type t, const dimensions& shape) {
+  std::function<tensor_layout(data_type, const dimensions&)> arrange = [](data_type t, const dimensions& shape) {
     return tensor_layout(t, shape);
   };
   int offset = 0;
@@ -44,8 +43,8 @@ struct attention_case {
     const guarded_tensor key = operand({batches, key_heads, keys, width}, key_lengths, 2);
     const guarded_tensor value = operand({batches, key_heads, keys, value_width}, key_lengths, 3);
     const guarded_tensor dst(arrange(of, dnn::attention_shape(query.layout().shape(), value.layout().shape())));
-    const guarded_tensor own_queries({type::s32, {batches}}, query_lengths),
-        own_keys({type::s32, {batches}}, key_lengths);
+    const guarded_tensor own_queries({data_type::s32, {batches}}, query_lengths),
+        own_keys({data_type::s32, {batches}}, key_lengths);
     dnn::attention_tensors tensors{query.view(), key.view(), value.view(), dst.view()};
     if (mask) tensors.mask = mask->view();
     if (!query_lengths.empty()) tensors.query_lengths = own_queries.view();
@@ -131,13 +130,13 @@ TEST(attention, follows_its_formula) {
 }
 
 TEST(attention, decodes_across_a_cluster) {
-  const dnn::attention_plan plan({}, {{type::f16, {1, 4, 1, 64}},
-                                      {type::f16, {1, 1, 2000, 64}},
-                                      {type::f16, {1, 1, 2000, 64}},
-                                      {type::f16, {1, 4, 1, 64}}});
+  const dnn::attention_plan plan({}, {{data_type::f16, {1, 4, 1, 64}},
+                                      {data_type::f16, {1, 1, 2000, 64}},
+                                      {data_type::f16, {1, 1, 2000, 64}},
+                                      {data_type::f16, {1, 4, 1, 64}}});
   EXPECT_EQ(plan.launches().at(0).find("cluster")->value != "1", capabilities().has_clusters());
   for (const double length : {2000, 1031, 3, 0})
-    attention_case{.of = type::f16, .group = 4, .keys = 2000, .width = 64, .key_lengths = {length}}.expect_right();
+    attention_case{.of = data_type::f16, .group = 4, .keys = 2000, .width = 64, .key_lengths = {length}}.expect_right();
 }
 
 TEST(attention, gives_resident_blocks_several_tiles) {
@@ -156,7 +155,7 @@ TEST(attention, gives_resident_blocks_several_tiles) {
 }
 
 /// With equal scores and a value for each key that is 1 in its own column, dst shows which keys each query saw.
-std::vector<double> weights_seen(type of, std::int64_t queries, causal_mask causal,
+std::vector<double> weights_seen(data_type of, std::int64_t queries, causal_mask causal,
                                  const std::vector<double>& addends = {}) {
   std::vector<double> identity(5 * 8);
   for (int key = 0; key < 5; ++key) identity[key * 9] = 1;
@@ -170,7 +169,7 @@ std::vector<double> weights_seen(type of, std::int64_t queries, causal_mask caus
 }
 
 TEST(attention, starts_its_diagonal_in_either_corner) {
-  for (const type of : float_types) {
+  for (const data_type of : float_types) {
     const auto counts = [&](causal_mask causal) {
       const std::vector<double> seen = weights_seen(of, 2, causal);
       return std::pair(8 - std::count(seen.begin(), seen.begin() + 8, 0),
@@ -183,7 +182,7 @@ TEST(attention, starts_its_diagonal_in_either_corner) {
 
 TEST(attention, gives_zeros_only_where_every_key_is_hidden) {
   constexpr double lowest = std::numeric_limits<float>::lowest();
-  for (const type of : float_types) {
+  for (const data_type of : float_types) {
     for (const std::int64_t queries : {1, 64}) {
       EXPECT_EQ(weights_seen(of, queries, causal_mask::none, std::vector(5, -infinity)),
                 std::vector<double>(8 * queries));
@@ -196,7 +195,7 @@ TEST(attention, gives_zeros_only_where_every_key_is_hidden) {
 
 TEST(attention, names_what_is_wrong) {
   const auto heads = [](std::int64_t count, std::int64_t length, std::int64_t width = 8) {
-    return tensor_layout(type::f16, {2, count, length, width});
+    return tensor_layout(data_type::f16, {2, count, length, width});
   };
   const tensor_layout q = heads(4, 3), k = heads(2, 5);
   const auto refuses = [](const dnn::attention_layouts& layouts, const fragments& wanted,
@@ -208,8 +207,8 @@ TEST(attention, names_what_is_wrong) {
   EXPECT_TRUE(refuses({q, k, heads(2, 6), q}, {"value has shape [2, 2, 6, 8]"}));
   EXPECT_TRUE(refuses({q, k, heads(2, 5, 264), q}, {"value", "limit of 256"}));
   EXPECT_TRUE(refuses({q, k, k, k}, {"dst has shape"}));
-  EXPECT_TRUE(refuses({q, k, k, q, {{type::f32, {3, 4}}}}, {"mask has shape [3, 4]", "[2, 4, 3, 5]"}));
-  EXPECT_TRUE(refuses({q, k, k, q, {}, {}, {{type::f32, {2}}}}, {"key_lengths = f32", "s32"}));
+  EXPECT_TRUE(refuses({q, k, k, q, {{data_type::f32, {3, 4}}}}, {"mask has shape [3, 4]", "[2, 4, 3, 5]"}));
+  EXPECT_TRUE(refuses({q, k, k, q, {}, {}, {{data_type::f32, {2}}}}, {"key_lengths = f32", "s32"}));
   EXPECT_TRUE(refuses({q, heads(2, 1 << 30), heads(2, 1 << 30), q}, {"1073741824 keys", "2^29"}));
   EXPECT_TRUE(refuses({q, k, k, q}, {"scale = inf"}, {.scale = infinity}));
 }
@@ -221,10 +220,10 @@ TEST(rotary_embedding, follows_its_formula) {
       const bool interleaved = variant % 2 == 1, has_positions = variant / 2 % 2 == 1, is_in_place = variant == 2;
       const std::int64_t width = variant < 4 ? 40 : 11, pairs = variant < 4 ? 16 : 4;
       const guarded_tensor src = guarded_tensor::random(arrange({2, 3, 4, width}), -2, 2, 1), apart(src.layout());
-      const tensor_layout table(type::f32, {has_positions ? 7 : 4, pairs});
+      const tensor_layout table(data_type::f32, {has_positions ? 7 : 4, pairs});
       const guarded_tensor cos = guarded_tensor::random(table, -1, 1, 2),
-                           sin = guarded_tensor::random({type::f16, table.shape()}, -1, 1, 3);
-      const guarded_tensor positions({type::s32, {2, 4}}, {6, 0, 3, 7, 1, 1, -1, 5});
+                           sin = guarded_tensor::random({data_type::f16, table.shape()}, -1, 1, 3);
+      const guarded_tensor positions({data_type::s32, {2, 4}}, {6, 0, 3, 7, 1, 1, -1, 5});
       const guarded_tensor& dst = is_in_place ? src : apart;
       dnn::rotary_embedding({}, {interleaved},
                             {src.view(), dst.view(), cos.view(), sin.view(),
@@ -243,15 +242,15 @@ TEST(rotary_embedding, follows_its_formula) {
 }
 
 TEST(rotary_embedding, names_what_is_wrong) {
-  const tensor_layout src(type::f32, {1, 2, 3, 8}), table(type::f32, {3, 4}), wide(type::f32, {3, 5}),
-      long_table(type::f32, {9, 4});
+  const tensor_layout src(data_type::f32, {1, 2, 3, 8}), table(data_type::f32, {3, 4}), wide(data_type::f32, {3, 5}),
+      long_table(data_type::f32, {9, 4});
   const auto refuses = [](const dnn::rotary_embedding_layouts& layouts, const fragments& wanted) {
     return is_refused([&] { dnn::rotary_embedding_plan({}, layouts); }, wanted);
   };
   EXPECT_TRUE(refuses({src, src, wide, wide}, {"rotary_embedding: cos has 5 pairs", "holds 4"}));
   EXPECT_TRUE(refuses({src, src, table, wide}, {"sin has shape [3, 5], and must have [3, 4]"}));
   EXPECT_TRUE(refuses({src, src, long_table, long_table}, {"cos has shape [9, 4]", "[1, 3, 4]"}));
-  EXPECT_TRUE(refuses({src, src, table, table, {{type::s32, {2}}}}, {"positions has shape [2]", "[1, 3]"}));
+  EXPECT_TRUE(refuses({src, src, table, table, {{data_type::s32, {2}}}}, {"positions has shape [2]", "[1, 3]"}));
 }
 
 }  // namespace

@@ -10,21 +10,21 @@
 namespace gantry::test {
 
 using dnn::data_format, dnn::weights_format, dnn::padding_rule;
-using type = data_type;
+
 using arrangement = std::function<tensor_layout(const dimensions&)>;
 
 inline guarded_tensor small_integers(const tensor_layout& layout, unsigned seed, int offset = 0) {
   std::vector<double> values = random_values(layout.element_count(), seed, 3.5);
-  for (double& value : values) value = std::round(value) + (layout.type() == type::u8 ? 200 : 0);
+  for (double& value : values) value = std::round(value) + (layout.type() == data_type::u8 ? 200 : 0);
   return guarded_tensor(layout, values, offset);
 }
 
-inline arrangement dense(type of) {
+inline arrangement dense(data_type of) {
   return [=](const dimensions& shape) { return tensor_layout(of, shape); };
 }
 
 /// Axis 1 is the fastest.
-inline arrangement second_axis_last(type of) {
+inline arrangement second_axis_last(data_type of) {
   return [=](const dimensions& shape) {
     indices strides(shape.size(), 1);
     std::int64_t step = shape[1];
@@ -57,8 +57,8 @@ class convolution_case {
     const std::vector<double> x = src.read(), w = weights.read(), dy = diff_dst.read();
     std::vector<double> y(dy.size()), dx(x.size()), dw(w.size());
     const int rank = static_cast<int>(size_.kernel.size()), first = is_ncx() ? 2 : 1, channel = is_ncx() ? 1 : rank + 1;
-    const tensor_layout of_x(type::f32, src.layout().shape()), of_y(type::f32, diff_dst.layout().shape());
-    const tensor_layout of_w(type::f32, weights.layout().shape());
+    const tensor_layout of_x(data_type::f32, src.layout().shape()), of_y(data_type::f32, diff_dst.layout().shape());
+    const tensor_layout of_w(data_type::f32, weights.layout().shape());
     const std::int64_t of_all = of_w.strides()[is_kernel_first() ? rank + 1 : 0],
                        of_one = of_w.strides()[is_kernel_first() ? rank : 1];
     const auto number = [](const dimensions& list, int axis, int otherwise) {
@@ -111,7 +111,7 @@ class convolution_case {
   void expect_right_by_every_method() const {
     const auto [y, dx, dw] = reference();
     const bool is_integer = bits_of(src.layout().type()) == 8;
-    const tensor_layout dst = is_integer ? tensor_layout(type::s32, diff_dst.layout().shape()) : diff_dst.layout();
+    const tensor_layout dst = is_integer ? tensor_layout(data_type::s32, diff_dst.layout().shape()) : diff_dst.layout();
     try_every_method(detail::checked_forward(given, {src.layout(), weights.layout(), dst}), dst, y,
                      [&](void* result) { return std::array{src.data(), weights.data(), result}; });
     if (is_integer) return;

@@ -51,16 +51,17 @@ TEST(convolution_methods, take_windows_on_either_side) {
   const dnn::convolution_attributes same{.pads_begin = {1, 0}, .pads_end = {1, 1}};
   dnn::convolution_attributes by_output = same;
   by_output.weights_format = weights_format::oix;
-  convolution_case(same, size, dense(type::bf16), dense(type::bf16)).expect_right_by_every_method();
-  convolution_case(by_output, size, dense(type::f16), second_axis_last(type::f16)).expect_right_by_every_method();
-  convolution_case(same, size, dense(type::f32), dense(type::f32)).expect_right_by_every_method();
-  convolution_case(same, size, dense(type::u8), dense(type::s8)).expect_right_by_every_method();
+  convolution_case(same, size, dense(data_type::bf16), dense(data_type::bf16)).expect_right_by_every_method();
+  convolution_case(by_output, size, dense(data_type::f16), second_axis_last(data_type::f16))
+      .expect_right_by_every_method();
+  convolution_case(same, size, dense(data_type::f32), dense(data_type::f32)).expect_right_by_every_method();
+  convolution_case(same, size, dense(data_type::u8), dense(data_type::s8)).expect_right_by_every_method();
 }
 
 TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
   const std::int64_t channels = capabilities().is_emulated ? 8 : 64;
   const auto check = [&](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel) {
-    convolution_case(given, {2, channels, channels, extents, kernel}, dense(type::bf16), dense(type::bf16))
+    convolution_case(given, {2, channels, channels, extents, kernel}, dense(data_type::bf16), dense(data_type::bf16))
         .expect_right_by_every_method();
   };
   check({.strides = {2, 1}, .pads_begin = {3, 1}, .pads_end = {0, 2}, .dilations = {1, 2}, .groups = 2}, {8, 11},
@@ -75,10 +76,10 @@ TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
 TEST(convolution_methods, take_a_few_channels_by_whole_rows) {
   const dnn::convolution_attributes stem{.strides = {2, 2}, .pads_begin = {1, 3}, .pads_end = {1, 0}};
   const sizes picture{2, 3, 16, {7, 12}, {3, 5}};
-  convolution_case(stem, picture, dense(type::bf16), dense(type::bf16)).expect_right_by_every_method();
-  convolution_case(stem, picture, dense(type::u8), dense(type::s8)).expect_right_by_every_method();
-  convolution_case(stem, picture, dense(type::f16), dense(type::f32)).expect_right_by_every_method();
-  convolution_case({.pads_end = {4}}, {1, 12, 8, {30}, {7}}, dense(type::f16), dense(type::f16))
+  convolution_case(stem, picture, dense(data_type::bf16), dense(data_type::bf16)).expect_right_by_every_method();
+  convolution_case(stem, picture, dense(data_type::u8), dense(data_type::s8)).expect_right_by_every_method();
+  convolution_case(stem, picture, dense(data_type::f16), dense(data_type::f32)).expect_right_by_every_method();
+  convolution_case({.pads_end = {4}}, {1, 12, 8, {30}, {7}}, dense(data_type::f16), dense(data_type::f16))
       .expect_right_by_every_method();
 }
 
@@ -87,8 +88,9 @@ TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
     for (const bool transposed : {false, true}) {
       const convolution_case made(
           {.transposed = transposed, .strides = {1, 2}, .groups = groups, .activation = dnn::activation_function::relu},
-          {1, channels, channels, {6, 5}, {3, 1}}, dense(type::f16), dense(type::f16));
-      const guarded_tensor bias = small_integers({type::f32, {groups * channels}, {2}}, 4), dst(made.diff_dst.layout());
+          {1, channels, channels, {6, 5}, {3, 1}}, dense(data_type::f16), dense(data_type::f16));
+      const guarded_tensor bias = small_integers({data_type::f32, {groups * channels}, {2}}, 4),
+                           dst(made.diff_dst.layout());
       dnn::convolution({}, made.given, {made.src.view(), made.weights.view(), dst.view(), bias.view()});
       std::vector<double> expected = made.reference()[0];
       for (std::int64_t i = 0; i < std::ssize(expected); ++i)
@@ -102,10 +104,11 @@ TEST(convolution, scales_and_shifts_integers) {
   constexpr std::int64_t outputs = 16;
   for (const bool has_zero_points : {false, true}) {
     const convolution_case made({.pads_begin = {1, 1}, .groups = 2, .dst_scale = 16, .dst_zp = -3},
-                                {2, 16, outputs / 2, {4, 5}, {2, 2}}, dense(type::u8), dense(type::s8));
-    const guarded_tensor src_scale = floats({}, {0.25}), weight_scales = small_integers({type::bf16, {outputs}}, 4);
-    const guarded_tensor src_zp({type::u8, {1}}, {199}), weight_zp({type::s32, {1}}, {-1});
-    const guarded_tensor dst({type::s8, made.diff_dst.layout().shape()});
+                                {2, 16, outputs / 2, {4, 5}, {2, 2}}, dense(data_type::u8), dense(data_type::s8));
+    const guarded_tensor src_scale = floats({}, {0.25}),
+                         weight_scales = small_integers({data_type::bf16, {outputs}}, 4);
+    const guarded_tensor src_zp({data_type::u8, {1}}, {199}), weight_zp({data_type::s32, {1}}, {-1});
+    const guarded_tensor dst({data_type::s8, made.diff_dst.layout().shape()});
     dnn::convolution_tensors tensors{made.src.view(),     made.weights.view(), dst.view(), {}, src_scale.view(), {},
                                      weight_scales.view()};
     if (has_zero_points) std::tie(tensors.src_zps, tensors.weight_zps) = std::pair(src_zp.view(), weight_zp.view());
@@ -149,7 +152,7 @@ TEST(convolution, infers_the_shape_of_diff_src) {
 
 TEST(convolution, sums_nothing_to_zero) {
   const guarded_tensor dst = floats({1, 2, 3}), diff_weights = floats({1, 2, 2}), bias = floats({3}, {1, 2, 3});
-  const auto empty = [](const dimensions& shape) { return const_tensor_view(nullptr, {type::f32, shape}); };
+  const auto empty = [](const dimensions& shape) { return const_tensor_view(nullptr, {data_type::f32, shape}); };
   dnn::convolution({}, {}, {empty({1, 2, 0}), empty({1, 0, 3}), dst.view(), bias.view()});
   dnn::convolution_backward_weights({}, {}, empty({0, 4, 2}), empty({0, 4, 2}), diff_weights.view());
   EXPECT_EQ(dst.read(), (std::vector<double>{1, 2, 3, 1, 2, 3}));
@@ -157,7 +160,8 @@ TEST(convolution, sums_nothing_to_zero) {
 }
 
 TEST(convolution, names_what_is_wrong) {
-  const tensor_layout src(type::f32, {1, 8, 4}), weights(type::f32, {3, 4, 6}), dst(type::f32, {1, 6, 6});
+  const tensor_layout src(data_type::f32, {1, 8, 4}), weights(data_type::f32, {3, 4, 6}),
+      dst(data_type::f32, {1, 6, 6});
   const auto refuses = [&](const dnn::convolution_attributes& given, const fragments& wanted) {
     return is_refused([&] { dnn::convolution_plan(given, {src, weights, dst}); }, wanted);
   };
@@ -172,7 +176,7 @@ TEST(convolution, names_what_is_wrong) {
   EXPECT_TRUE(refuses({.dst_zp = 1}, {"dst_zp = 1", "f32"}));
   EXPECT_TRUE(
       is_refused([&] { dnn::convolution_plan({}, {src, weights, dst, src}); }, {"bias has shape [1, 8, 4]", "[6]"}));
-  EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {{type::s8, src.shape()}, weights, dst}); },
+  EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst}); },
                          {"weights' type = f32", "s8 or u8"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {src, weights, dst}).run({}, {}); }, {"src is null"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_backward_data_plan({.output_padding = {1}}, dst, weights, src); },

@@ -5,10 +5,8 @@
 namespace gantry::test {
 namespace {
 
-using type = data_type;
-
 /// Its rows start on 16 bytes, with poison between them.
-tensor_layout padded(type of, std::int64_t rows, std::int64_t columns) {
+tensor_layout padded(data_type of, std::int64_t rows, std::int64_t columns) {
   return {of, {rows, columns}, {detail::round_up(columns + 1, 32), 1}};
 }
 
@@ -22,9 +20,9 @@ TEST(matmul_methods, take_16_bit_floats_in_every_transpose) {
   const auto [is_small, m, n, k] = sizes();
   for (const bool a : {false, true}) {
     for (const bool b : {false, true}) {
-      const type of = a == b ? type::bf16 : type::f16;
+      const data_type of = a == b ? data_type::bf16 : data_type::f16;
       matmul_case({a, b}, {a ? padded(of, k, m) : padded(of, m, k), b ? padded(of, n, k) : padded(of, k, n),
-                           padded(a ? of : type::f32, m, n)})
+                           padded(a ? of : data_type::f32, m, n)})
           .expect_right_by_every_method();
     }
   }
@@ -32,19 +30,21 @@ TEST(matmul_methods, take_16_bit_floats_in_every_transpose) {
 
 TEST(matmul_methods, take_odd_strides_and_pointers) {
   const auto [is_small, m, n, k] = sizes();
-  matmul_case({}, {{type::bf16, {m, 71}}, {type::bf16, {71, 35}}, {type::bf16, {m, 35}}})
+  matmul_case({}, {{data_type::bf16, {m, 71}}, {data_type::bf16, {71, 35}}, {data_type::bf16, {m, 35}}})
       .expect_right_by_every_method();
-  matmul_case({}, {{type::f32, {m, 37}}, {type::f32, {37, n}}, {type::f32, {m, n}}}).expect_right_by_every_method();
-  matmul_case({}, {{type::s8, {5, 601}}, {type::u8, {601, 9}, {-1, 700}}, {type::s32, {5, 9}, {1, 5}}})
+  matmul_case({}, {{data_type::f32, {m, 37}}, {data_type::f32, {37, n}}, {data_type::f32, {m, n}}})
       .expect_right_by_every_method();
-  matmul_case({}, {padded(type::f16, m, k), padded(type::f16, k, n), padded(type::f16, m, n)}, 1).expect_right();
+  matmul_case({}, {{data_type::s8, {5, 601}}, {data_type::u8, {601, 9}, {-1, 700}}, {data_type::s32, {5, 9}, {1, 5}}})
+      .expect_right_by_every_method();
+  matmul_case({}, {padded(data_type::f16, m, k), padded(data_type::f16, k, n), padded(data_type::f16, m, n)}, 1)
+      .expect_right();
 }
 
 TEST(matmul_methods, take_f32_whole_unless_tf32_is_allowed) {
   const auto [is_small, m, n, k] = sizes();
   for (const bool allows : {false, true}) {
     matmul_case({.transpose_b = true, .allow_tf32 = allows},
-                {padded(type::f32, m, k / 2), padded(type::f32, n, k / 2), padded(type::f32, m, n)})
+                {padded(data_type::f32, m, k / 2), padded(data_type::f32, n, k / 2), padded(data_type::f32, m, n)})
         .expect_right_by_every_method();
   }
 }
@@ -52,16 +52,17 @@ TEST(matmul_methods, take_f32_whole_unless_tf32_is_allowed) {
 TEST(matmul_methods, take_8_bit_floats) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t columns = is_small ? 21 : n;
-  for (const auto& [a, b] : {std::pair{type::f8_e4m3, type::f8_e4m3},
-                             {type::f8_e4m3, type::f8_e5m2},
-                             {type::f8_e5m2, type::f8_e4m3},
-                             {type::f8_e5m2, type::f8_e5m2},
-                             {type::f8_e4m3_fnuz, type::f8_e5m2_fnuz}}) {
+  for (const auto& [a, b] : {std::pair{data_type::f8_e4m3, data_type::f8_e4m3},
+                             {data_type::f8_e4m3, data_type::f8_e5m2},
+                             {data_type::f8_e5m2, data_type::f8_e4m3},
+                             {data_type::f8_e5m2, data_type::f8_e5m2},
+                             {data_type::f8_e4m3_fnuz, data_type::f8_e5m2_fnuz}}) {
     if (is_small && a == b) continue;
     for (const bool is_fast : {false, true}) {
       if (is_small && is_fast) continue;
-      matmul_case({.transpose_b = true, .fast_accumulation = is_fast},
-                  {padded(a, m, k), padded(b, columns, k), padded(is_fast ? type::bf16 : type::f32, m, columns)})
+      matmul_case(
+          {.transpose_b = true, .fast_accumulation = is_fast},
+          {padded(a, m, k), padded(b, columns, k), padded(is_fast ? data_type::bf16 : data_type::f32, m, columns)})
           .expect_right_by_every_method();
     }
   }
@@ -69,12 +70,12 @@ TEST(matmul_methods, take_8_bit_floats) {
 
 TEST(matmul_methods, take_8_bit_integers_exactly) {
   const auto [is_small, m, n, k] = sizes();
-  for (const type a : {type::s8, type::u8}) {
-    for (const type b : {type::s8, type::u8}) {
+  for (const data_type a : {data_type::s8, data_type::u8}) {
+    for (const data_type b : {data_type::s8, data_type::u8}) {
       const std::int64_t columns = is_small && a != b ? 21 : n;
-      dnn::matmul_layouts layouts{padded(a, m, k), padded(b, columns, k), padded(type::s32, m, columns)};
-      if (a == type::u8) layouts.src_zps = {type::u8, {m}};
-      if (b == type::u8) layouts.weight_zps = {type::s32, {columns}};
+      dnn::matmul_layouts layouts{padded(a, m, k), padded(b, columns, k), padded(data_type::s32, m, columns)};
+      if (a == data_type::u8) layouts.src_zps = {data_type::u8, {m}};
+      if (b == data_type::u8) layouts.weight_zps = {data_type::s32, {columns}};
       matmul_case({.transpose_b = true}, layouts).expect_right_by_every_method();
     }
   }
@@ -83,15 +84,16 @@ TEST(matmul_methods, take_8_bit_integers_exactly) {
 TEST(matmul_methods, dequantise_4_bit_weights) {
   const auto [is_small, m, n, k] = sizes();
   unsigned turn = 0;
-  for (const type wide : {type::bf16, type::f16}) {
-    for (const type weights : {type::s4, type::u4, type::f4_e2m1, type::f4_e3m0}) {
+  for (const data_type wide : {data_type::bf16, data_type::f16}) {
+    for (const data_type weights : {data_type::s4, data_type::u4, data_type::f4_e2m1, data_type::f4_e3m0}) {
       const std::int64_t block = 32 * (1 + (turn + turn / 4) % 4), depth = k + 256,
                          blocks = detail::divide_up(depth, block);
       const std::int64_t rows = is_small ? 3 + turn : m, columns = is_small && turn % 4 != 0 ? 37 : n;
       dnn::matmul_layouts layouts{padded(wide, rows, depth), padded(weights, columns, depth),
                                   padded(wide, rows, columns)};
-      layouts.weight_scales = {std::array{wide, type::f32, type::e8m0}.at(turn++ % 3), {columns, blocks}};
-      if (weights == type::u4) layouts.weight_zps = {wide == type::f16 ? type::u4 : type::u8, {columns, blocks}};
+      layouts.weight_scales = {std::array{wide, data_type::f32, data_type::e8m0}.at(turn++ % 3), {columns, blocks}};
+      if (weights == data_type::u4)
+        layouts.weight_zps = {wide == data_type::f16 ? data_type::u4 : data_type::u8, {columns, blocks}};
       matmul_case({.transpose_b = true, .block_size = block}, layouts).expect_right_by_every_method();
     }
   }
@@ -105,42 +107,46 @@ TEST(matmul_methods, fuse_the_whole_epilogue_over_batches) {
                .activation = dnn::activation_function::relu,
                .dst_scale = 0.5f,
                .dst_zp = 3},
-              {.src = {type::u8, {2, 1, m, 48}},
-               .weights = {type::s8, {2, columns, 48}},
-               .dst = {type::s8, {2, 2, m, columns}},
-               .bias = {{type::f32, {2, 1, 1, columns}}},
-               .src_scales = {{type::f16, {2, 1, m, 1}}},
-               .src_zps = {{type::u8, {1}}},
-               .weight_scales = {{type::f32, {2, columns, 1}}},
-               .weight_zps = {{type::s8, {columns}}}})
+              {.src = {data_type::u8, {2, 1, m, 48}},
+               .weights = {data_type::s8, {2, columns, 48}},
+               .dst = {data_type::s8, {2, 2, m, columns}},
+               .bias = {{data_type::f32, {2, 1, 1, columns}}},
+               .src_scales = {{data_type::f16, {2, 1, m, 1}}},
+               .src_zps = {{data_type::u8, {1}}},
+               .weight_scales = {{data_type::f32, {2, columns, 1}}},
+               .weight_zps = {{data_type::s8, {columns}}}})
       .expect_right_by_every_method();
-  matmul_case({}, {{type::bf16, {2, 1, m, 72}}, {type::bf16, {3, 72, columns}}, {type::bf16, {2, 3, m, columns}}})
+  matmul_case(
+      {},
+      {{data_type::bf16, {2, 1, m, 72}}, {data_type::bf16, {3, 72, columns}}, {data_type::bf16, {2, 3, m, columns}}})
       .expect_right_by_every_method();
 }
 
 TEST(matmul_methods, fuse_scales_a_bias_and_an_activation_into_16_bits) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t columns = is_small ? 24 : n;
-  for (const auto& [input, output] : {std::pair{type::s8, type::f16}, {type::f8_e4m3, type::bf16}}) {
+  for (const auto& [input, output] :
+       {std::pair{data_type::s8, data_type::f16}, {data_type::f8_e4m3, data_type::bf16}}) {
     matmul_case({.transpose_b = true,
-                 .scale = input == type::s8 ? 0.0001f : 1,
+                 .scale = input == data_type::s8 ? 0.0001f : 1,
                  .activation = dnn::activation_function::gelu_erf},
                 {.src = padded(input, m, 40),
                  .weights = padded(input, columns, 40),
                  .dst = padded(output, m, columns),
                  .bias = {{output, {columns}}},
-                 .src_scales = {{type::f32, {m}}},
-                 .weight_scales = {{type::f32, {columns}}}})
+                 .src_scales = {{data_type::f32, {m}}},
+                 .weight_scales = {{data_type::f32, {columns}}}})
         .expect_right_by_every_method();
   }
 }
 
 TEST(matmul_methods, walk_more_tiles_than_are_resident) {
   SKIP_UNLESS(!capabilities().is_emulated);
-  matmul_case({.transpose_b = true}, {{type::s8, {2300, 16}}, {type::s8, {2040, 16}}, {type::s32, {2300, 2040}}})
+  matmul_case({.transpose_b = true},
+              {{data_type::s8, {2300, 16}}, {data_type::s8, {2040, 16}}, {data_type::s32, {2300, 2040}}})
       .expect_right();
   matmul_case({.transpose_b = true},
-              {{type::bf16, {70, 16, 24}}, {type::bf16, {70, 512, 24}}, {type::bf16, {70, 16, 512}}})
+              {{data_type::bf16, {70, 16, 24}}, {data_type::bf16, {70, 512, 24}}, {data_type::bf16, {70, 16, 512}}})
       .expect_right_by_every_method();
 }
 

@@ -8,11 +8,10 @@
 namespace gantry::test {
 namespace {
 
-using type = data_type;
 using dnn::matmul_attributes;
 using dnn::matmul_layouts;
 
-matmul_layouts dense(type of, const dimensions& src, const dimensions& weights,
+matmul_layouts dense(data_type of, const dimensions& src, const dimensions& weights,
                      const matmul_attributes& attributes = {}) {
   return {{of, src}, {of, weights}, {of, dnn::matmul_shape(attributes, src, weights)}};
 }
@@ -27,11 +26,11 @@ TEST(matmul, infers_shapes_as_numpy_does) {
 TEST(matmul, takes_vectors_and_empty_axes) {
   for (const auto& [src, weights] : std::vector<std::pair<dimensions, dimensions>>{
            {{9}, {9}}, {{9}, {2, 9, 5}}, {{2, 5, 9}, {9}}, {{0, 9}, {9, 5}}, {{0, 1, 9}, {9, 5}}, {{3, 0}, {0, 5}}}) {
-    matmul_layouts layouts = dense(type::f16, src, weights);
-    layouts.bias = {type::f32, layouts.dst.shape()};
+    matmul_layouts layouts = dense(data_type::f16, src, weights);
+    layouts.bias = {data_type::f32, layouts.dst.shape()};
     matmul_case({}, layouts).expect_right();
   }
-  dnn::matmul_plan({}, dense(type::f32, {0, 9}, {9, 5})).run({}, {});
+  dnn::matmul_plan({}, dense(data_type::f32, {0, 9}, {9, 5})).run({}, {});
 }
 
 TEST(matmul, broadcasts_seeded_batches) {
@@ -54,24 +53,26 @@ TEST(matmul, broadcasts_seeded_batches) {
     weights.insert(weights.end(), {attributes.transpose_b ? n : k, attributes.transpose_b ? k : n});
     matmul_layouts layouts = dense(float_types[i % 3], src, weights, attributes);
     for (const std::int64_t extent : layouts.dst.shape()) bias.push_back(up_to(2) == 1 ? extent : 1);
-    if (i % 5 < 2) layouts.bias = {type::bf16, bias};
+    if (i % 5 < 2) layouts.bias = {data_type::bf16, bias};
     matmul_case(attributes, layouts).expect_right();
   }
 }
 
 TEST(matmul, takes_65536_batches) {
   SKIP_UNLESS(!capabilities().is_emulated);
-  matmul_case({}, dense(type::f16, {65536, 2, 3}, {65536, 3, 2})).expect_right();
+  matmul_case({}, dense(data_type::f16, {65536, 2, 3}, {65536, 3, 2})).expect_right();
 }
 
 TEST(matmul, applies_each_activation_into_each_output_type) {
   unsigned turn = 0;
-  for (const type dst : {type::f32, type::f16, type::bf16, type::f8_e4m3, type::f8_e5m2, type::f8_e4m3_fnuz,
-                         type::f8_e5m2_fnuz, type::s32, type::s8, type::u8}) {
-    for (const type other : {type::f32, dst}) {
+  for (const data_type dst :
+       {data_type::f32, data_type::f16, data_type::bf16, data_type::f8_e4m3, data_type::f8_e5m2,
+        data_type::f8_e4m3_fnuz, data_type::f8_e5m2_fnuz, data_type::s32, data_type::s8, data_type::u8}) {
+    for (const data_type other : {data_type::f32, dst}) {
       const auto activation = static_cast<dnn::activation_function>(turn++ % 5);
-      matmul_case({.scale = 3, .activation = activation, .dst_scale = 0.02f, .dst_zp = other == type::u8 ? 100 : 0},
-                  {{type::bf16, {9, 16}}, {type::bf16, {16, 24}}, {other, {9, 24}}, {{type::f16, {24}}}})
+      matmul_case(
+          {.scale = 3, .activation = activation, .dst_scale = 0.02f, .dst_zp = other == data_type::u8 ? 100 : 0},
+          {{data_type::bf16, {9, 16}}, {data_type::bf16, {16, 24}}, {other, {9, 24}}, {{data_type::f16, {24}}}})
           .expect_right();
     }
   }
@@ -79,10 +80,10 @@ TEST(matmul, applies_each_activation_into_each_output_type) {
 
 TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
   const matmul_attributes attributes{.block_size = 32};
-  matmul_layouts layouts{{type::bf16, {3, 75}}, {type::s4, {75, 5}}, {type::f32, {3, 5}}};
+  matmul_layouts layouts{{data_type::bf16, {3, 75}}, {data_type::s4, {75, 5}}, {data_type::f32, {3, 5}}};
   matmul_case({}, layouts).expect_right();
-  layouts.weight_scales = {type::f32, {3, 5}};
-  layouts.weight_zps = {type::s4, {3, 1}};
+  layouts.weight_scales = {data_type::f32, {3, 5}};
+  layouts.weight_zps = {data_type::s4, {3, 1}};
   matmul_case(attributes, layouts).expect_right();
 
   layouts.weights = dnn::prepacked_layout(attributes, layouts.weights);
@@ -91,16 +92,16 @@ TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
 }
 
 TEST(matmul, plans_by_the_shape) {
-  SKIP_UNLESS(detail::has_mma_loop(capabilities(), type::bf16));
+  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
   const auto launches = [](const matmul_layouts& layouts) { return dnn::matmul_plan({}, layouts).launches(); };
-  const launch_report deep = launches(dense(type::bf16, {16, 65536}, {65536, 64})).back();
+  const launch_report deep = launches(dense(data_type::bf16, {16, 65536}, {65536, 64})).back();
   EXPECT_TRUE(mentions(deep.kernel, {"mma_product"}));
   EXPECT_EQ(deep.geometry.starts_with("grid 8"), capabilities().has_clusters()) << deep;
 
   // A batch of single rows is one product of many.
   const auto describe = [](const launch_report& report) { return (testing::Message() << report).GetString(); };
-  EXPECT_EQ(describe(launches(dense(type::bf16, {64, 1, 512}, {512, 512})).back()),
-            describe(launches(dense(type::bf16, {64, 512}, {512, 512})).back()));
+  EXPECT_EQ(describe(launches(dense(data_type::bf16, {64, 1, 512}, {512, 512})).back()),
+            describe(launches(dense(data_type::bf16, {64, 512}, {512, 512})).back()));
 }
 
 TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
@@ -109,8 +110,9 @@ TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
   for (int i = 0; i < 200; ++i) {
     const std::int64_t k = extent();
     matmul_layouts layouts =
-        dense(std::array{type::bf16, type::f32, type::s8, type::f8_e4m3_fnuz}.at(i % 4), {extent(), k}, {k, extent()});
-    if (i % 4 == 2) layouts.src_zps = layouts.weight_zps = {type::s8, {1}};
+        dense(std::array{data_type::bf16, data_type::f32, data_type::s8, data_type::f8_e4m3_fnuz}.at(i % 4),
+              {extent(), k}, {k, extent()});
+    if (i % 4 == 2) layouts.src_zps = layouts.weight_zps = {data_type::s8, {1}};
     EXPECT_LE(dnn::matmul_plan({}, layouts).workspace_bytes(),
               layouts.src.size_bytes() + layouts.weights.size_bytes() + layouts.dst.size_bytes());
   }
@@ -132,8 +134,8 @@ TEST(matmul, can_be_captured_with_its_passes) {
 }
 
 TEST(matmul, refuses_a_workspace_that_is_too_small) {
-  SKIP_UNLESS(detail::has_mma_loop(capabilities(), type::bf16));
-  const dnn::matmul_plan plan({}, dense(type::bf16, {2049, 2049}, {2049, 2049}));
+  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
+  const dnn::matmul_plan plan({}, dense(data_type::bf16, {2049, 2049}, {2049, 2049}));
   const buffer<bf16> memory(64);
   const buffer<std::byte> workspace(16);
   EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {memory.data(), memory.data(), memory.data() + 8}); },
@@ -144,32 +146,32 @@ TEST(matmul, refuses_bad_arguments) {
   const auto refuses = [](const matmul_attributes& attributes, const matmul_layouts& layouts, const fragments& wanted) {
     return is_refused([&] { dnn::matmul_plan(attributes, layouts); }, wanted);
   };
-  const tensor_layout src(type::bf16, {4, 64}), weights(type::bf16, {64, 8}), packed(type::s4, {64, 8}),
-      dst(type::bf16, {4, 8});
-  EXPECT_TRUE(refuses({}, {src, {type::f16, {64, 8}}, dst},
+  const tensor_layout src(data_type::bf16, {4, 64}), weights(data_type::bf16, {64, 8}), packed(data_type::s4, {64, 8}),
+      dst(data_type::bf16, {4, 8});
+  EXPECT_TRUE(refuses({}, {src, {data_type::f16, {64, 8}}, dst},
                       {"matmul: bf16 src with f16 weights is not offered", "s8 or u8 with either"}));
-  EXPECT_TRUE(
-      refuses({}, {{type::f8_e4m3, {4, 64}}, {type::f8_e4m3_fnuz, {64, 8}}, dst}, {"f8_e4m3 src with f8_e4m3_fnuz"}));
-  EXPECT_TRUE(refuses({}, {src, weights, {type::s4, {4, 8}}}, {"dst's type = s4"}));
+  EXPECT_TRUE(refuses({}, {{data_type::f8_e4m3, {4, 64}}, {data_type::f8_e4m3_fnuz, {64, 8}}, dst},
+                      {"f8_e4m3 src with f8_e4m3_fnuz"}));
+  EXPECT_TRUE(refuses({}, {src, weights, {data_type::s4, {4, 8}}}, {"dst's type = s4"}));
   EXPECT_TRUE(refuses({.transpose_b = true}, {src, weights, dst}, {"K = 64", "K = 8", "transpose_b"}));
-  EXPECT_TRUE(refuses({}, {{type::bf16, {2, 4, 64}}, {type::bf16, {3, 64, 8}}, dst}, {"2 meets 3"}));
-  EXPECT_TRUE(refuses({}, {src, weights, {type::bf16, {8, 4}}}, {"must have [4, 8]"}));
-  EXPECT_TRUE(refuses({}, {{type::bf16, {}}, weights, dst}, {"src has rank 0"}));
-  EXPECT_TRUE(refuses({}, {src, weights, dst, {{type::f32, {4}}}}, {"bias has shape [4]", "[4, 8]"}));
-  EXPECT_TRUE(
-      refuses({}, {.src = src, .weights = weights, .dst = dst, .src_zps = {{type::s8, {1}}}}, {"src_zps is given"}));
-  EXPECT_TRUE(refuses({}, {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {2, 8}}}},
+  EXPECT_TRUE(refuses({}, {{data_type::bf16, {2, 4, 64}}, {data_type::bf16, {3, 64, 8}}, dst}, {"2 meets 3"}));
+  EXPECT_TRUE(refuses({}, {src, weights, {data_type::bf16, {8, 4}}}, {"must have [4, 8]"}));
+  EXPECT_TRUE(refuses({}, {{data_type::bf16, {}}, weights, dst}, {"src has rank 0"}));
+  EXPECT_TRUE(refuses({}, {src, weights, dst, {{data_type::f32, {4}}}}, {"bias has shape [4]", "[4, 8]"}));
+  EXPECT_TRUE(refuses({}, {.src = src, .weights = weights, .dst = dst, .src_zps = {{data_type::s8, {1}}}},
+                      {"src_zps is given"}));
+  EXPECT_TRUE(refuses({}, {.src = src, .weights = packed, .dst = dst, .weight_scales = {{data_type::f32, {2, 8}}}},
                       {"[2, 8]", "[1, 8]"}));
   EXPECT_TRUE(refuses({.block_size = 32},
-                      {.src = src, .weights = packed, .dst = dst, .weight_scales = {{type::f32, {8}}}},
+                      {.src = src, .weights = packed, .dst = dst, .weight_scales = {{data_type::f32, {8}}}},
                       {"needs [2, 8]"}));
   EXPECT_TRUE(refuses({.block_size = 48}, {src, packed, dst}, {"block_size = 48", "multiple of 32"}));
   EXPECT_TRUE(refuses({.block_size = 32}, {src, weights, dst}, {"needs 4-bit weights"}));
   EXPECT_TRUE(refuses({.activation = dnn::activation_function{9}}, {src, weights, dst}, {"activation = 9"}));
   EXPECT_TRUE(refuses({.dst_scale = 0}, {src, weights, dst}, {"dst_scale = 0"}));
   EXPECT_TRUE(refuses({.dst_zp = 1}, {src, weights, dst}, {"dst_zp = 1"}));
-  EXPECT_TRUE(refuses({}, dense(type::f32, {1LL << 31, 1, 1}, {1LL << 31, 1, 1}), {"limit of 2^30"}));
-  EXPECT_TRUE(refuses({}, dense(type::bf16, {1LL << 28, 8}, {8, 1LL << 28}), {"limit of 2^30 tiles"}));
+  EXPECT_TRUE(refuses({}, dense(data_type::f32, {1LL << 31, 1, 1}, {1LL << 31, 1, 1}), {"limit of 2^30"}));
+  EXPECT_TRUE(refuses({}, dense(data_type::bf16, {1LL << 28, 8}, {8, 1LL << 28}), {"limit of 2^30 tiles"}));
 
   const dnn::matmul_plan plan({}, {src, weights, dst});
   const buffer<bf16> x(512), y(32);

@@ -4,7 +4,7 @@
 namespace gantry::test {
 namespace {
 
-constexpr double slack = 2e-6;
+constexpr double rms_slack = 2e-6;
 
 void normalise(std::vector<double>& row, double epsilon) {
   double squares = 0;
@@ -17,7 +17,7 @@ TEST(rms_norm, is_right_on_every_route) {
     const guarded_array gamma(shape.type, random_values(shape.columns, 2, 2));
     const const_tensor_view weights(gamma.data(), {shape.type, {shape.columns}});
     expect_rows(
-        shape, 3, slack,
+        shape, 3, rms_slack,
         [&](const auto& src, const auto& dst) { dnn::rms_norm({}, {.epsilon = 0.25f}, src, weights, dst); },
         [&](std::vector<double>& row) {
           normalise(row, 0.25);
@@ -37,7 +37,7 @@ TEST(rms_norm, adds_a_residual_and_keeps_the_sum_in_its_place) {
     const tensor_view stream(residual.data(), shape.layout());
     std::vector<expectation> sums;
     expect_rows(
-        shape, 3, slack,
+        shape, 3, rms_slack,
         [&](const auto& src, const auto& dst) {
           dnn::residual_rms_norm({}, {}, {src, stream, dst, {{gamma.data(), {shape.type, {shape.columns}}}}, stream});
         },
@@ -55,7 +55,7 @@ TEST(rms_norm, needs_no_gamma) {
   for (const row_case& shape :
        {row_case{data_type::bf16, 3, 4096}, {data_type::f32, 3, 77}, {data_type::f32, 65'537 * 4, 4}}) {
     expect_rows(
-        shape, 0.01, slack, [](const auto& src, const auto& dst) { dnn::rms_norm({}, {}, src, dst); },
+        shape, 0.01, rms_slack, [](const auto& src, const auto& dst) { dnn::rms_norm({}, {}, src, dst); },
         [](std::vector<double>& row) { normalise(row, 1e-5f); });
   }
 }
@@ -78,7 +78,7 @@ TEST(rms_norm, spans_several_axes_with_a_gamma_of_its_own_type_and_strides) {
     std::vector<double> row(24);
     for (int i = 0; i < 24; ++i) row[i] = src[first + i];
     normalise(row, 1e-5f);
-    for (int i = 0; i < 24; ++i) expected.push_back({row[i] * gamma[i / 8 + i % 8 * 3], slack});
+    for (int i = 0; i < 24; ++i) expected.push_back({row[i] * gamma[i / 8 + i % 8 * 3], rms_slack});
   }
   EXPECT_TRUE(dst.matches(expected));
 }

@@ -3,38 +3,39 @@
 namespace gantry::test {
 namespace {
 
-using row = std::vector<double>;
+using row_values = std::vector<double>;
 
 /// Of the sum of diff_dst times `forward(src)`, by central differences.
-row numerical_gradient(const std::function<row(row)>& forward, const row& src, const row& diff_dst) {
-  row gradient(src.size());
+row_values numerical_gradient(const std::function<row_values(row_values)>& forward, const row_values& src,
+                              const row_values& diff_dst) {
+  row_values gradient(src.size());
   for (std::size_t i = 0; i < src.size(); ++i) {
     for (const double step : {1e-5, -1e-5}) {
-      row moved = src;
+      row_values moved = src;
       moved[i] += step;
-      const row dst = forward(moved);
+      const row_values dst = forward(moved);
       for (std::size_t j = 0; j < src.size(); ++j) gradient[i] += diff_dst[j] * dst[j] / (2 * step);
     }
   }
   return gradient;
 }
 
-std::vector<expectation> near(const row& values, double slack = 2e-6) {
+std::vector<expectation> near(const row_values& values, double slack = 2e-6) {
   return expected_over({std::ssize(values)}, [&](const indices& at) { return expectation{values[at[0]], slack}; });
 }
 
 TEST(softmax_backward, is_the_slope_of_softmax_and_of_its_logarithm) {
   for (const bool is_log : {false, true}) {
-    const auto forward = [&](row values) {
+    const auto forward = [&](row_values values) {
       double sum = 0;
       for (const double x : values) sum += std::exp(x);
       for (double& x : values) x = is_log ? x - std::log(sum) : std::exp(x) / sum;
       return values;
     };
     for (const std::int64_t n : {1, 37, 264}) {
-      const row src = random_values(n, 1, 3);
+      const row_values src = random_values(n, 1, 3);
       const auto diff = guarded_tensor::random({data_type::f32, {n, 1}}, -1, 1, 2);
-      const row expected = numerical_gradient(forward, src, diff.read());
+      const row_values expected = numerical_gradient(forward, src, diff.read());
       const guarded_tensor dst = floats({n, 1}, forward(src));
       if (is_log) dnn::log_softmax_backward({}, {0}, dst.view(), diff.view(), diff.view());
       if (!is_log) dnn::softmax_backward({}, {0}, dst.view(), diff.view(), diff.view());
@@ -65,16 +66,18 @@ TEST(layer_norm_backward, is_the_slope_of_layer_norm) {
       const auto src = guarded_tensor::random(arranged({rows, 6, 8}), 1, 5, 1);
       const auto diff = guarded_tensor::random(src.layout(), -1, 1, 2);
       const auto gamma = guarded_tensor::random(arranged({6, 8}), 0.5, 1.5, 3);
-      const row inputs = src.read(), gradients = diff.read(), gains = use_affine ? gamma.read() : row(n, 1);
-      const auto forward = [&](row values) {
+      const row_values inputs = src.read(), gradients = diff.read(),
+                       gains = use_affine ? gamma.read() : row_values(n, 1);
+      const auto forward = [&](row_values values) {
         const moments of(values);
         for (int i = 0; i < n; ++i) values[i] = (values[i] - of.mean) / std::sqrt(of.variance + 0.25) * gains[i];
         return values;
       };
 
-      row means, variances, of_src, of_gamma(n), of_beta(n);
+      row_values means, variances, of_src, of_gamma(n), of_beta(n);
       for (std::int64_t first = 0; first < rows * n; first += n) {
-        const row x(&inputs[first], &inputs[first] + n), dy(&gradients[first], &gradients[first] + n), y = forward(x);
+        const row_values x(&inputs[first], &inputs[first] + n), dy(&gradients[first], &gradients[first] + n),
+            y = forward(x);
         means.push_back(moments(x).mean);
         variances.push_back(moments(x).variance);
         std::ranges::copy(numerical_gradient(forward, x, dy), std::back_inserter(of_src));
@@ -91,8 +94,8 @@ TEST(layer_norm_backward, is_the_slope_of_layer_norm) {
       }
       dnn::layer_norm_backward({}, {1, 0.25f, use_affine}, tensors);
       EXPECT_TRUE(diff.matches(near(of_src)));
-      EXPECT_TRUE(diff_gamma.matches(near(use_affine ? of_gamma : row(n, nan))));
-      EXPECT_TRUE(diff_beta.matches(near(use_affine ? of_beta : row(n, nan))));
+      EXPECT_TRUE(diff_gamma.matches(near(use_affine ? of_gamma : row_values(n, nan))));
+      EXPECT_TRUE(diff_beta.matches(near(use_affine ? of_beta : row_values(n, nan))));
     }
   }
 }

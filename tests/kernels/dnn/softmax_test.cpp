@@ -5,7 +5,7 @@
 namespace gantry::test {
 namespace {
 
-constexpr double slack = 4e-6;  // Mostly the exponential's, at arguments down to -12.
+constexpr double softmax_slack = 4e-6;  // Mostly the exponential's, at arguments down to -12.
 
 void reference(std::vector<double>& row) {
   const double max = std::ranges::max(row);
@@ -27,7 +27,8 @@ bool is_all_nan(const std::vector<double>& row) {
 
 TEST(softmax, is_right_on_every_route) {
   for (const row_case& shape : row_cases()) {
-    expect_rows(shape, 6, slack, [](const auto& src, const auto& dst) { dnn::softmax({}, {}, src, dst); }, reference);
+    expect_rows(
+        shape, 6, softmax_slack, [](const auto& src, const auto& dst) { dnn::softmax({}, {}, src, dst); }, reference);
   }
 }
 
@@ -67,7 +68,8 @@ TEST(softmax, takes_any_axis_strides_and_pair_of_types) {
       const std::int64_t index[] = {i / 20, i / 5 % 4, i % 5};
       double sum = 0;
       for (std::int64_t j = 0; j < shape[axis]; ++j) sum += std::exp(src[i + (j - index[axis]) * from[axis]]);
-      expected[index[0] + 3 * index[1] + 12 * index[2]] = {std::exp(src[i]) / sum, std::exp(src[i]) / sum * slack};
+      expected[index[0] + 3 * index[1] + 12 * index[2]] = {std::exp(src[i]) / sum,
+                                                           std::exp(src[i]) / sum * softmax_slack};
     }
     EXPECT_TRUE(dst.matches(expected)) << "axis " << axis;
   }
@@ -102,7 +104,7 @@ TEST(softmax, refuses_bad_arguments) {
 
 TEST(log_softmax, is_right_on_every_route) {
   for (const row_case& shape : row_cases()) {
-    if (shape.columns < 31) continue;  // Whose outputs may be too near 0 for a relative slack.
+    if (shape.columns < 31) continue;  // Whose outputs may be too near 0 for a relative softmax_slack.
     expect_rows(
         shape, 1, 2e-6, [](const auto& src, const auto& dst) { dnn::log_softmax({}, {}, src, dst); },
         [](std::vector<double>& row) {

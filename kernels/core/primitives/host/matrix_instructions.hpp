@@ -3,6 +3,7 @@
 // and, for f64, with Composable Kernel's tables.
 //
 // Lanes lay their registers out as whole matrices, meet, and each then computes the results that are its own.
+// The instructions are not inlined: an unrolled loop of hundreds of them would take minutes to compile.
 #pragma once
 
 #include <gantry/launch/in_kernel.hpp>
@@ -37,7 +38,7 @@ void add_product(Sum& sum, int row, int column, int k) {
 
 /// m16n8k16 for 16 bits, m16n8k32 for 8, and m16n8k8 for tf32.
 template <data_type Left, data_type Right, class Sum>
-void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<std::uint32_t, 2>& b) {
+[[gnu::noinline]] void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<std::uint32_t, 2>& b) {
   constexpr int per_register = 32 / bits_of(Left);
   const int group = lane() / 4, in_group = lane() % 4;
   for (int i = 0; i < 4; ++i)
@@ -50,7 +51,7 @@ void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<st
 
 /// ldmatrix.x4. Lane 8 m + r points to row r of matrix m. Of each matrix, transposed or not, a lane gets the elements
 /// 2 (lane % 4) and the next in row lane / 4.
-inline std::array<std::uint32_t, 4> load_matrices(const void* own_row, bool transposes) {
+[[gnu::noinline]] inline std::array<std::uint32_t, 4> load_matrices(const void* own_row, bool transposes) {
   static thread_local std::uint16_t rows[32][8];
   std::memcpy(rows[lane()], own_row, sizeof rows[0]);
   __syncwarp();
@@ -66,7 +67,8 @@ inline std::array<std::uint32_t, 4> load_matrices(const void* own_row, bool tran
 
 /// v_mfma_f32_16x16x16 for 16 bits, and v_mfma_i32_16x16x32_i8.
 template <data_type Type, class Sum>
-void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a, const std::array<std::uint32_t, 2>& b) {
+[[gnu::noinline]] void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a,
+                            const std::array<std::uint32_t, 2>& b) {
   constexpr int per_register = 32 / bits_of(Type);
   const int line = lane() % 16, quarter = lane() / 16;
   for (int i = 0; i < 2; ++i) {
@@ -85,7 +87,7 @@ inline void add_f64_product(double& sum, int row, int column, int k) {
 }
 
 /// m16n8k8
-inline void mma_sync_f64(double* d, const std::array<double, 4>& a, const std::array<double, 2>& b) {
+[[gnu::noinline]] inline void mma_sync_f64(double* d, const std::array<double, 4>& a, const std::array<double, 2>& b) {
   const int group = lane() / 4, in_group = lane() % 4;
   for (int i = 0; i < 4; ++i) left_f64[group + i % 2 * 8][in_group + i / 2 * 4] = a[i];
   for (int i = 0; i < 2; ++i) right_f64[group][in_group + i * 4] = b[i];
@@ -95,7 +97,7 @@ inline void mma_sync_f64(double* d, const std::array<double, 4>& a, const std::a
 }
 
 /// v_mfma_f64_16x16x4
-inline void mfma_f64(std::array<double, 4>& d, double a, double b) {
+[[gnu::noinline]] inline void mfma_f64(std::array<double, 4>& d, double a, double b) {
   const int line = lane() % 16, quarter = lane() / 16;
   left_f64[line][quarter] = a;
   right_f64[line][quarter] = b;

@@ -1,0 +1,57 @@
+# A source spends most of its time in the standard headers, and under nvcc it reads them three times. So with
+# GANTRY_UNITY_BUILD, a target's sources of one folder and one extension compile as one unit, and their private names
+# must differ. CMake's own unity builds leave out CUDA, HIP and any source with flags of its own.
+#
+# SKIP_UNITY_BUILD_INCLUSION keeps a source apart: one that is slow by itself, and would hold up a parallel build.
+
+function(_gantry_unify_target target)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(source_dir ${target} SOURCE_DIR)
+  get_target_property(binary_dir ${target} BINARY_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.(cpp|hip)$")
+
+  set(units "")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${source_dir}" NORMALIZE)
+    get_source_file_property(is_apart "${source}" TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
+    if(NOT is_apart)
+      cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE relative)
+      cmake_path(GET source EXTENSION extension)
+      cmake_path(GET relative PARENT_PATH folder)
+      string(MAKE_C_IDENTIFIER "UnifiedSource/${folder}" unit) # By this name Clang's analyser looks into the sources.
+      string(APPEND unit ${extension})
+      list(APPEND units ${unit})
+      list(APPEND in_${unit} "${source}")
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES units)
+
+  foreach(unit IN LISTS units)
+    list(LENGTH in_${unit} count)
+    if(count GREATER 1)
+      set(file "${binary_dir}/${target}.units/${unit}")
+      list(TRANSFORM in_${unit} REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n"
+           OUTPUT_VARIABLE lines)
+      string(JOIN "" text ${lines})
+      file(CONFIGURE OUTPUT "${file}" CONTENT "@text@" @ONLY)
+      set_source_files_properties(${in_${unit}} TARGET_DIRECTORY ${target} PROPERTIES HEADER_FILE_ONLY ON)
+      if(unit MATCHES "\\.hip$")
+        gantry_kernel_sources(${target} "${file}")
+      else()
+        target_sources(${target} PRIVATE "${file}")
+      endif()
+    endif()
+  endforeach()
+endfunction()
+
+# gantry_unify(<directory>) does that for every target in it and below it.
+function(gantry_unify directory)
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    _gantry_unify_target(${target})
+  endforeach()
+  get_directory_property(below DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(each IN LISTS below)
+    gantry_unify("${each}")
+  endforeach()
+endfunction()
