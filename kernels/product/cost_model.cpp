@@ -27,6 +27,7 @@ constexpr loop_cost wgmma_costs[3][4] = {{{440, 930}, {640, 1040}, {850, 1110}, 
                                          {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}},
                                          {{520, 930}, {740, 1040}, {990, 1110}, {1300, 1330}}};
 constexpr double wgmma_start = 3200;
+constexpr double wgmma_gather_per_column = 14;
 constexpr double wgmma_epilogue_per_column[] = {27, 59};  // The fused route, and the general one.
 
 // In the order of mma_tiles, and each for a block that has its multiprocessor to itself.
@@ -66,22 +67,6 @@ double scatter_clocks(const product& shape, std::int64_t rows, std::int64_t colu
          static_cast<double>(std::min(rows, shape.left.lines) * std::min(columns, shape.right.lines));
 }
 
-double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  const hopper::tile_schedule schedule(shape, method.tile_columns, method.pairing,
-                                       std::max(device.multiprocessors / hopper::cluster_blocks, 1));
-  const auto steps = static_cast<double>(divide_up(bytes_of(shape.left.values.type, shape.depth()), 128));
-  const auto tile_clocks = [&](int columns) {
-    if (columns == 0) return 0.0;
-    const loop_cost cost = wgmma_costs[static_cast<int>(method.pairing)][columns / 64 - 1];
-    const hopper::output_route route = hopper::route_of(shape);
-    const double epilogue = route < hopper::output_route::fused
-                                ? 0
-                                : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
-    return steps * cost.step + cost.tile + epilogue + scatter_clocks(shape, hopper::tile_rows, columns);
-  };
-  return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
-}
-
 /// Those that the busiest multiprocessor runs, of a loop that gives each tile a cluster of its own.
 std::int64_t blocks_each(const device_capabilities& device, const product& shape, const product_method& method) {
   // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
@@ -92,7 +77,29 @@ std::int64_t blocks_each(const device_capabilities& device, const product& shape
   return divide_up(tiles * method.splits, multiprocessors);
 }
 
-/// For such a loop, whose clusters share out `steps`.
+double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  const hopper::tile_schedule schedule(shape, method, std::max(device.multiprocessors / hopper::pair_blocks, 1));
+  const auto steps = static_cast<double>(divide_up(hopper::steps_of(shape), method.splits));
+  const auto tile_clocks = [&](int columns) {
+    if (columns == 0) return 0.0;
+    const loop_cost cost =
+        wgmma_costs[static_cast<int>(std::min(method.pairing, tile_pairing::apart))][columns / 64 - 1];
+    const hopper::output_route route = hopper::route_of(shape);
+    const double epilogue = route < hopper::output_route::fused
+                                ? 0
+                                : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
+    return steps * cost.step + cost.tile + epilogue + scatter_clocks(shape, hopper::tile_rows, columns);
+  };
+  if (method.pairing == tile_pairing::along_k) {
+    const double gathering =
+        wgmma_gather_per_column * method.tile_columns + split_doubling * std::log2(method.splits / 2);
+    return wgmma_start +
+           static_cast<double>(blocks_each(device, shape, method)) * (tile_clocks(method.tile_columns) + gathering);
+  }
+  return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
+}
+
+/// For a loop whose clusters each have one tile, and share out `steps`.
 double split_clocks(const device_capabilities& device, const product& shape, const product_method& method,
                     loop_cost cost, std::int64_t steps, std::int64_t resident_blocks) {
   const double block = cost.tile + split_doubling * std::log2(method.splits) +
@@ -134,7 +141,7 @@ double wide_clocks(const device_capabilities& device, const product& shape, cons
 double busiest_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
   if (method.loop == main_loop::wide_mma || method.loop == main_loop::wide_fma)
     return wide_clocks(device, shape, method);
-  if (method.loop == main_loop::wgmma) return wgmma_clocks(device, hopper::in_whole_lines(shape), method);
+  if (method.loop == main_loop::wgmma) return wgmma_clocks(device, shape, method);
   if (method.loop == main_loop::mma || method.loop == main_loop::mma_4_bit) return mma_clocks(device, shape, method);
   const loop_cost cost = method.loop == main_loop::general_fma ? fma_general : fma_packed[method.tile_rows / 128];
   return split_clocks(device, shape, method, cost, divide_up(shape.depth(), fma_depth), 2);

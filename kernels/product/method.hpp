@@ -20,8 +20,13 @@ enum class main_loop {
   wide_fma,  ///< The same loop, on any device.
 };
 
-/// How the tiles of wgmma's two blocks lie. The first two share an operand; the last may be of different batches.
-enum class tile_pairing { stacked, side_by_side, apart };
+/// How the tiles of a cluster of wgmma's blocks lie.
+enum class tile_pairing {
+  stacked,       ///< Two, which share the right operand.
+  side_by_side,  ///< Two, which share the left one.
+  apart,         ///< Two, which may be of different batches.
+  along_k,       ///< One, of which each block sums a part.
+};
 
 /// Elements of k in a step of the FMA loops.
 inline constexpr int fma_depth = 16;

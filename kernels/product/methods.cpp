@@ -125,6 +125,15 @@ class method_list {
         method.pairing = pairing;
         for (const int columns : {256, 192, 128, 64}) add(hopper::tile_rows, columns);
       }
+      if (problem.left.values.type.bits != 16) return;
+      method.pairing = tile_pairing::along_k;
+      const std::int64_t most = std::min<std::int64_t>(hopper::steps_of(problem), most_splits_);
+      for (const int columns : {hopper::most_split_columns, hopper::fewest_tile_columns}) {
+        const std::int64_t tiles = tile_order(problem, hopper::tile_rows, columns).count();
+        for (method.splits = 2; method.splits <= most && tiles * method.splits <= device_.multiprocessors;
+             method.splits *= 2)
+          add(hopper::tile_rows, columns);
+      }
       return;
     }
     if (method.loop == main_loop::mma_4_bit && !fits_factor_prefetch(problem)) return;
@@ -160,7 +169,7 @@ product_method chosen_of(const std::vector<product_method>& methods) {
 
 std::ostream& operator<<(std::ostream& out, const product_method& method) {
   constexpr std::array names{"general_fma", "packed_fma", "mma", "mma_4_bit", "wgmma", "wide_mma", "wide_fma"};
-  constexpr std::array pairings{"", ", side by side", ", apart"};
+  constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(method.loop)) << ' ' << method.tile_rows << 'x' << method.tile_columns;
   if (method.stages > 0) out << ", " << method.stages << " stages";
   if (method.splits > 1) out << ", " << method.splits << " splits";

@@ -5,10 +5,10 @@
 
 namespace gantry::detail::hopper {
 
-template <class Sum>
+template <class Sum, int MostColumns>
 class warp_output : public outgoing_boxes {
  public:
-  using tile_sums = accumulator<Sum, most_tile_columns>;
+  using tile_sums = accumulator<Sum, MostColumns>;
 
   /// It reads its parameters now, while the first loads are under way.
   __device__ warp_output(const wgmma_problem& problem, wgmma_storage& shared, int warp)
@@ -40,7 +40,7 @@ class warp_output : public outgoing_boxes {
   }
 
  private:
-  static constexpr int pieces = most_tile_columns / 32;
+  static constexpr int pieces = MostColumns / 32;
 
   template <class T>
   __device__ __forceinline__ void store_blended(tile_sums& sums, block_tile at, int batch) {
@@ -51,7 +51,7 @@ class warp_output : public outgoing_boxes {
     if (beta_ != 0) blend<T>(sums, at);
 
 #pragma unroll
-    for (int piece = 0; piece < most_tile_columns / 64; ++piece) {
+    for (int piece = 0; piece < MostColumns / 64; ++piece) {
       if (64 * piece >= at.columns) break;
       send_16_bits<T>([&](int i) { return sums.values[32 * piece + i]; }, {at.column + 64 * piece, at.row, batch});
     }

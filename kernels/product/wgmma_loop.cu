@@ -15,12 +15,14 @@ auto kernel_among(data_type left, data_type right) {
   return right == A ? wgmma_product<B, A> : wgmma_product<B, B>;
 }
 
-auto kernel_for(data_type left, data_type right) {
-  if (is_integer(left)) return kernel_among<data_type::s8, data_type::u8>(left, right);
-  if (is_ocp_f8(left)) return kernel_among<data_type::f8_e4m3, data_type::f8_e5m2>(left, right);
-  if (left == data_type::f32) return wgmma_product<data_type::f32, data_type::f32>;
-  return left == data_type::f16 ? wgmma_product<data_type::f16, data_type::f16>
-                                : wgmma_product<data_type::bf16, data_type::bf16>;
+auto kernel_for(data_type left, data_type right, bool splits) {
+  using enum data_type;
+  if (splits)
+    return left == f16 ? wgmma_product<f16, f16, splitting_block> : wgmma_product<bf16, bf16, splitting_block>;
+  if (is_integer(left)) return kernel_among<s8, u8>(left, right);
+  if (is_ocp_f8(left)) return kernel_among<f8_e4m3, f8_e5m2>(left, right);
+  if (left == f32) return wgmma_product<f32, f32>;
+  return left == f16 ? wgmma_product<f16, f16> : wgmma_product<bf16, bf16>;
 }
 
 CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis lines, const batch_axis& batches,
@@ -76,32 +78,33 @@ void map_output(wgmma_problem& problem) {
 }  // namespace
 
 bool has_wgmma_loop(const device_capabilities& device) {
-  return device.architecture == "sm_90" && device.max_cluster_size >= cluster_blocks &&
+  return device.architecture == "sm_90" && device.max_cluster_size >= pair_blocks &&
          planning_scope::allows_matrix_cores();
 }
 
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method) {
-  const auto kernel = kernel_for(shape.left.values.type, shape.right.values.type);
+  const bool splits = method.pairing == tile_pairing::along_k;
+  const auto kernel = kernel_for(shape.left.values.type, shape.right.values.type, splits);
+  const int cluster_blocks = splits ? method.splits : pair_blocks;
   const config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const auto resident =
       static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
-  const tile_schedule schedule(shape, method.tile_columns, method.pairing, resident);
+  const tile_schedule schedule(shape, method, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
 
-  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
-            const product common = in_whole_lines(given);
-            wgmma_problem problem{
-                .schedule = schedule,
-                .k_steps = static_cast<int>(divide_up(bytes_of(common.left.values.type, common.depth()), line_bytes)),
-                .stages = ring_boxes / stage_boxes,
-                .stage_boxes = stage_boxes,
-                .common = common};
-            map_operand(common, common.k > given.k, common.left, problem.left_map, problem.left, problem.left_batches);
-            map_operand(common, common.k > given.k, common.right, problem.right_map, problem.right,
-                        problem.right_batches);
-            map_output(problem);
-            return problem;
-          }};
+  return {
+      options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
+        const product common = in_whole_lines(given);
+        wgmma_problem problem{.schedule = schedule,
+                              .k_steps = static_cast<int>(steps_of(given)),
+                              .stages = (ring_boxes - inbox_boxes(method.splits, method.tile_columns)) / stage_boxes,
+                              .stage_boxes = stage_boxes,
+                              .common = common};
+        map_operand(common, common.k > given.k, common.left, problem.left_map, problem.left, problem.left_batches);
+        map_operand(common, common.k > given.k, common.right, problem.right_map, problem.right, problem.right_batches);
+        map_output(problem);
+        return problem;
+      }};
 }
 
 }  // namespace gantry::detail

@@ -4,10 +4,13 @@
 // multiply, 64 rows each of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring tiles that need the
 // same part of one operand: each fetches half of it and multicasts that to both, which saves up to a third of the reads
 // from L2. Clusters stay resident and walk the output, so one tile's loads overlap the last one's stores.
+//
+// Where there are too few tiles to fill the device, a cluster of up to 8 takes one tile instead, and splits k.
 #pragma once
 
 #include "kernels/core/take_turn.hpp"
 #include "kernels/product/wgmma_epilogue.hpp"
+#include "kernels/product/wgmma_roles.hpp"
 
 namespace gantry::detail::hopper {
 
@@ -31,7 +34,7 @@ class box_fetch {
     // A box past the operand's edge is left as it was, since its sums go nowhere.
     const bool exists = box < consumers + tile.columns / box_lines && line_ < operand.lines;
     bytes_ = exists ? operand.box_bytes : 0;
-    is_ours_ = exists && (!is_shared_ || box % cluster_blocks == static_cast<int>(blockIdx.x));
+    is_ours_ = exists && (!is_shared_ || box % pair_blocks == static_cast<int>(blockIdx.x));
   }
 
   /// That land in this block, whichever block asks for them.
@@ -45,7 +48,7 @@ class box_fetch {
   }
 
  private:
-  static constexpr std::uint16_t whole_cluster = (1 << cluster_blocks) - 1;
+  static constexpr std::uint16_t whole_cluster = (1 << pair_blocks) - 1;
 
   [[nodiscard]] __device__ __forceinline__ box_origin origin(int depth, int outer) const {
     return is_along_k_ ? box_origin{depth, line_, outer} : box_origin{line_, depth, outer};
@@ -71,14 +74,15 @@ class box_fetch {
 };
 
 /// One thread would take longer to ask for a narrow tile's boxes than the consumers take to multiply them.
-template <int StepDepth, bool MayHaveWindows>
+template <class Role, int StepDepth, bool MayHaveWindows>
 __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
   ring_position at{problem.stages};
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     const block_tile tile = schedule.tile_of(turn, blockIdx.x);
     const box_fetch<MayHaveWindows> first(problem, tile, warp), second(problem, tile, warp + producer_warps);
-    const int depth = problem.k_steps * StepDepth, first_k = problem.common.part_of(tile.batch) * depth;
+    const int first_k = (problem.common.part_of(tile.batch) * problem.k_steps + Role::first_step(problem)) * StepDepth;
+    const int depth = Role::steps(problem) * StepDepth;
 #pragma unroll 1
     for (int k = first_k; k < first_k + depth; k += StepDepth, at.advance()) {
       operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
@@ -92,11 +96,11 @@ __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_stor
 }
 
 /// A consumer warp's place in the ring.
-template <data_type Left, data_type Right>
+template <class Role, data_type Left, data_type Right>
 class consumer {
  public:
   using sum = std::conditional_t<is_integer(Left), integer_sum, float>;
-  using tile_sums = accumulator<sum, most_tile_columns>;
+  using tile_sums = accumulator<sum, Role::most_columns>;
 
   __device__ consumer(const wgmma_problem& problem, wgmma_storage& shared, int warp)
       : problem_(problem), shared_(shared), ring_(shared.ring), left_box_(warp / 4), at_{problem.stages} {}
@@ -104,8 +108,10 @@ class consumer {
   /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
   /// so each has a loop of its own.
   __device__ __forceinline__ void multiply(tile_sums& sums, int columns) {
-    if (columns > 192) return multiply<256>(sums);
-    if (columns > 128) return multiply<192>(sums);
+    if constexpr (Role::most_columns > 128) {
+      if (columns > 192) return multiply<256>(sums);
+      if (columns > 128) return multiply<192>(sums);
+    }
     columns > 64 ? multiply<128>(sums) : multiply<64>(sums);
   }
 
@@ -126,10 +132,11 @@ class consumer {
   template <int Columns, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void accumulate(tile_sums& sums) {
     // A path around the loop would make ptxas copy the sums, and then run one instruction at a time (its note C7515).
-    __builtin_assume(problem_.k_steps > 0);
+    const int steps = Role::steps(problem_);
+    __builtin_assume(steps > 0);
     unsigned previous = 0;
 #pragma unroll 1
-    for (int step = 0; step < problem_.k_steps; ++step, at_.advance()) {
+    for (int step = 0; step < steps; ++step, at_.advance()) {
       issue<Columns, IsLeftAlongK, IsRightAlongK>(sums, await_stage(), 0, step > 0);
       wait_for_previous_batch();
       if (step > 0) release(previous);
@@ -149,7 +156,7 @@ class consumer {
 #pragma unroll
     for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
 #pragma unroll 1
-    for (int step = 0; step < problem_.k_steps; ++step, at_.advance()) {
+    for (int step = 0; step < Role::steps(problem_); ++step, at_.advance()) {
       const box_address stage = await_stage();
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
@@ -179,9 +186,7 @@ class consumer {
     return ring_ + at_.stage * problem_.stage_boxes;
   }
 
-  __device__ __forceinline__ void release(unsigned stage) const {
-    if (const unsigned lane = threadIdx.x % 32; lane < cluster_blocks) shared_.drained[stage].arrive_in(lane);
-  }
+  __device__ __forceinline__ void release(unsigned stage) const { Role::release(shared_.drained[stage]); }
 
   const wgmma_problem& problem_;
   wgmma_storage& shared_;
@@ -190,30 +195,30 @@ class consumer {
   ring_position at_;
 };
 
-template <data_type Left, data_type Right>
+template <class Role, data_type Left, data_type Right>
 __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
-  consumer<Left, Right> ring(problem, shared, warp);
-  warp_output<typename decltype(ring)::sum> output(problem, shared, warp);
+  consumer<Role, Left, Right> ring(problem, shared, warp);
+  warp_output<typename decltype(ring)::sum, Role::most_columns> output(problem, shared, warp);
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     block_tile tile = schedule.tile_of(turn, blockIdx.x);
     typename decltype(ring)::tile_sums sums;
     ring.multiply(sums, tile.columns);
     tile.row += warp * warp_rows;
-    output.store(sums, tile);
+    if (Role::gather(problem, shared, sums, warp, tile)) output.store(sums, tile);
   }
   output.drain();
 }
 
 /// f32 stands for tf32.
-template <data_type Left, data_type Right>
+template <data_type Left, data_type Right, class Role = paired_block>
 __global__ void __launch_bounds__(block_threads, 1) wgmma_product(const __grid_constant__ wgmma_problem problem) {
   extern __shared__ wgmma_storage aligned_storage[];
   wgmma_storage& shared = aligned_storage[0];
 
   if (threadIdx.x < most_stages) {
     shared.filled[threadIdx.x].initialise(producer_warps);
-    shared.drained[threadIdx.x].initialise(consumer_warps * cluster_blocks);
+    Role::initialise(shared, threadIdx.x);
     mbarrier::publish();
   }
   if (threadIdx.x == 32) {
@@ -233,15 +238,15 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_product(const __grid_c
     const bool has_windows =
         (bits_of(Left) == 16 || is_integer(Left)) && (problem.left.is_windowed || problem.right.is_windowed);
     if (is_elected()) {
-      has_windows ? produce<step_depth, true>(problem, shared, warp)
-                  : produce<step_depth, false>(problem, shared, warp);
+      has_windows ? produce<Role, step_depth, true>(problem, shared, warp)
+                  : produce<Role, step_depth, false>(problem, shared, warp);
     }
   } else {
     grow_registers<232>();
-    consume<Left, Right>(problem, shared, warp - producer_warps);
+    consume<Role, Left, Right>(problem, shared, warp - producer_warps);
   }
 
-  // No block may return while the other can still arrive at its barriers.
+  // No block may return while another can still arrive at its barriers.
   __syncwarp();
   platform::cluster_arrive_relaxed();
   platform::cluster_wait();

@@ -16,6 +16,12 @@ inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
 /// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
 inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
 
+/// Where a cluster splits k, each consumer warp's rows go to one of its blocks, in boxes past the ring's last stage.
+constexpr int inbox_boxes(int splits, int columns) {
+  return static_cast<int>(
+      divide_up(consumer_warps / splits * (splits - 1) * warp_rows * columns * 4, sizeof(operand_box)));
+}
+
 struct mapped_operand {
   int lines;
   int box_bytes;  ///< Less than a whole box where it has fewer lines than that: TMA is slow to fill in zeros.
@@ -41,8 +47,9 @@ struct wgmma_storage {
   operand_box ring[ring_boxes];
   output_box outgoing[consumer_warps][2];
   line_terms of_rows[consumer_warps][warp_rows];
-  mbarrier filled[most_stages];   ///< The stage's bytes have landed.
-  mbarrier drained[most_stages];  ///< Every consumer warp of the cluster is done with it.
+  mbarrier filled[most_stages];       ///< The stage's bytes have landed.
+  mbarrier drained[most_stages];      ///< Every consumer warp that it was fetched for is done with it.
+  mbarrier gathered[consumer_warps];  ///< The other blocks' sums for that warp have landed.
 };
 
 }  // namespace gantry::detail::hopper

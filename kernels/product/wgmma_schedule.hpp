@@ -9,8 +9,9 @@
 
 namespace gantry::detail::hopper {
 
-inline constexpr int cluster_blocks = 2;
+inline constexpr int pair_blocks = 2;
 inline constexpr int tile_rows = 128, most_tile_columns = 256, fewest_tile_columns = 64;  ///< Of one block.
+inline constexpr int most_split_columns = 128;  ///< The sums of a wider tile would leave too little room for the ring.
 
 /// Of an operand, and of elements along k. TMA's coordinates are 32 bits.
 inline constexpr int most_lines = 1 << 30;
@@ -20,19 +21,22 @@ struct block_tile {
   int row, column, columns;
 };
 
-/// Each turn of a cluster is a pair of tiles, which the schedule counts as one.
+/// Each turn of a cluster is a pair of tiles, which the schedule counts as one. A cluster that splits k has one turn.
 class tile_schedule {
  public:
-  tile_schedule(const product& shape, int columns, tile_pairing pairing, int resident_clusters)
-      : order_(shape, tile_rows * (pairing == tile_pairing::stacked ? cluster_blocks : 1),
-               columns * (pairing == tile_pairing::side_by_side ? cluster_blocks : 1)),
-        columns_(columns),
-        pairing_(pairing),
-        whole_tiles_(pairing == tile_pairing::apart ? (order_.count() + 1) / cluster_blocks : order_.count()) {
+  tile_schedule(const product& shape, const product_method& method, int resident_clusters)
+      : order_(shape, tile_rows * (method.pairing == tile_pairing::stacked ? pair_blocks : 1),
+               method.tile_columns * (method.pairing == tile_pairing::side_by_side ? pair_blocks : 1)),
+        columns_(method.tile_columns),
+        pairing_(method.pairing),
+        whole_tiles_(pairing_ == tile_pairing::apart ? (order_.count() + 1) / pair_blocks : order_.count()),
+        clusters_(whole_tiles_) {
+    if (pairing_ == tile_pairing::along_k) return;
+
     // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
     const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
     while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters &&
-           columns / cuts_ % (2 * fewest_tile_columns) == 0)
+           columns_ / cuts_ % (2 * fewest_tile_columns) == 0)
       cuts_ *= 2;
     if (cuts_ > 1) {
       whole_tiles_ -= left_over;
@@ -57,10 +61,10 @@ class tile_schedule {
     const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1),
               columns = columns_ >> halvings;
     const int pair = turn - piece + (piece >> halvings);
-    const int index = pairing_ == tile_pairing::apart ? pair * cluster_blocks + block_rank : pair;
+    const int index = pairing_ == tile_pairing::apart ? pair * pair_blocks + block_rank : pair;
     const tile_origin origin = order_.origin_of(std::min(index, order_.count() - 1));
     const int down = pairing_ == tile_pairing::stacked ? block_rank : 0;
-    const int across = pairing_ == tile_pairing::side_by_side ? in_tile * cluster_blocks + block_rank : in_tile;
+    const int across = pairing_ == tile_pairing::side_by_side ? in_tile * pair_blocks + block_rank : in_tile;
     // An odd last tile's partner lies below the output.
     return {origin.batch, index < order_.count() ? static_cast<int>(origin.row) + down * tile_rows : most_lines,
             static_cast<int>(origin.column) + across * columns, columns};
@@ -72,7 +76,7 @@ class tile_schedule {
   tile_pairing pairing_;
   int whole_tiles_;
   int cuts_ = 1, pieces_ = 0;  ///< Of each tile after those, and of all of them.
-  int clusters_ = 0;
+  int clusters_;
 };
 
 /// A tensor map has one axis for all the batch axes. It steps by the largest stride that divides each of theirs.
@@ -117,6 +121,11 @@ inline product in_whole_lines(product shape) {
   windows.by_tap_width = divisor(windows.tap_width);
   shape.k = taps * windows.tap_width;
   return shape;
+}
+
+/// Along k, for one output. A step is 128 bytes of each line.
+inline std::int64_t steps_of(const product& shape) {
+  return divide_up(bytes_of(shape.left.values.type, in_whole_lines(shape).depth()), 128);
 }
 
 /// How sums leave the wgmma loop, from the quickest way to the slowest. All but the last go by TMA.

@@ -50,6 +50,14 @@ class mbarrier {
     }
   }
 
+  /// The same in one instruction.
+  __device__ void send_to(unsigned block_rank, float4* slot, float4 value) {
+    asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+                     twin_address(slot, block_rank)),
+                 "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w), "r"(twin_address(this, block_rank))
+                 : "memory");
+  }
+
   /// Waits for the phase of that parity to complete. On a fresh barrier, parity 1 counts as complete.
   __device__ void wait(unsigned parity) {
     asm volatile(
