@@ -3,6 +3,9 @@
 #include "tests/launch/fixture.hpp"
 #include "tests/launch/platform/every_attribute.hpp"
 
+// After ours, whose macros it must bear.
+#include <cooperative_groups.h>
+
 __global__ void built_for_another_gpu();
 
 namespace gantry::test {
@@ -17,6 +20,16 @@ __cluster_dims__(2, 1, 1)
 #endif
     __global__ void in_pairs(int* count) {
   if (threadIdx.x == 0 && this_cluster().block_rank() == 0) atomicAdd(count, 1);
+}
+
+/// Counts the arrivals, and then the times that a barrier let a thread see too few or too many.
+__global__ void meet_both_ways(int* counts, int rounds) {
+  for (int round = 1; round <= rounds; ++round) {
+    atomicAdd(counts, 1);
+    this_grid().sync();
+    if (counts[0] != round * this_grid().thread_count()) atomicAdd(counts + 1, 1);
+    round % 3 == 0 ? cooperative_groups::this_grid().sync() : this_grid().sync();
+  }
 }
 
 cudaLaunchAttributeValue attribute_of_the_node(const raw_graph& graph, cudaLaunchAttributeID id) {
@@ -40,6 +53,17 @@ TEST_F(cuda_platform, respects_a_compiled_in_cluster) {
   EXPECT_EQ(run(plain.with(cluster(2), cluster_scheduling::spread), in_pairs)[0], 4);
   EXPECT_TRUE(is_refused([&] { run(plain.with(cluster(4)), in_pairs); }, {"cluster = 4", "compiled-in cluster of 2"}));
   EXPECT_TRUE(is_refused([&] { run(plain.with(grid(7)), in_pairs); }, {"use 6 or 8"}));
+}
+
+TEST_F(cuda_platform, shares_the_grids_barrier_with_cooperative_groups) {
+  const int rounds = 100;
+  for (const int rows : {1, device.multiprocessors}) {
+    launch(stream, {grid(1, rows, rows > 1 ? 2 : 1), block(16, 4), cooperative()}, meet_both_ways, counts.data(),
+           rounds);
+    const std::vector<int> seen = take_counts();
+    EXPECT_EQ(seen[0], rounds * 64 * (rows > 1 ? 2 * rows : 1));
+    EXPECT_EQ(seen[1], 0);
+  }
 }
 
 TEST_F(cuda_platform, names_the_architectures_of_a_missing_image) {
