@@ -7,7 +7,8 @@ option(GANTRY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_BENCH "Build gantry-bench" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
-option(GANTRY_UNITY_BUILD "Compile a folder's sources as one: faster from scratch, slower after an edit" OFF)
+option(GANTRY_UNITY_BUILD "Compile a folder's sources as one: faster from scratch, slower after an edit"
+       ${PROJECT_IS_TOP_LEVEL})
 set(GANTRY_SANITIZE "" CACHE STRING "Sanitizers for the host platform, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL)

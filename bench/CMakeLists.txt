@@ -38,6 +38,7 @@ elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
   endif()
 endif()
 target_sources(gantry_bench_rows PRIVATE peers/${blas_peer}.cpp peers/${dnn_peer}.cpp)
+set_source_files_properties(peers/${blas_peer}.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Each has its native().
 message(STATUS "Gantry's benchmark peers: ${blas_peer}, ${dnn_peer}")
 
 add_custom_target(gantry_commit

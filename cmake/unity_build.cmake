@@ -2,7 +2,7 @@
 # GANTRY_UNITY_BUILD, a target's sources of one folder and one extension compile as one unit, and their private names
 # must differ. CMake's own unity builds leave out CUDA, HIP and any source with flags of its own.
 #
-# SKIP_UNITY_BUILD_INCLUSION keeps a source apart: one that is slow by itself, and would hold up a parallel build.
+# SKIP_UNITY_BUILD_INCLUSION keeps a source apart, such as one that is slow enough to hold up a parallel build.
 
 function(_gantry_unify_target target)
   get_target_property(sources ${target} SOURCES)
@@ -36,7 +36,9 @@ function(_gantry_unify_target target)
       file(CONFIGURE OUTPUT "${file}" CONTENT "@text@" @ONLY)
       set_source_files_properties(${in_${unit}} TARGET_DIRECTORY ${target} PROPERTIES HEADER_FILE_ONLY ON)
       if(unit MATCHES "\\.hip$")
-        gantry_kernel_sources(${target} "${file}")
+        list(GET in_${unit} 0 first)
+        get_source_file_property(language "${first}" TARGET_DIRECTORY ${target} LANGUAGE)
+        _gantry_add_kernel_sources(${target} ${language} "${file}")
       else()
         target_sources(${target} PRIVATE "${file}")
       endif()
