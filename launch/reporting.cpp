@@ -34,20 +34,23 @@ namespace detail {
 namespace {
 
 /// Calls `visit(name, value)` for each option that changes what a kernel means, other than its grid and block.
+/// `value` is a function, so that a check which passes allocates no text.
 template <class Visit>
 void for_each_demand(const config& options, Visit visit) {
-  if (const auto& size = options.get<cluster>()) visit("cluster", concatenate(*size));
-  if (is_on<cooperative>(options)) visit("cooperative", "on");
-  if (const auto& shared = options.get<dynamic_shared>()) visit("dynamic_shared", std::to_string(shared->bytes));
+  if (const auto& size = options.get<cluster>()) visit("cluster", [&] { return concatenate(*size); });
+  if (is_on<cooperative>(options)) visit("cooperative", [] { return "on"; });
+  if (const auto& shared = options.get<dynamic_shared>())
+    visit("dynamic_shared", [&] { return std::to_string(shared->bytes); });
 }
 
 /// The same for every option that reaches the runtime.
 template <class Visit>
 void for_each_option(const config& options, Visit visit) {
-  if (const auto& size = options.get<grid>()) visit("grid", concatenate(*size));
-  if (const auto& size = options.get<block>()) visit("block", concatenate(*size));
+  if (const auto& size = options.get<grid>()) visit("grid", [&] { return concatenate(*size); });
+  if (const auto& size = options.get<block>()) visit("block", [&] { return concatenate(*size); });
   for_each_demand(options, visit);
-  for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) { visit(Rule::name, Rule::value(hint)); });
+  for_each_hint(options,
+                [&]<class Rule>(Rule, const auto& hint) { visit(Rule::name, [&] { return Rule::value(hint); }); });
 }
 
 /// Most hints are applied as given.
@@ -79,7 +82,7 @@ std::vector<launch_report::entry> report_options(const config& options, const de
     return entries.emplace_back(launch_report::entry{option, value, outcome::applied, reason});
   };
 
-  for_each_demand(options, add);
+  for_each_demand(options, [&](const char* name, auto value) { add(name, value()); });
   if (const auto& size = options.get<cluster>(); size && size->x == 1 && size->y == 1 && size->z == 1)
     entries.front().reason = "a cluster of one is a plain launch";
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
@@ -100,14 +103,13 @@ launch_report make_report(const config& options, const route& taken) {
 
 std::string describe(const config& options) {
   std::string text;
-  for_each_option(options, [&](const char* name, const std::string& value) {
-    text += concatenate(text.empty() ? "" : " ", name, '=', value);
-  });
+  for_each_option(
+      options, [&](const char* name, auto value) { text += concatenate(text.empty() ? "" : " ", name, '=', value()); });
   return text;
 }
 
 void require_only(const subject& owner, const config& options, std::initializer_list<std::string_view> allowed) {
-  for_each_option(options, [&](std::string_view name, const std::string& /*value*/) {
+  for_each_option(options, [&](std::string_view name, auto /*value*/) {
     if (std::ranges::find(allowed, name) != allowed.end()) return;
     owner.refuse(errc::invalid_argument, name, " belongs to a single launch; here, use only ", join(allowed, ", "));
   });
