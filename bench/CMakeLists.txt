@@ -59,4 +59,8 @@ file(RELATIVE_PATH to_libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_
 set_target_properties(gantry-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gantry-bench)
 
+add_executable(gantry-bench-methods methods.cpp)
+target_link_libraries(gantry-bench-methods PRIVATE gantry_bench_rows)
+gantry_warnings(gantry-bench-methods)
+
 add_custom_target(run-bench COMMAND gantry-bench USES_TERMINAL)
