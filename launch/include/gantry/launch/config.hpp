@@ -3,7 +3,6 @@
 #include <gantry/launch/options.hpp>
 
 #include <optional>
-#include <tuple>
 #include <type_traits>
 
 namespace gantry {
@@ -13,17 +12,21 @@ namespace detail {
 template <class T, class... Among>
 inline constexpr int count_of = (0 + ... + int{std::is_same_v<T, Among>});
 
-template <class... Options>
-struct option_list {
-  using storage = std::tuple<std::optional<Options>...>;
+template <class Option>
+struct option_slot {
+  std::optional<Option> held;
+};
 
+/// Bases, since a std::tuple of so many takes far longer to compile.
+template <class... Options>
+struct option_slots : option_slot<Options>... {
   template <class T>
   static constexpr bool contains = count_of<T, Options...> == 1;
 };
 
 using all_options =
-    option_list<grid, block, cluster, cooperative, dynamic_shared, priority, cluster_scheduling, mem_sync_domain,
-                mem_sync_domain_map, access_window, dependent_launch, shared_carveout, sync_policy, strict>;
+    option_slots<grid, block, cluster, cooperative, dynamic_shared, priority, cluster_scheduling, mem_sync_domain,
+                 mem_sync_domain_map, access_window, dependent_launch, shared_carveout, sync_policy, strict>;
 
 template <class T>
 struct without_optional : std::type_identity<T> {};
@@ -54,16 +57,19 @@ class config {
   }
 
   /// The same, with every option of another config.
-  [[nodiscard]] constexpr config with(const config& other) const {
-    return std::apply([this](const auto&... options) { return with(options...); }, other.options_);
-  }
+  [[nodiscard]] constexpr config with(const config& other) const { return with_all_of(other.options_); }
 
   template <class Option>
   [[nodiscard]] constexpr const std::optional<Option>& get() const noexcept {
-    return std::get<std::optional<Option>>(options_);
+    return static_cast<const detail::option_slot<Option>&>(options_).held;
   }
 
  private:
+  template <class... Options>
+  [[nodiscard]] constexpr config with_all_of(const detail::option_slots<Options...>& others) const {
+    return with(static_cast<const detail::option_slot<Options>&>(others).held...);
+  }
+
   template <class... Options>
   constexpr void set(const std::optional<Options>&... given) {
     constexpr bool are_options = (detail::all_options::contains<Options> && ...);
@@ -75,10 +81,10 @@ class config {
 
   template <class Option>
   constexpr void keep(const std::optional<Option>& given) {
-    if (given) std::get<std::optional<Option>>(options_) = given;
+    if (given) static_cast<detail::option_slot<Option>&>(options_).held = given;
   }
 
-  detail::all_options::storage options_;
+  detail::all_options options_;
 };
 
 }  // namespace gantry
