@@ -73,9 +73,9 @@ const device_model* choose_model() {
   std::string name = setting != nullptr ? setting : "";
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   // Never freed, like all of this runtime's state, so that handles of static lifetime may outlive main.
-  if (name.empty() || name == "hopper") return new device_model(hopper());
-  if (name == "cdna3") return new device_model(cdna3());
-  return nullptr;
+  if (!name.empty() && name != "hopper" && name != "cdna3") return nullptr;
+  const device_model chosen = name == "cdna3" ? cdna3() : hopper();
+  return new device_model(chosen);
 }
 
 thread_local int selected_device = 0;

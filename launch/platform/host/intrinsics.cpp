@@ -1,7 +1,11 @@
 // What a kernel calls, in terms of the block that runs it.
 #include <gantry/platform/intrinsics.hpp>
 
+#include <chrono>
+
 #include "platform/host/block_run.hpp"
+
+long long clock64() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
 namespace gantry::detail::host {
 

@@ -4,7 +4,6 @@
 #include <math.h>  // NOLINT(modernize-deprecated-headers): kernels call expf and sqrt unqualified
 
 #include <bit>
-#include <chrono>
 #include <type_traits>
 
 #define GANTRY_DEFINE_VECTORS(name, T)                                          \
@@ -70,6 +69,4 @@ T __ldg(const T* address) {
 }
 
 /// The played device's clock ticks once a nanosecond.
-inline long long clock64() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+long long clock64();
