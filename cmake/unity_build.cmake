@@ -1,6 +1,7 @@
 # A source spends most of its time in the standard headers, and under nvcc it reads them three times. So with
 # GANTRY_UNITY_BUILD, a target's sources of one folder and one extension compile as one unit, and their private names
-# must differ. CMake's own unity builds leave out CUDA, HIP and any source with flags of its own.
+# must differ. One that is alone in its folder joins those of the target's own. CMake's unity builds would leave out
+# CUDA, HIP and any source with flags of its own.
 #
 # SKIP_UNITY_BUILD_INCLUSION keeps a source apart, such as one that is slow enough to hold up a parallel build.
 
@@ -15,9 +16,13 @@ function(_gantry_unify_target target)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${source_dir}" NORMALIZE)
     get_source_file_property(is_apart "${source}" TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
     if(NOT is_apart)
-      cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE relative)
+      cmake_path(GET source PARENT_PATH folder)
       cmake_path(GET source EXTENSION extension)
-      cmake_path(GET relative PARENT_PATH folder)
+      file(GLOB alike "${folder}/*${extension}")
+      if(alike STREQUAL source)
+        set(folder "${source_dir}")
+      endif()
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${source_dir}")
       string(MAKE_C_IDENTIFIER "UnifiedSource/${folder}" unit) # By this name Clang's analyser looks into the sources.
       string(APPEND unit ${extension})
       list(APPEND units ${unit})
