@@ -8,6 +8,7 @@
 #include "kernels/core/codes.hpp"
 #include "kernels/core/plan_cache.hpp"
 #include "kernels/core/primitives/load_if.hpp"
+#include "kernels/core/primitives/shuffle.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
