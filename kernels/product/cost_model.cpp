@@ -27,7 +27,7 @@ constexpr loop_cost wgmma_costs[3][4] = {{{440, 930}, {640, 1040}, {850, 1110}, 
                                          {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}},
                                          {{520, 930}, {740, 1040}, {990, 1110}, {1300, 1330}}};
 constexpr double wgmma_start = 3200;
-constexpr double wgmma_gather_per_column = 14;
+constexpr double wgmma_gather_per_column = 14;            // An estimate, and too low for 8 blocks.
 constexpr double wgmma_epilogue_per_column[] = {27, 59};  // The fused route, and the general one.
 
 // In the order of mma_tiles, and each for a block that has its multiprocessor to itself.

@@ -1,5 +1,5 @@
-// The two ways in which the blocks of a cluster work together in the wgmma loop. Each has kernels of its own: with both
-// in one, ptxas runs the matrix instructions one at a time (its note C7511).
+// The two ways in which the blocks of a cluster work together in the wgmma loop. Each has kernels of its own, since the
+// widest tile leaves no register to spare.
 #pragma once
 
 #include "kernels/product/wgmma_problem.hpp"

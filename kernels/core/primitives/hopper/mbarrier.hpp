@@ -50,7 +50,7 @@ class mbarrier {
     }
   }
 
-  /// The same in one instruction.
+  /// The same in one instruction. They stay floats: a cast of wgmma's sums makes ptxas serialise it (its note C7514).
   __device__ void send_to(unsigned block_rank, float4* slot, float4 value) {
     asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
                      twin_address(slot, block_rank)),
