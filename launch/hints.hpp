@@ -257,14 +257,14 @@ void for_each_hint(const config& options, Visit visit) {
   offer(options.get<sync_policy>());
 }
 
-/// Checks each hint, and calls `take(attribute)` for those that the device takes.
+/// Checks each hint, and calls `take(hint)` for those that the device takes.
 template <class Take>
 void route_hints(const subject& owner, const config& options, Take take) {
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
     Rule::validate(owner, hint);
     const char* reason = why_dropped<Rule>(owner.device(), options);
     if (reason == nullptr) {
-      take(Rule::attribute(hint, owner.device()));
+      take(hint);
     } else if (is_on<strict>(options)) {
       owner.refuse(errc::unsupported, Rule::name, " = ", Rule::value(hint),
                    " would be dropped, which strict() forbids: ", reason);

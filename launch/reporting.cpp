@@ -82,9 +82,10 @@ std::vector<launch_report::entry> report_options(const config& options, const de
     return entries.emplace_back(launch_report::entry{option, value, outcome::applied, reason});
   };
 
-  for_each_demand(options, [&](const char* name, auto value) { add(name, value()); });
-  if (const auto& size = options.get<cluster>(); size && size->x == 1 && size->y == 1 && size->z == 1)
-    entries.front().reason = "a cluster of one is a plain launch";
+  for_each_demand(options, [&](const char* name, auto value) {
+    launch_report::entry& entry = add(name, value());
+    if (entry.option == "cluster" && entry.value == "1") entry.reason = "a cluster of one is a plain launch";
+  });
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
     if (const char* reason = why_dropped<Rule>(device, options)) {
       add(Rule::name, Rule::value(hint), reason).outcome = outcome::dropped;

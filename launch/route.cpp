@@ -1,5 +1,7 @@
 #include <gantry/launch/detail/route.hpp>
 
+#include <new>
+
 #include "launch/geometry.hpp"
 #include "launch/hints.hpp"
 
@@ -13,13 +15,15 @@ route::route(const config& options, kernel_record& target) : kernel(&target) {
   block = size.block;
   dynamic_shared_bytes = size.dynamic_shared_bytes;
 
+  // Each is built in place. A copy would read 16 bytes at a time of what was just written in 4, and stall on each.
+  const auto next = [&] { return &attributes[attribute_count++]; };
   if (volume(cluster_extent) > 1) {  // A cluster of one block is a plain launch.
-    add(platform::cluster_attribute(cluster_extent));
+    new (next()) auto(platform::cluster_attribute(cluster_extent));
     if (!device.capture_keeps_attributes) lost_in_capture = "cluster";
   }
   if (is_on<cooperative>(options)) {  // Off is left out: some AMD runtimes fail a launch that spells it.
     check_cooperative(target, grid, size, cluster_extent);
-    add(platform::cooperative_attribute());
+    new (next()) auto(platform::cooperative_attribute());
     if (!device.capture_keeps_attributes) lost_in_capture = "cooperative";
   }
 
@@ -28,11 +32,11 @@ route::route(const config& options, kernel_record& target) : kernel(&target) {
     target.refuse(errc::invalid_argument, "cluster_scheduling = ", hint_rule<cluster_scheduling>::value(*policy),
                   " has no cluster to place; add gantry::cluster(...), or leave it out");
   }
-  route_hints(target, options, [&](const hipLaunchAttribute& attribute) {
-    if (attribute.id == platform::sync_policy_id) {
-      wait_policy = options.get<sync_policy>();  // Both vendors fail a launch that carries it.
+  route_hints(target, options, [&]<class Hint>(const Hint& hint) {
+    if constexpr (std::is_same_v<Hint, sync_policy>) {
+      wait_policy = hint;  // Both vendors fail a launch that carries it.
     } else {
-      add(attribute);
+      new (next()) auto(hint_rule<Hint>::attribute(hint, device));
     }
   });
 }

@@ -23,7 +23,8 @@ void route_stream_hints(const char* scope, stream_ref stream, const config& hint
   if (stream.is_capturing()) {  // On AMD it would spoil the capture.
     owner.refuse(errc::capture, "a stream's attributes cannot change while it is being captured; open the scope first");
   }
-  route_hints(owner, hints, take);
+  route_hints(owner, hints,
+              [&]<class Hint>(const Hint& hint) { take(hint_rule<Hint>::attribute(hint, owner.device())); });
 }
 
 }  // namespace

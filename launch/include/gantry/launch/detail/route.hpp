@@ -14,8 +14,6 @@ struct route {
   /// Throws where the config is refused. The kernel's device must be current.
   route(const config& options, kernel_record& target);
 
-  void add(const hipLaunchAttribute& attribute) { attributes[attribute_count++] = attribute; }
-
   kernel_record* kernel;
   dim3 grid, block;
   std::size_t dynamic_shared_bytes = 0;
