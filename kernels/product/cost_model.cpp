@@ -156,7 +156,7 @@ double estimated_clocks(const device_capabilities& device, const product& shape,
 double estimated_clocks(const device_capabilities& device, const operand_pass& pass) {
   const bool converts = pass.does == operand_pass::task::repack && pass.result.type != pass.operand().values.type;
   return pass_launch + memory_clocks(device, bytes_of(pass.problem, pass.operand()) + pass.bytes) *
-                           (converts ? convert_over_copy : repack_over_copy);
+                           (converts && !pass.dequantises_by_words() ? convert_over_copy : repack_over_copy);
 }
 
 }  // namespace gantry::detail

@@ -21,19 +21,6 @@ bool fits_tensor_maps(const product& shape) {
          fits(shape.right.values);
 }
 
-/// The 4-bit loop counts chunks, and the offsets of their scales, in an int.
-bool fits_factor_prefetch(const product& shape) {
-  const product_operand& weights = shape.right;
-  const auto fits = [&](const matrix_view& view) {
-    std::int64_t reach = std::abs(view.row_stride) * weights.lines +
-                         std::abs(view.column_stride) * divide_up(shape.k, weights.block_size);
-    for (int axis = 0; axis < shape.batches.rank; ++axis)
-      reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
-    return reach < std::int64_t{1} << 31;
-  };
-  return shape.k / 32 <= most_steps && fits(weights.scales) && fits(weights.zero_points);
-}
-
 class method_list {
  public:
   method_list(const device_capabilities& device, const product& shape, std::int64_t workspace_limit)
@@ -136,7 +123,8 @@ class method_list {
       }
       return;
     }
-    if (method.loop == main_loop::mma_4_bit && !fits_factor_prefetch(problem)) return;
+    const std::int64_t chunks = problem.k / 32;  // The 4-bit loop counts them as it does steps.
+    if (method.loop == main_loop::mma_4_bit && (chunks > most_steps || !has_near_factors(problem))) return;
     for (const mma_tile& tile : mma_tiles) {
       if (tile.has_4_bits != (method.loop == main_loop::mma_4_bit)) continue;
       method.mma_tile = static_cast<int>(&tile - mma_tiles.data());

@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
   for (; step < steps.first && step + ahead < whole_end; ++step) refill();
 
   factor_prefetch<own_tile::across * Core::packs, 16 / Core::packs> prefetch(
-      common, tile.batch, tile.column + own_tile::first_column() + Core::line_of(0));
+      common.right, common.batches, tile.batch, tile.column + own_tile::first_column() + Core::line_of(0));
   const auto fetch_factors = [&](int of_step) {
     const std::uint32_t chunk = chunks_per_step * of_step + 4 * own_tile::first_slab() + Core::chunk();
     prefetch.fetch(min(static_cast<int>(chunk / problem.chunks_per_block), problem.last_block));

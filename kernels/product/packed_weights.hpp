@@ -64,21 +64,35 @@ __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors f
   return values;
 }
 
+/// The same for a type that is chosen at run time, and in the order 0 to 7.
+template <class T>
+__device__ __forceinline__ pack dequantised_in_order(data_type weights, std::uint32_t word, weight_factors factors) {
+  using enum data_type;
+  const pack mixed = weights == s4        ? dequantised<T, s4>(word, factors)
+                     : weights == u4      ? dequantised<T, u4>(word, factors)
+                     : weights == f4_e2m1 ? dequantised<T, f4_e2m1>(word, factors)
+                                          : dequantised<T, f4_e3m0>(word, factors);
+  const std::uint32_t* w = mixed.words;
+  return {{zip_halves(w[0], w[1], false), zip_halves(w[2], w[3], false), zip_halves(w[0], w[1], true),
+           zip_halves(w[2], w[3], true)}};
+}
+
 __device__ __forceinline__ pack in_order_of_weights(const pack& activations) {
   const std::uint32_t* w = activations.words;
   return {{zip_halves(w[0], w[2], false), zip_halves(w[0], w[2], true), zip_halves(w[1], w[3], false),
            zip_halves(w[1], w[3], true)}};
 }
 
-/// The scales and zero points of one chunk of 32 weights in each of `N` lines, 8 or 16 apart. They are fetched a step
-/// before they are needed, and not looked at until then. Their offsets must fit an int.
+/// The scales and zero points of one chunk of 32 weights in each of `N` lines. They can be fetched a step before they
+/// are needed, and are not looked at until then. Their offsets must fit an int.
 template <std::size_t N, int LinesApart>
 class factor_prefetch {
  public:
-  __device__ factor_prefetch(const product& problem, std::uint32_t batch, std::int64_t first_line)
-      : weights_(problem.right) {
+  __device__ factor_prefetch(const product_operand& weights, const batch_shape& batches, std::uint32_t batch,
+                             std::int64_t first_line)
+      : weights_(weights) {
     const auto offsets_in = [&](const matrix_view& view) {
-      const std::int64_t first = view.offset_of(problem.batches, batch);
+      const std::int64_t first = view.offset_of(batches, batch);
       return run_of<int, N>([&](int i) {
         return static_cast<int>(first + min(first_line + i * LinesApart, weights_.lines - 1) * view.row_stride);
       });

@@ -5,6 +5,7 @@
 #include "kernels/core/team.hpp"
 #include "kernels/product/main_loops.hpp"
 #include "kernels/product/operand_reader.hpp"
+#include "kernels/product/packed_weights.hpp"
 
 namespace gantry::detail {
 
@@ -64,6 +65,35 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   }
 }
 
+/// A thread takes the same word of 8 weights from each of a few lines, so that all of them are of one block.
+template <class T>
+__global__ void __launch_bounds__(pass_threads, 4) dequantise_words(const GANTRY_GRID_CONSTANT pass_problem problem) {
+  const operand_pass& pass = problem.pass;
+  const product_operand& weights = pass.problem.right;
+  if (index_along_yz() >= problem.patches) return;
+  const patch_position own = position_in(problem);
+  const std::int64_t line = own.line * packs_per_thread;
+  const std::int64_t depth = (std::int64_t{own.across} * problem.patch_packs + own.pack) * 8;
+  if (line >= weights.lines || depth >= pass.problem.k) return;
+  const auto offset_in = [&](const matrix_view& view) {
+    return view.offset_of(pass.batches, own.batch) + line * view.row_stride + depth;
+  };
+  const std::uint32_t* from = static_cast<const std::uint32_t*>(weights.values.data) + offset_in(weights.values) / 8;
+  T* to = static_cast<T*>(pass.result.data) + offset_in(pass.result);
+  factor_prefetch<packs_per_thread, 1> prefetch(weights, pass.batches, own.batch, line);
+  take_turn();
+
+  const auto words = run_of<std::uint32_t, packs_per_thread>(
+      [&](int i) { return line + i < weights.lines ? from[i * (weights.values.row_stride / 8)] : 0; });
+  prefetch.fetch(static_cast<int>(depth / weights.block_size));
+  const auto factors = prefetch.template factors<T>(weights.values.type);
+#pragma unroll
+  for (int i = 0; i < packs_per_thread; ++i) {
+    const pack values = dequantised_in_order<T>(weights.values.type, words[i], factors[i]);
+    if (line + i < weights.lines) store_pack_for_reuse(to + i * pass.result.row_stride, values);
+  }
+}
+
 /// Here a patch is as long as k.
 __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_GRID_CONSTANT pass_problem problem) {
   const operand_pass& pass = problem.pass;
@@ -85,15 +115,18 @@ __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_G
 }
 
 bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
-  const bool repacks = shape.does == operand_pass::task::repack;
+  const bool repacks = shape.does == operand_pass::task::repack, by_words = shape.dequantises_by_words();
+  const auto kernel = !by_words                             ? (repacks ? repack_operand : sum_operand_lines)
+                      : shape.result.type == data_type::f16 ? dequantise_words<f16>
+                                                            : dequantise_words<bf16>;
+  const int lines_each = by_words ? packs_per_thread : 1;
   const std::int64_t packs =
       divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);
   const int patch_packs = shape.operand().values.column_stride == 1 && packs >= 32 ? 32 : 2;
-  const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread) : 1;
-  const std::int64_t down = divide_up(shape.operand().lines, pass_threads / patch_packs);
+  const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread / lines_each) : 1;
+  const std::int64_t down = divide_up(shape.operand().lines, pass_threads / patch_packs * lines_each);
   const std::int64_t patches = across * down * shape.batches.count();
-  return {clusters_along_yz(patches, 1).with(block(pass_threads)), repacks ? repack_operand : sum_operand_lines,
-          [=](const operand_pass& pass) {
+  return {clusters_along_yz(patches, 1).with(block(pass_threads)), kernel, [=](const operand_pass& pass) {
             return pass_problem{patch_packs, divisor(across), divisor(down), patches, pass};
           }};
 }

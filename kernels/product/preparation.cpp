@@ -1,5 +1,6 @@
 #include "kernels/product/preparation.hpp"
 
+#include <cstdlib>
 #include <utility>
 
 #include "kernels/core/arithmetic.hpp"
@@ -18,6 +19,23 @@ batch_shape distinct_batches(const product& shape, const product_operand& operan
 }
 
 }  // namespace
+
+bool has_near_factors(const product& shape) {
+  const product_operand& weights = shape.right;
+  const auto fits = [&](const matrix_view& view) {
+    std::int64_t reach = std::abs(view.row_stride) * weights.lines +
+                         std::abs(view.column_stride) * divide_up(shape.k, weights.block_size);
+    for (int axis = 0; axis < shape.batches.rank; ++axis)
+      reach += std::abs(view.batch_strides[axis]) * shape.batches.extents[axis];
+    return reach < std::int64_t{1} << 31;
+  };
+  return fits(weights.scales) && fits(weights.zero_points);
+}
+
+bool operand_pass::dequantises_by_words() const {
+  return operand().is_packed() && arrangement_of(operand()) == arrangement::along_k && problem.k % 8 == 0 &&
+         has_near_factors(problem);
+}
 
 prepared_product::prepared_product(const product& given, const product_method& method, std::byte* workspace)
     : problem(given) {

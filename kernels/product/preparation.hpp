@@ -20,7 +20,13 @@ struct operand_pass {
   std::int64_t bytes;  ///< Of the result.
 
   [[nodiscard]] constexpr const product_operand& operand() const { return reads_left ? problem.left : problem.right; }
+
+  /// Any other conversion goes element by element.
+  [[nodiscard]] bool dequantises_by_words() const;
 };
+
+/// Whether the offsets of 4-bit weights' scales and zero points fit an int, as factor_prefetch needs.
+bool has_near_factors(const product& shape);
 
 class prepared_product {
  public:

@@ -75,7 +75,7 @@ std::vector<launch_report> method_launch::launches() const {
 product_plan::product_plan(const checks& require, const product& shape, const std::optional<product_method>& forced)
     : require_(require),
       aligned_(shape, forced ? *forced : chosen_of(checked_methods(require, shape, bytes_of(shape)))),
-      misaligned_(shape, checked_methods(require, misaligned(shape), aligned_.workspace_bytes()).front()) {}
+      misaligned_(misaligned(shape), checked_methods(require, misaligned(shape), aligned_.workspace_bytes()).front()) {}
 
 void product_plan::run(const context& on, const product& problem) const {
   run(on, problem, scratch(require_, on, workspace_bytes()).as<std::byte>());

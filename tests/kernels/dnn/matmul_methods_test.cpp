@@ -99,6 +99,23 @@ TEST(matmul_methods, dequantise_4_bit_weights) {
   }
 }
 
+TEST(matmul_methods, dequantise_whole_words_of_batches_of_weights) {
+  const auto [is_small, m, n, k] = sizes();
+  const std::int64_t rows = is_small ? 3 : m, columns = 37;
+  for (const data_type wide : {data_type::bf16, data_type::f16}) {
+    for (const data_type weights : {data_type::s4, data_type::u4, data_type::f4_e2m1, data_type::f4_e3m0}) {
+      const std::int64_t depth = weights == data_type::s4 ? 296 : 72, blocks = detail::divide_up(depth, 64);
+      dnn::matmul_layouts layouts{{wide, {2, 1, rows, depth}},
+                                  {weights, {2, columns, depth}, {columns * 320, 320, 1}},
+                                  {wide, {2, 2, rows, columns}}};
+      layouts.weight_scales = {wide, {wide == data_type::f16 ? 2 : 1, columns, blocks}};
+      if (weights == data_type::u4) layouts.weight_zps = {data_type::u4, {columns, blocks}};
+      matmul_case({.transpose_b = true, .block_size = 64}, layouts).expect_right_by_every_method();
+      matmul_case({.transpose_b = true, .block_size = 64}, layouts, 2).expect_right();
+    }
+  }
+}
+
 TEST(matmul_methods, fuse_the_whole_epilogue_over_batches) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t columns = is_small ? 24 : 296;
