@@ -4,7 +4,6 @@
 #include <gantry/launch/in_kernel.hpp>
 
 #include "kernels/core/primitives/cluster_gather.hpp"
-
 #include "kernels/core/team_shape.hpp"
 
 namespace gantry::detail {

@@ -1,7 +1,8 @@
-// A team is the threads that share one reduction: a warp, a block, or a cluster of blocks. This is how to launch them.
+// A team is the threads that share one reduction, from part of a warp to a cluster. This is how to launch them.
 //
 // A team lies along x. Its blockDim.x threads, in whole warps, are repeated over gridDim.x blocks, which form a
-// cluster. Teams of one warp are stacked blockDim.y to a block. The grid's y and z count the blocks or clusters.
+// cluster. Teams of one warp, or of a power of two of its lanes, are stacked blockDim.y to a block. The grid's y and z
+// count the blocks or clusters.
 #pragma once
 
 #include <gantry/launch/config.hpp>
@@ -23,7 +24,7 @@ inline config clusters_along_yz(std::int64_t count, int cluster_size) {
 
 /// The launch of `count` teams, and of a few more that must return at once.
 inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {
-  const int stacked = shape.threads == warp_lanes && shape.blocks == 1 ? 4 : 1;
+  const int stacked = shape.threads <= warp_lanes && shape.blocks == 1 ? 4 * warp_lanes / shape.threads : 1;
   return clusters_along_yz(divide_up(count, stacked), shape.blocks).with(block(shape.threads, stacked));
 }
 

@@ -33,12 +33,12 @@ struct layer_norm_rule {
     return {count, origin + shift, before.squares + squares - shift * sum};
   }
 
-  __device__ static summary across_warp(summary own) {
-    const float count = warp_sum(own.count);
-    const float origin = warp_max(own.count > 0 ? own.mean : std::numeric_limits<float>::lowest());
-    const float sum = warp_sum(own.count > 0 ? own.count * (own.mean - origin) : 0);
+  __device__ static summary across_warp(summary own, auto lanes) {
+    const float count = warp_sum(own.count, lanes);
+    const float origin = warp_max(own.count > 0 ? own.mean : std::numeric_limits<float>::lowest(), lanes);
+    const float sum = warp_sum(own.count > 0 ? own.count * (own.mean - origin) : 0, lanes);
     const float mean = count > 0 ? origin + __fdividef(sum, count) : 0;
-    return {count, mean, warp_sum(own.squares + own.count * (own.mean - mean) * (own.mean - mean))};
+    return {count, mean, warp_sum(own.squares + own.count * (own.mean - mean) * (own.mean - mean), lanes)};
   }
 
   [[nodiscard]] __device__ auto finish(summary whole, std::int64_t row, std::int64_t columns) const {

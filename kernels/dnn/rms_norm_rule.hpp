@@ -22,7 +22,7 @@ struct rms_norm_rule {
     return before + squares;
   }
 
-  __device__ static summary across_warp(summary own) { return warp_sum(own); }
+  __device__ static summary across_warp(summary own, auto lanes) { return warp_sum(own, lanes); }
 
   [[nodiscard]] __device__ auto finish(summary squares, std::int64_t /*row*/, std::int64_t columns) const {
     return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };

@@ -4,18 +4,19 @@
 // read once. Clusters are what stretches this to long rows: 16 blocks hold a mebibyte.
 //
 // A Rule supplies the arithmetic:
-//   padding                  what stands beyond the row's end, and changes no summary;
-//   summary, empty()         what is known of part of a row;
-//   fold(summary, tile)      adds a tile to it;
-//   across_warp(summary)     merges those of a warp;
-//   finish(summary, row, n)  the function from an input to its output;
-//   affine_operands          1 where weights may multiply that, and 2 where biases may then be added;
-//   residual, sum            if it has them: what is first added to the input, and where that may be kept.
+//   padding                      what stands beyond the row's end, and changes no summary;
+//   summary, empty()             what is known of part of a row;
+//   fold(summary, tile)          adds a tile to it;
+//   across_warp(summary, lanes)  merges those of the team's lanes in a warp;
+//   finish(summary, row, n)      the function from an input to its output;
+//   affine_operands              1 where weights may multiply that, and 2 where biases may then be added;
+//   residual, sum                if it has them: what is first added to the input, and where that may be kept.
 #pragma once
 
 #include <functional>
 
 #include "kernels/core/access.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/row_problem.hpp"
@@ -37,6 +38,11 @@ class row_ref {
     return access_.load(operand_.data, offset(column));
   }
 
+  __device__ void prefetch(std::int64_t column) const {
+    constexpr int element_bytes = sizeof(pack) / Access::width;
+    if (is_packed && exists()) prefetch_to_l2(static_cast<std::byte*>(operand_.data) + offset(column) * element_bytes);
+  }
+
   __device__ void store(std::int64_t column, const fragment<Access::width>& values) const {
     access_.store(operand_.data, offset(column), values);
   }
@@ -53,10 +59,19 @@ class row_ref {
   std::int64_t start_;
 };
 
-/// A thread's share of a tile: `Steps` loads, a warp's width apart, all in flight at once.
-template <class Access, int Steps>
+/// A thread's share of a tile: `Steps` loads, all in flight at once. Each time, its warp's lanes read side by side.
+template <class Access, int Steps, bool SharesWarp>
 class row_tile {
  public:
+  /// The team's, in one warp.
+  __device__ static auto lanes() {
+    if constexpr (SharesWarp) {
+      return static_cast<int>(blockDim.x);
+    } else {
+      return whole_warp();
+    }
+  }
+
   /// Columns from one tile to the next.
   __device__ static int length() { return static_cast<int>(gridDim.x * blockDim.x) * Steps * Access::width; }
 
@@ -66,6 +81,14 @@ class row_tile {
     remaining_ = static_cast<int>(columns - first_ < length() ? columns - first_ : length());
 #pragma unroll
     for (int i = 0; i < Steps; ++i) held_[i] = is_in_row(i) ? row.load(column(i)) : filled_with(padding);
+  }
+
+  /// The same columns of another row.
+  __device__ void prefetch(const row_ref<Access>& row) const {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      if (is_in_row(i)) row.prefetch(column(i));
+    }
   }
 
   /// The sums are rounded to `type`, as they would be if they were stored and read again.
@@ -164,7 +187,7 @@ class row_tile {
     return Access::narrow(values);
   }
 
-  __device__ static int step() { return warp_size() * Access::width; }
+  __device__ static int step() { return lanes() * Access::width; }
   [[nodiscard]] __device__ std::int64_t column(int i) const { return first_ + i * step(); }
   [[nodiscard]] __device__ bool is_in_row(int i) const { return i * step() < remaining_; }
 
@@ -173,7 +196,8 @@ class row_tile {
   int remaining_;
 };
 
-template <class Rule, class Access, int Steps>
+/// With `SharesWarp`, a team is only part of a warp.
+template <class Rule, class Access, int Steps, bool SharesWarp = false>
 __global__ void __launch_bounds__(max_row_threads, 2)
     rewrite_rows(const GANTRY_GRID_CONSTANT row_problem<Rule> problem) {
   const std::int64_t row = team_index();
@@ -182,7 +206,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   take_turn();
   const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0),
       biases(problem.biases, 0);
-  row_tile<Access, Steps> tile;
+  row_tile<Access, Steps, SharesWarp> tile;
   const auto load_tile = [&](std::int64_t start) GANTRY_INLINE_LAMBDA {
     tile.load(src, start, problem.columns, Rule::padding);
     if constexpr (has_residual<Rule>) tile.add({problem.rule.residual, row}, problem.src.type);
@@ -193,10 +217,17 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   std::int64_t start = 0;
   for (;; start += tile.length()) {
     load_tile(start);
+    const bool is_last = start + tile.length() >= problem.columns;
+    // With few rows, which take few steps, nothing else would hide the weights' way from memory.
+    if (Steps < 8 && is_last && row == 0) {
+      if (Rule::affine_operands > 0) tile.prefetch(weights);
+      if (Rule::affine_operands > 1) tile.prefetch(biases);
+    }
     summary = Rule::fold(summary, tile);
-    if (start + tile.length() >= problem.columns) break;
+    if (is_last) break;
   }
-  summary = across_team(summary, [](auto own) { return Rule::across_warp(own); });
+  const auto across_warp = [lanes = tile.lanes()](auto own) { return Rule::across_warp(own, lanes); };
+  summary = SharesWarp ? across_warp(summary) : across_team(summary, across_warp);
   const auto output_of = problem.rule.finish(summary, row, problem.columns);
 
   // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.

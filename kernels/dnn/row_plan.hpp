@@ -85,8 +85,10 @@ class row_plan final : public plan_state {
   template <class Access>
   [[nodiscard]] launch_type plan_tuned() const {
     const row_schedule schedule = schedule_rows(capabilities(), problem_.rows, problem_.columns / Access::width);
+    const bool shares_a_warp = schedule.team.threads < capabilities().warp_size;
     return plan_teams(problem_.rows, schedule.team,
-                      schedule.steps == 2   ? rewrite_rows<Rule, Access, 2>
+                      shares_a_warp         ? rewrite_rows<Rule, Access, 2, true>
+                      : schedule.steps == 2 ? rewrite_rows<Rule, Access, 2>
                       : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
                                             : rewrite_rows<Rule, Access, 8>);
   }

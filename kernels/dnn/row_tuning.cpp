@@ -1,6 +1,7 @@
 #include "kernels/dnn/row_tuning.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/dnn/row_problem.hpp"
 #include "kernels/product/main_loops.hpp"
@@ -20,6 +21,8 @@ namespace gantry::detail {
 //
 // Up to 1,024 loads a row, 4 steps are level with 8, and waste less on a ragged end.
 //
+// A warp to each row of 128 spends longer on instructions than on memory, so such rows share one.
+//
 // Too few rows to fill the device are bound by latency, and want the opposite: RMS norm at 8x131072 takes 7.4 us on
 // an H100 in the first shape above, and 8.7 us in the fifth.
 row_schedule schedule_rows(const device_capabilities& device, std::int64_t rows, std::int64_t length,
@@ -37,8 +40,10 @@ row_schedule schedule_rows(const device_capabilities& device, std::int64_t rows,
   blocks = planning_scope::choose_blocks(&kernel_shape::cluster_size, blocks, most_splits(device));
 
   // Past what the largest team holds, it takes the row in several tiles and reads all but the last one twice.
-  const std::int64_t threads = round_up(divide_up(length, std::int64_t{blocks} * steps), lanes);
-  return {{static_cast<int>(std::min<std::int64_t>(threads, max_row_threads)), blocks}, steps};
+  const auto busy = std::min<std::int64_t>(divide_up(length, std::int64_t{blocks} * steps), max_row_threads);
+  const bool shares_a_warp = !fixed_steps && blocks == 1 && 2 * busy <= lanes;
+  const std::int64_t threads = shares_a_warp ? std::bit_ceil(static_cast<unsigned>(busy)) : round_up(busy, lanes);
+  return {{static_cast<int>(threads), blocks}, steps};
 }
 
 }  // namespace gantry::detail

@@ -36,9 +36,9 @@ struct softmax_rule {
     return {max, sum};
   }
 
-  __device__ static summary across_warp(summary own) {
-    const float max = warp_max(own.max);
-    return {max, warp_sum(sum_under(max, own))};
+  __device__ static summary across_warp(summary own, auto lanes) {
+    const float max = warp_max(own.max, lanes);
+    return {max, warp_sum(sum_under(max, own), lanes)};
   }
 
   [[nodiscard]] __device__ auto finish(summary row, std::int64_t /*number*/, std::int64_t /*columns*/) const {

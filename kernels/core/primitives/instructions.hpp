@@ -51,6 +51,13 @@ __device__ __forceinline__ pack load_pack(const void* address) {
 #endif
 }
 
+/// Asks for it to be brought into L2, and goes on. Elsewhere than on NVIDIA this does nothing.
+__device__ __forceinline__ void prefetch_to_l2([[maybe_unused]] const void* address) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+#endif
+}
+
 /// Marked as streaming, so that outputs leave the cache before anything that will be read again.
 __device__ __forceinline__ void store_pack(void* address, const pack& value) {
 #if defined(__CUDA_ARCH__)

@@ -11,9 +11,24 @@
 
 namespace gantry::detail {
 
-/// Every lane takes part, and every lane gets the same bits. The order of the merges is fixed.
+/// Within each run of so many lanes, a power of two. All of a run take part, and get the same bits.
 template <class T, class Merge>
-__device__ __forceinline__ T warp_reduce(T value, Merge merge) {
+__device__ __forceinline__ T warp_reduce(T value, Merge merge, int lanes) {
+#pragma unroll
+  for (int distance = 1; distance < warp_size(); distance *= 2) {
+    if (distance < lanes) value = merge(value, exchange(value, distance));
+  }
+  return value;
+}
+
+/// In place of such a count.
+struct whole_warp {
+  __device__ operator int() const { return warp_size(); }
+};
+
+/// The same across all lanes. The order of the merges is fixed.
+template <class T, class Merge>
+__device__ __forceinline__ T warp_reduce(T value, Merge merge, whole_warp /*lanes*/ = {}) {
 #if defined(__CUDACC__)
   typename cub::WarpReduce<T>::TempStorage unused;  // Empty, for a whole warp.
   return broadcast_among_32(cub::WarpReduce<T>(unused).Reduce(value, merge), 0);
@@ -24,19 +39,19 @@ __device__ __forceinline__ T warp_reduce(T value, Merge merge) {
   reducer().reduce(value, result, unused, merge);
   return result;
 #else
-  for (int distance = 1; distance < warp_size(); distance *= 2) value = merge(value, exchange(value, distance));
-  return value;
+  return warp_reduce(value, merge, warp_size());
 #endif
 }
 
-template <class T>
-__device__ __forceinline__ T warp_sum(T value) {
-  return warp_reduce(value, [](T a, T b) { return a + b; });
+template <class T, class Lanes = whole_warp>
+__device__ __forceinline__ T warp_sum(T value, Lanes lanes = {}) {
+  return warp_reduce(value, [](T a, T b) { return a + b; }, lanes);
 }
 
 /// A NaN loses.
-__device__ __forceinline__ float warp_max(float value) {
-  return warp_reduce(value, [](float a, float b) { return fmaxf(a, b); });
+template <class Lanes>
+__device__ __forceinline__ float warp_max(float value, Lanes lanes) {
+  return warp_reduce(value, [](float a, float b) { return fmaxf(a, b); }, lanes);
 }
 
 }  // namespace gantry::detail

@@ -28,6 +28,7 @@ TEST(rms_norm, is_right_on_every_route) {
 
 TEST(rms_norm, adds_a_residual_and_keeps_the_sum_in_its_place) {
   for (const row_case& shape : {row_case{data_type::bf16, 3, 4096},
+                                {data_type::bf16, 21, 128},
                                 {data_type::f16, 5, 77},
                                 {data_type::f32, 2, 8200},
                                 {data_type::f32, 1, 300'004}}) {

@@ -20,12 +20,14 @@ struct row_case {
   [[nodiscard]] tensor_layout layout() const { return {type, {rows, columns}, {stride(), 1}}; }
 };
 
-/// A warp, a block, each size of cluster, and rows that nothing holds: whole and ragged, packed and not.
+/// Part of a warp, a warp, a block, each size of cluster, and rows that nothing holds: whole and ragged, packed and
+/// not.
 inline std::vector<row_case> row_cases() {
   std::vector<row_case> cases;
   for (const data_type type : float_types) {
     const std::int64_t pack = 128 / bits_of(type);
-    for (const std::int64_t packs : {1, 33, 127, 512, 1031, 2049, 4100, 9000})
+    for (const std::int64_t packs : {1, 3, 8, 13, 16, 32}) cases.push_back({type, 37, packs * pack, pack});
+    for (const std::int64_t packs : {33, 127, 512, 1031, 2049, 4100, 9000})
       cases.push_back({type, packs < 200 ? 7 : 2, packs * pack, pack});
     for (const std::int64_t columns : {1, 31, 65, 1025, 5003}) cases.push_back({type, 5, columns, 3});
     cases.push_back({type, 3, 64 * pack, 0, 1});
