@@ -25,6 +25,11 @@ target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRE
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
 
+# These two checks are 30% of a kernel's compile time, and AddressSanitizer reports the accesses that they would.
+if(GANTRY_SANITIZE MATCHES address)
+  target_compile_options(gantry_kernels PRIVATE -fno-sanitize=null,object-size)
+endif()
+
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
   find_package(rocprim REQUIRED)
   target_link_libraries(gantry_kernels PRIVATE $<BUILD_INTERFACE:roc::rocprim>)

@@ -1,7 +1,7 @@
 gantry_find_googletest()
 
 # Assertions expand to a great deal of code, and optimising it takes longer than running it.
-string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+string(REGEX REPLACE "-O[23]" -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_library(gantry_test_main STATIC support/main.cpp)
 target_link_libraries(gantry_test_main PUBLIC GTest::gtest gantry::launch gantry_internals)

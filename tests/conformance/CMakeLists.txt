@@ -20,8 +20,10 @@ if(NOT GANTRY_SANITIZE) # A sanitised library cannot be preloaded into a plain p
   find_program(GANTRY_PYTHON python3)
   if(GANTRY_NETLIB_TESTER AND GANTRY_PYTHON)
     cmake_path(GET GANTRY_NETLIB_TESTER PARENT_PATH testers)
-    gantry_device_test(netlib "${GANTRY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/netlib_check.py"
-                       $<TARGET_FILE:gantry_f77blas> "${testers}")
+    # They take minutes on the host platform, so there they run as one device only.
+    add_test(NAME netlib COMMAND "${GANTRY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/netlib_check.py"
+                                 $<TARGET_FILE:gantry_f77blas> "${testers}")
+    set_tests_properties(netlib PROPERTIES RESOURCE_LOCK gpu COST 100)
   else()
     skip_suite(netlib "it needs python3, and Netlib's testers (Debian's libblas-test)")
   endif()
