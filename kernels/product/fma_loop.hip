@@ -135,7 +135,7 @@ class slab_loader {
   Source source_;
   std::int64_t first_line_;
   bool is_along_k_;
-  typename Source::raw held_[loads];
+  typename Source::raw held_[loads] = {};
 };
 
 /// Where a thread's i-th row or column lies in the tile.
