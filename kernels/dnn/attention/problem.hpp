@@ -70,7 +70,7 @@ auto with_head_type(const attention& shape, Make make) {
     const int width = std::max(shape.width, shape.value_width);
     if (width <= 64) return make.template operator()<T, 64>();
     return width <= 128 ? make.template operator()<T, 128>() : make.template operator()<T, 256>();
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it takes what a std::function owns for a leak
   return shape.query.type == data_type::f16 ? with_width(f16()) : with_width(bf16());
 }
 
