@@ -8,7 +8,7 @@
 #include "kernels/core/codes.hpp"
 #include "kernels/core/plan_cache.hpp"
 #include "kernels/core/primitives/load_if.hpp"
-#include "kernels/core/primitives/shuffle.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
@@ -66,8 +66,7 @@ __global__ void __launch_bounds__(32 * square_groups, sizeof(T) < 16 ? 3 : 2)
         row_sums[r] += a.meaning_of(elements[c][r], is_on_diagonal) * x_of_columns[c];
         if (!is_on_diagonal) column_sum += conjugate_if(problem.product.conjugates, elements[c][r]) * x_of_rows[r];
       }
-#pragma unroll
-      for (int distance = 1; distance < 32; distance *= 2) column_sum += exchange(column_sum, distance);
+      column_sum = warp_sum(column_sum, 32);
       if (lane == 0) of_columns[first + c] = column_sum;
     }
   }

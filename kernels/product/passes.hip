@@ -1,6 +1,6 @@
 // The passes that fill a product's workspace.
 #include "kernels/core/division.hpp"
-#include "kernels/core/primitives/shuffle.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/product/main_loops.hpp"
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(pass_threads) sum_operand_lines(const GANTRY_G
     const pack bytes = reader.gather_codes<std::uint8_t>(own.line, depth);
     for (const std::uint32_t word : bytes.words) sum += sum_of_bytes(word, is_signed);
   }
-  for (int distance = 1; distance < problem.patch_packs; distance *= 2) sum += exchange(sum, distance);
+  sum = warp_sum(sum, problem.patch_packs);
   if (own.pack > 0 || own.line >= pass.operand().lines) return;
   static_cast<std::uint32_t*>(pass.result.data)[pass.result.offset_of(pass.batches, own.batch) + own.line] = sum;
 }

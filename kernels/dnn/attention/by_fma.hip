@@ -2,7 +2,7 @@
 // shared memory in strips of 64 columns. Each 32 lanes have four queries: a lane has one key's scores, and two columns
 // of each strip of the output.
 #include "kernels/core/access.hpp"
-#include "kernels/core/primitives/shuffle.hpp"
+#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/attention/running_softmax.hpp"
@@ -19,9 +19,7 @@ struct key_by_lane {
 
   template <class Merge>
   __device__ __forceinline__ static float across_row(float value, Merge merge) {
-#pragma unroll
-    for (int flip = 1; flip < fma_side; flip *= 2) value = merge(value, exchange(value, flip));
-    return value;
+    return warp_reduce(value, merge, fma_side);
   }
 };
 
