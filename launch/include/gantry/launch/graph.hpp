@@ -1,8 +1,7 @@
 #pragma once
 
+#include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/launch.hpp>
-
-#include <functional>
 
 namespace gantry {
 

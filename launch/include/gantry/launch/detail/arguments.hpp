@@ -1,7 +1,6 @@
 // From a call's arguments to the array of addresses that the runtime takes.
 #pragma once
 
-#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -33,7 +32,7 @@ struct argument_packer {
  private:
   template <class Use>
   static auto with_addresses(Use use, Parameters... values) {
-    void* addresses[] = {static_cast<void*>(std::addressof(values))..., nullptr};
+    void* addresses[] = {static_cast<void*>(__builtin_addressof(values))..., nullptr};
     return use(addresses);
   }
 };
