@@ -12,6 +12,7 @@ add_library(gantry_kernels STATIC
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
+  core/most_splits.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip
   product/fma_loop.hip product/mma_loop.hip product/passes.hip product/wide_loop.hip
   blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip

@@ -2,8 +2,8 @@
 
 #include "kernels/blas/blas_checks.hpp"
 #include "kernels/blas/gemv_kernels.hpp"
+#include "kernels/core/most_splits.hpp"
 #include "kernels/core/plan_cache.hpp"
-#include "kernels/core/primitives/built_for.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -25,7 +25,7 @@ bool can_double(std::int64_t blocks) { return 4 * blocks <= 5 * std::int64_t{cap
 
 /// Blocks in each of `count` clusters, of which no more than `useful` have work.
 int split_for(std::int64_t count, std::int64_t useful) {
-  const auto limit = std::min({useful, std::int64_t{usable_cluster_size(capabilities())}, std::int64_t{8}});
+  const auto limit = std::min<std::int64_t>(useful, most_splits(capabilities()));
   int split = 1;
   while (2 * std::int64_t{split} <= limit && can_double(count * split)) split *= 2;
   return split;

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/core/most_splits.hpp"
+#include "kernels/core/planning_scope.hpp"
 #include "kernels/dnn/row_problem.hpp"
-#include "kernels/product/main_loops.hpp"
 
 namespace gantry::detail {
 

@@ -21,7 +21,4 @@ bool has_mma_loop(const device_capabilities& device, data_type inputs);
 bool has_wgmma_loop(const device_capabilities& device);
 bool has_f64_cores(const device_capabilities& device);
 
-/// The most blocks among which a loop can split k there.
-int most_splits(const device_capabilities& device);
-
 }  // namespace gantry::detail

@@ -38,10 +38,6 @@ bool has_mma_loop(const device_capabilities& device, data_type inputs) {
   return has && planning_scope::allows_matrix_cores();
 }
 
-int most_splits(const device_capabilities& device) {
-  return std::min(usable_cluster_size(device), 8);  // Larger clusters do not fit every kernel.
-}
-
 bound_launch<product> plan_mma_loop(const product& shape, const product_method& method) {
   const mma_tile& tile = mma_tiles.at(method.mma_tile);
   mma_kernel kernel = nullptr;

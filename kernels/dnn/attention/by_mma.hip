@@ -4,12 +4,13 @@
 // warps of a block share out the keys instead, and so do the blocks of a cluster. Their partial results meet in one
 // another's shared memory: no workspace and no second launch.
 #include "kernels/core/access.hpp"
+#include "kernels/core/most_splits.hpp"
+#include "kernels/core/planning_scope.hpp"
 #include "kernels/core/primitives/async_copy.hpp"
 #include "kernels/core/primitives/chained_products.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/attention/running_softmax.hpp"
-#include "kernels/product/main_loops.hpp"
 #include "kernels/product/step_range.hpp"
 
 namespace gantry::detail {
