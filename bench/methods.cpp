@@ -2,10 +2,9 @@
 #include <iomanip>
 #include <iostream>
 
-#include "bench/cases.hpp"
 #include "bench/random_array.hpp"
-#include "kernels/dnn/matmul_product.hpp"
-#include "kernels/product/product_plan.hpp"
+#include "bench/rows/products.hpp"
+#include "kernels/blas/blas_product.hpp"
 
 namespace {
 
@@ -14,31 +13,41 @@ using namespace gantry;
 constexpr int rounds = 11;
 constexpr double most_over_the_cheapest = 1.6;
 
-/// To MatMul, column-major matrices are their own transposes.
-detail::product product_of(const bench::bench_case& gemm) {
-  const std::int64_t m = gemm.shape[0], n = gemm.shape[1], k = gemm.shape[2];
-  const bool transposes_a = gemm.variant[0] == 't', transposes_b = gemm.variant[1] == 't';
-  return detail::checked_product({.transpose_a = transposes_b, .transpose_b = transposes_a},
-                                 {{gemm.type, transposes_b ? dimensions{k, n} : dimensions{n, k}},
-                                  {gemm.type, transposes_a ? dimensions{m, k} : dimensions{k, m}},
-                                  {gemm.type, {n, m}}});
+detail::product product_of(const bench::gemm_shape& gemm, void* a, void* b, void* c) {
+  const auto view = [](void* data, data_type type, std::int64_t ld, blas::op op, std::int64_t stride) {
+    detail::matrix_view made = detail::view_of(type, ld, op != blas::op::none, {stride});
+    made.data = data;
+    return made;
+  };
+  const detail::blas_product given{.m = gemm.m,
+                                   .n = gemm.n,
+                                   .k = gemm.k,
+                                   .a = {view(a, gemm.type, gemm.lda, gemm.transpose_a, gemm.batches.stride_a)},
+                                   .b = {view(b, gemm.type, gemm.ldb, gemm.transpose_b, gemm.batches.stride_b)},
+                                   .c = view(c, gemm.output_type, gemm.ldc, blas::op::none, gemm.batches.stride_c),
+                                   .batch_count = gemm.batches.count};
+  detail::product problem = given.oriented();
+  problem.accumulates_fast = gemm.accumulates_fast;
+  problem.blends_integers = false;  // The rows of 8-bit types are MatMul's.
+  return problem;
 }
 
-void time_methods(const bench::bench_case& gemm, bench::stopwatch& clock) {
-  const detail::product shape = product_of(gemm);
-  const bench::random_array left(clock.stream(), gemm.type, shape.left.lines * shape.k, 1),
-      right(clock.stream(), gemm.type, shape.right.lines * shape.k, 2),
-      output(clock.stream(), gemm.type, shape.left.lines * shape.right.lines, 3);
-  const detail::product problem = detail::with_pointers(shape, {left.data(), right.data(), output.data()});
+void time_methods(const bench::bench_case& row, bench::stopwatch& clock) {
+  const bench::gemm_shape gemm = bench::gemm_shape_of(row);
+  const blas::batches& batches = gemm.batches;
+  const bench::random_array a(clock.stream(), gemm.type, batches.count * batches.stride_a, 1),
+      b(clock.stream(), gemm.type, batches.count * batches.stride_b, 2),
+      c(clock.stream(), gemm.output_type, batches.count * batches.stride_c, 3);
+  const detail::product problem = product_of(gemm, a.data(), b.data(), c.data());
 
-  const auto methods = detail::methods_for(capabilities(), shape, detail::bytes_of(shape));
+  const auto methods = detail::methods_for(capabilities(), problem, detail::bytes_of(problem));
   for (const detail::product_method& method : methods) {
     if (method.clocks > most_over_the_cheapest * methods[0].clocks) break;
-    const detail::product_plan plan(detail::matmul_checks, shape, method);
+    const detail::product_plan plan({"gemm"}, problem, method);
     const buffer<std::byte> workspace(plan.workspace_bytes());
     std::vector<double> times(rounds);
     for (double& time : times) time = clock.cold_seconds([&] { plan.run({clock.stream(), workspace}, problem); });
-    std::cout << gemm.name << '\t' << method << '\t' << std::llround(method.clocks) << '\t' << std::fixed
+    std::cout << row.name << '\t' << method << '\t' << std::llround(method.clocks) << '\t' << std::fixed
               << std::setprecision(2) << 1e6 * bench::median(times) << '\n';
   }
 }
@@ -48,14 +57,14 @@ void time_methods(const bench::bench_case& gemm, bench::stopwatch& clock) {
 int main(int argc, char** argv) try {
   std::vector<bench::bench_case> cases;
   for (const std::string name : std::span(argv + 1, argc - 1)) {
-    if (!name.starts_with("gemm/")) throw std::invalid_argument("'" + name + "' is not a row of gemm/");
+    if (!name.starts_with("gemm")) throw std::invalid_argument("'" + name + "' is not a row of gemm or gemm_batched");
     cases.push_back(bench::parse_case(name));
   }
   if (cases.empty()) throw std::invalid_argument("name one row or more, such as gemm/bf16/512x512x8192");
 
   bench::stopwatch clock;
   std::cout << "row\tmethod\testimated clocks\tmicroseconds\n";
-  for (const bench::bench_case& gemm : cases) time_methods(gemm, clock);
+  for (const bench::bench_case& row : cases) time_methods(row, clock);
   return 0;
 } catch (const std::exception& failure) {
   std::cerr << "gantry-bench-methods: " << failure.what() << '\n';

@@ -1,9 +1,10 @@
+#include "bench/rows/products.hpp"
+
 #include <gantry/blas.hpp>
 #include <gantry/dnn.hpp>
 
 #include <numeric>
 
-#include "bench/cases.hpp"
 #include "bench/kernel_row.hpp"
 #include "kernels/core/arithmetic.hpp"
 
@@ -33,8 +34,7 @@ row make_product_row(const operation& task, const bench_case& spec, stopwatch& c
 
 }  // namespace
 
-row make_gemm_row(const bench_case& spec, stopwatch& clock) {
-  const stream_ref stream = clock.stream();
+gemm_shape gemm_shape_of(const bench_case& spec) {
   const std::int64_t count = spec.shape.size() > 3 ? spec.shape[0] : 1;
   const std::int64_t m = spec.shape.end()[-3], n = spec.shape.end()[-2], k = spec.shape.end()[-1];
   const bool is_fast = spec.variant == "fast";
@@ -45,6 +45,14 @@ row make_gemm_row(const bench_case& spec, stopwatch& clock) {
   shape.batches = {count, m * k, k * n, m * n};
   if (bits_of(spec.type) == 8) shape.output_type = spec.type == data_type::s8 ? data_type::s32 : data_type::bf16;
   shape.accumulates_fast = is_fast && bits_of(spec.type) == 8 && spec.type != data_type::s8;
+  return shape;
+}
+
+row make_gemm_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const gemm_shape shape = gemm_shape_of(spec);
+  const std::int64_t count = shape.batches.count, m = shape.m, n = shape.n, k = shape.k;
+  const bool transposes_a = shape.transpose_a != blas::op::none, transposes_b = shape.transpose_b != blas::op::none;
   const random_array a(stream, spec.type, count * m * k, 1), b(stream, spec.type, count * k * n, 2),
       c(stream, shape.output_type, count * m * n, 3);
 
