@@ -75,6 +75,7 @@ TEST(onednn, convolution) {
     } else if (transposed && std::ranges::max(given.dilations) == 1) {  // and this one loses its dilations.
       EXPECT_TRUE(matches_onednn(dnnl_graph_op_conv_transpose_backward_data, shared, {diff_dst, weights}, {diff_src}));
     }
+    // Other seeds can fail here: oneDNN is wrong for some 1x1 kernels with strides such as {1, 2}.
     EXPECT_TRUE(matches_onednn(
         transposed ? dnnl_graph_op_conv_transpose_backward_weights : dnnl_graph_op_convolution_backward_weights,
         with(shared, {{ATTRIBUTE(weights_shape), dimensions(of_weights)}}), {src, diff_dst}, {diff_weights}));
