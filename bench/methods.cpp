@@ -13,19 +13,11 @@ using namespace gantry;
 constexpr int rounds = 11;
 constexpr double most_over_the_cheapest = 1.6;
 
-detail::product product_of(const bench::gemm_shape& gemm, void* a, void* b, void* c) {
-  const auto view = [](void* data, data_type type, std::int64_t ld, blas::op op, std::int64_t stride) {
-    detail::matrix_view made = detail::view_of(type, ld, op != blas::op::none, {stride});
-    made.data = data;
-    return made;
-  };
-  const detail::blas_product given{.m = gemm.m,
-                                   .n = gemm.n,
-                                   .k = gemm.k,
-                                   .a = {view(a, gemm.type, gemm.lda, gemm.transpose_a, gemm.batches.stride_a)},
-                                   .b = {view(b, gemm.type, gemm.ldb, gemm.transpose_b, gemm.batches.stride_b)},
-                                   .c = view(c, gemm.output_type, gemm.ldc, blas::op::none, gemm.batches.stride_c),
-                                   .batch_count = gemm.batches.count};
+detail::product bound_product(const bench::gemm_shape& gemm, void* a, void* b, void* c) {
+  detail::blas_product given = detail::product_of(gemm, gemm.output_type);
+  given.a.values.data = a;
+  given.b.values.data = b;
+  given.c.data = c;
   detail::product problem = given.oriented();
   problem.accumulates_fast = gemm.accumulates_fast;
   problem.blends_integers = false;  // The rows of 8-bit types are MatMul's.
@@ -38,7 +30,7 @@ void time_methods(const bench::bench_case& row, bench::stopwatch& clock) {
   const bench::random_array a(clock.stream(), gemm.type, batches.count * batches.stride_a, 1),
       b(clock.stream(), gemm.type, batches.count * batches.stride_b, 2),
       c(clock.stream(), gemm.output_type, batches.count * batches.stride_c, 3);
-  const detail::product problem = product_of(gemm, a.data(), b.data(), c.data());
+  const detail::product problem = bound_product(gemm, a.data(), b.data(), c.data());
 
   const auto methods = detail::methods_for(capabilities(), problem, detail::bytes_of(problem));
   for (const detail::product_method& method : methods) {

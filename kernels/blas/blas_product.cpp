@@ -39,6 +39,21 @@ product blas_product::oriented() const {
           .is_hermitian = is_hermitian};
 }
 
+blas_product product_of(const blas::gemm_attributes& given, data_type c_type) {
+  const blas::batches& batches = given.batches;
+  const pointer_list list = planned_list(batches);
+  const auto factor_of = [&](blas::op op, std::int64_t ld, std::int64_t stride) {
+    return factor{view_of(given.type, ld, op != blas::op::none, {stride, list}), op == blas::op::conjugate_transpose};
+  };
+  return {.m = given.m,
+          .n = given.n,
+          .k = given.k,
+          .a = factor_of(given.transpose_a, given.lda, batches.stride_a),
+          .b = factor_of(given.transpose_b, given.ldb, batches.stride_b),
+          .c = view_of(c_type, given.ldc, false, {batches.stride_c, list}),
+          .batch_count = batches.count};
+}
+
 blas_product_plan::blas_product_plan(const checks& require, const blas_product& shape)
     : whole_(require, shape.oriented()), beta_alone_(require, without_terms(shape).oriented()) {}
 

@@ -1,6 +1,8 @@
 // C = alpha A B + beta C in BLAS's terms, on which all of level 3 stands.
 #pragma once
 
+#include <gantry/blas/gemm.hpp>
+
 #include "kernels/blas/blas_checks.hpp"
 #include "kernels/product/product_plan.hpp"
 
@@ -34,6 +36,9 @@ struct blas_product {
   /// As the main loops take it.
   [[nodiscard]] product oriented() const;
 };
+
+/// What a GEMM multiplies, as yet without its pointers and scalars.
+blas_product product_of(const blas::gemm_attributes& given, data_type c_type);
 
 /// With it, the plan for an alpha that turns out to be 0, which needs neither A nor B.
 class blas_product_plan {

@@ -34,14 +34,7 @@ class gemm_state final : public plan_state {
     gemm_checks.leading_dimension("ldc", ldc, m, n);
     if (!gemm_checks.has_batches(batches, {"stride_a", "stride_b", "stride_c"}, m > 0 && n > 0)) return;
 
-    const pointer_list list = planned_list(batches);
-    shape_ = {.m = m,
-              .n = n,
-              .k = k,
-              .a = {view_of(type, lda, transposes_a, {batches.stride_a, list}), op_a == blas::op::conjugate_transpose},
-              .b = {view_of(type, ldb, transposes_b, {batches.stride_b, list}), op_b == blas::op::conjugate_transpose},
-              .c = view_of(c_type, ldc, false, {batches.stride_c, list}),
-              .batch_count = batches.count};
+    shape_ = product_of(given, c_type);
     plan_.emplace(gemm_checks, shape_);
   }
 
