@@ -7,6 +7,8 @@ add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
 target_compile_features(gantry_launch PUBLIC cxx_std_20)
 gantry_warnings(gantry_launch)
+# Or, in position-independent code, GCC inlines none of the checks into a launch.
+target_compile_options(gantry_launch PRIVATE -fno-semantic-interposition)
 
 foreach(directory include platform/include platform/${GANTRY_ACTIVE_PLATFORM}/include)
   target_include_directories(gantry_launch PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${directory}>)

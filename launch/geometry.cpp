@@ -137,7 +137,7 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
                     blocks * threads, " threads, which exceeds the device's limit of ",
                     device.max_threads_per_dimension, "; let each thread loop over more of the work");
     }
-    if (step > 1 && blocks % step != 0) {
+    if (step > 1 && static_cast<unsigned>(blocks) % static_cast<unsigned>(step) != 0) {  // Quicker in 32 bits.
       const std::int64_t below = blocks / step * step;
       kernel.refuse(errc::invalid_argument, "grid.", name, " = ", blocks, " is not a multiple of cluster.", name, " = ",
                     step, "; use ", below > 0 ? concatenate(below, " or ") : "", below + step);
