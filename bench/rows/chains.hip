@@ -10,15 +10,17 @@ namespace {
 constexpr int chain_threads = 256;
 
 /// A three-point stencil on a ring, back and forth between the two halves of `cells`.
-__global__ void relax(unsigned* cells, int first_step, int steps) {
+__global__ void relax(unsigned* cells, unsigned first_step, int steps) {
   allow_next_launch();
   const unsigned n = gridDim.x * chain_threads, i = blockIdx.x * chain_threads + threadIdx.x;
   const unsigned left = i > 0 ? i - 1 : n - 1, right = i + 1 < n ? i + 1 : 0;
+  unsigned *from = cells + first_step % 2 * n, *to = cells + (first_step + 1) % 2 * n;
   wait_for_previous_launch();
-  for (int step = first_step; step < first_step + steps; ++step) {
-    if (step > first_step) this_grid().sync();
-    const unsigned* from = cells + step % 2 * n;
-    cells[(step + 1) % 2 * n + i] = from[left] + 3 * from[i] + from[right];
+#pragma unroll 1
+  for (;; std::swap(from, to)) {
+    to[i] = from[left] + 3 * from[i] + from[right];
+    if (--steps == 0) return;
+    this_grid().sync();
   }
 }
 
