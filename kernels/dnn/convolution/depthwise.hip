@@ -16,6 +16,7 @@ constexpr int depthwise_rows = 4;
 
 struct depthwise_problem {
   image_walk walk;
+  std::int64_t lead, input_end;  ///< In elements. The lead is what a block on each multiprocessor reads.
   convolution common;
 };
 
@@ -37,6 +38,16 @@ __global__ void __launch_bounds__(256, 2) convolve_depthwise(const GANTRY_GRID_C
     return static_cast<unsigned>(coordinate) < static_cast<unsigned>(input.extents[axis]);
   };
   take_turn();
+
+  // Two blocks have too few loads under way to keep memory busy, so each asks L2 for the inputs of a later one.
+  const std::int64_t later =
+      own.batch * input.batch_stride + own.channel + in_place(&given).lead +
+      input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
+#pragma unroll
+  for (int row = 0; row < depthwise_rows; ++row) {
+    if (const std::int64_t offset = later + row * input_step; offset >= 0 && offset < in_place(&given).input_end)
+      prefetch_to_l2(static_cast<const T*>(input.data) + offset);
+  }
 
   fragment<width> sums[depthwise_rows] = {};
   const auto add_taps = [&](const point& tap) GANTRY_INLINE_LAMBDA {
@@ -108,11 +119,15 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], depthwise_rows));
   const element_type type = walked.type;
   const image_walk walk(require, walked, type.per_pack());
+  const std::int64_t lead = std::int64_t{256} * depthwise_rows * type.per_pack() * capabilities().multiprocessors;
+  const image& input = turned.input;
+  const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
+                                 input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
   return {walk.options(),
           type == data_type::f32   ? depthwise_kernel<float>(turned.over)
           : type == data_type::f16 ? depthwise_kernel<f16>(turned.over)
                                    : depthwise_kernel<bf16>(turned.over),
-          [=](const convolution& bound) { return depthwise_problem{walk, upright(bound)}; }};
+          [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
 }
 
 }  // namespace gantry::detail
