@@ -39,6 +39,12 @@ __device__ __forceinline__ float number_at(const row_operand& numbers, std::int6
   return scalar_access{numbers.type}.load_element(numbers.data, numbers.columns.offset(index));
 }
 
+__device__ __forceinline__ void prefetch_number(const row_operand& numbers, std::int64_t index) {
+  if (numbers.data != nullptr)
+    prefetch_to_l2(static_cast<const std::byte*>(numbers.data) +
+                   numbers.columns.offset(index) * (bits_of(numbers.type) / 8));
+}
+
 __device__ __forceinline__ void store_number(const row_operand& numbers, std::int64_t index, float value) {
   if (numbers.data != nullptr)
     scalar_access{numbers.type}.store_element(numbers.data, numbers.columns.offset(index), value);
@@ -76,6 +82,11 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
     }
   });
 
+  // The rewrite would wait for memory on these.
+  if (own.slice == 0 && own.count > 0) {
+    for (const row_operand* numbers : {&problem.gamma, &problem.beta}) prefetch_number(*numbers, own.channel);
+  }
+
   auto& held = block_scratch<width>().of_threads;
   const auto count = static_cast<float>(own.count), share = count > 0 ? 1 / count : 0;
 #pragma unroll
@@ -111,9 +122,13 @@ __device__ __forceinline__ void summarise_group(const channel_norm_problem& prob
   const std::int64_t parts = problem.group_size * problem.slices;
   const moments whole =
       merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[group * parts + part]; });
-  if (threadIdx.x % warp_size() != 0) return;
+  if (threadIdx.x % warp_size() == 0) problem.of_groups[group] = whole;
+}
 
-  problem.of_groups[group] = whole;
+/// Nothing waits for these, so they come last.
+template <bool IsBackward>
+__device__ __forceinline__ void report_group(const channel_norm_problem& problem, std::int64_t group) {
+  const moments whole = problem.of_groups[group];
   if (IsBackward) {
     store_number(problem.diff_beta, group, whole.mean * whole.count);
     store_number(problem.diff_gamma, group, whole.sum * rsqrtf(number_at(problem.variance, group) + problem.epsilon));
@@ -194,6 +209,10 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
                                         is_in_ring ? slice_pass::second_from_ring : slice_pass::second);
       __syncthreads();
     }
+    if (problem.kind == channel_norm_kind::inference) return;
+    const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
+    for (std::int64_t group = this_grid().thread_rank(); group < groups; group += threads)
+      report_group<IsBackward>(problem, group);
   }
 }
 

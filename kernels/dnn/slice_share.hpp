@@ -11,8 +11,9 @@
 
 namespace gantry::detail {
 
-constexpr int channel_norm_threads = 256, max_threads_beside = 64;
-constexpr int stage_loads = 4;  ///< Of one thread.
+constexpr int channel_norm_threads = 256;
+constexpr int max_threads_beside = 16;  ///< More would make more slices to merge. Fewer read too little at a time.
+constexpr int stage_loads = 4;          ///< Of one thread.
 
 enum class slice_pass { first, second, second_from_ring };
 
