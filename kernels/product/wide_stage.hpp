@@ -16,15 +16,19 @@ namespace gantry::detail {
 struct wide_source {
   bool is_along_k;
   int whole_steps;  ///< Those that can be copied 16 bytes at a time.
-  std::int64_t pass_bytes, step_bytes;
+  std::uint32_t pass_bytes;
+  std::int64_t step_bytes;
 
   wide_source(const product& problem, const product_operand& operand, int lines, int threads)
       : is_along_k(follows_k(operand)) {
     const matrix_view& values = operand.values;
     const int per_pack = values.type.per_pack(), depth = wide_tile::step_bytes / 16 * per_pack;
-    whole_steps = arrangement_of(operand) == arrangement::scattered ? 0 : static_cast<int>(problem.k / depth);
     const int runs_per_pass = threads * per_pack / (is_along_k ? depth : lines);
-    pass_bytes = bytes_of(values.type, runs_per_pass * (is_along_k ? values.row_stride : values.column_stride));
+    const std::int64_t pass =
+        bytes_of(values.type, runs_per_pass * (is_along_k ? values.row_stride : values.column_stride));
+    pass_bytes = static_cast<std::uint32_t>(pass);
+    const bool is_whole = arrangement_of(operand) != arrangement::scattered && pass == pass_bytes;
+    whole_steps = is_whole ? static_cast<int>(problem.k / depth) : 0;
     step_bytes = bytes_of(values.type, depth * values.column_stride);
   }
 };
@@ -49,11 +53,23 @@ class wide_stage {
         copy_place_(place_of(own_pack())),
         lane_place_(moved(place_of(Core::template first_held<IsLeft>()), {warp_line, 0})) {}
 
-  /// Each step in turn. Past the operand's edges it gets zeros.
-  __device__ __forceinline__ void copy_next(std::byte* stage, int step) {
-    step < whole_steps_ ? copy_packs(stage) : copy_elements(stage, step);
-    from_ += source_.step_bytes;
+  [[nodiscard]] __device__ int whole_steps() const { return whole_steps_; }
+
+  /// A whole step.
+  __device__ __forceinline__ void copy(std::byte* stage, bool is_wanted = true) const {
+#pragma unroll
+    for (int pass = 0, first = 0; first < Lines * depth; ++pass, first += threads * per_pack) {
+      start_copy_if(is_wanted, reinterpret_cast<pack*>(stage + moved(copy_place_, position_of(first))),
+                    from_ + std::uint64_t{source_.pass_bytes} * pass);
+    }
   }
+
+  /// Any step. Past the operand's edges it gets zeros.
+  __device__ __forceinline__ void fill(std::byte* stage, int step) const {
+    step < whole_steps_ ? copy(stage) : copy_elements(stage, step);
+  }
+
+  __device__ void advance() { from_ += source_.step_bytes; }
 
   /// A lane's elements of the slab that starts at `corner`, counted from the warp's first.
   __device__ __forceinline__ std::array<T, held> slab(const std::byte* stage, slab_position corner) const {
@@ -89,14 +105,6 @@ class wide_stage {
   /// By a position that shares no bit with the place's own. Of a constant one, most becomes an immediate offset.
   __device__ static unsigned moved(unsigned place, slab_position by) {
     return (place ^ place_of(by) % 128) + place_of(by) / 128 * 128;
-  }
-
-  __device__ __forceinline__ void copy_packs(std::byte* stage) const {
-    const std::byte* from = from_;
-#pragma unroll
-    for (int first = 0; first < Lines * depth; first += threads * per_pack, from += source_.pass_bytes) {
-      start_copy_if(true, reinterpret_cast<pack*>(stage + moved(copy_place_, position_of(first))), from);
-    }
   }
 
   /// For any strides and any edge.

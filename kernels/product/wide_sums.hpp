@@ -15,9 +15,10 @@ class wide_sums {
   __device__ static int first_row() { return warp() / wide_tile::warps_across * 16 * down; }
   __device__ static int first_column() { return warp() % wide_tile::warps_across * 16 * across; }
 
-  /// Adds a stage. `left(corner)` and `right(corner)` give a lane's part of a slab.
-  template <class Left, class Right>
-  __device__ __forceinline__ void add(Left left, Right right) {
+  /// Adds a stage. `left(corner)` and `right(corner)` give a lane's part of a slab. `meanwhile()` is called once, when
+  /// the arithmetic is under way.
+  template <class Left, class Right, class Meanwhile>
+  __device__ __forceinline__ void add(Left left, Right right, Meanwhile meanwhile) {
     constexpr int at_once = Core::depth > 1 ? Tile.depth() : 2;
 #pragma unroll 1
     for (int first = 0; first < Tile.depth(); first += at_once) {
@@ -30,6 +31,7 @@ class wide_sums {
           const auto rows = left({16 * i, first + depth});
 #pragma unroll
           for (int j = 0; j < across; ++j) add_slabs(sums_[i][j], rows, columns[j]);
+          if (first + depth + i == 0) meanwhile();
         }
       }
     }
