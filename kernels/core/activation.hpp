@@ -17,12 +17,11 @@ __device__ __forceinline__ std::array<float, N> activated(dnn::activation_functi
   if (function == gelu_erf)
     return run_of<float, N>([&](int i) { return 0.5f * x[i] * (1 + erff(x[i] * 0.70710678f)); });
 
-  // (1 + tanh(u)) / 2 is sigmoid(2 u), so both of the others are x sigmoid(a x + b x^3).
-  const float a = function == swish ? 1 : 1.59576912f, b = function == swish ? 0 : 0.07135482f;
-  return run_of<float, N>([&](int i) {
-    const float bounded = fminf(x[i], 100);  // Far past where the sigmoid is 1. It keeps 0 times infinity away.
-    return __fdividef(x[i], 1 + fast_exp(-bounded * (a + b * bounded * bounded)));
-  });
+  // (1 + tanh(u)) / 2 is sigmoid(2 u), so both of the others are x sigmoid(a x + b x^3). Swish's b is too small to
+  // count, but it keeps 0 times infinity away.
+  const float a = -log2_e * (function == swish ? 1 : 1.59576912f),
+              b = -log2_e * (function == swish ? 1e-30f : 0.07135482f);
+  return run_of<float, N>([&](int i) { return x[i] * fast_reciprocal(1 + fast_exp2(x[i] * (a + b * x[i] * x[i]))); });
 }
 
 }  // namespace gantry::detail

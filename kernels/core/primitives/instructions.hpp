@@ -107,6 +107,16 @@ __device__ __forceinline__ float fast_exp(float x) {
 #endif
 }
 
+/// 1 / x, to 1 unit in the last place. Results below 2^-126 may be 0.
+__device__ __forceinline__ float fast_reciprocal(float x) {
+#if defined(__CUDA_ARCH__)
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return __fdividef(1, x);
+#endif
+}
+
 /// Rounds two floats to a 16-bit format, `low` into the low half.
 template <class T>
 __device__ __forceinline__ std::uint32_t narrow_pair(float low, float high) {
