@@ -79,6 +79,9 @@ struct product_operand {
   /// k, each window is a line, and across k, a place along k.
   bool is_windowed = false;
 
+  /// Its values should leave L2 first once they are read, and not push out what could be of use.
+  bool is_streamed = false;
+
   bool conjugates = false;
   triangle nonzero = triangle::both;  ///< A loop may pass over the rest, which must be stored all the same.
 

@@ -12,7 +12,7 @@ class warp_output : public outgoing_boxes {
 
   /// It reads its parameters now, while the first loads are under way.
   __device__ warp_output(const wgmma_problem& problem, wgmma_storage& shared, int warp)
-      : outgoing_boxes(problem.output_map, shared.outgoing[warp]),
+      : outgoing_boxes(problem.maps[output_side], shared.outgoing[warp]),
         problem_(problem),
         of_rows_(shared.of_rows[warp]),
         type_(problem.common.output.type),
@@ -20,17 +20,31 @@ class warp_output : public outgoing_boxes {
         beta_(problem.common.beta.get()) {}
 
   __device__ __forceinline__ void store(tile_sums& sums, block_tile at) {
-    at.columns = min(at.columns, problem_.right.lines - at.column);
-    if (at.row >= problem_.left.lines || at.columns <= 0) return;
-    if (at.column + at.columns > problem_.mapped_columns) return store_by_epilogue(sums, at);
+    at.columns = min(at.columns, problem_.right().lines - at.column);
+    if (at.row >= problem_.left().lines || at.columns <= 0) return;
+    const int batch = problem_.coordinate_of(output_side, at.batch);
+    const bool is_mapped = at.column + at.columns <= problem_.mapped_columns;
+    const bool is_blended = std::is_same_v<Sum, float> && is_mapped && problem_.route == output_route::blended;
 
-    const auto batch = static_cast<int>(problem_.output_batches.offset_of(problem_.common.batches, at.batch));
-    if constexpr (std::is_same_v<Sum, float>) {
-      if (problem_.route == output_route::blended) {
-        return type_ == data_type::bf16 ? store_blended<bf16>(sums, at, batch) : store_blended<f16>(sums, at, batch);
+    // The usual product passes all of this in one jump. A small one waits some 200 clocks for the code after each.
+    if (!is_blended || alpha_ != 1 || beta_ != 0) {
+      if (problem_.route == output_route::fused) return store_fused(sums, at, batch);
+      if (!is_mapped) return store_by_epilogue(sums, at);
+      if (!is_blended) return store_as_they_are(sums, at, batch);
+      if constexpr (std::is_same_v<Sum, float>) {
+#pragma unroll
+        for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
+        if (beta_ != 0) type_ == data_type::bf16 ? blend<bf16>(sums, at) : blend<f16>(sums, at);
       }
     }
-    if (problem_.route == output_route::fused) return store_fused(sums, at, batch);
+    if constexpr (std::is_same_v<Sum, float>)
+      type_ == data_type::bf16 ? store_rounded<bf16>(sums, at, batch) : store_rounded<f16>(sums, at, batch);
+  }
+
+ private:
+  static constexpr int pieces = MostColumns / 32;
+
+  __device__ __forceinline__ void store_as_they_are(const tile_sums& sums, block_tile at, int batch) {
 #pragma unroll
     for (int piece = 0; piece < pieces; ++piece) {
       if (32 * piece >= at.columns) break;
@@ -39,17 +53,8 @@ class warp_output : public outgoing_boxes {
     }
   }
 
- private:
-  static constexpr int pieces = MostColumns / 32;
-
   template <class T>
-  __device__ __forceinline__ void store_blended(tile_sums& sums, block_tile at, int batch) {
-    if (alpha_ != 1) {
-#pragma unroll
-      for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
-    }
-    if (beta_ != 0) blend<T>(sums, at);
-
+  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch) {
 #pragma unroll
     for (int piece = 0; piece < MostColumns / 64; ++piece) {
       if (64 * piece >= at.columns) break;
@@ -75,7 +80,7 @@ class warp_output : public outgoing_boxes {
     }
   }
 
-  /// A lane fetches the terms of one column in 32, and the others get them by a shuffle.
+  /// A lane fetches the terms of one column in 32, and the others get them through the box that is to be filled next.
   __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
     const epilogue output(problem_.common, at.batch);
     const auto of_columns = terms_of_columns(output, at);
@@ -83,30 +88,54 @@ class warp_output : public outgoing_boxes {
         output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
 #pragma unroll 1
     for (int piece = 0; 64 * piece < at.columns; ++piece) {
-      std::array<Sum, 32> held{};
+      std::array<float, 32> values{};
       std::array<line_terms, 2> own{};
 #pragma unroll
       for (int candidate = 0; candidate < pieces / 2; ++candidate) {
         if (candidate != piece) continue;
-        held = run_of<Sum, 32>([&](int i) { return sums.values[32 * candidate + i]; });
+        values = run_of<float, 32>(
+            [&](int i) { return scaled_sum(sums.values[32 * candidate + i], of_rows[i / 2 % 2].scale); });
         own = {of_columns[2 * candidate], of_columns[2 * candidate + 1]};
       }
-      auto values = run_of<float, 32>([&](int i) { return alpha_ == 0 ? 0 : as_float(held[i]); });
+      if (alpha_ == 0) values = {};  // Even of a NaN.
+
+      output_box& box = free_box();
 #pragma unroll
-      for (int i = 0; i < 16; ++i) {
-        const int holder = i / 2 % 4 * 8 + lane() % 4 * 2 + i % 2;
-        const float scale = __shfl_sync(~0u, own[i / 8].scale, holder);
-        const float bias = __shfl_sync(~0u, own[i / 8].bias, holder);
+      for (int half = 0; half < 2; ++half)
+        store_shared_pair(shared_address(&box) + 8 * (32 * half + lane()), own[half].scale, own[half].bias);
+      __syncwarp();
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          float& value = values[i / 2 * 4 + 2 * half + i % 2];
-          value = value * of_rows[half].scale * scale + bias;
-        }
+      for (int i = 0; i < 32; i += 4) {
+        const auto of_pair = std::bit_cast<std::array<float, 4>>(load_pack(box.bytes + 16 * (i + lane() % 4)));
+#pragma unroll
+        for (int e = 0; e < 4; ++e) values[i + e] = values[i + e] * of_pair[e % 2 * 2] + of_pair[e % 2 * 2 + 1];
       }
+      __syncwarp();
+
       values = activated(problem_.common.activation, values);
       const auto value_at = [&](int i) { return values[i]; };
-      const box_origin to{at.column + 64 * piece, at.row, batch};
-      type_ == data_type::bf16 ? send_16_bits<bf16>(value_at, to) : send_16_bits<f16>(value_at, to);
+      type_ == data_type::bf16 ? stage_16_bits<bf16>(value_at, box) : stage_16_bits<f16>(value_at, box);
+      const int column = at.column + 64 * piece;
+      min(column + 64, problem_.right().lines) <= problem_.mapped_columns ? send_box({column, at.row, batch})
+                                                                          : copy_16_bits(box, at, column);
+    }
+  }
+
+  /// Where TMA cannot store a box. Neighbouring lanes take neighbouring columns, which coalesces at any alignment.
+  __device__ __forceinline__ void copy_16_bits(const output_box& box, block_tile at, int first_column) const {
+    const matrix_view& output = problem_.common.output;
+    const int column = first_column + lane(), rows = min(problem_.left().lines - at.row, warp_rows);
+    auto* to = static_cast<std::uint16_t*>(output.data) + output.first_of(problem_.common.batches, at.batch) +
+               at.row * output.row_stride + column;
+    __syncwarp();
+#pragma unroll 4
+    for (int row = 0; row < rows; ++row, to += output.row_stride) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const auto* chunk = reinterpret_cast<const std::uint16_t*>(box.bytes + swizzled(row, lane() / 8 + 4 * half));
+        const std::uint16_t code = chunk[lane() % 8];
+        if (column + 32 * half < problem_.right().lines) to[32 * half] = code;
+      }
     }
   }
 

@@ -43,36 +43,43 @@ CUtensorMap map_of(const matrix_view& view, const window_view& windows) {
   return make_pixel_map(view.data, view.type.bits / 8, walk, box_lines);
 }
 
-void map_operand(const product& problem, bool has_longer_k, const product_operand& operand, CUtensorMap& map,
-                 mapped_operand& mapped, matrix_view& coordinates) {
+void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_shared) {
+  const product& common = problem.common;
+  const product_operand& operand = side == left_side ? common.left : common.right;
   const matrix_view& values = operand.values;
   const bool is_in_taps = has_longer_k && !operand.is_windowed;
-  const std::int64_t depth = is_in_taps ? problem.windows.channels : problem.k;
-  batch_axis batches(problem.batches, values);
+  const std::int64_t depth = is_in_taps ? common.windows.channels : common.k;
+  batch_axis batches(common.batches, values);
   if (is_in_taps) {  // Each tap is a matrix of its own, which TMA pads with zeros.
-    batches.extent = problem.k / problem.windows.tap_width;
+    batches.extent = common.k / common.windows.tap_width;
     batches.stride = depth * values.column_stride;
   }
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
   const int lines = static_cast<int>(operand.lines);
   const int lines_per_box = is_along_k && !operand.is_windowed ? std::min(lines, box_lines) : box_lines;
-  map = operand.is_windowed ? map_of(values, problem.windows)
-        : is_along_k        ? map_of(values, depth, {lines, values.row_stride}, batches, lines_per_box)
-                            : map_of(values, lines, {depth, values.column_stride}, batches, lines_per_box);
-  mapped = {lines, lines_per_box * line_bytes, is_along_k, operand.is_windowed, is_in_taps};
-  coordinates = batches.coordinates;
+  problem.maps[side] = operand.is_windowed ? map_of(values, common.windows)
+                       : is_along_k        ? map_of(values, depth, {lines, values.row_stride}, batches, lines_per_box)
+                                    : map_of(values, lines, {depth, values.column_stride}, batches, lines_per_box);
+  problem.coordinates[side] = batches.coordinates;
+  problem.operands[side] = {.lines = lines,
+                            .box_bytes = lines_per_box * line_bytes,
+                            .sharers = is_shared ? (1 << pair_blocks) - 1 : 0,
+                            .is_along_k = is_along_k,
+                            .is_streamed = operand.is_streamed,
+                            .is_windowed = operand.is_windowed,
+                            .is_in_taps = is_in_taps};
 }
 
 void map_output(wgmma_problem& problem) {
   const product& common = problem.common;
   problem.route = route_of(common);
-  if (problem.route == output_route::general) return;
+  if (problem.route == output_route::general || !can_map_output(common)) return;
   const int per_pack = common.output.type.per_pack();
   const batch_axis batches(common.batches, common.output);
-  problem.mapped_columns = problem.right.lines / per_pack * per_pack;
-  problem.output_map =
+  problem.mapped_columns = problem.right().lines / per_pack * per_pack;
+  problem.maps[output_side] =
       map_of(common.output, problem.mapped_columns, {common.left.lines, common.output.row_stride}, batches, warp_rows);
-  problem.output_batches = batches.coordinates;
+  problem.coordinates[output_side] = batches.coordinates;
 }
 
 }  // namespace
@@ -91,20 +98,27 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
       static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
   const tile_schedule schedule(shape, method, resident);
   const int stage_boxes = consumers + method.tile_columns / box_lines;
+  const int stages = (ring_boxes - inbox_boxes(method.splits, method.tile_columns)) / stage_boxes;
+  const auto k_steps = static_cast<int>(steps_of(shape));
 
-  return {
-      options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
-        const product common = in_whole_lines(given);
-        wgmma_problem problem{.schedule = schedule,
-                              .k_steps = static_cast<int>(steps_of(given)),
-                              .stages = (ring_boxes - inbox_boxes(method.splits, method.tile_columns)) / stage_boxes,
-                              .stage_boxes = stage_boxes,
-                              .common = common};
-        map_operand(common, common.k > given.k, common.left, problem.left_map, problem.left, problem.left_batches);
-        map_operand(common, common.k > given.k, common.right, problem.right_map, problem.right, problem.right_batches);
-        map_output(problem);
-        return problem;
-      }};
+  // With no more steps than stages, the first warpgroup could get a whole tile ahead, and pass its turn twice.
+  const int lag = k_steps > stages ? 3 : 0;
+
+  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
+            wgmma_problem problem{.schedule = schedule,
+                                  .k_steps = k_steps,
+                                  .stages = stages,
+                                  .stage_boxes = stage_boxes,
+                                  .lag = lag,
+                                  .has_windows = given.has_windows(),
+                                  .batch_rank = given.batches.rank,
+                                  .common = in_whole_lines(given)};
+            const bool has_longer_k = problem.common.k > given.k;
+            map_operand(problem, left_side, has_longer_k, method.pairing == tile_pairing::side_by_side);
+            map_operand(problem, right_side, has_longer_k, method.pairing == tile_pairing::stacked);
+            map_output(problem);
+            return problem;
+          }};
 }
 
 }  // namespace gantry::detail

@@ -22,25 +22,39 @@ constexpr int inbox_boxes(int splits, int columns) {
       divide_up(consumer_warps / splits * (splits - 1) * warp_rows * columns * 4, sizeof(operand_box)));
 }
 
+/// The flags are words, since a byte reaches a uniform register only by way of a thread's.
 struct mapped_operand {
   int lines;
   int box_bytes;  ///< Less than a whole box where it has fewer lines than that: TMA is slow to fill in zeros.
-  bool is_along_k, is_windowed;
-  bool is_in_taps;  ///< See in_whole_lines.
+  int sharers;    ///< A mask of the blocks that get each box, or 0 where each fetches its own.
+  int is_along_k, is_streamed, is_windowed;
+  int is_in_taps;  ///< See in_whole_lines.
 };
 
-/// What the first loads need comes first, since each 64 bytes of it is a miss in the constant cache.
+inline constexpr int left_side = 0, right_side = 1, output_side = 2;
+
+/// What the first loads need lies together, since each 64 bytes of it is a miss in the constant cache.
 struct wgmma_problem {
-  CUtensorMap left_map, right_map;
-  CUtensorMap output_map;  ///< Only as far as `mapped_columns`.
   tile_schedule schedule;
   int k_steps;  ///< Of each part of k. TMA fills up the last one with zeros.
   int stages, stage_boxes;
-  mapped_operand left, right;
+  int lag;  ///< Steps that the second warpgroup holds back at the end of a tile. Fewer than the stages.
+  int has_windows, batch_rank;
   output_route route;
-  int mapped_columns;  ///< TMA stores no less than 16 bytes, so it gets no ragged end of a row.
+  int mapped_columns;  ///< Of the output. TMA stores no less than 16 bytes, so it gets no ragged end of a row.
+  mapped_operand operands[2];
+  CUtensorMap maps[3];
+  matrix_view coordinates[3];  ///< Each one's offset_of() is a batch's place in that side's map.
   product common;
-  matrix_view left_batches, right_batches, output_batches;  ///< Their offsets are coordinates in the maps.
+
+  [[nodiscard]] constexpr const mapped_operand& left() const { return operands[left_side]; }
+  [[nodiscard]] constexpr const mapped_operand& right() const { return operands[right_side]; }
+
+  [[nodiscard]] __device__ __forceinline__ int coordinate_of(int side, std::uint32_t batch) const {
+    if (batch_rank == 0) return 0;
+    if (batch_rank > 1) return static_cast<int>(coordinates[side].offset_of(common.batches, batch));
+    return static_cast<int>(batch * coordinates[side].batch_strides[0]);
+  }
 };
 
 struct wgmma_storage {

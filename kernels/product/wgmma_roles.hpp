@@ -29,7 +29,6 @@ struct splitting_block {
   static constexpr int most_columns = most_split_columns;
 
   __device__ static void initialise(wgmma_storage& shared, unsigned stage) {
-    static_assert(most_stages == consumer_warps);
     shared.drained[stage].initialise(consumer_warps);
     shared.gathered[stage].initialise(1);
   }
@@ -47,7 +46,7 @@ struct splitting_block {
   /// has a share of the output to store. The other blocks push their sums to that one, which adds them by rank.
   __device__ __forceinline__ static bool gather(const wgmma_problem& problem, wgmma_storage& shared,
                                                 accumulator<float, most_columns>& sums, int warp, block_tile tile) {
-    if (tile.row >= problem.left.lines) return false;
+    if (tile.row >= problem.left().lines) return false;
 
     const int others = static_cast<int>(gridDim.x) - 1, owner = warp & others,
               lane = static_cast<int>(threadIdx.x % 32);

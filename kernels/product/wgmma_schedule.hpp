@@ -128,30 +128,35 @@ inline std::int64_t steps_of(const product& shape) {
   return divide_up(bytes_of(shape.left.values.type, in_whole_lines(shape).depth()), 128);
 }
 
-/// How sums leave the wgmma loop, from the quickest way to the slowest. All but the last go by TMA.
+/// How sums leave the wgmma loop, from the quickest way to the slowest.
 enum class output_route {
-  as_they_are,  ///< In 32 bits.
-  blended,      ///< With alpha and beta, into 16 bits.
-  fused,        ///< With scales, a bias for each column and an activation, into 16 bits.
+  as_they_are,  ///< In 32 bits, by TMA.
+  blended,      ///< With alpha and beta, into 16 bits, by TMA.
+  fused,        ///< With scales, a bias for each column and an activation, into 16 bits of any alignment.
   general,
 };
 
+inline bool can_map_output(const product& shape) {
+  const matrix_view& output = shape.output;
+  return arrangement_of({shape.left.lines, output}) == arrangement::along_k &&
+         bytes_of(output.type, shape.right.lines) >= 16 && output.row_stride < std::int64_t{1} << 37 &&
+         batch_axis(shape.batches, output).fits();
+}
+
 inline output_route route_of(const product& shape) {
   const matrix_view& output = shape.output;
-  const bool suits_tma = arrangement_of({shape.left.lines, output}) == arrangement::along_k &&
-                         bytes_of(output.type, shape.right.lines) >= 16 && output.row_stride < std::int64_t{1} << 37 &&
-                         batch_axis(shape.batches, output).fits();
-  if (!suits_tma || shape.left.line_sums.exists() || shape.right.line_sums.exists()) return output_route::general;
+  if (output.column_stride != 1 || shape.left.line_sums.exists() || shape.right.line_sums.exists())
+    return output_route::general;
 
   const bool ignores_output = shape.beta.is_known_to_be(0);
   if (output.type.bits == 16) {
-    if (shape.is_plain() && !shape.sums_integers()) return output_route::blended;
+    if (shape.is_plain() && !shape.sums_integers() && can_map_output(shape)) return output_route::blended;
     return ignores_output && shape.bias.row_stride == 0 && shape.output_scale == 1 ? output_route::fused
                                                                                    : output_route::general;
   }
   const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
                             shape.is_plain() && shape.alpha.is_known_to_be(1) && ignores_output;
-  return is_unchanged ? output_route::as_they_are : output_route::general;
+  return is_unchanged && can_map_output(shape) ? output_route::as_they_are : output_route::general;
 }
 
 }  // namespace gantry::detail::hopper

@@ -33,8 +33,8 @@ class outgoing_boxes {
 
   /// 64 columns, of which a lane holds 32 values as in an accumulator.
   template <class T, class ValueAt>
-  __device__ __forceinline__ void send_16_bits(ValueAt value_at, box_origin to) {
-    const std::uint32_t box = shared_address(&free_box());
+  __device__ __forceinline__ static void stage_16_bits(ValueAt value_at, output_box& in) {
+    const std::uint32_t box = shared_address(&in);
 #pragma unroll
     for (int chunk = 0; chunk < 8; chunk += 2) {
       std::uint32_t pairs[4];
@@ -43,6 +43,11 @@ class outgoing_boxes {
         pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
       store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
     }
+  }
+
+  template <class T, class ValueAt>
+  __device__ __forceinline__ void send_16_bits(ValueAt value_at, box_origin to) {
+    stage_16_bits<T>(value_at, free_box());
     send_box(to);
   }
 

@@ -45,7 +45,7 @@ inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int
   const bool is_encoded = encode != nullptr &&
                           encode(&map, map_type(element_bytes), 3, const_cast<void*>(data), extents, stride_bytes, box,
                                  element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
   return map;
 }
@@ -73,6 +73,21 @@ __device__ __forceinline__ void multicast_box(void* to, const CUtensorMap& map, 
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
       " [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address()), "h"(block_mask)
+      : "memory");
+}
+
+/// Either of those, with a `block_mask` or without, for bytes that will not be read again. They leave L2 first. The
+/// others name no policy at all: with evict_normal, small products took an H100 up to a fifth longer.
+__device__ __forceinline__ void stream_box(void* to, const CUtensorMap& map, box_origin at, mbarrier& landed,
+                                           std::uint16_t block_mask) {
+  asm volatile(
+      "{ .reg .pred multicasts; .reg .b64 policy; setp.ne.b16 multicasts, %6, 0;\n"
+      "createpolicy.fractional.L2::evict_first.b64 policy;\n"
+      "@multicasts cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, policy;\n"
+      "@!multicasts cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], policy; }" ::"r"(shared_address(to)),
       "l"(&map), "r"(at.element), "r"(at.line), "r"(at.batch), "r"(landed.address()), "h"(block_mask)
       : "memory");
 }

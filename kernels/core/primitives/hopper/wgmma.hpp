@@ -198,6 +198,18 @@ __device__ __forceinline__ void store_shared_pair(std::uint32_t address, Sum low
   }
 }
 
+/// Likewise, so that a choice among pieces of an accumulator is one branch, and not a select for every sum.
+template <class Sum>
+__device__ __forceinline__ float scaled_sum(Sum sum, float scale) {
+  float scaled;
+  if constexpr (std::is_same_v<Sum, float>) {
+    asm volatile("mul.f32 %0, %1, %2;" : "=f"(scaled) : "f"(sum), "f"(scale));
+  } else {
+    asm volatile("cvt.rn.f32.s32 %0, %1; mul.f32 %0, %0, %2;" : "=&f"(scaled) : "r"(sum), "f"(scale));
+  }
+  return scaled;
+}
+
 /// The warp stores four 8 by 8 matrices of 16-bit elements, laid out as in an accumulator. Lane l gives the address
 /// of row l % 8 of matrix l / 8.
 __device__ __forceinline__ void store_matrices(std::uint32_t row_address, const std::uint32_t (&pairs)[4]) {
