@@ -26,14 +26,17 @@ constexpr double scattered_output = 3;         // For each output, where neighbo
 constexpr loop_cost wgmma_costs[3][4] = {{{440, 930}, {640, 1040}, {850, 1110}, {1110, 1330}},
                                          {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}},
                                          {{520, 930}, {740, 1040}, {990, 1110}, {1300, 1330}}};
-constexpr double wgmma_start = 3200;
-constexpr double wgmma_gather_per_column = 14;            // An estimate, and too low for 8 blocks.
-constexpr double wgmma_epilogue_per_column[] = {27, 59};  // The fused route, and the general one.
+constexpr double wgmma_start = 2000;
+constexpr double wgmma_gather_per_column[] = {14, 14, 42};  // From 2, 4 and 8 blocks.
+constexpr double wgmma_epilogue_per_column[] = {27, 59};    // The fused route, and the general one.
+// A wider tile has fewer stages, and so reads less of each line at a time. Memory loses this much for each 64 columns.
+constexpr double wgmma_shallow_ring = 0.035;
 
 // In the order of mma_tiles, and each for a block that has its multiprocessor to itself.
 constexpr loop_cost mma_costs[] = {{550, 4400}, {590, 5100}, {1350, 9700}, {2400, 4800}, {3400, 10000}};
 constexpr double memory_latency = 1040;
-constexpr double gather_per_slab = 27;  // Of one line.
+constexpr double stacked_skinny_tiles = 1.25;  // Each reads all of the other operand.
+constexpr double gather_per_slab = 27;         // Of one line.
 constexpr double convert_per_slab = 100;
 constexpr double window_per_slab = 3;
 
@@ -92,7 +95,7 @@ double wgmma_clocks(const device_capabilities& device, const product& shape, con
   };
   if (method.pairing == tile_pairing::along_k) {
     const double gathering =
-        wgmma_gather_per_column * method.tile_columns + split_doubling * std::log2(method.splits / 2);
+        wgmma_gather_per_column[method.splits / 4] * method.tile_columns + split_doubling * std::log2(method.splits);
     return wgmma_start +
            static_cast<double>(blocks_each(device, shape, method)) * (tile_clocks(method.tile_columns) + gathering);
   }
@@ -150,7 +153,12 @@ double busiest_clocks(const device_capabilities& device, const product& shape, c
 }  // namespace
 
 double estimated_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
-  return loop_launch + overlapped(busiest_clocks(device, shape, method), memory_clocks(device, bytes_of(shape)));
+  const bool stacks = method.loop == main_loop::mma && method.mma_tile == 0 && shape.left.lines > method.tile_rows;
+  const double shallowness =
+      method.loop == main_loop::wgmma ? wgmma_shallow_ring * (method.tile_columns / 64.0 - 1) : 0;
+  const double memory =
+      memory_clocks(device, bytes_of(shape)) + shallowness * memory_clocks(device, bytes_of(shape, shape.right));
+  return loop_launch + (stacks ? stacked_skinny_tiles : 1) * overlapped(busiest_clocks(device, shape, method), memory);
 }
 
 double estimated_clocks(const device_capabilities& device, const operand_pass& pass) {
