@@ -44,10 +44,14 @@ class operand_stage {
 
   __device__ __forceinline__ void copy(pack* stage, int step, bool is_wanted = true) const {
     const int limit = is_wanted ? packs_from_own_ : 0;
+    const auto start_each = [&](auto start) GANTRY_INLINE_LAMBDA {
 #pragma unroll
-    for (int pass = 0; pass * Threads < packs; ++pass) {
-      start_copy_if(pass * Threads < limit, stage + place_ + pass * Threads, source_of(step, pass));
-    }
+      for (int pass = 0; pass * Threads < packs; ++pass)
+        start(pass * Threads < limit, stage + place_ + pass * Threads, source_of(step, pass));
+    };
+    constexpr bool may_be_large = Lines > 16;
+    if (may_be_large && operand_.is_streamed) return start_each([](auto... to) { start_last_copy_if(to...); });
+    start_each([](auto... to) { start_copy_if(to...); });
   }
 
   /// Any step. Past the end of k it gets zeros.

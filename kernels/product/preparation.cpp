@@ -80,6 +80,16 @@ prepared_product::prepared_product(const product& given, const product_method& m
   }
 }
 
+void mark_streamed(product& problem, const device_capabilities& device) {
+  constexpr std::int64_t most_other_lines = 512;  // The few tiles that then read the same bytes run at the same time.
+  const auto room = static_cast<std::int64_t>(device.l2_bytes / 2);  // Each half of an H100's keeps its own copy.
+  for (const auto& [operand, other] : {std::pair{&problem.left, &problem.right}, {&problem.right, &problem.left}}) {
+    operand->is_streamed = !operand->is_windowed && other->lines <= most_other_lines &&
+                           bytes_of(problem, *operand) > room &&
+                           distinct_batches(problem, *operand).count() == problem.batches.count();
+  }
+}
+
 std::int64_t bytes_of(const product& shape, const product_operand& operand) {
   const window_view& windows = shape.windows;
   const std::int64_t pixels =

@@ -43,6 +43,9 @@ class prepared_product {
   std::size_t pass_count_ = 0;
 };
 
+/// Marks the operands that L2 could not keep until the next run, and that this run is soon done with.
+void mark_streamed(product& problem, const device_capabilities& device);
+
 /// Of an operand's values, each counted once.
 std::int64_t bytes_of(const product& shape, const product_operand& operand);
 

@@ -38,6 +38,14 @@ void note_findings(const prepared_product& shape, main_loop loop) {
     planning_scope::note(&found::copies_operands, pass.does == operand_pass::task::repack);
 }
 
+/// With a window, the caller decides what stays in L2. In a chain, sparing what is dirty there only leaves it to the
+/// next launch to write back, and the mark cost an H100 1.5% of a decoder's layer.
+bool may_stream(const context& on) {
+  const std::optional<config>& hints = on.hints();
+  return !hints ||
+         (!hints->get<access_window>() && !hints->get<dependent_launch>().value_or(dependent_launch(false)).is_on);
+}
+
 product misaligned(product shape) {
   alignas(16) static std::byte bytes[2];
   shape.left.values.data = shape.right.values.data = &bytes[1];
@@ -56,7 +64,8 @@ method_launch::method_launch(const prepared_product& shape, const product_method
 }
 
 void method_launch::run(const context& on, const product& problem, std::byte* workspace) const {
-  const prepared_product prepared(problem, method_, workspace);
+  prepared_product prepared(problem, method_, workspace);
+  if (may_stream(on)) mark_streamed(prepared.problem, capabilities());
   if (passes_.empty()) return loop_.run(on, prepared.problem);
 
   const context following = chained(on);

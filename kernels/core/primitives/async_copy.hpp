@@ -24,7 +24,7 @@ __device__ __forceinline__ void start_last_copy_if(bool is_wanted, pack* to, con
   asm volatile(
       "{ .reg .pred wanted; .reg .b64 policy; setp.ne.b32 wanted, %2, 0;\n"
       "createpolicy.fractional.L2::evict_first.b64 policy;\n"
-      "@wanted cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, policy; }" ::"r"(shared_address(to)),
+      "@wanted cp.async.cg.shared.global.L2::cache_hint.L2::256B [%0], [%1], 16, policy; }" ::"r"(shared_address(to)),
       "l"(from), "r"(int{is_wanted})
       : "memory");
 #else

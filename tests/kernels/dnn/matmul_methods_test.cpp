@@ -167,5 +167,29 @@ TEST(matmul_methods, walk_more_tiles_than_are_resident) {
       .expect_right_by_every_method();
 }
 
+TEST(matmul_methods, walk_tiles_with_more_steps_than_the_ring_has_stages) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  matmul_case({.transpose_b = true},
+              {{data_type::f16, {140, 66, 520}}, {data_type::f16, {140, 8, 520}}, {data_type::f16, {140, 66, 8}}})
+      .expect_right_by_every_method();
+}
+
+TEST(matmul_methods, finish_batches_of_unaligned_16_bit_rows) {
+  const auto [is_small, m, n, k] = sizes();
+  matmul_case({.transpose_b = true, .scale = 0.5f, .activation = dnn::activation_function::gelu_tanh},
+              {{data_type::f16, {2, m, 24}},
+               {data_type::f16, {2, n, 24}},
+               {data_type::f16, {2, m, n}, {m * (n + 2) + 1, n + 2, 1}},
+               {{data_type::f32, {n}}}})
+      .expect_right_by_every_method();
+}
+
+TEST(matmul_methods, stream_weights_that_overflow_the_cache) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  const std::int64_t k = 2056, n = static_cast<std::int64_t>(capabilities().l2_bytes) / 4 / k + 1;
+  matmul_case({.transpose_b = true}, {{data_type::bf16, {3, k}}, {data_type::bf16, {n, k}}, {data_type::f32, {3, n}}})
+      .expect_right_by_every_method();
+}
+
 }  // namespace
 }  // namespace gantry::test

@@ -1,7 +1,9 @@
 #include <gantry/dnn.hpp>
 
+#include <limits>
 #include <random>
 
+#include "kernels/dnn/matmul_product.hpp"
 #include "kernels/product/main_loops.hpp"
 #include "tests/kernels/dnn/matmul_case.hpp"
 
@@ -76,6 +78,30 @@ TEST(matmul, applies_each_activation_into_each_output_type) {
           .expect_right();
     }
   }
+}
+
+TEST(matmul, saturates_its_sigmoids_however_large_the_sum) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  const buffer src(std::vector{-1e30f, -200.0f, 200.0f, 1e30f, infinity}), one(std::vector{1.0f});
+  for (const auto activation : {dnn::activation_function::gelu_tanh, dnn::activation_function::swish}) {
+    const buffer dst(std::vector(5, std::numeric_limits<float>::quiet_NaN()));
+    dnn::matmul({}, {.activation = activation}, {{src.data(), {5, 1}}, {one.data(), {1, 1}}, {dst.data(), {5, 1}}});
+    EXPECT_EQ(dst.to_host(), (std::vector{0.0f, 0.0f, 200.0f, 1e30f, infinity}));
+  }
+}
+
+TEST(matmul, streams_only_what_is_too_large_to_stay_and_soon_done_with) {
+  const std::int64_t half_of_l2 = static_cast<std::int64_t>(capabilities().l2_bytes) / 4 / 1024;  // In rows of 1024.
+  const auto streams = [](const dimensions& src, const dimensions& weights) {
+    detail::product problem = detail::checked_product({}, dense(data_type::bf16, src, weights));
+    detail::mark_streamed(problem, capabilities());
+    return std::pair{problem.left.is_streamed, problem.right.is_streamed};
+  };
+  EXPECT_EQ(streams({16, 1024}, {1024, half_of_l2}), std::pair(false, false));
+  EXPECT_EQ(streams({16, 1024}, {1024, half_of_l2 + 1}), std::pair(false, true));
+  EXPECT_EQ(streams({half_of_l2 + 1, 1024}, {1024, 16}), std::pair(true, false));
+  EXPECT_EQ(streams({513, 1024}, {1024, half_of_l2 + 1}), std::pair(false, false));
+  EXPECT_EQ(streams({half_of_l2 + 1, 1024}, {2, 1024, 16}), std::pair(false, false));  // Each batch reads src anew.
 }
 
 TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
