@@ -25,10 +25,12 @@ bool is_packed(const channel_tensor& tensor, data_type as) {
   return tensor.is_packed(as) && tensor.sample_stride % element_type(as).per_pack() == 0;
 }
 
-/// As many as leave room for two blocks on a multiprocessor, each with 28 KiB for all else.
+/// As many as leave room for two blocks on a multiprocessor, each with its scratch.
 int ring_stages() {
-  constexpr std::int64_t stage_bytes = stage_loads * channel_norm_threads * sizeof(pack);
-  return static_cast<int>(std::max<std::int64_t>((capabilities().max_shared_bytes / 2 - (28 << 10)) / stage_bytes, 2));
+  constexpr std::int64_t stage_bytes = stage_loads * channel_norm_threads * sizeof(pack),
+                         scratch_bytes = sizeof(thread_moments<packed_access<f16>::width>);
+  return static_cast<int>(
+      std::max<std::int64_t>((capabilities().max_shared_bytes / 2 - scratch_bytes) / stage_bytes, 2));
 }
 
 config block_for(int width) {

@@ -55,25 +55,32 @@ struct channel_formula {
   float centre, scale, shift, gain;
 };
 
+/// A thread's channels have one count. Stored once, it leaves room for one more stage of the ring.
+template <int Width>
+struct thread_moments {
+  float counts[channel_norm_threads], means[Width][channel_norm_threads], sums[Width][channel_norm_threads];
+};
+
 /// A block needs one or the other.
 template <int Width>
 __device__ __forceinline__ auto& block_scratch() {
   __shared__ union {
-    moments of_threads[Width][channel_norm_threads];
+    thread_moments<Width> of_threads;
     channel_formula of_strip[Width][max_threads_beside];
   } scratch;
   return scratch;
 }
 
 template <class Access, bool IsBackward>
-__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const slice_share<Access>& own) {
+__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const slice_share<Access>& own,
+                                                kept_loads<Access, IsBackward>& kept) {
   constexpr int width = Access::width;
   fragment<width> origin{}, firsts{}, seconds{};
   if (own.count > 0) {
     origin = IsBackward ? run_of<float, width>([&](int e) { return number_at(problem.mean, own.channel + e); })
                         : Access::widen(own.load(problem.src, 0));
   }
-  own.template for_each<IsBackward>(problem, slice_pass::first, [&](std::int64_t, const auto& x, const auto& dy) {
+  own.template for_each<IsBackward>(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const float difference = x[e] - origin[e], term = IsBackward ? dy[e] : difference;
@@ -89,11 +96,12 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
 
   auto& held = block_scratch<width>().of_threads;
   const auto count = static_cast<float>(own.count), share = count > 0 ? 1 / count : 0;
+  held.counts[threadIdx.x] = count;
 #pragma unroll
   for (int e = 0; e < width; ++e) {
     const float mean = firsts[e] * share;
-    held[e][threadIdx.x] =
-        IsBackward ? moments{count, mean, seconds[e]} : moments{count, origin[e] + mean, seconds[e] - mean * firsts[e]};
+    held.means[e][threadIdx.x] = IsBackward ? mean : origin[e] + mean;
+    held.sums[e][threadIdx.x] = IsBackward ? seconds[e] : seconds[e] - mean * firsts[e];
   }
   __syncthreads();
 
@@ -107,7 +115,8 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
     const std::int64_t channel = own.channel - first_channel + place * width + e;
     if (channel >= problem.channels) continue;
     const auto part_at = [&](std::int64_t sharer) {
-      return held[e][static_cast<int>(sharer) * problem.beside + place];
+      const int thread = static_cast<int>(sharer) * problem.beside + place;
+      return moments{held.counts[thread], held.means[e][thread], held.sums[e][thread]};
     };
     const moments whole =
         is_by_warps ? merged<IsBackward, true>(own.sharers, part_at) : merged<IsBackward, false>(own.sharers, part_at);
@@ -159,7 +168,7 @@ __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem
 
 template <class Access, bool IsBackward>
 __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access>& own,
-                                              slice_pass pass) {
+                                              slice_pass pass, kept_loads<Access, IsBackward>& kept) {
   // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
   auto& of_strip = block_scratch<width>().of_strip;
@@ -170,7 +179,7 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   if (own.count == 0) return;
 
   const auto formulas = run_of<channel_formula, width>([&](int e) { return of_strip[e][place]; });
-  own.template for_each<IsBackward>(problem, pass, [&](std::int64_t step, const auto& x, const auto& dy) {
+  own.template for_each<IsBackward>(problem, pass, kept, [&](std::int64_t step, const auto& x, const auto& dy) {
     const auto values = run_of<float, width>([&](int e) {
       const channel_formula& f = formulas[e];
       return (x[e] - f.centre) * f.scale + (IsBackward ? f.shift + f.gain * dy[e] : f.shift);
@@ -189,11 +198,12 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
     if (phase > problem.first_phase && phase <= problem.last_phase) this_grid().sync();
     return phase >= problem.first_phase && phase <= problem.last_phase;
   };
+  kept_loads<Access, IsBackward> kept{};
   take_turn();
 
   if (begins(0)) {
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-      summarise_slice<Access, IsBackward>(problem, {problem, item});
+      summarise_slice<Access, IsBackward>(problem, {problem, item}, kept);
       __syncthreads();
     }
   }
@@ -204,9 +214,9 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
   }
   if (begins(2)) {
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-      const bool is_in_ring = problem.first_phase == 0 && items <= gridDim.x;
+      const bool is_on_chip = problem.first_phase == 0 && items <= gridDim.x;
       rewrite_slice<Access, IsBackward>(problem, {problem, item},
-                                        is_in_ring ? slice_pass::second_from_ring : slice_pass::second);
+                                        is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
       __syncthreads();
     }
     if (problem.kind == channel_norm_kind::inference) return;

@@ -1,8 +1,8 @@
 // How a thread of the channel norms reads its positions, twice.
 //
-// They come through a ring in shared memory, of which each thread has slots of its own, so it waits for nobody. The
-// first pass goes up and the second down. The second thus starts on what the first has left in the ring, and goes on
-// with what it has left in L2.
+// The first few stay in its registers. The others come through a ring in shared memory, of which each thread has slots
+// of its own, so it waits for nobody. The first pass goes up and the second down. The second thus starts on what the
+// first has left in the ring, and goes on with what it has left in L2.
 #pragma once
 
 #include "kernels/core/access.hpp"
@@ -15,7 +15,14 @@ constexpr int channel_norm_threads = 256;
 constexpr int max_threads_beside = 16;  ///< More would make more slices to merge. Fewer read too little at a time.
 constexpr int stage_loads = 4;          ///< Of one thread.
 
-enum class slice_pass { first, second, second_from_ring };
+/// Only a block with one slice in a launch of both passes still has on the chip what it read.
+enum class slice_pass { first, second, second_from_chip };
+
+/// As many as fit beside all else in the 128 registers of a thread.
+constexpr int kept_packs(bool is_backward) { return is_backward ? 6 : 8; }
+
+template <class Access, bool IsBackward>
+using kept_loads = std::array<typename Access::raw, Access::width == 1 ? 2 : kept_packs(IsBackward)>;
 
 /// A thread's share of a slice: `count` positions, `spacing` apart, of `Access::width` channels. The slices interleave,
 /// so that the blocks sweep through memory together.
@@ -51,25 +58,46 @@ struct slice_share {
 
   /// Calls `visit(step, src, diff_dst)` for each of its positions.
   template <bool IsBackward, class Visit>
-  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass, Visit visit) const {
+  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass,
+                                           kept_loads<Access, IsBackward>& kept, Visit visit) const {
+    constexpr int loads = std::tuple_size_v<kept_loads<Access, IsBackward>>, steps = IsBackward ? loads / 2 : loads;
+    if (pass != slice_pass::second_from_chip) {
+      kept = {};
+#pragma unroll
+      for (int i = 0; i < loads; ++i) {
+        if (i % steps < count) kept[i] = load(i < steps ? problem.src : problem.diff_dst, i % steps);
+      }
+    }
+    for_each_in_ring<IsBackward>(problem, pass, steps, visit);
+#pragma unroll
+    for (int step = 0; step < steps; ++step) {
+      if (step < count) visit(step, Access::widen(kept[step]), Access::widen(kept[loads - steps + step]));
+    }
+  }
+
+ private:
+  template <bool IsBackward, class Visit>
+  __device__ __forceinline__ void for_each_in_ring(const channel_norm_problem& problem, slice_pass pass, int first_step,
+                                                   Visit visit) const {
     using raw = typename Access::raw;
     constexpr int tensors = IsBackward ? 2 : 1, stage_steps = stage_loads / tensors;
     const int stages = problem.stages, direction = pass == slice_pass::first ? 1 : -1;
-    const std::int64_t rounds = (count + stage_steps - 1) / stage_steps;
+    if (count <= first_step) return;
+    const std::int64_t rounds = (count - first_step + stage_steps - 1) / stage_steps;
+    const auto step_of = [&](std::int64_t round) { return first_step + round * stage_steps; };
     const auto slot = [&](int stage, int load) {
       return shared_memory<raw>() + (stage * stage_loads + load) * channel_norm_threads + threadIdx.x;
     };
     const auto refill = [&](int stage, std::int64_t round) GANTRY_INLINE_LAMBDA {
-      const int present = round < 0 || round >= rounds
-                              ? 0
-                              : static_cast<int>(min(count - round * stage_steps, std::int64_t{stage_steps}));
+      const int present =
+          round < 0 || round >= rounds ? 0 : static_cast<int>(min(count - step_of(round), std::int64_t{stage_steps}));
       const bool is_read_again = pass == slice_pass::first && round < rounds - stages;
       [[maybe_unused]] raw loaded[stage_loads];
 #pragma unroll
       for (int i = 0; i < stage_loads; ++i) {
         const channel_tensor& from = i < stage_steps ? problem.src : problem.diff_dst;
         const bool exists = i % stage_steps < present;
-        const std::int64_t step = round * stage_steps + i % stage_steps;
+        const std::int64_t step = step_of(round) + i % stage_steps;
         if constexpr (Access::width == 1) {
           loaded[i] = exists ? load(from, step) : 0;
         } else {
@@ -87,15 +115,15 @@ struct slice_share {
 
     // Round r has stage r % stages. Before the first round, the loop only fills the ring.
     const std::int64_t start = direction > 0 ? 0 : rounds - 1;
-    int stage = rounds > 0 ? static_cast<int>(start % stages) : 0;
+    int stage = static_cast<int>(start % stages);
 #pragma unroll 1
-    for (std::int64_t done = pass == slice_pass::second_from_ring ? 0 : -stages; done < rounds; ++done) {
+    for (std::int64_t done = pass == slice_pass::second_from_chip ? 0 : -stages; done < rounds; ++done) {
       const std::int64_t round = start + direction * done;
       if (done >= 0) {
         wait_for_copies(stages - 1);
 #pragma unroll
         for (int i = 0; i < stage_steps; ++i) {
-          const std::int64_t step = round * stage_steps + i;
+          const std::int64_t step = step_of(round) + i;
           const raw x = *slot(stage, i), dy = IsBackward ? *slot(stage, stage_loads - stage_steps + i) : raw{};
           if (step < count) visit(step, Access::widen(x), Access::widen(dy));
         }

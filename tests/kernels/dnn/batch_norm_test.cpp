@@ -54,25 +54,25 @@ std::vector<expectation> near_each(const std::vector<moments>& all, Value value_
 constexpr auto mean_of = [](const moments& of, const indices&) { return of.mean; };
 constexpr auto variance_of = [](const moments& of, const indices&) { return of.variance; };
 
-TEST(batch_norm, trains_and_updates_its_running_statistics) {
-  for_each_case([](const image_case& given) {
-    const guarded_tensor dst(given.layout), mean = floats({given.channels}), variance = floats({given.channels});
-    const guarded_tensor running_mean = given.numbers(4), running_variance = given.numbers(5);
-    dnn::batch_norm_training({}, {0.25f, 0.75f, given.format},
-                             {given.src.view(), dst.view(), given.gamma.view(), given.beta.view(), mean.view(),
-                              variance.view(), running_mean.view(), running_variance.view()});
-    const std::vector<moments> all = given.of_channels();
-    EXPECT_TRUE(dst.matches(expected_over(given.layout.shape(), [&](const indices& at) {
-      return given.normalised(at, all[at[given.axis]].mean, all[at[given.axis]].variance);
-    })));
-    EXPECT_TRUE(mean.matches(near_each(all, mean_of)));
-    EXPECT_TRUE(variance.matches(near_each(all, variance_of)));
-    EXPECT_TRUE(running_mean.matches(
-        near_each(all, [&](auto of, const auto& at) { return (3 * running_mean[at] + of.mean) / 4; })));
-    EXPECT_TRUE(running_variance.matches(
-        near_each(all, [&](auto of, const auto& at) { return (3 * running_variance[at] + of.variance) / 4; })));
-  });
+void expect_right_training(const image_case& given) {
+  const guarded_tensor dst(given.layout), mean = floats({given.channels}), variance = floats({given.channels});
+  const guarded_tensor running_mean = given.numbers(4), running_variance = given.numbers(5);
+  dnn::batch_norm_training({}, {0.25f, 0.75f, given.format},
+                           {given.src.view(), dst.view(), given.gamma.view(), given.beta.view(), mean.view(),
+                            variance.view(), running_mean.view(), running_variance.view()});
+  const std::vector<moments> all = given.of_channels();
+  EXPECT_TRUE(dst.matches(expected_over(given.layout.shape(), [&](const indices& at) {
+    return given.normalised(at, all[at[given.axis]].mean, all[at[given.axis]].variance);
+  })));
+  EXPECT_TRUE(mean.matches(near_each(all, mean_of)));
+  EXPECT_TRUE(variance.matches(near_each(all, variance_of)));
+  EXPECT_TRUE(running_mean.matches(
+      near_each(all, [&](auto of, const auto& at) { return (3 * running_mean[at] + of.mean) / 4; })));
+  EXPECT_TRUE(running_variance.matches(
+      near_each(all, [&](auto of, const auto& at) { return (3 * running_variance[at] + of.variance) / 4; })));
 }
+
+TEST(batch_norm, trains_and_updates_its_running_statistics) { for_each_case(expect_right_training); }
 
 TEST(batch_norm, infers_in_place_from_given_statistics) {
   for_each_case([](const image_case& given) {
@@ -86,37 +86,46 @@ TEST(batch_norm, infers_in_place_from_given_statistics) {
   });
 }
 
-TEST(batch_norm, backward_follows_the_chain_rule) {
-  for_each_case([](const image_case& given) {
-    const std::vector<moments> all = given.of_channels();
-    std::vector<double> means, variances;
-    for (const moments& of : all) means.push_back(of.mean), variances.push_back(of.variance);
-    const auto diff_dst = guarded_tensor::random(given.layout, -1, 1, 6);
-    const guarded_tensor diff_src(given.layout), diff_gamma = floats({given.channels}),
-                                                 diff_beta = floats({given.channels});
-    dnn::batch_norm_backward({}, {.epsilon = 0.25f, .data_format = given.format},
-                             {given.src.view(), diff_dst.view(), floats({given.channels}, means).view(),
-                              floats({given.channels}, variances).view(), diff_src.view(), given.gamma.view(),
-                              diff_gamma.view(), diff_beta.view()});
+void expect_right_gradients(const image_case& given) {
+  const std::vector<moments> all = given.of_channels();
+  std::vector<double> means, variances;
+  for (const moments& of : all) means.push_back(of.mean), variances.push_back(of.variance);
+  const auto diff_dst = guarded_tensor::random(given.layout, -1, 1, 6);
+  const guarded_tensor diff_src(given.layout), diff_gamma = floats({given.channels}),
+                                               diff_beta = floats({given.channels});
+  dnn::batch_norm_backward({}, {.epsilon = 0.25f, .data_format = given.format},
+                           {given.src.view(), diff_dst.view(), floats({given.channels}, means).view(),
+                            floats({given.channels}, variances).view(), diff_src.view(), given.gamma.view(),
+                            diff_gamma.view(), diff_beta.view()});
 
-    const auto deviation = [&](std::int64_t c) { return std::sqrt(variances[c] + 0.25); };
-    const auto standard = [&](const indices& at) {
-      return (given.src[at] - means[at[given.axis]]) / deviation(at[given.axis]);
-    };
-    std::vector<expectation> of_gamma(given.channels, {0, 1e-4}), of_beta = of_gamma;
-    for_each_index(given.layout.shape(), [&](const indices& at) {
-      of_gamma[at[given.axis]].value += diff_dst[at] * standard(at);
-      of_beta[at[given.axis]].value += diff_dst[at];
-    });
-    EXPECT_TRUE(diff_gamma.matches(of_gamma));
-    EXPECT_TRUE(diff_beta.matches(of_beta));
-    EXPECT_TRUE(diff_src.matches(expected_over(given.layout.shape(), [&](const indices& at) {
-      const std::int64_t c = at[given.axis];
-      const double share = double(given.channels) / double(given.layout.element_count());
-      const double centred = diff_dst[at] - (of_beta[c].value + standard(at) * of_gamma[c].value) * share;
-      return expectation{given.gamma[{c}] * centred / deviation(c), 1e-5};
-    })));
+  const auto deviation = [&](std::int64_t c) { return std::sqrt(variances[c] + 0.25); };
+  const auto standard = [&](const indices& at) {
+    return (given.src[at] - means[at[given.axis]]) / deviation(at[given.axis]);
+  };
+  std::vector<expectation> of_gamma(given.channels, {0, 1e-4}), of_beta = of_gamma;
+  for_each_index(given.layout.shape(), [&](const indices& at) {
+    of_gamma[at[given.axis]].value += diff_dst[at] * standard(at);
+    of_beta[at[given.axis]].value += diff_dst[at];
   });
+  EXPECT_TRUE(diff_gamma.matches(of_gamma));
+  EXPECT_TRUE(diff_beta.matches(of_beta));
+  EXPECT_TRUE(diff_src.matches(expected_over(given.layout.shape(), [&](const indices& at) {
+    const std::int64_t c = at[given.axis];
+    const double share = double(given.channels) / double(given.layout.element_count());
+    const double centred = diff_dst[at] - (of_beta[c].value + standard(at) * of_gamma[c].value) * share;
+    return expectation{given.gamma[{c}] * centred / deviation(c), 1e-5};
+  })));
+}
+
+TEST(batch_norm, backward_follows_the_chain_rule) { for_each_case(expect_right_gradients); }
+
+// Each thread has more positions than its registers and its ring hold. In f32, a block also has several strips.
+TEST(batch_norm, reads_again_what_does_not_stay_on_the_chip) {
+  for (const data_type type : {data_type::bf16, data_type::f32}) {
+    const image_case given{{type, {16 * 43 + 3, 128 * (capabilities().multiprocessors + 1)}}, data_format::nxc};
+    expect_right_training(given);
+    expect_right_gradients(given);
+  }
 }
 
 TEST(batch_norm, is_one_cooperative_launch_that_can_be_captured) {
