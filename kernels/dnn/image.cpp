@@ -56,7 +56,7 @@ image_walk::image_walk(const tensor_checks& require, const image& output, int wi
 }
 
 config image_walk::options() const {
-  const std::int64_t across = divide_up(plane_size_, 256), depth = divide_up(planes_, 65535);
+  const std::int64_t across = divide_up(plane_size_, most_threads), depth = divide_up(planes_, 65535);
   return {grid(across, divide_up(planes_, depth), depth),
           block(round_up(divide_up(plane_size_, across), capabilities().warp_size))};
 }

@@ -65,6 +65,8 @@ struct image_place {
 /// The two fastest axes in memory are a plane, which the grid's x covers. Its y and z count the planes.
 class image_walk {
  public:
+  static constexpr int most_threads = 256;  ///< Of a block.
+
   image_walk() = default;
 
   /// A thread takes `width` channels.

@@ -1,6 +1,7 @@
 #include "kernels/product/product_plan.hpp"
 
 #include "kernels/core/scratch.hpp"
+#include "launch/geometry.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -42,8 +43,7 @@ void note_findings(const prepared_product& shape, main_loop loop) {
 /// next launch to write back, and the mark cost an H100 1.5% of a decoder's layer.
 bool may_stream(const context& on) {
   const std::optional<config>& hints = on.hints();
-  return !hints ||
-         (!hints->get<access_window>() && !hints->get<dependent_launch>().value_or(dependent_launch(false)).is_on);
+  return !hints || (!hints->get<access_window>() && !is_on<dependent_launch>(*hints));
 }
 
 product misaligned(product shape) {

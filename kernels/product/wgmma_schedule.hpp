@@ -49,7 +49,6 @@ class tile_schedule {
 
   /// The grid's y.
   [[nodiscard]] constexpr int clusters() const { return clusters_; }
-  [[nodiscard]] constexpr tile_pairing pairing() const { return pairing_; }
   [[nodiscard]] int whole_rounds() const { return static_cast<int>(divide_up(whole_tiles_, clusters_)); }
   [[nodiscard]] int cut_columns() const { return pieces_ > 0 ? columns_ / cuts_ : 0; }
 

@@ -22,7 +22,8 @@ struct depthwise_problem {
 
 /// It takes `Taps` taps down a column at once.
 template <class T, int Taps>
-__global__ void __launch_bounds__(256, 2) convolve_depthwise(const GANTRY_GRID_CONSTANT depthwise_problem given) {
+__global__ void __launch_bounds__(image_walk::most_threads, 2)
+    convolve_depthwise(const GANTRY_GRID_CONSTANT depthwise_problem given) {
   using access = packed_access<T>;
   constexpr int width = access::width, reach = depthwise_rows + Taps - 1;
   image_place own = in_place(&given).walk.own_place();
@@ -119,7 +120,8 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], depthwise_rows));
   const element_type type = walked.type;
   const image_walk walk(require, walked, type.per_pack());
-  const std::int64_t lead = std::int64_t{256} * depthwise_rows * type.per_pack() * capabilities().multiprocessors;
+  const std::int64_t lead =
+      std::int64_t{image_walk::most_threads} * depthwise_rows * type.per_pack() * capabilities().multiprocessors;
   const image& input = turned.input;
   const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
                                  input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
