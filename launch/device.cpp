@@ -34,13 +34,13 @@ int current_device() {
   return device;
 }
 
-void scoped_device::enter(int device, int current) {
+[[gnu::cold, gnu::noinline]] void scoped_device::enter(int device, int current) {
   require_device(device);
   check(hipSetDevice(device), "selecting a device");
   previous_ = current;
 }
 
-void scoped_device::leave() const noexcept {
+[[gnu::cold, gnu::noinline]] void scoped_device::leave() const noexcept {
   detail::insist([this] { return hipSetDevice(previous_); });
 }
 

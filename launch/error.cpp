@@ -22,7 +22,7 @@ errc classify(hipError_t status) {
 
 }  // namespace
 
-void throw_runtime_error(hipError_t status, std::string_view action) {
+[[gnu::cold, gnu::noinline]] void throw_runtime_error(hipError_t status, std::string_view action) {
   static_cast<void>(hipGetLastError());  // It is reported here, and must not be blamed on the caller's next call.
   const errc code = classify(status);
   const std::string answer = concatenate(hipGetErrorString(status), " (", hipGetErrorName(status), ")");

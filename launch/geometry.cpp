@@ -146,7 +146,7 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
   return narrow(size);
 }
 
-void check_cooperative(const kernel_record& kernel, dim3 grid, const footprint& size, dim3 cluster) {
+[[gnu::noinline]] void check_cooperative(const kernel_record& kernel, dim3 grid, const footprint& size, dim3 cluster) {
   const device_capabilities& device = kernel.device();
   if (!device.has_cooperative_launch) {
     kernel.refuse(errc::unsupported, "cooperative is not supported by ", device.name, "; launch once for each step");
@@ -164,7 +164,7 @@ void check_cooperative(const kernel_record& kernel, dim3 grid, const footprint& 
   }
 }
 
-int largest_cluster(kernel_record& kernel, const footprint& size) {
+[[gnu::noinline]] int largest_cluster(kernel_record& kernel, const footprint& size) {
   int blocks = kernel.device().max_cluster_size;
   if (blocks > platform::portable_cluster_size) kernel.allow_large_clusters();
   if (const std::optional<dim3>& compiled = kernel.limits().cluster) return static_cast<int>(volume(*compiled));

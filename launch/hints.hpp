@@ -37,7 +37,7 @@ struct enum_rule {
   static std::size_t index(type hint) { return static_cast<std::size_t>(hint) - static_cast<std::size_t>(First); }
 
   static std::string value(type hint) {
-    return index(hint) < Names.size() ? Names[index(hint)] : std::to_string(static_cast<int>(hint));
+    return index(hint) < Names.size() ? concatenate(Names[index(hint)]) : concatenate(static_cast<int>(hint));
   }
 
   static void require_named(const subject& owner, const char* field, type hint) {
@@ -60,8 +60,8 @@ struct hint_rule<priority> {
   static constexpr const char* name = "priority";
 
   static std::string value(priority hint) {
-    if (!is_symbolic(hint)) return std::to_string(hint.level());
-    return hint.level() < 0 ? "highest" : "lowest";
+    if (!is_symbolic(hint)) return concatenate(hint.level());
+    return concatenate(hint.level() < 0 ? "highest" : "lowest");
   }
 
   static void validate(const subject& /*owner*/, priority /*hint*/) {}
@@ -138,7 +138,7 @@ struct hint_rule<access_window> {
   static constexpr const char* name = "access_window";
 
   /// The shortest text that reads back as the same float, so that 1.0000001 is not quoted as 1.
-  static std::string exactly(float number) {
+  [[gnu::noinline]] static std::string exactly(float number) {
     std::array<char, 32> text{};
     return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
   }
@@ -201,7 +201,7 @@ template <>
 struct hint_rule<shared_carveout> {
   static constexpr const char* name = "shared_carveout";
 
-  static std::string value(shared_carveout hint) { return std::to_string(hint.percent); }
+  static std::string value(shared_carveout hint) { return concatenate(hint.percent); }
 
   static void validate(const subject& owner, shared_carveout hint) {
     if (hint.percent >= 0 && hint.percent <= 100) return;

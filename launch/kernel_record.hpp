@@ -19,7 +19,7 @@ class kernel_record final : public subject {
   static kernel_record& of(const kernel_ref& kernel, int device);
 
   /// With a symbol, the address is a module's function.
-  kernel_record(const kernel_ref& kernel, int device, std::string module_symbol = {});
+  [[gnu::cold, gnu::noinline]] kernel_record(const kernel_ref& kernel, int device, std::string module_symbol = {});
 
   [[nodiscard]] const void* address() const noexcept { return address_; }
   [[nodiscard]] bool is_from_module() const noexcept { return !module_symbol_.empty(); }

@@ -19,7 +19,7 @@ inline std::ostream& operator<<(std::ostream& out, const extent& size) {
 }
 
 template <class... Parts>
-[[gnu::cold]] std::string concatenate(const Parts&... parts) {
+[[gnu::cold, gnu::noinline]] std::string concatenate(const Parts&... parts) {
   std::ostringstream text;
   text.imbue(std::locale::classic());
   (text << ... << parts);
@@ -28,7 +28,7 @@ template <class... Parts>
 
 /// "a, b, c" or, with a `last` separator, "a, b or c".
 template <class Range>
-[[gnu::cold]] std::string join(const Range& items, const char* separator, const char* last = nullptr) {
+[[gnu::cold, gnu::noinline]] std::string join(const Range& items, const char* separator, const char* last = nullptr) {
   std::string text;
   auto left = std::size(items);
   for (const auto& item : items) {

@@ -116,7 +116,7 @@ void require_only(const subject& owner, const config& options, std::initializer_
   });
 }
 
-bool is_switched_on(const char* variable) {
+[[gnu::cold, gnu::noinline]] bool is_switched_on(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && *value != '\0' && std::string_view(value) != "0";
 }

@@ -11,7 +11,7 @@
 
 namespace gantry {
 
-int stream_ref::find_device() const {
+[[gnu::noinline]] int stream_ref::find_device() const {
   if (device_ == moved_from)
     detail::refuse(errc::invalid_argument, "the stream has been moved from; use its new owner");
   if (handle_ == nullptr || device_count() == 1) return current_device();
@@ -33,7 +33,7 @@ bool stream_ref::is_idle() const {
   return status == hipSuccess;
 }
 
-bool stream_ref::is_capturing() const {
+[[gnu::noinline]] bool stream_ref::is_capturing() const {
   hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
   check(hipStreamIsCapturing(handle_, &status), "asking whether a stream is being captured");
   return status != hipStreamCaptureStatusNone;

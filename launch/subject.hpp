@@ -27,7 +27,7 @@ class subject {
   }
 
   void check(hipError_t status, const char* action) const {
-    if (status != hipSuccess) throw_runtime_error(status, concatenate(name(), ": ", action));
+    if (status != hipSuccess) fail(status, action);
   }
 
  protected:
@@ -35,6 +35,10 @@ class subject {
   ~subject() = default;
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(hipError_t status, const char* action) const {
+    throw_runtime_error(status, concatenate(name(), ": ", action));
+  }
+
   const device_capabilities& device_;
 };
 
