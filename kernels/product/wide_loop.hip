@@ -31,8 +31,8 @@ __device__ __forceinline__ step_range steps_of(const product& problem, tile_orig
   return step_range(static_cast<int>(divide_up(end, depth)), static_cast<int>(first / depth));
 }
 
-/// The copies run ahead of the arithmetic. Each refills the stage that the last step has just left. Whole steps
-/// are copied once the step's first products are under way, which is 5% faster in f64 on an H100 than before them.
+/// The copies run ahead of the arithmetic. Each refills the stage that the last step has just left. No branch follows
+/// the barrier, since a warp goes on past it until it reads shared memory or jumps.
 template <bool IsLeftAlongK, bool IsRightAlongK, class Core, class T, wide_tile Tile>
 __device__ __forceinline__ void accumulate(wide_sums<Core, T, Tile>& sums, const wide_problem& problem,
                                            tile_origin tile, step_range steps) {
@@ -47,11 +47,9 @@ __device__ __forceinline__ void accumulate(wide_sums<Core, T, Tile>& sums, const
 #pragma unroll 1
   for (int step = steps.first - ahead, place = 1; step < steps.end; ++step) {
     const bool copies_meanwhile = step >= steps.first && step + ahead < whole_end;
-    if (!copies_meanwhile && step + ahead < steps.end) {
-      left.fill(refilled, step + ahead);
-      right.fill(refilled + left.bytes, step + ahead);
-    }
     if (step >= steps.first) {
+      wait_for_copies(ahead - 1);
+      __syncthreads();
       sums.add([&](slab_position corner) { return left.slab(stage, corner); },
                [&](slab_position corner) { return right.slab(stage + left.bytes, corner); },
                [&]() GANTRY_INLINE_LAMBDA {
@@ -59,9 +57,11 @@ __device__ __forceinline__ void accumulate(wide_sums<Core, T, Tile>& sums, const
                  right.copy(refilled + left.bytes, copies_meanwhile);
                });
     }
+    if (!copies_meanwhile && step + ahead < steps.end) {
+      left.fill(refilled, step + ahead);
+      right.fill(refilled + left.bytes, step + ahead);
+    }
     end_copy_group();
-    wait_for_copies(ahead - 1);
-    __syncthreads();
 
     left.advance();
     right.advance();
@@ -101,6 +101,7 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
       right ? accumulate<false, true>(sums, problem, tile, steps)
             : accumulate<false, false>(sums, problem, tile, steps);
     }
+    sums.add_waiting();
   }
   __syncthreads();
   sums.deposit(shared_memory<T>());

@@ -17,24 +17,35 @@ class wide_sums {
 
   /// Adds a stage. `left(corner)` and `right(corner)` give a lane's part of a slab. `meanwhile()` is called once, when
   /// the arithmetic is under way.
+  ///
+  /// The last slabs wait in registers, which gives the next call work to do until its first reads arrive.
   template <class Left, class Right, class Meanwhile>
   __device__ __forceinline__ void add(Left left, Right right, Meanwhile meanwhile) {
     constexpr int at_once = Core::depth > 1 ? Tile.depth() : 2;
+    add_waiting();
 #pragma unroll 1
     for (int first = 0; first < Tile.depth(); first += at_once) {
 #pragma unroll
       for (int depth = 0; depth < at_once; depth += Core::depth) {
-        const auto columns =
-            run_of<std::array<T, Core::held_right>, across>([&](int j) { return right({16 * j, first + depth}); });
+        columns_ = run_of<right_slab, across>([&](int j) { return right({16 * j, first + depth}); });
 #pragma unroll
         for (int i = 0; i < down; ++i) {
-          const auto rows = left({16 * i, first + depth});
-#pragma unroll
-          for (int j = 0; j < across; ++j) add_slabs(sums_[i][j], rows, columns[j]);
-          if (first + depth + i == 0) meanwhile();
+          const left_slab rows = left({16 * i, first + depth});
+          if (depth + Core::depth == at_once && i >= down - waiting) {
+            waiting_rows_[i - (down - waiting)] = rows;
+          } else {
+            add_rows(i, rows);
+          }
+          if (first + depth == 0 && i == (waiting > 0 ? down - 1 : 0)) meanwhile();
         }
       }
     }
+  }
+
+  /// After the last stage.
+  __device__ __forceinline__ void add_waiting() {
+#pragma unroll
+    for (int i = 0; i < waiting; ++i) add_rows(down - waiting + i, waiting_rows_[i]);
   }
 
   __device__ __forceinline__ void deposit(T* staged) const {
@@ -53,6 +64,18 @@ class wide_sums {
   static constexpr int down = Tile.rows / wide_tile::warps_down / 16,
                        across = Tile.columns / wide_tile::warps_across / 16;
   static constexpr int count = 256 / Core::lanes, parts = is_complex_number<T> ? 2 : 1;
+
+  /// Slabs of the left operand. Complex ones leave no registers for that. Of 1 to 4, and of several places for
+  /// `meanwhile()`, this was the fastest in f64 on Hopper.
+  static constexpr int waiting = Core::depth > 1 && !is_complex_number<T> ? 2 : 0;
+
+  using left_slab = std::array<T, Core::held_left>;
+  using right_slab = std::array<T, Core::held_right>;
+
+  __device__ __forceinline__ void add_rows(int i, const left_slab& rows) {
+#pragma unroll
+    for (int j = 0; j < across; ++j) add_slabs(sums_[i][j], rows, columns_[j]);
+  }
 
   __device__ static int warp() { return static_cast<int>(threadIdx.x / Core::lanes); }
 
@@ -76,6 +99,8 @@ class wide_sums {
   }
 
   std::array<sum, count> sums_[down][across][parts] = {};
+  std::array<right_slab, across> columns_{};
+  std::array<left_slab, std::max(waiting, 1)> waiting_rows_{};
 };
 
 /// output = alpha sum + beta output, from the sums that each block of the cluster has staged. The blocks share out the
