@@ -18,6 +18,8 @@ class divisor {
         shift_(31 + std::bit_width(value_ - 1)),
         multiplier_(static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) + value_ - 1) / value_)) {}
 
+  [[nodiscard]] constexpr std::uint32_t value() const { return value_; }
+
   friend constexpr std::uint32_t operator/(std::uint32_t n, const divisor& by) {
     return static_cast<std::uint32_t>(std::uint64_t{n} * by.multiplier_ >> by.shift_);
   }

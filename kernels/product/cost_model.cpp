@@ -99,7 +99,8 @@ double wgmma_clocks(const device_capabilities& device, const product& shape, con
     return wgmma_start +
            static_cast<double>(blocks_each(device, shape, method)) * (tile_clocks(method.tile_columns) + gathering);
   }
-  return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) + tile_clocks(schedule.cut_columns());
+  return wgmma_start + schedule.whole_rounds() * tile_clocks(method.tile_columns) +
+         tile_clocks(schedule.piece_columns());
 }
 
 /// For a loop whose clusters each have one tile, and share out `steps`.

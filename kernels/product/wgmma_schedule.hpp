@@ -32,50 +32,67 @@ class tile_schedule {
         whole_tiles_(pairing_ == tile_pairing::apart ? (order_.count() + 1) / pair_blocks : order_.count()),
         clusters_(whole_tiles_) {
     if (pairing_ == tile_pairing::along_k) return;
-
-    // A last round that would leave most clusters idle is cut into halves or quarters, so that more can share it.
-    const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
-    while (left_over > 0 && 2 * cuts_ * left_over <= resident_clusters &&
-           columns_ / cuts_ % (2 * fewest_tile_columns) == 0)
-      cuts_ *= 2;
-    if (cuts_ > 1) {
-      whole_tiles_ -= left_over;
-      pieces_ = left_over * cuts_;
-      clusters_ = resident_clusters;
-    } else {  // The fewest that need no more rounds: on an H100 at 4096 cubed, 64 are 0.6% faster than 66.
-      clusters_ = static_cast<int>(divide_up(whole_tiles_, divide_up(whole_tiles_, resident_clusters)));
+    for (int narrower = fewest_tile_columns; narrower < columns_; narrower += fewest_tile_columns) {
+      if (cut_last_round(narrower, resident_clusters)) return;
     }
+    // The fewest that need no more rounds: on an H100 at 4096 cubed, 64 are 0.6% faster than 66.
+    clusters_ = static_cast<int>(divide_up(whole_tiles_, divide_up(whole_tiles_, resident_clusters)));
   }
 
   /// The grid's y.
   [[nodiscard]] constexpr int clusters() const { return clusters_; }
   [[nodiscard]] int whole_rounds() const { return static_cast<int>(divide_up(whole_tiles_, clusters_)); }
-  [[nodiscard]] int cut_columns() const { return pieces_ > 0 ? columns_ / cuts_ : 0; }
+  [[nodiscard]] int piece_columns() const { return piece_columns_; }
 
   /// Cluster c takes turns c, c + clusters() and so on, below this.
   [[nodiscard]] constexpr int turns() const { return whole_tiles_ + pieces_; }
+  [[nodiscard]] constexpr bool is_whole(int turn) const { return turn < whole_tiles_; }
 
   [[nodiscard]] constexpr block_tile tile_of(int turn, int block_rank) const {
-    const int halvings = turn < whole_tiles_ ? 0 : cuts_ / 2;  // Of 1, 2 or 4 cuts.
-    const int piece = turn < whole_tiles_ ? 0 : turn - whole_tiles_, in_tile = piece & (cuts_ - 1),
-              columns = columns_ >> halvings;
-    const int pair = turn - piece + (piece >> halvings);
+    int pair = turn, skipped = 0, columns = columns_;
+    if (turn >= whole_tiles_) {
+      const std::uint32_t piece = turn - whole_tiles_, in_strip = piece / strips_ * piece_columns_;
+      pair = whole_tiles_ + static_cast<int>(in_strip / by_columns_ * strips_.value() + piece % strips_);
+      skipped = static_cast<int>(in_strip % by_columns_);
+      columns = piece_columns_;
+    }
     const int index = pairing_ == tile_pairing::apart ? pair * pair_blocks + block_rank : pair;
     const tile_origin origin = order_.origin_of(std::min(index, order_.count() - 1));
-    const int down = pairing_ == tile_pairing::stacked ? block_rank : 0;
-    const int across = pairing_ == tile_pairing::side_by_side ? in_tile * pair_blocks + block_rank : in_tile;
+    const int down = pairing_ == tile_pairing::stacked ? block_rank * tile_rows : 0;
+    const int across = pairing_ == tile_pairing::side_by_side ? skipped * pair_blocks + block_rank * columns : skipped;
     // An odd last tile's partner lies below the output.
-    return {origin.batch, index < order_.count() ? static_cast<int>(origin.row) + down * tile_rows : most_lines,
-            static_cast<int>(origin.column) + across * columns, columns};
+    return {origin.batch, index < order_.count() ? static_cast<int>(origin.row) + down : most_lines,
+            static_cast<int>(origin.column) + across, columns};
   }
 
  private:
+  /// A last round that would leave clusters idle is cut into narrower pieces, so that more can share it. Pieces that
+  /// divide a tile can come from any. Others straddle two, and so need strips of tiles that lie side by side: the rows
+  /// of the last band, up to the output's edge. Returns whether the pieces fit in the round.
+  bool cut_last_round(int piece_columns, int resident_clusters) {
+    const int left_over = whole_tiles_ > resident_clusters ? whole_tiles_ % resident_clusters : 0;
+    const bool straddles = columns_ % piece_columns != 0;
+    const int strips = straddles ? order_.last_band_height() : 1;
+    const auto across = static_cast<int>(divide_up(left_over, strips));
+    if (left_over == 0 || (straddles && (pairing_ == tile_pairing::apart || across > order_.across()))) return false;
+
+    const auto pieces = static_cast<int>(strips * divide_up(across * columns_, piece_columns));
+    if (pieces > resident_clusters + strips * across - left_over) return false;
+    whole_tiles_ -= strips * across;
+    clusters_ = resident_clusters;
+    pieces_ = pieces;
+    piece_columns_ = piece_columns;
+    strips_ = divisor(strips);
+    by_columns_ = divisor(columns_);
+    return true;
+  }
+
   tile_order order_;
   int columns_;
   tile_pairing pairing_;
-  int whole_tiles_;
-  int cuts_ = 1, pieces_ = 0;  ///< Of each tile after those, and of all of them.
-  int clusters_;
+  int whole_tiles_, clusters_;
+  int pieces_ = 0, piece_columns_ = 0;
+  divisor strips_, by_columns_;  ///< Pieces take the strips in turn, from left to right.
 };
 
 /// A tensor map has one axis for all the batch axes. It steps by the largest stride that divides each of theirs.

@@ -5,7 +5,8 @@ gantry_warnings(gantry_test_tensors)
 
 gantry_test(kernels LIBRARIES gantry_test_tensors
   SOURCES blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp
-          blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp convert/cast_test.cpp core/tensor_test.cpp
+          blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp convert/cast_test.cpp
+          core/tensor_test.cpp core/tile_schedule_test.cpp
           dnn/attention_test.cpp dnn/batch_norm_test.cpp dnn/convolution_test.cpp
           dnn/element_wise_test.cpp dnn/image_test.cpp dnn/layer_norm_test.cpp
           dnn/matmul_case.cpp dnn/matmul_methods_test.cpp dnn/matmul_test.cpp dnn/quantize_test.cpp

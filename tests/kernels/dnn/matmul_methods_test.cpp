@@ -174,6 +174,14 @@ TEST(matmul_methods, walk_tiles_with_more_steps_than_the_ring_has_stages) {
       .expect_right_by_every_method();
 }
 
+TEST(matmul_methods, cut_the_last_round_into_pieces_that_straddle_tiles) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  const std::int64_t pairs = capabilities().multiprocessors / 2, n = 256 * (2 * pairs + pairs * 5 / 8) - 72;
+  matmul_case({.transpose_b = true},
+              {{data_type::bf16, {9, 200}}, {data_type::bf16, {n, 200}}, {data_type::bf16, {9, n}}})
+      .expect_right_by_every_method();
+}
+
 TEST(matmul_methods, finish_batches_of_unaligned_16_bit_rows) {
   const auto [is_small, m, n, k] = sizes();
   matmul_case({.transpose_b = true, .scale = 0.5f, .activation = dnn::activation_function::gelu_tanh},
