@@ -19,51 +19,84 @@ class warp_output : public outgoing_boxes {
         alpha_(problem.common.alpha.get()),
         beta_(problem.common.beta.get()) {}
 
-  __device__ __forceinline__ void store(tile_sums& sums, block_tile at) {
+  /// With `may_keep`, the usual product only rounds its sums, and leaves them to send_kept().
+  __device__ __forceinline__ void store(tile_sums& sums, block_tile at, bool may_keep) {
+    kept_columns_ = 0;
     at.columns = min(at.columns, problem_.right().lines - at.column);
     if (at.row >= problem_.left().lines || at.columns <= 0) return;
     const int batch = problem_.coordinate_of(output_side, at.batch);
     const bool is_mapped = at.column + at.columns <= problem_.mapped_columns;
-    const bool is_blended = std::is_same_v<Sum, float> && is_mapped && problem_.route == output_route::blended;
 
-    // The usual product passes all of this in one jump. A small one waits some 200 clocks for the code after each.
-    if (!is_blended || alpha_ != 1 || beta_ != 0) {
-      if (problem_.route == output_route::fused) return store_fused(sums, at, batch);
-      if (!is_mapped) return store_by_epilogue(sums, at);
-      if (!is_blended) return store_as_they_are(sums, at, batch);
-      if constexpr (std::is_same_v<Sum, float>) {
-#pragma unroll
-        for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
-        if (beta_ != 0) type_ == data_type::bf16 ? blend<bf16>(sums, at) : blend<f16>(sums, at);
+    if constexpr (std::is_same_v<Sum, float>) {
+      // A small product waits some 200 clocks for the code after each jump, so the usual one takes few.
+      if (is_mapped && problem_.route == output_route::blended) [[likely]] {
+        if (alpha_ != 1 || beta_ != 0) [[unlikely]]
+          blend(sums, at);
+        return type_ == data_type::bf16 ? store_rounded<bf16>(sums, at, batch, may_keep)
+                                        : store_rounded<f16>(sums, at, batch, may_keep);
       }
     }
-    if constexpr (std::is_same_v<Sum, float>)
-      type_ == data_type::bf16 ? store_rounded<bf16>(sums, at, batch) : store_rounded<f16>(sums, at, batch);
+    if (problem_.route == output_route::fused) {
+      store_fused(sums, at, batch);
+    } else {
+      is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
+    }
+    free_registers();
+  }
+
+  /// A piece at each of a tile's first steps.
+  __device__ __forceinline__ void send_kept(int step) {
+    if (step >= rounded_pieces || 64 * step >= kept_columns_) return;
+    output_box& box = free_box();
+#pragma unroll
+    for (int piece = 0; piece < rounded_pieces; ++piece) {
+      if (piece == step) stage(kept_[piece], box);
+    }
+    send_box({kept_to_.element + 64 * step, kept_to_.line, kept_to_.batch});
   }
 
  private:
-  static constexpr int pieces = MostColumns / 32;
+  static constexpr int pieces = MostColumns / 32, rounded_pieces = MostColumns / 64;  // Each fills a box.
+
+  /// What was kept has been sent, but only this shows the compiler that the code before it may have those registers.
+  __device__ __forceinline__ void free_registers() { kept_ = {}; }
 
   __device__ __forceinline__ void store_as_they_are(const tile_sums& sums, block_tile at, int batch) {
 #pragma unroll
     for (int piece = 0; piece < pieces; ++piece) {
       if (32 * piece >= at.columns) break;
-      stage(sums, piece, free_box());
+      stage_32_bits(sums, piece, free_box());
       send_box({at.column + 32 * piece, at.row, batch});
     }
   }
 
   template <class T>
-  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch) {
+  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch, bool may_keep) {
+    const auto piece_at = [&](int piece) GANTRY_INLINE_LAMBDA {
+      return rounded<T>([&](int i) { return sums.values[32 * piece + i]; });
+    };
+    if (may_keep) {
+      kept_ = run_of<rounded_piece, rounded_pieces>(piece_at);
+      kept_to_ = {at.column, at.row, batch};
+      kept_columns_ = at.columns;
+      return;
+    }
 #pragma unroll
-    for (int piece = 0; piece < MostColumns / 64; ++piece) {
+    for (int piece = 0; piece < rounded_pieces; ++piece) {
       if (64 * piece >= at.columns) break;
-      send_16_bits<T>([&](int i) { return sums.values[32 * piece + i]; }, {at.column + 64 * piece, at.row, batch});
+      send(piece_at(piece), {at.column + 64 * piece, at.row, batch});
     }
   }
 
+  __device__ __forceinline__ void blend(tile_sums& sums, block_tile at) {
+#pragma unroll
+    for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
+    if (beta_ != 0) type_ == data_type::bf16 ? add_old<bf16>(sums, at) : add_old<f16>(sums, at);
+    free_registers();
+  }
+
   template <class T>
-  __device__ __forceinline__ void blend(tile_sums& sums, block_tile at) const {
+  __device__ __forceinline__ void add_old(tile_sums& sums, block_tile at) const {
     const product& common = problem_.common;
     const int first_column = at.column + lane() % 4 * 2;
     const int columns = at.column + at.columns - first_column;
@@ -91,7 +124,7 @@ class warp_output : public outgoing_boxes {
       std::array<float, 32> values{};
       std::array<line_terms, 2> own{};
 #pragma unroll
-      for (int candidate = 0; candidate < pieces / 2; ++candidate) {
+      for (int candidate = 0; candidate < rounded_pieces; ++candidate) {
         if (candidate != piece) continue;
         values = run_of<float, 32>(
             [&](int i) { return scaled_sum(sums.values[32 * candidate + i], of_rows[i / 2 % 2].scale); });
@@ -114,7 +147,7 @@ class warp_output : public outgoing_boxes {
 
       values = activated(problem_.common.activation, values);
       const auto value_at = [&](int i) { return values[i]; };
-      type_ == data_type::bf16 ? stage_16_bits<bf16>(value_at, box) : stage_16_bits<f16>(value_at, box);
+      stage(type_ == data_type::bf16 ? rounded<bf16>(value_at) : rounded<f16>(value_at), box);
       const int column = at.column + 64 * piece;
       min(column + 64, problem_.right().lines) <= problem_.mapped_columns ? send_box({column, at.row, batch})
                                                                           : copy_16_bits(box, at, column);
@@ -145,7 +178,7 @@ class warp_output : public outgoing_boxes {
   }
 
   /// Puts 32 columns of sums in a box, as they are.
-  __device__ __forceinline__ static void stage(const tile_sums& sums, int piece, output_box& box) {
+  __device__ __forceinline__ static void stage_32_bits(const tile_sums& sums, int piece, output_box& box) {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const int row = lane() / 4 + i % 2 * 8, column = i / 2 * 8 + lane() % 4 * 2, first = 16 * piece + 2 * i;
@@ -169,7 +202,7 @@ class warp_output : public outgoing_boxes {
 #pragma unroll
       for (int candidate = 0; candidate < pieces; ++candidate) {
         if (candidate != piece) continue;
-        stage(sums, candidate, box);
+        stage_32_bits(sums, candidate, box);
         of_column = of_columns[candidate];
       }
       __syncwarp();
@@ -189,6 +222,10 @@ class warp_output : public outgoing_boxes {
   line_terms (&of_rows_)[warp_rows];
   data_type type_;
   float alpha_, beta_;
+
+  std::array<rounded_piece, rounded_pieces> kept_{};
+  box_origin kept_to_{};
+  int kept_columns_ = 0;
 };
 
 }  // namespace gantry::detail::hopper

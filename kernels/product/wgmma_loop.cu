@@ -82,6 +82,15 @@ void map_output(wgmma_problem& problem) {
   problem.coordinates[output_side] = batches.coordinates;
 }
 
+/// Chooses how the matrix cores stay busy while a tile is stored.
+void overlap_stores(wgmma_problem& problem, const product_method& method) {
+  problem.keeps_sums = can_keep_sums(problem.common.left.values.type, method.tile_columns) &&
+                       problem.route == output_route::blended && problem.k_steps >= method.tile_columns / 64;
+
+  // With no more steps than stages, the first warpgroup could get a whole tile ahead, and pass its turn twice.
+  problem.lag = !problem.keeps_sums && problem.k_steps > problem.stages ? 3 : 0;
+}
+
 }  // namespace
 
 bool has_wgmma_loop(const device_capabilities& device) {
@@ -101,15 +110,11 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
   const int stages = (ring_boxes - inbox_boxes(method.splits, method.tile_columns)) / stage_boxes;
   const auto k_steps = static_cast<int>(steps_of(shape));
 
-  // With no more steps than stages, the first warpgroup could get a whole tile ahead, and pass its turn twice.
-  const int lag = k_steps > stages ? 3 : 0;
-
   return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const product& given) {
             wgmma_problem problem{.schedule = schedule,
                                   .k_steps = k_steps,
                                   .stages = stages,
                                   .stage_boxes = stage_boxes,
-                                  .lag = lag,
                                   .has_windows = given.has_windows(),
                                   .batch_rank = given.batches.rank,
                                   .common = in_whole_lines(given)};
@@ -117,6 +122,7 @@ bound_launch<product> plan_wgmma_loop(const product& shape, const product_method
             map_operand(problem, left_side, has_longer_k, method.pairing == tile_pairing::side_by_side);
             map_operand(problem, right_side, has_longer_k, method.pairing == tile_pairing::stacked);
             map_output(problem);
+            overlap_stores(problem, method);
             return problem;
           }};
 }

@@ -110,9 +110,15 @@ class consumer {
  public:
   using sum = std::conditional_t<is_integer(Left), integer_sum, float>;
   using tile_sums = accumulator<sum, Role::most_columns>;
+  using output = warp_output<sum, Role::most_columns>;
 
-  __device__ consumer(const wgmma_problem& problem, wgmma_storage& shared, int warp)
-      : problem_(problem), shared_(shared), ring_(shared.ring), left_box_(warp / 4), at_{problem.stages} {}
+  __device__ consumer(const wgmma_problem& problem, wgmma_storage& shared, output& last_tile, int warp)
+      : problem_(problem),
+        shared_(shared),
+        last_tile_(last_tile),
+        ring_(shared.ring),
+        left_box_(warp / 4),
+        at_{problem.stages} {}
 
   /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
   /// so each has a loop of its own.
@@ -140,8 +146,8 @@ class consumer {
 
   /// One batch is always in flight, so a stage is released a step after it was issued.
   ///
-  /// The second warpgroup holds its last steps back until the first has issued all of its own. Each then stores its
-  /// sums while the other multiplies.
+  /// The first steps send the last tile's sums, if those were kept. With a lag instead, the second warpgroup holds its
+  /// last steps back until the first has issued all of its own. Each then stores its sums while the other multiplies.
   template <int Columns, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void accumulate(tile_sums& sums) {
     // A path around the loop would make ptxas copy the sums, and then run one instruction at a time (its note C7515).
@@ -156,6 +162,7 @@ class consumer {
       wait_for_previous_batch();
       if (step > 0) release(previous);
       previous = at_.stage;
+      if constexpr (can_keep_sums(Left, Columns)) last_tile_.send_kept(step);
     }
     if (left_box_ == 0 && lag_ > 0) alternation{0}.pass();
     sums.wait_for_all();
@@ -206,6 +213,7 @@ class consumer {
 
   const wgmma_problem& problem_;
   wgmma_storage& shared_;
+  output& last_tile_;
   box_address ring_;
   int left_box_, lag_ = 0;
   ring_position at_;
@@ -214,14 +222,17 @@ class consumer {
 template <class Role, data_type Left, data_type Right>
 __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   const tile_schedule& schedule = problem.schedule;
-  consumer<Role, Left, Right> ring(problem, shared, warp);
-  warp_output<typename decltype(ring)::sum, Role::most_columns> output(problem, shared, warp);
+  using warp_consumer = consumer<Role, Left, Right>;
+  typename warp_consumer::output output(problem, shared, warp);
+  warp_consumer ring(problem, shared, output, warp);
   for (int turn = blockIdx.y; turn < schedule.turns(); turn += schedule.clusters()) {
     block_tile tile = schedule.tile_of(turn, blockIdx.x);
-    typename decltype(ring)::tile_sums sums;
-    ring.multiply(sums, tile.columns, turn + schedule.clusters() >= schedule.turns());
+    typename warp_consumer::tile_sums sums;
+    const int next = turn + schedule.clusters();
+    ring.multiply(sums, tile.columns, next >= schedule.turns());
     tile.row += warp * warp_rows;
-    if (Role::gather(problem, shared, sums, warp, tile)) output.store(sums, tile);
+    const bool may_keep = can_keep_sums(Left, Role::most_columns) && problem.keeps_sums && schedule.is_whole(next);
+    if (Role::gather(problem, shared, sums, warp, tile)) output.store(sums, tile, may_keep);
   }
   output.drain();
 }

@@ -22,6 +22,9 @@ constexpr int inbox_boxes(int splits, int columns) {
       divide_up(consumer_warps / splits * (splits - 1) * warp_rows * columns * 4, sizeof(operand_box)));
 }
 
+/// Whether a loop has the registers to keep the last tile's sums, rounded, and steps that are long enough to send them.
+constexpr bool can_keep_sums(data_type multiplied, int columns) { return bits_of(multiplied) == 16 && columns > 128; }
+
 /// The flags are words, since a byte reaches a uniform register only by way of a thread's.
 struct mapped_operand {
   int lines;
@@ -38,7 +41,8 @@ struct wgmma_problem {
   tile_schedule schedule;
   int k_steps;  ///< Of each part of k. TMA fills up the last one with zeros.
   int stages, stage_boxes;
-  int lag;  ///< Steps that the second warpgroup holds back at the end of a tile. Fewer than the stages.
+  int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
+  int lag;         ///< Or else, the steps that the second warpgroup holds back at a tile's end. Fewer than the stages.
   int has_windows, batch_rank;
   output_route route;
   int mapped_columns;  ///< Of the output. TMA stores no less than 16 bytes, so it gets no ragged end of a row.

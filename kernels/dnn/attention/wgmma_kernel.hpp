@@ -149,8 +149,8 @@ class attending_warp {
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (tile.position >= common.queries || 64 * piece >= common.value_width) break;
-      output_.send_16_bits<T>([&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); },
-                              {64 * piece, tile.position, problem_.output.coordinate(tile.batch, tile.head)});
+      output_.send(rounded<T>([&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); }),
+                   {64 * piece, tile.position, problem_.output.coordinate(tile.batch, tile.head)});
     }
   }
 

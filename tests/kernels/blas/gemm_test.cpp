@@ -83,6 +83,14 @@ TEST(gemm, walks_more_tiles_than_are_resident) {
   expect_right(data_type::f16, op::none, op::none, {264, 300, 2100});
 }
 
+TEST(gemm, stores_a_wide_tile_during_the_next) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  for (const auto& [type, columns, beta] : {std::tuple{data_type::bf16, 256, 0.0}, {data_type::f16, 192, 0.5}}) {
+    const detail::planning_scope wish({128, columns}, true);
+    expect_right(type, op::transpose, op::none, {280 * columns + 3, 17, 200, 1, beta});
+  }
+}
+
 TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
   const auto kernel_for = [](data_type type, std::int64_t stride) {
     return blas::gemm_plan({type, op::transpose, op::none, 4096, 4096, 4096, stride, stride, stride})

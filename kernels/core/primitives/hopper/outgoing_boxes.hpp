@@ -2,6 +2,7 @@
 // other warp.
 #pragma once
 
+#include "kernels/core/codes.hpp"
 #include "kernels/core/primitives/hopper/wgmma.hpp"
 
 namespace gantry::detail::hopper {
@@ -13,13 +14,22 @@ struct alignas(swizzle_period_bytes) output_box {
   std::byte bytes[warp_rows * line_bytes];
 };
 
+/// 64 columns in 16 bits, of which a lane holds 32 values as in an accumulator.
+using rounded_piece = std::array<std::uint32_t, 16>;
+
+template <class T, class ValueAt>
+__device__ __forceinline__ rounded_piece rounded(ValueAt value_at) {
+  return run_of<std::uint32_t, 16>([&](int i) { return narrow_pair<T>(value_at(2 * i), value_at(2 * i + 1)); });
+}
+
+/// The elected lane stores, and so only its waits count. The others pass through them.
 class outgoing_boxes {
  public:
   __device__ outgoing_boxes(const CUtensorMap& map, output_box (&boxes)[2]) : map_(map), boxes_(boxes) {}
 
   /// The box that was not the last one sent, once TMA is done with it.
   __device__ __forceinline__ output_box& free_box() const {
-    if (lane() == 0) wait_for_stores<1>();
+    wait_for_stores<1>();
     __syncwarp();
     return boxes_[next_box_];
   }
@@ -27,34 +37,23 @@ class outgoing_boxes {
   __device__ __forceinline__ void send_box(box_origin to) {
     fence_for_store();
     __syncwarp();
-    if (lane() == 0) store_box(map_, to, &boxes_[next_box_]);
+    if (is_elected()) store_box(map_, to, &boxes_[next_box_]);
     next_box_ ^= 1;
   }
 
-  /// 64 columns, of which a lane holds 32 values as in an accumulator.
-  template <class T, class ValueAt>
-  __device__ __forceinline__ static void stage_16_bits(ValueAt value_at, output_box& in) {
+  __device__ __forceinline__ static void stage(const rounded_piece& piece, output_box& in) {
     const std::uint32_t box = shared_address(&in);
 #pragma unroll
-    for (int chunk = 0; chunk < 8; chunk += 2) {
-      std::uint32_t pairs[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        pairs[i] = narrow_pair<T>(value_at(4 * chunk + 2 * i), value_at(4 * chunk + 2 * i + 1));
-      store_matrices(box + swizzled(lane() % 16, chunk + lane() / 16), pairs);
-    }
+    for (int i = 0; i < 4; ++i) store_matrices(box + swizzled(lane() % 16, 2 * i + lane() / 16), &piece[4 * i]);
   }
 
-  template <class T, class ValueAt>
-  __device__ __forceinline__ void send_16_bits(ValueAt value_at, box_origin to) {
-    stage_16_bits<T>(value_at, free_box());
+  __device__ __forceinline__ void send(const rounded_piece& piece, box_origin to) {
+    stage(piece, free_box());
     send_box(to);
   }
 
   /// Before the block returns.
-  __device__ void drain() const {
-    if (lane() == 0) wait_for_stores<0>();
-  }
+  __device__ static void drain() { wait_for_stores<0>(); }
 
  protected:
   __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }

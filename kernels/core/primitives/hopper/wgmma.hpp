@@ -212,7 +212,7 @@ __device__ __forceinline__ float scaled_sum(Sum sum, float scale) {
 
 /// The warp stores four 8 by 8 matrices of 16-bit elements, laid out as in an accumulator. Lane l gives the address
 /// of row l % 8 of matrix l / 8.
-__device__ __forceinline__ void store_matrices(std::uint32_t row_address, const std::uint32_t (&pairs)[4]) {
+__device__ __forceinline__ void store_matrices(std::uint32_t row_address, const std::uint32_t* pairs) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address), "r"(pairs[0]),
                "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
                : "memory");
