@@ -36,6 +36,8 @@ constexpr double wgmma_shallow_ring = 0.035;
 constexpr loop_cost mma_costs[] = {{550, 4400}, {590, 5100}, {1350, 9700}, {2400, 4800}, {3400, 10000}};
 constexpr double memory_latency = 1040;
 constexpr double stacked_skinny_tiles = 1.25;  // Each reads all of the other operand.
+constexpr double mma_across_k = 0.05;          // What memory loses on an operand that lies so.
+constexpr double mma_split_per_output = 0.3;   // To add up the splits. Not measured for the 4-bit tiles.
 constexpr double gather_per_slab = 27;         // Of one line.
 constexpr double convert_per_slab = 100;
 constexpr double window_per_slab = 3;
@@ -80,6 +82,14 @@ std::int64_t blocks_each(const device_capabilities& device, const product& shape
   return divide_up(tiles * method.splits, multiprocessors);
 }
 
+/// What a tile's way out takes beyond the usual product's.
+double wgmma_epilogue_clocks(const product& shape, int columns) {
+  const hopper::output_route route = hopper::route_of(shape);
+  const double per_column =
+      route < hopper::output_route::fused ? 0 : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1];
+  return per_column * columns + scatter_clocks(shape, hopper::tile_rows, columns);
+}
+
 double wgmma_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
   const hopper::tile_schedule schedule(shape, method, std::max(device.multiprocessors / hopper::pair_blocks, 1));
   const auto steps = static_cast<double>(divide_up(hopper::steps_of(shape), method.splits));
@@ -87,11 +97,7 @@ double wgmma_clocks(const device_capabilities& device, const product& shape, con
     if (columns == 0) return 0.0;
     const loop_cost cost =
         wgmma_costs[static_cast<int>(std::min(method.pairing, tile_pairing::apart))][columns / 64 - 1];
-    const hopper::output_route route = hopper::route_of(shape);
-    const double epilogue = route < hopper::output_route::fused
-                                ? 0
-                                : wgmma_epilogue_per_column[route == hopper::output_route::fused ? 0 : 1] * columns;
-    return steps * cost.step + cost.tile + epilogue + scatter_clocks(shape, hopper::tile_rows, columns);
+    return steps * cost.step + cost.tile + wgmma_epilogue_clocks(shape, columns);
   };
   if (method.pairing == tile_pairing::along_k) {
     const double gathering =
@@ -126,6 +132,7 @@ double mma_clocks(const device_capabilities& device, const product& shape, const
   };
   add_gather(shape.left, tile.rows, tile.left_slabs());
   add_gather(shape.right, tile.columns, tile.slabs);
+  if (method.splits > 1 && !tile.has_4_bits) cost.tile += mma_split_per_output * tile.rows * tile.columns;
   const std::int64_t resident =
       std::min<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(method.stages), tile.resident_blocks());
   return split_clocks(device, shape, method, cost, tile.steps(shape), resident);
@@ -151,15 +158,27 @@ double busiest_clocks(const device_capabilities& device, const product& shape, c
   return split_clocks(device, shape, method, cost, divide_up(shape.depth(), fma_depth), 2);
 }
 
+/// Moving each operand once, and what a loop loses by the order in which it reads them.
+double memory_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  const auto of = [&](const product_operand& operand) { return memory_clocks(device, bytes_of(shape, operand)); };
+  double clocks = memory_clocks(device, bytes_of(shape));
+  if (method.loop == main_loop::wgmma)
+    clocks += wgmma_shallow_ring * (method.tile_columns / 64.0 - 1) * of(shape.right);
+  for (const product_operand* operand : {&shape.left, &shape.right}) {
+    if (method.loop == main_loop::mma && arrangement_of(*operand) == arrangement::across_k)
+      clocks += mma_across_k * of(*operand);
+  }
+  return clocks;
+}
+
 }  // namespace
 
 double estimated_clocks(const device_capabilities& device, const product& shape, const product_method& method) {
+  // All of wgmma's blocks reach their last epilogue at once, and memory has nothing to do meanwhile.
+  const double ending = method.loop == main_loop::wgmma ? wgmma_epilogue_clocks(shape, method.tile_columns) : 0;
   const bool stacks = method.loop == main_loop::mma && method.mma_tile == 0 && shape.left.lines > method.tile_rows;
-  const double shallowness =
-      method.loop == main_loop::wgmma ? wgmma_shallow_ring * (method.tile_columns / 64.0 - 1) : 0;
-  const double memory =
-      memory_clocks(device, bytes_of(shape)) + shallowness * memory_clocks(device, bytes_of(shape, shape.right));
-  return loop_launch + (stacks ? stacked_skinny_tiles : 1) * overlapped(busiest_clocks(device, shape, method), memory);
+  const double both = overlapped(busiest_clocks(device, shape, method) - ending, memory_clocks(device, shape, method));
+  return loop_launch + (stacks ? stacked_skinny_tiles : 1) * both + ending;
 }
 
 double estimated_clocks(const device_capabilities& device, const operand_pass& pass) {
