@@ -45,17 +45,28 @@ TEST(convolution, follows_its_definition_forward_and_backward) {
   }
 }
 
-TEST(convolution_methods, take_windows_on_either_side) {
+void expect_windows_on_either_side(const arrangement& of_images, const arrangement& of_weights,
+                                   std::optional<weights_format> format = {}) {
   const bool is_small = capabilities().is_emulated;
   const sizes size = is_small ? sizes{2, 16, 24, {12, 12}, {3, 2}} : sizes{3, 104, 136, {19, 15}, {3, 2}};
-  const dnn::convolution_attributes same{.pads_begin = {1, 0}, .pads_end = {1, 1}};
-  dnn::convolution_attributes by_output = same;
-  by_output.weights_format = weights_format::oix;
-  convolution_case(same, size, dense(data_type::bf16), dense(data_type::bf16)).expect_right_by_every_method();
-  convolution_case(by_output, size, dense(data_type::f16), second_axis_last(data_type::f16))
+  convolution_case({.pads_begin = {1, 0}, .pads_end = {1, 1}, .weights_format = format}, size, of_images, of_weights)
       .expect_right_by_every_method();
-  convolution_case(same, size, dense(data_type::f32), dense(data_type::f32)).expect_right_by_every_method();
-  convolution_case(same, size, dense(data_type::u8), dense(data_type::s8)).expect_right_by_every_method();
+}
+
+TEST(convolution_methods, take_windows_of_bf16) {
+  expect_windows_on_either_side(dense(data_type::bf16), dense(data_type::bf16));
+}
+
+TEST(convolution_methods, take_windows_of_f16_with_weights_by_output) {
+  expect_windows_on_either_side(dense(data_type::f16), second_axis_last(data_type::f16), weights_format::oix);
+}
+
+TEST(convolution_methods, take_windows_of_f32) {
+  expect_windows_on_either_side(dense(data_type::f32), dense(data_type::f32));
+}
+
+TEST(convolution_methods, take_windows_of_integers) {
+  expect_windows_on_either_side(dense(data_type::u8), dense(data_type::s8));
 }
 
 TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
