@@ -65,8 +65,8 @@ class wide_sums {
                        across = Tile.columns / wide_tile::warps_across / 16;
   static constexpr int count = 256 / Core::lanes, parts = is_complex_number<T> ? 2 : 1;
 
-  /// Slabs of the left operand. Complex ones leave no registers for that. Of 1 to 4, and of several places for
-  /// `meanwhile()`, this was the fastest in f64 on Hopper.
+  /// Slabs of the left operand. Complex tiles have too few registers to spare. Time this and the place of `meanwhile()`
+  /// together: in f64 on an H200, ten such choices spanned 4%, and this one was within 0.3% of the best.
   static constexpr int waiting = Core::depth > 1 && !is_complex_number<T> ? 2 : 0;
 
   using left_slab = std::array<T, Core::held_left>;

@@ -76,7 +76,7 @@ TEST(gemm, is_right_on_seeded_shapes) {
 
 TEST(gemm, walks_more_tiles_than_are_resident) {
   SKIP_UNLESS(!capabilities().is_emulated);
-  // On 66 clusters, the last round of these is of whole tiles, of halves, and of quarters.
+  // On 66 clusters, the last round of these is of whole tiles, of quarters, and of thirds.
   expect_right(data_type::bf16, op::transpose, op::none, {2500, 2900, 72});
   expect_right(data_type::f16, op::none, op::transpose, {4400, 1100, 8, 2, 1});
   expect_right(data_type::bf16, op::transpose, op::transpose, {1795, 2100, 330, 1, -1});
