@@ -20,7 +20,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_CONTACT "The Gantry authors")
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Built for the ${GANTRY_ACTIVE_PLATFORM} platform.")
-  # It finds the packages of the libraries that are linked. A GPU's toolkit need not have come from one.
-  string(COMPARE EQUAL "${GANTRY_ACTIVE_PLATFORM}" host CPACK_DEBIAN_PACKAGE_SHLIBDEPS)
+  # It depends on the packages of the libraries that are linked. A GPU's toolkit need not have come from one, but
+  # dpkg-shlibdeps fails if it cannot find the files.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR} ${hip_LIB_INSTALL_DIR})
   include(CPack)
 endif()
