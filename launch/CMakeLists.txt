@@ -1,8 +1,8 @@
 # gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
 add_library(gantry_launch STATIC
-  buffer.cpp code_image.cpp device.cpp error.cpp event.cpp files.cpp geometry.cpp graph.cpp kernel_record.cpp
-  l2_reservation.cpp launch.cpp module.cpp occupancy.cpp range.cpp reporting.cpp route.cpp stream.cpp stream_scopes.cpp
-  tune.cpp tuning_file.cpp)
+  buffer.cpp code_image.cpp device.cpp error.cpp event.cpp files.cpp geometry.cpp graph.cpp graph_resources.cpp
+  kernel_record.cpp l2_reservation.cpp launch.cpp module.cpp occupancy.cpp open_capture.cpp range.cpp reporting.cpp
+  route.cpp side_work.cpp stream.cpp stream_scopes.cpp tune.cpp tuning_file.cpp)
 add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
 target_compile_features(gantry_launch PUBLIC cxx_std_20)
@@ -19,6 +19,6 @@ install(TARGETS gantry_launch EXPORT gantry-targets INCLUDES DESTINATION "${CMAK
 # The private headers, for the rest of this tree.
 add_library(gantry_internals INTERFACE)
 target_include_directories(gantry_internals INTERFACE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(gantry_launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
+target_link_libraries(gantry_launch PRIVATE $<BUILD_INTERFACE:gantry_internals> ${CMAKE_DL_LIBS})
 
 add_subdirectory(platform)

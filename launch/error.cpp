@@ -8,10 +8,11 @@ namespace {
 
 errc classify(hipError_t status) {
   if (platform::is_device_fault(status)) return errc::device_fault;
+  if (platform::is_missing_code(status)) return errc::no_kernel_image;
   switch (status) {
     case hipErrorNoDevice:
     case hipErrorInsufficientDriver: return errc::no_device;
-    case hipErrorNoBinaryForGpu: return errc::no_kernel_image;
+
     case hipErrorOutOfMemory: return errc::out_of_memory;
     case hipErrorStreamCaptureUnsupported:
     case hipErrorStreamCaptureInvalidated:

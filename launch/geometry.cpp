@@ -109,6 +109,11 @@ dim3 checked_cluster(kernel_record& kernel, const config& options, const footpri
     kernel.refuse(errc::unsupported, "cluster = ", asked, " needs clusters, which ", device.name,
                   " lacks (its limit is 1 block); choose the size with gantry::max_cluster_size");
   }
+  if (blocks > 1 && kernel.predates_hopper()) {
+    kernel.refuse(errc::unsupported, "cluster = ", asked,
+                  " needs code for sm_90 or later, and the kernel was built for sm_", kernel.limits().cuda_architecture,
+                  "; rebuild it, or choose the size with gantry::max_cluster_size");
+  }
   if (blocks > device.max_cluster_size) {
     kernel.refuse(errc::invalid_argument, "cluster = ", asked, " (", blocks, " blocks) exceeds the device's limit of ",
                   device.max_cluster_size, "; use a smaller cluster");
@@ -165,7 +170,7 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
 }
 
 [[gnu::noinline]] int largest_cluster(kernel_record& kernel, const footprint& size) {
-  int blocks = kernel.device().max_cluster_size;
+  int blocks = kernel.predates_hopper() ? 1 : kernel.device().max_cluster_size;
   if (blocks > platform::portable_cluster_size) kernel.allow_large_clusters();
   if (const std::optional<dim3>& compiled = kernel.limits().cluster) return static_cast<int>(volume(*compiled));
   if (blocks == 1 || !platform::has_cluster_occupancy) return blocks;

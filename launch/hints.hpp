@@ -232,10 +232,12 @@ struct hint_rule<sync_policy> : enum_rule<sync_policy::automatic, sync_policy_na
   }
 };
 
-/// The rule's own reason, or one that comes from the rest of the config.
+/// The rule's own reason, or one that comes from the kernel's code or from the rest of the config.
 template <class Rule>
-const char* why_dropped(const device_capabilities& device, const config& options) {
-  if (const char* reason = Rule::why_dropped(device)) return reason;
+const char* why_dropped(const subject& owner, const config& options) {
+  if (const char* reason = Rule::why_dropped(owner.device())) return reason;
+  if (std::is_same_v<Rule, hint_rule<dependent_launch>> && owner.predates_hopper())
+    return "the kernel was built for a GPU before sm_90, so it cannot wait for the previous launch; rebuild it";
   // CUDA checks residency without the carveout, and then an H100 waits for ever for room that it has given to L1.
   const bool could_hang = std::is_same_v<Rule, hint_rule<shared_carveout>> && is_on<cooperative>(options);
   return could_hang ? "it could keep a cooperative launch's blocks from all being resident" : nullptr;
@@ -262,7 +264,7 @@ template <class Take>
 void route_hints(const subject& owner, const config& options, Take take) {
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
     Rule::validate(owner, hint);
-    const char* reason = why_dropped<Rule>(owner.device(), options);
+    const char* reason = why_dropped<Rule>(owner, options);
     if (reason == nullptr) {
       take(hint);
     } else if (is_on<strict>(options)) {

@@ -6,6 +6,7 @@
 
 #include "launch/hints.hpp"
 #include "launch/insist.hpp"
+#include "platform/outside_capture.hpp"
 
 namespace gantry {
 namespace {
@@ -50,6 +51,7 @@ scoped_l2_reservation::scoped_l2_reservation(std::int64_t bytes)
 
   ledger& books = ledger_of(device_);
   const std::scoped_lock lock(books.mutex);
+  const detail::outside_capture allowed;
   if (books.reserved == 0) owner.check(platform::get_persisting_l2(books.original), "reading the share");
   owner.check(set_share(books, books.reserved + bytes_, owner.device()), "setting the share");
   books.reserved += bytes_;
@@ -59,6 +61,7 @@ scoped_l2_reservation::~scoped_l2_reservation() {
   if (bytes_ == 0) return;
   ledger& books = ledger_of(device_);
   const std::scoped_lock lock(books.mutex);
+  const detail::outside_capture allowed;
   books.reserved -= bytes_;
   // The reset is device-wide, so it waits for the last reservation.
   if (books.reserved == 0) detail::insist_on(device_, platform::reset_persisting_l2);

@@ -1,8 +1,10 @@
 #include <gantry/launch/launch.hpp>
+
 #include <gantry/launch/prepared.hpp>
 #include <gantry/launch/range.hpp>
 #include <gantry/launch/scopes.hpp>
 
+#include "launch/graph_resources.hpp"
 #include "launch/kernel_record.hpp"
 #include "launch/reporting.hpp"
 #include "platform/modules.hpp"
@@ -21,9 +23,12 @@ void call_runtime(stream_ref stream, const route& taken, void** arguments) {
   launch.numAttrs = taken.attribute_count;
 
   const kernel_record& kernel = *taken.kernel;
-  kernel.check(kernel.is_from_module() ? platform::launch_function(launch, kernel.address(), arguments)
-                                       : hipLaunchKernelExC(&launch, kernel.address(), arguments),
-               "the launch");
+  if (!kernel.is_from_module())
+    return kernel.check(hipLaunchKernelExC(&launch, kernel.address(), arguments), "the launch");
+
+  keep_alive_in_capture(stream, kernel.module());
+  const auto launch_function = launch.numAttrs > 0 ? platform::launch_function : platform::launch_function_plainly;
+  kernel.check(launch_function(launch, kernel.address(), arguments), "the launch");
 }
 
 /// What the environment asks to see of each launch.
@@ -106,6 +111,7 @@ int untyped_prepared_launch::device() const noexcept { return route_.kernel->dev
                           "device ", device(), "; prepare it again with device ", other, " current");
   }
   const scoped_device on_device(device());
+  route_.kernel->renew_opt_ins();
   return dispatch(stream, options_, route_, arguments);
 }
 

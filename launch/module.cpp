@@ -6,8 +6,12 @@
 
 #include "launch/code_image.hpp"
 #include "launch/files.hpp"
+#include "launch/graph_resources.hpp"
+#include "launch/insist.hpp"
 #include "launch/kernel_record.hpp"
+#include "launch/side_work.hpp"
 #include "platform/modules.hpp"
+#include "platform/outside_capture.hpp"
 
 namespace gantry {
 namespace {
@@ -29,6 +33,18 @@ struct code_module::state {
 
   std::mutex mutex;
   std::map<std::string, detail::kernel_record> functions;
+
+  state() = default;
+  state(const state&) = delete;
+  state& operator=(const state&) = delete;
+
+  /// Its kernels may still be running.
+  ~state() {
+    if (!loaded) return;
+    const detail::outside_capture allowed;
+    detail::insist_on(device, detail::wait_for_device);
+    loaded.reset();
+  }
 };
 
 code_module::code_module(std::span<const char> image)
@@ -52,12 +68,14 @@ code_module::code_module(std::string image, std::string name) : state_(std::make
     owner.refuse(errc::invalid_argument, "the image is cut short: its header describes more than its ",
                  state_->image.size(), " bytes");
   }
-  if (owner.device().is_emulated) {
+  detail::free_released_resources();
+  const detail::outside_capture allowed;
+  void* loaded = nullptr;
+  const hipError_t status = platform::load_module(state_->image.data(), loaded);
+  if (status == hipErrorNotSupported && owner.device().is_emulated) {
     owner.refuse(errc::unsupported,
                  "the host platform cannot run a GPU's code; compile the kernel in, with gantry_kernel_sources");
   }
-  void* loaded = nullptr;
-  const hipError_t status = platform::load_module(state_->image.data(), loaded);
   detail::check_has_code(owner, status, state_->architectures);
   owner.check(status, "loading the image");
   state_->loaded.reset(loaded);
@@ -80,7 +98,8 @@ std::shared_ptr<detail::kernel_record> code_module::find(const std::string& symb
 
   const std::scoped_lock lock(state_->mutex);
   const detail::kernel_ref kernel(function, state_->architectures.c_str(), nullptr);
-  detail::kernel_record& record = state_->functions.try_emplace(symbol, kernel, state_->device, symbol).first->second;
+  detail::kernel_record& record =
+      state_->functions.try_emplace(symbol, kernel, state_->device, symbol, state_).first->second;
   if (const auto actual = platform::parameter_bytes_of(function);
       actual && !std::ranges::equal(*actual, parameter_bytes)) {
     record.refuse(errc::invalid_argument, "the declared signature has parameters of ", list(parameter_bytes),

@@ -76,7 +76,7 @@ void explain(const access_window& hint, const device_capabilities& device, launc
 
 }  // namespace
 
-std::vector<launch_report::entry> report_options(const config& options, const device_capabilities& device) {
+std::vector<launch_report::entry> report_options(const config& options, const subject& owner) {
   std::vector<launch_report::entry> entries;
   const auto add = [&](const char* option, const std::string& value, const char* reason = "") -> auto& {
     return entries.emplace_back(launch_report::entry{option, value, outcome::applied, reason});
@@ -87,19 +87,18 @@ std::vector<launch_report::entry> report_options(const config& options, const de
     if (entry.option == "cluster" && entry.value == "1") entry.reason = "a cluster of one is a plain launch";
   });
   for_each_hint(options, [&]<class Rule>(Rule, const auto& hint) {
-    if (const char* reason = why_dropped<Rule>(device, options)) {
+    if (const char* reason = why_dropped<Rule>(owner, options)) {
       add(Rule::name, Rule::value(hint), reason).outcome = outcome::dropped;
     } else {
-      explain(hint, device, add(Rule::name, Rule::value(hint)));
+      explain(hint, owner.device(), add(Rule::name, Rule::value(hint)));
     }
   });
   return entries;
 }
 
 launch_report make_report(const config& options, const route& taken) {
-  const device_capabilities& device = taken.kernel->device();
   return {taken.kernel->name(), concatenate("grid ", extent(taken.grid), ", block ", extent(taken.block)),
-          device.ordinal, report_options(options, device)};
+          taken.kernel->device().ordinal, report_options(options, *taken.kernel)};
 }
 
 std::string describe(const config& options) {

@@ -10,7 +10,7 @@ namespace gantry::detail {
 /// Worked out on demand, so that a launch carries no text.
 launch_report make_report(const config& options, const route& taken);
 
-std::vector<launch_report::entry> report_options(const config& options, const device_capabilities& device);
+std::vector<launch_report::entry> report_options(const config& options, const subject& owner);
 
 /// "grid=8 block=32 priority=highest". It holds no address, and so is the same from run to run.
 std::string describe(const config& options);

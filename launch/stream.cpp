@@ -1,12 +1,13 @@
-#include <gantry/launch/stream.hpp>
-
 #include <gantry/launch/device.hpp>
 #include <gantry/launch/event.hpp>
+#include <gantry/launch/scopes.hpp>
+#include <gantry/launch/stream.hpp>
 
 #include <utility>
 
 #include "launch/hints.hpp"
 #include "launch/message.hpp"
+#include "launch/open_capture.hpp"
 #include "platform/services.hpp"
 
 namespace gantry {
@@ -14,7 +15,10 @@ namespace gantry {
 [[gnu::noinline]] int stream_ref::find_device() const {
   if (device_ == moved_from)
     detail::refuse(errc::invalid_argument, "the stream has been moved from; use its new owner");
-  if (handle_ == nullptr || device_count() == 1) return current_device();
+  // These three handles name a stream of whichever device is current. AMD's runtime crashes when asked about the
+  // second.
+  const bool is_implicit = handle_ == nullptr || handle_ == hipStreamLegacy || handle_ == hipStreamPerThread;
+  if (is_implicit || device_count() == 1) return current_device();
   int device = 0;
   check(detail::platform::device_of(handle_, device), "asking for a stream's device");
   return device;
@@ -48,6 +52,7 @@ void stream_ref::wait() const {
 
 void stream_ref::wait_for(event_ref event) const {
   check(hipStreamWaitEvent(handle_, event.get(), 0), "making a stream wait for an event");
+  detail::open_capture::note_wait(*this);
 }
 
 void stream_ref::wait_for(stream_ref other) const {
@@ -77,7 +82,9 @@ stream& stream::operator=(stream&& other) noexcept {
 }
 
 stream::~stream() {
-  if (handle_ != nullptr) static_cast<void>(hipStreamDestroy(handle_));
+  if (handle_ == nullptr) return;
+  detail::stream_override::forget(handle_);
+  if (!detail::open_capture::adopt(handle_)) static_cast<void>(hipStreamDestroy(handle_));
 }
 
 }  // namespace gantry

@@ -47,14 +47,23 @@ stream_override::~stream_override() {
   stream_override** link = &newest;
   while (*link != this) link = &(*link)->older_;
   *link = older_;
+  if (!is_stream_alive_) return;
 
   const stream_override* heir = latest_alike();
   insist_on(device_, [&] { return platform::set_on_stream(stream_, heir != nullptr ? heir->wanted_ : original_); });
 }
 
+void stream_override::forget(hipStream_t stream) noexcept {
+  const std::scoped_lock lock(list_mutex);
+  for (stream_override* each = newest; each != nullptr; each = each->older_) {
+    if (each->stream_ == stream) each->is_stream_alive_ = false;
+  }
+}
+
 const stream_override* stream_override::latest_alike() const {
   for (const stream_override* other = newest; other != nullptr; other = other->older_) {
-    if (other->stream_ == stream_ && other->device_ == device_ && other->wanted_.id == wanted_.id) return other;
+    const bool has_same_stream = other->is_stream_alive_ && other->stream_ == stream_ && other->device_ == device_;
+    if (has_same_stream && other->wanted_.id == wanted_.id) return other;
   }
   return nullptr;
 }
@@ -75,7 +84,8 @@ scoped_stream_defaults::scoped_stream_defaults(stream_ref stream, const config& 
 }
 
 launch_report scoped_stream_defaults::report() const {
-  return {"scoped_stream_defaults", "any geometry", device_, detail::report_options(hints_, capabilities(device_))};
+  const detail::named_subject owner("scoped_stream_defaults", device_);
+  return {owner.name(), "any geometry", device_, detail::report_options(hints_, owner)};
 }
 
 }  // namespace gantry

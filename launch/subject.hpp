@@ -20,6 +20,9 @@ class subject {
   /// It may be slow: for messages only.
   [[nodiscard]] virtual std::string name() const = 0;
 
+  /// Whether it is a kernel whose loaded code has neither clusters nor dependent launch, whatever the device has.
+  [[nodiscard]] virtual bool predates_hopper() const noexcept { return false; }
+
   /// By value, so that a check that passes need not put its operands in memory.
   template <class... Parts>
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(errc code, Parts... parts) const {  // NOLINT(*-value-param)

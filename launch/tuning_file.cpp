@@ -1,6 +1,7 @@
 #include "launch/tuning_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -35,14 +36,14 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t\r") + 1);
 }
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> parts;
+/// Calls `visit(part)` for each piece between separators. CRLF counts as one.
+template <class Visit>
+void for_each_part(std::string_view text, std::string_view separators, Visit visit) {
   for (std::size_t end = 0; end != std::string_view::npos;) {
     end = text.find_first_of(separators);
-    parts.push_back(text.substr(0, end));
+    visit(text.substr(0, end));
     if (end != std::string_view::npos) text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
   }
-  return parts;
 }
 
 template <class Number>
@@ -51,53 +52,48 @@ bool parse(std::string_view text, Number& number) {
   return failure == std::errc() && end == text.data() + text.size();
 }
 
+/// One pass over a file checks every line, and keeps only the last entry for one key. So it takes no more memory than
+/// the text does, however many lines that has.
 class tuning_file {
  public:
-  struct line {
-    std::string text;
-    std::optional<tuning_key> key;  ///< Only an entry has one.
-    tuning_entry entry;
-  };
-
-  std::vector<line> lines;
+  std::string text;  ///< With LF after each line, and no empty lines at the end.
   bool has_heading = false;
 
-  explicit tuning_file(const std::string& path) : path_(path) {
+  std::optional<tuning_entry> found;
+  std::size_t found_at = 0, found_length = 0;  ///< Of its line in `text`.
+
+  tuning_file(const std::string& path, const tuning_key& wanted) : path_(path) {
     const std::string contents = read_file(path, largest_file_bytes).value_or("");
     if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF")) reject("it is UTF-16; save it as UTF-8");
-    for (const std::string_view text : split(without_byte_order_mark(contents), "\r\n")) {
-      line& added = lines.emplace_back(line{std::string(text)});
-      const std::string_view content = trim(text);
-      if (content.empty() || content.starts_with('#')) continue;
-      if (has_heading) {
-        read_entry(content, added);
-      } else {
-        read_heading(content);
+    for_each_part(without_byte_order_mark(contents), "\r\n", [&](std::string_view line) {
+      ++line_number_;
+      if (const std::string_view content = trim(line); !content.empty() && !content.starts_with('#')) {
+        if (!has_heading) {
+          read_heading(content);
+        } else if (auto [key, entry] = read_entry(content); key == wanted) {
+          found = std::move(entry);
+          found_at = text.size();
+          found_length = line.size();
+        }
       }
-    }
-    while (!lines.empty() && lines.back().text.empty()) lines.pop_back();
-  }
-
-  line* find(const tuning_key& key) {
-    line* last = nullptr;
-    for (line& each : lines) {
-      if (each.key == key) last = &each;
-    }
-    return last;
+      text.append(line).push_back('\n');
+    });
+    const std::size_t last = text.find_last_not_of('\n');
+    text.resize(last == std::string::npos ? 0 : last + 2);
   }
 
  private:
   template <class... Parts>
   [[noreturn]] void reject(const Parts&... parts) const {
-    refuse(errc::bad_file, path_, ':', std::max<std::size_t>(lines.size(), 1), ": ", parts...,
+    refuse(errc::bad_file, path_, ':', std::max<std::size_t>(line_number_, 1), ": ", parts...,
            ". The file is left as it is");
   }
 
-  void read_heading(std::string_view text) {
+  void read_heading(std::string_view line) {
     const auto is_same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
     int version = 0;
-    if (!std::ranges::equal(text.substr(0, format_name.size()), format_name, is_same_letter) ||
-        !parse(trim(text.substr(format_name.size())), version) || version < 1) {
+    if (!std::ranges::equal(line.substr(0, format_name.size()), format_name, is_same_letter) ||
+        !parse(trim(line.substr(format_name.size())), version) || version < 1) {
       reject("this is no tuning file, which begins with '", format_name, ' ', format_version, "'; choose another path");
     }
     if (version > format_version) {
@@ -107,58 +103,56 @@ class tuning_file {
     has_heading = true;
   }
 
-  void read_entry(std::string_view text, line& into) const {
-    const std::vector<std::string_view> fields = split(text, "\t");
-    if (fields.size() != 5)
-      reject("an entry is 5 fields with tabs between, and this has ", fields.size(), "; mend or remove the line");
-    double& time = into.entry.microseconds;
+  [[nodiscard]] std::pair<tuning_key, tuning_entry> read_entry(std::string_view line) const {
+    std::array<std::string_view, 5> fields;
+    if (const std::size_t count = std::ranges::count(line, '\t') + 1; count != fields.size())
+      reject("an entry is 5 fields with tabs between, and this has ", count, "; mend or remove the line");
+    for_each_part(line, "\t", [next = fields.begin()](std::string_view field) mutable { *next++ = field; });
+
+    tuning_entry entry;
+    double& time = entry.microseconds;
     if (!parse(trim(fields[3]), time) || !std::isfinite(time) || time < 0) {
       reject("'", fields[3].substr(0, 40), "' is not a time in microseconds; mend or remove the line");
     }
-    into.key = {unescape(fields[0]), unescape(fields[1]), unescape(fields[2])};
-    into.entry.config = unescape(fields[4]);
+    entry.config = unescape(fields[4]);
+    return {{unescape(fields[0]), unescape(fields[1]), unescape(fields[2])}, entry};
   }
 
   [[nodiscard]] std::string unescape(std::string_view field) const {
     field = trim(field);
-    std::string text;
+    std::string plain;
     for (std::size_t i = 0; i < field.size(); ++i) {
       if (field[i] != '\\') {
-        text += field[i];
+        plain += field[i];
         continue;
       }
       const std::size_t which = ++i < field.size() ? letters.find(field[i]) : std::string_view::npos;
       if (which == std::string_view::npos) reject("a backslash here begins no escape; write it as two");
-      text += special[which];
+      plain += special[which];
     }
-    return text;
+    return plain;
   }
 
   std::string path_;
+  std::size_t line_number_ = 0;
 };
 
 }  // namespace
 
 std::optional<tuning_entry> look_up_tuning(const std::string& path, const tuning_key& key) {
-  tuning_file file(path);
-  const tuning_file::line* found = file.find(key);
-  return found != nullptr ? std::optional(found->entry) : std::nullopt;
+  return tuning_file(path, key).found;
 }
 
 void store_tuning(const std::string& path, const tuning_key& key, const tuning_entry& entry) {
   replace_file(path, [&] {
-    tuning_file file(path);
-    if (!file.has_heading) {
-      file.lines.push_back({concatenate(format_name, ' ', format_version)});
-      file.lines.push_back({"# kernel\tproblem\tdevice\tmicroseconds\tconfig"});
-    }
-    tuning_file::line* own = file.find(key);
-    (own != nullptr ? *own : file.lines.emplace_back()).text =
+    tuning_file file(path, key);
+    std::string contents = std::move(file.text);
+    if (!file.has_heading)
+      contents += concatenate(format_name, ' ', format_version, "\n# kernel\tproblem\tdevice\tmicroseconds\tconfig\n");
+    const std::string line =
         concatenate(escape(key.kernel), '\t', escape(key.problem), '\t', escape(key.device), '\t', std::fixed,
                     std::setprecision(3), entry.microseconds, '\t', escape(entry.config));
-
-    std::string contents;
-    for (const tuning_file::line& each : file.lines) contents += each.text + '\n';
+    file.found ? contents.replace(file.found_at, file.found_length, line) : contents.append(line + '\n');
     if (contents.size() > largest_file_bytes)
       refuse(errc::bad_file, path, ": it would exceed the limit of ", largest_file_bytes, " bytes");
     return contents;

@@ -23,7 +23,7 @@ else()
     host/block_run.cpp host/device_model.cpp host/events.cpp host/fiber.cpp host/gang.cpp host/graphs.cpp
     host/grid_run.cpp host/intrinsics.cpp host/kernels.cpp host/launch.cpp host/memory.cpp host/modules.cpp
     host/queue.cpp host/services.cpp host/streams.cpp host/symbols.cpp)
-  target_link_libraries(gantry_launch PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(gantry_launch PRIVATE Threads::Threads)
 endif()
 
 foreach(feature IN LISTS features)

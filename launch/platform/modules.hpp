@@ -26,6 +26,9 @@ hipError_t function_blocks_per_multiprocessor(const void* function, int threads,
 /// hipDrvLaunchKernelEx, whose configuration is the same one in another layout.
 hipError_t launch_function(const hipLaunchConfig_t& launch, const void* function, void** arguments);
 
+/// hipModuleLaunchKernel, which takes no attributes. Unlike the call above, AMD's runtime records it in a capture.
+hipError_t launch_function_plainly(const hipLaunchConfig_t& launch, const void* function, void** arguments);
+
 /// That layout. The vendors give it different names, and the same members.
 template <class DriverConfig>
 DriverConfig as_driver_config(const hipLaunchConfig_t& launch) {

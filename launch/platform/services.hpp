@@ -16,6 +16,12 @@ struct kernel_limits {
   int max_threads_per_block = 0;  ///< From its launch bounds and its registers.
   std::int64_t static_shared_bytes = 0;
   std::optional<dim3> cluster;
+  /// The NVIDIA architecture that the loaded code was written for, as in sm_90, or 0 on another vendor's device. It is
+  /// older than the device where the driver fell back on older code.
+  int cuda_architecture = 0;
+
+  /// Such code takes each block for a cluster of one, and its wait for the previous launch was compiled to nothing.
+  [[nodiscard]] bool predates_hopper() const noexcept { return cuda_architecture > 0 && cuda_architecture < 90; }
 };
 
 /// Clusters larger than this need an opt-in, and fit some kernels only.
@@ -37,6 +43,25 @@ bool is_known_memory(const void* address);
 
 /// Whether the status means that a kernel died, after which the process cannot use the device again.
 bool is_device_fault(hipError_t status);
+
+/// Whether the status means that a kernel or an image has no code for the device.
+bool is_missing_code(hipError_t status);
+
+/// Names the current device's context. It is never 0, and hipDeviceReset changes it.
+std::uint64_t context_id();
+
+/// A stream that shares its hardware queue with no other.
+hipError_t create_stream_with_own_queue(hipStream_t& stream);
+
+/// The graph that the stream is capturing into calls `release(object)` once nothing can replay it any more. That may
+/// be on any thread, where the runtime must not be called. After a failure, `release` is not called.
+hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*));
+
+/// Whether all the work of a capture comes before the present end of its origin. It says yes of a spoiled capture.
+bool is_capture_joined(hipStream_t origin);
+
+/// Whether the graph has a node that allocates memory. A runtime whose updates get those right may always say no.
+bool allocates(hipGraph_t graph);
 
 /// Gives the executable the other graph's arguments, if the two are alike enough. Otherwise it changes nothing.
 bool update_graph(hipGraphExec_t executable, hipGraph_t graph);

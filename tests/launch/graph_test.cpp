@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/launch/fixture.hpp"
 
 namespace gantry::test {
@@ -83,7 +85,8 @@ TEST_F(graphs, leave_the_streams_usable_after_any_failure) {
                              }),
                std::logic_error);
   EXPECT_TRUE(is_refused([&] { replay.update(stream, fork); }, {"joined"}, errc::capture));
-  EXPECT_TRUE(is_refused([&] { replay.update(stream, [] { buffer<int>(1); }); }, {"allocating"}, errc::capture));
+  const auto spoil = [] { check(hipDeviceSynchronize(), "waiting"); };
+  EXPECT_TRUE(is_refused([&] { replay.update(stream, spoil); }, {"waiting"}, errc::capture));
   EXPECT_TRUE(is_refused([&] { replay.update(stream, [&] { std::ignore = capture(stream, fork); }); }, {"already"},
                          errc::capture));
   EXPECT_TRUE(is_refused([&] { std::ignore = capture({}, fork); }, {"default stream"}, errc::capture));
@@ -92,6 +95,70 @@ TEST_F(graphs, leave_the_streams_usable_after_any_failure) {
   replay.launch(side).wait();
   EXPECT_EQ(take_counts(), (std::vector{8, 0}));
   EXPECT_EQ(blocks_run(plain), 8);
+}
+
+TEST_F(graphs, are_not_spoiled_by_buffers_on_any_thread) {
+  const auto use_buffers = [&] { EXPECT_EQ(buffer(std::vector{1, 2}).to_host(), (std::vector{1, 2})); };
+  const auto enqueue = [&] {
+    counting(0)();
+    use_buffers();
+    std::thread(use_buffers).join();
+    counting(1)();
+  };
+  capture(stream, enqueue).launch(stream).wait();
+  raw_graph(stream, enqueue).replay(stream);
+  EXPECT_EQ(take_counts(), (std::vector{16, 16}));
+}
+
+TEST_F(graphs, are_not_spoiled_by_a_refused_copy) {
+  capture(stream,
+          [&] {
+            counting(0)();
+            EXPECT_TRUE(is_refused([&] { std::ignore = counts.to_host(stream); }, {"being captured"}, errc::capture));
+          })
+      .launch(stream)
+      .wait();
+  EXPECT_EQ(take_counts()[0], 8);
+}
+
+TEST_F(graphs, keep_a_buffer_that_ended_in_the_capture) {
+  const graph replay = capture(stream, [&] {
+    const buffer own(std::vector{100});
+    launch(stream, plain, count_blocks, own.data());
+    check(hipMemcpyAsync(counts.data(), own.data(), sizeof(int), hipMemcpyDeviceToDevice, stream.get()), "copying");
+  });
+  const buffer newer(std::vector{-1});
+  for (const int expected : {108, 116}) {
+    replay.launch(stream).wait();
+    EXPECT_EQ(take_counts()[0], expected);
+  }
+  EXPECT_EQ(newer.to_host()[0], -1);
+}
+
+TEST_F(graphs, keep_a_loan_across_an_update) {
+  const auto through_a_loan = [&](int index) {
+    void* loan = nullptr;
+    check(hipMallocAsync(&loan, sizeof(int), stream.get()), "borrowing");
+    check(hipMemsetAsync(loan, 0, sizeof(int), stream.get()), "clearing");
+    launch(stream, plain, count_blocks, static_cast<int*>(loan));
+    check(hipMemcpyAsync(counts.data() + index, loan, sizeof(int), hipMemcpyDeviceToDevice, stream.get()), "copying");
+    check(hipFreeAsync(loan, stream.get()), "giving back");
+  };
+  graph replay = capture(stream, [&] { through_a_loan(0); });
+  replay.update(stream, [&] { through_a_loan(1); });
+  replay.launch(stream).wait();
+  EXPECT_EQ(take_counts(), (std::vector{0, 8}));
+}
+
+TEST_F(graphs, leave_every_stream_usable_after_a_fork_that_was_not_joined) {
+  const auto fork = [&] {
+    side.wait_for(stream);
+    launch(side, plain, count_blocks, counts.data());
+  };
+  EXPECT_TRUE(is_refused([&] { std::ignore = capture(stream, fork); }, {"joined"}, errc::capture));
+  for (const stream_ref each : {stream_ref(stream), stream_ref(side), stream_ref()})
+    launch(each, plain, count_blocks, counts.data()).wait();
+  EXPECT_EQ(take_counts()[0], 24);
 }
 
 }  // namespace

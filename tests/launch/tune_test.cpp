@@ -96,6 +96,12 @@ TEST_F(tuner, reads_version_1_as_people_save_it) {
   }
 }
 
+TEST_F(tuner, finds_an_entry_after_millions_of_blank_lines) {
+  what.file = path;
+  save("gantry-tuning 1" + std::string(4 << 20, '\n') + entry("1.5\tgrid=2 block=64\n"));
+  EXPECT_TRUE(tuned().is_from_file);
+}
+
 TEST_F(tuner, replaces_a_stale_entry_and_nothing_else) {
   what.file = folder / "link.txt";
   const std::string others = "gantry-tuning 1\n# mine\nanother\t\ta card\t2\tgrid=1 block=1\n";

@@ -58,4 +58,8 @@ hipError_t launch_function(const hipLaunchConfig_t& launch, const void* function
   return static_cast<hipError_t>(result);  // The two share their numbers.
 }
 
+hipError_t launch_function_plainly(const hipLaunchConfig_t& launch, const void* function, void** arguments) {
+  return launch_function(launch, function, arguments);
+}
+
 }  // namespace gantry::detail::platform

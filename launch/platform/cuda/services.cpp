@@ -2,10 +2,12 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <fstream>
 #include <limits>
+#include <vector>
 
 #include "platform/cuda/driver.hpp"
 
@@ -56,6 +58,7 @@ hipError_t describe_kernel(const void* kernel, const kernel_signature* /*signatu
   if (const auto status = cudaFuncGetAttributes(&attributes, kernel)) return status;
   limits.max_threads_per_block = attributes.maxThreadsPerBlock;
   limits.static_shared_bytes = static_cast<std::int64_t>(attributes.sharedSizeBytes);
+  limits.cuda_architecture = attributes.ptxVersion;
   if (attributes.requiredClusterWidth > 0) {
     limits.cluster =
         dim3(attributes.requiredClusterWidth, attributes.requiredClusterHeight, attributes.requiredClusterDepth);
@@ -71,7 +74,6 @@ std::string kernel_symbol(const void* kernel) {
 }
 
 hipError_t device_of(hipStream_t stream, int& ordinal) {
-  if (stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread) return cudaGetDevice(&ordinal);
   static const auto context_of = driver_function<CUresult(CUstream, CUcontext*)>("cuStreamGetCtx", 9020);
   static const auto device_of_context = driver_function<CUresult(CUdevice*, CUcontext)>("cuCtxGetDevice", 13000);
   if (context_of == nullptr || device_of_context == nullptr) return cudaErrorInsufficientDriver;
@@ -99,7 +101,9 @@ bool is_known_memory(const void* address) {
 bool is_device_fault(hipError_t status) {
   switch (status) {
     case cudaErrorAssert:
+    case cudaErrorContained:
     case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
     case cudaErrorHardwareStackError:
     case cudaErrorIllegalAddress:
     case cudaErrorIllegalInstruction:
@@ -107,10 +111,58 @@ bool is_device_fault(hipError_t status) {
     case cudaErrorInvalidPc:
     case cudaErrorLaunchFailure:
     case cudaErrorLaunchTimeout:
-    case cudaErrorMisalignedAddress: return true;
+    case cudaErrorMisalignedAddress:
+    case cudaErrorMpsClientTerminated:
+
+    case cudaErrorTensorMemoryLeak: return true;
     default: return false;
   }
 }
+
+bool is_missing_code(hipError_t status) { return status == cudaErrorNoKernelImageForDevice; }
+
+std::uint64_t context_id() {
+  static const auto id_of = driver_function<CUresult(CUcontext, unsigned long long*)>("cuCtxGetId", 12000);
+  unsigned long long id = 0;
+  if (int device = 0; id_of != nullptr && id_of(nullptr, &id) != CUDA_SUCCESS) {
+    // A new thread has no context, and a reset leaves a dead one. Selecting the device mends both.
+    if (cudaGetDevice(&device) == cudaSuccess && cudaSetDevice(device) == cudaSuccess) id_of(nullptr, &id);
+  }
+  return id + 1;
+}
+
+hipError_t create_stream_with_own_queue(hipStream_t& /*stream*/) { return cudaErrorNotSupported; }
+
+hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
+  cudaStreamCaptureStatus capture{};
+  cudaGraph_t graph = nullptr;
+  cudaUserObject_t handle = nullptr;
+  if (const auto status = cudaStreamGetCaptureInfo(stream, &capture, nullptr, &graph)) return status;
+  if (capture != cudaStreamCaptureStatusActive) return cudaErrorStreamCaptureInvalidated;
+  if (const auto status = cudaUserObjectCreate(&handle, object, release, 1, cudaUserObjectNoDestructorSync))
+    return status;
+  return cudaGraphRetainUserObject(graph, handle, 1, cudaGraphUserObjectMove);
+}
+
+bool is_capture_joined(hipStream_t origin) {
+  cudaStreamCaptureStatus capture{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* ends = nullptr;
+  const cudaGraphEdgeData* edges = nullptr;
+  std::size_t end_count = 0, count = 0;
+  if (cudaStreamGetCaptureInfo(origin, &capture, nullptr, &graph, &ends, &edges, &end_count) != cudaSuccess ||
+      capture != cudaStreamCaptureStatusActive || cudaGraphGetNodes(graph, nullptr, &count) != cudaSuccess)
+    return true;
+  std::vector<cudaGraphNode_t> nodes(count);
+  return count == 0 || cudaGraphGetNodes(graph, nodes.data(), &count) != cudaSuccess ||
+         std::ranges::all_of(nodes, [&](cudaGraphNode_t node) {
+           std::size_t followers = 0;
+           return cudaGraphNodeGetDependentNodes(node, nullptr, nullptr, &followers) != cudaSuccess || followers > 0 ||
+                  std::count(ends, ends + end_count, node) > 0;
+         });
+}
+
+bool allocates(hipGraph_t /*graph*/) { return false; }
 
 bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
   cudaGraphExecUpdateResultInfo result{};

@@ -19,10 +19,15 @@ struct compiled_traits {
   int launch_bounds = 1024;
   std::optional<dim3> cluster;
   bool has_code = true;
+  int cuda_architecture = 0;  ///< Of the code that the driver would load. 0 is the device's own.
 };
 
 /// Call it before the kernel's first launch.
 void declare_traits(const void* kernel, const compiled_traits& traits);
+
+/// Makes code_module accept an image with this text, as a module whose one function is a kernel of the program.
+void declare_module(const std::string& image, const std::string& symbol, const void* kernel,
+                    const platform::kernel_signature* signature);
 
 /// How often hipFuncSetAttribute has been called for the kernel.
 int opt_in_count(const void* kernel);
@@ -36,6 +41,7 @@ std::size_t live_streams();
 std::size_t live_events();
 std::size_t live_graphs();
 std::size_t live_bytes();
+std::size_t live_modules();
 
 /// The profiler ranges that this thread has opened, each indented by its depth.
 std::vector<std::string>& range_log();

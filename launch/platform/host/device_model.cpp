@@ -63,6 +63,7 @@ device_model cdna3() {
   device.max_threads_per_dimension = std::numeric_limits<std::uint32_t>::max();
   device.default_shared_bytes = 64 * kib;
   device.max_shared_bytes = 64 * kib;
+  device.streams_share_queues = true;
   device.highest_priority = -1;
   device.lowest_priority = 1;
   return {vendor::amd, device, 2048, 32, 64 * kib};
@@ -84,6 +85,7 @@ thread_local hipError_t last_error = hipSuccess;
 std::atomic<int> calls_until_failure = 0;
 
 std::array<std::atomic<std::size_t>, device_count> persisting_l2_bytes{};
+std::array<std::atomic<std::uint64_t>, device_count> resets{};
 std::array<std::atomic<bool>, device_count> has_faulted{};
 std::atomic<const std::string*> fault_reason{nullptr};
 
@@ -105,6 +107,7 @@ const error_text& text_of(hipError_t status) {
       GANTRY_ERROR(hipErrorNoDevice, "no device"),
       GANTRY_ERROR(hipErrorInvalidDevice, "invalid device ordinal"),
       GANTRY_ERROR(hipErrorNoBinaryForGpu, "the kernel has no code for this device"),
+      GANTRY_ERROR(hipErrorInvalidKernelFile, "invalid kernel file"),
       GANTRY_ERROR(hipErrorInvalidResourceHandle, "invalid handle"),
       GANTRY_ERROR(hipErrorIllegalState, "not possible in the present state"),
       GANTRY_ERROR(hipErrorNotReady, "not finished yet"),
@@ -131,6 +134,8 @@ const device_model* find_model() {
 }
 
 int current_device() { return selected_device; }
+
+std::uint64_t current_context() { return resets.at(selected_device) + 1; }
 
 hipError_t fail(hipError_t status) {
   if (status != hipSuccess) last_error = status;
@@ -182,6 +187,14 @@ hipError_t hipSetDevice(int ordinal) {
   if (find_model() == nullptr) return fail(hipErrorNoDevice);
   if (ordinal < 0 || ordinal >= device_count) return fail(hipErrorInvalidDevice);
   selected_device = ordinal;
+  return hipSuccess;
+}
+
+// It undoes opt-ins and limits, and ends pools. Unlike a GPU's, it leaves memory and streams to their owners.
+hipError_t hipDeviceReset() {
+  if (const auto status = hipDeviceSynchronize()) return status;
+  persisting_l2_bytes.at(selected_device) = 0;
+  ++resets.at(selected_device);
   return hipSuccess;
 }
 

@@ -22,6 +22,9 @@ struct device_model {
   std::int64_t shared_bytes_per_multiprocessor;
 };
 
+/// Of each priority on each device, where streams share them.
+inline constexpr std::size_t hardware_queues = 4;
+
 /// The one that GANTRY_HOST_DEVICE names, or null where it names none.
 const device_model* find_model();
 
@@ -29,6 +32,9 @@ const device_model* find_model();
 inline const device_model& model() { return *find_model(); }
 
 int current_device();
+
+/// Counts from 1, and grows at each hipDeviceReset of the current device.
+std::uint64_t current_context();
 
 /// Keeps a failure for hipGetLastError, and passes it on.
 hipError_t fail(hipError_t status);

@@ -47,18 +47,18 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   if (const auto injected = injected_failure()) return injected;
-  std::shared_ptr<queue> target;
+
   {
     stream_table table;
     const ihipStream_t* own = table.find(stream);
     if (event == nullptr || own == nullptr || own->device != event->device) return fail(hipErrorInvalidResourceHandle);
     event->captured = own->capturing;
     if (own->capturing.in) return hipSuccess;
-    target = own->work;
   }
-  if (const auto status = submit(stream, event->time)) return status;
+  milestone end;
+  if (const auto status = submit(stream, event->time, &end)) return status;
   const stream_table lock;
-  event->recorded = target->tail();
+  event->recorded = end;
   return hipSuccess;
 }
 

@@ -11,6 +11,7 @@ struct ihipGraph {
 
 struct hipGraphExec {
   std::shared_ptr<const graph> work;
+  bool has_stale_addresses = false;
 };
 
 namespace {
@@ -24,8 +25,31 @@ bool gantry::detail::platform::update_graph(hipGraphExec_t executable, hipGraph_
   const bool is_alike =
       injected_failure() == hipSuccess &&
       std::ranges::equal(executable->work->commands, graph->work->commands, {}, &command::index, &command::index);
-  if (is_alike) executable->work = graph->work;
-  return is_alike;
+  if (!is_alike) return false;
+
+  // AMD's update gives the kernels the new graph's addresses, and goes on allocating the old ones.
+  if (model().rules == vendor::amd && !graph->work->allocations.empty()) executable->has_stale_addresses = true;
+  executable->work = graph->work;
+  return true;
+}
+
+bool gantry::detail::platform::allocates(hipGraph_t graph) {
+  return model().rules == vendor::amd && !graph->work->allocations.empty();
+}
+
+hipError_t gantry::detail::platform::retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
+  if (const auto injected = injected_failure()) return injected;
+  stream_table table;
+  const ihipStream_t* own = table.find(stream);
+  if (own == nullptr || !own->capturing.in) return fail(hipErrorIllegalState);
+  own->capturing.in->recorded.user_objects.emplace_back(object, release);
+  return hipSuccess;
+}
+
+bool gantry::detail::platform::is_capture_joined(hipStream_t origin) {
+  stream_table table;
+  const capture_point& end = table.find(origin)->capturing;
+  return !end.in || end.in->is_spoiled || end.after.size() == end.in->recorded.commands.size();
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
@@ -34,10 +58,13 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) 
   stream_table table;
   ihipStream_t* own = table.find(stream);
   if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
-  if (own->capturing.in) return fail(hipErrorIllegalState);
+  if (own->capturing.in || own->damaged == ihipStream_t::damage::for_good) return fail(hipErrorIllegalState);
+  own->damaged = ihipStream_t::damage::none;
+  static unsigned long long captures_begun = 0;  // Under the table's lock.
   own->capturing.in = std::make_shared<capture>();
   own->capturing.in->origin = stream;
   own->capturing.in->mode = mode;
+  own->capturing.in->id = ++captures_begun;
   return hipSuccess;
 }
 
@@ -51,9 +78,17 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
 
   const bool is_joined = own->capturing.after.size() == ended->recorded.commands.size();
   ended->has_ended = true;
+  using enum ihipStream_t::damage;
+  const auto damage = model().rules != vendor::amd ? none
+                      : ended->is_spoiled          ? until_next_capture
+                      : is_joined                  ? none
+                                                   : for_good;
   for (const auto& [handle, member] : table.all()) {
-    if (member->capturing.in == ended) member->capturing = {};
+    if (member->capturing.in != ended) continue;
+    member->capturing = {};
+    member->damaged = damage;
   }
+  if (damage == for_good) table.find(nullptr)->damaged = for_good;
   if (ended->is_spoiled) return fail(hipErrorStreamCaptureInvalidated);
   if (!is_joined) return fail(hipErrorStreamCaptureUnjoined);
   if (const auto injected = injected_failure()) return injected;
@@ -63,6 +98,10 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
 }
 
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  return hipStreamGetCaptureInfo(stream, status, nullptr);
+}
+
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status, unsigned long long* id) {
   if (const auto injected = injected_failure()) return injected;
   stream_table table;
   const ihipStream_t* own = table.find(stream);
@@ -70,6 +109,7 @@ hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* stat
   *status = hipStreamCaptureStatusNone;
   if (const capture* recording = own->capturing.in.get()) {
     *status = recording->is_spoiled ? hipStreamCaptureStatusInvalidated : hipStreamCaptureStatusActive;
+    if (id != nullptr) *id = recording->id;
   }
   return hipSuccess;
 }
@@ -84,7 +124,10 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t g
 
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
   if (const auto injected = injected_failure()) return injected;
-  return executable != nullptr ? submit(stream, executable->work) : fail(hipErrorInvalidValue);
+  if (executable == nullptr) return fail(hipErrorInvalidValue);
+  if (executable->has_stale_addresses)
+    raise_fault(current_device(), "a graph's kernels use memory that it did not allocate");
+  return submit(stream, executable->work);
 }
 
 hipError_t hipGraphDestroy(hipGraph_t graph) {

@@ -29,14 +29,18 @@ auto with_entry(const void* kernel, Use use) {
 
 }  // namespace
 
+known_kernel::opt_ins known_kernel::allowed_now() const {
+  const opt_ins& made = allowed.at(current_device());
+  return made.context == current_context() ? made : opt_ins{.context = current_context()};
+}
+
 std::int64_t known_kernel::max_dynamic_shared_bytes() const {
-  return std::max(allowed.at(current_device()).dynamic_shared_bytes,
-                  model().capabilities.default_shared_bytes - static_shared_bytes);
+  return std::max(allowed_now().dynamic_shared_bytes, model().capabilities.default_shared_bytes - static_shared_bytes);
 }
 
 int known_kernel::max_cluster_size() const {
   const int largest = model().capabilities.max_cluster_size;
-  return allowed.at(current_device()).large_clusters ? largest : std::min(largest, platform::portable_cluster_size);
+  return allowed_now().large_clusters ? largest : std::min(largest, platform::portable_cluster_size);
 }
 
 int known_kernel::blocks_per_multiprocessor(std::int64_t threads, std::size_t dynamic_shared_bytes) const {
@@ -61,7 +65,8 @@ std::int64_t known_kernel::resident_clusters(const hipLaunchConfig_t& launch, st
 hipError_t find_kernel(const void* kernel, known_kernel& found) {
   found = with_entry(kernel, [](const known_kernel& entry) { return entry; });
   if (found.signature == nullptr) return fail(hipErrorInvalidDeviceFunction);
-  return found.traits.has_code ? hipSuccess : fail(hipErrorNoBinaryForGpu);
+  if (found.traits.has_code) return hipSuccess;
+  return fail(model().rules == vendor::amd ? hipErrorInvalidKernelFile : hipErrorNoBinaryForGpu);
 }
 
 void declare_traits(const void* kernel, const compiled_traits& traits) {
@@ -85,7 +90,7 @@ hipError_t platform::describe_kernel(const void* kernel, const kernel_signature*
   });
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
-  limits = {known.traits.launch_bounds, static_shared_bytes, known.traits.cluster};
+  limits = {known.traits.launch_bounds, static_shared_bytes, known.traits.cluster, known.traits.cuda_architecture};
   return hipSuccess;
 }
 
@@ -93,7 +98,7 @@ hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, i
   if (const auto injected = host::injected_failure()) return injected;
   return host::with_entry(kernel, [&](host::known_kernel& entry) {
     if (entry.signature == nullptr) return host::fail(hipErrorInvalidDeviceFunction);
-    auto& allowed = entry.allowed.at(host::current_device());
+    auto& allowed = entry.allowed.at(host::current_device()) = entry.allowed_now();
     if (attribute == hipFuncAttributeNonPortableClusterSizeAllowed) {
       allowed.large_clusters = value != 0;
     } else if (value >= 0 && entry.static_shared_bytes + value <= host::model().capabilities.max_shared_bytes) {

@@ -16,11 +16,13 @@ struct known_kernel {
   struct opt_ins {
     std::int64_t dynamic_shared_bytes = 0;
     bool large_clusters = false;
+    std::uint64_t context = 0;  ///< In any other, they have been undone.
   };
   std::array<opt_ins, device_count> allowed{};
   int opt_in_count = 0;
 
   /// On the current device, as things stand.
+  [[nodiscard]] opt_ins allowed_now() const;
   [[nodiscard]] std::int64_t max_dynamic_shared_bytes() const;
   [[nodiscard]] int max_cluster_size() const;
   [[nodiscard]] int blocks_per_multiprocessor(std::int64_t threads, std::size_t dynamic_shared_bytes) const;

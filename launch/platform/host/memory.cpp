@@ -1,12 +1,15 @@
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 
 #include "platform/host/controls.hpp"
 #include "platform/host/streams.hpp"
 
 using namespace gantry::detail::host;
 
-struct ihipMemPoolHandle_t {};
+struct ihipMemPoolHandle_t {
+  std::uint64_t context;  ///< It ends with that one.
+};
 
 namespace {
 
@@ -14,6 +17,7 @@ struct allocation_table {
   std::mutex mutex;
   std::map<const std::byte*, std::size_t, std::greater<>> sizes;  // Descending: lower_bound finds an address's block.
   std::size_t total = 0;
+  std::deque<ihipMemPoolHandle_t> pools;
 };
 
 allocation_table& allocations() {
@@ -143,8 +147,9 @@ hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*properties*/) {
   if (const auto injected = injected_failure()) return injected;
-  static ihipMemPoolHandle_t the_heap;
-  *pool = &the_heap;
+  if (const auto status = forbid_during_capture()) return status;
+  const std::scoped_lock lock(allocations().mutex);
+  *pool = &allocations().pools.emplace_back(ihipMemPoolHandle_t{current_context()});
   return hipSuccess;
 }
 
@@ -154,5 +159,6 @@ hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr /*attribute*
 }
 
 hipError_t hipMallocFromPoolAsync(void** memory, std::size_t bytes, hipMemPool_t pool, hipStream_t stream) {
-  return pool != nullptr ? hipMallocAsync(memory, bytes, stream) : fail(hipErrorInvalidValue);
+  if (pool == nullptr || pool->context != current_context()) return fail(hipErrorInvalidValue);
+  return hipMallocAsync(memory, bytes, stream);
 }

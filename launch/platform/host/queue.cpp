@@ -44,15 +44,12 @@ void milestone::wait(hipSynchronizationPolicy policy) const {
 
 queue::queue(int device) : device_(device), ring_(ring_capacity), worker_([this] { serve(); }) {}
 
-void queue::push(command work) {
+milestone queue::push(command work) {
   std::unique_lock lock(mutex_);
   work_done_.wait(lock, [this] { return pushed_ - done_ < ring_.size(); });
   ring_[pushed_++ % ring_.size()] = std::move(work);
   work_arrived_.notify_one();
-}
 
-milestone queue::tail() {
-  const std::scoped_lock lock(mutex_);
   return {shared_from_this(), pushed_};
 }
 

@@ -1,4 +1,4 @@
-// A stream's work: commands that one OS thread runs in order.
+// A hardware queue: commands that one OS thread runs in order.
 #pragma once
 
 #include <atomic>
@@ -54,18 +54,15 @@ using command = std::variant<milestone,  // Waits for it.
 /// Commands in the order of their capture, which respects every dependency among them.
 struct graph {
   std::vector<command> commands;
-  std::vector<std::shared_ptr<void>> allocations;
+  std::vector<std::shared_ptr<void>> allocations, user_objects;
 };
 
 class queue : public std::enable_shared_from_this<queue> {
  public:
   explicit queue(int device);
 
-  /// Like a GPU's, the queue is finite: this waits while it is full.
-  void push(command work);
-
-  /// The end of what has been pushed so far.
-  milestone tail();
+  /// Returns the end of that work. Like a GPU's, the queue is finite: this waits while it is full.
+  milestone push(command work);
 
   /// Runs what is left, and ends the thread. It must be called before the queue is destroyed.
   void close();

@@ -1,4 +1,4 @@
-// describe_kernel, is_known_memory and update_graph are in kernels.cpp, memory.cpp and graphs.cpp, beside their data.
+// The services about kernels, memory and graphs are in kernels.cpp, memory.cpp and graphs.cpp, beside their data.
 #include "platform/services.hpp"
 
 #include "platform/host/controls.hpp"
@@ -32,6 +32,8 @@ std::string kernel_symbol(const void* kernel) { return host::find_function(kerne
 
 hipError_t device_of(hipStream_t stream, int& ordinal) {
   if (const auto injected = host::injected_failure()) return injected;
+  if (stream == hipStreamLegacy && host::model().rules == host::vendor::amd)
+    return host::fail(hipErrorInvalidResourceHandle);  // The real runtime crashes.
   host::stream_table table;
   const ihipStream_t* found = table.find(stream);
   if (found == nullptr) return host::fail(hipErrorInvalidResourceHandle);
@@ -40,6 +42,17 @@ hipError_t device_of(hipStream_t stream, int& ordinal) {
 }
 
 bool is_device_fault(hipError_t status) { return status == hipErrorLaunchFailure; }
+
+bool is_missing_code(hipError_t status) {
+  return status == hipErrorNoBinaryForGpu || status == hipErrorInvalidKernelFile;
+}
+
+std::uint64_t context_id() { return host::current_context(); }
+
+hipError_t create_stream_with_own_queue(hipStream_t& stream) {
+  stream = host::stream_table().create(hipStreamNonBlocking, 0, /*may_share_queue=*/false);
+  return hipSuccess;
+}
 
 std::string describe_driver() { return "none: the host platform"; }
 

@@ -19,6 +19,18 @@ table_state& state() {
 }
 
 thread_local hipSynchronizationPolicy policy_of_last_wait = hipSyncPolicyAuto;
+thread_local hipStreamCaptureMode mode_of_thread = hipStreamCaptureModeGlobal;
+
+/// As on AMD, a few streams of one priority get a queue each, and the later ones join the least used of those.
+std::shared_ptr<queue> queue_for(const ihipStream_t& stream) {
+  std::map<std::shared_ptr<queue>, int> users;
+  for (const auto& [handle, other] : state().streams) {
+    if (other->may_share_queue && other->device == stream.device && other->priority == stream.priority)
+      ++users[other->work];
+  }
+  if (!stream.may_share_queue || users.size() < hardware_queues) return std::make_shared<queue>(stream.device);
+  return std::ranges::min_element(users, {}, [](const auto& entry) { return entry.second; })->first;
+}
 
 /// A device's default stream and its blocking streams take turns.
 bool take_turns(const ihipStream_t& a, const ihipStream_t& b) {
@@ -49,7 +61,8 @@ hipError_t find_tail(hipStream_t handle, milestone& tail, int& device, hipSynchr
   const ihipStream_t* stream = table.find(handle);
   if (stream == nullptr) return fail(hipErrorInvalidResourceHandle);
   if (stream->capturing.in) return spoil(*stream->capturing.in);
-  tail = stream->work->tail();
+  if (stream->damaged != ihipStream_t::damage::none) return fail(hipErrorStreamCaptureInvalidated);
+  tail = stream->tail;
   device = stream->device;
   policy = attribute_of(*stream, hipLaunchAttributeSynchronizationPolicy).syncPolicy;
   return hipSuccess;
@@ -60,7 +73,8 @@ hipError_t find_tail(hipStream_t handle, milestone& tail, int& device, hipSynchr
 stream_table::stream_table() : lock_(state().mutex) {}
 
 ihipStream_t* stream_table::find(hipStream_t handle) {
-  if (handle != nullptr) return all().contains(handle) ? handle : nullptr;
+  const bool is_implicit = handle == nullptr || handle == hipStreamLegacy || handle == hipStreamPerThread;
+  if (!is_implicit) return all().contains(handle) ? handle : nullptr;
   if (find_model() == nullptr) return nullptr;
   hipStream_t& default_stream = state().defaults.at(current_device());
   if (default_stream == nullptr) default_stream = create(hipStreamDefault, 0);
@@ -68,12 +82,13 @@ ihipStream_t* stream_table::find(hipStream_t handle) {
 }
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static): being members, they can only be called under the lock
-hipStream_t stream_table::create(unsigned flags, int priority) {
+hipStream_t stream_table::create(unsigned flags, int priority, bool may_share_queue) {
   auto stream = std::make_unique<ihipStream_t>();
   stream->device = current_device();
   stream->flags = flags;
   stream->priority = priority;
-  stream->work = std::make_shared<queue>(stream->device);
+  stream->may_share_queue = may_share_queue && model().capabilities.streams_share_queues;
+  stream->work = queue_for(*stream);
   hipStream_t handle = stream.get();
   state().streams.emplace(handle, std::move(stream));
   return handle;
@@ -87,7 +102,7 @@ std::unique_ptr<ihipStream_t> stream_table::remove(hipStream_t handle) {
 const std::map<hipStream_t, std::unique_ptr<ihipStream_t>>& stream_table::all() const { return state().streams; }
 // NOLINTEND(readability-convert-member-functions-to-static)
 
-hipError_t submit(hipStream_t stream, command work) {
+hipError_t submit(hipStream_t stream, command work, milestone* end) {
   std::shared_ptr<queue> target;
   std::vector<milestone> earlier;
   {
@@ -96,6 +111,7 @@ hipError_t submit(hipStream_t stream, command work) {
     if (own == nullptr) return fail(hipErrorInvalidResourceHandle);
     if (const auto status = fault_status(own->device)) return status;
 
+    if (own->damaged != ihipStream_t::damage::none) return fail(hipErrorStreamCaptureInvalidated);
     if (capture* recording = own->capturing.in.get()) {
       if (recording->is_spoiled) return fail(hipErrorStreamCaptureInvalidated);
       own->capturing.after.insert(recording->recorded.commands.size());
@@ -105,13 +121,17 @@ hipError_t submit(hipStream_t stream, command work) {
     for (const auto& [handle, other] : table.all()) {
       if (!take_turns(*own, *other)) continue;
       if (other->capturing.in) return spoil(*other->capturing.in);
-      if (milestone tail = other->work->tail(); !tail.is_reached()) earlier.push_back(std::move(tail));
+      if (!other->tail.is_reached()) earlier.push_back(other->tail);
     }
     target = own->work;
   }
   // Outside the lock, since a full queue makes these wait.
   for (milestone& tail : earlier) target->push(std::move(tail));
-  target->push(std::move(work));
+  const milestone pushed = target->push(std::move(work));
+  if (end != nullptr) *end = pushed;
+
+  stream_table table;
+  if (ihipStream_t* own = table.find(stream); own != nullptr && own->tail.count < pushed.count) own->tail = pushed;
   return hipSuccess;
 }
 
@@ -121,6 +141,7 @@ hipError_t spoil(capture& disturbed) {
 }
 
 hipError_t forbid_during_capture() {
+  if (mode_of_thread == hipStreamCaptureModeRelaxed) return hipSuccess;
   const stream_table table;
   hipError_t status = hipSuccess;
   for (const auto& [handle, stream] : table.all()) {
@@ -150,7 +171,7 @@ hipError_t drain(int device) {
   {
     const stream_table table;
     for (const auto& [handle, stream] : table.all()) {
-      if (stream->device == device) tails.push_back(stream->work->tail());
+      if (stream->device == device) tails.push_back(stream->tail);
     }
   }
   for (const milestone& tail : tails) tail.wait();
@@ -170,7 +191,18 @@ using namespace gantry::detail::host;
 
 hipError_t hipDeviceSynchronize() {
   if (const auto injected = injected_failure()) return injected;
+  {  // Whatever its mode or thread, a capture has a stream that cannot be waited for.
+    const stream_table table;
+    for (const auto& [handle, stream] : table.all()) {
+      if (stream->capturing.in && stream->device == current_device()) return spoil(*stream->capturing.in);
+    }
+  }
   return drain(current_device());
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, mode_of_thread);
+  return hipSuccess;
 }
 
 hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlags(stream, hipStreamDefault); }
@@ -188,9 +220,17 @@ hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int 
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
-  const auto removed = stream_table().remove(stream);
-  if (!removed) return fail(hipErrorInvalidResourceHandle);
-  removed->work->close();
+  std::unique_ptr<ihipStream_t> removed;
+  bool was_last_user = false;
+  {
+    stream_table table;
+    removed = table.remove(stream);
+    if (!removed) return fail(hipErrorInvalidResourceHandle);
+    if (removed->capturing.in) removed->capturing.in->is_spoiled = true;
+    was_last_user =
+        std::ranges::none_of(table.all(), [&](const auto& entry) { return entry.second->work == removed->work; });
+  }
+  was_last_user ? removed->work->close() : removed->tail.wait();
   return injected_failure();
 }
 

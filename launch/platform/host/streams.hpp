@@ -18,6 +18,7 @@ struct capture {
   hipStream_t origin = nullptr;
   hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
   std::thread::id thread = std::this_thread::get_id();
+  unsigned long long id = 0;
   bool is_spoiled = false;
   bool has_ended = false;
   graph recorded;
@@ -35,9 +36,15 @@ struct ihipStream_t {
   int device = 0;
   unsigned flags = hipStreamDefault;
   int priority = 0;
-  std::shared_ptr<gantry::detail::host::queue> work;
+  std::shared_ptr<gantry::detail::host::queue> work;  ///< On AMD, other streams' too.
+  bool may_share_queue = false;
+  gantry::detail::host::milestone tail;                               ///< The end of its own work.
   std::array<std::optional<hipLaunchAttributeValue>, 16> attributes;  ///< By ID.
   gantry::detail::host::capture_point capturing;
+
+  /// How AMD's runtime leaves a stream after a capture has failed. Either way it refuses all work.
+  enum class damage { none, until_next_capture, for_good };
+  damage damaged = damage::none;
 };
 
 namespace gantry::detail::host {
@@ -47,10 +54,11 @@ class stream_table {
  public:
   stream_table();
 
-  /// Null for a handle that is not a live stream's. The null handle is the current device's default stream.
+  /// Null for a handle that is not a live stream's. The null and implicit handles are the current device's default
+  /// stream.
   ihipStream_t* find(hipStream_t handle);
 
-  hipStream_t create(unsigned flags, int priority);
+  hipStream_t create(unsigned flags, int priority, bool may_share_queue = true);
   std::unique_ptr<ihipStream_t> remove(hipStream_t handle);
 
   [[nodiscard]] const std::map<hipStream_t, std::unique_ptr<ihipStream_t>>& all() const;
@@ -59,7 +67,8 @@ class stream_table {
   std::scoped_lock<std::mutex> lock_;
 };
 
-hipError_t submit(hipStream_t stream, command work);
+/// With `end`, it says where that work ends.
+hipError_t submit(hipStream_t stream, command work, milestone* end = nullptr);
 
 /// What a call answers that is not permitted during the capture which it would disturb.
 hipError_t spoil(capture& disturbed);

@@ -1,13 +1,15 @@
 #include "platform/host/symbols.hpp"
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <link.h>
 
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
+
+#include "launch/loaded_libraries.hpp"
 
 namespace gantry::detail::host {
 namespace {
@@ -52,14 +54,17 @@ std::string prefix_of_locals(const std::string& function) {
 }  // namespace
 
 function_symbol find_function(const void* function) {
-  Dl_info info{};
-  link_map* object = nullptr;
-  if (dladdr1(function, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
+  const link_map* object = library_of(function);
+  if (object == nullptr) return {};
   const std::string path = object->l_name[0] != '\0' ? object->l_name : "/proc/self/exe";
 
   static auto& mutex = *new std::mutex;
   static auto& tables = *new std::map<std::string, symbol_table>;
   const std::scoped_lock lock(mutex);
+  // Another file may have come to have the path of a library that was unloaded.
+  static std::uint64_t unloads_seen = 0;
+  if (const std::uint64_t unloads = unloaded_library_count(); std::exchange(unloads_seen, unloads) != unloads)
+    tables.clear();
   if (!tables.contains(path)) tables[path] = read_symbols(path);
   const symbol_table& table = tables[path];
 

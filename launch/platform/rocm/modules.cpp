@@ -45,4 +45,10 @@ hipError_t launch_function(const hipLaunchConfig_t& launch, const void* function
   return hipDrvLaunchKernelEx(&driver_launch, native(function), arguments, nullptr);
 }
 
+hipError_t launch_function_plainly(const hipLaunchConfig_t& launch, const void* function, void** arguments) {
+  const dim3 grid = launch.gridDim, block = launch.blockDim;
+  return hipModuleLaunchKernel(native(function), grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                               static_cast<unsigned>(launch.dynamicSmemBytes), launch.stream, arguments, nullptr);
+}
+
 }  // namespace gantry::detail::platform

@@ -1,5 +1,11 @@
 #include "platform/services.hpp"
 
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "platform/outside_capture.hpp"
+
 #ifdef GANTRY_HAS_ROCTX
 #include <roctracer/roctx.h>
 #endif
@@ -8,6 +14,26 @@
 #include <limits>
 
 namespace gantry::detail::platform {
+namespace {
+
+std::vector<hipGraphNode_t> nodes_of(hipGraph_t graph) {
+  std::size_t count = 0;
+  if (hipGraphGetNodes(graph, nullptr, &count) != hipSuccess) return {};
+  std::vector<hipGraphNode_t> nodes(count);
+  if (count > 0 && hipGraphGetNodes(graph, nodes.data(), &count) != hipSuccess) return {};
+  return nodes;
+}
+
+/// No two allocations of a process have the same number. It is 0 for an address that is in none.
+std::uint64_t buffer_id_of(void* address) {
+  std::uint64_t id = 0;
+  if (address == nullptr || hipPointerGetAttribute(&id, HIP_POINTER_ATTRIBUTE_BUFFER_ID, address) == hipSuccess)
+    return id;
+  static_cast<void>(hipGetLastError());
+  return 0;
+}
+
+}  // namespace
 
 hipError_t describe_device(int ordinal, device_capabilities& device) {
   hipDeviceProp_t properties{};
@@ -35,6 +61,7 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
 
   if (GANTRY_HIP_HAS_CLUSTERS && properties.clusterLaunch != 0) device.max_cluster_size = 16;
   device.has_cooperative_launch = properties.cooperativeLaunch != 0;
+  device.streams_share_queues = true;
   device.has_sync_policy = GANTRY_HIP_HAS_STREAM_ATTRIBUTES;
   // Every other hint stays off: AMD's hipLaunchKernelExC fails a launch that carries one.
   return hipSuccess;
@@ -64,6 +91,73 @@ bool is_known_memory(const void* address) {
 bool is_device_fault(hipError_t status) {
   return status == hipErrorAssert || status == hipErrorECCNotCorrectable || status == hipErrorIllegalAddress ||
          status == hipErrorLaunchFailure || status == hipErrorLaunchTimeOut;
+}
+
+bool is_missing_code(hipError_t status) {
+  return status == hipErrorNoBinaryForGpu || status == hipErrorInvalidKernelFile;
+}
+
+// HIP does not number its contexts. But a reset frees every allocation, so one byte of each device stands witness.
+std::uint64_t context_id() {
+  struct witness {
+    void* address = nullptr;
+    std::uint64_t buffer_id = 0, context = 1;
+  };
+  static auto& mutex = *new std::mutex;
+  static auto& witnesses = *new std::map<int, witness>;
+  int device = 0;
+  static_cast<void>(hipGetDevice(&device));
+
+  const std::scoped_lock lock(mutex);
+  witness& own = witnesses[device];
+  if (own.address != nullptr && buffer_id_of(own.address) == own.buffer_id) return own.context;
+  if (own.address != nullptr) ++own.context;
+  const outside_capture allowed;
+  if (hipMalloc(&own.address, 1) != hipSuccess) own.address = nullptr;
+  own.buffer_id = buffer_id_of(own.address);
+  return own.context;
+}
+
+// A queue's mask of compute units is fixed, so the runtime never shares the queue of a stream that has a mask.
+hipError_t create_stream_with_own_queue(hipStream_t& stream) {
+  int device = 0, units = 0;
+  if (const auto status = hipGetDevice(&device)) return status;
+  if (const auto status = hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, device)) return status;
+  const std::vector<std::uint32_t> every_unit((units + 31) / 32, ~0u);
+  return hipExtStreamCreateWithCUMask(&stream, static_cast<std::uint32_t>(every_unit.size()), every_unit.data());
+}
+
+hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
+  hipStreamCaptureStatus capture{};
+  hipGraph_t graph = nullptr;
+  hipUserObject_t handle = nullptr;
+  if (const auto status = hipStreamGetCaptureInfo_v2(stream, &capture, nullptr, &graph)) return status;
+  if (capture != hipStreamCaptureStatusActive) return hipErrorStreamCaptureInvalidated;
+  if (const auto status = hipUserObjectCreate(&handle, object, release, 1, hipUserObjectNoDestructorSync))
+    return status;
+  return hipGraphRetainUserObject(graph, handle, 1, hipGraphUserObjectMove);
+}
+
+bool is_capture_joined(hipStream_t origin) {
+  hipStreamCaptureStatus capture{};
+  hipGraph_t graph = nullptr;
+  const hipGraphNode_t* ends = nullptr;
+  std::size_t end_count = 0;
+  if (hipStreamGetCaptureInfo_v2(origin, &capture, nullptr, &graph, &ends, &end_count) != hipSuccess ||
+      capture != hipStreamCaptureStatusActive)
+    return true;
+  return std::ranges::all_of(nodes_of(graph), [&](hipGraphNode_t node) {
+    std::size_t followers = 0;
+    return hipGraphNodeGetDependentNodes(node, nullptr, &followers) != hipSuccess || followers > 0 ||
+           std::count(ends, ends + end_count, node) > 0;
+  });
+}
+
+bool allocates(hipGraph_t graph) {
+  return std::ranges::any_of(nodes_of(graph), [](hipGraphNode_t node) {
+    hipGraphNodeType type{};
+    return hipGraphNodeGetType(node, &type) != hipSuccess || type == hipGraphNodeTypeMemAlloc;
+  });
 }
 
 bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {

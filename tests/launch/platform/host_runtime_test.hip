@@ -44,7 +44,8 @@ TEST_F(host_runtime, a_polling_thread_lets_the_others_run) {
 
 TEST_F(host_runtime, an_allocation_spoils_a_capture) {
   ASSERT_EQ(hipStreamBeginCapture(stream.get(), hipStreamCaptureModeGlobal), hipSuccess);
-  EXPECT_TRUE(is_refused([] { buffer<int>(1); }, {"during capture"}, errc::capture));
+  void* memory = nullptr;
+  EXPECT_TRUE(is_refused([&] { check(hipMalloc(&memory, 4), "allocating"); }, {"during capture"}, errc::capture));
   hipGraph_t graph = nullptr;
   EXPECT_EQ(hipStreamEndCapture(stream.get(), &graph), hipErrorStreamCaptureInvalidated);
   static_cast<void>(hipGetLastError());

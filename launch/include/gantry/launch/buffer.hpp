@@ -21,6 +21,9 @@ void deallocate(void* memory) noexcept;
 /// After the work of that stream or, with none, of that device. Returns when the copy is complete.
 void copy_and_wait(void* to, const void* from, std::size_t bytes, std::optional<stream_ref> stream, int device);
 
+/// The same without the wait for the device, for memory that no work uses yet.
+void copy_now(void* to, const void* from, std::size_t bytes, std::optional<stream_ref> stream = {});
+
 void require_equal_sizes(std::size_t device_count, std::size_t host_count);
 
 template <class Range>
@@ -92,11 +95,10 @@ class buffer : public buffer_view<T> {
   /// A copy of the host's values, complete on return.
   template <detail::host_range Range>
   explicit buffer(const Range& values) : buffer(std::distance(std::begin(values), std::end(values))) {
-    // New memory has no work to wait for.
     if constexpr (std::is_convertible_v<const Range&, std::span<const T>>) {
-      this->copy_from(values, stream_ref());
+      fill_with(values);
     } else {
-      this->copy_from(std::vector<T>(std::begin(values), std::end(values)), stream_ref());
+      fill_with(std::vector<T>(std::begin(values), std::end(values)));
     }
   }
 
@@ -112,6 +114,7 @@ class buffer : public buffer_view<T> {
 
  private:
   buffer_view<T>& view() noexcept { return *this; }
+  void fill_with(std::span<const T> values) { detail::copy_now(this->data_, values.data(), values.size_bytes()); }
 };
 
 template <detail::host_range Range>

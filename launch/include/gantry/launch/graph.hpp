@@ -3,9 +3,12 @@
 #include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/launch.hpp>
 
+#include <type_traits>
+
 namespace gantry {
 
-/// Captured work, ready to replay. Each kernel keeps its attributes, its priority too.
+/// Captured work, ready to replay. Each kernel keeps its attributes, its priority too. The graph keeps alive the
+/// modules of its kernels, the memory of its plans, and any buffer that ended during the capture.
 class graph {
  public:
   graph(graph&& other) noexcept;
@@ -22,15 +25,18 @@ class graph {
  private:
   friend graph capture(stream_ref stream, const std::function<void()>& enqueue);
 
-  graph(hipGraph_t captured, int device);
+  using source = std::shared_ptr<std::remove_pointer_t<hipGraph_t>>;
+
+  graph(source captured, int device);
   void require_usable_with(stream_ref stream) const;
 
+  source source_;  // It owns what the nodes need, which an update in place may not pass on to the executable.
   hipGraphExec_t executable_ = nullptr;
   int device_;
 };
 
 /// Calls `enqueue`, and records what it puts on the stream instead of running it. Streams that it forks with wait_for
-/// are recorded too, and must be joined back. After an exception, the streams are usable again.
+/// are recorded too, and must be joined back. However it fails, the streams are usable again.
 [[nodiscard]] graph capture(stream_ref stream, const std::function<void()>& enqueue);
 
 }  // namespace gantry

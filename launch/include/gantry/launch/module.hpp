@@ -31,8 +31,8 @@ class module_function<void(Parameters...)> {
   std::shared_ptr<detail::kernel_record> record_;
 };
 
-/// Code for the current device. It is unloaded when the last copy of it, of its functions and of their prepared
-/// launches has gone, so keep one while its kernels run, and while a graph holds them.
+/// Code for the current device. It stays loaded as long as a copy of it, one of its functions, a prepared launch or a
+/// graph needs it. The last of those to end waits for the device, and then unloads it.
 class code_module {
  public:
   /// A code object, a cubin, a fatbin or PTX, such as hiprtc and NVRTC give. It is copied.

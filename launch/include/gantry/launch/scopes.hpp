@@ -24,18 +24,23 @@ class stream_override {
   stream_override& operator=(const stream_override&) = delete;
   ~stream_override();
 
+  /// For a stream that is about to be destroyed. Its overrides then restore nothing, since the runtime may give its
+  /// handle to another stream.
+  static void forget(hipStream_t stream) noexcept;
+
  private:
   [[nodiscard]] const stream_override* latest_alike() const;
 
   hipStream_t stream_;
   int device_;
+  bool is_stream_alive_ = true;
   hipLaunchAttribute wanted_, original_;
   stream_override* older_ = nullptr;  // All that are alive form a list, so that none allocates.
 };
 
 }  // namespace detail
 
-/// Sets how waits for a stream spend the host thread's time. The stream must outlive it.
+/// Sets how waits for a stream spend the host thread's time.
 class scoped_sync_policy {
  public:
   scoped_sync_policy(stream_ref stream, sync_policy policy);
@@ -44,7 +49,7 @@ class scoped_sync_policy {
   std::optional<detail::stream_override> override_;
 };
 
-/// Gives a stream attributes that every kernel on it inherits, other libraries' too. The stream must outlive it.
+/// Gives a stream attributes that every kernel on it inherits, other libraries' too.
 class scoped_stream_defaults {
  public:
   /// Any of priority, access_window, mem_sync_domain, mem_sync_domain_map, sync_policy and strict.

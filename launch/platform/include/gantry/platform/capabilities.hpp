@@ -29,6 +29,8 @@ struct device_capabilities {
   bool has_cooperative_launch = false;
   bool capture_keeps_attributes = false;  ///< Whether a captured launch is still cooperative, or clustered, on replay.
 
+  bool streams_share_queues = false;  ///< A kernel that spins on one stream may then hold up another stream.
+
   int highest_priority = 0;  ///< Numerically the smallest: lower is more urgent.
   int lowest_priority = 0;
   bool has_launch_priority = false;  ///< Streams have priorities even where launches do not.

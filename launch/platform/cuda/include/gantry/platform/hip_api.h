@@ -44,6 +44,7 @@ typedef double2 hipDoubleComplex;
 #define hipDeviceSetLimit cudaDeviceSetLimit
 #define hipLimitPersistingL2CacheSize cudaLimitPersistingL2CacheSize
 #define hipDeviceSynchronize cudaDeviceSynchronize
+#define hipDeviceReset cudaDeviceReset
 #define hipCtxResetPersistingL2Cache cudaCtxResetPersistingL2Cache
 
 // Memory
@@ -75,6 +76,8 @@ typedef double2 hipDoubleComplex;
 
 // Streams and events
 #define hipStream_t cudaStream_t
+#define hipStreamLegacy cudaStreamLegacy
+#define hipStreamPerThread cudaStreamPerThread
 #define hipStreamDefault cudaStreamDefault
 #define hipStreamNonBlocking cudaStreamNonBlocking
 #define hipStreamCreate cudaStreamCreate
@@ -111,6 +114,8 @@ typedef double2 hipDoubleComplex;
 #define hipStreamBeginCapture cudaStreamBeginCapture
 #define hipStreamEndCapture cudaStreamEndCapture
 #define hipStreamIsCapturing cudaStreamIsCapturing
+#define hipStreamGetCaptureInfo cudaStreamGetCaptureInfo
+#define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode
 #define hipGraph_t cudaGraph_t
 #define hipGraphExec_t cudaGraphExec_t
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags

@@ -14,6 +14,8 @@ __device__ __forceinline__ void* dynamic_shared_memory() {
   return gantry_dynamic_shared;
 }
 
+__device__ __forceinline__ void block_sync() { __syncthreads(); }
+
 /// The word that the driver keeps for the barrier of a cooperative launch. Any other launch has none, and traps.
 __device__ __forceinline__ unsigned* grid_barrier() {
   unsigned high, low;

@@ -15,6 +15,7 @@ typedef enum hipError_t {
   hipErrorNoDevice = 100,
   hipErrorInvalidDevice = 101,
   hipErrorNoBinaryForGpu = 209,
+  hipErrorInvalidKernelFile = 218,
   hipErrorInvalidResourceHandle = 400,
   hipErrorIllegalState = 401,
   hipErrorNotReady = 600,
@@ -37,6 +38,8 @@ typedef enum hipMemcpyKind {
 } hipMemcpyKind;
 
 typedef struct ihipStream_t* hipStream_t;
+#define hipStreamLegacy ((hipStream_t)1)
+#define hipStreamPerThread ((hipStream_t)2)
 
 typedef struct __attribute__((aligned(8))) hipComplex {
   float x, y;
@@ -57,6 +60,7 @@ hipError_t hipGetDeviceCount(int* count);
 hipError_t hipGetDevice(int* ordinal);
 hipError_t hipSetDevice(int ordinal);
 hipError_t hipDeviceSynchronize(void);
+hipError_t hipDeviceReset(void);
 hipError_t hipMalloc(void** memory, size_t bytes);
 hipError_t hipFree(void* memory);
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind);

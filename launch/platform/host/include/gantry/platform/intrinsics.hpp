@@ -11,6 +11,7 @@ inline int warp_size() { return warpSize; }
 
 void* dynamic_shared_memory();
 
+inline void block_sync() { __syncthreads(); }
 void grid_sync();
 
 dim3 cluster_extent();

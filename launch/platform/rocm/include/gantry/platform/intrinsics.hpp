@@ -16,7 +16,25 @@ __device__ __forceinline__ void* dynamic_shared_memory() {
   return gantry_dynamic_shared;
 }
 
-__device__ __forceinline__ void grid_sync() { cooperative_groups::this_grid().sync(); }
+/// Clang 22 drops the wait of a barrier at the head of a loop when the write to LDS comes round the back edge, and the
+/// other waves may then read what was there before. A wait in assembly cannot be dropped.
+__device__ __forceinline__ void wait_for_shared_accesses() {
+#if defined(__GFX12__)
+  asm volatile("s_wait_dscnt 0" ::: "memory");
+#else
+  asm volatile("s_waitcnt lgkmcnt(0)" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ void block_sync() {
+  wait_for_shared_accesses();
+  __syncthreads();
+}
+
+__device__ __forceinline__ void grid_sync() {
+  wait_for_shared_accesses();
+  cooperative_groups::this_grid().sync();
+}
 
 // These see every block as a cluster of one, which is true up to gfx1201. gfx1250 has real clusters and no
 // intrinsics here, so on it they trap rather than let a block mistake its share of the work for all of it.
@@ -38,7 +56,7 @@ __device__ __forceinline__ void cluster_arrive_relaxed() {}
 
 __device__ __forceinline__ void cluster_wait() {
   require_cluster_of_one();
-  __syncthreads();
+  block_sync();
 }
 
 __device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstring>
+#include <new>
 #include <span>
-#include <tuple>
 
 namespace gantry::detail::platform {
 
@@ -15,19 +14,23 @@ struct kernel_signature {
   void (*call)(const void* kernel, const std::byte* arguments);  ///< The arguments lie back to back, unaligned.
 };
 
+/// Neither this nor call_kernel uses std::tuple. Once that has asked whether a lambda can be assigned, g++ 12 takes the
+/// lambda for not trivially copyable, and neither std::bit_cast nor a later launch would accept it.
 template <class T>
 T take_argument(const std::byte*& arguments) {
-  std::array<std::byte, sizeof(T)> bytes;  // NOLINT(bugprone-sizeof-expression): T may well be a pointer
-  std::memcpy(bytes.data(), arguments, bytes.size());
-  arguments += bytes.size();
-  return std::bit_cast<T>(bytes);
+  alignas(T) std::byte bytes[sizeof(T)];  // NOLINT(bugprone-sizeof-expression): T may well be a pointer
+  std::memcpy(bytes, arguments, sizeof bytes);
+  arguments += sizeof bytes;
+  return *std::launder(reinterpret_cast<T*>(bytes));
 }
 
 template <class... Parameters>
 void call_kernel(const void* kernel, [[maybe_unused]] const std::byte* arguments) {
   // Braces take the arguments left to right, which a call's parentheses do not promise.
-  std::apply(reinterpret_cast<void (*)(Parameters...)>(const_cast<void*>(kernel)),
-             std::tuple<Parameters...>{take_argument<Parameters>(arguments)...});
+  struct caller {
+    explicit caller(void (*function)(Parameters...), Parameters... values) { function(values...); }
+  };
+  caller{reinterpret_cast<void (*)(Parameters...)>(const_cast<void*>(kernel)), take_argument<Parameters>(arguments)...};
 }
 
 template <class... Parameters>

@@ -1,0 +1,86 @@
+// What ends, or starts again, while the library still knows of it.
+#include <atomic>
+#include <thread>
+
+#include "tests/launch/fixture.hpp"
+
+namespace gantry::test {
+namespace {
+
+class lifetimes : public launch_fixture {};
+
+TEST_F(lifetimes, a_scope_may_outlive_its_stream) {
+  std::optional<gantry::stream> first(std::in_place);
+  std::optional<scoped_stream_defaults> defaults(std::in_place, *first,
+                                                 config(priority::highest(), sync_policy::yield));
+  first.reset();
+
+  // The runtime is likely to give this one the same handle.
+  const gantry::stream second(priority::highest());
+  const int before = second.priority();
+  defaults.reset();
+  EXPECT_EQ(second.priority(), before);
+  EXPECT_EQ(hipGetLastError(), hipSuccess);
+}
+
+TEST_F(lifetimes, a_read_waits_for_every_stream) {
+  int* flag = nullptr;
+  check(hipHostMalloc(&flag, sizeof *flag), "allocating");
+  *flag = 0;
+  EXPECT_EQ(blocks_run(plain), 8);  // Its first launch may wait for the device.
+  launch(stream, {grid(1), block(1)}, wait_for_flag, flag);
+  launch(stream, plain, count_blocks, counts.data());
+  const std::jthread setter([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    std::atomic_ref<int>{*flag}.store(1);
+  });
+  EXPECT_EQ(counts.to_host()[0], 8);
+  check(hipHostFree(flag), "freeing");
+}
+
+TEST_F(lifetimes, the_legacy_stream_is_the_current_devices) {
+  const scoped_device last(device_count() - 1);
+  EXPECT_EQ(stream_ref(hipStreamLegacy).device(), device_count() - 1);
+  EXPECT_EQ(stream_ref(hipStreamPerThread).device(), device_count() - 1);
+}
+
+void launch_across_a_reset() {
+  const config options(grid(1), block(32), dynamic_shared(64 << 10));
+  const auto prepared = prepare(options, use_dynamic_shared);
+  int total = 0;
+  for (int round = 0; round < 4; ++round) {
+    {
+      const buffer count(std::vector{0});
+      (round < 2 ? launch({}, options, use_dynamic_shared, count.data(), 64 << 10)
+                 : prepared({}, count.data(), 64 << 10))
+          .wait();
+      total += count.to_host()[0];
+    }
+    check(hipDeviceReset(), "resetting");
+  }
+  std::exit(total == 4 ? 0 : 1);
+}
+
+TEST(process, launches_opt_in_again_after_a_reset) {
+  EXPECT_EXIT(launch_across_a_reset(), testing::ExitedWithCode(0), "");
+}
+
+template <class Function>
+__global__ void apply_to(int* value, Function function) {
+  *value = function(*value);
+}
+
+struct adder {
+  int amount;
+  __host__ __device__ auto operator()() const {
+    return [own = amount](int value) { return value + own; };
+  }
+};
+
+TEST_F(lifetimes, a_lambda_is_copied_as_an_argument) {
+  const auto add_seven = adder{7}();
+  EXPECT_EQ(run({grid(1), block(1)}, apply_to<std::remove_const_t<decltype(add_seven)>>, add_seven)[0], 7);
+}
+
+}  // namespace
+}  // namespace gantry::test
