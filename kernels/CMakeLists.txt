@@ -1,8 +1,9 @@
 add_library(gantry_kernels STATIC
-  core/checks.cpp core/context.cpp core/plan.cpp core/planning_scope.cpp core/scratch.cpp core/tensor.cpp
+  core/checks.cpp core/context.cpp core/overlap.cpp core/plan.cpp core/planning_scope.cpp core/scratch.cpp
+  core/tensor.cpp
   convert/cast.cpp convert/quantization.cpp
-  product/cost_model.cpp product/methods.cpp product/preparation.cpp product/product_plan.cpp
-  blas/blas_checks.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
+  product/cost_model.cpp product/methods.cpp product/parts.cpp product/preparation.cpp product/product_plan.cpp
+  blas/blas_checks.cpp blas/blas_overlap.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
   dnn/batch_norm.cpp dnn/binary.cpp dnn/image.cpp dnn/matmul.cpp dnn/matmul_product.cpp dnn/matmul_types.cpp
   dnn/per_channel.cpp dnn/quantize.cpp dnn/rearrange.cpp dnn/reduce.cpp dnn/row_tuning.cpp dnn/unary.cpp
   dnn/windows.cpp
@@ -12,15 +13,16 @@ add_library(gantry_kernels STATIC
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
-  core/most_splits.hip
+  core/loaded_code.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip
-  product/fma_loop.hip product/mma_loop.hip product/passes.hip product/wide_loop.hip
+  product/fma_loop.hip product/mma_loop.hip product/part_sums.hip product/passes.hip product/wide_loop.hip
   blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip
-  blas/symv.hip blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
+  blas/symv.hip blas/triangular_product.hip blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
   dnn/channel_norm.hip dnn/interpolate.hip dnn/layer_norm.hip dnn/log_softmax.hip dnn/pointwise.hip dnn/pool.hip
   dnn/reduction.hip dnn/rms_norm.hip dnn/rotary_embedding.hip dnn/row_gradients.hip dnn/softmax.hip
-  dnn/attention/by_fma.hip dnn/attention/by_mma.hip
-  dnn/convolution/channel_copy.hip dnn/convolution/depthwise.hip dnn/convolution/direct.hip)
+  dnn/attention/by_fma.hip dnn/attention/by_mma.hip dnn/attention/exact_rows.hip
+  dnn/convolution/channel_copy.hip dnn/convolution/depthwise.hip dnn/convolution/direct.hip
+  dnn/convolution/padding.hip)
 set_source_files_properties(product/mma_loop.hip product/wide_loop.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)

@@ -53,7 +53,7 @@ bool blas_checks::is_left(blas::side given) const {
 
 void blas_checks::leading_dimension(const char* field, std::int64_t value, std::int64_t rows,
                                     std::int64_t columns) const {
-  if (const std::int64_t least = std::max<std::int64_t>(rows, 1); value < least) {
+  if (const std::int64_t least = std::max(rows, least_leading_dimension); value < least) {
     refuse(field, " = ", value, " is less than the ", rows, " rows of its matrix as it is stored; use at least ",
            least);
   }
@@ -93,7 +93,7 @@ stored_matrix blas_checks::one_triangle(blas::storage storage, bool is_upper, st
 bool blas_checks::has_batches(const blas::batches& given, std::initializer_list<const char*> fields,
                               bool each_has_outputs) const {
   size("batch_count", given.count);
-  if (given.count > max_tiles) refuse("batch_count = ", given.count, " exceeds the limit of 2^30");
+  if (given.count > max_tiles) refuse_past_limit("batch_count = ", given.count, " exceeds the limit of 2^30");
   const std::int64_t strides[] = {given.stride_a, given.stride_b, given.stride_c};
   for (std::size_t i = 0; i < fields.size() && i < std::size(strides); ++i) {
     const char* field = std::data(fields)[i];

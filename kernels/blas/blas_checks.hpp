@@ -4,8 +4,7 @@
 
 #include <gantry/blas/types.hpp>
 
-#include "kernels/blas/operands.hpp"
-#include "kernels/blas/stored_matrix.hpp"
+#include "kernels/blas/blas_overlap.hpp"
 #include "kernels/core/checks.hpp"
 
 namespace gantry::detail {
@@ -24,6 +23,10 @@ struct batched_pointer {
 };
 
 struct blas_checks : checks {
+  /// Of a matrix with no rows. As in hipBLAS, level 3 lets it be 0.
+  std::int64_t least_leading_dimension = 1;
+
+  static constexpr blas_checks of_level_3(const char* routine) { return {{routine}, 0}; }
   /// `type` is the routine's, or its real type where the scalar must be real.
   [[nodiscard]] coefficient scalar(const char* field, blas::scalar given, data_type type) const;
 

@@ -20,6 +20,25 @@ blas_product without_terms(blas_product problem) {
 
 }  // namespace
 
+operand_memory memory_of(const char* field, const matrix_view& view, std::int64_t rows, std::int64_t columns,
+                         std::int64_t batch_count, triangle part) {
+  if (view.row_stride != 1) std::swap(rows, columns);
+  const stored_matrix stored{.data = view.data,
+                             .rows = rows,
+                             .columns = columns,
+                             .below = part == triangle::upper ? 0 : rows,
+                             .above = part == triangle::lower ? 0 : columns,
+                             .stride = view.row_stride != 1 ? view.row_stride : view.column_stride};
+  return memory_of(field, view.type, stored, {{view.batch_strides[0], view.list}, batch_count});
+}
+
+void blas_product::check_overlaps(const checks& require, const operand_memory& workspace) const {
+  check_operands_apart(
+      require,
+      {memory_of("c", c, m, n, batch_count, written).written(), memory_of("a", a.values, m, k, batch_count),
+       memory_of("b", b.values, k, n, batch_count), memory_of("alpha", alpha), memory_of("beta", beta), workspace});
+}
+
 product blas_product::oriented() const {
   const product_operand rows{.lines = m, .values = a.values, .conjugates = a.conjugates, .nonzero = a.nonzero};
   const product_operand columns{

@@ -18,6 +18,10 @@ inline void bind(const blas_checks& require, const char* field, batched_pointer 
   view.data = require.data(field, given, view.type, view.list);
 }
 
+/// Of such a view, which has that many rows and columns.
+operand_memory memory_of(const char* field, const matrix_view& view, std::int64_t rows, std::int64_t columns,
+                         std::int64_t batch_count = 1, triangle part = triangle::both);
+
 struct factor {
   matrix_view values;
   bool conjugates = false;
@@ -35,6 +39,9 @@ struct blas_product {
 
   /// As the main loops take it.
   [[nodiscard]] product oriented() const;
+
+  /// For a run that has bound its pointers and scalars.
+  void check_overlaps(const checks& require, const operand_memory& workspace) const;
 };
 
 /// What a GEMM multiplies, as yet without its pointers and scalars.
@@ -53,5 +60,8 @@ class blas_product_plan {
  private:
   product_plan whole_, beta_alone_;
 };
+
+/// Follows a product with a triangular factor, whose zeros may have met an infinity, and does the NaNs again.
+planned_launch<blas_product> plan_triangle_repair(const blas_product& shape);
 
 }  // namespace gantry::detail

@@ -7,7 +7,7 @@
 namespace gantry::detail {
 namespace {
 
-constexpr blas_checks gemm_checks{"gemm"};
+constexpr blas_checks gemm_checks = blas_checks::of_level_3("gemm");
 
 data_type checked_c_type(const blas::gemm_attributes& given) {
   using enum data_type;
@@ -35,6 +35,7 @@ class gemm_state final : public plan_state {
     if (!gemm_checks.has_batches(batches, {"stride_a", "stride_b", "stride_c"}, m > 0 && n > 0)) return;
 
     shape_ = product_of(given, c_type);
+    if (is_integer(type)) check_sums_fit_s32(gemm_checks, "k", shape_.oriented());
     plan_.emplace(gemm_checks, shape_);
   }
 
@@ -51,6 +52,7 @@ class gemm_state final : public plan_state {
       bind(gemm_checks, "b", b, problem.b.values);
     }
     bind(gemm_checks, "c", c, problem.c);
+    problem.check_overlaps(gemm_checks, workspace_memory(on, workspace_bytes()));
     plan_->run(on, problem, scratch(gemm_checks, on, workspace_bytes()).as<std::byte>());
   }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/blas/blas_checks.hpp"
 #include "kernels/blas/gemv_kernels.hpp"
-#include "kernels/core/most_splits.hpp"
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/core/plan_cache.hpp"
 
 namespace gantry::detail {
@@ -63,7 +63,7 @@ class gemv_state final : public plan_state {
     const bool is_transposed = gemv_checks.transposes("transpose", given.transpose);
     gemv_checks.size("m", given.m);
     gemv_checks.size("n", given.n);
-    gemv_checks.leading_dimension("lda", given.lda, given.m, given.n);
+    a_ = gemv_checks.full("lda", given.m, given.n, given.lda);
     const std::int64_t outputs = is_transposed ? given.n : given.m, terms = is_transposed ? given.m : given.n;
     const blas::batches& batches = given.batches;
     const pointer_list list = planned_list(batches);
@@ -106,6 +106,7 @@ class gemv_state final : public plan_state {
       problem.x.data = gemv_checks.data("x", x, problem.type, problem.x_batches.list);
     }
     problem.y.data = gemv_checks.data("y", y, problem.type, problem.y_batches.list);
+    check_operands(problem);
     const gemv_launch& launch = kernels_.pick(are_pack_aligned(problem.a, packs_x_ ? problem.x.data : nullptr));
     problem.strips = launch.strips;
     launch(on, problem);
@@ -114,6 +115,18 @@ class gemv_state final : public plan_state {
   [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
 
  private:
+  void check_operands(const gemv_problem& bound) const {
+    const std::int64_t count = bound.batch_count;
+    stored_matrix a = a_;
+    a.data = bound.a;
+    check_operands_apart(gemv_checks,
+                         {memory_of("y", bound.type, bound.y, bound.outputs, {bound.y_batches, count}).written(),
+                          memory_of("a", bound.type, a, {bound.a_batches, count}),
+                          memory_of("x", bound.type, bound.x, bound.terms, {bound.x_batches, count}),
+                          memory_of("alpha", bound.alpha), memory_of("beta", bound.beta)});
+  }
+
+  stored_matrix a_;
   gemv_problem problem_{};
   bool packs_x_ = false;
   kernel_choice<gemv_launch> kernels_;

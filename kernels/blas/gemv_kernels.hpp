@@ -83,7 +83,11 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const vector_operand x = has_terms ? own.of(problem.x, problem.x_batches, problem.type) : problem.x;
   const std::int64_t top = has_terms ? problem.a_batches.at(own.batch, problem.type) + row : 0;
 
-  // 1. Each thread sums its own columns.
+  // 1. Each thread sums its own columns: plainly within a stretch, and then into its totals.
+  __shared__ long_sum<value> totals[width][gemv_threads];
+  const int thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+#pragma unroll
+  for (int e = 0; e < width; ++e) totals[e][thread] = {};
   fragment<width, value> sums{};
   const auto accumulate = [&](const typename Access::raw& from_a, std::int64_t column) {
     const value factor = access.load_element(x.data, x.steps.at(column));
@@ -94,23 +98,27 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const std::int64_t rows_here = problem.outputs - row, columns = has_terms && rows_here > 0 ? problem.terms : 0;
   const std::int64_t turn = gridDim.x * blockDim.y;
   std::int64_t column = blockIdx.x * blockDim.y + threadIdx.y;
-  for (; rows_here >= width && column + (steps - 1) * turn < columns; column += steps * turn) {
-    typename Access::raw from_a[steps];
+  while (column < columns) {
+    const std::int64_t end = min(column + plain_terms * turn, columns);
+    for (; rows_here >= width && column + (steps - 1) * turn < end; column += steps * turn) {
+      typename Access::raw from_a[steps];
 #pragma unroll
-    for (int s = 0; s < steps; ++s) from_a[s] = access.load(problem.a, (column + s * turn) * problem.lda + top);
+      for (int s = 0; s < steps; ++s) from_a[s] = access.load(problem.a, (column + s * turn) * problem.lda + top);
 #pragma unroll
-    for (int s = 0; s < steps; ++s) accumulate(from_a[s], column + s * turn);
-  }
-  for (; column < columns; column += turn) {
-    accumulate(load_partial(access, problem.a, column * problem.lda + top, rows_here), column);
+      for (int s = 0; s < steps; ++s) accumulate(from_a[s], column + s * turn);
+    }
+    for (; column < end; column += turn)
+      accumulate(load_partial(access, problem.a, column * problem.lda + top, rows_here), column);
+#pragma unroll
+    for (int e = 0; e < width; ++e) totals[e][thread].add(sums[e]);
+    sums = {};
   }
 
   // 2. The block adds up its threads, into the first `strip` entries.
   __shared__ value partials[gemv_threads * width];
-  const int thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
 #pragma unroll
-  for (int e = 0; e < width; ++e) partials[thread * width + e] = sums[e];
-  __syncthreads();
+  for (int e = 0; e < width; ++e) partials[thread * width + e] = totals[e][thread].sum;
+  block_sync();
   for (int i = thread; i < strip; i += gemv_threads) {
     for (int other = i + strip; other < gemv_threads * width; other += strip) partials[i] += partials[other];
   }

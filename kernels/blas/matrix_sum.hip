@@ -27,13 +27,13 @@ __global__ void __launch_bounds__(sum_tile* columns_at_once) sum_matrices(const 
     const T weight = term.weight.get<T>();
     if (weight == T{}) continue;
     const bool lies_across = term.transposes || (term.matrix.is_mirrored() && !term.matrix.holds(top, left));
-    __syncthreads();
+    block_sync();
 #pragma unroll
     for (int pass = 0; pass < sum_passes; ++pass) {
       const int i = lies_across ? slow(pass) : fast, j = lies_across ? fast : slow(pass);
       square[j][i] = term.matrix.at<T>(term.transposes ? left + j : top + i, term.transposes ? top + i : left + j);
     }
-    __syncthreads();
+    block_sync();
 #pragma unroll
     for (int pass = 0; pass < sum_passes; ++pass) {
       const T weighted = scaled(weight, conjugate_if(term.conjugates, square[slow(pass)][fast]));
@@ -63,13 +63,16 @@ namespace {
 void sum_into(const blas_checks& require, const context& on, data_type type, matrix_sum problem, input_pointer a,
               input_pointer b, output_pointer c) {
   problem.output.data = require.data("c", c, type);
-  for (const auto& [term, field, given] : {std::tuple{&problem.terms[0], "a", a}, {&problem.terms[1], "b", b}}) {
+  const operand_memory output = memory_of("c", type, problem.output).written().in_place();
+  for (const auto& [term, field, weight, given] :
+       {std::tuple{&problem.terms[0], "a", "alpha", a}, {&problem.terms[1], "b", "beta", b}}) {
     if (term->weight.is_known_to_be(0)) continue;
     term->matrix.data = require.data(field, given, type);
-    if (given.address == c.address && (term->transposes || term->matrix.stride != problem.output.stride)) {
-      require.refuse("c is also ", field, ", which must then have its leading dimension and no transpose");
-    }
+    check_apart(require, {output, memory_of(field, type, term->matrix).in_place(!term->transposes),
+                          memory_of(weight, term->weight)});
   }
+  check_apart(require, output,
+              memory_of("x", type, problem.scales, problem.scales_rows ? problem.output.rows : problem.output.columns));
   const scoped_device on_device(on.stream().device());
   plan_matrix_sum(type, problem.output)(on, problem);
 }
@@ -82,7 +85,7 @@ namespace gantry::blas {
 void geam(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, scalar alpha,
           input_pointer a, std::int64_t lda, scalar beta, input_pointer b, std::int64_t ldb, output_pointer c,
           std::int64_t ldc) {
-  constexpr detail::blas_checks require{"geam"};
+  constexpr auto require = detail::blas_checks::of_level_3("geam");
   const data_type type = detail::first_type_among(a, b, c);
   require.type("type", type, detail::blas_types);
   require.size("m", m);
@@ -104,7 +107,7 @@ void geam(const context& on, op transpose_a, op transpose_b, std::int64_t m, std
 
 void dgmm(const context& on, side side, std::int64_t m, std::int64_t n, input_pointer a, std::int64_t lda,
           input_pointer x, std::int64_t incx, output_pointer c, std::int64_t ldc) {
-  constexpr detail::blas_checks require{"dgmm"};
+  constexpr auto require = detail::blas_checks::of_level_3("dgmm");
   const data_type type = detail::first_type_among(a, x, c);
   require.type("type", type, detail::blas_types);
   detail::matrix_sum problem{.scales_rows = require.is_left(side)};

@@ -3,11 +3,15 @@
 #include "kernels/blas/operands.hpp"
 #include "kernels/blas/reduction_rules.hpp"
 #include "kernels/core/access.hpp"
+#include "kernels/core/long_sum.hpp"
 
 namespace gantry::detail {
 
 /// Loads that a thread has in flight from each vector.
 inline constexpr int reduction_steps = 4;
+
+/// Terms that a thread adds plainly, before it passes them on to a long_sum.
+inline constexpr int plain_terms = 256;
 
 /// This thread's part of a reduction, where `blocks` blocks of blockDim.x threads share the work in contiguous chunks.
 template <class Access, class Rule>
@@ -29,7 +33,8 @@ __device__ __forceinline__ typename Rule::state partial_reduction(Access access,
   };
 
   std::int64_t i = block_rank * chunk + threadIdx.x * width;
-  for (; i + chunk - step + width <= n; i += blocks * chunk) {
+  [[maybe_unused]] long_sum<typename Rule::state, real_of<typename Access::value_type>> earlier{};
+  for (unsigned chunks = 1; i + chunk - step + width <= n; i += blocks * chunk, ++chunks) {
     raw from_x[reduction_steps], from_y[reduction_steps];
 #pragma unroll
     for (int s = 0; s < reduction_steps; ++s) {
@@ -38,12 +43,17 @@ __device__ __forceinline__ typename Rule::state partial_reduction(Access access,
     }
 #pragma unroll
     for (int s = 0; s < reduction_steps; ++s) accumulate(from_x[s], from_y[s], i + s * step, width);
+    if constexpr (Rule::is_sum) {
+      if (chunks % (plain_terms / (reduction_steps * width)) != 0) continue;
+      earlier.add(state);
+      state = {};
+    }
   }
   for (; i < n; i += step) {  // The chunk in which the vectors end.
     accumulate(load_partial(access, x.data, x.steps.at(i), n - i),
                Rule::reads_y ? load_partial(access, y.data, y.steps.at(i), n - i) : raw{}, i, n - i);
   }
-  return state;
+  return Rule::is_sum ? Rule::merge(earlier.sum, state) : state;
 }
 
 }  // namespace gantry::detail

@@ -76,6 +76,8 @@ void update(const blas_checks& require, const context& on, rank_update problem, 
   problem.x.data = require.data("x", given.x, type);
   problem.y.data = require.data("y", given.y, type);
   problem.a.data = require.data("a", given.a, type);
+  check_apart(require, {memory_of("a", type, problem.a).written(), memory_of("x", type, problem.x, m),
+                        memory_of("y", type, problem.y, n), memory_of("alpha", problem.alpha)});
   const std::int64_t blocks = divide_up(m, rank_rows) * divide_up(n, rank_columns);
   launch_now(on, clusters_along_yz(blocks, 1).with(block(rank_rows, rank_threads_across)),
              with_number(type, []<class T>(T) { return update_matrix<T>; }), problem);

@@ -10,7 +10,7 @@ namespace gantry::detail {
 template <class T>
 struct dot_rule {
   using state = T;
-  static constexpr bool reads_y = true;
+  static constexpr bool reads_y = true, is_sum = true;
 
   bool conjugates_x;
 
@@ -22,7 +22,7 @@ struct dot_rule {
 template <class T>
 struct asum_rule {
   using state = real_of<T>;
-  static constexpr bool reads_y = false;
+  static constexpr bool reads_y = false, is_sum = true;
 
   bool unused;
 
@@ -38,7 +38,7 @@ struct nrm2_rule {
   struct state {
     real small, middling, large;
   };
-  static constexpr bool reads_y = false;
+  static constexpr bool reads_y = false, is_sum = true;
 
   bool unused;
 
@@ -78,7 +78,7 @@ struct extreme_rule {
     std::uint64_t rank;
     std::int64_t position;  ///< From 1.
   };
-  static constexpr bool reads_y = false;
+  static constexpr bool reads_y = false, is_sum = false;
 
   bool seeks_smallest;
 

@@ -188,6 +188,9 @@ class reduction_state final : public plan_state {
     if (problem.n > 0 && reads_y_) problem.y.data = require_.data("y", y, problem.type);
     problem.result = result;
     problem.result_type = result_type;
+    // The result is written after all is read, and so may lie in a vector.
+    check_apart(require_, {workspace_memory(on, workspace_bytes()), memory_of("x", problem.type, problem.x, problem.n),
+                           memory_of("y", problem.type, problem.y, problem.n)});
     const scratch partials(require_, on, workspace_bytes());
     problem.partials = partials.as<void>();
     kernels_.pick(are_pack_aligned(x.address, y.address))(on, problem);

@@ -25,6 +25,7 @@ class spelled_out {
 
   [[nodiscard]] std::int64_t end() const { return offset_ + bytes_of(type_, ld() * problem_.output.columns); }
   [[nodiscard]] std::int64_t ld() const { return problem_.output.stride; }
+  [[nodiscard]] const stored_matrix& source() const { return problem_.terms[0].matrix; }
   [[nodiscard]] launch_report report() const { return launch_.report(); }
 
   /// Returns the copy.
@@ -46,7 +47,8 @@ class spelled_out {
 class square_product_state final : public plan_state {
  public:
   explicit square_product_state(const blas::symm_attributes& given)
-      : require_{given.is_hermitian ? "hemm" : "symm"}, is_left_(require_.is_left(given.side)) {
+      : require_(blas_checks::of_level_3(given.is_hermitian ? "hemm" : "symm")),
+        is_left_(require_.is_left(given.side)) {
     const bool is_upper = require_.is_upper(given.uplo);
     stored_matrix a = checked_square(given, is_upper);
     a.kind = given.is_hermitian ? structure::hermitian : structure::symmetric;
@@ -54,7 +56,7 @@ class square_product_state final : public plan_state {
   }
 
   explicit square_product_state(const blas::trmm_attributes& given)
-      : require_{"trmm"}, is_left_(require_.is_left(given.side)) {
+      : require_(blas_checks::of_level_3("trmm")), is_left_(require_.is_left(given.side)) {
     const triangle_options options(require_, given.uplo, given.transpose, given.diag);
     plan(given, options.applied_to(checked_square(given, options.is_upper)));
   }
@@ -68,9 +70,17 @@ class square_product_state final : public plan_state {
     problem.beta = require_.scalar("beta", beta, type);
     if (changes_nothing(problem.alpha, problem.beta)) return;
     bind(require_, "c", c, problem.c);
-    if (problem.alpha.is_known_to_be(0)) return plan_->run(on, problem, nullptr);
+    const bool has_terms = !problem.alpha.is_known_to_be(0);
+    void *square = has_terms ? require_.data("a", a, type) : nullptr,
+         *other = has_terms ? require_.data("b", b, type) : nullptr;
 
-    void *square = require_.data("a", a, type), *other = require_.data("b", b, type);
+    // What is copied first may overlap C.
+    const operand_memory space = workspace_memory(on, workspace_bytes()), of_b = memory_of("b", type, b_).at(other);
+    check_apart(require_, {space, memory_of("a", type, copies_[0].source()).at(square), of_b});
+    check_apart(require_, {memory_of("c", problem.c, problem.m, problem.n).written(), repair_ ? operand_memory() : of_b,
+                           memory_of("alpha", problem.alpha), memory_of("beta", problem.beta), space});
+    if (!has_terms) return plan_->run(on, problem, nullptr);
+
     const scratch workspace(require_, on, workspace_bytes());
     auto* const bytes = workspace.as<std::byte>();
     const context following = chained(on);
@@ -79,6 +89,7 @@ class square_product_state final : public plan_state {
     problem.a.values.data = is_left_ ? square : other;
     problem.b.values.data = is_left_ ? other : square;
     plan_->run(following, problem, bytes + copies_.back().end());
+    if (repair_) (*repair_)(following, problem);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
@@ -89,6 +100,7 @@ class square_product_state final : public plan_state {
     std::vector<launch_report> reports;
     for (const spelled_out& copy : copies_) append(reports, {copy.report()});
     append(reports, reports_of(plan_));
+    append(reports, reports_of(repair_));
     return reports;
   }
 
@@ -104,13 +116,13 @@ class square_product_state final : public plan_state {
   /// trmm's C may be its B, and so it copies that too.
   template <class Attributes>
   void plan(const Attributes& given, const triangular_system& a) {
-    const stored_matrix b = require_.full("ldb", given.m, given.n, given.ldb);
+    b_ = require_.full("ldb", given.m, given.n, given.ldb);
     require_.leading_dimension("ldc", given.ldc, given.m, given.n);
     if (given.m == 0 || given.n == 0) return;
 
     const bool is_triangular = !a.a.is_mirrored();
     copies_.emplace_back(require_, given.type, a.a, 0);
-    if (is_triangular) copies_.emplace_back(require_, given.type, b, copies_[0].end());
+    if (is_triangular) copies_.emplace_back(require_, given.type, b_, copies_[0].end());
     const factor square{view_of(given.type, copies_[0].ld(), a.transposes), a.conjugates,
                         !is_triangular  ? triangle::both
                         : a.is_reversed ? triangle::upper
@@ -123,13 +135,16 @@ class square_product_state final : public plan_state {
               is_left_ ? other : square,
               view_of(given.type, given.ldc)};
     plan_.emplace(require_, shape_);
+    if (is_triangular) repair_ = plan_triangle_repair(shape_);
   }
 
   blas_checks require_;
   bool is_left_;
   std::vector<spelled_out> copies_;
+  stored_matrix b_;
   blas_product shape_;
   std::optional<blas_product_plan> plan_;
+  std::optional<planned_launch<blas_product>> repair_;  ///< For trmm alone.
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "kernels/blas/triangular_system.hpp"
 #include "kernels/core/access.hpp"
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/plan_cache.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/core/take_turn.hpp"
@@ -25,6 +26,7 @@ __device__ __forceinline__ T sum_along(const stored_product& problem, std::int64
   const std::int64_t end = min(line + (IsColumn ? a.below : a.above) + 1, IsColumn ? a.rows : a.columns);
   const auto stored = [&](std::int64_t i) { return IsColumn ? a.place<T>(i, line) : a.place<T>(line, i); };
 
+  long_sum<T> total{};
   T sum{};
   const auto add = [&](T element, std::int64_t i) {
     if (IsColumn && i == line && a.is_mirrored()) return;  // The row has counted it.
@@ -39,10 +41,12 @@ __device__ __forceinline__ T sum_along(const stored_product& problem, std::int64
     for (int s = 0; s < in_flight; ++s) held[s] = stored(i + s * strip);
 #pragma unroll
     for (int s = 0; s < in_flight; ++s) add(held[s], i + s * strip);
+    total.add(sum);
+    sum = {};
   }
 #pragma unroll 1
   for (; i < end; i += strip) add(stored(i), i);
-  return sum;
+  return total.sum + sum;
 }
 
 /// An output sums a stored row, a stored column, or for a mirrored matrix both. The threads' x runs down the columns in
@@ -60,7 +64,7 @@ __global__ void __launch_bounds__(strip* strip) multiply_stored(const stored_pro
   __shared__ T partials[2 * strip][strip + 1];
   partials[across][down] = sums_row ? sum_along<T, false>(problem, first + down, across) : T{};
   partials[strip + down][across] = sums_column ? sum_along<T, true>(problem, first + across, down) : T{};
-  __syncthreads();
+  block_sync();
 
   if (across > 0 || first + down >= outputs) return;
   T sum{};
@@ -69,7 +73,8 @@ __global__ void __launch_bounds__(strip* strip) multiply_stored(const stored_pro
 }
 
 bool stored_product::bind(const blas_checks& require, data_type type, blas::scalar given_alpha, input_pointer given_a,
-                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y) {
+                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y,
+                          const operand_memory& workspace) {
   alpha = require.scalar("alpha", given_alpha, type);
   beta = require.scalar("beta", given_beta, type);
   if (changes_nothing(alpha, beta)) return false;
@@ -78,6 +83,9 @@ bool stored_product::bind(const blas_checks& require, data_type type, blas::scal
     x.data = require.data("x", given_x, type);
   }
   y.data = require.data("y", given_y, type);
+  check_apart(require,
+              {memory_of("y", type, y, outputs()).written(), memory_of("a", type, a), memory_of("x", type, x, terms()),
+               memory_of("alpha", alpha), memory_of("beta", beta), workspace});
   return true;
 }
 
@@ -103,6 +111,8 @@ class trmv_state final : public plan_state {
     stored_product problem = problem_;
     problem.a.data = require_.data("a", a, type_);
     problem.y.data = require_.data("x", x, type_);
+    check_apart(require_, {memory_of("x", type_, problem.y, problem.a.rows).written(), memory_of("a", type_, problem.a),
+                           workspace_memory(on, workspace_bytes())});
     const scratch old_x(require_, on, workspace_bytes());
     problem.x.data = old_x.as<void>();
     blas::copy(on, problem.a.rows, typed<const void>(x.address, type_), problem.y.steps.stride, problem.x.data, 1);

@@ -13,10 +13,12 @@ struct stored_product {
   coefficient alpha{1}, beta;
 
   [[nodiscard]] constexpr std::int64_t outputs() const { return transposes ? a.columns : a.rows; }
+  [[nodiscard]] constexpr std::int64_t terms() const { return transposes ? a.rows : a.columns; }
 
   /// Takes a run's arguments, and returns whether there is anything to do.
   [[nodiscard]] bool bind(const blas_checks& require, data_type type, blas::scalar given_alpha, input_pointer given_a,
-                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y);
+                          input_pointer given_x, blas::scalar given_beta, output_pointer given_y,
+                          const operand_memory& workspace = {});
 };
 
 /// There must be outputs.

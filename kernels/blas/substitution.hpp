@@ -53,7 +53,7 @@ __device__ __forceinline__ auto load_square(const triangular_system& system, std
   });
 }
 
-/// A panel's triangle in shared memory, packed by columns, with reciprocals on its diagonal.
+/// A panel's triangle in shared memory, packed by columns. Rows past the system's end have 1 on the diagonal.
 template <class T>
 class panel_triangle {
  public:
@@ -68,7 +68,8 @@ class panel_triangle {
     const int thread = static_cast<int>(threadIdx.x);
     const T* corner = static_cast<const T*>(system.a.data) + system.offset_of_row(first + thread) +
                       system.offset_of_column(first + thread);
-    const T diagonal = load_if(thread < size && first + thread < system.size(), corner);
+    const bool has_row = thread < size && first + thread < system.size();
+    const T stored = load_if(has_row, corner);
     const auto square = load_square<T, patches, true>(system, first, first);
 #pragma unroll
     for (int across = 0; across < patches; ++across) {
@@ -77,41 +78,95 @@ class panel_triangle {
 #pragma unroll
       for (int down = across + 1; down < patches; ++down) column[down * patch] = square[down][across];
     }
-    if (thread < size)
-      at(thread, thread) = reciprocal(system.a.meaning_of(conjugate_if(system.conjugates, diagonal), true));
+    if (thread >= size) return;
+    const T diagonal = has_row ? system.a.meaning_of(conjugate_if(system.conjugates, stored), true) : number<T>(1);
+    at(thread, thread) = diagonal;
+    if constexpr (!is_complex_number<T>) inverses_[thread] = inverse::of(diagonal);
   }
 
-  /// 32 lanes solve for N right-hand sides of `rows` rows, in place. The rows after those may become anything.
+  /// Each 32 lanes of a warp solve for N right-hand sides of `rows` rows, in place. The rows after those may become
+  /// anything.
   template <std::size_t N>
-  __device__ __forceinline__ void solve(std::array<side, N>& sides, int rows) {
-    const T* column = packed_;  // At its row 0, which is some earlier column's element.
-#pragma unroll
-    for (int slot = 0; slot < size / 32; ++slot) {
-#pragma unroll 1
-      for (int first = 0; first < min(rows - 32 * slot, 32); first += 4) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          eliminate(sides, column, slot, first + i);
-          column += size - 1 - (32 * slot + first + i);
-        }
-      }
+  __device__ __forceinline__ void solve(std::array<side, N>& sides, int rows, std::int64_t diagonals_below) {
+    if constexpr (!is_complex_number<T>) {
+      if (try_multiplying(sides, rows)) return;
     }
+    divide(sides, rows, static_cast<int>(min(diagonals_below, std::int64_t{size})));
   }
 
  private:
-  /// Solves the row that lane `holder` has in that slot, and takes its column from the rows below.
+  /// A reciprocal in two terms. A product with it rounds as the quotient does, but for the closest of ties.
+  struct inverse {
+    T high, low;
+
+    /// NaN where either term would lose digits.
+    __device__ static inverse of(T x) {
+      constexpr T least = std::numeric_limits<T>::min() * T(0x1p60);
+      const T high = std::fabs(x) > least && std::fabs(x) < 1 / least ? 1 / x : std::numeric_limits<T>::quiet_NaN();
+      return {high, std::fma(-x, high, T{1}) * high};
+    }
+
+    [[nodiscard]] __device__ T times(T value) const { return std::fma(value, high, value * low); }
+  };
+
+  __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
+
+  /// Leaves the sides as they were, and returns false, if anything came out that is not finite.
   template <std::size_t N>
-  __device__ __forceinline__ static void eliminate(std::array<side, N>& sides, const T* column, int slot, int holder) {
-    const int lane = static_cast<int>(threadIdx.x % 32);
-    const T inverse = column[32 * slot + holder];
-    const auto factors = run_of<T, size / 32>([&](int s) { return s < slot ? T{} : column[32 * s + lane]; });
+  __device__ __forceinline__ bool try_multiplying(std::array<side, N>& given, int rows) {
+    std::array<side, N> sides = given;
+    std::array<T, N> solved{};
+    const T* column = packed_;  // At its row 0, which is some earlier column's element.
 #pragma unroll
-    for (side& values : sides) {
-      const T solved = scaled(inverse, broadcast_among_32(values[slot], holder));
-      if (lane == holder) values[slot] = solved;
+    for (int slot = 0; slot < size / 32; ++slot) {
+      const inverse own = inverses_[32 * slot + lane()];
+#pragma unroll 1
+      for (int first = 0; first < min(rows - 32 * slot, 32); first += 4) {
 #pragma unroll
-      for (int s = 0; s < size / 32; ++s) {
-        if (s > slot || (s == slot && lane > holder)) values[s] -= factors[s] * solved;
+        for (int step = 0; step < 4; ++step) {
+          const int holder = first + step;
+          const auto factors = run_of<T, size / 32>([&](int s) { return s < slot ? T{} : column[32 * s + lane()]; });
+#pragma unroll
+          for (std::size_t i = 0; i < N; ++i) {
+            solved[i] = broadcast_among_32(own.times(sides[i][slot]), holder);
+#pragma unroll
+            for (int s = 0; s < size / 32; ++s) {
+              if (s > slot || (s == slot && lane() > holder)) sides[i][s] -= factors[s] * solved[i];
+            }
+          }
+          column += size - 1 - (32 * slot + holder);
+        }
+      }
+#pragma unroll
+      for (side& values : sides) values[slot] = own.times(values[slot]);
+    }
+
+    // An infinity or a NaN reaches every later row, and so the last.
+    T probe = 0;
+#pragma unroll
+    for (const T last : solved) probe += last * 0;
+    if (warp_size() > 32) probe += exchange(probe, 32);
+    if (probe == 0) given = sides;
+    return probe == 0;
+  }
+
+  /// The zeros outside the band take no part.
+  template <std::size_t N>
+  __device__ __forceinline__ void divide(std::array<side, N>& sides, int rows, int diagonals_below) {
+#pragma unroll
+    for (int slot = 0; slot < size / 32; ++slot) {
+#pragma unroll 1
+      for (int row = 32 * slot; row < min(rows, 32 * slot + 32); ++row) {
+#pragma unroll
+        for (side& values : sides) {
+          const T solved = quotient(broadcast_among_32(values[slot], row % 32), at(row, row));
+          if (lane() == row % 32) values[slot] = solved;
+#pragma unroll
+          for (int s = slot; s < size / 32; ++s) {
+            const int below = 32 * s + lane() - row;
+            if (below > 0 && below <= diagonals_below) values[s] -= at(row + below, row) * solved;
+          }
+        }
       }
     }
   }
@@ -119,6 +174,7 @@ class panel_triangle {
   __device__ T& at(int i, int j) { return packed_[i + j * size - j * (j + 1) / 2]; }
 
   T packed_[size * (size + 1) / 2];
+  inverse inverses_[is_complex_number<T> ? 1 : size];
 };
 
 }  // namespace gantry::detail

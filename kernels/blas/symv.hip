@@ -62,6 +62,7 @@ __global__ void __launch_bounds__(32 * square_groups, sizeof(T) < 16 ? 3 : 2)
       T column_sum{};
 #pragma unroll
       for (int r = 0; r < held; ++r) {
+        if (!is_stored(32 * r + lane, first + c)) continue;  // Its 0 could meet an infinity in x.
         const bool is_on_diagonal = down == across && 32 * r + lane == first + c;
         row_sums[r] += a.meaning_of(elements[c][r], is_on_diagonal) * x_of_columns[c];
         if (!is_on_diagonal) column_sum += conjugate_if(problem.product.conjugates, elements[c][r]) * x_of_rows[r];
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(32 * square_groups, sizeof(T) < 16 ? 3 : 2)
 
 #pragma unroll
   for (int r = 0; r < held; ++r) of_rows[group][32 * r + lane] = row_sums[r];
-  __syncthreads();
+  block_sync();
   const int i = static_cast<int>(threadIdx.x);
   if (i < columns && down != across) problem.parts.place<T>(left + i, down) = of_columns[i];
   if (i >= rows) return;
@@ -113,7 +114,7 @@ class symv_state final : public plan_state {
            output_pointer y) const {
     symv_problem problem = problem_;
     stored_product& product = problem.product;
-    if (!last_ || !product.bind(require_, type_, alpha, a, x, beta, y)) return;
+    if (!last_ || !product.bind(require_, type_, alpha, a, x, beta, y, workspace_memory(on, workspace_bytes()))) return;
     if (!squares_) return (*last_)(on, product);
 
     const scratch workspace(require_, on, workspace_bytes());

@@ -3,6 +3,7 @@
 
 #include "kernels/blas/blas_product.hpp"
 #include "kernels/core/plan_cache.hpp"
+#include "kernels/core/scratch.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -10,9 +11,9 @@ namespace {
 class syrk_state final : public plan_state {
  public:
   explicit syrk_state(const blas::syrk_attributes& given)
-      : require_{given.is_hermitian ? given.has_b ? "her2k" : "herk"
-                 : given.has_b      ? "syr2k"
-                                    : "syrk"} {
+      : require_(blas_checks::of_level_3(given.is_hermitian ? given.has_b ? "her2k" : "herk"
+                                         : given.has_b      ? "syr2k"
+                                                            : "syrk")) {
     const auto& [type, uplo, op, n, k, lda, ldb, ldc, is_hermitian, has_b] = given;
     require_.type("type", type, blas_types);
     const bool is_upper = require_.is_upper(uplo), transposes = require_.transposes("transpose", op);
@@ -58,7 +59,9 @@ class syrk_state final : public plan_state {
     }
     if (!has_b && b.address != nullptr) require_.refuse("b is given, and the plan has none; set has_b");
     bind(require_, "c", c, first.c);
-    terms_[0].plan.run(on, first, nullptr);
+    first.check_overlaps(require_, workspace_memory(on, workspace_bytes()));
+    const scratch workspace(require_, on, workspace_bytes());
+    terms_[0].plan.run(on, first, workspace.as<std::byte>());
     if (!has_b || !has_terms) return;
 
     blas_product second = terms_[1].shape;
@@ -68,7 +71,11 @@ class syrk_state final : public plan_state {
     second.alpha = first.alpha;
     second.alpha.conjugates = second.is_hermitian;
     second.beta = {1};
-    terms_[1].plan.run(chained(on), second, nullptr);
+    terms_[1].plan.run(chained(on), second, workspace.as<std::byte>());
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
+    return terms_.empty() ? 0 : std::max(terms_.front().plan.workspace_bytes(), terms_.back().plan.workspace_bytes());
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override {
@@ -80,7 +87,7 @@ class syrk_state final : public plan_state {
  private:
   struct term {
     blas_product shape;
-    blas_product_plan plan;  ///< On the wide loop, which needs no workspace.
+    blas_product_plan plan;
   };
 
   blas_checks require_;

@@ -58,8 +58,8 @@ __global__ void __launch_bounds__(solver_threads) solve_panel(const trsm_problem
     return run_of<T, panel::size / 32>(
         [&](int slot) { return scaled(factor, load_if(alpha != T{} && exists(side, slot), place_of(side, slot))); });
   });
-  __syncthreads();
-  diagonal.solve(values, alpha == T{} ? 0 : rows);
+  block_sync();
+  if (alpha != T{}) diagonal.solve(values, rows, system.diagonals_below());
 #pragma unroll
   for (int i = 0; i < sides_per_group * panel::size / 32; ++i) {
     const int side = i % sides_per_group, slot = i / sides_per_group;
@@ -69,12 +69,10 @@ __global__ void __launch_bounds__(solver_threads) solve_panel(const trsm_problem
 
 namespace {
 
-constexpr blas_checks trsm_checks{"trsm"};
+constexpr blas_checks trsm_checks = blas_checks::of_level_3("trsm");
 
 matrix_view part_of(matrix_view view, std::int64_t row, std::int64_t column) {
-  if (view.data == nullptr) return view;
-  view.data =
-      static_cast<std::byte*>(view.data) + bytes_of(view.type, row * view.row_stride + column * view.column_stride);
+  view.skip(row * view.row_stride + column * view.column_stride);
   return view;
 }
 
@@ -135,6 +133,10 @@ class trsm_state final : public plan_state {
     const bool only_clears = problem.alpha.is_known_to_be(0);
     if (!only_clears) problem.system.a.data = trsm_checks.data("a", a, problem.b.type, problem.a_batches.list);
     bind(trsm_checks, "b", b, problem.b);
+    const std::int64_t count = problem.batch_count;
+    check_operands_apart(trsm_checks, {memory_of("b", problem.b, problem.system.size(), problem.sides, count).written(),
+                                       memory_of("a", problem.b.type, problem.system.a, {problem.a_batches, count}),
+                                       memory_of("alpha", problem.alpha), workspace_memory(on, workspace_bytes_)});
     const scratch workspace(trsm_checks, on, workspace_bytes_);
 
     const context following = chained(on);

@@ -48,26 +48,37 @@ __global__ void __launch_bounds__(solver_threads) solve_vector(const trsv_proble
       if (column == first_row) {
 #pragma unroll
         for (int i = 0; i < patches; ++i) partials[own.column][i * patch + own.row] = sums[i];
-        __syncthreads();
+        block_sync();
         if (threadIdx.x < 32) {
 #pragma unroll
           for (int i = 0; i < patch * size / 32; ++i)
             values[0][i / patch] -= partials[i % patch][i / patch * 32 + threadIdx.x];
         }
-        if (static_cast<int>(threadIdx.x) < warp_size()) diagonal.solve(values, rows);
+        if (static_cast<int>(threadIdx.x) < warp_size()) diagonal.solve(values, rows, system.diagonals_below());
 #pragma unroll
         for (int slot = 0; slot < size / 32; ++slot) {
           const int row = 32 * slot + static_cast<int>(threadIdx.x);
           if (threadIdx.x < 32 && row < rows) x_at(first_row + row) = values[0][slot];
         }
       }
-      if (column >= round) gridDim.x > 1 ? this_grid().sync() : __syncthreads();
+      if (column >= round) gridDim.x > 1 ? this_grid().sync() : block_sync();
 
       if (is_below) {
         const auto solved = run_of<T, patches>([&](int j) { return x_at(column + j * patch + own.column); });
+        const auto add_where = [&](auto is_in_band) {
 #pragma unroll
-        for (int i = 0; i < patches * patches; ++i)
-          sums[i % patches] += square[i % patches][i / patches] * solved[i / patches];
+          for (int i = 0; i < patches * patches; ++i) {
+            const int down = i % patches, across = i / patches;
+            if (is_in_band(down - across)) sums[down] += square[down][across] * solved[across];
+          }
+        };
+        // The zeros outside the band could meet an infinity.
+        const std::int64_t room = system.diagonals_below() - (first_row + own.row - column - own.column);
+        if (room >= size || system.diagonals_below() >= n) {
+          add_where([](int) { return true; });
+        } else {
+          add_where([&](int patches_below) { return patches_below * patch <= static_cast<int>(room); });
+        }
       }
     }
   }
@@ -98,6 +109,8 @@ class trsv_state final : public plan_state {
     trsv_problem problem = problem_;
     problem.system.a.data = require_.data("a", a, type_);
     problem.x.data = require_.data("x", x, type_);
+    check_apart(require_, memory_of("x", type_, problem.x, problem.system.size()).written(),
+                memory_of("a", type_, problem.system.a));
     (whole_grid_ && can_cooperate(on.stream()) ? *whole_grid_ : *one_block_)(on, problem);
   }
 

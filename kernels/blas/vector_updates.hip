@@ -112,19 +112,23 @@ class vector_call {
 
   vector_call& with(const char* field, blas::scalar given, bool is_real = false) {
     if (problem_.n == 0) return *this;
+    scalar_fields_.at(scalars_) = field;
     problem_.scalars[scalars_++] = require_.scalar(field, given, is_real ? real_type_of(problem_.type) : problem_.type);
     return *this;
   }
 
   void run(const context& on) {
     update_problem& problem = problem_;
-    if (problem.n == 0 || (problem.routine == vector_update::axpy && problem.scalars[0].is_known_to_be(0))) return;
+    const coefficient& first = problem.scalars[0];
+    if (problem.n == 0 || (problem.routine == vector_update::axpy && first.is_known_to_be(0))) return;
+    if (problem.routine == vector_update::rotm && first.is_known_to_be(modified_rotation<double>::identity)) return;
     problem.x.data = require_.data("x", x_, problem.type);
     problem.y.data = require_.data("y", y_, problem.type);
 
     // With an increment of 0, each element's result is the next one's input, and so one thread takes them in turn.
     const std::int64_t incx = problem.x.steps.stride, incy = problem.y.steps.stride;
     const bool is_serial = incy == 0 || (incx == 0 && problem.routine >= vector_update::swap);
+    if (!is_serial) check_overlaps();
     const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
       const std::int64_t blocks = std::min<std::int64_t>(divide_up(problem.n, update_threads * Access::width), 1 << 23);
       launch_now(on, {grid(is_serial ? 1 : blocks), block(is_serial ? 1 : update_threads)}, update_vectors<Access>,
@@ -135,10 +139,25 @@ class vector_call {
   }
 
  private:
+  void check_overlaps() const {
+    const operand_memory x = memory_of("x", problem_.type, problem_.x, problem_.n).in_place();
+    const operand_memory y =
+        memory_of(problem_.routine == vector_update::scal ? "x" : "y", problem_.type, problem_.y, problem_.n)
+            .written()
+            .in_place();
+    check_apart(require_, y, x);
+    for (int i = 0; i < scalars_; ++i) {
+      const operand_memory scalar = memory_of(scalar_fields_.at(i), problem_.scalars[i]);
+      check_apart(require_, y, scalar);
+      check_apart(require_, x.written(problem_.routine >= vector_update::swap), scalar);
+    }
+  }
+
   blas_checks require_;
   batched_pointer x_, y_;
   update_problem problem_;
   int scalars_ = 0;
+  std::array<const char*, 5> scalar_fields_{};
 };
 
 }  // namespace

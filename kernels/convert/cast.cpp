@@ -1,4 +1,5 @@
 #include <gantry/core/cast.hpp>
+
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/convert/conversion_launch.hpp"
@@ -23,6 +24,7 @@ class cast_state final : public plan_state {
               .rounding = {attributes.overflow, attributes.rounding},
               .count = src.element_count()};
     lay_out(shape_, src.shape(), {dst, src});
+    operands_ = {operand_memory("src", src).in_place(), operand_memory("dst", dst).written().in_place()};
     launch_.emplace(shape_);
     transposition_ = transposition_launch::between(src, dst);
   }
@@ -32,6 +34,7 @@ class cast_state final : public plan_state {
     conversion problem = shape_;
     problem.src.data = const_cast<void*>(cast_checks.pointer("src", src, problem.src.type));
     problem.dst.data = cast_checks.pointer("dst", dst, problem.dst.type);
+    check_overlaps(cast_checks, on, {src.address, dst.address});
     transposition_ ? (*transposition_)(on, problem.src.data, problem.dst.data) : (*launch_)(on, problem);
   }
 

@@ -26,6 +26,7 @@ class fitting_launch {
     conversion quantization;
     std::int64_t scale_count;
     float divisor;           ///< A scale is its group's largest magnitude over this.
+    float largest_scale;     ///< The largest that the scales' type holds.
     int team_threads;        ///< For one pass: how many share a group.
     std::uint32_t* largest;  ///< For two: each group's, as the bits of a float.
   };

@@ -1,4 +1,6 @@
 // Quantize with scales that fit the data. Short, contiguous groups take one pass; the others take two.
+#include <limits>
+
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/dense_runs.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
@@ -43,19 +45,29 @@ __device__ __forceinline__ code_run<N> largest_in_lanes(code_run<N> largest, int
   return largest;
 }
 
-/// A scale that would be 0 is 1, so that a group of zeros comes back as zeros.
+/// A group of zeros gets a scale of 1. Any other gets one that is neither 0 nor so large that dequantising overflows.
 template <std::size_t N>
 __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const code_run<N>& largest) {
-  const auto exact = run_of<float, N>([&](int i) { return __uint_as_float(largest[i]) / problem.divisor; });
-  const data_type type = problem.quantization.scales.type;
+  const auto exact = run_of<float, N>([&](int i) {
+    const float scale = __uint_as_float(largest[i]) / problem.divisor;
+    return scale > problem.largest_scale ? problem.largest_scale : scale;  // A NaN stays.
+  });
+  const element_type type = problem.quantization.scales.type;
   if (type == data_type::e8m0) return narrow(data_type::e8m0, exact);
+
   const auto rounded = [&](const auto& values) {
     if (type == data_type::f32) return narrow(data_type::f32, values);
     return type == data_type::f16 ? narrow(data_type::f16, values) : narrow(data_type::bf16, values);
   };
   const code_run<N> codes = rounded(exact);
+  const auto scales = widen_scales(type, codes);
   const std::uint32_t one = rounded(std::array{1.0f})[0];
-  return run_of<std::uint32_t, N>([&](int i) { return codes[i] == 0 ? one : codes[i]; });
+  const float smallest_normal = type == data_type::f16 ? 0x1p-14f : 0x1p-126f;
+  return run_of<std::uint32_t, N>([&](int i) {
+    // Subnormal scales lie far apart, and one that was rounded down would saturate much of its group.
+    const bool falls_short = scales[i] < smallest_normal && scales[i] * problem.divisor < __uint_as_float(largest[i]);
+    return largest[i] == 0 ? one : codes[i] + (falls_short ? 1 : 0);
+  });
 }
 
 /// For groups of a power of two of runs, up to a warp's: neighbouring lanes hold one.
@@ -147,17 +159,30 @@ __global__ void __launch_bounds__(conversion_threads) write_scales(const GANTRY_
 
 namespace {
 
+float largest_of(data_type type) {
+  if (type == data_type::f32) return std::numeric_limits<float>::max();
+  return is_integer(type) ? static_cast<float>(range_of(type).highest)
+                          : format_of(type).decode(format_of(type).largest_code());
+}
+
 float divisor_for(const conversion& shape) {
-  const data_type type = shape.dst.type;
-  const float largest = is_integer(type) ? static_cast<float>(range_of(type).highest)
-                                         : format_of(type).decode(format_of(type).largest_code());
+  const float largest = largest_of(shape.dst.type);
   return shape.scales.type == data_type::e8m0 ? float(e8m0(largest)) : largest;
+}
+
+/// The largest value of the scales' type under which every quantised value comes back finite in src's.
+float largest_scale_for(const conversion& shape) {
+  const data_type type = shape.scales.type;
+  const double limit =
+      std::min<double>(double{largest_of(shape.src.type)} / largest_of(shape.dst.type), largest_of(type));
+  const std::uint64_t nearest = code_of(type, limit);
+  return static_cast<float>(value_of(type, value_of(type, nearest) > limit ? nearest - 1 : nearest));
 }
 
 }  // namespace
 
 fitting_launch::fitting_launch(const conversion& shape, std::int64_t scale_count)
-    : shape_{shape, scale_count, divisor_for(shape)},
+    : shape_{shape, scale_count, divisor_for(shape), largest_scale_for(shape)},
       find_largest_(striding_launch(shape.count, conversion_threads * run_length), find_largest),
       write_scales_(striding_launch(scale_count, conversion_threads), write_scales),
       quantize_(shape) {

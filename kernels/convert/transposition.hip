@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(transposing_threads)
       if constexpr (Width == 1) to = loaded[i];
     }
   }
-  __syncthreads();
+  block_sync();
 
 #pragma unroll 2
   for (int column = line; column < columns && along < rows; column += lines_at_once) {

@@ -17,6 +17,11 @@ namespace gantry::detail {
 template <int Width, class Value = float>
 using fragment = std::array<Value, Width>;
 
+/// What a float becomes if it is stored as one of the working types, and read again.
+__device__ __forceinline__ float rounded_to(data_type type, float value) {
+  return type == data_type::f16 ? float(f16(value)) : type == data_type::bf16 ? float(bf16(value)) : value;
+}
+
 struct scalar_access {
   static constexpr int width = 1;
   using value_type = float;

@@ -2,6 +2,8 @@
 
 #include <gantry/dnn/activation.hpp>
 
+#include <limits>
+
 #include "kernels/core/codes.hpp"
 #include "kernels/core/primitives/instructions.hpp"
 
@@ -14,14 +16,17 @@ __device__ __forceinline__ std::array<float, N> activated(dnn::activation_functi
   using enum dnn::activation_function;
   if (function == none) return x;
   if (function == relu) return run_of<float, N>([&](int i) { return x[i] < 0 ? 0 : x[i]; });
+  // The others are x times a gate. At -inf that is 0, and so x must be finite. The gate carries any NaN.
+  const auto bounded = [&](int i) { return fmaxf(x[i], std::numeric_limits<float>::lowest()); };
   if (function == gelu_erf)
-    return run_of<float, N>([&](int i) { return 0.5f * x[i] * (1 + erff(x[i] * 0.70710678f)); });
+    return run_of<float, N>([&](int i) { return 0.5f * bounded(i) * (1 + erff(x[i] * 0.70710678f)); });
 
   // (1 + tanh(u)) / 2 is sigmoid(2 u), so both of the others are x sigmoid(a x + b x^3). Swish's b is too small to
   // count, but it keeps 0 times infinity away.
   const float a = -log2_e * (function == swish ? 1 : 1.59576912f),
               b = -log2_e * (function == swish ? 1e-30f : 0.07135482f);
-  return run_of<float, N>([&](int i) { return x[i] * fast_reciprocal(1 + fast_exp2(x[i] * (a + b * x[i] * x[i]))); });
+  return run_of<float, N>(
+      [&](int i) { return bounded(i) * fast_reciprocal(1 + fast_exp2(x[i] * (a + b * x[i] * x[i]))); });
 }
 
 }  // namespace gantry::detail

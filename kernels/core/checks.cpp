@@ -24,13 +24,13 @@ void checks::type(const char* field, data_type value, std::span<const data_type>
 
 void checks::size(const char* field, std::int64_t value) const {
   if (value < 0) refuse(field, " = ", value, " is negative");
-  if (value > max_elements) refuse(field, " = ", value, " exceeds the limit of 2^58");
+  if (value > max_elements) refuse_past_limit(field, " = ", value, " exceeds the limit of 2^58");
 }
 
 void checks::reach(const char* field, std::int64_t stride, std::int64_t count) const {
   std::int64_t offset = 0;
   if (__builtin_mul_overflow(stride, count, &offset) || offset > max_elements || offset < -max_elements) {
-    refuse(field, " = ", stride, ", taken ", count, " times, exceeds the limit of 2^58 elements");
+    refuse_past_limit(field, " = ", stride, ", taken ", count, " times, exceeds the limit of 2^58 elements");
   }
 }
 

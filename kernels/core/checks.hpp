@@ -41,6 +41,11 @@ input_pointer as_input(typed_pointer<Void> pointer) {
 /// "f32, f16 or bf16"
 std::string list_of(std::span<const data_type> types);
 
+/// Of an argument that is valid, and only too large.
+struct limit_error : error {
+  using error::error;
+};
+
 /// Checks an operation's arguments. Each refusal names the operation, the field and the value.
 struct checks {
   const char* operation;
@@ -48,6 +53,11 @@ struct checks {
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
     detail::refuse(errc::invalid_argument, operation, ": ", parts...);
+  }
+
+  template <class... Parts>
+  [[noreturn]] void refuse_past_limit(const Parts&... parts) const {
+    throw limit_error(errc::invalid_argument, concatenate(operation, ": ", parts...));
   }
 
   void type(const char* field, data_type value, std::span<const data_type> offered) const;

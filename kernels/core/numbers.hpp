@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 namespace gantry::detail {
@@ -85,15 +86,24 @@ __host__ __device__ real_of<T> sum_of_magnitudes(T x) {
   return is_complex_number<T> ? std::fabs(real_part(x)) + std::fabs(imaginary_part(x)) : std::fabs(real_part(x));
 }
 
-/// It squares nothing, and so overflows only where the result does.
+/// a / b. For complex numbers it is Smith's method, scaled so that it overflows only where the result does.
 template <class T>
-__host__ __device__ T reciprocal(T x) {
+__host__ __device__ T quotient(T a, T b) {
   if constexpr (is_complex_number<T>) {
-    const real_of<T> larger = std::fmax(std::fabs(x.real), std::fabs(x.imaginary));
-    const T unit = conjugate_if(true, x / larger);
-    return unit / (unit.real * unit.real + unit.imaginary * unit.imaginary) / larger;
+    using real = real_of<T>;
+    if (b.imaginary == 0) return a / b.real;
+    if (std::fabs(b.real) < std::fabs(b.imaginary)) {  // Both times -i.
+      a = {a.imaginary, -a.real};
+      b = {b.imaginary, -b.real};
+    }
+    const bool is_tiny = std::fabs(b.real) < std::numeric_limits<real>::min() * real(0x1p60);
+    const bool is_huge = sum_of_magnitudes(a) + sum_of_magnitudes(b) > std::numeric_limits<real>::max() / 2;
+    const real scale = is_tiny ? real(0x1p60) : is_huge ? real(0.5) : 1, ratio = b.imaginary / b.real;
+    a = scale * a;
+    b = scale * b;
+    return T{a.real + a.imaginary * ratio, a.imaginary - a.real * ratio} / (b.real + b.imaginary * ratio);
   } else {
-    return 1 / x;
+    return a / b;
   }
 }
 

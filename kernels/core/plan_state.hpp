@@ -8,6 +8,9 @@
 
 #include <optional>
 
+#include "kernels/core/loaded_code.hpp"
+#include "kernels/core/overlap.hpp"
+
 namespace gantry::detail {
 
 class plan_state {
@@ -19,6 +22,12 @@ class plan_state {
 
   [[nodiscard]] virtual std::size_t workspace_bytes() const noexcept { return 0; }
   [[nodiscard]] virtual std::vector<launch_report> launches() const = 0;
+
+ protected:
+  /// Refuses a run whose outputs, or whose workspace, overlap another operand. The addresses follow `operands_`.
+  void check_overlaps(const checks& require, const context& on, std::initializer_list<const void*> addresses) const;
+
+  std::vector<operand_memory> operands_;
 };
 
 /// One launch of a plan. Each of the suite's kernels takes one struct, its problem.
@@ -58,7 +67,7 @@ inline void append(std::vector<launch_report>& reports, const std::vector<launch
 
 /// For an operation's launches after its first: each may set itself up while the one before it ends.
 inline context chained(const context& on) {
-  if (!capabilities(on.stream().device()).has_dependent_launch) return on;
+  if (!has_usable_dependent_launch(capabilities(on.stream().device()))) return on;
   return {on.stream(), on.hints().value_or(config()).with(dependent_launch()), on.workspace()};
 }
 

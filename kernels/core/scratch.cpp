@@ -1,19 +1,17 @@
 #include "kernels/core/scratch.hpp"
 
 #include <cstdint>
-#include <map>
-#include <mutex>
+
+#include "launch/per_context.hpp"
 
 namespace gantry::detail {
 namespace {
 
 /// The runtime's default pool gives its memory back at every wait, and the next loan then maps it anew.
 hipMemPool_t pool_of(int device) {
-  static auto& mutex = *new std::mutex;
-  static auto& pools = *new std::map<int, hipMemPool_t>;
-  const std::scoped_lock lock(mutex);
-  hipMemPool_t& pool = pools[device];
-  if (pool == nullptr) {
+  const scoped_device on_device(device);
+  return once_per_context([&] {
+    hipMemPool_t pool = nullptr;
     hipMemPoolProps properties{};
     properties.allocType = hipMemAllocationTypePinned;
     properties.location.type = hipMemLocationTypeDevice;
@@ -21,8 +19,8 @@ hipMemPool_t pool_of(int device) {
     check(hipMemPoolCreate(&pool, &properties), "creating the pool of workspaces");
     std::uint64_t kept_bytes = std::uint64_t{256} << 20;
     check(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes), "sizing the pool of workspaces");
-  }
-  return pool;
+    return pool;
+  });
 }
 
 }  // namespace
@@ -37,7 +35,9 @@ scratch::scratch(const checks& require, const context& on, std::size_t bytes) {
     return;
   }
   const stream_ref stream = on.stream();
-  // A graph owns what is allocated during its capture, whatever the pool; and a pool cannot be created then.
+  // A graph owns what is allocated during its capture, whatever the pool. Outside one, a loan counts as an allocation,
+  // which would spoil this thread's capture of another stream.
+  const outside_capture allowed;
   check(stream.is_capturing() ? hipMallocAsync(&memory_, bytes, stream.get())
                               : hipMallocFromPoolAsync(&memory_, bytes, pool_of(stream.device()), stream.get()),
         "borrowing a workspace");
@@ -45,7 +45,9 @@ scratch::scratch(const checks& require, const context& on, std::size_t bytes) {
 }
 
 scratch::~scratch() {
-  if (lender_) static_cast<void>(hipFreeAsync(memory_, lender_->get()));
+  if (!lender_) return;
+  const outside_capture allowed;
+  static_cast<void>(hipFreeAsync(memory_, lender_->get()));
 }
 
 }  // namespace gantry::detail

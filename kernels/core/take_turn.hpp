@@ -2,6 +2,8 @@
 
 #include <gantry/launch/in_kernel.hpp>
 
+#include "kernels/core/primitives/instructions.hpp"
+
 namespace gantry::detail {
 
 /// Every kernel of the suite does this before it touches global memory, scalars included, which makes it safe under

@@ -16,15 +16,33 @@ template <class T, class AcrossWarp>
 __device__ __forceinline__ T block_reduce(T value, T identity, AcrossWarp across_warp) {
   value = across_warp(value);
   const unsigned lanes = warp_size(), lane = threadIdx.x % lanes, warps = blockDim.x / lanes;
-  if (warps == 1) return value;
+  if (warps <= 1) return value;
 
   __shared__ T of_warp[32];
   if (lane == 0) of_warp[threadIdx.x / lanes] = value;
-  __syncthreads();
+  block_sync();
   return across_warp(lane < warps ? of_warp[lane] : identity);
 }
 
 __device__ __forceinline__ std::int64_t team_index() { return index_along_yz() * blockDim.y + threadIdx.y; }
+
+/// Leaves the whole team's value in each thread. It is slower than team_reduction, and may be called again and again.
+template <class T, class Merge>
+__device__ __forceinline__ T reduce_across_team(T value, T identity, Merge merge) {
+  const int lanes = min(static_cast<int>(blockDim.x), warp_size());
+  if (static_cast<int>(blockDim.x) > lanes) block_sync();
+  value = block_reduce(value, identity, [&](T own) { return warp_reduce(own, merge, lanes); });
+  if (gridDim.x == 1) return value;
+
+  __shared__ T of_block;
+  if (threadIdx.x == 0) of_block = value;
+  this_cluster().sync();
+  value = identity;
+  for (int rank = 0; rank < static_cast<int>(gridDim.x); ++rank)
+    value = merge(value, *this_cluster().map(&of_block, rank));
+  this_cluster().sync();
+  return value;
+}
 
 /// One reduction across the team. Make it first thing in the kernel, and call it exactly once.
 template <class T>

@@ -2,6 +2,9 @@
 #include <gantry/dnn/batch_norm.hpp>
 #include <gantry/dnn/group_norm.hpp>
 
+#include <cmath>
+#include <utility>
+
 #include "kernels/dnn/channel_norm.hpp"
 
 namespace gantry::dnn {
@@ -14,9 +17,13 @@ constexpr bool output = true;
 auto plan_batch_norm(const char* operation, channel_norm_kind kind, const batch_norm_attributes& given,
                      const tensor_layout& src, const std::optional<tensor_layout>& diff_dst,
                      const tensor_layout& result, std::vector<channel_norm_state::numbers> others) {
-  return std::make_shared<channel_norm_state>(detail::tensor_checks{operation}, kind, given.epsilon, given.momentum,
-                                              given.data_format, std::nullopt, src, diff_dst, result,
-                                              std::move(others));
+  const detail::tensor_checks require{operation};
+  if (std::isnan(given.momentum) || given.momentum < 0 || given.momentum > 1)
+    require.refuse("momentum = ", given.momentum, " must lie from 0 to 1");
+  detail::running_update running{given.momentum, 1 - given.momentum, given.unbiased_running_variance};
+  if (given.momentum_weights_batch) std::swap(running.kept, running.taken);
+  return std::make_shared<channel_norm_state>(require, kind, given.epsilon, running, given.data_format, std::nullopt,
+                                              src, diff_dst, result, std::move(others));
 }
 
 auto plan_group_norm(const group_norm_attributes& given, const norm_layouts& of) {
@@ -26,8 +33,8 @@ auto plan_group_norm(const group_norm_attributes& given, const norm_layouts& of)
   require.presence("mean", of.mean, "keep_stats", given.keep_stats);
   require.presence("variance", of.variance, "keep_stats", given.keep_stats);
   return std::make_shared<channel_norm_state>(
-      require, channel_norm_kind::training, given.epsilon, 0, given.data_format, given.groups, of.src, std::nullopt,
-      of.dst,
+      require, channel_norm_kind::training, given.epsilon, detail::running_update{}, given.data_format, given.groups,
+      of.src, std::nullopt, of.dst,
       std::vector<channel_norm_state::numbers>{{"gamma", &problem::gamma, of.gamma},
                                                {"beta", &problem::beta, of.beta},
                                                {"mean", &problem::mean, of.mean, output},

@@ -49,6 +49,9 @@ channel_norm_problem sliced(channel_norm_problem problem, int width, std::int64_
   const int sharers = channel_norm_threads / problem.beside;
   problem.slices = std::clamp<std::int64_t>(blocks / (problem.samples * problem.strips), 1,
                                             divide_up(problem.positions, 2 * sharers * stage_loads));
+  // A thread sums its positions one after another in f32, which is good for no more than so many of them.
+  constexpr std::int64_t most_positions = 1024;
+  problem.slices = std::max(problem.slices, divide_up(problem.positions, sharers * most_positions));
   return problem;
 }
 
@@ -73,8 +76,8 @@ void channel_norm_state::launch::operator()(const context& on, channel_norm_prob
   problem.strips = shape_.strips;
   problem.slices = shape_.slices;
   if (problem.kind != inference) {
-    problem.of_groups = static_cast<moments*>(workspace);
-    problem.of_slices = problem.of_groups + problem.samples * problem.channels;
+    problem.of_groups = static_cast<group_statistics*>(workspace);
+    problem.of_slices = reinterpret_cast<moments*>(problem.of_groups + problem.samples * problem.channels);
   }
   problem.last_phase = 2;
   if (whole_ && can_cooperate(on.stream())) return (*whole_)(on, problem);
@@ -85,19 +88,20 @@ void channel_norm_state::launch::operator()(const context& on, channel_norm_prob
 }
 
 std::size_t channel_norm_state::launch::workspace_bytes() const noexcept {
-  return shape_.kind == inference ? 0 : shape_.samples * shape_.channels * (shape_.slices + 1) * sizeof(moments);
+  if (shape_.kind == inference) return 0;
+  return shape_.samples * shape_.channels * (sizeof(group_statistics) + shape_.slices * sizeof(moments));
 }
 
-channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind kind, float epsilon, float momentum,
-                                       dnn::data_format format, std::optional<std::int64_t> groups,
-                                       const tensor_layout& src, const std::optional<tensor_layout>& diff_dst,
-                                       const tensor_layout& output, std::vector<numbers> others)
-    : require_(require), others_(std::move(others)), problem_{kind, epsilon, momentum} {
+channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind kind, float epsilon,
+                                       running_update running, dnn::data_format format,
+                                       std::optional<std::int64_t> groups, const tensor_layout& src,
+                                       const std::optional<tensor_layout>& diff_dst, const tensor_layout& output,
+                                       std::vector<numbers> others)
+    : require_(require), others_(std::move(others)), problem_{kind, epsilon, running} {
   const int channel_axis = require.channel_axis(format, "src", src), first_position = groups ? 1 : 0;
   const std::int64_t channels = src.shape()[channel_axis], samples = groups ? src.shape()[0] : 1;
   require.epsilon(epsilon);
-  if (std::isnan(momentum) || momentum < 0 || momentum > 1)
-    require.refuse("momentum = ", momentum, " must lie from 0 to 1");
+
   if (groups && (*groups < 1 || channels % *groups != 0))
     require.refuse("groups = ", *groups, " does not divide the ", channels, " channels");
   require.working_type("src", src);
@@ -107,17 +111,28 @@ channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind 
     require.working_type("diff_dst", *diff_dst);
     require.shape("diff_dst", *diff_dst, src.shape());
   }
+  operands_ = {operand_memory("src", src).in_place(), operand_memory("diff_dst", diff_dst).in_place(),
+               operand_memory(output_field(), output).written().in_place()};
+
   for (const auto& [field, member, layout, is_output] : others_) {
+    operands_.push_back(operand_memory(field, layout).written(is_output));
     if (!layout) continue;
     const dimensions shape = groups && is_output ? dimensions{samples, *groups} : dimensions{channels};
     require.working_type(field, *layout);
     require.shape(field, *layout, shape);
     if (is_output) require.output(field, *layout, shape);
-    if (is_output && layout->element_count() > 0 && src.element_count() == 0)
-      require.refuse("src has shape ", src.shape(), ", with nothing to give ", field);
+
     problem_.*member = {*layout, 0, layout->rank()};
   }
-  if (src.element_count() == 0) return;
+  if (src.element_count() == 0) {  // There is nothing to learn from, so running statistics stay as they are.
+    for (const auto& [field, member, layout, is_output] : others_) {
+      const bool is_running =
+          member == &channel_norm_problem::running_mean || member == &channel_norm_problem::running_variance;
+      of_empty_src_.add(require, kind == backward ? dnn::reduce_function::sum : dnn::reduce_function::mean, field,
+                        is_output && !is_running ? layout : std::nullopt);
+    }
+    return;
+  }
 
   problem_.samples = samples;
   problem_.channels = channels;
@@ -140,7 +155,14 @@ channel_norm_state::channel_norm_state(tensor_checks require, channel_norm_kind 
 
 void channel_norm_state::run(const context& on, input_pointer src, input_pointer diff_dst, output_pointer output,
                              std::initializer_list<input_pointer> others) const {
-  if (!kernels_.has_work()) return;
+  std::array<output_pointer, 6> own{};
+  std::ranges::transform(others, own.begin(),
+                         [](input_pointer each) { return typed(const_cast<void*>(each.address), each.type); });
+  check_overlaps(require_, on,
+                 {src.address, diff_dst.address, output.address, own[0].address, own[1].address, own[2].address,
+                  own[3].address, own[4].address, own[5].address});
+  if (!kernels_.has_work()) return of_empty_src_.run(on, own);
+
   channel_norm_problem problem = problem_;
   problem.src.bind(require_, "src", src);
   problem.diff_dst.bind(require_, "diff_dst", diff_dst);

@@ -2,6 +2,7 @@
 // rewrite. For batch norm the whole tensor is one sample, and each channel a group.
 #pragma once
 
+#include "kernels/dnn/reduction.hpp"
 #include "kernels/dnn/row_problem.hpp"
 #include "kernels/dnn/tensor_checks.hpp"
 
@@ -15,6 +16,22 @@ struct moments {
   float sum;  ///< Of the squared differences from the mean.
 };
 
+/// What the rewrite and the report need of a whole group.
+struct group_statistics {
+  float mean;      ///< For the backward, diff_dst's.
+  float variance;  ///< For the backward, the mean of diff_dst times the normalised src.
+
+  /// The normalised src is (prescale src - centre) inverse. The prescale is a power of two that keeps all of that in
+  /// the range of f32, and is 1 for any ordinary group.
+  float prescale, centre, inverse;
+};
+
+/// A running statistic becomes `kept` times itself, plus `taken` times the batch's.
+struct running_update {
+  float kept = 0, taken = 0;
+  bool is_unbiased = false;
+};
+
 /// Its rows are the positions, and its columns the channels.
 struct channel_tensor : row_operand {
   std::int64_t sample_stride = 0;
@@ -22,7 +39,8 @@ struct channel_tensor : row_operand {
 
 struct channel_norm_problem {
   channel_norm_kind kind;
-  float epsilon, momentum;
+  float epsilon;
+  running_update running;
   std::int64_t samples, positions, channels, group_size;
   channel_tensor src, diff_dst, output;
 
@@ -34,7 +52,8 @@ struct channel_norm_problem {
   std::int64_t strips, slices;
   int stages;  ///< Of the ring.
   int first_phase, last_phase;
-  moments *of_slices, *of_groups;
+  moments* of_slices;
+  group_statistics* of_groups;
 };
 
 class channel_norm_state final : public plan_state {
@@ -49,7 +68,7 @@ class channel_norm_state final : public plan_state {
   };
 
   /// With `groups`, each sample has statistics of its own. `others` may leave out what the kind does not need.
-  channel_norm_state(tensor_checks require, channel_norm_kind kind, float epsilon, float momentum,
+  channel_norm_state(tensor_checks require, channel_norm_kind kind, float epsilon, running_update running,
                      dnn::data_format format, std::optional<std::int64_t> groups, const tensor_layout& src,
                      const std::optional<tensor_layout>& diff_dst, const tensor_layout& output,
                      std::vector<numbers> others);
@@ -59,7 +78,9 @@ class channel_norm_state final : public plan_state {
            std::initializer_list<input_pointer> others) const;
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override;
-  [[nodiscard]] std::vector<launch_report> launches() const override { return kernels_.launches(); }
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    return kernels_.has_work() ? kernels_.launches() : of_empty_src_.launches();
+  }
 
  private:
   class launch {
@@ -85,6 +106,7 @@ class channel_norm_state final : public plan_state {
   std::vector<numbers> others_;
   channel_norm_problem problem_;
   kernel_choice<launch> kernels_;
+  empty_statistics of_empty_src_;
 };
 
 }  // namespace gantry::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/core/codes.hpp"
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
@@ -50,7 +51,7 @@ __device__ __forceinline__ void store_number(const row_operand& numbers, std::in
     scalar_access{numbers.type}.store_element(numbers.data, numbers.columns.offset(index), value);
 }
 
-/// output = (src - centre) scale + shift + gain diff_dst
+/// Forward, output = (gain src - centre) scale + shift. Backward, it is (src - centre) scale + shift + gain diff_dst.
 struct channel_formula {
   float centre, scale, shift, gain;
 };
@@ -103,7 +104,7 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
     held.means[e][threadIdx.x] = IsBackward ? mean : origin[e] + mean;
     held.sums[e][threadIdx.x] = IsBackward ? seconds[e] : seconds[e] - mean * firsts[e];
   }
-  __syncthreads();
+  block_sync();
 
   // A channel with few threads is merged by one thread, and else by a warp.
   const bool is_by_warps = own.sharers > 32;
@@ -125,30 +126,77 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
   }
 }
 
+/// One warp reads the group again, in f64. Nothing has been rewritten yet, so this is safe in place too.
+template <bool IsBackward>
+GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& problem, std::int64_t group) {
+  const std::int64_t count = problem.group_size * problem.positions;
+  const std::int64_t sample = group * problem.group_size / problem.channels;
+  const std::int64_t first_channel = group * problem.group_size % problem.channels;
+  const auto value_in = [&](const channel_tensor& tensor, std::int64_t i) -> double {
+    const std::int64_t channel = first_channel + i % problem.group_size, position = i / problem.group_size;
+    return scalar_access{tensor.type}.load(
+        tensor.data, sample * tensor.sample_stride + tensor.columns.offset(channel) + tensor.rows.offset(position));
+  };
+  const auto mean_of = [&](auto term_at) {
+    double sum = 0;
+#pragma unroll 1
+    for (std::int64_t i = threadIdx.x % warp_size(); i < count && !std::isnan(sum); i += warp_size()) sum += term_at(i);
+    return warp_sum(sum, warp_size()) / static_cast<double>(count);
+  };
+
+  const channel_tensor& first = IsBackward ? problem.diff_dst : problem.src;
+  const double mean = mean_of([&](std::int64_t i) { return value_in(first, i); });
+  const double centre = IsBackward ? number_at(problem.mean, group) : mean;
+  const double spread = mean_of([&](std::int64_t i) {
+    const double difference = value_in(problem.src, i) - centre;
+    return difference * (IsBackward ? value_in(first, i) : difference);
+  });
+  const double variance = (IsBackward ? number_at(problem.variance, group) : spread) + problem.epsilon;
+  const double prescale = variance > 1 ? 0x1p-64 : fabs(mean) < 1 ? 0x1p64 : 1;
+  return {static_cast<float>(mean), static_cast<float>(IsBackward ? spread * rsqrt(variance) : spread),
+          static_cast<float>(prescale), static_cast<float>(mean * prescale),
+          static_cast<float>(rsqrt(variance) / prescale)};
+}
+
 /// By one warp.
 template <bool IsBackward>
 __device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, std::int64_t group) {
   const std::int64_t parts = problem.group_size * problem.slices;
   const moments whole =
       merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[group * parts + part]; });
-  if (threadIdx.x % warp_size() == 0) problem.of_groups[group] = whole;
+  const float spread = whole.sum / whole.count;
+  const float variance = (IsBackward ? number_at(problem.variance, group) : spread) + problem.epsilon;
+  const float inverse = rsqrtf(variance);
+
+  group_statistics found{whole.mean, IsBackward ? spread * inverse : spread, 1, whole.mean, inverse};
+  const bool is_in_range = IsBackward ? std::isfinite(whole.mean + spread) : is_safe_square(variance);
+  if (!is_in_range) [[unlikely]]
+    found = exact_statistics<IsBackward>(problem, group);
+  if (threadIdx.x % warp_size() == 0) problem.of_groups[group] = found;
 }
 
 /// Nothing waits for these, so they come last.
 template <bool IsBackward>
 __device__ __forceinline__ void report_group(const channel_norm_problem& problem, std::int64_t group) {
-  const moments whole = problem.of_groups[group];
+  const group_statistics whole = problem.of_groups[group];
+  const auto count = static_cast<float>(problem.group_size * problem.positions);
   if (IsBackward) {
-    store_number(problem.diff_beta, group, whole.mean * whole.count);
-    store_number(problem.diff_gamma, group, whole.sum * rsqrtf(number_at(problem.variance, group) + problem.epsilon));
+    store_number(problem.diff_beta, group, whole.mean * count);
+    store_number(problem.diff_gamma, group, whole.variance * count);
     return;
   }
-  const auto store = [&](const row_operand& of_batch, const row_operand& running, float value) {
+
+  const float kept = problem.running.kept, taken = problem.running.taken;
+  const bool is_unbiased = problem.running.is_unbiased;
+  const auto store = [&](const row_operand& of_batch, const row_operand& running, float value, float weight) {
     store_number(of_batch, group, value);
-    store_number(running, group, problem.momentum * number_at(running, group) + (1 - problem.momentum) * value);
+    // What has no weight has no effect, even if it is not finite.
+    store_number(running, group,
+                 (kept != 0 ? kept * number_at(running, group) : 0) + (weight != 0 ? weight * value : 0));
   };
-  store(problem.mean, problem.running_mean, whole.mean);
-  store(problem.variance, problem.running_variance, whole.sum / whole.count);
+  store(problem.mean, problem.running_mean, whole.mean, taken);
+  store(problem.variance, problem.running_variance, whole.variance,
+        is_unbiased && count > 1 ? taken * count / (count - 1) : taken);
 }
 
 template <bool IsBackward>
@@ -156,14 +204,16 @@ __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem
                                                       std::int64_t channel) {
   const std::int64_t column = sample * problem.channels + channel;
   const std::int64_t group = problem.group_size == 1 ? column : column / problem.group_size;
-  const bool is_given = problem.kind != channel_norm_kind::training;
-  const moments found = problem.kind == channel_norm_kind::inference ? moments{} : problem.of_groups[group];
+  const bool is_inference = problem.kind == channel_norm_kind::inference;
+  const group_statistics found = is_inference ? group_statistics{} : problem.of_groups[group];
   const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
-  const float centre = is_given ? number_at(problem.mean, group) : found.mean;
-  const float variance = is_given ? number_at(problem.variance, group) : found.sum / found.count;
-  const float inverse = rsqrtf(variance + problem.epsilon), gain = gamma * inverse;
-  if (IsBackward) return {centre, -gain * inverse * inverse * found.sum / found.count, -gain * found.mean, gain};
-  return {centre, gain, beta, 0};
+  if (!IsBackward && !is_inference) return {found.centre, gamma * found.inverse, beta, found.prescale};
+
+  const float mean = number_at(problem.mean, group),
+              inverse = rsqrtf(number_at(problem.variance, group) + problem.epsilon);
+  const float gain = gamma * inverse;
+  if (IsBackward) return {mean, -gain * (inverse * found.variance), -gain * found.mean, gain};
+  return {mean / 2, 2 * gain, beta, 0.5f};  // The difference of two halves cannot overflow.
 }
 
 template <class Access, bool IsBackward>
@@ -175,14 +225,15 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   const unsigned place = threadIdx.x % problem.beside;
   for (unsigned e = threadIdx.x / problem.beside; e < width && own.channel < problem.channels; e += own.sharers)
     of_strip[e][place] = formula_of<IsBackward>(problem, own.sample, own.channel + e);
-  __syncthreads();
+  block_sync();
   if (own.count == 0) return;
 
   const auto formulas = run_of<channel_formula, width>([&](int e) { return of_strip[e][place]; });
   own.template for_each<IsBackward>(problem, pass, kept, [&](std::int64_t step, const auto& x, const auto& dy) {
     const auto values = run_of<float, width>([&](int e) {
       const channel_formula& f = formulas[e];
-      return (x[e] - f.centre) * f.scale + (IsBackward ? f.shift + f.gain * dy[e] : f.shift);
+      if (IsBackward) return (x[e] - f.centre) * f.scale + (f.shift + f.gain * dy[e]);
+      return fmaf(f.gain, x[e], -f.centre) * f.scale + f.shift;
     });
     Access{problem.output.type}.store(problem.output.data, own.offset(problem.output, step), values);
   });
@@ -204,7 +255,7 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
   if (begins(0)) {
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
       summarise_slice<Access, IsBackward>(problem, {problem, item}, kept);
-      __syncthreads();
+      block_sync();
     }
   }
   if (begins(1)) {
@@ -217,7 +268,7 @@ __global__ void __launch_bounds__(channel_norm_threads, 2)
       const bool is_on_chip = problem.first_phase == 0 && items <= gridDim.x;
       rewrite_slice<Access, IsBackward>(problem, {problem, item},
                                         is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
-      __syncthreads();
+      block_sync();
     }
     if (problem.kind == channel_norm_kind::inference) return;
     const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;

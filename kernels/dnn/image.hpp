@@ -11,6 +11,13 @@ inline constexpr std::int64_t max_spatial_extent = std::int64_t{1} << 29;
 
 constexpr std::int64_t volume_of(const point& extents) { return std::int64_t{extents[0]} * extents[1] * extents[2]; }
 
+/// Counting with the last axis fastest.
+template <class Index>
+constexpr point point_at(Index index, const point& extents) {
+  return {static_cast<int>(index / extents[2] / extents[1]), static_cast<int>(index / extents[2] % extents[1]),
+          static_cast<int>(index % extents[2])};
+}
+
 /// Calls `visit(point)` from `first` up to `end`, with the last axis fastest.
 template <class Visit>
 __host__ __device__ __forceinline__ void for_each_point(const point& first, const point& end, Visit visit) {
@@ -43,8 +50,23 @@ struct image {
     if (!is_empty()) data = const_cast<void*>(require.pointer(field, given, type));
   }
 
+  [[nodiscard]] operand_memory memory(const char* field) const {
+    return {field,
+            data,
+            type,
+            {{batches, batch_stride},
+             {channels, channel_stride},
+             {extents[0], strides[0]},
+             {extents[1], strides[1]},
+             {extents[2], strides[2]}}};
+  }
+
   /// Whether its channels are whole packs of that type, given an aligned pointer.
   [[nodiscard]] bool is_packed(data_type as) const;
+
+  [[nodiscard]] constexpr bool contains(const point& at) const {
+    return (at[0] | at[1] | at[2]) >= 0 && at[0] < extents[0] && at[1] < extents[1] && at[2] < extents[2];
+  }
 
   [[nodiscard]] constexpr std::int64_t offset_of(const point& at) const {
     return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2];

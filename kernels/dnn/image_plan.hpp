@@ -26,6 +26,8 @@ class image_plan final : public plan_state {
              int rows_per_thread = 1)
       : require_(require), is_backward_(is_backward), shape_(shape) {
     if (shape.output.is_empty()) return;
+    operands_ = {shape.input.memory(is_backward ? "diff_dst" : "src"), shape.forward_src.memory("src"),
+                 shape.output.memory(is_backward ? "diff_src" : "dst").written()};
     image walked = shape.output;
     walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], rows_per_thread));
     const auto planned = [&](kernel code, int width) {
@@ -44,6 +46,8 @@ class image_plan final : public plan_state {
     bound.forward_src.bind(require_, "src", forward_src);
     bound.input.bind(require_, is_backward_ ? "diff_dst" : "src", input);
     bound.output.bind(require_, is_backward_ ? "diff_src" : "dst", as_input(output));
+    const std::initializer_list<const void*> addresses{bound.input.data, bound.forward_src.data, bound.output.data};
+    check_overlaps(require_, on, addresses);
     kernels_.pick(are_pack_aligned(input.address, output.address)).run(on, bound);
   }
 

@@ -1,62 +1,11 @@
 #include <gantry/dnn/interpolate.hpp>
 
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/dnn/image_plan.hpp"
+#include "kernels/dnn/resampling.hpp"
 
 namespace gantry::detail {
-
-/// Output o lies at (o slope + start) / unit in src. In whole numbers, so that ties are exact.
-class resampled_axis {
- public:
-  /// An element of src, and the weight of the one after it.
-  struct source {
-    int index;
-    float fraction;
-  };
-
-  resampled_axis() = default;
-
-  resampled_axis(const dnn::interpolate_attributes& given, std::int64_t in, std::int64_t out)
-      : is_nearest_(given.mode == dnn::interpolation::nearest),
-        last_(static_cast<int>(in - 1)),
-        outputs_(static_cast<int>(out)) {
-    const bool aligns = given.coordinate_transformation_mode == dnn::coordinate_rule::align_corners;
-    slope_ = 2 * (aligns ? in - 1 : in);
-    start_ = aligns ? 0 : in - out;
-    unit_ = 2 * std::max<std::int64_t>(aligns ? out - 1 : out, 1);
-    if (is_nearest_) start_ += unit_ / 2 - (given.nearest_tie == dnn::tie_rule::down ? 1 : 0);
-    is_small_ = slope_ * out + start_ < std::int64_t{1} << 31;
-    by_unit_ = divisor(unit_);
-    per_unit_ = 1 / static_cast<float>(unit_);
-  }
-
-  [[nodiscard]] __device__ __forceinline__ source source_of(int output) const {
-    const std::int64_t position = max(output * slope_ + start_, std::int64_t{0});
-    const auto index = static_cast<int>(is_small_ ? static_cast<std::uint32_t>(position) / by_unit_ : position / unit_);
-    const auto rest = static_cast<int>(position - index * unit_);
-    return {min(index, last_), is_nearest_ || index >= last_ ? 0 : static_cast<float>(rest) * per_unit_};
-  }
-
-  /// The first output whose source's index is at least that.
-  [[nodiscard]] __device__ int first_from(int index) const {
-    if (index <= 0) return 0;
-    if (index > last_ || slope_ == 0) return outputs_;
-    return static_cast<int>(
-        min((max(index * unit_ - start_, std::int64_t{0}) + slope_ - 1) / slope_, std::int64_t{outputs_}));
-  }
-
-  [[nodiscard]] __device__ float weight_of(int index, int output) const {
-    const source found = source_of(output);
-    return found.index == index ? 1 - found.fraction : found.fraction;
-  }
-
- private:
-  bool is_nearest_ = false, is_small_ = false;
-  int last_ = 0, outputs_ = 0;
-  std::int64_t slope_ = 0, start_ = 0, unit_ = 1;
-  divisor by_unit_;
-  float per_unit_ = 1;
-};
 
 using interpolation_problem = image_problem<std::array<resampled_axis, 3>>;
 
@@ -118,23 +67,31 @@ __global__ void __launch_bounds__(256)
   const point end = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] + 1); });
   take_turn();
 
-  float sum = 0;
+  long_sum<float> gathered{};
   for_each_point(first, end, [&](const point& output) {
     float weight = 1;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) weight *= problem.rule[axis].weight_of(own.at[axis], output[axis]);
-    if (weight != 0)
-      sum += weight *
-             scalar_access{diff_dst.type}.load(diff_dst.data, own.start_in(diff_dst) + diff_dst.offset_of(output));
+    if (weight == 0) return;
+    gathered.add(weight *
+                 scalar_access{diff_dst.type}.load(diff_dst.data, own.start_in(diff_dst) + diff_dst.offset_of(output)));
   });
-  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at), sum);
+  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at),
+                                             gathered.sum);
 }
 
 namespace {
 
 using interpolate_state = image_plan<std::array<resampled_axis, 3>>;
 
-point resampled_extents(const tensor_checks& require, const dnn::interpolate_attributes& given, const image& src) {
+using resamplings = std::array<resampling, 3>;
+
+point extents_of(const resamplings& axes) {
+  return run_of<int, 3>([&](int axis) { return static_cast<int>(axes[axis].extent); });
+}
+
+resamplings checked_resamplings(const tensor_checks& require, const dnn::interpolate_attributes& given,
+                                const image& src) {
   require.choice("mode", given.mode, {"nearest", "linear", "bilinear", "trilinear"});
   require.choice("coordinate_transformation_mode", given.coordinate_transformation_mode,
                  {"half_pixel", "align_corners"});
@@ -143,19 +100,22 @@ point resampled_extents(const tensor_checks& require, const dnn::interpolate_att
     require.refuse("mode = ", wanted == 2 ? "bilinear" : "trilinear", " is for ", wanted, " spatial axes, and src has ",
                    src.rank, "; use linear");
   }
-  if (given.sizes.size() > 0) return checked_point(require, "sizes", given.sizes, src.rank, 0, 1);
+  const point sizes = checked_point(require, "sizes", given.sizes, src.rank, 0, 1);
+  auto axes = run_of<resampling, 3>([&](int axis) { return resampling::to_size(src.extents[axis], sizes[axis]); });
+  if (given.sizes.size() > 0) return axes;
   if (std::ssize(given.scales) != src.rank) {
     require.refuse("there are no sizes, and ", given.scales.size(), " scales; give either for each of the ", src.rank,
                    " spatial axes");
   }
-  point extents = src.extents;
   for (int i = 0; i < src.rank; ++i) {
-    const float scale = given.scales[i], scaled = static_cast<float>(extents.at(3 - src.rank + i)) * scale;
-    if (!std::isfinite(scale) || scale <= 0 || scaled > max_spatial_extent)
+    const float scale = given.scales[i];
+    const std::int64_t in = src.extents.at(3 - src.rank + i);
+    if (!std::isfinite(scale) || scale <= 0 || static_cast<double>(in) * scale > max_spatial_extent)
       require.refuse("one of scales = ", scale, " must be above 0, and give an extent of at most 2^29");
-    extents.at(3 - src.rank + i) = static_cast<int>(scaled);
+    const resampling by = resampling::by_scale(in, scale);
+    axes.at(3 - src.rank + i) = given.recompute_scales ? resampling::to_size(in, by.extent) : by;
   }
-  return extents;
+  return axes;
 }
 
 auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_attributes& given, bool is_backward,
@@ -165,8 +125,8 @@ auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_att
   require.working_type(src_field, src);
   require.working_type(dst_field, dst);
   const image of_src(require, given.data_format, src_field, src);
-  const point extents = resampled_extents(require, given, of_src);
-  require.shape(dst_field, dst, of_src.shape_with(given.data_format, extents));
+  const resamplings axes = checked_resamplings(require, given, of_src);
+  require.shape(dst_field, dst, of_src.shape_with(given.data_format, extents_of(axes)));
   const named_layout& output = is_backward ? src_side : dst_side;
   require.output(output.field, output.layout, output.layout.shape());
   const image of_dst(require, given.data_format, dst_field, dst);
@@ -174,7 +134,7 @@ auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_att
     require.refuse(src_field, " has shape ", src.shape(), ", with nothing to give ", dst.shape());
 
   interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
-  for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), extents.at(axis)};
+  for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), axes.at(axis)};
   if (is_backward)
     return std::make_shared<interpolate_state>(require, true, shape, gather_interpolation_gradients, nullptr);
   const auto tuned = with_packed_access(
@@ -191,7 +151,8 @@ namespace gantry::dnn {
 dimensions interpolate_shape(const interpolate_attributes& attributes, const dimensions& src) {
   constexpr detail::tensor_checks require{"interpolate"};
   const detail::image input(require, attributes.data_format, "src", {data_type::f32, src});
-  return input.shape_with(attributes.data_format, detail::resampled_extents(require, attributes, input));
+  return input.shape_with(attributes.data_format,
+                          detail::extents_of(detail::checked_resamplings(require, attributes, input)));
 }
 
 interpolate_plan::interpolate_plan(const interpolate_attributes& attributes, const tensor_layout& src,

@@ -1,6 +1,8 @@
 #include <gantry/dnn/layer_norm.hpp>
 
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
+#include "kernels/dnn/reduction.hpp"
 #include "kernels/dnn/row_plan.hpp"
 
 namespace gantry::detail {
@@ -43,11 +45,25 @@ struct layer_norm_rule {
 
   [[nodiscard]] __device__ auto finish(summary whole, std::int64_t row, std::int64_t columns) const {
     const float spread = whole.squares / static_cast<float>(columns);
-    if (mean.data != nullptr && blockIdx.x == 0 && threadIdx.x == 0) {
-      scalar_access{mean.type}.store_element(mean.data, mean.rows.offset(row), whole.mean);
-      scalar_access{variance.type}.store_element(variance.data, variance.rows.offset(row), spread);
-    }
+    store_statistics(row, whole.mean, spread);
     return [centre = whole.mean, scale = rsqrtf(spread + epsilon)](float x) { return (x - centre) * scale; };
+  }
+
+  [[nodiscard]] __device__ bool is_in_range(summary whole, std::int64_t columns) const {
+    return is_safe_square(whole.squares / static_cast<float>(columns) + epsilon);
+  }
+
+  __device__ void rewrite_exactly(const auto& row) const {
+    const double centre = row.mean_of([](double x) { return x; });
+    const double spread = row.mean_of([&](double x) { return (x - centre) * (x - centre); });
+    store_statistics(row.index(), static_cast<float>(centre), static_cast<float>(spread));
+    row.store([&, scale = rsqrt(spread + epsilon)](double x) { return (x - centre) * scale; });
+  }
+
+  __device__ void store_statistics(std::int64_t row, float centre, float spread) const {
+    if (mean.data == nullptr || blockIdx.x > 0 || threadIdx.x > 0) return;
+    scalar_access{mean.type}.store_element(mean.data, mean.rows.offset(row), centre);
+    scalar_access{variance.type}.store_element(variance.data, variance.rows.offset(row), spread);
   }
 };
 
@@ -55,7 +71,7 @@ namespace {
 
 constexpr tensor_checks layer_norm_checks{"layer_norm"};
 
-auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_layouts& layouts) {
+row_plan<layer_norm_rule> plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_layouts& layouts) {
   const dimensions& shape = layouts.src.shape();
   const int first = layer_norm_checks.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
   layer_norm_checks.epsilon(given.epsilon);
@@ -75,13 +91,48 @@ auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_la
     if (!layout) continue;
     layer_norm_checks.working_type(field, *layout);
     layer_norm_checks.output(field, *layout, outer);
-    if (layout->element_count() > 0 && layouts.src.element_count() == 0)
-      layer_norm_checks.refuse("src has shape ", shape, ", whose empty rows have no ", field);
+
     *operand = {*layout, first, first};
   }
-  return std::make_shared<row_plan<layer_norm_rule>>(layer_norm_checks, rule, layouts.src, layouts.dst, first,
-                                                     shape.size(), layouts.gamma, layouts.beta);
+  return {layer_norm_checks,
+          rule,
+          layouts.src,
+          layouts.dst,
+          first,
+          shape.size(),
+          layouts.gamma,
+          layouts.beta,
+          {operand_memory("mean", layouts.mean).written(), operand_memory("variance", layouts.variance).written()}};
 }
+
+class layer_norm_state final : public plan_state {
+ public:
+  layer_norm_state(const dnn::layer_norm_attributes& given, const dnn::norm_layouts& layouts)
+      : rows_(plan_layer_norm(given, layouts)) {
+    if (layouts.src.element_count() > 0) return;
+    of_empty_rows_.add(layer_norm_checks, dnn::reduce_function::mean, "mean", layouts.mean);
+    of_empty_rows_.add(layer_norm_checks, dnn::reduce_function::mean, "variance", layouts.variance);
+  }
+
+  void run(const context& on, const dnn::norm_pointers& pointers) const {
+    of_empty_rows_.run(on, std::array{pointers.mean, pointers.variance});
+    rows_.run(on, pointers.src, pointers.dst, pointers.gamma, pointers.beta, [&](layer_norm_rule& rule) {
+      rule.mean.bind(layer_norm_checks, "mean", pointers.mean);
+      rule.variance.bind(layer_norm_checks, "variance", pointers.variance);
+      return std::array<const void*, 2>{rule.mean.data, rule.variance.data};
+    });
+  }
+
+  [[nodiscard]] std::vector<launch_report> launches() const override {
+    std::vector<launch_report> reports = rows_.launches();
+    append(reports, of_empty_rows_.launches());
+    return reports;
+  }
+
+ private:
+  row_plan<layer_norm_rule> rows_;
+  empty_statistics of_empty_rows_;
+};
 
 }  // namespace
 }  // namespace gantry::detail
@@ -89,14 +140,10 @@ auto plan_layer_norm(const dnn::layer_norm_attributes& given, const dnn::norm_la
 namespace gantry::dnn {
 
 layer_norm_plan::layer_norm_plan(const layer_norm_attributes& attributes, const norm_layouts& layouts)
-    : plan(detail::plan_layer_norm(attributes, layouts)) {}
+    : plan(std::make_shared<detail::layer_norm_state>(attributes, layouts)) {}
 
 void layer_norm_plan::run(const context& on, const norm_pointers& pointers) const {
-  state<detail::row_plan<detail::layer_norm_rule>>().run(
-      on, pointers.src, pointers.dst, pointers.gamma, pointers.beta, [&](detail::layer_norm_rule& rule) {
-        rule.mean.bind(detail::layer_norm_checks, "mean", pointers.mean);
-        rule.variance.bind(detail::layer_norm_checks, "variance", pointers.variance);
-      });
+  state<detail::layer_norm_state>().run(on, pointers);
 }
 
 void layer_norm(const context& on, const layer_norm_attributes& attributes, const norm_tensors& tensors) {

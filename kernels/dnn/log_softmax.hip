@@ -9,6 +9,8 @@ struct log_softmax_rule : softmax_rule {
   [[nodiscard]] __device__ static auto finish(summary whole, std::int64_t /*row*/, std::int64_t /*columns*/) {
     return [from = origin(whole.max), less = logf(whole.sum)](float x) { return x - from - less; };
   }
+
+  __device__ static void rewrite_exactly(const auto& row) { row.store(finish(summarise_exactly(row), 0, 0)); }
 };
 
 }  // namespace gantry::detail

@@ -1,4 +1,5 @@
 #include <gantry/dnn/matmul.hpp>
+
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/core/arithmetic.hpp"
@@ -13,11 +14,28 @@ class matmul_state final : public plan_state {
  public:
   matmul_state(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts)
       : shape_(checked_product(attributes, layouts)) {
+    const auto& [src, weights, dst, bias, src_scales, src_zps, weight_scales, weight_zps] = layouts;
+    const std::optional<tensor_layout> addend =
+        bias ? std::optional(matmul_checks.broadcast("bias", *bias, dst.shape())) : std::nullopt;
+    operands_ = {{"src", src},
+                 {"weights", weights},
+                 operand_memory("dst", dst).written().in_place(),
+                 operand_memory("bias", addend).in_place(),
+                 {"src_scales", src_scales},
+                 {"src_zps", src_zps},
+                 {"weight_scales", weight_scales},
+                 {"weight_zps", weight_zps}};
     if (layouts.dst.element_count() > 0) plan_.emplace(matmul_checks, shape_);
   }
 
   void run(const context& on, const dnn::matmul_pointers& pointers) const {
-    if (plan_) plan_->run(on, with_pointers(shape_, pointers));
+    if (!plan_) return;
+    const product bound = with_pointers(shape_, pointers);
+    check_overlaps(
+        matmul_checks, on,
+        {bound.left.values.data, bound.right.values.data, bound.output.data, bound.bias.data, bound.left.scales.data,
+         bound.left.zero_points.data, bound.right.scales.data, bound.right.zero_points.data});
+    plan_->run(on, bound);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override { return plan_ ? plan_->workspace_bytes() : 0; }

@@ -4,6 +4,7 @@
 
 #include "kernels/core/arithmetic.hpp"
 #include "kernels/dnn/matmul_types.hpp"
+#include "kernels/product/parts.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -144,6 +145,8 @@ product checked_product(const dnn::matmul_attributes& attributes, const dnn::mat
       .allows_tf32 = attributes.allow_tf32,
       .accumulates_fast = attributes.fast_accumulation};
   if (dst.element_count() == 0) return shape;
+  if (dst.type() == data_type::s32 && shape.sums_integers() && shape.is_plain() && attributes.scale == 1)
+    check_sums_fit_s32(matmul_checks, "K", shape);
 
   if (const std::int64_t count = dst.element_count() / shape.left.lines / shape.right.lines; count > max_tiles) {
     matmul_checks.refuse("dst has ", count, " batches, which exceeds the limit of 2^30");
@@ -168,9 +171,7 @@ product with_pointers(product shape, const dnn::matmul_pointers& pointers) {
   bind("src_zps", shape.left.zero_points, pointers.src_zps);
   bind("weight_scales", shape.right.scales, pointers.weight_scales, has_no_blocks);
   bind("weight_zps", shape.right.zero_points, pointers.weight_zps, has_no_blocks);
-  if (shape.output.data == shape.left.values.data || shape.output.data == shape.right.values.data) {
-    matmul_checks.refuse("dst = ", shape.output.data, " is also an input; give it memory of its own");
-  }
+
   return shape;
 }
 

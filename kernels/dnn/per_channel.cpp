@@ -70,10 +70,17 @@ class prelu_backward_state final : public detail::plan_state {
         to_diff_slope_(require, reduce_function::sum, parts_,
                        {"diff_slope", checked_like(slope, given, src, diff_slope)}) {
     require.shape("diff_dst", diff_dst, src.shape());
+    using detail::operand_memory;
+    operands_ = {operand_memory("src", src).in_place(),
+                 {"slope", slope},
+                 operand_memory("diff_dst", diff_dst).in_place(),
+                 operand_memory("diff_src", diff_src).written().in_place(),
+                 operand_memory("diff_slope", diff_slope).written()};
   }
 
   void run(const context& on, input_pointer src, input_pointer slope, input_pointer diff_dst, output_pointer diff_src,
            output_pointer diff_slope) const {
+    check_overlaps(require, on, {src.address, slope.address, diff_dst.address, diff_src.address, diff_slope.address});
     const detail::scratch workspace(require, on, workspace_bytes());
     auto* const parts = workspace.as<std::byte>();
     const auto to_parts = to_parts_.bind({src, diff_dst}, parts),
@@ -103,7 +110,9 @@ class prelu_backward_state final : public detail::plan_state {
     return slope_beside(require, given, src, diff_slope);
   }
 
-  [[nodiscard]] std::size_t parts_bytes() const noexcept { return parts_.layout.size_bytes(); }
+  [[nodiscard]] std::size_t parts_bytes() const noexcept {
+    return detail::round_up(static_cast<std::int64_t>(parts_.layout.size_bytes()), 16);
+  }
 
   named_layout parts_;
   pointwise_state to_parts_, to_diff_src_;

@@ -97,7 +97,9 @@ pointwise_state::pointwise_state(checks require, const pointwise_function& funct
     require.type(concatenate(field, "'s type").c_str(), layout.type(),
                  function.holds_truths(i) ? std::span<const data_type>(truth) : working_types);
     if (i == 0) require.output(field, layout, shape);
-    tensors.at(i) = require.broadcast(field, layout, shape);
+    const tensor_layout repeated = require.broadcast(field, layout, shape);
+    tensors.at(i) = repeated;
+    operands_.push_back(operand_memory(field, repeated).written(i == 0).in_place());
     fields_[i] = field;
     problem_.operands[i].type = layout.type();
   }

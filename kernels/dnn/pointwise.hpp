@@ -31,7 +31,8 @@ struct pointwise_function {
   pointwise_kind kind;
   dnn::unary_function unary{};
   dnn::binary_function binary{};
-  float alpha = 0, beta = 0;  ///< For clamp, min and max.
+  float alpha = 0, beta = 0;  ///< For clamp and bounded_relu, min and max.
+  float slope = 0;            ///< bounded_relu's alpha.
 
   /// Operand 0 is dst.
   [[nodiscard]] constexpr bool holds_truths(int operand) const {
@@ -67,7 +68,10 @@ class pointwise_state final : public plan_state {
   void launch(const context& on, const pointwise_problem& problem) const;
 
   void run(const context& on, std::initializer_list<input_pointer> inputs, output_pointer dst) const {
-    launch(on, bind(inputs, dst));
+    const pointwise_problem problem = bind(inputs, dst);
+    const auto& [of_dst, a, b, c] = problem.operands;
+    check_overlaps(require_, on, {of_dst.data, a.data, b.data, c.data});
+    launch(on, problem);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override { return reports_of(launch_); }

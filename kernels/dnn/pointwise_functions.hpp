@@ -11,10 +11,18 @@ namespace gantry::detail {
 
 __device__ __forceinline__ float clamped(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
 
-__device__ __forceinline__ float sigmoid(float x) { return 1 / (1 + expf(-x)); }
+/// A factor of 0 gives 0 even beside an infinity, which is the limit of every function here that has such a product.
+__device__ __forceinline__ float times(float factor, float x) { return factor == 0 && std::isinf(x) ? 0 : factor * x; }
 
-/// ln(1 + e^x), which overflows only where x does.
-__device__ __forceinline__ float softplus(float x) { return (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x))); }
+__device__ __forceinline__ float sigmoid(float x) {
+  const float small = expf(-fabsf(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
+
+/// ln(1 + e^(beta x)) / beta, which overflows only where x does.
+__device__ __forceinline__ float softplus(float x, float beta = 1) {
+  return (beta * x < 0 ? 0 : x) + log1pf(expf(-fabsf(beta * x))) / beta;
+}
 
 template <std::size_t N>
 __device__ __forceinline__ std::array<float, N> unary_values(const pointwise_function& f,
@@ -29,20 +37,22 @@ __device__ __forceinline__ std::array<float, N> unary_values(const pointwise_fun
     case exp: return each([](float x) { return expf(x); });
     case gelu_erf: return activated(dnn::activation_function::gelu_erf, in);
     case gelu_tanh: return activated(dnn::activation_function::gelu_tanh, in);
-    case hard_sigmoid: return each([&](float x) { return clamped(alpha * x + beta, 0, 1); });
+    case hard_sigmoid: return each([&](float x) { return clamped(times(alpha, x) + beta, 0, 1); });
     case hard_swish: return each([](float x) { return x <= -3 ? 0 : x >= 3 ? x : x * (x + 3) * (1.0f / 6); });
-    case leaky_relu: return each([&](float x) { return x < 0 ? alpha * x : x; });
+    case leaky_relu: return each([&](float x) { return x < 0 ? times(alpha, x) : x; });
+    case bounded_relu:
+      return each([&](float x) { return x < alpha ? alpha + times(f.slope, x - alpha) : x > beta ? beta : x; });
     case log: return each([](float x) { return logf(x); });
-    case mish: return each([](float x) { return x * tanhf(detail::softplus(x)); });
+    case mish: return each([](float x) { return times(tanhf(detail::softplus(x)), x); });
     case pow: return each([&](float x) { return powf(x, beta); });
     case reciprocal: return each([](float x) { return 1 / x; });
     case relu: return activated(dnn::activation_function::relu, in);
     case round: return each([](float x) { return rintf(x); });
     case sigmoid: return each([](float x) { return detail::sigmoid(x); });
-    case softplus: return each([&](float x) { return detail::softplus(beta * x) / beta; });
+    case softplus: return each([&](float x) { return detail::softplus(x, beta); });
     case sqrt: return each([](float x) { return sqrtf(x); });
     case square: return each([](float x) { return x * x; });
-    case swish: return each([&](float x) { return x * detail::sigmoid(alpha * x); });
+    case swish: return each([&](float x) { return times(detail::sigmoid(times(alpha, x)), x); });
     case tanh: return each([](float x) { return tanhf(x); });
     case ceil: return each([](float x) { return ceilf(x); });
     case floor: return each([](float x) { return floorf(x); });
@@ -55,8 +65,8 @@ __device__ __forceinline__ std::array<float, N> unary_values(const pointwise_fun
   }
 }
 
-/// f' at each x or, where can_use_dst, at each y = f(x). At a corner it is 0, but for elu and leaky_relu, where it is
-/// alpha.
+/// f' at each x or, where can_use_dst, at each y = f(x). At a corner it is 0, but for elu, leaky_relu and bounded_relu,
+/// where it is the slope on the left.
 template <std::size_t N>
 __device__ __forceinline__ std::array<float, N> derivatives(const pointwise_function& f,
                                                             const std::array<float, N>& in) {
@@ -75,7 +85,8 @@ __device__ __forceinline__ std::array<float, N> derivatives(const pointwise_func
     case abs: return each([](float x) { return x > 0 ? 1.0f : x < 0 ? -1.0f : 0.0f; });
     case exp: return each([](float x) { return expf(x); });
     case gelu_erf:
-      return each([](float x) { return 0.5f * (1 + erff(x * 0.70710678f)) + x * 0.39894228f * expf(-0.5f * x * x); });
+      return each(
+          [](float x) { return 0.5f * (1 + erff(x * 0.70710678f)) + times(0.39894228f * expf(-0.5f * x * x), x); });
     case gelu_tanh:
       return each([](float given) {
         const float x = clamped(given, -100, 100), s = detail::sigmoid(x * (1.59576912f + 0.07135482f * x * x));
@@ -84,20 +95,21 @@ __device__ __forceinline__ std::array<float, N> derivatives(const pointwise_func
     case hard_sigmoid: return each([&](float x) { return is_between(alpha * x + beta, 0, 1) ? alpha : 0; });
     case hard_swish: return each([](float x) { return x <= -3 ? 0 : x >= 3 ? 1 : x * (1.0f / 3) + 0.5f; });
     case leaky_relu: return each([&](float x) { return x > 0 ? 1 : alpha; });
+    case bounded_relu: return each([&](float x) { return x > beta ? 0 : x > alpha ? 1 : f.slope; });
     case log: return each([](float x) { return 1 / x; });
     case mish:
       return each([](float x) {
         const float t = tanhf(detail::softplus(x));
-        return t + x * (1 - t) * (1 + t) * detail::sigmoid(x);
+        return t + times((1 - t) * (1 + t) * detail::sigmoid(x), x);
       });
     case pow: return each([&](float x) { return beta == 0 ? 0 : beta * powf(x, beta - 1); });
-    case reciprocal: return each([](float x) { return -1 / (x * x); });
+    case reciprocal: return each([](float x) { return -(1 / x) / x; });
     case softplus: return each([&](float x) { return detail::sigmoid(beta * x); });
     case square: return each([](float x) { return 2 * x; });
     case swish:
       return each([&](float x) {
-        const float s = detail::sigmoid(alpha * x);
-        return s + alpha * x * s * (1 - s);
+        const float scaled = times(alpha, x), s = detail::sigmoid(scaled);
+        return s + times(s * (1 - s), scaled);
       });
     case negate: return each([](float /*x*/) { return -1.0f; });
     case erf: return each([](float x) { return 1.12837917f * expf(-x * x); });
@@ -128,7 +140,7 @@ __device__ __forceinline__ std::array<float, N> binary_values(dnn::binary_functi
     case maximum: return each([](float a, float b) { return max_or_nan(a, b); });
     case minimum: return each([](float a, float b) { return -max_or_nan(-a, -b); });
     case squared_difference: return each([](float a, float b) { return (a - b) * (a - b); });
-    case add_square: return each([](float a, float b) { return a + b * b; });
+    case add_square: return each([](float a, float b) { return fmaf(b, b, a); });
     case equal: return each([](float a, float b) { return a == b; });
     case not_equal: return each([](float a, float b) { return a != b; });
     case greater: return each([](float a, float b) { return a > b; });
@@ -147,7 +159,7 @@ __device__ __forceinline__ std::array<float, N> evaluate(const pointwise_functio
   switch (f.kind) {
     case binary: return binary_values(f.binary, a, b);
     case select: return run_of<float, N>([&](int i) { return a[i] != 0 ? b[i] : c[i]; });
-    case prelu: return run_of<float, N>([&](int i) { return a[i] > 0 ? a[i] : a[i] * b[i]; });
+    case prelu: return run_of<float, N>([&](int i) { return a[i] > 0 ? a[i] : times(b[i], a[i]); });
     case prelu_gradient: return run_of<float, N>([&](int i) { return a[i] > 0 ? c[i] : c[i] * b[i]; });
     case slope_gradient: return run_of<float, N>([&](int i) { return a[i] > 0 ? 0 : a[i] * b[i]; });
     default: break;

@@ -1,5 +1,6 @@
 #include <gantry/dnn/pool.hpp>
 
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/max_or_nan.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/dnn/image_plan.hpp"
@@ -11,6 +12,7 @@ struct pool_rule {
   windows over;
   bool averages, counts_pads, skips_nan;
   float of_nothing;  ///< For a window that holds only padding.
+  bool has_long_sums = false;
 
   /// The part of a window that lies in src.
   struct box {
@@ -53,6 +55,25 @@ __device__ __forceinline__ bool beats(float x, float best, bool skips_nan) {
   return x > best || (std::isnan(x) != std::isnan(best) && std::isnan(best) == skips_nan);
 }
 
+/// The average of this thread's window in f64, for one whose sum overflows in f32 or is so long that it would drift.
+template <class Access>
+GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
+  const image &src = problem.input, &dst = problem.output;
+  const image_place own = problem.walk.own_place();
+  const pool_rule::box box = problem.rule.box_of(own.at, src.extents);
+  const std::int64_t start = own.start_in(src) + src.offset_of(box.first);
+
+  std::array<double, Access::width> sums{};
+  for_each_point({}, box.taps, [&](const point& tap) {
+    const point at = run_of<int, 3>([&](int axis) { return tap[axis] * problem.rule.over.dilations[axis]; });
+    const auto values = Access::widen(Access{src.type}.load(src.data, start + src.offset_of(at)));
+    sums = run_of<double, Access::width>([&](int e) { return sums[e] + values[e]; });
+  });
+  const double share = box.is_empty() ? 0 : 1.0 / box.divisor;
+  Access{dst.type}.store(dst.data, own.start_in(dst) + dst.offset_of(own.at),
+                         run_of<float, Access::width>([&](int e) { return static_cast<float>(sums[e] * share); }));
+}
+
 template <class Access>
 __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
@@ -66,6 +87,9 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
   const auto step = [&](int axis) { return rule.over.dilations[axis] * src.strides[axis]; };
   const Access access{src.type};
   take_turn();
+
+  if (rule.has_long_sums) [[unlikely]]
+    return average_exactly<Access>(problem);
 
   fragment<width> merged;
   for (float& each : merged) each = rule.averages ? 0 : -std::numeric_limits<float>::infinity();
@@ -93,7 +117,12 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
       }
     }
   }
-  if (rule.averages) merged = divided(merged, box.divisor);
+  if (rule.averages) {
+    bool is_finite = true;
+    for (const float sum : merged) is_finite &= std::isfinite(sum);
+    if (!is_finite) return average_exactly<Access>(problem);
+    merged = divided(merged, box.divisor);
+  }
   if (box.is_empty()) merged = run_of<float, width>([&](int) { return rule.of_nothing; });
   Access{problem.output.type}.store(problem.output.data,
                                     own.start_in(problem.output) + problem.output.offset_of(own.at), merged);
@@ -119,14 +148,14 @@ __global__ void __launch_bounds__(256) gather_pool_gradients(const GANTRY_GRID_C
       run_of<int, 3>([&](int axis) { return min(padded(axis) / over.strides[axis] + 1, over.counts[axis]); });
   take_turn();
 
-  float sum = 0;
+  long_sum<float> gathered{};
   for_each_point(first, end, [&](const point& window) {
     for (int axis = 0; axis < 3; ++axis) {
       if ((padded(axis) - window[axis] * over.strides[axis]) % over.dilations[axis] != 0) return;
     }
     const pool_rule::box box = rule.box_of(window, diff_src.extents);
     if (rule.averages) {
-      sum += value_in(diff_dst, window) / box.divisor;
+      gathered.add(value_in(diff_dst, window) / box.divisor);
       return;
     }
     point winner = box.first;
@@ -135,9 +164,11 @@ __global__ void __launch_bounds__(256) gather_pool_gradients(const GANTRY_GRID_C
       const point at = run_of<int, 3>([&](int axis) { return box.first[axis] + tap[axis] * over.dilations[axis]; });
       if (const float value = value_in(src, at); beats(value, best, rule.skips_nan)) best = value, winner = at;
     });
-    if (winner[0] == own.at[0] && winner[1] == own.at[1] && winner[2] == own.at[2]) sum += value_in(diff_dst, window);
+    if (winner[0] == own.at[0] && winner[1] == own.at[1] && winner[2] == own.at[2])
+      gathered.add(value_in(diff_dst, window));
   });
-  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at), sum);
+  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at),
+                                             gathered.sum);
 }
 
 namespace {
@@ -169,6 +200,8 @@ auto plan_forward(const dnn::pool_attributes& given, const tensor_layout& src, c
     rule.of_nothing = src.type() == f16    ? -65504.0f
                       : src.type() == bf16 ? -0x1.FEp127f
                                            : std::numeric_limits<float>::lowest();
+  const point& kernel = rule.over.kernel;
+  rule.has_long_sums = rule.averages && static_cast<double>(kernel[0]) * kernel[1] * kernel[2] > 1024;
   const pool_problem shape{.output = {require, given.data_format, "dst", dst}, .input = input, .rule = rule};
   return std::make_shared<image_plan<pool_rule>>(
       require, false, shape, pool_windows<pooled_access>,

@@ -1,9 +1,11 @@
 #include <gantry/dnn/quantize.hpp>
+
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/quantization.hpp"
 #include "kernels/core/optional_operand.hpp"
+#include "launch/graph_resources.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -13,6 +15,9 @@ using dnn::quantization_attributes;
 constexpr checks checks_for(conversion_kind kind) {
   return {kind == conversion_kind::quantize ? "quantize" : "dequantize"};
 }
+
+/// The device's copy of scales and zero points that were given as attributes.
+using listed_factors = std::pair<buffer<float>, buffer<std::int32_t>>;
 
 class rescaling_state final : public plan_state {
  public:
@@ -24,15 +29,18 @@ class rescaling_state final : public plan_state {
         zps_type_(type_of(zps)) {
     if (shape_.count == 0) return;
     launch_.emplace(shape_);
+    operands_ = {operand_memory("src", src).in_place(),
+                 operand_memory("dst", dst).written().in_place(),
+                 {"scales", scales},
+                 {"zps", zps}};
     if (attributes.scales.size() == 1) {
       shape_.only_scale = attributes.scales[0];
       shape_.only_zero_point = attributes.zps.empty() ? 0 : static_cast<std::int32_t>(attributes.zps[0]);
     } else if (!scales) {
-      listed_scales_ = buffer<float>(attributes.scales);
-      shape_.scales.data = listed_scales_.data();
-      if (attributes.zps.empty()) return;
-      listed_zps_ = buffer<std::int32_t>(attributes.zps);
-      shape_.zero_points.data = listed_zps_.data();
+      listed_ =
+          std::make_shared<listed_factors>(buffer<float>(attributes.scales), buffer<std::int32_t>(attributes.zps));
+      shape_.scales.data = listed_->first.data();
+      shape_.zero_points.data = listed_->second.data();
     }
   }
 
@@ -46,6 +54,8 @@ class rescaling_state final : public plan_state {
       problem.scales.data = const_cast<void*>(given);
     if (const void* given = require.optional_pointer("zps", zps, zps_type_))
       problem.zero_points.data = const_cast<void*>(given);
+    check_overlaps(require, on, {src.address, dst.address, scales.address, zps.address});
+    if (listed_) keep_alive_in_capture(on.stream(), listed_);
     (*launch_)(on, problem);
   }
 
@@ -53,24 +63,17 @@ class rescaling_state final : public plan_state {
 
  private:
   conversion shape_;
-  data_type scales_type_, zps_type_;  ///< Of those that a run is given.
-  buffer<float> listed_scales_;
-  buffer<std::int32_t> listed_zps_;
+  data_type scales_type_, zps_type_;        ///< Of those that a run is given.
+  std::shared_ptr<listed_factors> listed_;  ///< Freeing them waits for the device, and a graph shares them.
   std::optional<conversion_launch> launch_;
 };
 
 void rescale(conversion_kind kind, const context& on, const quantization_attributes& attributes,
              const const_tensor_view& src, const tensor_view& dst, const std::optional<const_tensor_view>& scales,
              const std::optional<const_tensor_view>& zps) {
-  const bool owns_memory = attributes.scales.size() > 1;
-  if (owns_memory && on.stream().is_capturing()) {
-    checks_for(kind).refuse("a graph would outlive this call's copy of its ", attributes.scales.size(),
-                            " scales; make a plan before the capture, or hold them on the device");
-  }
   const scoped_device on_device(on.stream().device());
   const rescaling_state state(kind, attributes, src.layout, dst.layout, layout_in(scales), layout_in(zps));
   state.run(on, src.data, dst.data, data_in(scales), data_in(zps));
-  if (owns_memory) on.stream().wait();
 }
 
 class fitting_state final : public plan_state {
@@ -84,6 +87,8 @@ class fitting_state final : public plan_state {
     if (scales.element_count() > 1 && scales.strides() != tensor_layout(scales.type(), scales.shape()).strides()) {
       require.refuse("scales has strides ", scales.strides(), ", and must be dense");
     }
+    operands_ = {{"src", src}, operand_memory("dst", dst).written(), operand_memory("scales", scales).written()};
+
     // Even an empty src may have scales to write: those of groups with no element.
     if (scales.element_count() > 0) launch_.emplace(shape_, scales.element_count());
   }
@@ -96,6 +101,7 @@ class fitting_state final : public plan_state {
       problem.dst.data = require.pointer("dst", dst, problem.dst.type);
     }
     problem.scales.data = require.pointer("scales", scales, problem.scales.type);
+    check_overlaps(require, on, {src.address, dst.address, scales.address});
     (*launch_)(on, require, problem);
   }
 

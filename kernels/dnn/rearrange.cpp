@@ -28,7 +28,7 @@ class copies_state final : public detail::plan_state {
   /// From one of the inputs or the workspace, to dst at an offset in elements or to the workspace.
   void add(int input, const tensor_layout& from, const tensor_layout& to, std::optional<std::int64_t> offset_in_dst) {
     if (from.element_count() == 0) return;
-    copies_.push_back({cast_plan({}, from, to), input, offset_in_dst});
+    copies_.push_back({cast_plan({}, from, to), {"src", from}, {"dst", to}, input, offset_in_dst});
     if (!offset_in_dst) workspace_bytes_ = to.size_bytes();
   }
 
@@ -39,10 +39,23 @@ class copies_state final : public detail::plan_state {
       if (srcs_[i].element_count() > 0) require_.pointer("src", srcs[i], dst_.type());
     }
     auto* const first = static_cast<std::byte*>(require_.pointer("dst", dst, dst_.type()));
+    const auto in_dst = [&](std::int64_t offset) { return first + offset * (bits_of(dst_.type()) / 8); };
+
+    // An input may already lie where it belongs. One that goes through the workspace may lie anywhere else.
+    const detail::operand_memory all_of_dst = detail::operand_memory("dst", dst_).at(first).written();
+    const detail::operand_memory used_workspace = detail::workspace_memory(on, workspace_bytes_);
+    check_apart(require_, used_workspace, all_of_dst);
+    for (const auto& [cast, from, to, input, offset] : copies_) {
+      if (input == workspace) continue;
+      const detail::operand_memory read = from.at(srcs[input].address);
+      if (!offset || !are_same_elements(read, to.at(in_dst(*offset))))
+        check_apart(require_, offset ? all_of_dst : used_workspace, read);
+    }
+
     const detail::scratch between(require_, on, workspace_bytes_);
-    for (const auto& [cast, input, offset] : copies_) {
+    for (const auto& [cast, from, to, input, offset] : copies_) {
       cast.run(on, input == workspace ? between.as<const void>() : srcs[input].address,
-               offset ? first + *offset * (bits_of(dst_.type()) / 8) : between.as<std::byte>());
+               offset ? in_dst(*offset) : between.as<std::byte>());
     }
   }
 
@@ -57,6 +70,7 @@ class copies_state final : public detail::plan_state {
  private:
   struct copy {
     cast_plan cast;
+    detail::operand_memory from, to;
     int input;
     std::optional<std::int64_t> offset_in_dst;
   };

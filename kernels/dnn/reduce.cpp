@@ -29,9 +29,10 @@ auto plan_reduce(const reduce_attributes& given, const tensor_layout& src, const
     strides.push_back(reduced[axis] && !given.keep_dims ? 0 : dst.strides()[of_dst++]);
   }
   // With no axes dst is src, which is what the maximum of one element gives.
-  return std::make_shared<detail::reduction_state>(
-      reduce_checks, reduced.any() ? given.function : reduce_function::max, detail::named_layout{"src", src},
-      detail::named_layout{"dst", {dst.type(), shape, strides}}, given.propagate_nan || reduced.none());
+  return std::make_shared<detail::reduction_state>(reduce_checks, reduced.any() ? given.function : reduce_function::max,
+                                                   detail::named_layout{"src", src},
+                                                   detail::named_layout{"dst", {dst.type(), shape, strides}},
+                                                   detail::reduction_options{given.propagate_nan || reduced.none()});
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 //
 // The threads' x follows memory: along the terms where those lie together, and else along the outputs. Where there are
 // too few outputs to fill the device, each one's terms are cut into parts, and a second pass merges those in order.
+#include "kernels/core/codes.hpp"
 #include "kernels/dnn/reduction.hpp"
+#include "kernels/dnn/reduction_rules.hpp"
 
 #include <numeric>
 
@@ -16,40 +18,49 @@ namespace gantry::detail {
 
 constexpr int reducing_threads = 256, loads_in_flight = 8;
 
-struct sum_rule {
-  static constexpr float identity = 0;
-  __device__ static float merge(float a, float b) { return a + b; }
+/// In place of an access, for the second pass: its terms are the states that the first has left.
+template <class Rule>
+struct state_access {
+  static constexpr int width = 1;
+  using raw = typename Rule::state;
+  static_assert(sizeof(raw) <= largest_state_bytes);
+
+  data_type unused;
+
+  __device__ static raw load(const void* base, std::int64_t offset) { return static_cast<const raw*>(base)[offset]; }
 };
 
-struct product_rule {
-  static constexpr float identity = 1;
-  __device__ static float merge(float a, float b) { return a * b; }
-};
-
-/// A minimum is the maximum of the negations.
-struct max_rule {
-  static constexpr float identity = -std::numeric_limits<float>::infinity();
-  __device__ static float merge(float a, float b) { return max_or_nan(a, b); }
-};
-
-template <std::size_t N>
-__device__ __forceinline__ void prepare_terms(const reduction_pass& pass, std::array<float, N>& terms) {
-  using enum dnn::reduce_function;
-  if (!pass.is_first || pass.function == sum) return;
+/// Merges N loads into the states of a thread's outputs: one of them, or one for each element of a load.
+template <class Rule, class Access, std::size_t Outputs, std::size_t N>
+__device__ __forceinline__ void merge_loads(const reduction_pass& pass,
+                                            std::array<typename Rule::state, Outputs>& states,
+                                            const std::array<typename Access::raw, N>& loads) {
+  if constexpr (std::is_same_v<Access, state_access<Rule>>) {
 #pragma unroll
-  for (float& x : terms) {
-    x = pass.function == l1 ? fabsf(x) : pass.function == l2 ? x * x : pass.function == min ? -x : x;
-    if (pass.skips_nan) x = fmaxf(x, max_rule::identity);
+    for (const auto& each : loads) states[0] = Rule::merge(states[0], each);
+  } else if constexpr (Outputs < Access::width) {
+#pragma unroll
+    for (const auto& each : loads) states[0] = Rule::merge(states[0], Rule::of(pass, Access::widen(each)));
+  } else {
+#pragma unroll
+    for (std::size_t e = 0; e < Outputs; ++e) {
+      const auto terms = run_of<float, N>([&](int i) { return Access::widen(loads[i])[e]; });
+      states[e] = Rule::merge(states[e], Rule::of(pass, terms));
+    }
   }
 }
 
-__device__ __forceinline__ float finished(const reduction_pass& pass, float merged) {
-  using enum dnn::reduce_function;
-  if (!pass.is_last) return merged;
-  return pass.function == mean  ? merged / pass.all_terms
-         : pass.function == l2  ? sqrtf(merged)
-         : pass.function == min ? -merged
-                                : merged;
+__device__ __forceinline__ void store_output(const reduction_pass& pass, std::int64_t output, double value) {
+  const std::int64_t offset = pass.dst_of_output.offset(output);
+  if (pass.dst_type == data_type::f64) {
+    double& place = static_cast<double*>(pass.dst)[offset];
+    place = pass.options.adds_to_dst ? place + value : value;
+    return;
+  }
+  const scalar_access access{pass.dst_type};
+  if (pass.options.adds_to_dst) value += access.load(pass.dst, offset);
+  access.store_element(pass.dst, offset,
+                       pass.dst_type == data_type::f32 ? static_cast<float>(value) : round_to_odd(value));
 }
 
 template <class Rule, class Access, bool IsAlongTerms>
@@ -66,14 +77,10 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
   take_turn();
 
   // 1. Each thread merges its own terms.
-  fragment<width> merged;
-  for (float& each : merged) each = Rule::identity;
-  const auto add = [&](const typename Access::raw& loaded) {
-    auto terms = Access::widen(loaded);
-    prepare_terms(pass, terms);
-#pragma unroll
-    for (int e = 0; e < width; ++e) merged[e] = Rule::merge(merged[e], terms[e]);
-  };
+  using state = typename Rule::state;
+  auto merged = run_of<state, own_outputs>([](int) { return Rule::identity(); });
+  const auto add = [&](const auto& loads) GANTRY_INLINE_LAMBDA { merge_loads<Rule, Access>(pass, merged, loads); };
+
   std::int64_t term = part * pass.terms_per_part + share * (IsAlongTerms ? width : 1);
 #pragma unroll 1
   while (term < end) {
@@ -85,20 +92,15 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
 #pragma unroll 1
     for (; term + (loads_in_flight - 1) * turn < run_end;
          term += loads_in_flight * turn, offset += loads_in_flight * step) {
-      typename Access::raw loaded[loads_in_flight];
-#pragma unroll
-      for (int s = 0; s < loads_in_flight; ++s) loaded[s] = access.load(pass.src, offset + s * step);
-#pragma unroll
-      for (const auto& each : loaded) add(each);
+      add(run_of<typename Access::raw, loads_in_flight>(
+          [&](int s) { return access.load(pass.src, offset + s * step); }));
     }
 #pragma unroll 1
-    for (; term < run_end; term += turn, offset += step) add(access.load(pass.src, offset));
+    for (; term < run_end; term += turn, offset += step) add(std::array{access.load(pass.src, offset)});
   }
-#pragma unroll
-  for (int e = own_outputs; e < width; ++e) merged[0] = Rule::merge(merged[0], merged[e]);
 
   // 2. Those that share an output merge by halves.
-  __shared__ float held[own_outputs][reducing_threads];
+  __shared__ state held[own_outputs][reducing_threads];
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll 1
   for (unsigned half = sharers / 2; half > 0; half /= 2) {
@@ -106,7 +108,7 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
     for (int e = 0; e < own_outputs; ++e) {
       if (share >= half && share < 2 * half) held[e][thread] = merged[e];
     }
-    __syncthreads();
+    block_sync();
 #pragma unroll
     for (int e = 0; e < own_outputs; ++e) {
       if (share < half) merged[e] = Rule::merge(merged[e], held[e][thread + half * (IsAlongTerms ? 1 : beside)]);
@@ -115,8 +117,11 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
   if (share > 0 || output >= pass.outputs) return;
 #pragma unroll
   for (int e = 0; e < own_outputs; ++e) {
-    const std::int64_t offset = pass.is_last ? pass.dst_of_output.offset(output + e) : part * pass.outputs + output + e;
-    scalar_access{pass.dst_type}.store_element(pass.dst, offset, finished(pass, merged[e]));
+    if (pass.is_last) {
+      store_output(pass, output + e, Rule::result(pass, merged[e]));
+    } else {
+      static_cast<state*>(pass.dst)[part * pass.outputs + output + e] = merged[e];
+    }
   }
 }
 
@@ -156,44 +161,48 @@ struct block_shape {
   }
 };
 
+/// An Access of `void` stands for the rule's state_access.
 template <class Access>
 planned_launch<reduction_pass> plan_pass(const reduction_pass& pass, std::type_identity<Access> /*access*/) {
   using enum dnn::reduce_function;
   const bool is_along = is_along_terms(pass);
+  int width = 1;
   const auto kernel_by = [&]<class Rule>(Rule) {
-    return is_along ? reduce_axes<Rule, Access, true> : reduce_axes<Rule, Access, false>;
+    using access = std::conditional_t<std::is_void_v<Access>, state_access<Rule>, Access>;
+    width = access::width;
+    return is_along ? reduce_axes<Rule, access, true> : reduce_axes<Rule, access, false>;
   };
-  const block_shape shape(pass, Access::width);
+  const auto kernel = pass.function == prod                          ? kernel_by(product_rule())
+                      : pass.function == max || pass.function == min ? kernel_by(max_rule())
+                                                                     : kernel_by(sum_rule());
+  const block_shape shape(pass, width);
   const std::int64_t depth = divide_up(shape.blocks, 65535);
   return {{grid(pass.parts, divide_up(shape.blocks, depth), depth),
            is_along ? block(shape.sharers, shape.beside) : block(shape.beside, shape.sharers)},
-          pass.function == prod                          ? kernel_by(product_rule())
-          : pass.function == max || pass.function == min ? kernel_by(max_rule())
-                                                         : kernel_by(sum_rule())};
+          kernel};
 }
 
 }  // namespace
 
 reduction_state::reduction_state(tensor_checks require, dnn::reduce_function function, const named_layout& src,
-                                 const named_layout& dst, bool propagate_nan)
+                                 const named_layout& dst, const reduction_options& options)
     : require_(require), src_field_(src.field), dst_field_(dst.field) {
   const tensor_layout &from = src.layout, &to = dst.layout;
   require.working_type(src.field, from);
-  require.working_type(dst.field, to);
+  if (!options.gives_moments || to.type() != data_type::f64) require.working_type(dst.field, to);
   if (to.element_count() == 0) return;
+  operands_ = {operand_memory(src.field, from).in_place(), operand_memory(dst.field, to).written().in_place()};
   const std::int64_t terms = from.element_count() / to.element_count();
-  first_ = {
-      .function = function,
-      .is_first = true,
-      .is_last = true,
-      .src_type = from.type(),
-      .dst_type = to.type(),
-      .outputs = to.element_count(),
-      .terms = terms,
-      .parts = 1,
-      .terms_per_part = terms,
-      .all_terms = static_cast<float>(terms),
-      .skips_nan = !propagate_nan && (function == dnn::reduce_function::max || function == dnn::reduce_function::min)};
+  first_ = {.function = function,
+            .options = options,
+            .is_last = true,
+            .src_type = from.type(),
+            .dst_type = to.type(),
+            .outputs = to.element_count(),
+            .terms = terms,
+            .parts = 1,
+            .terms_per_part = terms,
+            .all_terms = static_cast<double>(terms)};
 
   std::vector<int> order(from.rank());
   std::iota(order.begin(), order.end(), 0);
@@ -214,13 +223,12 @@ reduction_state::reduction_state(tensor_checks require, dnn::reduce_function fun
     first_.terms_per_part = round_up(divide_up(terms, parts), round);
     first_.parts = divide_up(terms, first_.terms_per_part);
     second_ = first_;
-    first_.is_last = second_.is_first = false;
-    first_.dst_type = second_.src_type = data_type::f32;
+    first_.is_last = false;
     second_.terms = second_.terms_per_part = std::exchange(second_.parts, 1);
     second_.src_of_output = second_.src_of_term = {};
     second_.src_of_output.add_outer(second_.outputs, 1);
     second_.src_of_term.add_outer(second_.terms, second_.outputs);
-    second_kernel_ = plan_pass(second_, std::type_identity<scalar_access>());
+    second_kernel_ = plan_pass(second_, std::type_identity<void>());
   }
   first_kernels_.general = plan_pass(first_, std::type_identity<scalar_access>());
   if (width > 1)
@@ -231,7 +239,7 @@ reduction_pass reduction_state::bind(input_pointer src, output_pointer dst) cons
   reduction_pass pass = first_;
   if (!first_kernels_.has_work()) return pass;
   if (pass.terms > 0) pass.src = require_.pointer(src_field_, src, pass.src_type);
-  pass.dst = require_.pointer(dst_field_, dst, second_kernel_ ? second_.dst_type : pass.dst_type);
+  pass.dst = require_.pointer(dst_field_, dst, pass.dst_type);
   return pass;
 }
 
@@ -248,16 +256,44 @@ void reduction_state::launch(const context& on, reduction_pass bound, void* work
 
 void reduction_state::run(const context& on, input_pointer src, output_pointer dst) const {
   const reduction_pass bound = bind(src, dst);
+  check_overlaps(require_, on, {bound.src, bound.dst});
   launch(on, bound, scratch(require_, on, workspace_bytes()).as<void>());
 }
 
 std::size_t reduction_state::workspace_bytes() const noexcept {
-  return second_kernel_ ? first_.parts * first_.outputs * sizeof(float) : 0;
+  return second_kernel_ ? first_.parts * first_.outputs * largest_state_bytes : 0;
 }
 
 std::vector<launch_report> reduction_state::launches() const {
   std::vector<launch_report> reports = first_kernels_.launches();
   append(reports, reports_of(second_kernel_));
+  return reports;
+}
+
+void empty_statistics::add(tensor_checks require, dnn::reduce_function function, const char* field,
+                           const std::optional<tensor_layout>& layout) {
+  std::unique_ptr<reduction_state>& added = reductions_.emplace_back();
+  if (!layout) return;
+  const tensor_layout outputs = widened(*layout, layout->rank() + 1, 0);
+  std::vector<std::int64_t> shape(outputs.shape().begin(), outputs.shape().end());
+  shape[0] = 0;
+  added = std::make_unique<reduction_state>(require, function, named_layout{"src", {data_type::f32, shape}},
+                                            named_layout{field, outputs});
+}
+
+void empty_statistics::run(const context& on, std::span<const output_pointer> outputs) const {
+  for (const bool launches : {false, true}) {  // Every pointer is checked before anything is enqueued.
+    for (std::size_t i = 0; i < reductions_.size(); ++i) {
+      if (!reductions_[i]) continue;
+      const reduction_pass bound = reductions_[i]->bind(nullptr, outputs[i]);
+      if (launches) reductions_[i]->launch(on, bound, nullptr);
+    }
+  }
+}
+
+std::vector<launch_report> empty_statistics::launches() const {
+  std::vector<launch_report> reports;
+  for (const auto& each : reductions_) append(reports, each ? each->launches() : std::vector<launch_report>());
   return reports;
 }
 

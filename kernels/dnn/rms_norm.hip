@@ -41,7 +41,9 @@ auto plan_with_residual(const rms_norm_attributes& attributes, const residual_rm
     residual_checks.output("sum", *sum, src.shape());
     rule.sum = {*sum, first, src.rank()};
   }
-  return std::make_shared<residual_state>(residual_checks, rule, src, dst, first, src.rank(), gamma);
+  return std::make_shared<residual_state>(residual_checks, rule, src, dst, first, src.rank(), gamma, std::nullopt,
+                                          std::array{detail::operand_memory("residual", residual).in_place(),
+                                                     detail::operand_memory("sum", sum).written().in_place()});
 }
 
 }  // namespace
@@ -74,6 +76,7 @@ void residual_rms_norm_plan::run(const context& on, const residual_rms_norm_poin
                               [&](detail::residual_rms_norm_rule& rule) {
                                 rule.residual.bind(residual_checks, "residual", pointers.residual);
                                 rule.sum.bind(residual_checks, "sum", pointers.sum);
+                                return std::array<const void*, 2>{rule.residual.data, rule.sum.data};
                               });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/dnn/row_problem.hpp"
 
@@ -26,6 +27,15 @@ struct rms_norm_rule {
 
   [[nodiscard]] __device__ auto finish(summary squares, std::int64_t /*row*/, std::int64_t columns) const {
     return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
+  }
+
+  [[nodiscard]] __device__ bool is_in_range(summary squares, std::int64_t columns) const {
+    return is_safe_square(squares / static_cast<float>(columns) + epsilon);
+  }
+
+  __device__ void rewrite_exactly(const auto& row) const {
+    const double scale = rsqrt(row.mean_of([](double x) { return x * x; }) + epsilon);
+    row.store([&](double x) { return x * scale; });
   }
 };
 

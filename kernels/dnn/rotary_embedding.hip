@@ -1,4 +1,5 @@
 #include <gantry/dnn/rotary_embedding.hpp>
+
 #include <gantry/launch/scopes.hpp>
 
 #include "kernels/core/access.hpp"
@@ -111,6 +112,11 @@ class rotary_state final : public plan_state {
           "positions", widened(rotary_checks.broadcast("positions", *layouts.positions, {shape[0], shape[2]}), 3, 1));
     }
     if (shape_.dst.is_empty()) return;
+    operands_ = {operand_memory("src", layouts.src).in_place(),
+                 operand_memory("dst", layouts.dst).written().in_place(),
+                 {"cos", layouts.cos},
+                 {"sin", layouts.sin},
+                 {"positions", layouts.positions}};
 
     const auto planned = [&]<class Access>(std::type_identity<Access>) {
       image walked = shape_.dst;
@@ -133,6 +139,8 @@ class rotary_state final : public plan_state {
     bound.sin.bind(rotary_checks, "sin", given.sin);
     bound.positions.data =
         const_cast<void*>(rotary_checks.optional_pointer("positions", given.positions, bound.positions.type));
+    check_overlaps(rotary_checks, on,
+                   {bound.src.data, bound.dst.data, bound.cos.data, bound.sin.data, bound.positions.data});
     kernels_.pick(are_pack_aligned(given.src.address, given.dst.address)).run(on, bound);
   }
 

@@ -3,6 +3,7 @@
 #include <gantry/dnn/softmax.hpp>
 
 #include "kernels/core/codes.hpp"
+#include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/scratch.hpp"
 #include "kernels/dnn/reduction.hpp"
@@ -53,15 +54,18 @@ __global__ void __launch_bounds__(max_row_threads, 2)
     }
   };
 
-  sums total{};
+  long_sum<sums, float> own{};
   for_each_step([&](std::int64_t at, const auto& y, const auto& dy, const auto& g) {
+    sums of_step{};
 #pragma unroll
     for (int e = 0; e < width; ++e) {
-      total = {total.plain + g[e], total.weighted + g[e] * y[e]};
+      of_step = {of_step.plain + g[e], of_step.weighted + g[e] * y[e]};
       if (problem.gamma_terms != nullptr) problem.gamma_terms[row * problem.columns + at + e] = dy[e] * y[e];
     }
+    own.add(of_step);
   });
-  total = across_team(total, [](sums own) { return sums{warp_sum(own.plain), warp_sum(own.weighted)}; });
+  const sums total =
+      across_team(own.sum, [](sums part) { return sums{warp_sum(part.plain), warp_sum(part.weighted)}; });
 
   const float share = 1 / static_cast<float>(problem.columns);
   for_each_step([&](std::int64_t at, const auto& y, const auto& /*dy*/, const auto& g) {
@@ -102,6 +106,12 @@ class row_gradient_state final : public plan_state {
     if (of.gamma) problem_.gamma = {checked("gamma", *of.gamma, normalised), 0, normalised.size()};
     plan_rows(of.src, of.diff_dst, of.diff_src, first, shape.size());
 
+    operands_.insert(operands_.end(), {{"mean", of.mean},
+                                       {"variance", of.variance},
+                                       {"gamma", of.gamma},
+                                       operand_memory("diff_gamma", of.diff_gamma).written(),
+                                       operand_memory("diff_beta", of.diff_beta).written()});
+
     const auto plan_sums = [&](auto& state, const named_layout& terms, const char* field,
                                const std::optional<tensor_layout>& sums) {
       require_.presence(field, sums, "use_affine", given.use_affine);
@@ -123,6 +133,9 @@ class row_gradient_state final : public plan_state {
       problem.mean.bind(require_, "mean", given.mean);
       problem.variance.bind(require_, "variance", given.variance);
     }
+    check_overlaps(require_, on,
+                   {given.src.address, given.diff_dst.address, given.diff_src.address, given.mean.address,
+                    given.variance.address, given.gamma.address, given.diff_gamma.address, given.diff_beta.address});
     const auto differentiate = [&] {
       if (!kernels_.has_work()) return;
       kernels_.pick(are_pack_aligned(given.src.address, given.diff_dst.address, given.diff_src.address,
@@ -137,7 +150,7 @@ class row_gradient_state final : public plan_state {
     // diff_beta comes first, since diff_src may be diff_dst.
     const scratch workspace(require_, on, workspace_bytes());
     problem.gamma_terms = workspace.as<float>();
-    float* const parts = problem.gamma_terms + problem.rows * problem.columns;
+    std::byte* const parts = workspace.as<std::byte>() + terms_bytes();
     const reduction_pass of_beta = to_diff_beta_->bind(given.diff_dst, given.diff_beta);
     const reduction_pass of_gamma = to_diff_gamma_->bind(problem.gamma_terms, given.diff_gamma);
     to_diff_beta_->launch(on, of_beta, parts);
@@ -147,8 +160,7 @@ class row_gradient_state final : public plan_state {
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept override {
     if (!to_diff_gamma_ || !to_diff_beta_) return 0;
-    return problem_.rows * problem_.columns * sizeof(float) +
-           std::max(to_diff_gamma_->workspace_bytes(), to_diff_beta_->workspace_bytes());
+    return terms_bytes() + std::max(to_diff_gamma_->workspace_bytes(), to_diff_beta_->workspace_bytes());
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const override {
@@ -159,6 +171,8 @@ class row_gradient_state final : public plan_state {
   }
 
  private:
+  [[nodiscard]] std::size_t terms_bytes() const noexcept { return round_up(problem_.rows * problem_.columns * 4, 16); }
+
   [[nodiscard]] const char* known_field() const {
     return problem_.function == row_function::layer_norm ? "src" : "dst";
   }
@@ -170,6 +184,8 @@ class row_gradient_state final : public plan_state {
       require_.working_type(field, layout);
     require_.shape("diff_dst", diff_dst, known.shape());
     require_.output("diff_src", diff_src, known.shape());
+    operands_ = {operand_memory(known_field(), known).in_place(), operand_memory("diff_dst", diff_dst).in_place(),
+                 operand_memory("diff_src", diff_src).written().in_place()};
     if (known.element_count() == 0) return;
 
     std::tie(problem_.rows, problem_.columns) = rows_and_columns(known, first, last);

@@ -9,6 +9,8 @@
 //   fold(summary, tile)          adds a tile to it;
 //   across_warp(summary, lanes)  merges those of the team's lanes in a warp;
 //   finish(summary, row, n)      the function from an input to its output;
+//   is_in_range(summary, n)      if it has one: whether f32 was enough for that summary;
+//   rewrite_exactly(exact_row)   the whole of it again, for a row where f32 is not enough;
 //   affine_operands              1 where weights may multiply that, and 2 where biases may then be added;
 //   residual, sum                if it has them: what is first added to the input, and where that may be kept.
 #pragma once
@@ -19,6 +21,7 @@
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/dnn/exact_row.hpp"
 #include "kernels/dnn/row_problem.hpp"
 
 namespace gantry::detail {
@@ -105,8 +108,7 @@ class row_tile {
         auto sums = Access::widen(held_[first + i]);
 #pragma unroll
         for (int e = 0; e < Access::width; ++e) sums[e] += Access::widen(addends[i])[e];
-        if (Access::width == 1 && type != data_type::f32)
-          sums[0] = type == data_type::f16 ? float(f16(sums[0])) : float(bf16(sums[0]));
+        if (Access::width == 1) sums[0] = rounded_to(type, sums[0]);
         held_[first + i] = Access::narrow(sums);
       }
     }
@@ -228,6 +230,11 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   }
   const auto across_warp = [lanes = tile.lanes()](auto own) { return Rule::across_warp(own, lanes); };
   summary = SharesWarp ? across_warp(summary) : across_team(summary, across_warp);
+  if constexpr (requires { problem.rule.is_in_range(summary, problem.columns); }) {
+    const bool is_out_of_range = !problem.rule.is_in_range(summary, problem.columns);
+    if (SharesWarp ? __any(is_out_of_range) != 0 : is_out_of_range) [[unlikely]]
+      return rewrite_row_exactly(problem, row);
+  }
   const auto output_of = problem.rule.finish(summary, row, problem.columns);
 
   // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.

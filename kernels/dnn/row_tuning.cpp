@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/core/most_splits.hpp"
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/core/planning_scope.hpp"
 #include "kernels/dnn/row_problem.hpp"
 

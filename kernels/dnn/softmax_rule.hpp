@@ -31,9 +31,9 @@ struct softmax_rule {
   template <class Tile>
   __device__ static summary fold(summary before, const Tile& tile) {
     const float max = fmaxf(before.max, tile.max());
-    float sum = sum_under(max, before);
+    float sum = 0;
     tile.for_each([&, from = origin(max)](float x) { sum += fast_exp(x - from); });
-    return {max, sum};
+    return {max, sum_under(max, before) + sum};
   }
 
   __device__ static summary across_warp(summary own, auto lanes) {
@@ -45,6 +45,13 @@ struct softmax_rule {
     const float scale = inf_as_zero && row.sum == 0 ? 0 : 1 / row.sum;
     return [scale, from = origin(row.max)](float x) { return fast_exp(x - from) * scale; };
   }
+
+  __device__ static summary summarise_exactly(const auto& row) {
+    const float max = row.max();
+    return {max, static_cast<float>(row.sum_of([from = origin(max)](float x) { return fast_exp(x - from); }))};
+  }
+
+  __device__ void rewrite_exactly(const auto& row) const { row.store(finish(summarise_exactly(row), 0, 0)); }
 };
 
 }  // namespace gantry::detail

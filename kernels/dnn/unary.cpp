@@ -1,6 +1,7 @@
 #include <gantry/dnn/unary.hpp>
 
 #include <cmath>
+#include <limits>
 
 #include "kernels/dnn/pointwise.hpp"
 
@@ -12,35 +13,38 @@ using detail::pointwise_kind, detail::pointwise_state;
 detail::pointwise_function checked_function(const detail::checks& require, const unary_attributes& given,
                                             pointwise_kind kind) {
   const std::initializer_list<const char*> names{
-      "abs",        "clamp", "elu",    "exp",   "gelu_erf",   "gelu_tanh", "hard_sigmoid", "hard_swish",
-      "leaky_relu", "log",   "mish",   "pow",   "reciprocal", "relu",      "round",        "sigmoid",
-      "softplus",   "sqrt",  "square", "swish", "tanh",       "ceil",      "floor",        "negate",
-      "erf",        "rsqrt", "sin",    "tan",   "logical_not"};
+      "abs",        "clamp", "elu",    "exp",   "gelu_erf",    "gelu_tanh",   "hard_sigmoid", "hard_swish",
+      "leaky_relu", "log",   "mish",   "pow",   "reciprocal",  "relu",        "round",        "sigmoid",
+      "softplus",   "sqrt",  "square", "swish", "tanh",        "ceil",        "floor",        "negate",
+      "erf",        "rsqrt", "sin",    "tan",   "logical_not", "bounded_relu"};
   require.choice("function", given.function, names);
   const char* name = std::data(names)[static_cast<int>(given.function)];
 
   using enum unary_function;
   const auto number = [&](const char* field, std::optional<float> value,
                           std::initializer_list<unary_function> needed_by,
-                          std::optional<unary_function> has_default = {}) {
+                          std::initializer_list<unary_function> optional_for, float otherwise) {
     const bool is_needed = std::ranges::count(needed_by, given.function) > 0;
     if (is_needed && !value) require.refuse(name, " needs ", field);
-    if (!value) return 1.0f;
-    if (!is_needed && given.function != has_default)
+    if (!value) return otherwise;
+    if (!is_needed && std::ranges::count(optional_for, given.function) == 0)
       require.refuse(field, " = ", *value, " is given, and ", name, " takes none");
     if (std::isnan(*value)) require.refuse(field, " is NaN");
     return *value;
   };
-  const float alpha = number("alpha", given.alpha, {elu, hard_sigmoid, leaky_relu}, swish);
-  const float beta = number("beta", given.beta, {hard_sigmoid, pow}, softplus);
-  const float min = number("min", given.min, {clamp}), max = number("max", given.max, {clamp});
+  const float alpha = number("alpha", given.alpha, {elu, hard_sigmoid, leaky_relu}, {swish, bounded_relu},
+                             given.function == swish ? 1 : 0);
+  const float beta = number("beta", given.beta, {hard_sigmoid, pow}, {softplus}, 1);
+  const float min = number("min", given.min, {clamp}, {bounded_relu}, 0);
+  const float max = number("max", given.max, {clamp}, {bounded_relu}, std::numeric_limits<float>::infinity());
   if (given.function == logical_not && kind != pointwise_kind::unary) require.refuse("logical_not has no gradient");
   if (min > max) require.refuse("min = ", min, " is above max = ", max);
   if (given.function == softplus && beta == 0) require.refuse("beta = 0 would divide softplus by 0");
   if (kind == pointwise_kind::gradient_from_dst && given.function == elu && alpha < 0) {
     require.refuse("alpha = ", alpha, " hides the sign of src from elu's dst; set use_dst = false, and give src");
   }
-  return {kind, given.function, {}, given.function == clamp ? min : alpha, given.function == clamp ? max : beta};
+  if (given.function == clamp || given.function == bounded_relu) return {kind, given.function, {}, min, max, alpha};
+  return {kind, given.function, {}, alpha, beta};
 }
 
 auto plan_backward(const unary_attributes& given, const tensor_layout& known, const tensor_layout& diff_dst,

@@ -12,7 +12,7 @@
 
 namespace gantry::detail {
 
-/// Integer sums are unsigned, since they wrap around.
+/// Unsigned, since they may wrap around before the zero points are taken off. The plan sees that they then fit an s32.
 using integer_sum = std::uint32_t;
 
 constexpr float as_float(float sum) { return sum; }
@@ -92,11 +92,13 @@ class epilogue {
         });
       }
       if (problem_.blends_integers) {
-        const auto alpha = static_cast<Sum>(problem_.alpha.get<std::int32_t>());
-        const auto beta = static_cast<Sum>(problem_.beta.get<std::int32_t>());
-        const Sum* old = static_cast<const Sum*>(output.data) + first;
-        sums = run_of<Sum, N>(
-            [&](int i) { return alpha * sums[i] + (beta != 0 && i < count ? beta * old[i * output.row_stride] : 0); });
+        const std::int64_t alpha = problem_.alpha.get<std::int32_t>(), beta = problem_.beta.get<std::int32_t>();
+        const std::int32_t* old = static_cast<const std::int32_t*>(output.data) + first;
+        sums = run_of<Sum, N>([&](int i) {
+          const std::int64_t kept = beta != 0 && i < count ? beta * old[i * output.row_stride] : 0;
+          return static_cast<Sum>(
+              std::clamp<std::int64_t>(alpha * static_cast<std::int32_t>(sums[i]) + kept, INT32_MIN, INT32_MAX));
+        });
       }
       if (is_exact_) return store(sums);
     }

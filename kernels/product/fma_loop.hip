@@ -172,7 +172,7 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
     if (step >= steps.first) {
       left.deposit(shared.slabs.left[buffer]);
       right.deposit(shared.slabs.right[buffer]);
-      __syncthreads();
+      block_sync();
     }
     left.fetch(std::int64_t{step + 1} * fma_depth);  // In flight during the arithmetic.
     right.fetch(std::int64_t{step + 1} * fma_depth);
@@ -194,7 +194,7 @@ __global__ void __launch_bounds__(fma_threads, 2) fma_product(const GANTRY_GRID_
     }
   }
 
-  __syncthreads();
+  block_sync();
 #pragma unroll 1
   for (int patch = 0; patch < owned / 4; ++patch) {  // 64 rows at a time.
 #pragma unroll

@@ -1,5 +1,5 @@
 // Lists the methods that can compute a product.
-#include "kernels/core/most_splits.hpp"
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/product/cost_model.hpp"
 #include "kernels/product/main_loops.hpp"
 #include "kernels/product/mma_tiles.hpp"

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
   const auto right_part = [&] { return left_part() + own_tile::left_stage::packs; };
   const auto await_step = [&] {
     wait_for_copies(ahead - 1);
-    __syncthreads();
+    block_sync();
   };
   const auto refill = [&] {
     right.copy(right_part(), step + ahead, step + ahead < whole_end);
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
 #pragma unroll 1
   while (step < steps.end) {
     if (step + ahead >= whole_end && step + ahead < steps.end) {  // A step that refill() passes over.
-      __syncthreads();
+      block_sync();
       right.fill(right_part(), step + ahead);
       left.fill(left_part(), step + ahead);
       inner_end = step + 1;
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
     }
   }
 
-  __syncthreads();
+  block_sync();
   auto& staged = *shared_memory<typename own_tile::staged>();
   sums.deposit(staged);
   staged.finish(common, tile);

@@ -65,10 +65,15 @@ class operand_stage {
     const auto depths = static_cast<int>(min(problem_.k - first_k, std::int64_t{step_depth}));
     const int run_packs = is_across_k() ? depth_packs : line_packs, runs = is_across_k() ? depths : lines();
     const auto run_bytes = static_cast<int>(bytes_of(how_.type, is_across_k() ? lines() : depths));
+    const bool ends_operand = is_across_k() ? first_k + depths == problem_.k : first_line_ + runs == operand_.lines;
+    const int first_of_last_run = (ends_operand ? runs - 1 : runs) * run_packs;
 #pragma unroll 1
     for (int pass = 0, i = static_cast<int>(threadIdx.x); i < packs; ++pass, i += Threads) {
       const int bytes = i < runs * run_packs ? max(min(run_bytes - 16 * (i & (run_packs - 1)), 16), 0) : 0;
-      start_partial_copy(stage + place_ + pass * Threads, source_of(step, pass), bytes);
+      pack* const to = stage + place_ + pass * Threads;
+      const bool is_inside = bytes == 16 || (bytes > 0 && i < first_of_last_run);
+      is_inside ? start_partial_copy(to, source_of(step, pass), bytes)
+                : copy_partial_pack(to, source_of(step, pass), bytes);
     }
   }
 

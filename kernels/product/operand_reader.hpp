@@ -27,10 +27,23 @@ class operand_reader {
       return problem_.left.values.type == data_type::f16 ? float(f16(x)) : float(bf16(x));
     };
     const std::int64_t block = depth / operand_.block_size;
-    const matrix_view& scales = operand_.scales;
-    const float scale =
-        scales.exists() ? rounded(load_scale(scales.data, scales.type, offset_in(scales, line, block))) : 1;
-    return rounded((stored - static_cast<float>(zero_point(line, block))) * scale);
+    return rounded((stored - static_cast<float>(zero_point(line, block))) * rounded(scale(line, block)));
+  }
+
+  /// A 4-bit value inside the edges, with neither rounding.
+  [[nodiscard]] __device__ double exact_weight(std::int64_t line, std::int64_t depth) const {
+    const std::int64_t block = depth / operand_.block_size;
+    return (double{widen(operand_.values.type, code(line, depth))[0]} - zero_point(line, block)) * scale(line, block);
+  }
+
+  [[nodiscard]] __device__ float scale(std::int64_t line, std::int64_t block) const {
+    const matrix_view& view = operand_.scales;
+    return view.exists() ? load_scale(view.data, view.type, offset_in(view, line, block)) : 1;
+  }
+
+  [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t line, std::int64_t block) const {
+    const matrix_view& view = operand_.zero_points;
+    return view.exists() ? load_integer(view.data, view.type, offset_in(view, line, block)) : 0;
   }
 
   [[nodiscard]] __device__ std::int32_t integer(std::int64_t line, std::int64_t depth) const {
@@ -97,11 +110,6 @@ class operand_reader {
   [[nodiscard]] __device__ std::int64_t offset_in(const matrix_view& view, std::int64_t line,
                                                   std::int64_t block) const {
     return view.offset_of(batches_, batch_) + line * view.row_stride + block * view.column_stride;
-  }
-
-  [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t line, std::int64_t block) const {
-    const matrix_view& view = operand_.zero_points;
-    return view.exists() ? load_integer(view.data, view.type, offset_in(view, line, block)) : 0;
   }
 
   const product& problem_;

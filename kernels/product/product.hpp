@@ -9,6 +9,7 @@
 #include <gantry/dnn/activation.hpp>
 
 #include "kernels/core/coefficient.hpp"
+#include "kernels/core/overlap.hpp"
 #include "kernels/core/pointer_list.hpp"
 #include "kernels/product/window_view.hpp"
 
@@ -40,6 +41,11 @@ struct matrix_view {
 
   [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
 
+  /// Moves the start on. Of a 4-bit type, the count must be even.
+  void skip(std::int64_t elements) {
+    if (data != nullptr) data = static_cast<std::byte*>(data) + elements * type.bits / 8;
+  }
+
   [[nodiscard]] __device__ std::int64_t offset_of(const batch_shape& batches, std::uint32_t batch) const {
     std::int64_t offset = 0;
 #pragma unroll 1
@@ -58,9 +64,6 @@ struct matrix_view {
   }
 #endif
 };
-
-/// A part of a matrix, with its diagonal. In the upper one, no column is less than its row.
-enum class triangle : std::uint8_t { both, upper, lower };
 
 /// In each of its views a row is a line, and a column is a place along k.
 struct product_operand {
@@ -103,7 +106,7 @@ struct product {
   float output_scale = 1, output_zero_point = 0;
 
   bool allows_tf32 = false, accumulates_fast = false;
-  bool blends_integers = false;       ///< alpha and beta are s32, like the output, and the result is exact.
+  bool blends_integers = false;       ///< alpha and beta are s32, like the output. The result is exact, or saturates.
   triangle written = triangle::both;  ///< Of the output.
   bool is_hermitian = false;          ///< The output's diagonal is read and written as real.
 

@@ -55,7 +55,9 @@ product misaligned(product shape) {
 }  // namespace
 
 method_launch::method_launch(const product& shape, const product_method& method)
-    : method_launch(prepared_product(shape, method), method) {}
+    : method_launch(prepared_product(shape, method), method) {
+  if (may_lose_scales(shape)) repair_ = plan_scale_repair(shape);
+}
 
 method_launch::method_launch(const prepared_product& shape, const product_method& method)
     : method_(method), workspace_bytes_(shape.workspace_bytes), loop_(plan_loop(shape.problem, method)) {
@@ -66,11 +68,12 @@ method_launch::method_launch(const prepared_product& shape, const product_method
 void method_launch::run(const context& on, const product& problem, std::byte* workspace) const {
   prepared_product prepared(problem, method_, workspace);
   if (may_stream(on)) mark_streamed(prepared.problem, capabilities());
-  if (passes_.empty()) return loop_.run(on, prepared.problem);
+  if (passes_.empty() && !repair_) return loop_.run(on, prepared.problem);
 
   const context following = chained(on);
   for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes()[i]);
-  loop_.run(following, prepared.problem);
+  loop_.run(passes_.empty() ? on : following, prepared.problem);
+  if (repair_) repair_->run(following, problem);
 }
 
 std::vector<launch_report> method_launch::launches() const {
@@ -78,21 +81,53 @@ std::vector<launch_report> method_launch::launches() const {
   reports.reserve(passes_.size() + 1);
   for (const auto& pass : passes_) reports.push_back(pass.report());
   reports.push_back(loop_.report());
+  append(reports, reports_of(repair_));
   return reports;
+}
+
+method_pair::method_pair(const checks& require, const product& shape, const std::optional<product_method>& forced)
+    : aligned_(shape, forced ? *forced : chosen_of(checked_methods(require, shape, bytes_of(shape)))),
+      misaligned_(misaligned(shape), checked_methods(require, misaligned(shape), aligned_.workspace_bytes()).front()) {}
+
+void method_pair::run(const context& on, const product& problem, std::byte* workspace) const {
+  const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
+  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace);
 }
 
 product_plan::product_plan(const checks& require, const product& shape, const std::optional<product_method>& forced)
     : require_(require),
-      aligned_(shape, forced ? *forced : chosen_of(checked_methods(require, shape, bytes_of(shape)))),
-      misaligned_(misaligned(shape), checked_methods(require, misaligned(shape), aligned_.workspace_bytes()).front()) {}
+      parts_(forced ? std::nullopt : product_parts::of(shape)),
+      methods_(require, parts_ ? parts_->run_of(shape, 0, nullptr) : shape, forced) {
+  if (!parts_) return;
+  if (parts_->has_rest()) for_rest_.emplace(require, parts_->run_of(shape, parts_->runs(), nullptr), std::nullopt);
+  add_parts_ = plan_part_sums(shape);
+}
+
+std::size_t product_plan::workspace_bytes() const noexcept {
+  return (parts_ ? parts_->sums_bytes() : 0) +
+         std::max(methods_.workspace_bytes(), for_rest_ ? for_rest_->workspace_bytes() : 0);
+}
 
 void product_plan::run(const context& on, const product& problem) const {
   run(on, problem, scratch(require_, on, workspace_bytes()).as<std::byte>());
 }
 
 void product_plan::run(const context& on, const product& problem, std::byte* workspace) const {
-  const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
-  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace);
+  if (!parts_ || !add_parts_) return methods_.run(on, problem, workspace);
+  std::byte* const own = workspace + parts_->sums_bytes();
+  const context following = chained(on);
+  for (std::int64_t run = 0; run < parts_->runs(); ++run)
+    methods_.run(run == 0 ? on : following, parts_->run_of(problem, run, workspace), own);
+  if (for_rest_) for_rest_->run(following, parts_->run_of(problem, parts_->runs(), workspace), own);
+  add_parts_->run(following, {workspace, parts_->count(), problem});
+}
+
+std::vector<launch_report> product_plan::launches() const {
+  std::vector<launch_report> reports;
+  for (std::int64_t run = 0; run < (parts_ ? parts_->runs() : 1); ++run) append(reports, methods_.launches());
+  append(reports, reports_of(for_rest_));
+  append(reports, reports_of(add_parts_));
+  return reports;
 }
 
 }  // namespace gantry::detail

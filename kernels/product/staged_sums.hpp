@@ -24,7 +24,7 @@ struct staged_sums {
     const int runs_at_once = static_cast<int>(blockDim.x / Columns);
     const epilogue output(problem, tile.batch);
     const line_terms of_column = output.terms_of<1>(false, [&](int) { return tile.column + column; })[0];
-    blocks > 1 ? this_cluster().sync() : __syncthreads();
+    blocks > 1 ? this_cluster().sync() : block_sync();
 
     const auto rows = static_cast<int>(min(problem.left.lines - tile.row, std::int64_t{Rows}));
 #pragma unroll 1
@@ -46,7 +46,7 @@ struct staged_sums {
     }
 
     // Nobody may reuse this memory, or return, while another still reads it. Nothing needs to become visible.
-    if (blocks == 1) return __syncthreads();
+    if (blocks == 1) return block_sync();
     platform::cluster_arrive_relaxed();
     platform::cluster_wait();
   }

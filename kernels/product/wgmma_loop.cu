@@ -1,4 +1,6 @@
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/product/wgmma_loop.hpp"
+#include "platform/services.hpp"
 
 #include <gantry/launch/occupancy.hpp>
 
@@ -93,9 +95,16 @@ void overlap_stores(wgmma_problem& problem, const product_method& method) {
 
 }  // namespace
 
+/// Code for sm_90a runs on nothing else, and has no PTX to fall back on. So the driver itself says whether it can.
+__global__ void probe_hopper_code() {}
+
 bool has_wgmma_loop(const device_capabilities& device) {
-  return device.architecture == "sm_90" && device.max_cluster_size >= pair_blocks &&
-         planning_scope::allows_matrix_cores();
+  if (usable_cluster_size(device) < pair_blocks || !planning_scope::allows_matrix_cores()) return false;
+  platform::kernel_limits unused;
+  if (platform::describe_kernel(reinterpret_cast<const void*>(probe_hopper_code), nullptr, unused) == hipSuccess)
+    return true;
+  static_cast<void>(hipGetLastError());
+  return false;
 }
 
 bound_launch<product> plan_wgmma_loop(const product& shape, const product_method& method) {

@@ -49,7 +49,7 @@ __device__ __forceinline__ void accumulate(wide_sums<Core, T, Tile>& sums, const
     const bool copies_meanwhile = step >= steps.first && step + ahead < whole_end;
     if (step >= steps.first) {
       wait_for_copies(ahead - 1);
-      __syncthreads();
+      block_sync();
       sums.add([&](slab_position corner) { return left.slab(stage, corner); },
                [&](slab_position corner) { return right.slab(stage + left.bytes, corner); },
                [&]() GANTRY_INLINE_LAMBDA {
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(wide_threads<Core>, (tile_for<T, IsLarge>.resi
     }
     sums.add_waiting();
   }
-  __syncthreads();
+  block_sync();
   sums.deposit(shared_memory<T>());
   finish_wide_tile<T, tile_for<T, IsLarge>, wide_threads<Core>>(common, tile, shared_memory<T>());
 }

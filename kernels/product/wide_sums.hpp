@@ -122,7 +122,7 @@ __device__ __forceinline__ void finish_wide_tile(const product& problem, tile_or
   if (problem.written == triangle::upper) end = min(end, diagonal + 1);
   if (column >= problem.right.lines || (alpha == T{} && beta == number<T>(1))) end = 0;
 
-  blocks > 1 ? this_cluster().sync() : __syncthreads();
+  blocks > 1 ? this_cluster().sync() : block_sync();
 #pragma unroll 1
   for (int row = run * static_cast<int>(threadIdx.x / Tile.columns * blocks + blockIdx.x); row < end;
        row += run * (Threads / Tile.columns) * blocks) {

@@ -15,6 +15,9 @@ hipblasSideMode_t hand(char given) { return hipblasSideMode_t{enumerator(given, 
 /// The first where there is no transpose, or where the side is the left.
 int by(char option, int first, int second) { return enumerator(option, "NL", 1) > 0 ? first : second; }
 
+/// Netlib refuses a leading dimension of 0 even for a matrix with no rows, and hipBLAS does not.
+int leading(int given) { return given == 0 ? -1 : given; }
+
 /// hipBLAS has no dsdot, so its inputs are widened for the double dot.
 double widened_dot(const char* name, int n, const float* x, int incx, const float* y, int incy) {
   std::vector<double> wide_x(x, x + vector(x, n, incx).size), wide_y(y, y + vector(y, n, incy).size);
@@ -35,9 +38,9 @@ double widened_dot(const char* name, int n, const float* x, int incx, const floa
 
 #define X(length) vector(x, length, incx), incx
 #define Y(length) vector(y, length, incy), incy
-#define A(columns) matrix(a, lda, columns), lda
-#define B(columns) matrix(b, ldb, columns), ldb
-#define C(columns) matrix(c, ldc, columns), ldc
+#define A(columns) matrix(a, lda, columns), leading(lda)
+#define B(columns) matrix(b, ldb, columns), leading(ldb)
+#define C(columns) matrix(c, ldc, columns), leading(ldc)
 #define TRIANGLE fill(uplo), op(transpose), unit(diag)
 
 // In these tables p and P are the type's letter, T the type, and R its real part.

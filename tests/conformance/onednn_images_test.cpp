@@ -117,7 +117,8 @@ TEST(onednn, interpolate) {
   for_each_seed(32, [](dice& random, unsigned seed) {
     constexpr std::array modes{"nearest", "linear", "bilinear", "trilinear"};
     const std::int64_t mode = seed % 4, rank = mode < 2 ? random.between(1, 3) : mode;
-    dnn::interpolate_attributes given{.mode = static_cast<dnn::interpolation>(mode), .data_format = random.format()};
+    dnn::interpolate_attributes given{
+        .mode = static_cast<dnn::interpolation>(mode), .data_format = random.format(), .recompute_scales = true};
     onednn_attributes attributes{{ATTRIBUTE(mode), std::string(modes.at(mode))},
                                  {ATTRIBUTE(data_format), name_in_onednn(given.data_format)}};
     if (random.heads()) {

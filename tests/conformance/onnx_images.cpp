@@ -120,10 +120,10 @@ void run_resize(onnx_case& node) {
   const dimensions &from = node.input(0).shape, &to = node.wanted().shape;
   if (from.size() < 3 || from.size() > 5 || from[0] != to[0] || from[1] != to[1])
     throw not_offered("Resize of other axes than the spatial ones");
-  const dnn::interpolate_attributes attributes{
+  dnn::interpolate_attributes attributes{
       .mode = choice<dnn::interpolation>(
           node, "mode", {{"nearest", dnn::interpolation::nearest}, {"linear", dnn::interpolation::linear}}),
-      .sizes = indices(to.begin() + 2, to.end()),  // Which is all that `axes` and the aspect's policy decide.
+      .sizes = indices(to.begin() + 2, to.end()),
       .coordinate_transformation_mode = choice<dnn::coordinate_rule>(
           node, "coordinate_transformation_mode",
           {{"half_pixel", dnn::coordinate_rule::half_pixel}, {"align_corners", dnn::coordinate_rule::align_corners}}),
@@ -132,16 +132,22 @@ void run_resize(onnx_case& node) {
           {{"round_prefer_floor", dnn::tie_rule::down}, {"round_prefer_ceil", dnn::tie_rule::up}}),
       .data_format = dnn::data_format::ncx};
 
-  // ONNX places outputs by the scale, and we by the extents.
   const indices axes = node.integers("axes");
   const std::vector<double> scales = node.has_input(2) ? node.input(2).values : std::vector<double>();
+  if (!scales.empty()) {
+    attributes.sizes = {};
+    attributes.scales.assign(from.size() - 2, 1);
+  }
   for (int i = 0; i < std::ssize(scales); ++i) {
     const int axis = axes.empty() ? i : static_cast<int>((axes.at(i) + from.size()) % from.size());
-    if (static_cast<double>(from[axis]) * scales[i] != static_cast<double>(to[axis]))
-      throw not_offered("Resize by a scale that gives no whole extent");
+    if (axis >= 2) attributes.scales.at(axis - 2) = static_cast<float>(scales[i]);
+    // ONNX then aligns the last corner with a fraction of an output. We align it with the last output, as PyTorch does.
+    if (attributes.coordinate_transformation_mode == dnn::coordinate_rule::align_corners &&
+        static_cast<double>(from[axis]) * scales[i] != static_cast<double>(to[axis]))
+      throw not_offered("Resize with aligned corners, by a scale that gives no whole extent");
   }
   if (node.text("keep_aspect_ratio_policy", "stretch") != "stretch" && from[2] * to[3] != from[3] * to[2])
-    throw not_offered("Resize by a scale that gives no whole extent");
+    throw not_offered("Resize to an aspect ratio that gives no whole extent");
   dnn::interpolate({}, attributes, real(node, 0), node.result());
 }
 

@@ -13,3 +13,7 @@ gantry_test(kernels LIBRARIES gantry_test_tensors
           dnn/rearrange_test.cpp dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp
           dnn/softmax_test.cpp large_test.cpp
   KERNELS core/context_test.hip core/division_test.hip core/formats_test.hip)
+
+gantry_test(extremes LIBRARIES gantry_test_tensors
+  SOURCES extremes/attention_test.cpp extremes/blas_test.cpp extremes/overlap_test.cpp extremes/products_test.cpp
+          extremes/statistics_test.cpp extremes/values_test.cpp)

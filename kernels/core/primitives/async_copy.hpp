@@ -33,14 +33,19 @@ __device__ __forceinline__ void start_last_copy_if(bool is_wanted, pack* to, con
 }
 
 /// Reads only the first `bytes` of the 16, and fills up with zeros.
+__device__ __forceinline__ void copy_partial_pack(pack* to, const std::byte* from, int bytes) {
+  *to = bytes == 16 ? load_pack(from) : pack{};
+#pragma unroll 1
+  for (int i = 0; i < bytes % 16; ++i) reinterpret_cast<std::byte*>(to)[i] = from[i];
+}
+
+/// The same without waiting. All 16 must lie inside the operand even so, or compute-sanitizer stops the program.
 __device__ __forceinline__ void start_partial_copy(pack* to, const std::byte* from, int bytes) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes)
                : "memory");
 #else
-  *to = bytes == 16 ? load_pack(from) : pack{};
-#pragma unroll 1
-  for (int i = 0; i < bytes % 16; ++i) reinterpret_cast<std::byte*>(to)[i] = from[i];
+  copy_partial_pack(to, from, bytes);
 #endif
 }
 

@@ -18,6 +18,7 @@ struct chained_products {
   static constexpr bool is_swapped = Core::lanes == 64;
 
   __device__ static constexpr int held_row(int value) { return is_swapped ? 0 : value / 2 % 2; }
+  __device__ static constexpr int value_at(int row, int i) { return is_swapped ? i : i / 2 * 4 + 2 * row + i % 2; }
 
   __device__ static int column_of(int value) {
     const sum_position at = Core::position_of(value % per_16_columns);

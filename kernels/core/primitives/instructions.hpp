@@ -16,7 +16,18 @@
 // For a large lambda. Left as a call, it would keep all that it captures in local memory.
 #define GANTRY_INLINE_LAMBDA __attribute__((always_inline))
 
+// For a slow path that is seldom taken. As a call it leaves a kernel's fast path its registers, and is compiled once.
+// On AMD a call would cost every kernel that has one some scratch memory.
+#if defined(__HIP__)
+#define GANTRY_SLOW_PATH __device__ __forceinline__
+#else
+#define GANTRY_SLOW_PATH __device__ inline __attribute__((noinline))
+#endif
+
 namespace gantry::detail {
+
+/// Kernels use this in place of __syncthreads, which is not safe at the head of a loop on AMD.
+using platform::block_sync;
 
 #if defined(__CUDACC__)
 __device__ __forceinline__ std::uint32_t shared_address(const void* pointer) {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "kernels/core/primitives/built_for.hpp"
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/core/primitives/instructions.hpp"
 #include "kernels/core/types.hpp"
 
@@ -228,7 +228,7 @@ struct mfma_core {
 template <class Use>
 void with_matrix_core(const device_capabilities& device, Use use) {
 #if defined(__CUDACC__)
-  if (cuda_architecture_on(device) >= 800) use(mma_sync_core());
+  if (loaded_cuda_architecture(device) >= 80) use(mma_sync_core());
 #elif defined(__HIP__)
   const std::string& name = device.architecture;
   if (name == "gfx90a" || name == "gfx942" || name == "gfx950") use(mfma_core());

@@ -15,6 +15,7 @@ struct key_by_lane {
   static constexpr int rows = 4;
 
   __device__ static constexpr int held_row(int value) { return value % rows; }
+  __device__ static constexpr int value_at(int row, int i) { return i * rows + row; }
   __device__ static int column_of(int /*value*/) { return static_cast<int>(threadIdx.x % fma_side); }
 
   template <class Merge>
@@ -56,7 +57,7 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
 
   const sight seen = problem.sight_of(tile.batch);
   const int key_end = seen.end_for(tile.place_of(problem, 0).position, tile.place_of(problem, fma_side - 1).position);
-  running_softmax<key_by_lane> softmax(problem);
+  running_softmax<key_by_lane, true> softmax(problem);
   float sums[max_head_width / strip_width * per_strip] = {};
 #pragma unroll 1
   for (int first_key = 0; first_key < key_end; first_key += fma_side) {
@@ -69,14 +70,14 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
     float scores[own_rows] = {};
 #pragma unroll 1
     for (int first_column = 0; first_column < problem.width; first_column += strip_width) {
-      __syncthreads();
+      block_sync();
       queries.load(problem.query, problem.queries * problem.group - tile.first, first_column, problem.width,
                    [&](int row) {
                      const query_place at = tile.place_of(problem, row);
                      return start_of_row(problem.query, at.batch, at.head, at.position);
                    });
       load_keys(problem.key, first_column, problem.width);
-      __syncthreads();
+      block_sync();
       for (int column = 0; column < min(problem.width - first_column, strip_width); ++column) {
 #pragma unroll
         for (int row = 0; row < own_rows; ++row)
@@ -86,8 +87,8 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
 
     // 2. The weights.
     mask_scores<key_by_lane>(scores, problem, seen, first_key, [&](int row) { return places[row]; });
-    running_softmax<key_by_lane>::shrink(sums, softmax.fold(scores));
-    __syncthreads();
+    softmax.shrink(sums, softmax.fold(scores));
+    block_sync();
 #pragma unroll
     for (int row = 0; row < own_rows; ++row) weights[first_row + row][lane] = scores[row];
 
@@ -95,27 +96,32 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
 #pragma unroll
     for (int index = 0; index < max_head_width / strip_width; ++index) {
       if (index * strip_width >= problem.value_width) break;
-      if (index > 0) __syncthreads();
+      if (index > 0) block_sync();
       load_keys(problem.value, index * strip_width, problem.value_width);
-      __syncthreads();
+      block_sync();
+      float of_tile[per_strip] = {};  // So that the running sums round once a tile, and not once a key.
 #pragma unroll 4
       for (int key = 0; key < fma_side; ++key) {
 #pragma unroll
         for (int i = 0; i < per_strip; ++i)
-          sums[index * per_strip + i] +=
-              weights[first_row + i % own_rows][key] * keys.values[key][i / own_rows * fma_side + lane];
+          of_tile[i] += weights[first_row + i % own_rows][key] * keys.values[key][i / own_rows * fma_side + lane];
       }
+#pragma unroll
+      for (int i = 0; i < per_strip; ++i) sums[index * per_strip + i] += of_tile[i];
     }
   }
 
+  std::uint32_t spoiled_rows = 0;
 #pragma unroll
   for (int row = 0; row < own_rows; ++row) {
     const query_place& at = places[row];
-    const normaliser normalised(softmax.total(row), at.position < seen.queries);
+    const normaliser normalised(softmax.total(row, sums), problem, seen, at.position);
+    if (normalised.is_spoiled) spoiled_rows |= 1u << (first_row + row);
     const matrix_view& output = problem.output;
     const auto values =
         run_of<float, max_head_width / fma_side>([&](int i) { return normalised(sums[i * own_rows + row]); });
-    const int count = at.position < problem.queries ? (problem.value_width - lane + fma_side - 1) / fma_side : 0;
+    const bool is_stored = at.position < problem.queries && !normalised.is_spoiled;
+    const int count = is_stored ? (problem.value_width - lane + fma_side - 1) / fma_side : 0;
     const element_type type = output.type;
     store_codes(output.data, type, start_of_row(output, at.batch, at.head, at.position) + lane * output.column_stride,
                 fma_side * output.column_stride, count,
@@ -123,6 +129,7 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
                 : type == data_type::f16 ? narrow(data_type::f16, values)
                                          : narrow(data_type::bf16, values));
   }
+  attend_exactly(problem, union_across_warp(spoiled_rows), [&](int row) { return tile.place_of(problem, row); });
 }
 
 bound_launch<attention> plan_attention_by_fma(const attention& shape) {

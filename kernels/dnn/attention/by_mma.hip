@@ -4,7 +4,7 @@
 // warps of a block share out the keys instead, and so do the blocks of a cluster. Their partial results meet in one
 // another's shared memory: no workspace and no second launch.
 #include "kernels/core/access.hpp"
-#include "kernels/core/most_splits.hpp"
+#include "kernels/core/loaded_code.hpp"
 #include "kernels/core/planning_scope.hpp"
 #include "kernels/core/primitives/async_copy.hpp"
 #include "kernels/core/primitives/chained_products.hpp"
@@ -49,6 +49,9 @@ struct head_rows {
   }
 };
 
+/// Partial sums and totals are this much smaller, so that finite ones cannot overflow where up to 64 of them meet.
+constexpr float partial_scale = 1.0f / 64;
+
 /// What one warp has found, over its share of the keys.
 template <int Width>
 struct alignas(16) partial_rows {
@@ -56,13 +59,15 @@ struct alignas(16) partial_rows {
   float tops[16], totals[16];
 };
 
-/// Merges the partial results of the cluster, in a fixed order. A thread takes a pack of the output.
+/// Merges the partial results of the cluster, in a fixed order. A thread takes a pack of the output. Returns a bit for
+/// each spoiled row whose first pack is this thread's.
 template <class T, int Width>
-__device__ __forceinline__ void merge_and_store(const mma_attention& problem, const grouped_rows& tile,
-                                                const sight& seen) {
+__device__ __forceinline__ std::uint64_t merge_and_store(const mma_attention& problem, const grouped_rows& tile,
+                                                         const sight& seen) {
   const attention& common = problem.common;
   const int blocks = static_cast<int>(gridDim.x), row_packs = common.value_width / 8;
   const int rows = min(common.queries * common.group - tile.first, 16 * problem.warps_down);
+  std::uint64_t spoiled_rows = 0;
   for (int i = static_cast<int>(threadIdx.x * blocks + blockIdx.x); i < rows * row_packs;
        i += static_cast<int>(blockDim.x) * blocks) {
     const int row = i / row_packs, column = i % row_packs * 8;
@@ -74,7 +79,8 @@ __device__ __forceinline__ void merge_and_store(const mma_attention& problem, co
       const partial_rows<Width>* from = own + (part >> (__ffs(blocks) - 1));
       if (blocks > 1) from = this_cluster().map(from, part & (blocks - 1));
       const float its_top = from->tops[row % 16], new_top = fmaxf(top, its_top);
-      const float kept = fast_exp2(top - base_for(new_top)), added = fast_exp2(its_top - base_for(new_top));
+      const auto weight_of = [&](float of) { return fast_exp2((of - base_for(new_top)) * common.scale); };
+      const float kept = weight_of(top), added = weight_of(its_top);
       const std::array halves{load_pack(&from->sums[row % 16][column]), load_pack(&from->sums[row % 16][column + 4])};
       sums =
           run_of<float, 8>([&](int e) { return kept * sums[e] + added * __uint_as_float(halves[e / 4].words[e % 4]); });
@@ -82,11 +88,16 @@ __device__ __forceinline__ void merge_and_store(const mma_attention& problem, co
       top = new_top;
     }
     const query_place at = tile.place_of(common, row);
-    const normaliser normalised(total, at.position < seen.queries);
+    const normaliser normalised(total, common, seen, at.position);
+    if (normalised.is_spoiled) {
+      if (column == 0) spoiled_rows |= std::uint64_t{1} << row;
+      continue;
+    }
     store_pack_for_reuse(
         static_cast<T*>(common.output.data) + start_of_row(common.output, at.batch, at.head, at.position) + column,
         packed_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(sums[e]); })));
   }
+  return spoiled_rows;
 }
 
 /// The grid's x splits the keys, and is a cluster.
@@ -136,7 +147,7 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
 #pragma unroll 1
   for (int stage = 0; stage < ahead; ++stage) refill(stage, steps.first + stage);
   wait_for_copies(ahead);
-  __syncthreads();
+  block_sync();
   const auto queries = run_of<typename Core::slab, Width / 32>([&](int slab) {
     return Core::template load_along_k<true>(
         [&](int row, int chunk) { return incoming.at(first_row + row, 4 * slab + chunk); });
@@ -148,7 +159,7 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
 #pragma unroll 1
   for (int step = steps.first, stage = 0; step < steps.end; ++step, stage = stage == ahead ? 0 : stage + 1) {
     wait_for_copies(ahead - 1);
-    __syncthreads();
+    block_sync();
     refill(stage == 0 ? ahead : stage - 1, step + ahead);
 #pragma unroll 1
     for (int first = warp % problem.warps_deep * slab_keys; first < problem.stage_keys;
@@ -178,23 +189,25 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   }
 
   // 3. The results take the ring's place.
-  __syncthreads();
+  block_sync();
   partial_rows<Width>& found = shared_memory<partial_rows<Width>>()[warp];
 #pragma unroll
-  for (int i = 0; i < Width / 16 * products::per_16_columns; ++i)
+  for (int i = 0; i < Width / 16 * products::per_16_columns; ++i) {
+    sums[i] *= partial_scale;
     found.sums[Core::line_of(products::held_row(i))][products::column_of(i)] = sums[i];
+  }
 #pragma unroll
   for (int row = 0; row < Core::packs; ++row) {
-    const float total = softmax.total(row);
+    const float total = softmax.total(row, sums);
     if (Core::chunk() != 0) continue;
     found.tops[Core::line_of(row)] = softmax.top(row);
-    found.totals[Core::line_of(row)] = total;
+    found.totals[Core::line_of(row)] = total * partial_scale;
   }
-  gridDim.x > 1 ? this_cluster().sync() : __syncthreads();
-  merge_and_store<T, Width>(problem, tile, seen);
-  if (gridDim.x == 1) return;
-  platform::cluster_arrive_relaxed();  // Nobody may return while another still reads its results.
-  platform::cluster_wait();
+  gridDim.x > 1 ? this_cluster().sync() : block_sync();
+  const std::uint64_t spoiled_rows = merge_and_store<T, Width>(problem, tile, seen);
+  if (gridDim.x > 1) platform::cluster_arrive_relaxed();  // Nobody may return while another still reads its results.
+  attend_exactly(common, union_across_warp(spoiled_rows), [&](int row) { return tile.place_of(common, row); });
+  if (gridDim.x > 1) platform::cluster_wait();
 }
 
 namespace {

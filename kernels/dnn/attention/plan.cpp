@@ -17,11 +17,14 @@ constexpr std::int64_t most_positions = std::int64_t{1} << 29;
 /// With fewer queries, most of wgmma's 128 rows would be idle.
 constexpr int fewest_wgmma_queries = 33;
 
-void check_axes(const char* field, const dimensions& shape) {
+/// Past these, the rounding of running sums in f32 would show in a result of 32 bits, or of 16.
+constexpr int most_fma_keys = 1 << 18, most_matrix_core_keys = 1 << 21;
+
+void check_axes(const char* field, const dimensions& shape, std::int64_t most_width = max_head_width) {
   if (shape.size() != 4)
     require.refuse(field, " has shape ", shape, ", and needs the axes batch, head, position and width");
-  if (shape[3] > max_head_width)
-    require.refuse(field, " has shape ", shape, ", past the limit of ", max_head_width, " on a head's width");
+  if (shape[3] > most_width)
+    require.refuse(field, " has shape ", shape, ", past the limit of ", most_width, " on a head's width");
 }
 
 matrix_view view_of(const tensor_layout& layout) {
@@ -36,16 +39,17 @@ matrix_view checked_lengths(const char* field, const std::optional<tensor_layout
   return {nullptr, data_type::s32, layout->strides()[0]};
 }
 
-attention checked_attention(const dnn::attention_attributes& given, const dnn::attention_layouts& layouts) {
+attention checked_attention(const dnn::attention_attributes& given, const dnn::attention_layouts& layouts,
+                            std::int64_t most_width) {
   for (const auto& [field, layout] :
        named_layouts{{"query", layouts.query}, {"key", layouts.key}, {"value", layouts.value}, {"dst", layouts.dst}}) {
     require.working_type(field, layout);
-    check_axes(field, layout.shape());
+    check_axes(field, layout.shape(), most_width);
   }
   const dimensions &query = layouts.query.shape(), &key = layouts.key.shape(), &value = layouts.value.shape();
   require.shape("key", layouts.key, {query[0], key[1], key[2], query[3]});
   require.shape("value", layouts.value, {key[0], key[1], key[2], value[3]});
-  require.output("dst", layouts.dst, dnn::attention_shape(query, value));
+  require.output("dst", layouts.dst, {query[0], query[1], query[2], value[3]});
   if (query[1] > 0 && (key[1] == 0 || query[1] % key[1] != 0))
     require.refuse("query has ", query[1], " heads, which is no multiple of key's ", key[1]);
   const std::int64_t all_queries = query[0] * query[1] * query[2];
@@ -63,6 +67,10 @@ attention checked_attention(const dnn::attention_attributes& given, const dnn::a
     require.working_type("mask", *layouts.mask);
     mask = view_of(require.broadcast("mask", *layouts.mask, {query[0], query[1], query[2], key[2]}));
   }
+  // This leaves from 1 to 2 of the scale, so that mask_scale is at most 1, and the lowest finite mask stays finite.
+  const bool scales_first = mask.exists() || !std::isnormal(static_cast<float>(std::max(scale, 0.0)));
+  const double prescale = !scales_first ? 1 : scale == 0 ? 0 : std::copysign(std::exp2(std::logb(scale)), scale);
+  const double rest = scale == 0 ? 1 : scale / prescale;
   const auto extent = [&](std::int64_t given_extent) { return all_queries > 0 ? static_cast<int>(given_extent) : 0; };
   return {extent(query[0]),
           extent(query[1]),
@@ -71,9 +79,11 @@ attention checked_attention(const dnn::attention_attributes& given, const dnn::a
           extent(key[2]),
           extent(query[3]),
           extent(value[3]),
-          static_cast<float>(scale * std::numbers::log2e),
           given.causal,
-          mask.exists() || scale <= 0,
+          static_cast<float>(rest * std::numbers::log2e),
+          static_cast<float>(prescale),
+          static_cast<float>(1 / rest),
+          scales_first,
           view_of(layouts.query),
           view_of(layouts.key),
           view_of(layouts.value),
@@ -85,9 +95,20 @@ attention checked_attention(const dnn::attention_attributes& given, const dnn::a
 
 class attention_state final : public plan_state {
  public:
-  explicit attention_state(const attention& shape) : shape_(shape) {
+  attention_state(const dnn::attention_attributes& given, const dnn::attention_layouts& layouts, bool repairs)
+      : shape_(checked_attention(given, layouts, repairs ? most_positions : max_head_width)) {
+    const attention& shape = shape_;
+    operands_ = {{"query", layouts.query},
+                 {"key", layouts.key},
+                 {"value", layouts.value},
+                 operand_memory("dst", layouts.dst).written(),
+                 {"mask", layouts.mask},
+                 {"query_lengths", layouts.query_lengths},
+                 {"key_lengths", layouts.key_lengths}};
     if (shape.value_width == 0) return;
-    kernels_.general = plan_attention_by_fma(shape);
+    kernels_.general =
+        repairs || shape.keys > most_fma_keys ? plan_exact_attention(shape, repairs) : plan_attention_by_fma(shape);
+    if (repairs || shape.keys > most_matrix_core_keys) return;
     if (!shape.is_packed() || !planning_scope::allows_matrix_cores()) return;
     if (shape.queries >= fewest_wgmma_queries) kernels_.tuned = plan_attention_by_wgmma(shape);
     if (!kernels_.tuned) kernels_.tuned = plan_attention_by_mma(shape);
@@ -107,6 +128,9 @@ class attention_state final : public plan_state {
     bind("mask", given.mask, bound.mask, bound.keys > 0);
     bind("query_lengths", given.query_lengths, bound.query_lengths);
     bind("key_lengths", given.key_lengths, bound.key_lengths);
+    check_overlaps(require, on,
+                   {bound.query.data, bound.key.data, bound.value.data, bound.output.data, bound.mask.data,
+                    bound.query_lengths.data, bound.key_lengths.data});
     kernels_.pick(are_pack_aligned(given.query.address, given.key.address, given.value.address, given.dst.address))
         .run(on, bound);
   }
@@ -119,6 +143,15 @@ class attention_state final : public plan_state {
 };
 
 }  // namespace
+
+attention_repair_plan::attention_repair_plan(const dnn::attention_attributes& attributes,
+                                             const dnn::attention_layouts& layouts)
+    : plan(std::make_shared<attention_state>(attributes, layouts, true)) {}
+
+void attention_repair_plan::run(const context& on, const dnn::attention_pointers& pointers) const {
+  state<attention_state>().run(on, pointers);
+}
+
 }  // namespace gantry::detail
 
 namespace gantry::dnn {
@@ -130,7 +163,7 @@ dimensions attention_shape(const dimensions& query, const dimensions& value) {
 }
 
 attention_plan::attention_plan(const attention_attributes& attributes, const attention_layouts& layouts)
-    : plan(std::make_shared<detail::attention_state>(detail::checked_attention(attributes, layouts))) {}
+    : plan(std::make_shared<detail::attention_state>(attributes, layouts, false)) {}
 
 void attention_plan::run(const context& on, const attention_pointers& pointers) const {
   state<detail::attention_state>().run(on, pointers);

@@ -1,4 +1,4 @@
-// Attention as its three kernels see it.
+// Attention as its kernels see it.
 #pragma once
 
 #include <gantry/dnn/attention.hpp>
@@ -27,12 +27,12 @@ struct sight {
 struct attention {
   int batches, heads, group;  ///< `group` heads of the query share one of the key and the value.
   int queries, keys, width, value_width;
-  float scale;  ///< Times log2(e), so that powers of 2 give the softmax.
   dnn::causal_mask causal;
 
-  /// The kernels find the largest score before they scale it, which needs a positive scale and no mask. Otherwise they
-  /// scale first.
-  bool scales_first;
+  // A key's weight is in proportion to 2^(scale (prescale score + mask_scale mask)). The kernels find the largest of
+  // the brackets before they scale it, so `scale` is positive, and `prescale` is 0 or a power of 2 and rounds nothing.
+  float scale, prescale, mask_scale;
+  bool scales_first;  ///< Whether the bracket is more than the score.
 
   matrix_view query, key, value, output, mask;
   matrix_view query_lengths, key_lengths;  ///< Each has a row for each batch.
@@ -59,6 +59,10 @@ struct attention {
   }
 };
 
+struct query_place {
+  int batch, head, position;  ///< The position may be past the end.
+};
+
 constexpr std::int64_t start_of_row(const matrix_view& view, int batch, int head, int position) {
   return batch * view.batch_strides[1] + head * view.batch_strides[0] + position * view.row_stride;
 }
@@ -77,9 +81,20 @@ auto with_head_type(const attention& shape, Make make) {
 /// For any types and strides, on any device.
 bound_launch<attention> plan_attention_by_fma(const attention& shape);
 
+/// In f64, for any count of keys and any width. One that `repairs` keeps the rows that are finite and not all zeros.
+bound_launch<attention> plan_exact_attention(const attention& shape, bool repairs);
+
 // For a packed attention. None where the device or the build lacks what the kernel needs.
 
 std::optional<bound_launch<attention>> plan_attention_by_mma(const attention& shape);
 std::optional<bound_launch<attention>> plan_attention_by_wgmma(const attention& shape);
+
+/// Follows an attention that was composed of matmuls, and mends the rows that an overflow or a hidden NaN spoiled.
+class attention_repair_plan : public plan {
+ public:
+  attention_repair_plan(const dnn::attention_attributes& attributes, const dnn::attention_layouts& layouts);
+
+  void run(const context& on, const dnn::attention_pointers& pointers) const;
+};
 
 }  // namespace gantry::detail

@@ -4,32 +4,41 @@
 // A Layout says how lanes hold a tile of scores:
 //   rows                      how many a lane has a part of;
 //   held_row(i), column_of(i) where its value i lies;
+//   value_at(row, i)          which is the row's value i;
 //   across_row(value, merge)  merges over the lanes that share a row.
 #pragma once
 
-#include "kernels/core/primitives/max_or_nan.hpp"
-#include "kernels/dnn/attention/problem.hpp"
+#include "kernels/dnn/attention/exact_rows.hpp"
 
 namespace gantry::detail {
-
-inline constexpr float no_score = -std::numeric_limits<float>::infinity();
 
 /// What a weight is relative to. Where no key has counted yet, -inf less -inf would be NaN.
 __device__ __forceinline__ float base_for(float top) { return top == no_score ? 0 : top; }
 
-/// A row with no weights, or no query, is zeros whatever its values held.
+/// NaN if a value is not finite, and else 0, at one instruction for two values. Values past 10^19 may give NaN too.
+template <int Count, class ValueAt>
+__device__ __forceinline__ float nan_unless_finite(ValueAt value_at) {
+  float probe = 0;
+#pragma unroll
+  for (int i = 0; i < Count; i += 2) probe = fmaf(value_at(i), value_at(i + 1), probe);
+  return probe * 0;
+}
+
+/// Ends a row. One with no weights, or no query, is zeros whatever its values held.
 struct normaliser {
-  bool is_empty;
+  bool is_empty, is_spoiled;
   float inverse;
 
   normaliser() = default;
-  __device__ normaliser(float total, bool has_query) : is_empty(total == 0 || !has_query), inverse(1 / total) {}
+
+  /// A total that is NaN spoils the row. So does 0 where no mask explains it: every score overflowed downwards.
+  __device__ normaliser(float total, const attention& problem, const sight& seen, int position) : inverse(1 / total) {
+    const bool sees_keys = seen.end_for(position, position) > 0;
+    is_empty = total == 0 || !sees_keys;
+    is_spoiled = sees_keys && (total == 0 ? !problem.mask.exists() : std::isnan(total));
+  }
 
   __device__ float operator()(float sum) const { return is_empty ? 0 : sum * inverse; }
-};
-
-struct query_place {
-  int batch, head, position;  ///< The position may be past the end.
 };
 
 /// Applies the mask, the diagonal and the lengths. `place_of(row)` gives a lane's queries. Keys may lie before 0.
@@ -39,7 +48,7 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
   const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
   if (problem.scales_first) {
 #pragma unroll
-    for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+    for (int i = 0; i < Size; ++i) scores[i] *= problem.prescale;
   }
   if (const matrix_view& mask = problem.mask; mask.exists()) {
     constexpr int at_once = Size < 16 ? Size : 16;
@@ -55,9 +64,9 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
       });
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
-        // Masks often hold the lowest finite float, and it must stay finite.
-        const float addend = max_or_nan(addends[i] * log2_e, std::numeric_limits<float>::lowest());
-        scores[first + i] = addends[i] == no_score ? no_score : scores[first + i] + addend;
+        const float sum = fmaf(addends[i], problem.mask_scale, scores[first + i]);
+        // An overflow must not pass for a hidden key, so it becomes NaN.
+        scores[first + i] = addends[i] == no_score ? no_score : fmaf(sum, 0, sum);
       }
     }
   }
@@ -67,14 +76,14 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
     scores[i] = static_cast<unsigned>(key_of(i)) < ends[Layout::held_row(i)] ? scores[i] : no_score;
 }
 
-template <class Layout>
+/// With `IsExact`, a row's largest score always has a weight of exactly 1. Otherwise it is within 2^-16 of that.
+template <class Layout, bool IsExact = false>
 class running_softmax {
  public:
   using of_rows = std::array<float, Layout::rows>;
 
   __device__ explicit running_softmax(const attention& problem)
-      : scale_(problem.scales_first ? 1 : problem.scale),
-        tops_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
+      : scale_(problem.scale), tops_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
 
   /// Turns scores into weights. Returns the factors for what was summed before.
   template <int Size>
@@ -83,19 +92,27 @@ class running_softmax {
 #pragma unroll
     for (int i = 0; i < Size; ++i) largest[Layout::held_row(i)] = fmaxf(largest[Layout::held_row(i)], scores[i]);
 
-    of_rows bases, factors;
+    of_rows shifts, factors;
+    bool are_large = IsExact;
 #pragma unroll
     for (int row = 0; row < Layout::rows; ++row) {
       const float own = Layout::across_row(largest[row], [](float a, float b) { return fmaxf(a, b); });
-      const float top = fmaxf(tops_[row], own * scale_);
-      bases[row] = base_for(top);
-      factors[row] = fast_exp2(tops_[row] - bases[row]);
+      const float top = fmaxf(tops_[row], own);
+      shifts[row] = base_for(top) * scale_;
+      are_large |= fabsf(shifts[row]) >= 256;
+      factors[row] = fast_exp2((tops_[row] - base_for(top)) * scale_);
       tops_[row] = top;
       sums_[row] *= factors[row];
     }
+    // One multiply-add scales a score and shifts it. A large shift has been rounded too much for that.
+    if (__builtin_expect(are_large, IsExact)) {
+#pragma unroll
+      for (int i = 0; i < Size; ++i) scores[i] -= base_for(tops_[Layout::held_row(i)]);
+      shifts = {};
+    }
 #pragma unroll
     for (int i = 0; i < Size; ++i) {
-      scores[i] = fast_exp2(fmaf(scores[i], scale_, -bases[Layout::held_row(i)]));
+      scores[i] = fast_exp2(fmaf(scores[i], scale_, -shifts[Layout::held_row(i)]));
       sums_[Layout::held_row(i)] += scores[i];
     }
     return factors;
@@ -109,9 +126,12 @@ class running_softmax {
 
   [[nodiscard]] __device__ float top(int row) const { return tops_[row]; }
 
-  /// Of a row's weights. Every lane takes part.
-  [[nodiscard]] __device__ float total(int row) const {
-    return Layout::across_row(sums_[row], [](float a, float b) { return a + b; });
+  /// Of a row's weights, or NaN if its sums of values are not to be trusted. Every lane takes part.
+  template <int Size>
+  [[nodiscard]] __device__ __forceinline__ float total(int row, const float (&of_values)[Size]) const {
+    const float probe =
+        nan_unless_finite<Size / Layout::rows>([&](int i) { return of_values[Layout::value_at(row, i)]; });
+    return Layout::across_row(sums_[row] + probe, [](float a, float b) { return a + b; });
   }
 
  private:

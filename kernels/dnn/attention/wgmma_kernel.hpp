@@ -145,7 +145,13 @@ class attending_warp {
     }
 
     const auto normalisers = run_of<normaliser, layout::rows>(
-        [&](int row) { return normaliser(softmax.total(row), place_of(row).position < seen.queries); });
+        [&](int row) { return normaliser(softmax.total(row, sums.values), common, seen, place_of(row).position); });
+    if (__any_sync(~0u, normalisers[0].is_spoiled || normalisers[1].is_spoiled)) {
+      // A box goes out whole, so all of its rows are done again.
+#pragma unroll 1
+      for (int row = 0; row < warp_rows; ++row) attend_exactly(common, {tile.batch, tile.head, tile.position + row});
+      return;
+    }
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (tile.position >= common.queries || 64 * piece >= common.value_width) break;
@@ -225,7 +231,7 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     prefetch(problem.value.map);
     prefetch(problem.output.map);
   }
-  __syncthreads();
+  block_sync();
   take_turn();
 
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);

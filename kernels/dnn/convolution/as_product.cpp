@@ -273,7 +273,8 @@ void product_builder::add_correlation(const tensor_checks& require, placed_convo
   const std::int64_t tiles = groups_ * divide_up(shape.left.lines, hopper::tile_rows) *
                              divide_up(shape.right.lines, hopper::most_tile_columns);
   const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
-  shape.part_depth = round_up(std::max<std::int64_t>(divide_up(shape.k, most_parts), 256), 128);
+  const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
+  shape.part_depth = round_up(std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest), 128);
   const std::int64_t parts = divide_up(shape.k, shape.part_depth);
   shape.batches.extents[0] = static_cast<std::uint32_t>(parts);
   shape.output = {nullptr, data_type::f32, shape.right.lines, 1, {groups_ * group_size, group_size}};

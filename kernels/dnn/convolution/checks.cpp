@@ -140,6 +140,10 @@ convolution checked_forward(const dnn::convolution_attributes& given, const dnn:
   shape.activation = given.activation;
   shape.output_scale = given.dst_scale;
   shape.output_zero_point = static_cast<float>(given.dst_zp);
+  if (shape.keeps_integer_sums()) {
+    check_sums_fit_s32(require, "taps times the channels of a group", shape.taps() * shape.group_inputs(),
+                       shape.input_types(), shape.weight_types());
+  }
   return shape;
 }
 

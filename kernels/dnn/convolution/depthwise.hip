@@ -55,10 +55,10 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
     const point at = run_of<int, 3>([&](int axis) { return over.coordinate(axis, own.at[axis], tap[axis]); });
     const bool has_column = is_inside(0, at[0]) && is_inside(2, at[2]);
     const T* const first = channels + input.offset_of(at);
-    const auto loaded = run_of<pack, reach>([&](int i) {
-      return load_if(has_column && is_inside(1, at[1] + i * over.strides[1]),
-                     reinterpret_cast<const pack*>(first + i * input_step));
-    });
+    const auto exists =
+        run_of<bool, reach>([&](int i) { return has_column && is_inside(1, at[1] + i * over.strides[1]); });
+    const auto loaded = run_of<pack, reach>(
+        [&](int i) { return load_if(exists[i], reinterpret_cast<const pack*>(first + i * input_step)); });
     const T* const first_weight = filters + problem.weights.offset_of(tap);
 #pragma unroll
     for (int t = 0; t < Taps; ++t) {
@@ -67,7 +67,9 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
 #pragma unroll
       for (int row = 0; row < depthwise_rows; ++row) {
         const auto values = access::widen(loaded[row + t]);
-        sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[e] * weights[e]; });
+        // The padding has no effect, even beside an infinite weight.
+        if (exists[row + t])
+          sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[e] * weights[e]; });
       }
     }
   };

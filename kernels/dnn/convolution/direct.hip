@@ -1,9 +1,7 @@
 // The general kernels, which give each result a thread: any types, strides and zero points.
-#include "kernels/core/access.hpp"
-#include "kernels/core/activation.hpp"
 #include "kernels/core/arithmetic.hpp"
 #include "kernels/core/take_turn.hpp"
-#include "kernels/dnn/convolution/problem.hpp"
+#include "kernels/dnn/convolution/one_output.hpp"
 
 namespace gantry::detail {
 
@@ -12,60 +10,11 @@ struct direct_problem {
   convolution common;
 };
 
-/// Of the input, along one axis, that a tap joins to an output. Negative where there is none.
-__device__ __forceinline__ int source_of(const convolution& problem, int axis, int output, int tap) {
-  const windows& over = problem.over;
-  int source = 0;
-  if (problem.task == convolution_task::gather) {
-    source = over.coordinate(axis, output, tap);
-  } else {
-    const int corner = output - over.coordinate(axis, 0, tap);
-    source = corner % over.strides[axis] == 0 ? corner / over.strides[axis] : -1;
-  }
-  return source < problem.input.extents[axis] ? source : -1;
-}
-
 __global__ void __launch_bounds__(256) convolve_directly(const GANTRY_GRID_CONSTANT direct_problem given) {
   const image_place own = in_place(&given).walk.own_place();
   if (!own.exists) return;
-  const convolution& problem = in_place(&given).common;
-  const image& input = problem.input;
-  const filter& weights = problem.weights;
-  const std::int64_t inputs = problem.group_inputs(), outputs = problem.group_outputs(), group = own.channel / outputs;
-  const std::int64_t first_input = own.batch * input.batch_stride + group * inputs * input.channel_stride;
-  const std::int64_t first_weight = group * weights.group_stride + own.channel % outputs * weights.output_stride;
-  const bool sums_integers = is_integer(input.type);
   take_turn();
-
-  const std::uint32_t input_zero = problem.input_zero_point.integer(0);
-  const std::uint32_t weight_zero = problem.weight_zero_points.integer(own.channel);
-  float sum = 0;
-  std::uint32_t integer_sum = 0;  // It wraps around.
-  for_each_point({}, problem.over.kernel, [&](const point& tap) {
-    const point at = run_of<int, 3>([&](int axis) { return source_of(problem, axis, own.at[axis], tap[axis]); });
-    if ((at[0] | at[1] | at[2]) < 0) return;
-    std::int64_t x = first_input + input.offset_of(at), w = first_weight + weights.offset_of(tap);
-    for (std::int64_t i = 0; i < inputs; ++i, x += input.channel_stride, w += weights.input_stride) {
-      if (sums_integers) {
-        integer_sum += (load_integer(input.data, input.type, x) - input_zero) *
-                       (load_integer(weights.data, weights.type, w) - weight_zero);
-      } else {
-        sum += scalar_access{input.type}.load(input.data, x) * scalar_access{weights.type}.load(weights.data, w);
-      }
-    }
-  });
-
-  if (sums_integers) sum = static_cast<float>(static_cast<std::int32_t>(integer_sum));
-  const float scaled = sum * problem.input_scale.real(0, 1) * problem.weight_scales.real(own.channel, 1);
-  const float value = activated<1>(problem.activation, {scaled + problem.bias.real(own.channel, 0)})[0];
-  const image& output = problem.output;
-  const bool is_exact = output.type == data_type::s32 && !problem.input_scale.exists() &&
-                        !problem.weight_scales.exists() && !problem.bias.exists() &&
-                        problem.activation == dnn::activation_function::none && problem.output_scale == 1 &&
-                        problem.output_zero_point == 0;
-  const code_run<1> code = narrow<1>(output.type, {value / problem.output_scale + problem.output_zero_point});
-  store_codes<1>(output.data, output.type, own.start_in(output) + output.offset_of(own.at), 0, 1,
-                 {is_exact ? integer_sum : code[0]});
+  convolve_one(in_place(&given).common, own);
 }
 
 bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape) {
@@ -95,9 +44,7 @@ __global__ void __launch_bounds__(correlating_threads)
   const std::int64_t output_channel = own % output.channels, column = own / output.channels;
   const std::int64_t inputs = common.group_inputs(), tap_index = column / inputs;
   const std::int64_t input_channel = output_channel / common.group_outputs() * inputs + column % inputs;
-  const point tap{static_cast<int>(tap_index / over.kernel[2] / over.kernel[1]),
-                  static_cast<int>(tap_index / over.kernel[2] % over.kernel[1]),
-                  static_cast<int>(tap_index % over.kernel[2])};
+  const point tap = point_at(tap_index, over.kernel);
 
   // The windows of a row for which this tap lies in the input.
   const auto windows_before = [&](int limit) {
@@ -107,7 +54,7 @@ __global__ void __launch_bounds__(correlating_threads)
   const int first_inside = windows_before(0), end_inside = windows_before(input.extents[2]);
   take_turn();
 
-  fragment<Access::width> sums{};
+  long_sum<fragment<Access::width>, float> total{};
   for (std::int64_t segment = blockIdx.y; segment < problem.segments; segment += problem.parts) {
     const std::int64_t row = segment / problem.row_segments, plane = row / over.counts[1],
                        batch = plane / over.counts[0];
@@ -118,6 +65,7 @@ __global__ void __launch_bounds__(correlating_threads)
     if (at[0] < 0 || at[0] >= input.extents[0] || at[1] < 0 || at[1] >= input.extents[1]) continue;
     std::int64_t x = batch * input.batch_stride + input_channel * input.channel_stride + input.offset_of(at);
     std::int64_t y = batch * output.batch_stride + output_channel * output.channel_stride + output.offset_of(window);
+    fragment<Access::width> sums{};
 #pragma unroll 4
     for (int i = window[2]; i < min(start + segment_length, end_inside); ++i) {
       const auto a = Access::widen(Access{input.type}.load(input.data, x));
@@ -126,10 +74,11 @@ __global__ void __launch_bounds__(correlating_threads)
       x += over.strides[2] * input.strides[2];
       y += output.strides[2];
     }
+    total.add(sums);
   }
 #pragma unroll
   for (int e = 0; e < Access::width; ++e)
-    static_cast<float*>(common.weights.data)[blockIdx.y * problem.sums + own + e] = sums[e];
+    static_cast<float*>(common.weights.data)[blockIdx.y * problem.sums + own + e] = total.sum[e];
 }
 
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape, bool takes_packs) {

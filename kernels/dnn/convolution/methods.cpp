@@ -41,11 +41,22 @@ placed_convolution phase_of(const convolution& whole, const point& remainder) {
 
 std::vector<placed_convolution> gathers_of(const placed_convolution& shape) {
   if (shape.task == gather) return {shape};
-  const point phases =
-      run_of<int, 3>([&](int axis) { return std::min(shape.over.strides[axis], shape.output.extents[axis]); });
+
   std::vector<placed_convolution> gathers;
-  for_each_point({}, phases, [&](const point& remainder) { gathers.push_back(phase_of(shape, remainder)); });
+  for_each_point({}, shape.phases(), [&](const point& remainder) { gathers.push_back(phase_of(shape, remainder)); });
   return gathers;
+}
+
+/// Whether any tap of a gather's or a correlation's windows lies outside the input.
+bool reads_padding(const convolution& shape) {
+  const windows& over = shape.over;
+  const auto corner = [&](bool is_last) {
+    return run_of<int, 3>([&](int axis) {
+      return is_last ? over.coordinate(axis, over.counts[axis] - 1, over.kernel[axis] - 1)
+                     : over.coordinate(axis, 0, 0);
+    });
+  };
+  return shape.taps() > 0 && !(shape.input.contains(corner(false)) && shape.input.contains(corner(true)));
 }
 
 void add_depthwise(const tensor_checks& require, placed_convolution part, convolution_steps& steps) {
@@ -93,6 +104,8 @@ std::optional<convolution_steps> tuned_steps(const tensor_checks& require, const
   const point& strides = shape.over.strides;
   if (shape.task == scatter && (std::ranges::max(strides) > most_phases || volume_of(strides) > most_phases))
     return std::nullopt;
+  const std::int64_t depth = shape.task == correlate ? 0 : shape.taps() * shape.group_inputs();
+  if (depth > most_depth(shape.input_types(), shape.weight_types(), shape.output.type)) return std::nullopt;
   const bool is_depthwise = shape.is_packed_depthwise() && shape.output_scale == 1;
   if (is_depthwise && shape.task == correlate) return direct_correlation_steps(require, shape, true);
   if (!is_depthwise && !product_builder::suits(shape)) return std::nullopt;
@@ -103,6 +116,7 @@ std::optional<convolution_steps> tuned_steps(const tensor_checks& require, const
   if (!is_depthwise) products.emplace(whole, choose, steps);
   if (products && shape.task == correlate) {
     products->add_correlation(require, whole);
+    if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
     return steps;
   }
   for (const placed_convolution& part : gathers_of(whole)) {
@@ -114,6 +128,8 @@ std::optional<convolution_steps> tuned_steps(const tensor_checks& require, const
       add_depthwise(require, part, steps);
     }
   }
+  if (products && !is_integer(shape.input.type) && std::ranges::any_of(gathers_of({shape}), reads_padding))
+    steps.add({shape}, plan_padding_repair(shape));
   return steps;
 }
 

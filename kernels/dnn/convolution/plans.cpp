@@ -17,6 +17,19 @@ class convolution_state final : public plan_state {
   convolution_state(tensor_checks require, const convolution& shape, field_names fields)
       : require_(require), shape_(shape), fields_(fields) {
     if (shape.task == convolution_task::correlate ? has_no_weights() : shape.output.is_empty()) return;
+    const bool correlates = shape.task == convolution_task::correlate;
+    const auto memory_of = [&](const char* field, const channel_numbers& numbers) {
+      if (!numbers.exists()) return operand_memory();
+      return operand_memory(field, nullptr, numbers.type, {{shape.output.channels, numbers.stride}});
+    };
+    operands_ = {shape.input.memory(fields.input),
+                 operand_memory(fields.weights, placed_convolution{shape}.weights_layout()).written(correlates),
+                 shape.output.memory(fields.output).written(!correlates),
+                 memory_of("bias", shape.bias),
+                 memory_of("src_scales", shape.input_scale),
+                 memory_of("src_zps", shape.input_zero_point),
+                 memory_of("weight_scales", shape.weight_scales),
+                 memory_of("weight_zps", shape.weight_zero_points)};
     ways_.general = general_steps(require, shape);
     ways_.tuned = tuned_steps(require, shape, chosen_of);
   }
@@ -37,6 +50,9 @@ class convolution_state final : public plan_state {
                                                 {"weight_zps", others.weight_zps, &bound.weight_zero_points}}) {
       numbers->data = require_.optional_pointer(field, given, numbers->type);
     }
+    check_overlaps(require_, on,
+                   {bound.input.data, bound.weights.data, bound.output.data, bound.bias.data, bound.input_scale.data,
+                    bound.input_zero_point.data, bound.weight_scales.data, bound.weight_zero_points.data});
     const scratch workspace(require_, on, workspace_bytes());
     ways_.pick(are_pack_aligned(input.address, weights.address, output.address))
         .run(on, {bound, workspace.as<std::byte>()});

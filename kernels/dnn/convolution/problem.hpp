@@ -5,6 +5,7 @@
 
 #include "kernels/core/bound_launch.hpp"
 #include "kernels/dnn/windows.hpp"
+#include "kernels/product/parts.hpp"
 
 namespace gantry::detail {
 
@@ -58,6 +59,27 @@ struct convolution {
   [[nodiscard]] constexpr std::int64_t taps() const { return volume_of(over.kernel); }
   [[nodiscard]] constexpr std::int64_t window_count() const { return input.batches * volume_of(over.counts); }
 
+  [[nodiscard]] constexpr std::int64_t first_weight_of(std::int64_t output_channel) const {
+    return output_channel / group_outputs() * weights.group_stride +
+           output_channel % group_outputs() * weights.output_stride;
+  }
+
+  /// How many phases a scatter has along each axis. A gather has one.
+  [[nodiscard]] constexpr point phases() const {
+    if (task != convolution_task::scatter) return {1, 1, 1};
+    const auto along = [&](int axis) { return std::min(over.strides[axis], output.extents[axis]); };
+    return {along(0), along(1), along(2)};
+  }
+
+  /// Whether the output is the integer sum itself.
+  [[nodiscard]] constexpr bool keeps_integer_sums() const {
+    return output.type == data_type::s32 && !input_scale.exists() && !weight_scales.exists() && !bias.exists() &&
+           activation == dnn::activation_function::none && output_scale == 1 && output_zero_point == 0;
+  }
+
+  [[nodiscard]] factor_types input_types() const { return {input.type, input_zero_point.type}; }
+  [[nodiscard]] factor_types weight_types() const { return {weights.type, weight_zero_points.type}; }
+
   /// Whether each channel is a group, and a thread can take a pack of them.
   [[nodiscard]] bool is_packed_depthwise() const {
     return groups == input.channels && groups == output.channels && input.is_packed(input.type) &&
@@ -72,6 +94,9 @@ bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, 
 
 /// For a gather that is packed and depthwise, with weights of the same type whose groups are packed too.
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
+
+/// Follows a matrix product of real numbers that read padding, and takes out the NaNs that came of that.
+bound_launch<convolution> plan_padding_repair(const convolution& shape);
 
 /// Copies the input to an output of its type whose channels are whole packs. A group's channels past the input's are
 /// zeros. It is for an input whose channels are contiguous, or are few.

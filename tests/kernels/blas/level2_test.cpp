@@ -193,11 +193,9 @@ TEST(level2, refuses_bad_arguments) {
                          {"tpmv: n = ", "limit"}));
   EXPECT_TRUE(is_refused([&] { blas::her({}, fill::upper, 2, std::complex(1.0, 1.0), p, 1, p, 2); },
                          {"her: alpha", "must be real"}));
-  EXPECT_TRUE(is_refused(
-      [&] {
-        blas::trmv({{}, {reinterpret_cast<std::byte*>(p), 8}}, fill::upper, op::none, diagonal::unit, 2, p, 2, p, 1);
-      },
-      {"trmv: the workspace has 8 bytes", "needs 16"}));
+  EXPECT_TRUE(
+      is_refused([&] { blas::trmv({{}, buffer<std::byte>(8)}, fill::upper, op::none, diagonal::unit, 2, p, 2, p, 1); },
+                 {"trmv: the workspace has 8 bytes", "needs 16"}));
 }
 
 }  // namespace

@@ -206,7 +206,7 @@ TEST(level3, refuses_bad_arguments) {
   EXPECT_TRUE(is_refused([&] { blas::trsm({}, side{143}, fill::upper, op::none, diagonal::unit, 2, 2, 1, p, 2, p, 2); },
                          {"trsm: side = 143", "left or right"}));
   EXPECT_TRUE(is_refused([&] { blas::geam({}, op::transpose, op::none, 2, 2, 1, p, 2, 0, nullptr, 2, p, 2); },
-                         {"geam: c is also a"}));
+                         {"geam: c = ", "overlaps a = "}));
   EXPECT_TRUE(is_refused([] { blas::trsm_plan({.type = data_type::f16}); }, {"type = f16", "f32, f64, c32 or c64"}));
 }
 

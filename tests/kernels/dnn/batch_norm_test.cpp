@@ -156,10 +156,10 @@ TEST(group_norm, normalises_each_group_of_each_sample) {
 }
 
 TEST(batch_norm, refuses_bad_arguments) {
-  const tensor_layout x(data_type::f32, {2, 6}), five(data_type::f32, {5}), empty(data_type::f32, {0, 5});
+  const tensor_layout x(data_type::f32, {2, 6}), five(data_type::f32, {5});
   EXPECT_TRUE(is_refused([&] { dnn::batch_norm_training_plan({.momentum = 2}, {x, x}); }, {"momentum = 2"}));
   EXPECT_TRUE(is_refused([&] { dnn::batch_norm_training_plan({}, {x, x, five}); }, {"gamma has shape [5]", "[6]"}));
-  EXPECT_TRUE(is_refused([&] { dnn::batch_norm_training_plan({}, {empty, empty, {}, {}, five}); }, {"to give mean"}));
+
   EXPECT_TRUE(is_refused([&] { dnn::group_norm_plan({4, 0, false, false}, {x, x}); },
                          {"group_norm: groups = 4", "6 channels"}));
 }

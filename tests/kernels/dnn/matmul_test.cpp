@@ -162,9 +162,9 @@ TEST(matmul, can_be_captured_with_its_passes) {
 TEST(matmul, refuses_a_workspace_that_is_too_small) {
   SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
   const dnn::matmul_plan plan({}, dense(data_type::bf16, {2049, 2049}, {2049, 2049}));
-  const buffer<bf16> memory(64);
+  const buffer<bf16> input(2049 * 2049), output(2049 * 2049);
   const buffer<std::byte> workspace(16);
-  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {memory.data(), memory.data(), memory.data() + 8}); },
+  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {input.data(), input.data(), output.data()}); },
                          {"the workspace has 16 bytes"}));
 }
 
@@ -203,7 +203,7 @@ TEST(matmul, refuses_bad_arguments) {
   const buffer<bf16> x(512), y(32);
   EXPECT_TRUE(is_refused([&] { plan.run({}, {x.data(), nullptr, y.data()}); }, {"weights is null"}));
   EXPECT_TRUE(is_refused([&] { plan.run({}, {x.data(), x.data(), y.data(), x.data()}); }, {"bias is given"}));
-  EXPECT_TRUE(is_refused([&] { plan.run({}, {x.data(), x.data(), x.data()}); }, {"is also an input"}));
+  EXPECT_TRUE(is_refused([&] { plan.run({}, {x.data(), x.data(), x.data()}); }, {"dst = ", "overlaps src = "}));
 }
 
 }  // namespace

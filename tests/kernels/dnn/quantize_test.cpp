@@ -168,16 +168,21 @@ TEST(quantize, rounds_ties_to_even_and_adds_the_zero_point_when_told) {
   EXPECT_EQ(to_s8({0.5}, {.scales = {1}, .zps = {1}, .zp_order = dnn::zero_point_order::after_rounding})[0], 1);
 }
 
-TEST(quantize, can_be_captured_from_a_plan_that_holds_its_scales) {
+TEST(quantize, leaves_its_listed_scales_to_a_graph) {
   const stream work;
-  const quantization_attributes attributes{.qtype = per_channel, .axis = 0, .scales = {1, 2}};
-  const guarded_tensor src({data_type::f32, {2}}, {8, 8}), dst({data_type::s8, {2}});
-  const dnn::quantize_plan plan(attributes, src.layout(), dst.layout());
-  raw_graph(work, [&] {
-    EXPECT_TRUE(is_refused([&] { dnn::quantize(work, attributes, src.view(), dst.view()); }, {"make a plan"}));
-    plan.run(work, src.data(), dst.data());
-  }).replay(work);
+  const guarded_tensor src({data_type::f32, {2}}, {8, 8}), dst({data_type::s8, {2}}), other({data_type::s8, {2}});
+  const auto with_scales = [](float second) {
+    return quantization_attributes{.qtype = per_channel, .axis = 0, .scales = {1, second}};
+  };
+  std::optional<dnn::quantize_plan> plan(std::in_place, with_scales(2), src.layout(), dst.layout());
+  const raw_graph replay(work, [&] {
+    plan->run(work, src.data(), dst.data());
+    dnn::quantize(work, with_scales(4), src.view(), other.view());
+  });
+  plan.emplace(with_scales(8), src.layout(), dst.layout());
+  replay.replay(work);
   EXPECT_TRUE(dst.matches({{8}, {4}}));
+  EXPECT_TRUE(other.matches({{8}, {2}}));
 }
 
 TEST(quantize, refuses_bad_arguments) {

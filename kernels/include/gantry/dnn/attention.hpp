@@ -22,7 +22,7 @@ struct attention_operands {
   typename As::input query, key, value;
   typename As::output dst;
 
-  /// Broadcast to batch, head, query and key. -inf hides a key.
+  /// Broadcast to batch, head, query and key. -inf hides a key, whatever it and its value hold.
   typename As::optional_input mask;
 
   /// An s32 for each batch, clamped to the extent. What lies past it has no effect, and its rows of dst are zeros.
@@ -39,7 +39,6 @@ class attention_plan : public plan {
  public:
   attention_plan(const attention_attributes& attributes, const attention_layouts& layouts);
 
-  /// dst may overlap no input.
   void run(const context& on, const attention_pointers& pointers) const;
 };
 

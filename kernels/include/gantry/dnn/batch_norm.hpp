@@ -13,6 +13,10 @@ struct batch_norm_attributes {
   float epsilon = 1e-5f;
   float momentum = 0.5f;  ///< A running statistic becomes momentum times itself, plus the rest of the batch's.
   dnn::data_format data_format = data_format::nxc;
+
+  // PyTorch and hipDNN do both of these.
+  bool momentum_weights_batch = false;     ///< Swaps the two weights: momentum is the share of the batch's statistic.
+  bool unbiased_running_variance = false;  ///< Takes the batch's variance over n - 1 for the running variance.
 };
 
 template <class As>
@@ -33,7 +37,7 @@ class batch_norm_inference_plan : public plan {
   void run(const context& on, const batch_norm_inference_pointers& pointers) const;
 };
 
-/// The variances are biased. The running statistics are updated in place.
+/// `variance` is biased. The running statistics are updated in place, and an empty batch leaves them as they are.
 template <class As>
 struct batch_norm_training_operands {
   typename As::input src;

@@ -12,7 +12,8 @@ namespace gantry::dnn {
 /// `linear` takes any count of spatial axes, `bilinear` two, and `trilinear` three.
 enum class interpolation { nearest, linear, bilinear, trilinear };
 
-/// Where output o lies in src: at (o + 1/2) in / out - 1/2, or at o (in - 1) / (out - 1). `in` and `out` are extents.
+/// Where output o lies in src: at (o + 1/2) / scale - 1/2, or at o (in - 1) / (out - 1). `in` and `out` are extents,
+/// and with sizes the scale is out / in.
 enum class coordinate_rule { half_pixel, align_corners };
 
 /// Which of two equally near elements `nearest` takes. ONNX's default is `down`.
@@ -25,6 +26,9 @@ struct interpolate_attributes {
   coordinate_rule coordinate_transformation_mode = coordinate_rule::half_pixel;
   tie_rule nearest_tie = tie_rule::up;
   dnn::data_format data_format = data_format::nxc;
+
+  /// Takes out / in for the scale even where one is given, as oneDNN does and PyTorch's `recompute_scale_factor`.
+  bool recompute_scales = false;
 };
 
 dimensions interpolate_shape(const interpolate_attributes& attributes, const dimensions& src);

@@ -52,7 +52,7 @@ class matmul_plan : public plan {
  public:
   matmul_plan(const matmul_attributes& attributes, const matmul_layouts& layouts);
 
-  /// dst may overlap no input.
+  /// bias may be dst itself, which adds a residual in place.
   void run(const context& on, const matmul_pointers& pointers) const;
 };
 

@@ -40,6 +40,9 @@ enum class unary_function {
   sin,
   tan,
   logical_not,  ///< Of a u8, into a u8. It has no backward.
+
+  /// `max` above max, and min + alpha (x - min) up to min. By default alpha and min are 0, and max is infinite.
+  bounded_relu,
 };
 
 /// A function needs the numbers that its formula names, and refuses the others.

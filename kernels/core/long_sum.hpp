@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "kernels/core/numbers.hpp"
+
+namespace gantry::detail {
+
+/// Kahan's compensated sum, whose error does not grow with the count of terms. A plain f32 sum of ones stops at 2^24.
+/// Kernels add up a few terms plainly and then add that here, so it costs next to nothing.
+///
+/// T is a number, or a struct of several. Start from `{}`: it has no initialisers, so that it can be `__shared__`.
+template <class T, class Real = real_of<T>>
+struct long_sum {
+  T sum, excess;
+
+  __device__ __forceinline__ void add(T term) {
+    using parts = std::array<Real, sizeof(T) / sizeof(Real)>;  // NOLINT(bugprone-sizeof-expression): T may be Real
+    auto sums = std::bit_cast<parts>(sum), excesses = std::bit_cast<parts>(excess);
+#pragma unroll
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const Real corrected = std::bit_cast<parts>(term)[i] - excesses[i], next = sums[i] + corrected;
+      const Real error = (next - sums[i]) - corrected;
+      excesses[i] = std::isfinite(error) ? error : 0;  // Or an infinite sum would turn into NaN.
+      sums[i] = next;
+    }
+    sum = std::bit_cast<T>(sums);
+    excess = std::bit_cast<T>(excesses);
+  }
+};
+
+/// Whether a sum of squares, or a variance, is finite and owes nothing to underflow. If not, it is taken again in f64.
+__device__ __forceinline__ bool is_safe_square(float square) { return square >= 0x1p-100f && square <= 0x1p127f; }
+
+}  // namespace gantry::detail
