@@ -85,20 +85,80 @@ typed_pointers<Void> convert(as<typed_pointers<Void>> /*to*/, const handle_state
   return array;
 }
 
-/// A null one is refused only by a routine that comes to need it.
-inline blas::scalar convert(as<blas::scalar> /*to*/, const handle_state& handle, operand given) {
-  if (!handle.takes_host_pointers() || given.address == nullptr) {
-    return blas::scalar::on_device(typed(given.address, given.type));
-  }
+inline blas::scalar scalar_on_host(operand given) {
   const auto part = [&](int i) { return load_value(given.address, real_type_of(given.type), i); };
   return std::complex(part(0), is_complex(given.type) ? part(1) : 0);
+}
+
+/// A null one is refused only by a routine that comes to need it.
+inline blas::scalar convert(as<blas::scalar> /*to*/, const handle_state& handle, operand given) {
+  if (handle.takes_host_pointers() && given.address != nullptr) return scalar_on_host(given);
+  return blas::scalar::on_device(typed(given.address, given.type));
+}
+
+template <class Parameter>
+bool is_null(const Parameter& given) {
+  if constexpr (requires { given.addresses; }) return given.addresses == nullptr;
+  if constexpr (requires { given.address == nullptr; }) return given.address == nullptr;
+  return false;
+}
+
+/// A scalar that is on the device, read after the stream's work so far. Any other argument stays as it is.
+template <class Parameter>
+Parameter fetched(const handle_state& handle, const Parameter& given) {
+  if constexpr (std::is_same_v<Parameter, blas::scalar>) {
+    if (const input_pointer at = given.address(); at.address != nullptr) {
+      check(hipMemcpyAsync(handle.result.get(), at.address, bytes_of(at.type, 1), hipMemcpyDeviceToHost, handle.stream),
+            "reading a scalar");
+      stream_ref(handle.stream).wait();
+      return scalar_on_host({handle.result.get(), at.type});
+    }
+  }
+  return given;
+}
+
+/// hipBLAS returns at once where one of the first two sizes is 0, or where alpha is 0 and any beta is 1.
+template <class... Parameters>
+bool is_quick_return(const Parameters&... given) {
+  int sizes = 0, scalars = 0;
+  bool is_empty = false, changes_nothing = true;
+  const auto take = [&]<class Parameter>(const Parameter& each) {
+    if constexpr (std::is_same_v<Parameter, std::int64_t>) is_empty |= scalars == 0 && sizes++ < 2 && each == 0;
+    if constexpr (std::is_same_v<Parameter, blas::scalar>) {
+      const double idle = scalars++ == 0 ? 0 : 1;
+      changes_nothing &= !each.is_on_device() && each.value() == idle && each.imaginary_part() == 0;
+    }
+  };
+  (take(given), ...);
+  return is_empty || (scalars > 0 && changes_nothing);
+}
+
+/// A call that lacks an operand is valid if its sizes or its scalars leave that operand unread, however large it is.
+/// So scalars that are on the device are waited for, where the call would otherwise be refused.
+template <class... Parameters>
+void call_converted(const handle_state& handle, void (*routine)(const context&, Parameters...), Parameters... given) {
+  if (!(is_null(given) || ...)) return routine(handle.stream, given...);
+  const auto attempt = [&](Parameters... own) {
+    try {
+      routine(handle.stream, own...);
+    } catch (const limit_error&) {
+      if (!is_quick_return(own...)) throw;
+    }
+  };
+  try {
+    attempt(given...);
+  } catch (const error& failure) {
+    const bool may_fetch = !handle.takes_host_pointers() && !stream_ref(handle.stream).is_capturing();
+    if (failure.code() != errc::invalid_argument || !may_fetch) throw;
+    attempt(fetched(handle, given)...);
+  }
 }
 
 template <class... Parameters, class... Arguments>
 hipblasStatus_t call(hipblasHandle_t handle, void (*routine)(const context&, Parameters...), Arguments... arguments) {
   return guarded([&] {
     const handle_state& state = state_of(handle);
-    routine(state.stream, convert(as<Parameters>(), state, arguments)...);
+    call_converted<Parameters...>(state, routine, convert(as<Parameters>(), state, arguments)...);
   });
 }
 

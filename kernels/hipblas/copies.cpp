@@ -5,6 +5,8 @@
 
 #include "kernels/core/checks.hpp"
 #include "kernels/hipblas/status.hpp"
+#include "launch/side_work.hpp"
+#include "platform/outside_capture.hpp"
 
 namespace gantry::detail::hipblas {
 namespace {
@@ -15,7 +17,7 @@ struct field_names {
 
 constexpr field_names of_vector{"n", "x", "incx", "y", "incy"}, of_matrix{"cols", "A", "lda", "B", "ldb"};
 
-/// Without a stream, it waits.
+/// Without a stream, it comes after the device's work so far, and waits.
 hipblasStatus_t copy(const char* routine, const field_names& names, hipMemcpyKind kind, int rows, int columns,
                      int element_bytes, const void* from, int from_stride, void* to, int to_stride,
                      std::optional<stream_ref> stream = {}) {
@@ -33,11 +35,14 @@ hipblasStatus_t copy(const char* routine, const field_names& names, hipMemcpyKin
     if (from == nullptr || to == nullptr) require.refuse(from == nullptr ? names.from : names.to, " is null");
 
     const auto bytes = [&](int elements) { return std::size_t(elements) * element_bytes; };
-    hipStream_t on = stream ? stream->get() : nullptr;
+    const outside_capture allowed;
+    hipStream_t on = (stream ? *stream : side_stream()).get();
     const bool is_dense = columns == 1 || (from_stride == rows && to_stride == rows);
-    hipError_t status =
-        is_dense ? hipMemcpyAsync(to, from, bytes(rows) * columns, kind, on)
-                 : hipMemcpy2DAsync(to, bytes(to_stride), from, bytes(from_stride), bytes(rows), columns, kind, on);
+    hipError_t status = stream ? hipSuccess : wait_for_device();
+    if (status == hipSuccess)
+      status = is_dense
+                   ? hipMemcpyAsync(to, from, bytes(rows) * columns, kind, on)
+                   : hipMemcpy2DAsync(to, bytes(to_stride), from, bytes(from_stride), bytes(rows), columns, kind, on);
     if (status == hipSuccess && !stream) status = hipStreamSynchronize(on);
     try {
       check(status, routine);

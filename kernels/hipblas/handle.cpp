@@ -2,6 +2,8 @@
 
 #include <gantry/launch/device.hpp>
 
+#include "platform/outside_capture.hpp"
+
 using namespace gantry::detail::hipblas;
 
 hipblasStatus_t hipblasCreate(hipblasHandle_t* handle) {
@@ -9,9 +11,13 @@ hipblasStatus_t hipblasCreate(hipblasHandle_t* handle) {
     if (handle == nullptr) throw refusal(HIPBLAS_STATUS_HANDLE_IS_NULLPTR, "hipblasCreate: handle is null");
     static_cast<void>(gantry::capabilities());  // Says so clearly where there is no device.
     auto state = std::make_unique<handle_state>();
+    const gantry::detail::outside_capture allowed;
     void* pinned = nullptr;
     gantry::check(hipHostMalloc(&pinned, handle_state::result_bytes), "allocating a handle's result");
-    state->result = {pinned, [](void* memory) { static_cast<void>(hipHostFree(memory)); }};
+    state->result = {pinned, [](void* memory) {
+                       const gantry::detail::outside_capture also_allowed;
+                       static_cast<void>(hipHostFree(memory));
+                     }};
     *handle = state.release();
   });
 }

@@ -1,4 +1,5 @@
-gantry_test(hipblas SOURCES ex_test.cpp handle_test.cpp LIBRARIES gantry_test_tensors gantry::hipblas)
+gantry_test(hipblas SOURCES ex_test.cpp handle_test.cpp quick_return_test.cpp
+  LIBRARIES gantry_test_tensors gantry::hipblas)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
   find_path(GANTRY_HIPBLAS_INCLUDE_DIR hipblas/hipblas.h)
