@@ -1,9 +1,10 @@
-# gantry_c_library(<name> <sources>...) builds gantry::<name>: a shared library, with a C interface, over the kernels.
-function(gantry_c_library name)
+# gantry_c_library(<name> <version> <sources>...) builds gantry::<name>: a shared library, with a C interface, over the
+# kernels. The version is that of its ABI, and goes up when a program that was compiled before would be misunderstood.
+function(gantry_c_library name version)
   set(target gantry_${name})
   add_library(${target} SHARED ${ARGN})
   add_library(gantry::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION 0)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION ${version})
   target_link_libraries(${target} PRIVATE gantry::kernels $<BUILD_INTERFACE:gantry_internals>)
   gantry_warnings(${target})
 

@@ -55,7 +55,7 @@ std::vector<operation> attention_block() {
                                   .set<GANTRY_ATTR_OPERATION_Q>(heads_of(query_id))
                                   .set<GANTRY_ATTR_OPERATION_K>(heads_of(key_id))
                                   .set<GANTRY_ATTR_OPERATION_V>(heads_of(value_id))
-                                  .set<GANTRY_ATTR_OPERATION_DIAGONAL_ALIGNMENT>(GANTRY_DIAGONAL_ALIGNMENT_TOP_LEFT));
+                                  .set<GANTRY_ATTR_OPERATION_RIGHT_BOUND>(0));  // Causal.
   const operation residual = of(project(reshape(swap_heads_and_tokens(attended), {tokens, model}), out_id))
                                  .set<GANTRY_ATTR_OPERATION_TYPE_EXT>(GANTRY_OPERATION_POINTWISE)
                                  .set<GANTRY_ATTR_OPERATION_POINTWISE_MODE>(GANTRY_POINTWISE_ADD)

@@ -1,10 +1,10 @@
-gantry_c_library(backend
+gantry_c_library(backend 1
   attribute_value.cpp descriptor.cpp entry_points.cpp status.cpp
   engine_descriptors.cpp graph_descriptors.cpp heuristic_descriptor.cpp plan_descriptors.cpp
   operations/attention.cpp operations/element_wise.cpp operations/lowering.cpp operations/norms.cpp
   operations/operation_kind.cpp operations/products.cpp operations/shaping.cpp operations/sources.cpp
   planning/execution.cpp planning/fusion.cpp planning/measuring.cpp planning/operation_graph.cpp planning/program.cpp
-  planning/workspace_layout.cpp)
+  planning/signal_queues.cpp planning/workspace_layout.cpp)
 gantry_kernel_sources(gantry_backend kernels/batch_statistics.hip kernels/generate.hip kernels/signal.hip)
 
 option(GANTRY_USE_FLATBUFFERS "Save and load the backend's plans, where FlatBuffers is found" ON)
@@ -14,7 +14,7 @@ endif()
 set(GANTRY_SAVES_PLANS OFF CACHE INTERNAL "")
 if(GANTRY_USE_FLATBUFFERS AND TARGET flatbuffers::flatbuffers)
   set(GANTRY_SAVES_PLANS ON CACHE INTERNAL "")
-  target_sources(gantry_backend PRIVATE saving.cpp)
+  target_sources(gantry_backend PRIVATE migration.cpp saving.cpp)
   target_include_directories(gantry_backend SYSTEM PRIVATE
     $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 else()

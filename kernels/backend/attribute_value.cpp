@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/backend/descriptor.hpp"
+#include "kernels/backend/operations/operation_kind.hpp"
 
 namespace gantry::detail::backend {
 namespace {
@@ -28,7 +29,7 @@ std::pair<std::int64_t, std::int64_t> range_of(attribute_type type) {
     case GANTRY_TYPE_TENSOR_REORDERING_MODE:
     case GANTRY_TYPE_RNG_DISTRIBUTION:
     case GANTRY_TYPE_ATTENTION_IMPLEMENTATION: return {0, 2};
-    case GANTRY_TYPE_DATA_TYPE: return {0, GANTRY_DATA_FP8_E5M2_FNUZ};
+    case GANTRY_TYPE_DATA_TYPE: return {0, GANTRY_DATA_FP4_E3M0};
     case GANTRY_TYPE_KNOB_TYPE: return {0, GANTRY_KNOB_TYPE_WINDOW};
     case GANTRY_TYPE_NUMERICAL_NOTE: return {0, GANTRY_NUMERICAL_NOTE_STRICT_NAN_PROP};
     case GANTRY_TYPE_BEHAVIOR_NOTE: return {0, GANTRY_BEHAVIOR_NOTE_SUPPORTS_EXECUTION_PLAN_SERIALIZATION};
@@ -39,6 +40,12 @@ std::pair<std::int64_t, std::int64_t> range_of(attribute_type type) {
     case GANTRY_TYPE_FRACTION: return {1, INT32_MAX};
     default: return {INT64_MIN, INT64_MAX};
   }
+}
+
+/// Whether it is in that range, and still no value of the enumeration.
+bool is_in_gap(attribute_type type, std::int64_t number) {
+  if (type == GANTRY_TYPE_DATA_TYPE) return number > GANTRY_DATA_FP8_E5M2_FNUZ && number < GANTRY_DATA_UINT4;
+  return type == GANTRY_TYPE_OPERATION_TYPE_EXT && !is_operation_type(number);
 }
 
 /// The caller's arrays need not be aligned.
@@ -107,6 +114,7 @@ void check_value(const attribute_row& row, const attribute_value& value) {
   for (const std::int64_t number : value.integers) {
     if (number < lowest || number > highest)
       bad_param(row.text, " holds ", number, ", and ", name_of(row.type), " goes from ", lowest, " to ", highest);
+    if (is_in_gap(row.type, number)) bad_param(row.text, " holds ", number, ", which ", name_of(row.type), " lacks");
     if (row.type == GANTRY_TYPE_HANDLE) handles().find(row.text, std::bit_cast<gantryHandle_t>(number));
   }
   for (const std::shared_ptr<descriptor>& child : value.children) child->require_finalized(row.text, row.child());

@@ -8,12 +8,33 @@
 namespace gantry::detail::backend {
 namespace {
 
-/// By gantryDataType_t.
-constexpr std::array data_types{
-    data_type::f32,     data_type::f64,     data_type::f16,          data_type::s8,
-    data_type::s32,     data_type::u8,      data_type::bf16,         data_type::f8_e4m3,
-    data_type::f8_e5m2, data_type::e8m0,    data_type::f4_e2m1,      data_type::s4,
-    data_type::u4,      data_type::f4_e3m0, data_type::f8_e4m3_fnuz, data_type::f8_e5m2_fnuz};
+using named_type = std::pair<gantryDataType_t, data_type>;
+
+constexpr named_type data_types[]{{GANTRY_DATA_FLOAT, data_type::f32},
+                                  {GANTRY_DATA_DOUBLE, data_type::f64},
+                                  {GANTRY_DATA_HALF, data_type::f16},
+                                  {GANTRY_DATA_INT8, data_type::s8},
+                                  {GANTRY_DATA_INT32, data_type::s32},
+                                  {GANTRY_DATA_UINT8, data_type::u8},
+                                  {GANTRY_DATA_BFLOAT16, data_type::bf16},
+                                  {GANTRY_DATA_FP8_E4M3, data_type::f8_e4m3},
+                                  {GANTRY_DATA_FP8_E5M2, data_type::f8_e5m2},
+                                  {GANTRY_DATA_FP8_E8M0, data_type::e8m0},
+                                  {GANTRY_DATA_FP4_E2M1, data_type::f4_e2m1},
+                                  {GANTRY_DATA_INT4, data_type::s4},
+                                  {GANTRY_DATA_BOOLEAN, data_type::u8},
+                                  {GANTRY_DATA_FP8_E4M3_FNUZ, data_type::f8_e4m3_fnuz},
+                                  {GANTRY_DATA_FP8_E5M2_FNUZ, data_type::f8_e5m2_fnuz},
+                                  {GANTRY_DATA_UINT4, data_type::u4},
+                                  {GANTRY_DATA_FP4_E3M0, data_type::f4_e3m0}};
+
+data_type supported_type(std::int64_t given) {
+  const named_type* found = std::ranges::find(data_types, given, &named_type::first);
+  if (found == std::end(data_types))
+    refuse_as(GANTRY_STATUS_NOT_SUPPORTED, "GANTRY_ATTR_TENSOR_DATA_TYPE = ", given,
+              " is FP6 or INT64, which no kernel takes");
+  return found->second;
+}
 
 attribute_value list_value(const dimensions& values) { return {.integers = {values.begin(), values.end()}}; }
 
@@ -25,7 +46,7 @@ void tensor_descriptor::build() {
   const bool has_strides = has(GANTRY_ATTR_TENSOR_STRIDES);
   facts_ = {.id = integer(GANTRY_ATTR_TENSOR_UNIQUE_ID),
             .name = given[GANTRY_ATTR_TENSOR_NAME].bytes,
-            .type = data_types.at(integer(GANTRY_ATTR_TENSOR_DATA_TYPE)),
+            .type = supported_type(integer(GANTRY_ATTR_TENSOR_DATA_TYPE)),
             .has_own_strides = has_strides || reordering != GANTRY_TENSOR_REORDERING_NONE,
             .is_virtual = flag(GANTRY_ATTR_TENSOR_IS_VIRTUAL)};
   if (!has(GANTRY_ATTR_TENSOR_DIMENSIONS)) {
@@ -65,7 +86,8 @@ std::shared_ptr<descriptor> tensor_descriptor::describing(const graph_tensor& te
   const tensor_layout& layout = tensor.inferred().layout;
   return finalized<tensor_descriptor>(
       {{GANTRY_ATTR_TENSOR_UNIQUE_ID, one_integer(tensor.id)},
-       {GANTRY_ATTR_TENSOR_DATA_TYPE, one_integer(std::ranges::find(data_types, tensor.type) - data_types.begin())},
+       {GANTRY_ATTR_TENSOR_DATA_TYPE,
+        one_integer(std::ranges::find(data_types, tensor.type, &named_type::second)->first)},
        {GANTRY_ATTR_TENSOR_DIMENSIONS, list_value(layout.shape())},
        {GANTRY_ATTR_TENSOR_STRIDES, list_value(layout.strides())},
        {GANTRY_ATTR_TENSOR_IS_VIRTUAL, one_integer(tensor.is_virtual ? 1 : 0)},

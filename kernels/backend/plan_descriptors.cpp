@@ -2,6 +2,7 @@
 #include <gantry/launch/device.hpp>
 
 #include "kernels/backend/descriptors.hpp"
+#include "kernels/backend/planning/signal_queues.hpp"
 
 namespace gantry::detail::backend {
 
@@ -29,7 +30,7 @@ void plan_descriptor::execute(const handle_state& on, const variant_pack& pack) 
               ", and the handle is device ", on.device, "'s");
   const scoped_device on_device(device_);
   config_->planned().check(pack);
-  config_->planned().run(on.stream.load(), pack);
+  run_past_waits(config_->planned(), on.stream.load(), pack);
 }
 
 std::string plan_descriptor::description() const {

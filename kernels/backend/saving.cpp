@@ -6,13 +6,14 @@
 #include <cstring>
 
 #include "kernels/backend/descriptors.hpp"
+#include "kernels/backend/migration.hpp"
 
 namespace gantry::detail::backend {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "structs and the hash are copied as they lie");
 
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t format_version = 2;
 constexpr const char* file_identifier = "GNTP";
 
 /// The schema's Descriptor and its Attribute.
@@ -22,6 +23,7 @@ struct counted {
 };
 
 struct saved_plan {
+  std::uint32_t version = format_version;
   std::vector<counted> descriptors, attributes;
   std::vector<std::int64_t> integers;
   std::vector<double> reals;
@@ -91,10 +93,13 @@ class replay {
       const auto next = is_config ? std::make_shared<config_descriptor>(config_descriptor::origin{.was_saved = true})
                                   : descriptor::create(type);
       if (is_graph) next->set(next->row(GANTRY_ATTR_OPERATIONGRAPH_HANDLE), handle);
+      attribute_map given;
       for (const counted& attribute : take(attributes_, count)) {
         const attribute_row row = next->row(static_cast<attribute_name>(attribute.what));
-        next->set(row, take_value(row, attribute.count));
+        given[row.name] = take_value(row, attribute.count);
       }
+      if (plan.version == 1) migrate_from_version_1(given);
+      for (auto& [name, value] : given) next->set(next->row(name), std::move(value));
       next->finalize();
       made_.push_back(next);
     }
@@ -180,11 +185,10 @@ saved_plan decoded(const std::string& bytes) {
   flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(bytes.data()), size);
   if (!verifier.VerifyBuffer<versioned_table>(file_identifier)) damaged("FlatBuffers' verifier refuses it");
   const auto* table = flatbuffers::GetRoot<versioned_table>(bytes.data());
-  if (const auto version = table->GetField<std::uint32_t>(version_field, 0); version != format_version)
-    refuse_as(GANTRY_STATUS_VERSION_MISMATCH, "the saved plan is of version ", version,
-              ", and this Gantry reads version ", format_version);
-
-  saved_plan plan;
+  saved_plan plan{.version = table->GetField<std::uint32_t>(version_field, 0)};
+  if (plan.version < 1 || plan.version > format_version)
+    refuse_as(GANTRY_STATUS_VERSION_MISMATCH, "the saved plan is of version ", plan.version,
+              ", and this Gantry reads versions 1 to ", format_version);
   plan.for_each_list([&]<class T>(flatbuffers::voffset_t field, std::vector<T>& list) {
     if (!table->VerifyOffsetRequired(verifier, field)) damaged("FlatBuffers' verifier refuses a field");
     const auto* stored = table->GetPointer<const flatbuffers::Vector<T>*>(field);

@@ -211,7 +211,8 @@ TEST(operation, the_phase_of_batch_norm_says_whose_statistics_count) {
                                     {VARIANCE, variance},
                                     {RUNNING_MEAN, running_mean},
                                     {RUNNING_VARIANCE, running_variance},
-                                    {MOMENTUM, 0.75},
+                                    {MOMENTUM, 0.25},
+                                    {BIASED_RUNNING_VARIANCE_EXT, true},
                                     {EPSILON, 0}});
   const tensor_id inferred = g.into(g.output(), GANTRY_OPERATION_BATCH_NORM,
                                     {{NORM_FWD_PHASE, GANTRY_NORM_FWD_INFERENCE},
@@ -332,22 +333,6 @@ TEST(operation, finalizing_for_inference_folds_the_running_statistics) {
                                              {EQUIVALENT_BIAS, shift}});
   EXPECT_EQ(g.result(factor), (doubles{3, 0.5}));
   EXPECT_EQ(g[shift].read(), (doubles{-3, 1}));
-}
-
-TEST(operation, the_diagonal_is_aligned_alike_in_both_attentions) {
-  for (const auto way : {GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED, GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE}) {
-    test_graph g;
-    const tensor_id q = g.input({1, 1, 2, 1}, {0, 0}), k = g.input({1, 1, 3, 1}), v = g.input({1, 1, 3, 1}, {3, 9, 30});
-    const auto attend = [&](const setting& last) {
-      return g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD,
-                    {{Q, q}, {K, k}, {V, v}, {ATTENTION_IMPLEMENTATION, way}, last});
-    };
-    const tensor_id all = attend({ALPHA, 1}), top = attend({DIAGONAL_ALIGNMENT, GANTRY_DIAGONAL_ALIGNMENT_TOP_LEFT}),
-                    bottom = attend({DIAGONAL_ALIGNMENT, GANTRY_DIAGONAL_ALIGNMENT_BOTTOM_RIGHT});
-    EXPECT_TRUE(are_close(g.result(all), {14, 14}));
-    EXPECT_TRUE(are_close(g[top].read(), {3, 6}));
-    EXPECT_TRUE(are_close(g[bottom].read(), {6, 14}));
-  }
 }
 
 TEST(operation, composite_attention_is_the_unified_one_in_more_launches) {

@@ -79,6 +79,32 @@ TEST_F(saving, opens_a_file_of_version_1_on_any_device) {
   EXPECT_TRUE(mentions(description_of(plan), {"(stem)", "priority = -1", "access_window", cluster}));
 }
 
+/// It has each value and setting that version 1 meant otherwise. The graph here gives the tensors their ids alone.
+TEST_F(saving, computes_from_version_1_what_that_did) {
+  test_graph old;
+  const tensor_id x = old.input({4, 1, 1}, {8, 8, 12, 12}), mean = old.input({1}, {0}), variance = old.input({1}, {1});
+  old.into(old.output(), GANTRY_OPERATION_BATCH_NORM,
+           {{NORM_FWD_PHASE, GANTRY_NORM_FWD_TRAINING}, {X, x}, {RUNNING_MEAN, mean}, {RUNNING_VARIANCE, variance}});
+  const tensor_id q = old.input({1, 1, 2, 1}, {0, 0}), v = old.input({1, 1, 3, 1}, {3, 9, 30});
+  const tensor_id attended = old.into(old.output(), GANTRY_OPERATION_SDPA_FORWARD, {{Q, q}, {K, v}, {V, v}});
+  const tensor_id line = old.input({1, 1, 4}, {1, 2, 3, 4}), gradient = old.output();
+  old.add(GANTRY_OPERATION_POINTWISE,
+          {{POINTWISE_MODE, GANTRY_POINTWISE_RELU_BWD}, {X, line}, {DY, line}, {DX, gradient}});
+  const tensor_id resampled =
+      old.into(old.output(), GANTRY_OPERATION_RESAMPLE, {{X, line}, {FUNCTION, "linear"}, {FACTORS, {3, 5}}});
+  const tensor_id codes = old.input({data_type::u4, {2}}, {15, 9});
+  const tensor_id widened = old.pointwise(old.output(), GANTRY_POINTWISE_IDENTITY, codes);
+
+  const backend::execution_plan plan = load_plan(old.handle, contents_of(folder / "saved/version_1_meanings.plan"));
+  for (const backend::execution_plan& each : {plan, load_plan(old.handle, saved(plan))}) {
+    EXPECT_TRUE(are_close(old.result(attended, each), {6, 14}));
+    EXPECT_TRUE(are_close({old[mean].read()[0], old[variance].read()[0]}, {9, 3.7}));
+    EXPECT_TRUE(are_close(old[gradient].read(), {1, 2, 0, 0}));
+    EXPECT_TRUE(are_close(old[resampled].read(), {1.5, 3.5}));
+    EXPECT_TRUE(are_close(old[widened].read(), {15, 9}));
+  }
+}
+
 TEST_F(saving, refuses_every_cut_and_every_altered_byte) {
   const bytes whole = saved(g.plan(0, knobs));
   for (std::size_t at = 0; at < whole.size(); ++at) {
@@ -98,7 +124,8 @@ TEST_F(saving, survives_alterations_that_keep_the_hash_right) {
     bytes changed = body;
     changed[at] += 1;
     EXPECT_NO_THROW(fuzz_loader(changed)) << at;
-    if (at < 64 && is_refused_as(GANTRY_STATUS_VERSION_MISMATCH, with_hash(changed), {"version 2", "reads version 1"}))
+    if (at < 64 &&
+        is_refused_as(GANTRY_STATUS_VERSION_MISMATCH, with_hash(changed), {"version 3", "reads versions 1 to 2"}))
       ++newer_versions;
   }
   EXPECT_EQ(newer_versions, 1);

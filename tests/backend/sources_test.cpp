@@ -93,6 +93,24 @@ TEST(signal, holds_one_stream_until_another_sets_the_flag) {
   EXPECT_EQ(producer[flag].read(), std::vector<double>{42});
 }
 
+/// There are more streams here than AMD has hardware queues, so some setter shares the queue in which the WAIT spins.
+TEST(signal, reaches_a_wait_from_any_stream) {
+  test_graph waiter, setter;
+  const tensor_id awaited = waiter.input({data_type::s32, {1}}, {0}), flag = setter.input({data_type::s32, {1}}, {0});
+  waiter.add(GANTRY_OPERATION_SIGNAL, {{SIGNAL_MODE, GANTRY_SIGNAL_WAIT}, {FLAG, awaited}, {VALUE, 1}});
+  setter.add(GANTRY_OPERATION_SIGNAL, {{SIGNAL_MODE, GANTRY_SIGNAL_SET}, {FLAG, flag}, {VALUE, 1}});
+  const backend::execution_plan waiting = waiter.plan(), setting_plan = setter.plan();
+  for (const stream& each : std::array<stream, 6>()) {
+    const backend::handle on(each.get());
+    const backend::variant_pack setting_pack = setter.pack_for(setting_plan);
+    backend::execute(waiter.handle, waiting, waiter.pack_for(waiting, {{awaited, setter[flag].data()}}));
+    backend::execute(on, setting_plan, setting_pack);
+    waiter.stream.wait();
+    each.wait();
+    EXPECT_EQ(setter[flag].read(), std::vector<double>{1});
+  }
+}
+
 TEST(signal, is_never_crossed_by_a_fusion) {
   test_graph g;
   const tensor_id product = g.into(g.between(), GANTRY_OPERATION_MATMUL, {{X, g.input({2, 2})}, {W, g.input({2, 2})}});

@@ -7,7 +7,8 @@ const std::map<gantryDataType_t, data_type> data_types{
     {GANTRY_DATA_FLOAT, data_type::f32},        {GANTRY_DATA_HALF, data_type::f16},
     {GANTRY_DATA_BFLOAT16, data_type::bf16},    {GANTRY_DATA_INT8, data_type::s8},
     {GANTRY_DATA_UINT8, data_type::u8},         {GANTRY_DATA_INT32, data_type::s32},
-    {GANTRY_DATA_FP8_E4M3, data_type::f8_e4m3}, {GANTRY_DATA_INT4, data_type::s4}};
+    {GANTRY_DATA_FP8_E4M3, data_type::f8_e4m3}, {GANTRY_DATA_INT4, data_type::s4},
+    {GANTRY_DATA_UINT4, data_type::u4},         {GANTRY_DATA_DOUBLE, data_type::f64}};
 
 template <class Element>
 void set_as(const backend::operation& operation, gantryBackendAttributeType_t type, const setting& given) {

@@ -18,7 +18,9 @@ __global__ void __launch_bounds__(statistics_threads)
   if (channel >= problem.channels) return;
   const auto load = [&](int operand, double otherwise = 0) -> double {
     const auto& [data, type, stride] = problem.of[operand];
-    return data != nullptr ? scalar_access{type}.load_element(data, channel * stride) : otherwise;
+    if (data == nullptr) return otherwise;
+    return type == data_type::f64 ? static_cast<const double*>(data)[channel * stride]
+                                  : scalar_access{type}.load_element(data, channel * stride);
   };
   const auto store = [&](int operand, double value) {
     const auto& [data, type, stride] = problem.of[operand];
@@ -28,15 +30,16 @@ __global__ void __launch_bounds__(statistics_threads)
 
   double centre = load(running_mean), spread = load(running_variance);
   if (problem.of[sum].data != nullptr) {
-    const double count = static_cast<double>(problem.attributes.count), kept = problem.attributes.momentum;
+    const double count = static_cast<double>(problem.attributes.count), share = problem.attributes.momentum;
+    const double correction = problem.attributes.unbiased_running_variance && count > 1 ? count / (count - 1) : 1;
     const double old_centre = centre, old_spread = spread;
     centre = load(sum) / count;
     spread = load(square_sum) / count - centre * centre;
     if (spread < 0) spread = 0;
     store(mean, centre);
     store(variance, spread);
-    store(running_mean, kept * old_centre + (1 - kept) * centre);
-    store(running_variance, kept * old_spread + (1 - kept) * spread);
+    store(running_mean, (1 - share) * old_centre + share * centre);
+    store(running_variance, (1 - share) * old_spread + share * spread * correction);
   }
   const double factor = load(scale, 1) / sqrt(spread + problem.attributes.epsilon);
   store(equivalent_scale, factor);
@@ -57,7 +60,8 @@ batch_statistics_plan::batch_statistics_plan(const batch_statistics_attributes& 
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const std::optional<tensor_layout>& layout = layouts.at(i);
     if (!layout) continue;
-    require.working_type(fields.at(i), *layout);
+    if (i > batch_statistics_problem::square_sum || layout->type() != data_type::f64)
+      require.working_type(fields.at(i), *layout);
     require.output(fields.at(i), *layout, {problem_.channels});
     problem_.of[i] = {nullptr, layout->type(), layout->strides()[0]};
   }

@@ -1,14 +1,37 @@
-// Batch norm's second step: from each channel's sums, or else its running statistics, to a scale and a bias for x.
+// Batch norm in two steps. The first finds each channel's sums. The second goes from those, or else from the running
+// statistics, to a scale and a bias for x.
 #pragma once
 
 #include "kernels/backend/kernels/one_launch.hpp"
 #include "kernels/core/checks.hpp"
+#include "kernels/dnn/reduction.hpp"
 
 namespace gantry::detail::backend {
 
+struct channel_sum_attributes {
+  bool squares, accumulates;
+};
+
+/// dst has src's rank, and 1 on each axis but the channels'.
+class channel_sum_plan : public plan {
+ public:
+  channel_sum_plan(const channel_sum_attributes& attributes, const tensor_layout& src, const tensor_layout& dst)
+      : plan(std::make_shared<reduction_state>(
+            tensor_checks{"generate statistics"},
+            attributes.squares ? dnn::reduce_function::l2 : dnn::reduce_function::sum, named_layout{"X", src},
+            named_layout{attributes.squares ? "SQUARE_SUM" : "SUM", dst},
+            reduction_options{.gives_moments = true, .adds_to_dst = attributes.accumulates})) {}
+
+  void run(const context& on, input_pointer src, output_pointer dst) const {
+    state<reduction_state>().run(on, src, dst);
+  }
+};
+
 struct batch_statistics_attributes {
   std::int64_t count;  ///< Of the elements behind each sum.
-  float epsilon, momentum;
+  float epsilon;
+  float momentum;  ///< The share of the batch in a running statistic.
+  bool unbiased_running_variance;
 };
 
 struct batch_statistics_problem {

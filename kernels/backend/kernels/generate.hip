@@ -54,11 +54,14 @@ __global__ void __launch_bounds__(generating_threads) generate(const GANTRY_GRID
     const std::int64_t element = 4 * group + i;
     if (element >= problem.count) return;
     std::int64_t whole = drawn[i];
-    if (problem.makes <= causal) whole = element / problem.repeats % problem.period;
+    if (problem.makes <= band) whole = element / problem.repeats % problem.period;
     if (problem.makes == bernoulli) whole = drawn[i] < random.probability * 0x1p32 ? 1 : 0;
     auto value = static_cast<float>(whole);
-    if (problem.makes == causal)
-      value = whole > element / problem.period + problem.shift ? -std::numeric_limits<float>::infinity() : 0;
+    if (problem.makes == band) {
+      const std::int64_t diagonal = whole - element / problem.period;
+      const bool is_hidden = diagonal < problem.diagonals.lowest || diagonal > problem.diagonals.highest;
+      value = is_hidden ? -std::numeric_limits<float>::infinity() : 0;
+    }
     if (problem.makes >= uniform)
       value = random.shift +
               random.scale * (problem.makes == uniform ? unit_interval(drawn[i]) : standard_normal(drawn, i));
@@ -87,10 +90,10 @@ generator_plan::generator_plan(const index_pattern& pattern, const tensor_layout
   plan(generator_problem::pattern::index, dst, data_type::s32);
 }
 
-generator_plan::generator_plan(const causal_pattern& pattern, const tensor_layout& dst,
+generator_plan::generator_plan(const band_pattern& pattern, const tensor_layout& dst,
                                const optional_layout& /*no_step*/) {
-  problem_ = {.repeats = 1, .period = dst.shape()[1], .shift = pattern.shift};
-  plan(generator_problem::pattern::causal, dst, data_type::undef);
+  problem_ = {.repeats = 1, .period = dst.shape()[1], .diagonals = pattern};
+  plan(generator_problem::pattern::band, dst, data_type::undef);
 }
 
 generator_plan::generator_plan(const random_pattern& pattern, const tensor_layout& dst, const optional_layout& step) {

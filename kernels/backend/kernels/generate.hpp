@@ -13,9 +13,9 @@ struct index_pattern {
   std::int64_t axis;
 };
 
-/// For a matrix: -inf where the column is past the row plus `shift`, and else 0.
-struct causal_pattern {
-  std::int64_t shift;
+/// For a matrix: 0 where the column less the row lies from `lowest` to `highest`, and else -inf.
+struct band_pattern {
+  std::int64_t lowest, highest;
 };
 
 /// Element i takes word i % 4 of Philox4x32-10, whose key is the seed. The counter's low half is offset + i / 4, and
@@ -28,14 +28,15 @@ struct random_pattern {
 };
 
 struct generator_problem {
-  enum class pattern { index, causal, words, bernoulli, uniform, normal };
+  enum class pattern { index, band, words, bernoulli, uniform, normal };
 
   pattern makes;
   void* dst;
   data_type type;
   std::int64_t count;
   index_map places;
-  std::int64_t repeats, period, shift;  ///< For the first two patterns.
+  std::int64_t repeats, period;  ///< For the first two patterns.
+  band_pattern diagonals;
   random_pattern random;
   const std::uint32_t* step;
 };
@@ -45,7 +46,7 @@ class generator_plan : public one_launch<generator_problem> {
   using optional_layout = std::optional<tensor_layout>;
 
   generator_plan(const index_pattern& pattern, const tensor_layout& dst, const optional_layout& no_step);
-  generator_plan(const causal_pattern& pattern, const tensor_layout& dst, const optional_layout& no_step);
+  generator_plan(const band_pattern& pattern, const tensor_layout& dst, const optional_layout& no_step);
   generator_plan(const random_pattern& pattern, const tensor_layout& dst, const optional_layout& step);
 
   void run(const context& on, void* dst, const void* step) const;

@@ -2,8 +2,6 @@
 #include <gantry/core/cast.hpp>
 #include <gantry/dnn.hpp>
 
-#include <limits>
-
 #include "kernels/backend/kernels/generate.hpp"
 #include "kernels/backend/operations/lowering.hpp"
 
@@ -85,17 +83,14 @@ bool has_mode_in(const descriptor& given) {
   return find_mode<Modes>(given) != std::end(Modes);
 }
 
-/// As in hipDNN, ReLU may have bounds or a slope below 0.
+/// As in hipDNN, ReLU may have bounds, and a slope below the lower one. Swish's one number is BETA there.
 dnn::unary_attributes unary_of(const descriptor& given, one function) {
   dnn::unary_attributes attributes{function,          given.real(ALPHA), given.real(BETA),
                                    given.real(LOWER), given.real(UPPER), false};
   if (function == one::elu) attributes.alpha = attributes.alpha.value_or(1);
-  if (function == one::relu && attributes.alpha) attributes.function = one::leaky_relu;
-  if (function == one::relu && (attributes.min || attributes.max)) {
-    attributes.function = one::clamp;
-    attributes.min = attributes.min.value_or(0);
-    attributes.max = attributes.max.value_or(std::numeric_limits<float>::infinity());
-  }
+  if (function == one::swish && !attributes.alpha) attributes.alpha = std::exchange(attributes.beta, std::nullopt);
+  if (function == one::relu && (attributes.alpha || attributes.min || attributes.max))
+    attributes.function = one::bounded_relu;
   return attributes;
 }
 

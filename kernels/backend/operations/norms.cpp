@@ -41,7 +41,11 @@ class per_channel {
 };
 
 dnn::batch_norm_attributes batch_norm_of(const lowering& op) {
-  return {epsilon_of(op), op.given.real(MOMENTUM).value_or(0.5f), dnn::data_format::ncx};
+  return {.epsilon = epsilon_of(op),
+          .momentum = op.given.real(MOMENTUM).value_or(0.5f),
+          .data_format = dnn::data_format::ncx,
+          .momentum_weights_batch = true,
+          .unbiased_running_variance = !op.given.flag(BIASED_RUNNING_VARIANCE_EXT)};
 }
 
 void lower_batch_norm_inference(lowering& op) {
@@ -72,23 +76,14 @@ void lower_batch_norm_backward(lowering& op) {
 void lower_gen_stats(lowering& op) {
   const operand x = op.input(X);
   const per_channel each(op, x);
-  std::vector<std::int64_t> axes{0};
-  for (int axis = 2; axis < x.layout.rank(); ++axis) axes.push_back(axis);
-  const auto reduce = [&](dnn::reduce_function function, const operand& into) {
-    op.add<dnn::reduce_plan>(dnn::reduce_attributes{function, axes}, x, into);
-  };
-  const operand part = op.temporary(data_type::f32, {channels_of(x)});
-  reduce(dnn::reduce_function::l2, part);
-  if (op.given.integer(GENSTATS_MODE) == GANTRY_GENSTATS_SUM_SQSUM) {
-    op.add<dnn::unary_plan>(dnn::unary_attributes{dnn::unary_function::square}, part, each.output(SQUARE_SUM));
-    return reduce(dnn::reduce_function::sum, each.output(SUM));
+  const bool accumulates = op.given.integer(GENSTATS_MODE) == GANTRY_GENSTATS_ACCUMULATE_EXT;
+  for (const attribute_name name : {SUM, SQUARE_SUM}) {
+    const operand sums = accumulates ? each.input(name) : each.output(name);
+    if (sums.shape() != dimensions{channels_of(x)})
+      bad_param(row_of(name).text, " has shape ", sums.shape(), ", and X has ", channels_of(x), " channels");
+    op.add<channel_sum_plan>(channel_sum_attributes{name == SQUARE_SUM, accumulates}, x,
+                             fitted(sums, keeping(x.shape(), 1, 2)));
   }
-  const operand sum = fitted(op.input(SUM), part.shape()), squares = fitted(op.input(SQUARE_SUM), part.shape());
-  op.add<dnn::binary_plan>(dnn::binary_attributes{dnn::binary_function::add_square, dnn::broadcast_rule::none}, squares,
-                           part, squares);
-  reduce(dnn::reduce_function::sum, part);
-  op.add<dnn::binary_plan>(dnn::binary_attributes{dnn::binary_function::add, dnn::broadcast_rule::none}, sum, part,
-                           sum);
 }
 
 void lower_finalize_stats(lowering& op) {
@@ -97,10 +92,11 @@ void lower_finalize_stats(lowering& op) {
   const auto input = [&](attribute_name name) { return fitted(op.optional_input(name), shape); };
   const auto output = [&](attribute_name name) { return op.optional_output(name, shape, model.shape()); };
   const dnn::batch_norm_attributes norm = batch_norm_of(op);
-  op.add_members<batch_statistics_plan>(
-      batch_statistics_attributes{op.given.integer(COUNT, 1), norm.epsilon, norm.momentum}, input(SUM),
-      input(SQUARE_SUM), input(SCALE), input(BIAS), input(RUNNING_MEAN), input(RUNNING_VARIANCE), output(MEAN),
-      output(VARIANCE), output(EQUIVALENT_SCALE), output(EQUIVALENT_BIAS));
+  op.add_members<batch_statistics_plan>(batch_statistics_attributes{op.given.integer(COUNT, 1), norm.epsilon,
+                                                                    norm.momentum, norm.unbiased_running_variance},
+                                        input(SUM), input(SQUARE_SUM), input(SCALE), input(BIAS), input(RUNNING_MEAN),
+                                        input(RUNNING_VARIANCE), output(MEAN), output(VARIANCE),
+                                        output(EQUIVALENT_SCALE), output(EQUIVALENT_BIAS));
 }
 
 /// The two parts of a shape that a layer norm or an RMS norm cuts it into.
@@ -182,8 +178,8 @@ operation_kinds norm_kinds() {
   return {
       {.type = GANTRY_OPERATION_BATCH_NORM, .name = "batch norm for training", .lower = lower_batch_norm_training,
        .reads = {X}, .may_read = {SCALE, BIAS}, .writes = {Y}, .may_write = {MEAN, VARIANCE},
-       .may_update = {RUNNING_MEAN, RUNNING_VARIANCE}, .needs = {NORM_FWD_PHASE}, .takes = {EPSILON, MOMENTUM},
-       .works_in_place = true, .applies = is_training},
+       .may_update = {RUNNING_MEAN, RUNNING_VARIANCE}, .needs = {NORM_FWD_PHASE},
+       .takes = {EPSILON, MOMENTUM, BIASED_RUNNING_VARIANCE_EXT}, .works_in_place = true, .applies = is_training},
       {.type = GANTRY_OPERATION_BATCH_NORM, .name = "batch norm for inference", .lower = lower_batch_norm_inference,
        .reads = {X, MEAN, VARIANCE}, .may_read = {SCALE, BIAS}, .writes = {Y},
        .needs = {NORM_FWD_PHASE}, .takes = {EPSILON}, .works_in_place = true},
@@ -204,7 +200,7 @@ operation_kinds norm_kinds() {
        .lower = lower_finalize_stats, .reads = {SUM, SQUARE_SUM}, .may_read = {SCALE, BIAS},
        .writes = {EQUIVALENT_SCALE, EQUIVALENT_BIAS}, .may_write = {MEAN, VARIANCE},
        .may_update = {RUNNING_MEAN, RUNNING_VARIANCE}, .needs = {BN_FINALIZE_STATS_MODE, COUNT},
-       .takes = {EPSILON, MOMENTUM}},
+       .takes = {EPSILON, MOMENTUM, BIASED_RUNNING_VARIANCE_EXT}},
 
       {.type = GANTRY_OPERATION_LAYER_NORM, .name = "layer norm for training", .lower = lower_layer_norm,
        .reads = {X}, .may_read = {SCALE, BIAS}, .writes = {Y, MEAN, VARIANCE}, .takes = {NORM_FWD_PHASE, AXIS, EPSILON},

@@ -32,6 +32,10 @@ port_role operation_kind::role_of(attribute_name port) const {
   return is_among(port, {&updates, &may_update}) ? port_role::updates : port_role::reads;
 }
 
+bool is_operation_type(std::int64_t number) {
+  return std::ranges::count(all_kinds(), number, &operation_kind::type) > 0;
+}
+
 const operation_kind* kind_of(const descriptor& operation) {
   const std::int64_t type = operation.integer(attribute::TYPE_EXT);
   for (const operation_kind& kind : all_kinds()) {

@@ -43,6 +43,8 @@ bool is_set_to(const descriptor& given) {
 /// Null where it has no type yet.
 const operation_kind* kind_of(const descriptor& operation);
 
+bool is_operation_type(std::int64_t number);
+
 /// That it has all that its kind needs, and nothing else.
 void check_attributes(const operation_kind& kind, const descriptor& operation);
 

@@ -60,19 +60,34 @@ dimensions scaled(const dimensions& extents, const std::vector<std::int64_t>& fr
   return sizes;
 }
 
+/// From an image of that shape. With factors, outputs lie as those say, and not as the ratio of the extents does.
+dnn::interpolate_attributes resampling_by_factors(lowering& op, const dimensions& shape) {
+  const std::vector<std::int64_t>& fractions = op.given[FACTORS].integers;
+  const dnn::interpolate_attributes by_sizes = resampling_to(op, scaled(spatial_axes(shape), fractions));
+  if (op.given.flag(RECOMPUTE_FACTORS_EXT)) return by_sizes;
+  dnn::interpolate_attributes by_scales = resampling_to(op, {});
+  for (std::size_t i = 0; i < fractions.size(); i += 2)
+    by_scales.scales.push_back(
+        static_cast<float>(static_cast<double>(fractions[i]) / static_cast<double>(fractions[i + 1])));
+
+  // A fraction that a float cannot tell from its neighbours keeps at least its extent.
+  return dnn::interpolate_shape(by_scales, shape) == dnn::interpolate_shape(by_sizes, shape) ? by_scales : by_sizes;
+}
+
 void lower_resample(lowering& op) {
   const operand x = op.input(X);
-  const dnn::interpolate_attributes attributes =
-      resampling_to(op, op.given.has(FACTORS) ? scaled(spatial_axes(x.shape()), op.given[FACTORS].integers)
-                                              : spatial_axes(op.stated_shape(Y)));
+  const dnn::interpolate_attributes attributes = op.given.has(FACTORS)
+                                                     ? resampling_by_factors(op, x.shape())
+                                                     : resampling_to(op, spatial_axes(op.stated_shape(Y)));
   op.add<dnn::interpolate_plan>(attributes, x,
                                 op.output(Y, dnn::interpolate_shape(attributes, x.shape()), x.layout.strides()));
 }
 
 void lower_resample_backward(lowering& op) {
-  const operand dy = op.input(DY);
-  op.add<dnn::interpolate_backward_plan>(resampling_to(op, spatial_axes(dy.shape())), dy,
-                                         op.output(DX, op.stated_shape(DX), dy.layout.strides()));
+  const operand dy = op.input(DY), dx = op.output(DX, op.stated_shape(DX), dy.layout.strides());
+  op.add<dnn::interpolate_backward_plan>(
+      op.given.has(FACTORS) ? resampling_by_factors(op, dx.shape()) : resampling_to(op, spatial_axes(dy.shape())), dy,
+      dx);
 }
 
 void lower_reduction(lowering& op) {
@@ -131,9 +146,10 @@ operation_kinds shaping_kinds() {
       {.type = GANTRY_OPERATION_POOL_BACKWARD, .name = "pool backward", .lower = lower_pool_backward,
        .reads = {X, DY}, .writes = {DX}, .needs = {FUNCTION, WINDOW}, .takes = pooling},
       {.type = GANTRY_OPERATION_RESAMPLE, .name = "resample", .lower = lower_resample,
-       .reads = {X}, .writes = {Y}, .needs = {FUNCTION}, .takes = {FACTORS, ALIGN_CORNERS, TIES_GO_DOWN}},
+       .reads = {X}, .writes = {Y}, .needs = {FUNCTION},
+       .takes = {FACTORS, RECOMPUTE_FACTORS_EXT, ALIGN_CORNERS, TIES_GO_DOWN}},
       {.type = GANTRY_OPERATION_RESAMPLE_BACKWARD, .name = "resample backward", .lower = lower_resample_backward,
-       .reads = {DY}, .writes = {DX}, .needs = {FUNCTION}, .takes = {ALIGN_CORNERS, TIES_GO_DOWN}},
+       .reads = {DY}, .writes = {DX}, .needs = {FUNCTION}, .takes = {FACTORS, ALIGN_CORNERS, TIES_GO_DOWN}},
       {.type = GANTRY_OPERATION_REDUCTION, .name = "reduction", .lower = lower_reduction,
        .reads = {X}, .writes = {Y}, .needs = {FUNCTION, AXES}, .takes = {KEEP_DIMS, NAN_PROPAGATION}},
       {.type = GANTRY_OPERATION_RESHAPE, .name = "reshape", .lower = lower_reshape,

@@ -27,9 +27,9 @@ void lower_rng(lowering& op) {
 }
 
 void lower_signal(lowering& op) {
-  op.add<signal_plan>(signal_attributes{op.given.integer(SIGNAL_MODE) == GANTRY_SIGNAL_WAIT,
-                                        static_cast<std::int32_t>(op.given.integer(VALUE))},
-                      op.input(FLAG));
+  const bool waits = op.given.integer(SIGNAL_MODE) == GANTRY_SIGNAL_WAIT;
+  (waits ? op.notes().waits_for_flag : op.notes().sets_flag) = true;
+  op.add<signal_plan>(signal_attributes{waits, static_cast<std::int32_t>(op.given.integer(VALUE))}, op.input(FLAG));
 }
 
 }  // namespace

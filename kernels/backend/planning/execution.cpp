@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernels/backend/planning/program.hpp"
+#include "kernels/core/overlap.hpp"
 #include "launch/hints.hpp"
 #include "launch/reporting.hpp"
 
@@ -11,12 +12,6 @@ namespace gantry::detail::backend {
 namespace {
 
 std::uintptr_t bytes_in(const graph_tensor& tensor) { return tensor.inferred().layout.size_bytes(); }
-
-/// Whether every byte of its span is its own. Tensors with gaps may lie in one another's.
-bool is_solid(const graph_tensor& tensor) {
-  const tensor_layout& layout = tensor.inferred().layout;
-  return bytes_in(tensor) <= tensor_layout(layout.type(), layout.shape()).size_bytes();
-}
 
 }  // namespace
 
@@ -88,27 +83,35 @@ void program::check(const variant_pack& pack) const {
   check_overlaps(pack);
 }
 
-/// One sweep by address. What is written may meet nothing, unless it can replace the one input that it meets.
+/// A sweep by address, which looks closer only where spans meet. What is written may overlap nothing, unless it can
+/// replace the input that it overlaps.
 void program::check_overlaps(const variant_pack& pack) const {
-  struct span {
-    const graph_tensor* tensor = nullptr;
-    std::uintptr_t start = 0, end = 0;
+  const std::vector<variant_pack::binding>& all = pack.by_address();
+  const auto tensor_of = [&](const variant_pack::binding& bound) {
+    const graph_tensor* tensor = graph_->find(bound.id);
+    return tensor != nullptr && !tensor->is_virtual ? tensor : nullptr;
   };
-  span furthest, next_furthest, furthest_written;
-  for (const auto& [id, address] : pack.by_address()) {
-    const graph_tensor* tensor = graph_->find(id);
-    if (tensor == nullptr || tensor->is_virtual || bytes_in(*tensor) == 0) continue;
-    span own{tensor, address, address + (is_solid(*tensor) ? bytes_in(*tensor) : 1)};
-    for (const span& other : {furthest, next_furthest, furthest_written}) {
-      if (other.end <= own.start || (!tensor->is_written() && !other.tensor->is_written())) continue;
-      if (other.start == own.start && (can_replace(*tensor, *other.tensor) || can_replace(*other.tensor, *tensor)))
-        continue;
-      bad_param(tensor->label(), " and ", other.tensor->label(), " overlap, and the graph writes to ",
-                (tensor->is_written() ? tensor : other.tensor)->label(), "; give it memory of its own");
+  const auto is_written = [&](const variant_pack::binding& bound) {
+    return tensor_of(bound) != nullptr && tensor_of(bound)->is_written();
+  };
+  const auto memory_of = [](const graph_tensor& tensor, std::uintptr_t address) {
+    return operand_memory("", tensor.inferred().layout).at(std::bit_cast<void*>(address));
+  };
+
+  auto next_written = all.begin();
+  for (auto own = all.begin(); own != all.end(); ++own) {
+    if (next_written <= own) next_written = std::find_if(own + 1, all.end(), is_written);
+    const graph_tensor* const a = tensor_of(*own);
+    if (a == nullptr) continue;
+    const std::uintptr_t end = own->address + bytes_in(*a);
+    for (auto later = a->is_written() ? own + 1 : next_written; later != all.end() && later->address < end; ++later) {
+      const graph_tensor* const b = tensor_of(*later);
+      if (b == nullptr || (!a->is_written() && !b->is_written())) continue;
+      if (later->address == own->address && (can_replace(*a, *b) || can_replace(*b, *a))) continue;
+      if (!overlap(memory_of(*a, own->address), memory_of(*b, later->address))) continue;
+      bad_param(b->label(), " and ", a->label(), " overlap, and the graph writes to ",
+                (b->is_written() ? b : a)->label(), "; give it memory of its own");
     }
-    if (tensor->is_written() && own.end >= furthest_written.end) furthest_written = own;
-    if (own.end > furthest.end) std::swap(own, furthest);
-    if (own.end > next_furthest.end) next_furthest = own;
   }
 }
 
@@ -149,7 +152,7 @@ std::int64_t program::window_bytes() const {
 
 std::vector<launch_report> program::launches_of(const stage& one) const {
   const config hints = one.window ? one.hints.with(window_on(*one.window, nullptr)) : one.hints;
-  const std::vector<launch_report::entry> entries = report_options(hints, capabilities(graph_->device));
+  const std::vector<launch_report::entry> entries = report_options(hints, named_subject("the plan", graph_->device));
   std::vector<launch_report> reports;
   for (const step& each : one.steps) {
     for (launch_report& report : each.launches()) {

@@ -17,7 +17,8 @@ activation_function activation_of(const node& of) {
   const descriptor& given = *of.given;
   if (is_mode(of, GANTRY_POINTWISE_RELU_FWD) && !given.has(ALPHA) && !given.has(LOWER) && !given.has(UPPER))
     return activation_function::relu;
-  if (is_mode(of, GANTRY_POINTWISE_SWISH_FWD) && given.real(ALPHA).value_or(1) == 1) return activation_function::swish;
+  if (is_mode(of, GANTRY_POINTWISE_SWISH_FWD) && given.real(given.has(ALPHA) ? ALPHA : BETA).value_or(1) == 1)
+    return activation_function::swish;
   if (is_mode(of, GANTRY_POINTWISE_GELU_FWD)) return activation_function::gelu_erf;
   if (is_mode(of, GANTRY_POINTWISE_GELU_APPROX_TANH_FWD)) return activation_function::gelu_tanh;
   return activation_function::none;

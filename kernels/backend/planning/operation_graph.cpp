@@ -71,6 +71,23 @@ std::vector<std::vector<int>> connect(const std::vector<node>& nodes, std::vecto
   return earlier;
 }
 
+/// A variance is a small difference of large sums. So virtual sums that only batch norm's two steps see are kept in
+/// f64.
+void widen_private_sums(const std::vector<node>& nodes, std::vector<graph_tensor>& tensors) {
+  std::vector<bool> is_seen(tensors.size());
+  for (const node& each : nodes) {
+    for (const auto& [name, role, index] : each.ports) {
+      if (name != attribute::SUM && name != attribute::SQUARE_SUM) is_seen[index] = true;
+    }
+  }
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    graph_tensor& tensor = tensors[index];
+    if (is_seen[index] || !tensor.is_virtual) continue;
+    tensor.type = data_type::f64;
+    if (tensor.layout) tensor.layout = {tensor.type, tensor.layout->shape(), tensor.layout->strides()};
+  }
+}
+
 /// Depth first, on a stack of its own, since a chain may be 100,000 long.
 std::vector<int> sorted(const std::vector<node>& nodes, const std::vector<std::vector<int>>& earlier) {
   enum class progress : char { unseen, open, done };
@@ -130,6 +147,8 @@ operation_graph::operation_graph(int ordinal, const descriptor_list& operations)
     }
     listed.push_back(std::move(made));
   }
+
+  widen_private_sums(listed, tensors);
 
   std::vector<int> position(listed.size());
   for (const int index : sorted(listed, connect(listed, tensors))) {

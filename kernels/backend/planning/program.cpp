@@ -7,6 +7,7 @@
 
 #include "kernels/backend/operations/lowering.hpp"
 #include "kernels/backend/planning/workspace_layout.hpp"
+#include "kernels/core/loaded_code.hpp"
 
 namespace gantry::detail::backend {
 namespace {
@@ -30,7 +31,7 @@ class knob_setter {
       const auto* knob = find(made.origin, type);
       if (knob != nullptr && made.taken.*shape_knobs.at(type) == knob->second) taken_.insert(knob->first);
     }
-    if (capabilities().has_dependent_launch) made.hints = config(dependent_launch());
+    if (has_usable_dependent_launch(capabilities())) made.hints = config(dependent_launch());
     if (const auto* knob = find(made.origin, GANTRY_KNOB_TYPE_PRIORITY)) {
       made.hints = made.hints.with(priority(knob->second));
       taken_.insert(knob->first);
@@ -96,6 +97,8 @@ traits& traits::operator|=(const traits& other) {
   behavior |= other.behavior;
   layouts |= other.layouts;
   passes_over_nan |= other.passes_over_nan;
+  sets_flag |= other.sets_flag;
+  waits_for_flag |= other.waits_for_flag;
   return *this;
 }
 

@@ -30,7 +30,7 @@ struct step {
 /// What the notes of an engine are made of.
 struct traits {
   std::bitset<16> numerical, behavior, layouts;  ///< Each by its enumeration.
-  bool passes_over_nan = false;
+  bool passes_over_nan = false, sets_flag = false, waits_for_flag = false;
 
   traits& operator|=(const traits& other);
 };

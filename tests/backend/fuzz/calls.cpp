@@ -133,7 +133,12 @@ class caller {
   /// It gets some of what its type takes, and then whatever Finalize asks for.
   void add_operation() {
     backend::operation made;
-    made.set<GANTRY_ATTR_OPERATION_TYPE_EXT>(static_cast<gantryOperationType_t>(next() % GANTRY_OPERATION_SIGNAL + 1));
+    constexpr int shared = GANTRY_OPERATION_POOL, own = GANTRY_OPERATION_SIGNAL - GANTRY_OPERATION_ROTARY_EMBEDDING + 1;
+    const int choice = next() % (shared + own),
+              type = choice < shared ? choice + 1 : GANTRY_OPERATION_ROTARY_EMBEDDING + choice - shared;
+    if (!is_accepted(gantryBackendSetAttribute(made.get(), GANTRY_ATTR_OPERATION_TYPE_EXT,
+                                               GANTRY_TYPE_OPERATION_TYPE_EXT, 1, &type)))
+      return;
     const auto give = [&](const attribute_row& row) {
       if (row.type != GANTRY_TYPE_BACKEND_DESCRIPTOR) return set(made.get(), row);
       set_some<gantryBackendDescriptor_t>(made.get(), row, [&] { return tensor_for(row.name); });
