@@ -57,19 +57,23 @@ __global__ void __launch_bounds__(32 * square_groups, sizeof(T) < 16 ? 3 : 2)
       for (int r = 0; r < held; ++r) elements[c][r] = load_if(is_stored(32 * r + lane, first + c), column + 32 * r);
     }
     const auto x_of_columns = run_of<T, at_once>([&](int c) { return x_at(left, first + c, columns); });
+    const auto add_products = [&](bool holds_diagonal) GANTRY_INLINE_LAMBDA {
 #pragma unroll
-    for (int c = 0; c < at_once; ++c) {
-      T column_sum{};
+      for (int c = 0; c < at_once; ++c) {
+        T column_sum{};
 #pragma unroll
-      for (int r = 0; r < held; ++r) {
-        if (!is_stored(32 * r + lane, first + c)) continue;  // Its 0 could meet an infinity in x.
-        const bool is_on_diagonal = down == across && 32 * r + lane == first + c;
-        row_sums[r] += a.meaning_of(elements[c][r], is_on_diagonal) * x_of_columns[c];
-        if (!is_on_diagonal) column_sum += conjugate_if(problem.product.conjugates, elements[c][r]) * x_of_rows[r];
+        for (int r = 0; r < held; ++r) {
+          const int below = 32 * r + lane - (first + c);
+          if (holds_diagonal && (a.above == 0 ? below < 0 : below > 0)) continue;  // Its 0 could meet an infinity in x.
+          const bool is_on_diagonal = holds_diagonal && below == 0;
+          row_sums[r] += a.meaning_of(elements[c][r], is_on_diagonal) * x_of_columns[c];
+          if (!is_on_diagonal) column_sum += conjugate_if(problem.product.conjugates, elements[c][r]) * x_of_rows[r];
+        }
+        column_sum = warp_sum(column_sum, 32);
+        if (lane == 0) of_columns[first + c] = column_sum;
       }
-      column_sum = warp_sum(column_sum, 32);
-      if (lane == 0) of_columns[first + c] = column_sum;
-    }
+    };
+    down == across ? add_products(true) : add_products(false);
   }
 
 #pragma unroll

@@ -74,7 +74,7 @@ GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
                          run_of<float, Access::width>([&](int e) { return static_cast<float>(sums[e] * share); }));
 }
 
-template <class Access>
+template <class Access, bool Averages>
 __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   constexpr int width = Access::width, at_once = 3;
@@ -88,11 +88,11 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
   const Access access{src.type};
   take_turn();
 
-  if (rule.has_long_sums) [[unlikely]]
+  if (Averages && rule.has_long_sums) [[unlikely]]
     return average_exactly<Access>(problem);
 
   fragment<width> merged;
-  for (float& each : merged) each = rule.averages ? 0 : -std::numeric_limits<float>::infinity();
+  for (float& each : merged) each = Averages ? 0 : -std::numeric_limits<float>::infinity();
 #pragma unroll 1
   for (int depth = 0; depth < box.taps[0]; ++depth) {
 #pragma unroll 1
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
           const auto values = Access::widen(loaded[i]);
           if (rule.skips_nan) {
             merged = run_of<float, width>([&](int e) { return fmaxf(merged[e], values[e]); });
-          } else if (!rule.averages) {
+          } else if (!Averages) {
             merged = run_of<float, width>([&](int e) { return max_or_nan(merged[e], values[e]); });
           } else if (tap + i < box.taps[2]) {
             merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(256, 4) pool_windows(const GANTRY_GRID_CONSTAN
       }
     }
   }
-  if (rule.averages) {
+  if (Averages) {
     bool is_finite = true;
     for (const float sum : merged) is_finite &= std::isfinite(sum);
     if (!is_finite) return average_exactly<Access>(problem);
@@ -203,9 +203,11 @@ auto plan_forward(const dnn::pool_attributes& given, const tensor_layout& src, c
   const point& kernel = rule.over.kernel;
   rule.has_long_sums = rule.averages && static_cast<double>(kernel[0]) * kernel[1] * kernel[2] > 1024;
   const pool_problem shape{.output = {require, given.data_format, "dst", dst}, .input = input, .rule = rule};
-  return std::make_shared<image_plan<pool_rule>>(
-      require, false, shape, pool_windows<pooled_access>,
-      with_packed_access(src.type(), []<class Access>(std::type_identity<Access>) { return pool_windows<Access>; }));
+  const auto kernel_for = [&]<class Access>(std::type_identity<Access>) {
+    return rule.averages ? pool_windows<Access, true> : pool_windows<Access, false>;
+  };
+  return std::make_shared<image_plan<pool_rule>>(require, false, shape, kernel_for(std::type_identity<pooled_access>()),
+                                                 with_packed_access(src.type(), kernel_for));
 }
 
 auto plan_backward(const dnn::pool_attributes& given, const tensor_layout& src, const tensor_layout& diff_dst,

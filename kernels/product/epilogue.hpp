@@ -18,6 +18,11 @@ using integer_sum = std::uint32_t;
 constexpr float as_float(float sum) { return sum; }
 constexpr float as_float(integer_sum sum) { return static_cast<float>(static_cast<std::int32_t>(sum)); }
 
+constexpr integer_sum saturated(std::int64_t wide) {
+  const auto low = static_cast<std::int32_t>(wide), high = static_cast<std::int32_t>(wide >> 32);
+  return high == low >> 31 ? low : (high >> 31) ^ INT32_MAX;
+}
+
 /// What a row or a column brings to its outputs.
 struct line_terms {
   float scale, bias;
@@ -92,12 +97,11 @@ class epilogue {
         });
       }
       if (problem_.blends_integers) {
-        const std::int64_t alpha = problem_.alpha.get<std::int32_t>(), beta = problem_.beta.get<std::int32_t>();
+        const auto alpha = problem_.alpha.get<std::int32_t>(), beta = problem_.beta.get<std::int32_t>();
         const std::int32_t* old = static_cast<const std::int32_t*>(output.data) + first;
         sums = run_of<Sum, N>([&](int i) {
-          const std::int64_t kept = beta != 0 && i < count ? beta * old[i * output.row_stride] : 0;
-          return static_cast<Sum>(
-              std::clamp<std::int64_t>(alpha * static_cast<std::int32_t>(sums[i]) + kept, INT32_MIN, INT32_MAX));
+          const std::int32_t kept = beta != 0 && i < count ? old[i * output.row_stride] : 0;
+          return saturated(std::int64_t{alpha} * static_cast<std::int32_t>(sums[i]) + std::int64_t{beta} * kept);
         });
       }
       if (is_exact_) return store(sums);

@@ -65,22 +65,5 @@ TEST(process, launches_opt_in_again_after_a_reset) {
   EXPECT_EXIT(launch_across_a_reset(), testing::ExitedWithCode(0), "");
 }
 
-template <class Function>
-__global__ void apply_to(int* value, Function function) {
-  *value = function(*value);
-}
-
-struct adder {
-  int amount;
-  __host__ __device__ auto operator()() const {
-    return [own = amount](int value) { return value + own; };
-  }
-};
-
-TEST_F(lifetimes, a_lambda_is_copied_as_an_argument) {
-  const auto add_seven = adder{7}();
-  EXPECT_EQ(run({grid(1), block(1)}, apply_to<std::remove_const_t<decltype(add_seven)>>, add_seven)[0], 7);
-}
-
 }  // namespace
 }  // namespace gantry::test

@@ -51,6 +51,16 @@ TEST_F(host_runtime, an_allocation_spoils_a_capture) {
   static_cast<void>(hipGetLastError());
 }
 
+template <class Function>
+__global__ void apply_to(int* value, Function function) {
+  *value = function(*value);
+}
+
+TEST_F(host_runtime, a_lambda_is_copied_as_an_argument) {
+  auto add_seven = [amount = 7](int value) { return value + amount; };
+  EXPECT_EQ(run({grid(1), block(1)}, apply_to<decltype(add_seven)>, add_seven)[0], 7);
+}
+
 __global__ void split_between_barriers() {
   if (threadIdx.x < 8) {
     __syncthreads();

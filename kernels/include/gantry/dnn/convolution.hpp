@@ -2,7 +2,7 @@
 //
 //   dst = activation(the sum over a window of src weights + bias) / dst_scale + dst_zp
 //
-// As in every DNN library, the weights are not flipped. No output may overlap an input.
+// As in every DNN library, the weights are not flipped. The padding has no effect, even beside an infinity.
 #pragma once
 
 #include <gantry/core/context.hpp>

@@ -34,7 +34,7 @@ struct quantization_attributes {
 [[nodiscard]] dimensions scales_shape(const quantization_attributes& attributes, const dimensions& src_shape);
 
 // In each plan, `scales` and `zps` are for those that are on the device. A plan whose attributes hold more than one
-// scale copies them there when it is made, and must outlive any graph that captures it.
+// scale copies them there when it is made, and a graph that captures it keeps that copy.
 
 class quantize_plan : public plan {
  public:

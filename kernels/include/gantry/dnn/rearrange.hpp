@@ -1,4 +1,4 @@
-// StaticReshape, StaticTranspose and Concat. They take any type, and copy its bits. dst may overlap no input.
+// StaticReshape, StaticTranspose and Concat. They take any type, and copy its bits.
 #pragma once
 
 #include <gantry/core/context.hpp>
