@@ -12,17 +12,12 @@ operand_memory in_batches(operand_memory one, const batch_memory& batches) {
 
 operand_memory stored_elements(const char* field, data_type type, const stored_matrix& a) {
   if (a.growth != 0) return {field, a.data, type, {{a.rows * (a.rows + 1) / 2, 1}}};
-  const bool fills_below = a.below >= a.rows - 1, fills_above = a.above >= a.columns - 1;
-  const bool is_lower = fills_below && a.above == 0, is_upper = fills_above && a.below == 0;
-  if (a.rows == a.columns && (is_lower || is_upper)) {
-    const std::int64_t unread = a.kind == structure::unit_diagonal ? 1 : 0, side = a.rows - unread;
-    operand_memory half(field, a.data, type, {{side, 1}, {side, a.stride}},
-                        a.origin + unread * (is_lower ? 1 : a.stride));
-    half.part = is_lower ? triangle::lower : triangle::upper;
-    return half;
-  }
-  if (fills_below && fills_above) return {field, a.data, type, {{a.rows, 1}, {a.columns, a.stride}}, a.origin};
-  return {field, a.data, type, {{a.below + a.above + 1, 1}, {a.columns, a.stride + 1}}};
+  const std::int64_t rows = std::min(a.rows, a.columns + a.below), columns = std::min(a.columns, a.rows + a.above);
+  operand_memory band(field, a.data, type, {{rows, 1}, {columns, a.stride}}, a.origin);
+  const bool skips_diagonal = a.kind == structure::unit_diagonal;
+  band.lowest_diagonal = skips_diagonal && a.below == 0 ? 1 : -a.below;
+  band.highest_diagonal = skips_diagonal && a.above == 0 ? -1 : a.above;
+  return band;
 }
 
 }  // namespace

@@ -38,7 +38,9 @@ gemv_launch plan_transposed(const gemv_problem& problem) {
   const std::int64_t outputs = problem.outputs * problem.batch_count;
   const team_shape shape{static_cast<int>(std::min<std::int64_t>(threads, gemv_threads)),
                          split_for(outputs, threads / gemv_threads)};
-  return {{launch_of_teams(outputs, shape, lanes), gemv_transposed<Access>}};
+  const bool is_long = problem.terms > most_short_terms * shape.threads * shape.blocks;
+  return {{launch_of_teams(outputs, shape, lanes),
+           is_long ? gemv_transposed<Access, true> : gemv_transposed<Access, false>}};
 }
 
 template <class Access>
@@ -52,7 +54,9 @@ gemv_launch plan_plain(const gemv_problem& problem) {
 
   const int down = gemv_threads / across;
   const int split = split_for(strips(across), problem.terms / down / gemv_steps);
-  return {{clusters_along_yz(strips(across), split).with(block(across, down)), gemv_plain<Access>},
+  const bool is_long = problem.terms > most_short_terms * down * split;
+  return {{clusters_along_yz(strips(across), split).with(block(across, down)),
+           is_long ? gemv_plain<Access, true> : gemv_plain<Access, false>},
           strips(across) / problem.batch_count};
 }
 

@@ -12,6 +12,9 @@ namespace gantry::detail {
 inline constexpr int gemv_threads = 256;
 inline constexpr int gemv_steps = 8;  ///< Columns that a thread of gemv_plain has in flight.
 
+/// A thread with more terms than this takes a kernel that `IsLong`, which keeps its digits and is up to 9% slower.
+inline constexpr std::int64_t most_short_terms = 2048;
+
 struct gemv_problem {
   data_type type;
   std::int64_t outputs, terms;  ///< The lengths of y and of x.
@@ -42,7 +45,7 @@ struct gemv_part {
 };
 
 /// y = A^T x: an output is one column's dot product, and a team takes it.
-template <class Access>
+template <class Access, bool IsLong>
 __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_problem problem) {
   using value = typename Access::value_type;
   const gemv_part output(problem, team_index(), problem.outputs);
@@ -56,9 +59,9 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
   if (alpha != value{}) {
     const vector_operand column =
         output.of({problem.a, {output.index * problem.lda, 1}}, problem.a_batches, problem.type);
-    part =
-        partial_reduction(access, dot_rule<value>{problem.conjugates}, column,
-                          output.of(problem.x, problem.x_batches, problem.type), problem.terms, blockIdx.x, gridDim.x);
+    part = partial_reduction<IsLong>(access, dot_rule<value>{problem.conjugates}, column,
+                                     output.of(problem.x, problem.x_batches, problem.type), problem.terms, blockIdx.x,
+                                     gridDim.x);
   }
   const value sum = across_team(part, [](value own) { return warp_sum(own); });
   if (blockIdx.x > 0 || threadIdx.x > 0) return;
@@ -68,8 +71,8 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
 
 /// y = A x: a cluster takes a strip of rows. Threads lie across the strip in x, and take turns at its columns in y.
 /// Asking for only 4 resident blocks frees the registers that keep the loads of a step in flight together.
-template <class Access>
-__global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem problem) {
+template <class Access, bool IsLong>
+__global__ void __launch_bounds__(gemv_threads, IsLong ? 3 : 4) gemv_plain(const gemv_problem problem) {
   using value = typename Access::value_type;
   constexpr int width = Access::width, steps = sizeof(value) < 16 ? gemv_steps : gemv_steps / 2;
   const int strip = static_cast<int>(blockDim.x) * width;
@@ -83,11 +86,7 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const vector_operand x = has_terms ? own.of(problem.x, problem.x_batches, problem.type) : problem.x;
   const std::int64_t top = has_terms ? problem.a_batches.at(own.batch, problem.type) + row : 0;
 
-  // 1. Each thread sums its own columns: plainly within a stretch, and then into its totals.
-  __shared__ long_sum<value> totals[width][gemv_threads];
-  const int thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
-#pragma unroll
-  for (int e = 0; e < width; ++e) totals[e][thread] = {};
+  // 1. Each thread sums its own columns.
   fragment<width, value> sums{};
   const auto accumulate = [&](const typename Access::raw& from_a, std::int64_t column) {
     const value factor = access.load_element(x.data, x.steps.at(column));
@@ -98,8 +97,7 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
   const std::int64_t rows_here = problem.outputs - row, columns = has_terms && rows_here > 0 ? problem.terms : 0;
   const std::int64_t turn = gridDim.x * blockDim.y;
   std::int64_t column = blockIdx.x * blockDim.y + threadIdx.y;
-  while (column < columns) {
-    const std::int64_t end = min(column + plain_terms * turn, columns);
+  const auto sum_up_to = [&](std::int64_t end) GANTRY_INLINE_LAMBDA {
     for (; rows_here >= width && column + (steps - 1) * turn < end; column += steps * turn) {
       typename Access::raw from_a[steps];
 #pragma unroll
@@ -109,15 +107,23 @@ __global__ void __launch_bounds__(gemv_threads, 4) gemv_plain(const gemv_problem
     }
     for (; column < end; column += turn)
       accumulate(load_partial(access, problem.a, column * problem.lda + top, rows_here), column);
-#pragma unroll
-    for (int e = 0; e < width; ++e) totals[e][thread].add(sums[e]);
-    sums = {};
+  };
+  if constexpr (IsLong) {
+    long_sum<fragment<width, value>, real_of<value>> total{};
+    for (; column < columns; sums = {}) {
+      sum_up_to(min(column + plain_terms * turn, columns));
+      total.add(sums);
+    }
+    sums = total.sum;
+  } else {
+    sum_up_to(columns);
   }
 
   // 2. The block adds up its threads, into the first `strip` entries.
   __shared__ value partials[gemv_threads * width];
+  const int thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
 #pragma unroll
-  for (int e = 0; e < width; ++e) partials[thread * width + e] = totals[e][thread].sum;
+  for (int e = 0; e < width; ++e) partials[thread * width + e] = sums[e];
   block_sync();
   for (int i = thread; i < strip; i += gemv_threads) {
     for (int other = i + strip; other < gemv_threads * width; other += strip) partials[i] += partials[other];

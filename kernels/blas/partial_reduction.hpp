@@ -14,7 +14,8 @@ inline constexpr int reduction_steps = 4;
 inline constexpr int plain_terms = 256;
 
 /// This thread's part of a reduction, where `blocks` blocks of blockDim.x threads share the work in contiguous chunks.
-template <class Access, class Rule>
+/// Without `IsLong` it is one plain sum.
+template <bool IsLong, class Access, class Rule>
 __device__ __forceinline__ typename Rule::state partial_reduction(Access access, Rule rule, vector_operand x,
                                                                   vector_operand y, std::int64_t n, unsigned block_rank,
                                                                   unsigned blocks) {
@@ -43,7 +44,7 @@ __device__ __forceinline__ typename Rule::state partial_reduction(Access access,
     }
 #pragma unroll
     for (int s = 0; s < reduction_steps; ++s) accumulate(from_x[s], from_y[s], i + s * step, width);
-    if constexpr (Rule::is_sum) {
+    if constexpr (IsLong) {
       if (chunks % (plain_terms / (reduction_steps * width)) != 0) continue;
       earlier.add(state);
       state = {};
@@ -53,7 +54,7 @@ __device__ __forceinline__ typename Rule::state partial_reduction(Access access,
     accumulate(load_partial(access, x.data, x.steps.at(i), n - i),
                Rule::reads_y ? load_partial(access, y.data, y.steps.at(i), n - i) : raw{}, i, n - i);
   }
-  return Rule::is_sum ? Rule::merge(earlier.sum, state) : state;
+  return IsLong ? Rule::merge(earlier.sum, state) : state;
 }
 
 }  // namespace gantry::detail

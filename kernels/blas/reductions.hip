@@ -63,8 +63,8 @@ __global__ void __launch_bounds__(reduction_threads) reduce_vector(const reducti
   take_turn();
 
   if (problem.sums_blocks) {
-    const state of_block = across_block(partial_reduction(Access{problem.type}, Rule{problem.rule_option}, problem.x,
-                                                          problem.y, problem.n, blockIdx.x, gridDim.x));
+    const state of_block = across_block(partial_reduction<Rule::is_sum>(
+        Access{problem.type}, Rule{problem.rule_option}, problem.x, problem.y, problem.n, blockIdx.x, gridDim.x));
     if (threadIdx.x == 0) partials[blockIdx.x] = of_block;
   }
   if (problem.sums_blocks && problem.sums_partials) this_grid().sync();

@@ -34,4 +34,13 @@ struct long_sum {
 /// Whether a sum of squares, or a variance, is finite and owes nothing to underflow. If not, it is taken again in f64.
 __device__ __forceinline__ bool is_safe_square(float square) { return square >= 0x1p-100f && square <= 0x1p127f; }
 
+/// NaN if a value is not finite, and else 0, at one instruction for two values. Values past 10^19 may give NaN too.
+template <int Count, class ValueAt>
+__device__ __forceinline__ float nan_unless_finite(ValueAt value_at) {
+  float probe = 0;
+#pragma unroll
+  for (int i = 0; i < Count; i += 2) probe = fmaf(value_at(i), value_at(i + 1), probe);
+  return probe * 0;
+}
+
 }  // namespace gantry::detail

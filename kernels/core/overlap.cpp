@@ -15,7 +15,10 @@ using bit_count = __int128;
 std::span<const operand_memory::axis> axes_of(const operand_memory& of) { return std::span(of.axes).first(of.rank); }
 
 bool has_no_elements(const operand_memory& of) {
-  return of.address == nullptr || of.bits == 0 ||
+  const bool misses_band =
+      of.rank >= 2 && (of.highest_diagonal <= -of.axes[0].extent || of.lowest_diagonal >= of.axes[1].extent ||
+                       of.lowest_diagonal > of.highest_diagonal);
+  return of.address == nullptr || of.bits == 0 || misses_band ||
          std::ranges::any_of(axes_of(of), [](const auto& axis) { return axis.extent <= 0; });
 }
 
@@ -90,18 +93,22 @@ class step_search {
   int count_ = 0, slack_, budget_ = 1'000'000;
 };
 
-/// A triangle is two smaller ones, and the rectangle between them.
-std::array<operand_memory, 3> pieces_of(const operand_memory& whole) {
-  const std::int64_t side = whole.axes[0].extent, half = side / 2;
-  const auto piece = [&](bool is_lower_half, bool is_right_half) {
-    operand_memory made = whole;
-    made.first += (is_lower_half ? half * whole.axes[0].stride : 0) + (is_right_half ? half * whole.axes[1].stride : 0);
-    made.axes[0].extent = is_lower_half ? side - half : half;
-    made.axes[1].extent = is_right_half ? side - half : half;
-    if (is_lower_half != is_right_half) made.part = triangle::both;
-    return made;
-  };
-  return {piece(whole.part == triangle::lower, whole.part == triangle::upper), piece(false, false), piece(true, true)};
+/// Whether its range of diagonals leaves out any element of its first two axes.
+bool is_banded(const operand_memory& of) {
+  return of.rank >= 2 && (of.lowest_diagonal > 1 - of.axes[0].extent || of.highest_diagonal < of.axes[1].extent - 1);
+}
+
+/// Cut across the longer of its first two axes.
+std::pair<operand_memory, operand_memory> halves_of(const operand_memory& whole) {
+  const int axis = whole.axes[1].extent > whole.axes[0].extent ? 1 : 0;
+  const std::int64_t half = whole.axes.at(axis).extent / 2, shift = axis == 0 ? half : -half;
+  operand_memory near = whole, far = whole;
+  near.axes.at(axis).extent = half;
+  far.axes.at(axis).extent -= half;
+  far.first += half * whole.axes.at(axis).stride;
+  far.lowest_diagonal += shift;
+  far.highest_diagonal += shift;
+  return {near, far};
 }
 
 }  // namespace
@@ -117,18 +124,18 @@ operand_memory::operand_memory(const char* name, const void* data, data_type typ
   std::ranges::copy(its_axes, axes.begin());
 }
 
-bool overlap(const operand_memory& a, const operand_memory& b) {  // NOLINT(misc-no-recursion): it halves a triangle
+bool overlap(const operand_memory& a, const operand_memory& b) {  // NOLINT(misc-no-recursion): it halves a band
   if (has_no_elements(a) || has_no_elements(b)) return false;
   const auto [a_lowest, a_highest] = span_of(a);
   const auto [b_lowest, b_highest] = span_of(b);
   if (a_highest < b_lowest || b_highest < a_lowest || !step_search(a, b).can_cover(b_highest - a_lowest)) return false;
 
-  for (const auto& [cut, other] : {std::pair{&a, &b}, {&b, &a}}) {
-    if (cut->part == triangle::both || cut->axes[0].extent == 1) continue;
-    const auto [between, near, far] = pieces_of(*cut);
-    return overlap(between, *other) || overlap(near, *other) || overlap(far, *other);
-  }
-  return true;
+  if (!is_banded(a) && !is_banded(b)) return true;
+
+  // Halving the larger keeps the two alike in size, so that few pieces of one come near a piece of the other.
+  const bool cuts_a = is_banded(a) && (!is_banded(b) || a_highest - a_lowest >= b_highest - b_lowest);
+  const auto [near, far] = halves_of(cuts_a ? a : b);
+  return overlap(near, cuts_a ? b : a) || overlap(far, cuts_a ? b : a);
 }
 
 bool are_same_elements(const operand_memory& a, const operand_memory& b) {

@@ -16,9 +16,6 @@
 
 namespace gantry::detail {
 
-/// A part of a matrix, with its diagonal. In the upper one, no column is less than its row.
-enum class triangle : std::uint8_t { both, upper, lower };
-
 /// The elements of one operand, and what an operation does with them. With a null address it overlaps nothing.
 struct operand_memory {
   struct axis {
@@ -31,7 +28,9 @@ struct operand_memory {
   std::int64_t first = 0;  ///< In elements from the address, like the strides.
   int rank = 0;
   std::array<axis, max_rank> axes{};
-  triangle part = triangle::both;  ///< Of a square whose rows are the first axis, and whose columns the second.
+  /// Where the first two axes are rows and columns: it has only the elements whose column less their row is in this
+  /// range.
+  std::int64_t lowest_diagonal = -2 * max_elements, highest_diagonal = 2 * max_elements;
   bool is_written = false, works_in_place = false;
 
   operand_memory() = default;

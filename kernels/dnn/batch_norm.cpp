@@ -1,5 +1,6 @@
 // Batch norm and group norm, which differ in what they ask of the channel skeleton.
 #include <gantry/dnn/batch_norm.hpp>
+
 #include <gantry/dnn/group_norm.hpp>
 
 #include <cmath>

@@ -84,8 +84,15 @@ class exact_row {
 };
 
 template <class Rule>
-GANTRY_SLOW_PATH void rewrite_row_exactly(const row_problem<Rule>& problem, std::int64_t row) {
+__device__ __forceinline__ void rewrite_row_exactly(const row_problem<Rule>& problem, std::int64_t row) {
   problem.rule.rewrite_exactly(exact_row(problem, row));
+}
+
+/// A kernel that has few registers keeps more of them where the above is inlined, and one that has many where it is
+/// not.
+template <class Rule>
+GANTRY_SLOW_PATH void call_rewrite_row_exactly(const row_problem<Rule>& problem, std::int64_t row) {
+  rewrite_row_exactly(problem, row);
 }
 
 template <class Rule>

@@ -3,6 +3,7 @@
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/dnn/reduction.hpp"
+#include "kernels/dnn/rms_norm_rule.hpp"
 #include "kernels/dnn/row_plan.hpp"
 
 namespace gantry::detail {
@@ -44,24 +45,27 @@ struct layer_norm_rule {
   }
 
   [[nodiscard]] __device__ auto finish(summary whole, std::int64_t row, std::int64_t columns) const {
-    const float spread = whole.squares / static_cast<float>(columns);
-    store_statistics(row, whole.mean, spread);
-    return [centre = whole.mean, scale = rsqrtf(spread + epsilon)](float x) { return (x - centre) * scale; };
+    if (stores_statistics()) store_statistics(row, whole.mean, whole.squares / static_cast<float>(columns));
+    const float scale = fast_rsqrt(padded_mean(whole.squares, columns, epsilon));
+    return [centre = whole.mean, scale](float x) { return (x - centre) * scale; };
   }
 
   [[nodiscard]] __device__ bool is_in_range(summary whole, std::int64_t columns) const {
-    return is_safe_square(whole.squares / static_cast<float>(columns) + epsilon);
+    return is_safe_square(padded_mean(whole.squares, columns, epsilon));
   }
 
   __device__ void rewrite_exactly(const auto& row) const {
     const double centre = row.mean_of([](double x) { return x; });
     const double spread = row.mean_of([&](double x) { return (x - centre) * (x - centre); });
-    store_statistics(row.index(), static_cast<float>(centre), static_cast<float>(spread));
+    if (stores_statistics()) store_statistics(row.index(), static_cast<float>(centre), static_cast<float>(spread));
     row.store([&, scale = rsqrt(spread + epsilon)](double x) { return (x - centre) * scale; });
   }
 
+  [[nodiscard]] __device__ bool stores_statistics() const {
+    return mean.data != nullptr && blockIdx.x == 0 && threadIdx.x == 0;
+  }
+
   __device__ void store_statistics(std::int64_t row, float centre, float spread) const {
-    if (mean.data == nullptr || blockIdx.x > 0 || threadIdx.x > 0) return;
     scalar_access{mean.type}.store_element(mean.data, mean.rows.offset(row), centre);
     scalar_access{variance.type}.store_element(variance.data, variance.rows.offset(row), spread);
   }
@@ -91,7 +95,6 @@ row_plan<layer_norm_rule> plan_layer_norm(const dnn::layer_norm_attributes& give
     if (!layout) continue;
     layer_norm_checks.working_type(field, *layout);
     layer_norm_checks.output(field, *layout, outer);
-
     *operand = {*layout, first, first};
   }
   return {layer_norm_checks,

@@ -18,6 +18,9 @@ namespace gantry::detail {
 
 constexpr int reducing_threads = 256, loads_in_flight = 8;
 
+/// Blocks to a multiprocessor. With the states of 8 outputs, a thread needs more registers than 4 would leave it.
+constexpr int resident_reducers(int own_outputs) { return own_outputs > 4 ? 3 : 4; }
+
 /// In place of an access, for the second pass: its terms are the states that the first has left.
 template <class Rule>
 struct state_access {
@@ -50,7 +53,20 @@ __device__ __forceinline__ void merge_loads(const reduction_pass& pass,
   }
 }
 
-__device__ __forceinline__ void store_output(const reduction_pass& pass, std::int64_t output, double value) {
+/// What stands for a load past the last term.
+template <class Rule, class Access>
+__device__ __forceinline__ typename Access::raw neutral_load(const reduction_pass& pass) {
+  if constexpr (std::is_same_v<Access, state_access<Rule>>) {
+    return Rule::identity();
+  } else {
+    return Access::narrow(run_of<float, Access::width>([&](int) { return Rule::neutral(pass); }));
+  }
+}
+
+/// A small reduction spends much of its time fetching code, so a thread's outputs share one copy of this.
+template <class Rule>
+GANTRY_SLOW_PATH void store_output(const reduction_pass& pass, std::int64_t output, typename Rule::state merged) {
+  double value = Rule::result(pass, merged);
   const std::int64_t offset = pass.dst_of_output.offset(output);
   if (pass.dst_type == data_type::f64) {
     double& place = static_cast<double*>(pass.dst)[offset];
@@ -64,7 +80,8 @@ __device__ __forceinline__ void store_output(const reduction_pass& pass, std::in
 }
 
 template <class Rule, class Access, bool IsAlongTerms>
-__global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_GRID_CONSTANT reduction_pass given) {
+__global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTerms ? 1 : Access::width))
+    reduce_axes(const GANTRY_GRID_CONSTANT reduction_pass given) {
   const reduction_pass& pass = in_place(&given);
   constexpr int width = Access::width, own_outputs = IsAlongTerms ? 1 : width;
   const unsigned sharers = IsAlongTerms ? blockDim.x : blockDim.y, share = IsAlongTerms ? threadIdx.x : threadIdx.y;
@@ -96,7 +113,13 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
           [&](int s) { return access.load(pass.src, offset + s * step); }));
     }
 #pragma unroll 1
-    for (; term < run_end; term += turn, offset += step) add(std::array{access.load(pass.src, offset)});
+    for (; term < run_end; offset += loads_in_flight / 2 * step) {
+      add(run_of<typename Access::raw, loads_in_flight / 2>([&](int s) {
+        if (term >= run_end) return neutral_load<Rule, Access>(pass);
+        term += turn;
+        return access.load(pass.src, offset + s * step);
+      }));
+    }
   }
 
   // 2. Those that share an output merge by halves.
@@ -118,7 +141,7 @@ __global__ void __launch_bounds__(reducing_threads, 4) reduce_axes(const GANTRY_
 #pragma unroll
   for (int e = 0; e < own_outputs; ++e) {
     if (pass.is_last) {
-      store_output(pass, output + e, Rule::result(pass, merged[e]));
+      store_output<Rule>(pass, output + e, merged[e]);
     } else {
       static_cast<state*>(pass.dst)[part * pass.outputs + output + e] = merged[e];
     }
@@ -218,8 +241,8 @@ reduction_state::reduction_state(tensor_checks require, dnn::reduce_function fun
   const int width = can_pack(first_) ? element_type(from.type()).per_pack() : 1;
   const block_shape shape(first_, width);
   const std::int64_t round = std::int64_t{shape.sharers} * loads_in_flight * (is_along_terms(first_) ? width : 1);
-  if (const std::int64_t parts = std::min(4 * capabilities().multiprocessors / shape.blocks, terms / round / 4);
-      parts > 1) {
+  const int resident = resident_reducers(is_along_terms(first_) ? 1 : width) * capabilities().multiprocessors;
+  if (const std::int64_t parts = std::min(resident / shape.blocks, terms / round / 4); parts > 1) {
     first_.terms_per_part = round_up(divide_up(terms, parts), round);
     first_.parts = divide_up(terms, first_.terms_per_part);
     second_ = first_;

@@ -1,6 +1,7 @@
 // What each reduction keeps of its terms. No state overflows, underflows or drifts, so a result that fits comes out.
 //
-// A rule gives the `identity`, the state `of` a few terms, the `merge` of two states, and the `result` of the last.
+// A rule gives the `identity`, the state `of` a few terms, the `merge` of two states, and the `result` of the last. Its
+// `neutral` term changes no state.
 #pragma once
 
 #include <cmath>
@@ -17,6 +18,7 @@ struct sum_rule {
   using state = double;
 
   __device__ static state identity() { return 0; }
+  __device__ static float neutral(const reduction_pass& /*pass*/) { return 0; }
   __device__ static state merge(state a, state b) { return a + b; }
 
   template <std::size_t N>
@@ -48,6 +50,7 @@ struct product_rule {
   };
 
   __device__ static state identity() { return {1, 0}; }
+  __device__ static float neutral(const reduction_pass& /*pass*/) { return 1; }
 
   __device__ static state merge(state a, state b) {
     constexpr int limit = 1 << 29;  // So that two still add up in an int.
@@ -83,6 +86,9 @@ struct max_rule {
   using state = float;
 
   __device__ static state identity() { return -std::numeric_limits<float>::infinity(); }
+  __device__ static float neutral(const reduction_pass& pass) {
+    return pass.function == dnn::reduce_function::min ? -identity() : identity();
+  }
   __device__ static state merge(state a, state b) { return max_or_nan(a, b); }
 
   template <std::size_t N>

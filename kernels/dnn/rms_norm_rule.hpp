@@ -1,10 +1,16 @@
 #pragma once
 
 #include "kernels/core/long_sum.hpp"
+#include "kernels/core/primitives/instructions.hpp"
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/dnn/row_problem.hpp"
 
 namespace gantry::detail {
+
+/// What a norm takes the root of. Short rows are bound by their count of instructions, so it does not divide.
+__device__ __forceinline__ float padded_mean(float squares, std::int64_t columns, float epsilon) {
+  return fmaf(squares, fast_reciprocal(static_cast<float>(columns)), epsilon);
+}
 
 struct rms_norm_rule {
   static constexpr float padding = 0;
@@ -26,11 +32,11 @@ struct rms_norm_rule {
   __device__ static summary across_warp(summary own, auto lanes) { return warp_sum(own, lanes); }
 
   [[nodiscard]] __device__ auto finish(summary squares, std::int64_t /*row*/, std::int64_t columns) const {
-    return [scale = rsqrtf(squares / static_cast<float>(columns) + epsilon)](float x) { return x * scale; };
+    return [scale = fast_rsqrt(padded_mean(squares, columns, epsilon))](float x) { return x * scale; };
   }
 
   [[nodiscard]] __device__ bool is_in_range(summary squares, std::int64_t columns) const {
-    return is_safe_square(squares / static_cast<float>(columns) + epsilon);
+    return is_safe_square(padded_mean(squares, columns, epsilon));
   }
 
   __device__ void rewrite_exactly(const auto& row) const {

@@ -233,7 +233,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   if constexpr (requires { problem.rule.is_in_range(summary, problem.columns); }) {
     const bool is_out_of_range = !problem.rule.is_in_range(summary, problem.columns);
     if (SharesWarp ? __any(is_out_of_range) != 0 : is_out_of_range) [[unlikely]]
-      return rewrite_row_exactly(problem, row);
+      return Steps < 8 ? rewrite_row_exactly(problem, row) : call_rewrite_row_exactly(problem, row);
   }
   const auto output_of = problem.rule.finish(summary, row, problem.columns);
 

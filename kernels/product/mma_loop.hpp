@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
   block_sync();
   auto& staged = *shared_memory<typename own_tile::staged>();
   sums.deposit(staged);
-  staged.finish(common, tile);
+  staged.template finish<shape.has_4_bits>(common, tile);
 }
 
 }  // namespace gantry::detail

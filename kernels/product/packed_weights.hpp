@@ -24,6 +24,13 @@ __device__ __forceinline__ std::uint32_t twice(float value) {
 template <class T>
 inline constexpr float integer_base = 1 << format_of(data_type_of<T>).mantissa_bits;
 
+/// Whether a block's smallest weights lose digits in f16. Each weight is a whole multiple of the smallest.
+__device__ __forceinline__ bool underflows_f16(data_type weights, float scale) {
+  const float unit = fabsf(scale) * (weights == data_type::f4_e3m0 ? 0.25f : weights == data_type::f4_e2m1 ? 0.5f : 1);
+  const bool is_padding = fabsf(scale) < 0x1p-126f;  // What e8m0 has in place of 0.
+  return unit < 0x1p-14f && float(f16(unit)) != unit && !is_padding;
+}
+
 template <class T>
 __device__ __forceinline__ weight_factors factors_of(data_type weights, float scale, std::int32_t zero_point) {
   // An s4 is read as a u4 with its top bit flipped, which adds 8.
@@ -114,6 +121,12 @@ class factor_prefetch {
   [[nodiscard]] __device__ __forceinline__ std::array<weight_factors, N> factors(data_type weights) const {
     auto scales = run_of<float, N>([](int) { return 1.0f; });
     if (weights_.scales.exists()) scales = widen_scales(weights_.scales.type, scales_);
+    if (std::is_same_v<T, f16> && (weights_.scales.type != data_type::f16 || !is_integer(weights))) {
+      // A NaN tells the end of the kernel that the sum must be done again, as an overflow does by itself.
+      scales = run_of<float, N>([&](int i) {
+        return underflows_f16(weights, scales[i]) ? std::numeric_limits<float>::quiet_NaN() : scales[i];
+      });
+    }
     if (!weights_.zero_points.exists())
       return run_of<weight_factors, N>([&](int i) { return factors_of<T>(weights, scales[i], 0); });
     return run_of<weight_factors, N>([&](int i) {

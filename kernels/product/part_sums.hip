@@ -2,21 +2,13 @@
 #include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/product/epilogue.hpp"
-#include "kernels/product/operand_reader.hpp"
+#include "kernels/product/exact_outputs.hpp"
+#include "kernels/product/packed_weights.hpp"
 #include "kernels/product/parts.hpp"
 
 namespace gantry::detail {
 
 constexpr int finishing_threads = 128;
-
-__device__ __forceinline__ void finish_one(const product& problem, std::uint32_t batch, std::int64_t row,
-                                           std::int64_t column, double sum) {
-  const epilogue output(problem, batch);
-  const line_terms of_row = output.terms_of<1>(true, [&](int) { return row; })[0];
-  output.finish(std::array{static_cast<float>(sum)}, row, column,
-                output.terms_of<1>(false, [&](int) { return column; })[0], [&](int) { return of_row; });
-}
 
 /// A thread has an output.
 __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID_CONSTANT part_sums given) {
@@ -43,47 +35,69 @@ __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID
   using c32 = complex<float>;
   c32& place = static_cast<c32*>(
       output.data)[output.first_of(common.batches, batch) + row * output.row_stride + column * output.column_stride];
-  const auto settled = [&](c32 x) { return common.is_hermitian && row == column ? c32{x.real} : x; };
+  const auto settled = [&](c32 x) { return common.is_hermitian && row == column ? number<c32>(x.real) : x; };
   const c32 sum{static_cast<float>(total_of(0.0f, 2, 0)), static_cast<float>(total_of(0.0f, 2, 1))};
   const c32 alpha = common.alpha.get<c32>(), beta = common.beta.get<c32>();
-  if (alpha == c32{} && beta == c32{1}) return;
+  if (alpha == c32{} && beta == number<c32>(1)) return;
   place =
       settled((alpha == c32{} ? c32{} : scaled(alpha, sum)) + (beta == c32{} ? c32{} : scaled(beta, settled(place))));
 }
 
 /// Whether every weight of a block comes out in f16 with all its digits.
 __device__ __forceinline__ bool suits_f16(data_type weights, float scale, float zero_point) {
-  const float unit = fabsf(scale) * (weights == data_type::f4_e3m0 ? 0.25f : weights == data_type::f4_e2m1 ? 0.5f : 1);
-  const bool is_padding = fabsf(scale) < 0x1p-126f;  // What e8m0 has in place of 0.
-  const bool underflows = unit < 0x1p-14f && float(f16(unit)) != unit && !is_padding;
-  return !underflows && fabsf(scale) * (16 + fabsf(zero_point)) <= 65504 && fabsf(zero_point) <= 1000;
+  return !underflows_f16(weights, scale) && fabsf(scale) * (16 + fabsf(zero_point)) <= 65504;
 }
 
-/// A warp has a column.
+/// Every lane takes part. Columns are numbered through all the batches.
+__device__ __forceinline__ void multiply_column_exactly(const product& problem, std::int64_t number) {
+  const auto batch = static_cast<std::uint32_t>(number / problem.right.lines);
+  const std::int64_t column = number % problem.right.lines, lane = threadIdx.x % warp_size();
+  for (std::int64_t row = 0; row < problem.left.lines; ++row) {
+    const double sum = warp_sum(exact_packed_sum(problem, batch, row, column, lane, warp_size()));
+    if (lane == 0) finish_one(problem, batch, row, column, sum);
+  }
+}
+
+constexpr int lanes_per_column = 4;
+
 __global__ void __launch_bounds__(finishing_threads) repair_scales(const GANTRY_GRID_CONSTANT product given) {
   const product& problem = in_place(&given);
-  const std::int64_t warp = (index_along_yz() * finishing_threads + threadIdx.x) / warp_size();
-  const std::int64_t column = warp % problem.right.lines, lane = threadIdx.x % warp_size();
-  if (warp >= problem.batches.count() * problem.right.lines) return;
-  const auto batch = static_cast<std::uint32_t>(warp / problem.right.lines);
+  const product_operand& weights = problem.right;
+  const std::int64_t own = (index_along_yz() * finishing_threads + threadIdx.x) / lanes_per_column;
+  const auto batch = static_cast<std::uint32_t>(own / weights.lines);
+  const std::int64_t blocks = batch < problem.batches.count() ? divide_up(problem.k, weights.block_size) : 0;
+  const auto start_in = [&](const matrix_view& view) {
+    return view.offset_of(problem.batches, batch) + own % weights.lines * view.row_stride;
+  };
+  const matrix_view &scales = weights.scales, &zero_points = weights.zero_points;
+  const std::int64_t first_scale = start_in(scales), first_zero_point = start_in(zero_points);
 
   // This kernel starts once the main loop has taken its turn. Both only read the scales, so the two may run together.
-  const operand_reader weights(problem, problem.right, problem.batches, batch);
+  constexpr int at_once = 8;
   int misfits = 0;
-  for (std::int64_t block = lane; block * problem.right.block_size < problem.k; block += warp_size()) {
-    const auto zero_point = static_cast<float>(weights.zero_point(column, block));
-    misfits |= suits_f16(problem.right.values.type, weights.scale(column, block), zero_point) ? 0 : 1;
+  for (std::int64_t first = threadIdx.x % lanes_per_column * at_once; first < blocks;
+       first += lanes_per_column * at_once) {
+    const auto load = [&](const matrix_view& view, std::int64_t start) {
+      return load_codes<at_once>(view.data, view.type,
+                                 [&](int i) { return start + min(first + i, blocks - 1) * view.column_stride; });
+    };
+    const auto zero_codes = zero_points.exists() ? load(zero_points, first_zero_point) : code_run<at_once>{};
+    const auto values = scales.exists() ? widen_scales(scales.type, load(scales, first_scale))
+                                        : run_of<float, at_once>([](int) { return 1.0f; });
+#pragma unroll
+    for (int i = 0; i < at_once; ++i) {
+      const std::int32_t zero_point = zero_points.exists() ? integer_of(zero_points.type, zero_codes[i]) : 0;
+      misfits |= suits_f16(weights.values.type, values[i], static_cast<float>(zero_point)) ? 0 : 1;
+    }
   }
+  const bool needs_repair = __any(misfits) != 0;
   take_turn();
-  if (warp_sum(misfits) == 0) return;
+  if (!needs_repair) [[likely]]
+    return;
 
-  const operand_reader src(problem, problem.left, problem.batches, batch);
-  for (std::int64_t row = 0; row < problem.left.lines; ++row) {
-    double sum = 0;
-    for (std::int64_t depth = lane; depth < problem.k; depth += warp_size())
-      sum += src.value(row, depth) * weights.exact_weight(column, depth);
-    sum = warp_sum(sum);
-    if (lane == 0) finish_one(problem, batch, row, column, sum);
+  const int own_column = static_cast<int>(threadIdx.x) % warp_size() / lanes_per_column;
+  for (int column = 0; column < warp_size() / lanes_per_column; ++column) {
+    if (__any(column == own_column && misfits != 0) != 0) multiply_column_exactly(problem, own - own_column + column);
   }
 }
 
@@ -100,7 +114,7 @@ bound_launch<part_sums> plan_part_sums(const product& shape) {
 }
 
 bound_launch<product> plan_scale_repair(const product& shape) {
-  return {launch_of_threads(shape.batches.count() * shape.right.lines * capabilities().warp_size), repair_scales,
+  return {launch_of_threads(shape.batches.count() * shape.right.lines * lanes_per_column), repair_scales,
           std::identity()};
 }
 

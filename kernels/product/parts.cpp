@@ -17,7 +17,6 @@ std::int64_t largest_magnitude(factor_types of) {
 
 factor_types types_of(const product_operand& operand) { return {operand.values.type, operand.zero_points.type}; }
 
-/// Whether the bias could be the output itself, which a repair would then find overwritten.
 bool may_add_in_place(const product& shape) {
   const matrix_view &bias = shape.bias, &output = shape.output;
   return bias.type == output.type && (shape.left.lines == 1 || bias.row_stride == output.row_stride) &&
@@ -48,10 +47,9 @@ void check_sums_fit_s32(const checks& require, const char* what, const product& 
 std::optional<product_parts> product_parts::of(const product& shape) {
   const bool is_triangular = shape.left.nonzero != triangle::both || shape.right.nonzero != triangle::both;
   const std::int64_t most = most_depth(types_of(shape.left), types_of(shape.right), shape.output.type);
-  if (shape.k > most && !is_triangular) {
-    const auto depth = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most / (shape.sums_integers() ? 1 : 4)));
-    return product_parts(shape, std::min(round_up(depth, std::min(shape.right.block_size, shape.k)), shape.k));
-  }
+  const auto even = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most / (shape.sums_integers() ? 1 : 4)));
+  if (shape.k > std::max(most, shape.right.block_size) && !is_triangular)
+    return product_parts(shape, round_up(even, shape.right.block_size));
   if (may_lose_scales(shape) && may_add_in_place(shape)) return product_parts(shape, shape.k);
   return std::nullopt;
 }

@@ -26,6 +26,9 @@ class product_parts {
   /// None where one running sum will do.
   static std::optional<product_parts> of(const product& shape);
 
+  /// One part, which is only for a run whose bias is its output: a repair would find that overwritten.
+  [[nodiscard]] bool is_only_in_place() const { return count_ == 1; }
+
   /// Whole parts go in so many runs, as few as one. What is left of k goes in one more.
   [[nodiscard]] std::int64_t runs() const { return whole_parts_ / parts_in_run_; }
   [[nodiscard]] bool has_rest() const { return count() > whole_parts_; }
@@ -59,7 +62,7 @@ constexpr bool may_lose_scales(const product& shape) {
          (weights.scales.exists() || weights.zero_points.exists());
 }
 
-/// Follows the main loop of such a product, and does the columns again where that happened.
+/// Follows the main loop of such a product, and does the columns again where that happened. The 4-bit loop needs none.
 bound_launch<product> plan_scale_repair(const product& shape);
 
 }  // namespace gantry::detail

@@ -9,7 +9,6 @@
 #include <gantry/dnn/activation.hpp>
 
 #include "kernels/core/coefficient.hpp"
-#include "kernels/core/overlap.hpp"
 #include "kernels/core/pointer_list.hpp"
 #include "kernels/product/window_view.hpp"
 
@@ -64,6 +63,9 @@ struct matrix_view {
   }
 #endif
 };
+
+/// A part of a matrix, with its diagonal. In the upper one, no column is less than its row.
+enum class triangle : std::uint8_t { both, upper, lower };
 
 /// In each of its views a row is a line, and a column is a place along k.
 struct product_operand {

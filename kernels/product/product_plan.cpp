@@ -56,7 +56,7 @@ product misaligned(product shape) {
 
 method_launch::method_launch(const product& shape, const product_method& method)
     : method_launch(prepared_product(shape, method), method) {
-  if (may_lose_scales(shape)) repair_ = plan_scale_repair(shape);
+  if (may_lose_scales(shape) && method.loop != main_loop::mma_4_bit) repair_ = plan_scale_repair(shape);
 }
 
 method_launch::method_launch(const prepared_product& shape, const product_method& method)
@@ -95,17 +95,20 @@ void method_pair::run(const context& on, const product& problem, std::byte* work
 }
 
 product_plan::product_plan(const checks& require, const product& shape, const std::optional<product_method>& forced)
-    : require_(require),
-      parts_(forced ? std::nullopt : product_parts::of(shape)),
-      methods_(require, parts_ ? parts_->run_of(shape, 0, nullptr) : shape, forced) {
+    : require_(require), parts_(forced ? std::nullopt : product_parts::of(shape)) {
+  if (!parts_ || parts_->is_only_in_place()) for_whole_.emplace(require, shape, forced);
   if (!parts_) return;
+  for_parts_.emplace(require, parts_->run_of(shape, 0, nullptr), std::nullopt);
   if (parts_->has_rest()) for_rest_.emplace(require, parts_->run_of(shape, parts_->runs(), nullptr), std::nullopt);
   add_parts_ = plan_part_sums(shape);
 }
 
 std::size_t product_plan::workspace_bytes() const noexcept {
-  return (parts_ ? parts_->sums_bytes() : 0) +
-         std::max(methods_.workspace_bytes(), for_rest_ ? for_rest_->workspace_bytes() : 0);
+  const auto bytes_of = [](const std::optional<method_pair>& methods) {
+    return methods ? methods->workspace_bytes() : 0;
+  };
+  return std::max(bytes_of(for_whole_),
+                  (parts_ ? parts_->sums_bytes() : 0) + std::max(bytes_of(for_parts_), bytes_of(for_rest_)));
 }
 
 void product_plan::run(const context& on, const product& problem) const {
@@ -113,18 +116,21 @@ void product_plan::run(const context& on, const product& problem) const {
 }
 
 void product_plan::run(const context& on, const product& problem, std::byte* workspace) const {
-  if (!parts_ || !add_parts_) return methods_.run(on, problem, workspace);
+  if (for_whole_ && (!parts_ || problem.bias.data != problem.output.data))
+    return for_whole_->run(on, problem, workspace);
+  if (!parts_ || !for_parts_ || !add_parts_) return;
   std::byte* const own = workspace + parts_->sums_bytes();
   const context following = chained(on);
   for (std::int64_t run = 0; run < parts_->runs(); ++run)
-    methods_.run(run == 0 ? on : following, parts_->run_of(problem, run, workspace), own);
+    for_parts_->run(run == 0 ? on : following, parts_->run_of(problem, run, workspace), own);
   if (for_rest_) for_rest_->run(following, parts_->run_of(problem, parts_->runs(), workspace), own);
   add_parts_->run(following, {workspace, parts_->count(), problem});
 }
 
 std::vector<launch_report> product_plan::launches() const {
+  if (for_whole_ || !parts_) return reports_of(for_whole_);
   std::vector<launch_report> reports;
-  for (std::int64_t run = 0; run < (parts_ ? parts_->runs() : 1); ++run) append(reports, methods_.launches());
+  for (std::int64_t run = 0; run < parts_->runs(); ++run) append(reports, reports_of(for_parts_));
   append(reports, reports_of(for_rest_));
   append(reports, reports_of(add_parts_));
   return reports;

@@ -55,8 +55,7 @@ class product_plan {
  private:
   checks require_;
   std::optional<product_parts> parts_;
-  method_pair methods_;  ///< For the whole product, or for a run of whole parts.
-  std::optional<method_pair> for_rest_;
+  std::optional<method_pair> for_whole_, for_parts_, for_rest_;
   std::optional<bound_launch<part_sums>> add_parts_;
 };
 

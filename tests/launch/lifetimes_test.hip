@@ -1,6 +1,4 @@
 // What ends, or starts again, while the library still knows of it.
-#include <atomic>
-#include <thread>
 
 #include "tests/launch/fixture.hpp"
 
@@ -23,19 +21,17 @@ TEST_F(lifetimes, a_scope_may_outlive_its_stream) {
   EXPECT_EQ(hipGetLastError(), hipSuccess);
 }
 
-TEST_F(lifetimes, a_read_waits_for_every_stream) {
-  int* flag = nullptr;
-  check(hipHostMalloc(&flag, sizeof *flag), "allocating");
-  *flag = 0;
-  EXPECT_EQ(blocks_run(plain), 8);  // Its first launch may wait for the device.
-  launch(stream, {grid(1), block(1)}, wait_for_flag, flag);
-  launch(stream, plain, count_blocks, counts.data());
-  const std::jthread setter([&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    std::atomic_ref<int>{*flag}.store(1);
-  });
-  EXPECT_EQ(counts.to_host()[0], 8);
-  check(hipHostFree(flag), "freeing");
+__global__ void count_slowly(int* count, int end) {
+  while (atomicAdd(count, 1) + 1 < end) {
+  }
+}
+
+TEST_F(lifetimes, a_read_waits_for_a_stream_that_takes_no_turns) {
+  hipStream_t apart = nullptr;
+  check(hipStreamCreateWithFlags(&apart, hipStreamNonBlocking), "creating a stream");
+  launch(apart, {grid(1), block(1)}, count_slowly, counts.data(), 200'000);
+  EXPECT_EQ(counts.to_host()[0], 200'000);
+  check(hipStreamDestroy(apart), "destroying it");
 }
 
 TEST_F(lifetimes, the_legacy_stream_is_the_current_devices) {

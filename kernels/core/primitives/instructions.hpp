@@ -128,6 +128,16 @@ __device__ __forceinline__ float fast_reciprocal(float x) {
 #endif
 }
 
+/// 1 / sqrt(x), to 2 units in the last place, for an x that is not subnormal.
+__device__ __forceinline__ float fast_rsqrt(float x) {
+#if defined(__CUDA_ARCH__)
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return rsqrtf(x);
+#endif
+}
+
 /// Rounds two floats to a 16-bit format, `low` into the low half.
 template <class T>
 __device__ __forceinline__ std::uint32_t narrow_pair(float low, float high) {

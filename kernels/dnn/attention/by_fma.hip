@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
 
   const sight seen = problem.sight_of(tile.batch);
   const int key_end = seen.end_for(tile.place_of(problem, 0).position, tile.place_of(problem, fma_side - 1).position);
-  running_softmax<key_by_lane, true> softmax(problem);
+  running_softmax<key_by_lane> softmax(problem);
   float sums[max_head_width / strip_width * per_strip] = {};
 #pragma unroll 1
   for (int first_key = 0; first_key < key_end; first_key += fma_side) {
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
 
     // 2. The weights.
     mask_scores<key_by_lane>(scores, problem, seen, first_key, [&](int row) { return places[row]; });
-    softmax.shrink(sums, softmax.fold(scores));
+    running_softmax<key_by_lane>::shrink(sums, softmax.fold(scores));
     block_sync();
 #pragma unroll
     for (int row = 0; row < own_rows; ++row) weights[first_row + row][lane] = scores[row];
@@ -129,12 +129,15 @@ __global__ void __launch_bounds__(attending_threads, 2) attend_by_fma(const GANT
                 : type == data_type::f16 ? narrow(data_type::f16, values)
                                          : narrow(data_type::bf16, values));
   }
-  attend_exactly(problem, union_across_warp(spoiled_rows), [&](int row) { return tile.place_of(problem, row); });
+  attend_exactly(problem, spoiled_rows, [&](int row) { return tile.place_of(problem, row); });
 }
 
 bound_launch<attention> plan_attention_by_fma(const attention& shape) {
   return {clusters_along_yz(grouped_rows::all_tiles(shape, fma_side), 1).with(block(attending_threads)), attend_by_fma,
-          std::identity()};
+          [](attention bound) {
+            bound.scales_first = true;  // The largest weight is then exactly 1.
+            return bound;
+          }};
 }
 
 }  // namespace gantry::detail

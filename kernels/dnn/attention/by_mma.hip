@@ -79,8 +79,7 @@ __device__ __forceinline__ std::uint64_t merge_and_store(const mma_attention& pr
       const partial_rows<Width>* from = own + (part >> (__ffs(blocks) - 1));
       if (blocks > 1) from = this_cluster().map(from, part & (blocks - 1));
       const float its_top = from->tops[row % 16], new_top = fmaxf(top, its_top);
-      const auto weight_of = [&](float of) { return fast_exp2((of - base_for(new_top)) * common.scale); };
-      const float kept = weight_of(top), added = weight_of(its_top);
+      const float kept = fast_exp2(top - base_for(new_top)), added = fast_exp2(its_top - base_for(new_top));
       const std::array halves{load_pack(&from->sums[row % 16][column]), load_pack(&from->sums[row % 16][column + 4])};
       sums =
           run_of<float, 8>([&](int e) { return kept * sums[e] + added * __uint_as_float(halves[e / 4].words[e % 4]); });
@@ -206,7 +205,7 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   gridDim.x > 1 ? this_cluster().sync() : block_sync();
   const std::uint64_t spoiled_rows = merge_and_store<T, Width>(problem, tile, seen);
   if (gridDim.x > 1) platform::cluster_arrive_relaxed();  // Nobody may return while another still reads its results.
-  attend_exactly(common, union_across_warp(spoiled_rows), [&](int row) { return tile.place_of(common, row); });
+  attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
   if (gridDim.x > 1) platform::cluster_wait();
 }
 

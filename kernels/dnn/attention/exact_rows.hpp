@@ -28,7 +28,7 @@ __device__ __forceinline__ double exact_score(const attention& problem, const qu
 #pragma unroll 2
   for (int column = 0; column < problem.width; ++column)
     score += double{element_of(problem.query, query_row, column)} * element_of(problem.key, key_row, column);
-  return (score * problem.prescale + double{addend} * problem.mask_scale) * problem.scale;
+  return score * problem.scale + double{addend} * log2_e;
 }
 
 /// Every lane takes part. Of 32 keys a lane scores one, and then it weighs their values in columns of its own.
@@ -81,9 +81,12 @@ __device__ __forceinline__ Bits union_across_warp(Bits own) {
   return warp_reduce(own, [](Bits a, Bits b) { return a | b; });
 }
 
-/// For each row that has its bit in `rows`, which is the same in every lane.
+/// For each row whose bit any lane has. Every lane takes part.
 template <class Bits, class PlaceOf>
-__device__ __forceinline__ void attend_exactly(const attention& problem, Bits rows, PlaceOf place_of) {
+__device__ __forceinline__ void attend_exactly(const attention& problem, Bits own_rows, PlaceOf place_of) {
+  if (__any(own_rows != 0) == 0) [[likely]]
+    return;
+  Bits rows = union_across_warp(own_rows);
 #pragma unroll 1
   for (int row = 0; rows != 0; ++row, rows >>= 1) {
     if ((rows & 1) != 0) attend_exactly(problem, place_of(row));

@@ -67,10 +67,7 @@ attention checked_attention(const dnn::attention_attributes& given, const dnn::a
     require.working_type("mask", *layouts.mask);
     mask = view_of(require.broadcast("mask", *layouts.mask, {query[0], query[1], query[2], key[2]}));
   }
-  // This leaves from 1 to 2 of the scale, so that mask_scale is at most 1, and the lowest finite mask stays finite.
-  const bool scales_first = mask.exists() || !std::isnormal(static_cast<float>(std::max(scale, 0.0)));
-  const double prescale = !scales_first ? 1 : scale == 0 ? 0 : std::copysign(std::exp2(std::logb(scale)), scale);
-  const double rest = scale == 0 ? 1 : scale / prescale;
+
   const auto extent = [&](std::int64_t given_extent) { return all_queries > 0 ? static_cast<int>(given_extent) : 0; };
   return {extent(query[0]),
           extent(query[1]),
@@ -79,11 +76,9 @@ attention checked_attention(const dnn::attention_attributes& given, const dnn::a
           extent(key[2]),
           extent(query[3]),
           extent(value[3]),
+          static_cast<float>(scale * std::numbers::log2e),
           given.causal,
-          static_cast<float>(rest * std::numbers::log2e),
-          static_cast<float>(prescale),
-          static_cast<float>(1 / rest),
-          scales_first,
+          mask.exists() || scale <= 0,
           view_of(layouts.query),
           view_of(layouts.key),
           view_of(layouts.value),

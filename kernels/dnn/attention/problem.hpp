@@ -27,12 +27,12 @@ struct sight {
 struct attention {
   int batches, heads, group;  ///< `group` heads of the query share one of the key and the value.
   int queries, keys, width, value_width;
+  float scale;  ///< Times log2(e), so that powers of 2 give the softmax.
   dnn::causal_mask causal;
 
-  // A key's weight is in proportion to 2^(scale (prescale score + mask_scale mask)). The kernels find the largest of
-  // the brackets before they scale it, so `scale` is positive, and `prescale` is 0 or a power of 2 and rounds nothing.
-  float scale, prescale, mask_scale;
-  bool scales_first;  ///< Whether the bracket is more than the score.
+  /// The tuned kernels find the largest score before they scale it, which needs a positive scale and no mask. Otherwise
+  /// they scale first.
+  bool scales_first;
 
   matrix_view query, key, value, output, mask;
   matrix_view query_lengths, key_lengths;  ///< Each has a row for each batch.

@@ -8,21 +8,13 @@
 //   across_row(value, merge)  merges over the lanes that share a row.
 #pragma once
 
+#include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/attention/exact_rows.hpp"
 
 namespace gantry::detail {
 
 /// What a weight is relative to. Where no key has counted yet, -inf less -inf would be NaN.
 __device__ __forceinline__ float base_for(float top) { return top == no_score ? 0 : top; }
-
-/// NaN if a value is not finite, and else 0, at one instruction for two values. Values past 10^19 may give NaN too.
-template <int Count, class ValueAt>
-__device__ __forceinline__ float nan_unless_finite(ValueAt value_at) {
-  float probe = 0;
-#pragma unroll
-  for (int i = 0; i < Count; i += 2) probe = fmaf(value_at(i), value_at(i + 1), probe);
-  return probe * 0;
-}
 
 /// Ends a row. One with no weights, or no query, is zeros whatever its values held.
 struct normaliser {
@@ -48,7 +40,7 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
   const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
   if (problem.scales_first) {
 #pragma unroll
-    for (int i = 0; i < Size; ++i) scores[i] *= problem.prescale;
+    for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
   }
   if (const matrix_view& mask = problem.mask; mask.exists()) {
     constexpr int at_once = Size < 16 ? Size : 16;
@@ -64,7 +56,9 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
       });
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
-        const float sum = fmaf(addends[i], problem.mask_scale, scores[first + i]);
+        // Masks often hold the lowest finite float. It must stay finite, and below its neighbours.
+        constexpr float lowest = std::numeric_limits<float>::lowest();
+        const float sum = scores[first + i] + fmaxf(addends[i] * log2_e, fmaf(addends[i], 0.5f, lowest / 2));
         // An overflow must not pass for a hidden key, so it becomes NaN.
         scores[first + i] = addends[i] == no_score ? no_score : fmaf(sum, 0, sum);
       }
@@ -76,14 +70,14 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
     scores[i] = static_cast<unsigned>(key_of(i)) < ends[Layout::held_row(i)] ? scores[i] : no_score;
 }
 
-/// With `IsExact`, a row's largest score always has a weight of exactly 1. Otherwise it is within 2^-16 of that.
-template <class Layout, bool IsExact = false>
+template <class Layout>
 class running_softmax {
  public:
   using of_rows = std::array<float, Layout::rows>;
 
   __device__ explicit running_softmax(const attention& problem)
-      : scale_(problem.scale), tops_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
+      : scale_(problem.scales_first ? 1 : problem.scale),
+        tops_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
 
   /// Turns scores into weights. Returns the factors for what was summed before.
   template <int Size>
@@ -92,27 +86,19 @@ class running_softmax {
 #pragma unroll
     for (int i = 0; i < Size; ++i) largest[Layout::held_row(i)] = fmaxf(largest[Layout::held_row(i)], scores[i]);
 
-    of_rows shifts, factors;
-    bool are_large = IsExact;
+    of_rows bases, factors;
 #pragma unroll
     for (int row = 0; row < Layout::rows; ++row) {
       const float own = Layout::across_row(largest[row], [](float a, float b) { return fmaxf(a, b); });
-      const float top = fmaxf(tops_[row], own);
-      shifts[row] = base_for(top) * scale_;
-      are_large |= fabsf(shifts[row]) >= 256;
-      factors[row] = fast_exp2((tops_[row] - base_for(top)) * scale_);
+      const float top = fmaxf(tops_[row], own * scale_);
+      bases[row] = base_for(top);
+      factors[row] = fast_exp2(tops_[row] - bases[row]);
       tops_[row] = top;
       sums_[row] *= factors[row];
     }
-    // One multiply-add scales a score and shifts it. A large shift has been rounded too much for that.
-    if (__builtin_expect(are_large, IsExact)) {
-#pragma unroll
-      for (int i = 0; i < Size; ++i) scores[i] -= base_for(tops_[Layout::held_row(i)]);
-      shifts = {};
-    }
 #pragma unroll
     for (int i = 0; i < Size; ++i) {
-      scores[i] = fast_exp2(fmaf(scores[i], scale_, -shifts[Layout::held_row(i)]));
+      scores[i] = fast_exp2(fmaf(scores[i], scale_, -bases[Layout::held_row(i)]));
       sums_[Layout::held_row(i)] += scores[i];
     }
     return factors;
@@ -131,7 +117,12 @@ class running_softmax {
   [[nodiscard]] __device__ __forceinline__ float total(int row, const float (&of_values)[Size]) const {
     const float probe =
         nan_unless_finite<Size / Layout::rows>([&](int i) { return of_values[Layout::value_at(row, i)]; });
-    return Layout::across_row(sums_[row] + probe, [](float a, float b) { return a + b; });
+    const float total = Layout::across_row(sums_[row] + probe, [](float a, float b) { return a + b; });
+
+    // One multiply-add scales a score and takes the top off it. The top has been rounded and the product has not, so a
+    // large top leaves its own key with a weight that is not 1 even in 16 bits.
+    const bool is_too_large = scale_ != 1 && fabsf(base_for(tops_[row])) >= 0x1p13f;
+    return is_too_large ? std::numeric_limits<float>::quiet_NaN() : total;
   }
 
  private:

@@ -72,8 +72,11 @@ class attending_warp {
   __device__ __forceinline__ void run() {
     turns_.begin();
     query_place tile;
-    for (int turn = 0; problem_.find_tile(turn, tile); ++turn) attend(tile);
+    for (int turn = 0; problem_.find_tile(turn, tile); ++turn) attend(tile, turn);
     output_.drain();
+    __syncwarp();
+    if (shared_.spoiled_turns[warp_] != 0) [[unlikely]]
+      attend_again();
   }
 
  private:
@@ -84,7 +87,20 @@ class attending_warp {
   using step_weights = std::uint32_t[step_scores::size / 2];
   using output_sums = accumulator<float, Width>;
 
-  __device__ __forceinline__ void attend(query_place tile) {
+  /// It comes last, so that it takes no registers from the main loop.
+  __device__ __forceinline__ void attend_again() const {
+    finish_stores();
+    __syncwarp();
+    query_place tile;
+    for (int turn = 0; problem_.find_tile(turn, tile); ++turn) {
+      const bool is_spoiled = (shared_.spoiled_turns[warp_] >> turn % 32 & 1) != 0;
+#pragma unroll 1
+      for (int row = 0; is_spoiled && row < warp_rows; ++row)
+        attend_exactly(problem_.common, {tile.batch, tile.head, tile.position + warp_ * warp_rows + row});
+    }
+  }
+
+  __device__ __forceinline__ void attend(query_place tile, int turn) {
     const attention& common = problem_.common;
     const sight seen = common.sight_of(tile.batch);
     int first_key = seen.end_for(tile.position, tile.position + tile_queries - 1) - storage::keys;
@@ -146,12 +162,8 @@ class attending_warp {
 
     const auto normalisers = run_of<normaliser, layout::rows>(
         [&](int row) { return normaliser(softmax.total(row, sums.values), common, seen, place_of(row).position); });
-    if (__any_sync(~0u, normalisers[0].is_spoiled || normalisers[1].is_spoiled)) {
-      // A box goes out whole, so all of its rows are done again.
-#pragma unroll 1
-      for (int row = 0; row < warp_rows; ++row) attend_exactly(common, {tile.batch, tile.head, tile.position + row});
-      return;
-    }
+    if (normalisers[0].is_spoiled || normalisers[1].is_spoiled)
+      atomicOr(&shared_.spoiled_turns[warp_], 1u << turn % 32);
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (tile.position >= common.queries || 64 * piece >= common.value_width) break;
@@ -223,6 +235,7 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     shared.queries_drained.initialise(attending_warps);
     for (mbarrier& each : shared.filled) each.initialise(1);
     for (mbarrier& each : shared.drained) each.initialise(attending_warps);
+    for (std::uint32_t& each : shared.spoiled_turns) each = 0;
     mbarrier::publish();
   }
   if (threadIdx.x == 32) {

@@ -44,6 +44,7 @@ struct attention_storage {
   operand_box ring[slots][across * down];  ///< Keys lie with `down` fastest, and values with `across`.
   output_box outgoing[attending_warps][2];
   mbarrier queries_filled, queries_drained, filled[slots], drained[slots];
+  std::uint32_t spoiled_turns[attending_warps];  ///< Each warp's, modulo 32.
 };
 
 }  // namespace gantry::detail::hopper

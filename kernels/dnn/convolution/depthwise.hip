@@ -3,12 +3,10 @@
 // A thread takes a pack of channels in four neighbouring rows. Where windows and taps step alike, as they usually do,
 // three taps of those four windows cover only six inputs, and each is loaded and widened once. The block's other
 // threads have the neighbouring columns, and share those loads through L1.
-#include "kernels/core/access.hpp"
-#include "kernels/core/activation.hpp"
 #include "kernels/core/arithmetic.hpp"
 #include "kernels/core/primitives/load_if.hpp"
 #include "kernels/core/take_turn.hpp"
-#include "kernels/dnn/convolution/problem.hpp"
+#include "kernels/dnn/convolution/one_output.hpp"
 
 namespace gantry::detail {
 
@@ -19,6 +17,18 @@ struct depthwise_problem {
   std::int64_t lead, input_end;  ///< In elements. The lead is what a block on each multiprocessor reads.
   convolution common;
 };
+
+/// This thread's outputs, one by one.
+GANTRY_SLOW_PATH void convolve_without_padding(const depthwise_problem& problem, int width) {
+  const image_place first = problem.walk.own_place();
+#pragma unroll 1
+  for (int i = 0; i < depthwise_rows * width; ++i) {
+    image_place own = first;
+    own.at[1] = first.at[1] * depthwise_rows + i / width;
+    own.channel += i % width;
+    if (own.at[1] < problem.common.output.extents[1]) convolve_one(problem.common, own);
+  }
+}
 
 /// It takes `Taps` taps down a column at once.
 template <class T, int Taps>
@@ -55,10 +65,10 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
     const point at = run_of<int, 3>([&](int axis) { return over.coordinate(axis, own.at[axis], tap[axis]); });
     const bool has_column = is_inside(0, at[0]) && is_inside(2, at[2]);
     const T* const first = channels + input.offset_of(at);
-    const auto exists =
-        run_of<bool, reach>([&](int i) { return has_column && is_inside(1, at[1] + i * over.strides[1]); });
-    const auto loaded = run_of<pack, reach>(
-        [&](int i) { return load_if(exists[i], reinterpret_cast<const pack*>(first + i * input_step)); });
+    const auto loaded = run_of<pack, reach>([&](int i) {
+      return load_if(has_column && is_inside(1, at[1] + i * over.strides[1]),
+                     reinterpret_cast<const pack*>(first + i * input_step));
+    });
     const T* const first_weight = filters + problem.weights.offset_of(tap);
 #pragma unroll
     for (int t = 0; t < Taps; ++t) {
@@ -67,9 +77,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
 #pragma unroll
       for (int row = 0; row < depthwise_rows; ++row) {
         const auto values = access::widen(loaded[row + t]);
-        // The padding has no effect, even beside an infinite weight.
-        if (exists[row + t])
-          sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[e] * weights[e]; });
+        sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[e] * weights[e]; });
       }
     }
   };
@@ -81,6 +89,10 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
       for (int column = 0; column < over.kernel[2]; ++column) add_taps({depth, row, column});
     }
   }
+
+  // An infinite weight makes NaN of the padding's zeros. It spoils every row, so the first tells.
+  if (nan_unless_finite<width>([&](int e) { return sums[0][e]; }) != 0) [[unlikely]]
+    return convolve_without_padding(in_place(&given), width);
 
   fragment<width> biases{};
   if (const channel_numbers& bias = problem.bias; bias.exists()) {

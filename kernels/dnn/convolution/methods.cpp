@@ -9,9 +9,6 @@ namespace {
 
 using enum convolution_task;
 
-/// Each is a launch or more. Past this, the general kernel takes the scatter.
-constexpr std::int64_t most_phases = 64;
-
 /// The outputs of a scatter that lie a whole number of strides apart all meet the same taps, in reverse order and at
 /// the same distances. So each such phase is a gather with a stride of 1. It may have no taps at all.
 placed_convolution phase_of(const convolution& whole, const point& remainder) {

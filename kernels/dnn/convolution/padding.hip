@@ -1,46 +1,35 @@
-// A matrix product reads the padding as zeros, and a zero times an infinity is NaN. These kernels follow it. Each warp
-// looks where such a NaN must show, and nearly always returns at once.
+// A matrix product reads the padding as zeros, and a zero times an infinity is NaN. This kernel follows it. A warp has
+// an output channel, looks where such a NaN must show, and nearly always returns at once.
 #include "kernels/core/arithmetic.hpp"
-#include "kernels/core/primitives/warp_reduce.hpp"
 #include "kernels/core/take_turn.hpp"
-#include "kernels/core/team.hpp"
 #include "kernels/dnn/convolution/one_output.hpp"
 
 namespace gantry::detail {
 
 constexpr int mending_threads = 256;
 
-__device__ __forceinline__ std::int64_t own_warp() {
-  return (index_along_yz() * mending_threads + threadIdx.x) / warp_size();
-}
+/// The kernel's time adds to the convolution's, and goes mostly on fetching its code. So the host works out where to
+/// look.
+struct padding_repair {
+  const void* result;  ///< The output, or of a correlation the weights.
+  data_type type;
+  divisor group_outputs;
+  std::int64_t channels, group_stride, channel_stride;
+  int probe_count;
+  std::int64_t probes[2 * most_phases];  ///< Offsets within a channel.
+  convolution common;
+};
 
 /// Whether it holds for any number below `count`. Every lane takes part.
 template <class Test>
 __device__ __forceinline__ bool holds_for_any(std::int64_t count, Test test) {
   int found = 0;
   for (std::int64_t i = threadIdx.x % warp_size(); i < count && found == 0; i += warp_size()) found = test(i) ? 1 : 0;
-  return warp_sum(found) > 0;
+  return __any(found) != 0;
 }
 
-/// A warp has an output channel. A tap that ever lies in the padding does so for the first output or for the last, or,
-/// in a scatter, for the first or the last of some phase.
-__global__ void __launch_bounds__(mending_threads) mend_padded_outputs(const GANTRY_GRID_CONSTANT convolution given) {
-  const convolution& problem = in_place(&given);
+__device__ __forceinline__ void mend_outputs(const convolution& problem, std::uint32_t channel) {
   const image& output = problem.output;
-  if (own_warp() >= output.channels) return;
-  const auto channel = static_cast<std::uint32_t>(own_warp());
-  const auto is_nan = [&](const image_place& at) {
-    return std::isnan(scalar_access{output.type}.load(output.data, at.start_in(output) + output.offset_of(at.at)));
-  };
-  const point phases = problem.phases();
-  const auto probe = [&](std::int64_t i) {
-    const point first = point_at(static_cast<int>(i / 2), phases);
-    const point last = run_of<int, 3>([&](int axis) { return output.extents[axis] - 1 - first[axis]; });
-    return is_nan({true, 0, channel, i % 2 == 0 ? first : last});
-  };
-  take_turn();
-  if (!holds_for_any(2 * volume_of(phases), probe)) return;
-
   const filter& weights = problem.weights;
   const std::int64_t inputs = problem.group_inputs(), pixels = volume_of(output.extents);
   const auto is_wild = [&](std::int64_t i) {
@@ -51,22 +40,17 @@ __global__ void __launch_bounds__(mending_threads) mend_padded_outputs(const GAN
   if (!holds_for_any(problem.taps() * inputs, is_wild)) return;
   for (std::int64_t i = threadIdx.x % warp_size(); i < output.batches * pixels; i += warp_size()) {
     const image_place own{true, static_cast<std::uint32_t>(i / pixels), channel, point_at(i % pixels, output.extents)};
-    if (is_nan(own)) convolve_one(problem, own);
+    if (std::isnan(scalar_access{output.type}.load(output.data, own.start_in(output) + output.offset_of(own.at))))
+      convolve_one(problem, own);
   }
 }
 
-/// A warp has one tap of an output channel, all of whose inputs are spoiled together.
-__global__ void __launch_bounds__(mending_threads) mend_padded_weights(const GANTRY_GRID_CONSTANT convolution given) {
-  const convolution& problem = in_place(&given);
+/// All the inputs of a tap are spoiled together.
+__device__ __forceinline__ void mend_weights(const convolution& problem, std::int64_t channel, const point& tap) {
   const image &input = problem.input, &output = problem.output;
   const filter& weights = problem.weights;
-  const std::int64_t channel = own_warp() / problem.taps(), pixels = volume_of(problem.over.counts);
-  if (channel >= output.channels) return;
-  const point tap = point_at(own_warp() % problem.taps(), problem.over.kernel);
-  const std::int64_t first_weight = problem.first_weight_of(channel) + weights.offset_of(tap);
-  take_turn();
-  if (!std::isnan(scalar_access{weights.type}.load(weights.data, first_weight))) return;
-
+  const std::int64_t pixels = volume_of(problem.over.counts),
+                     first_weight = problem.first_weight_of(channel) + weights.offset_of(tap);
   const auto gradient_at = [&](std::int64_t batch, const point& window) {
     return scalar_access{output.type}.load(
         output.data, batch * output.batch_stride + channel * output.channel_stride + output.offset_of(window));
@@ -94,11 +78,54 @@ __global__ void __launch_bounds__(mending_threads) mend_padded_weights(const GAN
   }
 }
 
+GANTRY_SLOW_PATH void mend_channel(const convolution& problem, std::uint32_t channel) {
+  if (problem.task != convolution_task::correlate) return mend_outputs(problem, channel);
+  for (std::int64_t tap = 0; tap < problem.taps(); ++tap)
+    mend_weights(problem, channel, point_at(tap, problem.over.kernel));
+}
+
+__global__ void __launch_bounds__(mending_threads) mend_padding(const GANTRY_GRID_CONSTANT padding_repair given) {
+  const padding_repair& problem = in_place(&given);
+  const std::uint32_t channel = blockIdx.x * blockDim.y + threadIdx.y;
+  if (channel >= problem.channels) return;
+  const std::int64_t first =
+      channel / problem.group_outputs * problem.group_stride + channel % problem.group_outputs * problem.channel_stride;
+  take_turn();
+  int found = 0;
+#pragma unroll 1
+  for (int i = static_cast<int>(threadIdx.x); i < problem.probe_count; i += warp_size())
+    found |= std::isnan(scalar_access{problem.type}.load(problem.result, first + problem.probes[i])) ? 1 : 0;
+  if (__any(found) != 0) [[unlikely]]
+    mend_channel(problem.common, channel);
+}
+
+/// A tap that ever lies in the padding does so for the first or the last output of some phase. Likewise, a window that
+/// reaches the padding does so with its first or its last tap.
 bound_launch<convolution> plan_padding_repair(const convolution& shape) {
   const bool correlates = shape.task == convolution_task::correlate;
-  const std::int64_t threads = shape.output.channels * (correlates ? shape.taps() : 1) * capabilities().warp_size;
-  return {clusters_along_yz(divide_up(threads, mending_threads), 1).with(block(mending_threads)),
-          correlates ? mend_padded_weights : mend_padded_outputs, std::identity()};
+  const image& output = shape.output;
+  padding_repair planned{
+      .type = correlates ? shape.weights.type : output.type,
+      .group_outputs = divisor(shape.group_outputs()),
+      .channels = output.channels,
+      .group_stride = correlates ? shape.weights.group_stride : shape.group_outputs() * output.channel_stride,
+      .channel_stride = correlates ? shape.weights.output_stride : output.channel_stride};
+  const point& extents = correlates ? shape.over.kernel : output.extents;
+  for (std::int64_t phase = 0; phase < volume_of(shape.phases()); ++phase) {
+    const point first = point_at(phase, shape.phases());
+    for (const point& at :
+         {first, point{extents[0] - 1 - first[0], extents[1] - 1 - first[1], extents[2] - 1 - first[2]}})
+      planned.probes[planned.probe_count++] = correlates ? shape.weights.offset_of(at) : output.offset_of(at);
+  }
+
+  const int lanes = capabilities().warp_size, warps = mending_threads / lanes;
+  return {config(grid(divide_up(output.channels, warps)), block(lanes, warps)), mend_padding,
+          [=](const convolution& bound) {
+            padding_repair problem = planned;
+            problem.result = correlates ? bound.weights.data : bound.output.data;
+            problem.common = bound;
+            return problem;
+          }};
 }
 
 }  // namespace gantry::detail

@@ -15,6 +15,9 @@ enum class convolution_task {
   correlate,  ///< The gradient of a gather's weights. It reads both images, and writes the weights.
 };
 
+/// Each is a launch or more. Past this, the general kernel takes the scatter.
+inline constexpr int most_phases = 64;
+
 struct filter {
   void* data = nullptr;
   data_type type = data_type::undef;

@@ -79,7 +79,7 @@ TEST(extreme_blas, mirrors_an_infinity_without_a_nan) {
 }
 
 TEST(extreme_blas, keeps_its_digits_over_long_sums) {
-  const std::int64_t n = 1 << 22;
+  const std::int64_t n = 1 << 23;
   const buffer tenths(std::vector(n, 0.1f)), ones(std::vector(n, 1.0f));
   const guarded_tensor result = floats({1});
   float* const to = floats_of(result);
@@ -95,7 +95,7 @@ TEST(extreme_blas, keeps_its_digits_over_long_sums) {
   blas::asum({}, n, tenths.data(), 1, to);
   EXPECT_TRUE(is_their_sum());
   blas::nrm2({}, n, tenths.data(), 1, to);
-  EXPECT_TRUE(repeats(result, {0.1 * 2048}, 5e-6));
+  EXPECT_TRUE(repeats(result, {0.1 * std::sqrt(n)}, 5e-6));
 }
 
 TEST(extreme_blas, writes_one_triangle_after_a_long_sum) {

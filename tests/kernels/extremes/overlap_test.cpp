@@ -12,13 +12,13 @@ namespace gantry::test {
 namespace {
 
 using blas::diagonal, blas::fill, blas::op, blas::side;
-using detail::operand_memory, detail::triangle;
+using detail::operand_memory;
 
 /// Each half of a byte that it has.
 std::set<std::int64_t> nibbles_of(const operand_memory& of) {
   std::set<std::int64_t> nibbles;
   for_each_index({of.axes[0].extent, of.axes[1].extent, of.axes[2].extent}, [&](const indices& at) {
-    if (at[0] != at[1] && of.part == (at[0] < at[1] ? triangle::lower : triangle::upper)) return;
+    if (at[1] - at[0] < of.lowest_diagonal || at[1] - at[0] > of.highest_diagonal) return;
     std::int64_t element = of.first;
     for (int axis = 0; axis < 3; ++axis) element += at[axis] * of.axes.at(axis).stride;
     for (int i = 0; i < of.bits / 4; ++i) nibbles.insert(element * of.bits / 4 + i);
@@ -35,7 +35,8 @@ TEST(overlap, is_found_exactly_where_a_bit_is_shared) {
     constexpr std::array types{data_type::s4, data_type::s8, data_type::f16, data_type::f32};
     const auto any_axis = [&] { return operand_memory::axis{between(1, 4), between(-20, 20)}; };
     operand_memory made("", &random, types.at(between(0, 3)), {any_axis(), any_axis(), any_axis()}, between(-30, 30));
-    if (made.axes[0].extent == made.axes[1].extent) made.part = static_cast<triangle>(between(0, 2));
+    made.lowest_diagonal = between(-6, 1);
+    made.highest_diagonal = between(-1, 6);
     return made;
   };
   int shared = 0;

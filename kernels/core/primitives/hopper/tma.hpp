@@ -109,4 +109,9 @@ __device__ __forceinline__ void wait_for_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
+/// Waits until this thread's stores have reached memory, so that plain ones may overwrite them.
+__device__ __forceinline__ void finish_stores() {
+  asm volatile("cp.async.bulk.wait_group 0; fence.proxy.async.global;" ::: "memory");
+}
+
 }  // namespace gantry::detail::hopper
