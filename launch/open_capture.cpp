@@ -91,9 +91,9 @@ hipError_t open_capture::end(hipGraph_t& graph) noexcept {
     if (fork.stream != origin && capture_id_of(fork.stream) == id_) insist([&] { return join(origin, fork.stream); });
   }
   const hipError_t status = hipStreamEndCapture(origin, &graph);
-  for (const auto& [stream, is_adopted] : members_) {
-    if (status != hipSuccess) insist([own = stream] { return capture_nothing(own); });
-    if (is_adopted) static_cast<void>(hipStreamDestroy(stream));
+  for (const member& each : members_) {
+    if (status != hipSuccess) insist([&] { return capture_nothing(each.stream); });
+    if (each.is_adopted) static_cast<void>(hipStreamDestroy(each.stream));
   }
   if (status != hipSuccess) static_cast<void>(hipGetLastError());
   return status;

@@ -24,9 +24,11 @@ struct batched_pointer {
 
 struct blas_checks : checks {
   /// Of a matrix with no rows. As in hipBLAS, level 3 lets it be 0.
-  std::int64_t least_leading_dimension = 1;
+  std::int64_t least_leading_dimension;
 
-  static constexpr blas_checks of_level_3(const char* routine) { return {{routine}, 0}; }
+  constexpr blas_checks(const char* routine, std::int64_t least = 1)
+      : checks{routine}, least_leading_dimension(least) {}
+  static constexpr blas_checks of_level_3(const char* routine) { return {routine, 0}; }
   /// `type` is the routine's, or its real type where the scalar must be real.
   [[nodiscard]] coefficient scalar(const char* field, blas::scalar given, data_type type) const;
 

@@ -110,9 +110,10 @@ __global__ void __launch_bounds__(gemv_threads, IsLong ? 3 : 4) gemv_plain(const
   };
   if constexpr (IsLong) {
     long_sum<fragment<width, value>, real_of<value>> total{};
-    for (; column < columns; sums = {}) {
-      sum_up_to(min(column + plain_terms * turn, columns));
+    for (std::int64_t start = column; start < columns; start += plain_terms * turn) {
+      sum_up_to(min(start + plain_terms * turn, columns));
       total.add(sums);
+      sums = {};
     }
     sums = total.sum;
   } else {

@@ -18,8 +18,8 @@ namespace gantry::detail {
 
 constexpr int reducing_threads = 256, loads_in_flight = 8;
 
-/// Blocks to a multiprocessor. With the states of 8 outputs, a thread needs more registers than 4 would leave it.
-constexpr int resident_reducers(int own_outputs) { return own_outputs > 4 ? 3 : 4; }
+/// Blocks to a multiprocessor. With the states of several outputs, a thread needs more registers than 4 would leave it.
+constexpr int resident_reducers(int own_outputs) { return own_outputs > 1 ? 3 : 4; }
 
 /// In place of an access, for the second pass: its terms are the states that the first has left.
 template <class Rule>
@@ -114,11 +114,13 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTer
     }
 #pragma unroll 1
     for (; term < run_end; offset += loads_in_flight / 2 * step) {
-      add(run_of<typename Access::raw, loads_in_flight / 2>([&](int s) {
-        if (term >= run_end) return neutral_load<Rule, Access>(pass);
-        term += turn;
-        return access.load(pass.src, offset + s * step);
-      }));
+      std::array<typename Access::raw, loads_in_flight / 2> loads;
+#pragma unroll
+      for (int s = 0; s < loads_in_flight / 2; ++s) {
+        loads[s] = term < run_end ? access.load(pass.src, offset + s * step) : neutral_load<Rule, Access>(pass);
+        term += term < run_end ? turn : 0;
+      }
+      add(loads);
     }
   }
 

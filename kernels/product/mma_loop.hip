@@ -1,6 +1,7 @@
 #include "kernels/product/mma_loop.hpp"
 
 #include "kernels/product/main_loops.hpp"
+#include "kernels/product/parts.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -8,12 +9,14 @@ namespace {
 using mma_kernel = void (*)(mma_problem);
 
 template <class Core, int Index = 0>
-mma_kernel kernel_for(int tile_index, bool sums_integers) {
+mma_kernel kernel_for(int tile_index, const product& shape) {
   if constexpr (Index + 1 < mma_tiles.size()) {
-    if (tile_index != Index) return kernel_for<Core, Index + 1>(tile_index, sums_integers);
+    if (tile_index != Index) return kernel_for<Core, Index + 1>(tile_index, shape);
   }
-  if constexpr (!mma_tiles[Index].has_4_bits) {
-    if (sums_integers) return mma_product<Core, Index, integer_sum>;
+  if constexpr (mma_tiles[Index].has_4_bits) {
+    if (may_lose_scales(shape)) return mma_product<Core, Index, float, true>;
+  } else {
+    if (shape.sums_integers()) return mma_product<Core, Index, integer_sum>;
   }
   return mma_product<Core, Index, float>;
 }
@@ -41,8 +44,7 @@ bool has_mma_loop(const device_capabilities& device, data_type inputs) {
 bound_launch<product> plan_mma_loop(const product& shape, const product_method& method) {
   const mma_tile& tile = mma_tiles.at(method.mma_tile);
   mma_kernel kernel = nullptr;
-  with_matrix_core(capabilities(),
-                   [&](auto core) { kernel = kernel_for<decltype(core)>(method.mma_tile, shape.sums_integers()); });
+  with_matrix_core(capabilities(), [&](auto core) { kernel = kernel_for<decltype(core)>(method.mma_tile, shape); });
 
   const tile_order tiles(shape, tile.rows, tile.columns);
   const config options = clusters_along_yz(tiles.count(), method.splits)

@@ -24,8 +24,9 @@ struct mma_problem {
   product common;
 };
 
-/// The grid's x splits k, and is a cluster.
-template <class Core, int TileIndex, class Sum>
+/// The grid's x splits k, and is a cluster. `MendsScales` is for f16 beside 4-bit weights, and would cost bf16 up to
+/// 4%.
+template <class Core, int TileIndex, class Sum, bool MendsScales = false>
 __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
     mma_product(const GANTRY_GRID_CONSTANT mma_problem given) {
   const mma_problem& problem = in_place(&given);
@@ -77,7 +78,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
     do {
       if constexpr (bits_of(Right) == 4) {
         // Loads return in order, so the next factors are asked for before the refill, or they would wait for it.
-        const auto factors = prefetch.template factors<small_float<Left>>(Right);
+        const auto factors = prefetch.template factors<small_float<Left>, MendsScales>(Right);
         fetch_factors(step + 1);
         await_step();
         refill();
@@ -111,7 +112,7 @@ __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mm
   block_sync();
   auto& staged = *shared_memory<typename own_tile::staged>();
   sums.deposit(staged);
-  staged.template finish<shape.has_4_bits>(common, tile);
+  staged.template finish<MendsScales>(common, tile);
 }
 
 }  // namespace gantry::detail

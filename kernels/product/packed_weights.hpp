@@ -117,11 +117,11 @@ class factor_prefetch {
     if (weights_.zero_points.exists()) zero_points_ = load(weights_.zero_points, zero_point_offsets_);
   }
 
-  template <class T>
+  template <class T, bool MarksUnderflow = false>
   [[nodiscard]] __device__ __forceinline__ std::array<weight_factors, N> factors(data_type weights) const {
     auto scales = run_of<float, N>([](int) { return 1.0f; });
     if (weights_.scales.exists()) scales = widen_scales(weights_.scales.type, scales_);
-    if (std::is_same_v<T, f16> && (weights_.scales.type != data_type::f16 || !is_integer(weights))) {
+    if (MarksUnderflow && std::is_same_v<T, f16> && (weights_.scales.type != data_type::f16 || !is_integer(weights))) {
       // A NaN tells the end of the kernel that the sum must be done again, as an overflow does by itself.
       scales = run_of<float, N>([&](int i) {
         return underflows_f16(weights, scales[i]) ? std::numeric_limits<float>::quiet_NaN() : scales[i];

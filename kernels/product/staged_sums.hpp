@@ -18,9 +18,9 @@ struct staged_sums {
   }
 
   /// Every thread calls this, once it has stored its own. The grid's x is a cluster, of a power of two of blocks that
-  /// each hold a part of k. They share out the tile, and add in a fixed order. With `Has4Bits`, a sum that is not
+  /// each hold a part of k. They share out the tile, and add in a fixed order. With `MendsScales`, a sum that is not
   /// finite may owe that to a scale, and is done again.
-  template <bool Has4Bits = false>
+  template <bool MendsScales = false>
   __device__ __forceinline__ void finish(const product& problem, tile_origin tile) {
     constexpr int run = Rows > 16 ? 8 : 4;
     const int blocks = static_cast<int>(gridDim.x), column = static_cast<int>(threadIdx.x % Columns);
@@ -45,7 +45,7 @@ struct staged_sums {
           this_cluster().map(this, block + 1)->add_to(sums, row, column);
         }
       }
-      if constexpr (Has4Bits) {
+      if constexpr (MendsScales) {
         if (std::isnan(nan_unless_finite<run>([&](int i) { return row + i < rows ? sums[i] : 0; }))) [[unlikely]] {
           multiply_packed_exactly(problem, {tile.batch, tile.row + row, tile.column + column}, run);
           continue;

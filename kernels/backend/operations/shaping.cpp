@@ -63,7 +63,7 @@ dimensions scaled(const dimensions& extents, const std::vector<std::int64_t>& fr
 /// From an image of that shape. With factors, outputs lie as those say, and not as the ratio of the extents does.
 dnn::interpolate_attributes resampling_by_factors(lowering& op, const dimensions& shape) {
   const std::vector<std::int64_t>& fractions = op.given[FACTORS].integers;
-  const dnn::interpolate_attributes by_sizes = resampling_to(op, scaled(spatial_axes(shape), fractions));
+  dnn::interpolate_attributes by_sizes = resampling_to(op, scaled(spatial_axes(shape), fractions));
   if (op.given.flag(RECOMPUTE_FACTORS_EXT)) return by_sizes;
   dnn::interpolate_attributes by_scales = resampling_to(op, {});
   for (std::size_t i = 0; i < fractions.size(); i += 2)
