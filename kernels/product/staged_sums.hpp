@@ -46,7 +46,7 @@ struct staged_sums {
         }
       }
       if constexpr (MendsScales) {
-        if (std::isnan(nan_unless_finite<run>([&](int i) { return row + i < rows ? sums[i] : 0; }))) [[unlikely]] {
+        if (std::isnan(nan_unless_finite<run>([&](int i) { return row + i < rows ? sums[i] : 0; }))) {
           multiply_packed_exactly(problem, {tile.batch, tile.row + row, tile.column + column}, run);
           continue;
         }
