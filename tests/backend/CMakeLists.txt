@@ -4,7 +4,8 @@ gantry_warnings(gantry_test_fuzzing)
 
 gantry_test(backend LIBRARIES gantry_test_fuzzing gantry_test_tensors
   SOURCES engines_test.cpp execute_test.cpp life_cycle_test.cpp meanings_test.cpp operations_test.cpp
-          planning_test.cpp pointwise_test.cpp saving_test.cpp sources_test.cpp test_graph.cpp ../support/counted_new.cpp)
+          planning_test.cpp pointwise_test.cpp saving_test.cpp sources_test.cpp test_graph.cpp
+          ../support/counted_new.cpp)
 
 # Random123 publishes Philox's answers, and Debian ships them compressed.
 set(vectors "${CMAKE_CURRENT_BINARY_DIR}/kat_vectors")

@@ -101,7 +101,7 @@ TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
   EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096),
                        {detail::has_f64_cores(capabilities()) ? "wide_product" : "packed_access"}));
   SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
-  const char* on_matrix_cores = capabilities().architecture == "sm_90" ? "wgmma_product" : "mma_product";
+  const char* on_matrix_cores = detail::has_wgmma_loop(capabilities()) ? "wgmma_product" : "mma_product";
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4096), {on_matrix_cores}));
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4097), {on_matrix_cores}));
 }

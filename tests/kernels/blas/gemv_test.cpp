@@ -1,3 +1,4 @@
+#include "kernels/core/loaded_code.hpp"
 #include "tests/kernels/blas/reference.hpp"
 
 namespace gantry::test {
@@ -57,7 +58,7 @@ TEST(gemv, splits_long_sums_across_a_cluster) {
   expect_gemv_right_in_every_form({40'003, 3, 1, 0.5});
   for (const auto& [transpose, m, n] : {std::tuple{op::none, 3, 9001}, {op::transpose, 40'003, 3}}) {
     const launch_report report = blas::gemv_plan({data_type::f32, transpose, m, n, m + 1}).launches().at(0);
-    EXPECT_EQ(report.find("cluster")->value != "1", capabilities().has_clusters());
+    EXPECT_EQ(report.find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
   }
 }
 

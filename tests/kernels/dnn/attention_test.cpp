@@ -1,4 +1,5 @@
 #include <random>
+#include "kernels/core/loaded_code.hpp"
 
 #include "tests/kernels/dnn/tensor_cases.hpp"
 
@@ -134,7 +135,7 @@ TEST(attention, decodes_across_a_cluster) {
                                       {data_type::f16, {1, 1, 2000, 64}},
                                       {data_type::f16, {1, 1, 2000, 64}},
                                       {data_type::f16, {1, 4, 1, 64}}});
-  EXPECT_EQ(plan.launches().at(0).find("cluster")->value != "1", capabilities().has_clusters());
+  EXPECT_EQ(plan.launches().at(0).find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
   for (const double length : {2000, 1031, 3, 0})
     attention_case{.of = data_type::f16, .group = 4, .keys = 2000, .width = 64, .key_lengths = {length}}.expect_right();
 }

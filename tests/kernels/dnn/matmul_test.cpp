@@ -1,4 +1,5 @@
 #include <gantry/dnn.hpp>
+#include "kernels/core/loaded_code.hpp"
 
 #include <limits>
 #include <random>
@@ -122,7 +123,7 @@ TEST(matmul, plans_by_the_shape) {
   const auto launches = [](const matmul_layouts& layouts) { return dnn::matmul_plan({}, layouts).launches(); };
   const launch_report deep = launches(dense(data_type::bf16, {16, 65536}, {65536, 64})).back();
   EXPECT_TRUE(mentions(deep.kernel, {"mma_product"}));
-  EXPECT_EQ(deep.geometry.starts_with("grid 8"), capabilities().has_clusters()) << deep;
+  EXPECT_EQ(deep.geometry.starts_with("grid 8"), detail::usable_cluster_size(capabilities()) > 1) << deep;
 
   // A batch of single rows is one product of many.
   const auto describe = [](const launch_report& report) { return (testing::Message() << report).GetString(); };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include "kernels/core/loaded_code.hpp"
 
 #include "tests/kernels/dnn/row_cases.hpp"
 
@@ -79,7 +80,7 @@ TEST(softmax, holds_a_long_row_across_a_cluster_where_there_are_any) {
   const tensor_layout layout(data_type::bf16, {2048, 131'072});
   const launch_report report = dnn::softmax_plan({}, layout, layout).launches().at(0);
   EXPECT_TRUE(mentions(report.kernel, {"packed_access"}));
-  EXPECT_EQ(report.find("cluster")->value != "1", capabilities().has_clusters());
+  EXPECT_EQ(report.find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
 }
 
 TEST(softmax, of_an_empty_tensor_succeeds) {
