@@ -44,7 +44,8 @@ TEST_F(streams, of_the_application_are_borrowed) {
 using events = launch_fixture;
 
 TEST_F(events, order_one_stream_after_another) {
-  const gantry::stream follower, releaser;
+  // On AMD, only a priority of its own keeps the releaser out of the hardware queue in which the flag is awaited.
+  const gantry::stream follower, releaser(priority::highest());
   const buffer<int> flag(std::vector{0});
   const event reached(event_timing::off);
   ASSERT_EQ(blocks_run(plain), 8);
