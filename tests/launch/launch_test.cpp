@@ -36,7 +36,7 @@ TEST_F(launching, refuses_a_null_kernel) {
 
 TEST_F(launching, does_not_wait_for_the_device) {
   const buffer<int> flag(std::vector{0});
-  const gantry::stream other;
+  const gantry::stream other(priority::highest());  // On AMD, this keeps it out of the queue that spins.
   // Each kernel runs once first: a runtime that loads code lazily may wait while it does.
   launch(other, {grid(1), block(1)}, count_blocks, counts.data()).wait();
 
