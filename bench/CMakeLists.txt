@@ -4,7 +4,7 @@ gantry_find_google_benchmark()
 add_library(gantry_bench_rows STATIC
   cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
   rows/attention.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp rows/convolution.cpp rows/dnn.cpp
-  rows/fused.cpp rows/products.cpp rows/quantize.cpp rows/tensors.cpp)
+  rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/conjugate_gradient.hip rows/contention.hip
   rows/decode_layer.hip rows/launch.hip rows/window.hip)
@@ -59,8 +59,8 @@ file(RELATIVE_PATH to_libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_
 set_target_properties(gantry-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${to_libraries}" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gantry-bench)
 
-add_executable(gantry-bench-methods methods.cpp)
-target_link_libraries(gantry-bench-methods PRIVATE gantry_bench_rows)
-gantry_warnings(gantry-bench-methods)
+add_executable(gantry-bench-configs configs.cpp)
+target_link_libraries(gantry-bench-configs PRIVATE gantry_bench_rows)
+gantry_warnings(gantry-bench-configs)
 
 add_custom_target(run-bench COMMAND gantry-bench USES_TERMINAL)

@@ -41,7 +41,7 @@ const std::vector<family>& families() {
     return with_tags({name, "BATCHxHEADSxLENGTHxWIDTH", {variant}, note, make}, {"kv"});
   };
   static const std::vector<family> all{
-      {"launch", "", {"prepared", "checked"}, "", make_launch_row},
+      {"launch", "", {"prepared", "checked", "one_line"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
       {"gemm",
        "MxNxK",
@@ -250,7 +250,7 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"app/conjugate_gradient/f64", "2048", "16"},
       {"app/decode_layer/bf16", "4096", "512"},
   };
-  words names{"launch/prepared", "launch/checked"};
+  words names{"launch/prepared", "launch/checked", "launch/one_line"};
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
   for (const headline& each : all) names.push_back(each.kind + "/" + (is_emulated ? each.on_a_cpu : each.on_a_gpu));
   return names;

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "kernels/core/types.hpp"
-#include "launch/message.hpp"
+#include "launch/core/message.hpp"
 
 namespace gantry::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <iomanip>
 #include <random>
 
-#include "launch/message.hpp"
+#include "launch/core/message.hpp"
 
 namespace gantry::bench {
 namespace {

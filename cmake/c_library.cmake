@@ -6,6 +6,7 @@ function(gantry_c_library name version)
   add_library(gantry::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION ${version})
   target_link_libraries(${target} PRIVATE gantry::kernels $<BUILD_INTERFACE:gantry_internals>)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/bindings/include>")
   gantry_warnings(${target})
 
   # Its users get HIP's C names, and nothing that needs C++.

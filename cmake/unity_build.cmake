@@ -1,7 +1,7 @@
 # A source spends most of its time in the standard headers, and under nvcc it reads them three times. So with
-# GANTRY_UNITY_BUILD, a target's sources of one folder and one extension compile as one unit, and their private names
-# must differ. One that is alone in its folder joins those of the target's own. CMake's unity builds would leave out
-# CUDA, HIP and any source with flags of its own.
+# GANTRY_UNITY_BUILD, a target's sources with one extension compile as one unit for each of its top-level folders, so
+# their private names must differ. A source that is alone in its folder joins those beside the target itself. CMake's own
+# unity builds would leave out CUDA, HIP and any source with flags of its own.
 #
 # SKIP_UNITY_BUILD_INCLUSION keeps a source apart, such as one that is slow enough to hold up a parallel build.
 
@@ -16,13 +16,13 @@ function(_gantry_unify_target target)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${source_dir}" NORMALIZE)
     get_source_file_property(is_apart "${source}" TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
     if(NOT is_apart)
-      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE relative)
       cmake_path(GET source EXTENSION extension)
-      file(GLOB alike "${folder}/*${extension}")
+      string(REGEX MATCH "^[^/.]+/" folder "${relative}")
+      file(GLOB_RECURSE alike "${source_dir}/${folder}*${extension}")
       if(alike STREQUAL source)
-        set(folder "${source_dir}")
+        set(folder "")
       endif()
-      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${source_dir}")
       string(MAKE_C_IDENTIFIER "UnifiedSource/${folder}" unit) # By this name Clang's analyser looks into the sources.
       string(APPEND unit ${extension})
       list(APPEND units ${unit})

@@ -1,29 +1,32 @@
 add_library(gantry_kernels STATIC
-  core/checks.cpp core/context.cpp core/overlap.cpp core/plan.cpp core/planning_scope.cpp core/scratch.cpp
-  core/tensor.cpp
-  convert/cast.cpp convert/quantization.cpp
-  product/cost_model.cpp product/methods.cpp product/parts.cpp product/preparation.cpp product/product_plan.cpp
-  blas/blas_checks.cpp blas/blas_overlap.cpp blas/blas_product.cpp blas/gemm.cpp blas/square_product.cpp blas/syrk.cpp
-  dnn/batch_norm.cpp dnn/binary.cpp dnn/image.cpp dnn/matmul.cpp dnn/matmul_product.cpp dnn/matmul_types.cpp
-  dnn/per_channel.cpp dnn/quantize.cpp dnn/rearrange.cpp dnn/reduce.cpp dnn/row_tuning.cpp dnn/unary.cpp
-  dnn/windows.cpp
-  dnn/attention/plan.cpp
-  dnn/convolution/as_product.cpp dnn/convolution/checks.cpp dnn/convolution/methods.cpp dnn/convolution/plans.cpp
-  dnn/convolution/steps.cpp)
+  arch/common/traits.cpp
+  core/checks.cpp core/tensor.cpp
+  planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
+  planning/workspace.cpp
+  gemm/long_k.cpp gemm/plan.cpp gemm/heuristics/configs.cpp gemm/heuristics/cost_model.cpp gemm/loaders/preparation.cpp
+  attention/plan.cpp
+  blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
+  blas/level3/syrk.cpp
+  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/steps.cpp
+  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/matmul.cpp dnn/matmul/to_gemm.cpp dnn/matmul/types.cpp
+  dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
+  dnn/reduce/reduce.cpp dnn/rows/row_tuning.cpp
+  convert/cast.cpp convert/quantization.cpp convert/quantize.cpp convert/rearrange.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
-  core/loaded_code.hip
-  convert/conversion.hip convert/fitting.hip convert/transposition.hip
-  product/fma_loop.hip product/mma_loop.hip product/part_sums.hip product/passes.hip product/wide_loop.hip
-  blas/gemv.hip blas/matrix_sum.hip blas/rank_updates.hip blas/reductions.hip blas/rotations.hip blas/stored_product.hip
-  blas/symv.hip blas/triangular_product.hip blas/trsm.hip blas/trsv.hip blas/vector_updates.hip
-  dnn/channel_norm.hip dnn/interpolate.hip dnn/layer_norm.hip dnn/log_softmax.hip dnn/pointwise.hip dnn/pool.hip
-  dnn/reduction.hip dnn/rms_norm.hip dnn/rotary_embedding.hip dnn/row_gradients.hip dnn/softmax.hip
-  dnn/attention/by_fma.hip dnn/attention/by_mma.hip dnn/attention/exact_rows.hip
-  dnn/convolution/channel_copy.hip dnn/convolution/depthwise.hip dnn/convolution/direct.hip
-  dnn/convolution/padding.hip)
-set_source_files_properties(product/mma_loop.hip product/wide_loop.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  arch/common/loaded_code.hip
+  gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/loaders/repack.hip
+  attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip
+  blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
+  blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
+  blas/level3/trmm_repair.hip blas/solvers/trsm.hip blas/solvers/trsv.hip
+  dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
+  dnn/interpolate/interpolate.hip dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
+  dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_embedding.hip
+  dnn/rows/row_gradients.hip dnn/softmax/log_softmax.hip dnn/softmax/softmax.hip
+  convert/conversion.hip convert/fitting.hip convert/transposition.hip)
+set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -43,19 +46,16 @@ endif()
 
 # wgmma exists in sm_90a alone, so Hopper's kernels are built on their own, whatever else is.
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;)(90|all|native)")
-  add_library(gantry_hopper OBJECT)
-  set_target_properties(gantry_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  gantry_kernel_sources(gantry_hopper product/wgmma_loop.cu dnn/attention/by_wgmma.cu)
-  target_include_directories(gantry_hopper PRIVATE include)
-  target_link_libraries(gantry_hopper PRIVATE gantry::launch gantry_internals)
-  gantry_warnings(gantry_hopper)
-  target_sources(gantry_kernels PRIVATE $<TARGET_OBJECTS:gantry_hopper>)
-else()
-  target_sources(gantry_kernels PRIVATE without_hopper.cpp)
+  add_library(gantry_sm90 OBJECT)
+  set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
+  gantry_kernel_sources(gantry_sm90 gemm/wgmma_gemm.cu attention/flash_attention_wgmma.cu)
+  target_include_directories(gantry_sm90 PRIVATE include)
+  target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)
+  target_compile_definitions(gantry_sm90 PRIVATE GANTRY_BUILDS_SM90)
+  gantry_warnings(gantry_sm90)
+  target_sources(gantry_kernels PRIVATE $<TARGET_OBJECTS:gantry_sm90>)
+  target_compile_definitions(gantry_kernels PUBLIC $<BUILD_INTERFACE:GANTRY_BUILDS_SM90>)
 endif()
-
-add_subdirectory(backend)
-add_subdirectory(hipblas)
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS gantry_kernels EXPORT gantry-targets)

@@ -1,8 +1,11 @@
 # gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
 add_library(gantry_launch STATIC
-  buffer.cpp code_image.cpp device.cpp error.cpp event.cpp files.cpp geometry.cpp graph.cpp graph_resources.cpp
-  kernel_record.cpp l2_reservation.cpp launch.cpp module.cpp occupancy.cpp open_capture.cpp range.cpp reporting.cpp
-  route.cpp side_work.cpp stream.cpp stream_scopes.cpp tune.cpp tuning_file.cpp)
+  core/error.cpp core/geometry.cpp core/kernel_record.cpp core/launch.cpp core/reporting.cpp core/route.cpp
+  runtime/buffer.cpp runtime/code_image.cpp runtime/device.cpp runtime/event.cpp runtime/files.cpp
+  runtime/l2_reservation.cpp runtime/module.cpp runtime/occupancy.cpp runtime/range.cpp runtime/side_work.cpp
+  runtime/stream.cpp runtime/stream_scopes.cpp
+  graph/graph.cpp graph/graph_resources.cpp graph/open_capture.cpp
+  tuning/tune.cpp tuning/tuning_file.cpp)
 add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
 target_compile_features(gantry_launch PUBLIC cxx_std_20)

@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "launch/hints.hpp"
+#include "launch/core/hints.hpp"
 #include "platform/services.hpp"
 
 namespace {

@@ -44,7 +44,8 @@ row make_row(const bench_case& spec, stopwatch& clock, bool is_causal, bool deco
   const attention_call call{spec.type, batches,   heads,        key_heads,  queries,      keys,
                             width,     is_causal, query.data(), key.data(), value.data(), dst.data()};
 
-  const work ours = run_of(stream, plan, dnn::attention_pointers{query.data(), key.data(), value.data(), dst.data()});
+  const work ours =
+      run_of(stream, plan, dnn::attention_op::pointers{query.data(), key.data(), value.data(), dst.data()});
   row made = make_kernel_row({ours,
                               attention_peers(stream, call),
                               dst,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/cases.hpp"
-#include "launch/message.hpp"
+#include "launch/core/message.hpp"
 
 namespace gantry::bench {
 

@@ -5,9 +5,9 @@
 
 #include "bench/random_array.hpp"
 #include "bench/rows/attributes.hpp"
-#include "kernels/dnn/rms_norm_rule.hpp"
-#include "kernels/dnn/row_kernel.hpp"
-#include "kernels/dnn/row_tuning.hpp"
+#include "kernels/dnn/norm/rms_norm_rule.hpp"
+#include "kernels/dnn/rows/row_kernel.hpp"
+#include "kernels/dnn/rows/row_tuning.hpp"
 
 namespace gantry::bench {
 namespace {
@@ -24,7 +24,7 @@ work norm_by_teams(stream_ref stream, std::int64_t rows, detail::team_shape team
   detail::row_problem<detail::rms_norm_rule> problem{rows,           long_row(),     {1e-5f},
                                                      {layout, 1, 2}, {layout, 1, 2}, {of_gamma, 0, 1}};
   const auto step = prepare(detail::launch_of_teams(rows, team, capabilities().warp_size).with(extra),
-                            detail::rewrite_rows<detail::rms_norm_rule, detail::packed_access<bf16>, 8>);
+                            detail::rewrite_rows<detail::rms_norm_rule, detail::vectorized_access<bf16>, 8>);
   work run = [=]() mutable {
     problem.src.data = src.data();
     problem.dst.data = dst.data();
@@ -69,7 +69,8 @@ row make_cluster_row(stopwatch& clock) {
 
 row make_cluster_scheduling_row(stopwatch& clock) {
   skip_unless(capabilities().has_cluster_scheduling, "cluster scheduling");
-  const detail::team_shape team = detail::schedule_rows(capabilities(), many_rows(), long_row() / 8, 8).team;
+  detail::planner plan("rms_norm");
+  const detail::team_shape team = detail::schedule_rows(plan, many_rows(), long_row() / 8, 8).team;
   const auto under = [&](const config& policy) {
     return clock.cold(norm_by_teams(clock.stream(), many_rows(), team, policy));
   };

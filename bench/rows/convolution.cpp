@@ -75,7 +75,7 @@ row make_row(const bench_case& spec, stopwatch& clock, convolution_pass pass, bo
       dst(stream, spec.type, shape.dst.size(), 3);
 
   const work ours = pass == forward ? run_of(stream, dnn::convolution_plan(attributes, {of_src, of_weights, of_dst}),
-                                             dnn::convolution_pointers{src.data(), weights.data(), dst.data()})
+                                             dnn::convolution_op::pointers{src.data(), weights.data(), dst.data()})
                     : pass == backward_data
                         ? run_of(stream, dnn::convolution_backward_data_plan(attributes, of_dst, of_weights, of_src),
                                  dst.data(), weights.data(), src.data())

@@ -130,9 +130,10 @@ row make_batch_norm_row(const bench_case& spec, stopwatch& clock) {
 
   const tensor_layout numbers(data_type::f32, {channels});
   auto* const means = static_cast<float*>(statistics.data());
-  const work ours = run_of(
-      stream, dnn::batch_norm_training_plan(attributes, {layout, layout, numbers, numbers, numbers, numbers}),
-      dnn::batch_norm_training_pointers{src.data(), dst.data(), gamma.data(), beta.data(), means, means + channels});
+  const work ours =
+      run_of(stream, dnn::batch_norm_training_plan(attributes, {layout, layout, numbers, numbers, numbers, numbers}),
+             dnn::batch_norm_training_op::pointers{src.data(), dst.data(), gamma.data(), beta.data(), means,
+                                                   means + channels});
   const peer_list peers =
       batch_norm_peers(stream, shape, {attributes.epsilon, src.data(), gamma.data(), beta.data(), dst.data(), means});
   row made = make_kernel_row({ours, peers, dst, expected, positions, {src, gamma, beta, statistics}}, clock);

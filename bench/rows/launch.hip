@@ -1,4 +1,7 @@
 // What the wrapper costs the host, against the raw call with the same attributes.
+#include <gantry/dnn/matmul.hpp>
+
+#include <algorithm>
 #include <chrono>
 
 #include "bench/cases.hpp"
@@ -39,10 +42,34 @@ std::vector<hipLaunchAttribute> raw_attributes(const device_capabilities& device
   return attributes;
 }
 
+/// A one-line call builds its layouts and finds its plan in the cache. Its peer only runs that plan.
+row make_one_line_row(stream_ref stream) {
+  static constexpr std::int64_t side = 16;
+  const auto ones = std::make_shared<buffer<bf16>>(std::vector<bf16>(side * side, bf16(1)));
+  const auto sums = std::make_shared<buffer<bf16>>(std::vector<bf16>(side * side));
+  const tensor_layout square(data_type::bf16, {side, side});
+
+  row made{.operations_per_trial = batch};
+  made.label = "host time an enqueue; peer: the same matmul's plan";
+  made.ours = host_time_of_batch(stream, [=] {
+    dnn::matmul(stream, {}, {ones->data(), {side, side}}, {ones->data(), {side, side}}, {sums->data(), {side, side}});
+  });
+  made.rivals.push_back(
+      {"vs_peer", host_time_of_batch(stream, [=, plan = dnn::matmul_plan({}, square, square, square)] {
+         plan.run(stream, ones->data(), ones->data(), sums->data());
+       })});
+
+  made.ours();
+  if (!std::ranges::all_of(sums->to_host(), [](bf16 sum) { return float(sum) == side; }))
+    throw std::runtime_error("wrong result: a sum of ones is not their count");
+  return made;
+}
+
 }  // namespace
 
 row make_launch_row(const bench_case& spec, stopwatch& clock) {
   const stream_ref stream = clock.stream();
+  if (spec.variant == "one_line") return make_one_line_row(stream);
   const auto memory = std::make_shared<buffer<unsigned>>(std::vector<unsigned>(1024));
   unsigned* count = memory->data();
   const config options(grid(counting_blocks), block(counting_threads),

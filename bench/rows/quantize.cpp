@@ -2,7 +2,7 @@
 
 #include "bench/cases.hpp"
 #include "bench/kernel_row.hpp"
-#include "kernels/core/arithmetic.hpp"
+#include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/core/codes.hpp"
 
 namespace gantry::bench {

@@ -15,7 +15,7 @@ struct vector_steps {
 
 struct vector_operand {
   void* data;
-  vector_steps steps;  ///< With a packed access, the stride is 1.
+  vector_steps steps;  ///< With a vectorised access, the stride is 1.
 
   template <class T>
   [[nodiscard]] constexpr T& at(std::int64_t i) const {

@@ -1,6 +1,6 @@
-// Full, banded and packed storage, and symmetric, Hermitian and triangular matrices in them, as one accessor.
+// One accessor for full, banded and packed storage, and for symmetric, Hermitian and triangular matrices in them.
 //
-// In each of Netlib's storages a column's elements are contiguous, and the diagonals that exist are a range. Storages
+// In each of Netlib's storages, a column's elements are contiguous and the stored diagonals form a range. The storages
 // differ only in where a column starts.
 #pragma once
 
@@ -17,7 +17,7 @@ enum class structure : std::uint8_t { plain, unit_diagonal, symmetric, hermitian
 struct stored_matrix {
   void* data = nullptr;
   std::int64_t rows = 0, columns = 0;
-  std::int64_t below = 0, above = 0;  ///< Stored diagonals on each side of the main one.
+  std::int64_t below = 0, above = 0;  ///< These count the stored diagonals on each side of the main one.
 
   // Row 0 of column j would lie at origin + j stride + growth j (j + 1) / 2.
   std::int64_t origin = 0, stride = 0;
@@ -40,14 +40,14 @@ struct stored_matrix {
     return static_cast<T*>(data)[start_of(j) + i];
   }
 
-  /// What a stored element counts as.
+  /// Returns the value that a stored element stands for.
   template <class T>
   [[nodiscard]] constexpr T meaning_of(T stored, bool is_on_diagonal) const {
     if (is_on_diagonal && kind == structure::unit_diagonal) return number<T>(1);
     return is_on_diagonal && kind == structure::hermitian ? number<T>(real_part(stored)) : stored;
   }
 
-  /// Any element. Past the edges it is 0, but for a unit diagonal.
+  /// Returns any element. Past the edges it is 0, except on a unit diagonal.
   template <class T>
   [[nodiscard]] constexpr T at(std::int64_t i, std::int64_t j) const {
     const bool is_reflected = is_mirrored() && !holds(i, j);

@@ -2,11 +2,12 @@
 
 #include <gantry/blas/triangular.hpp>
 
-#include "kernels/blas/blas_checks.hpp"
+#include "kernels/blas/checks.hpp"
 
 namespace gantry::detail {
 
-/// op(A), seen as lower triangular: an upper one is counted from its far corner. So every solution runs forwards.
+/// op(A), seen as a lower triangular matrix. An upper one is indexed from its far corner, so that every solver runs
+/// forwards.
 struct triangular_system {
   stored_matrix a;
   bool transposes, conjugates, is_reversed;
@@ -14,7 +15,7 @@ struct triangular_system {
   [[nodiscard]] constexpr std::int64_t size() const { return a.rows; }
   [[nodiscard]] constexpr std::int64_t diagonals_below() const { return std::max(a.below, a.above); }
 
-  /// From this count to the caller's, and back.
+  /// Converts an index of this system to the caller's index, or back.
   [[nodiscard]] constexpr std::int64_t index(std::int64_t i) const { return is_reversed ? size() - 1 - i : i; }
 
   // An element's offset is the sum of its row's and its column's.
@@ -27,7 +28,7 @@ struct triangular_system {
   }
 };
 
-/// What every triangular routine is told first.
+/// The first three arguments of every triangular routine.
 struct triangle_options {
   bool is_upper, transposes, conjugates, is_unit;
 

@@ -1,13 +1,13 @@
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/dense_runs.hpp"
-#include "kernels/core/take_turn.hpp"
+#include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
 
 __global__ void __launch_bounds__(conversion_threads, 3) convert_dense(const GANTRY_GRID_CONSTANT conversion problem) {
   const dense_runs runs(index_along_yz() * dense_block_runs + threadIdx.x, conversion_threads, problem.dense_run_count);
-  take_turn();
+  wait_and_allow_next_launch();
 
   auto codes = runs.load(problem.src);
   if (!problem.is_copy()) {
@@ -49,20 +49,20 @@ __device__ inline std::uint64_t converted_element(const conversion& problem, con
   return code_of(problem.dst.type, value, problem.rounding);
 }
 
-/// Takes whatever the dense runs leave. Of two 4-bit elements that share a byte, the lower one's thread writes both.
-/// The walk follows dst's addresses, so they are neighbours in it.
+/// Converts the elements that the dense runs leave. Where two 4-bit elements share a byte, the lower one's thread
+/// writes both. The walk follows dst's addresses, so they are neighbours in it.
 __global__ void __launch_bounds__(conversion_threads) convert_general(const GANTRY_GRID_CONSTANT conversion problem) {
-  take_turn();
-  const bool is_packed = problem.dst.type.bits == 4;
+  wait_and_allow_next_launch();
+  const bool is_sub_byte = problem.dst.type.bits == 4;
   const grid_group grid = this_grid();
   for (auto i = problem.dense_run_count * run_length + grid.thread_rank(); i < problem.count;
        i += grid.thread_count()) {
     auto at = problem.walk.offsets(i);
     const std::int64_t byte = at[conversion::of_dst] >> 1;
-    if (is_packed && i > 0 && problem.walk.offsets(i - 1)[conversion::of_dst] >> 1 == byte) continue;
+    if (is_sub_byte && i > 0 && problem.walk.offsets(i - 1)[conversion::of_dst] >> 1 == byte) continue;
     for (std::int64_t next = i + 1;; ++next) {
       store_code(problem.dst.data, problem.dst.type, at[conversion::of_dst], converted_element(problem, at));
-      if (!is_packed || next == problem.count) break;
+      if (!is_sub_byte || next == problem.count) break;
       at = problem.walk.offsets(next);
       if (at[conversion::of_dst] >> 1 != byte) break;
     }

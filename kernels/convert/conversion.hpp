@@ -19,12 +19,12 @@ struct conversion {
     element_type type;
   };
 
-  /// Where each lies in the walk.
+  /// The index of each tensor in the walk.
   enum : int { of_dst, of_src, of_scales, of_zero_points };
 
   conversion_kind kind = conversion_kind::cast;
   operand dst, src, scales, zero_points;
-  float only_scale = 1;  ///< Stands in where `scales` has no data, as the next does for `zero_points`.
+  float only_scale = 1;  ///< This is used if `scales` has no data. The next does the same for `zero_points`.
   std::int32_t only_zero_point = 0;
   bool adds_zero_point_last = false;
   rounding_rules rounding;
@@ -34,7 +34,15 @@ struct conversion {
 
   // The first `dense_run_count` runs are dense in src and dst. A run's scale is number `run / runs_per_group % groups`.
   std::int64_t dense_run_count = 0, runs_per_group = 1, groups = 1;
-  divisor by_runs_per_group, by_groups;  ///< The same, if has_few_runs().
+  divisor by_runs_per_group, by_groups;  ///< These are set if has_few_runs() is true.
+
+  /// Returns this conversion with a run's pointers.
+  [[nodiscard]] conversion between(void* from, void* to) const {
+    conversion bound = *this;
+    bound.src.data = from;
+    bound.dst.data = to;
+    return bound;
+  }
 
   [[nodiscard]] constexpr bool has_few_runs() const { return dense_run_count < std::int64_t{1} << 30; }
 

@@ -2,11 +2,12 @@
 
 #include "kernels/convert/conversion.hpp"
 #include "kernels/core/checks.hpp"
-#include "kernels/core/plan_state.hpp"
+#include "kernels/planning/planned_launch.hpp"
 
 namespace gantry::detail {
 
-/// The kernels of one conversion, whose layouts and types `shape` gives. Runs pass it again, with its pointers.
+/// The kernels of one conversion, whose layouts and types `shape` gives. A run passes the same struct with its
+/// pointers.
 class conversion_launch {
  public:
   explicit conversion_launch(const conversion& shape);
@@ -19,7 +20,7 @@ class conversion_launch {
   planned_launch<conversion> general_;
 };
 
-/// The same for a Quantize that computes its scales.
+/// The kernels of a Quantize that computes its own scales.
 class fitting_launch {
  public:
   struct problem {
@@ -27,8 +28,8 @@ class fitting_launch {
     std::int64_t scale_count;
     float divisor;           ///< A scale is its group's largest magnitude over this.
     float largest_scale;     ///< The largest that the scales' type holds.
-    int team_threads;        ///< For one pass: how many share a group.
-    std::uint32_t* largest;  ///< For two: each group's, as the bits of a float.
+    int team_threads;        ///< In the one-pass kernel, this many threads share a group.
+    std::uint32_t* largest;  ///< With two passes, this holds each group's largest magnitude as the bits of a float.
   };
 
   fitting_launch(const conversion& shape, std::int64_t scale_count);
@@ -51,7 +52,7 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
 /// A launch whose threads stride over `count` items, `per_block` to a block at a time.
 config striding_launch(std::int64_t count, int per_block);
 
-/// One with a block for each `per_block` of them, and perhaps a few more blocks.
+/// A launch with a block for every `per_block` items, and perhaps a few more blocks.
 config covering_launch(std::int64_t count, int per_block);
 
 }  // namespace gantry::detail

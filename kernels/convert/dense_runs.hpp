@@ -1,8 +1,8 @@
 // Runs of eight neighbouring elements of 4 to 32 bits, moved with the widest accesses.
 #pragma once
 
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/convert/conversion.hpp"
-#include "kernels/core/primitives/instructions.hpp"
 
 namespace gantry::detail {
 
@@ -11,7 +11,7 @@ class dense_runs {
  public:
   static constexpr int count = 4, elements = count * run_length;
 
-  /// Those of `first`, `first + stride` and so on that are below `end`.
+  /// Takes the runs `first`, `first + stride` and so on, as far as they are below `end`.
   __device__ dense_runs(std::int64_t first, int stride, std::int64_t end)
       : first_(first),
         stride_(stride),
@@ -88,7 +88,7 @@ __device__ __forceinline__ void for_each_run(std::array<float, dense_runs::eleme
   }
 }
 
-/// With a case of its own for the 4-bit float that MX models use.
+/// Rounds values to dst's type. The 4-bit float that MX models use has a faster case of its own.
 template <std::size_t N>
 __device__ __forceinline__ code_run<N> narrowed(const conversion& problem, const std::array<float, N>& values) {
   if (problem.dst.type == data_type::f4_e2m1) return narrow(data_type::f4_e2m1, values);

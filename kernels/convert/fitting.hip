@@ -1,12 +1,12 @@
 // Quantize with scales that fit the data. Short, contiguous groups take one pass; the others take two.
 #include <limits>
 
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/dense_runs.hpp"
-#include "kernels/core/primitives/warp_reduce.hpp"
-#include "kernels/core/scratch.hpp"
-#include "kernels/core/take_turn.hpp"
+#include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
 
@@ -36,7 +36,7 @@ __device__ __forceinline__ std::uint32_t largest_in_block(std::uint32_t own) {
   return block_reduce(own, 0u, [&](std::uint32_t value) { return warp_reduce(value, larger); });
 }
 
-/// Among each `lanes` neighbours, a power of two of them.
+/// Finds the largest within each group of `lanes` neighbouring lanes, which must be a power of two.
 template <std::size_t N>
 __device__ __forceinline__ code_run<N> largest_in_lanes(code_run<N> largest, int lanes) {
   for (int distance = 1; distance < lanes; distance *= 2) {
@@ -50,7 +50,7 @@ template <std::size_t N>
 __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const code_run<N>& largest) {
   const auto exact = run_of<float, N>([&](int i) {
     const float scale = __uint_as_float(largest[i]) / problem.divisor;
-    return scale > problem.largest_scale ? problem.largest_scale : scale;  // A NaN stays.
+    return scale > problem.largest_scale ? problem.largest_scale : scale;  // This comparison keeps a NaN.
   });
   const element_type type = problem.quantization.scales.type;
   if (type == data_type::e8m0) return narrow(data_type::e8m0, exact);
@@ -70,12 +70,13 @@ __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const
   });
 }
 
-/// For groups of a power of two of runs, up to a warp's: neighbouring lanes hold one.
+/// This kernel is for groups whose count of runs is a power of two, up to the lanes of a warp. Neighbouring lanes hold
+/// one group.
 __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY_GRID_CONSTANT fitting problem) {
   const conversion& task = problem.quantization;
   const dense_runs runs(index_along_yz() * dense_block_runs + threadIdx.x, conversion_threads, task.dense_run_count);
   const int lanes = problem.team_threads, shift = __ffs(lanes) - 1;
-  take_turn();
+  wait_and_allow_next_launch();
 
   run_values values = values_of(task, runs);
   const auto codes = scale_codes(problem, largest_in_lanes(largest_of_each(values), lanes));
@@ -96,7 +97,7 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_rows(const GANTRY_G
       index_along_yz() * (conversion_threads / threads) + static_cast<int>(threadIdx.x) / threads;
   const std::int64_t first = group * task.runs_per_group + member;
   const std::int64_t end = group < task.groups ? (group + 1) * task.runs_per_group : 0;
-  take_turn();
+  wait_and_allow_next_launch();
 
   run_values values;
   std::uint32_t largest = 0;
@@ -127,7 +128,7 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
     held = group == held_group ? max(held, magnitude) : magnitude;
     held_group = group;
   };
-  take_turn();
+  wait_and_allow_next_launch();
 
   const grid_group grid = this_grid();
   for (auto first = grid.block_rank() * dense_block_runs; first < task.dense_run_count;
@@ -150,7 +151,7 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
 }
 
 __global__ void __launch_bounds__(conversion_threads) write_scales(const GANTRY_GRID_CONSTANT fitting problem) {
-  take_turn();
+  wait_and_allow_next_launch();
   const conversion::operand& scales = problem.quantization.scales;
   for (auto i = this_grid().thread_rank(); i < problem.scale_count; i += this_grid().thread_count()) {
     store_codes(scales.data, scales.type, i, 0, 1, scale_codes<1>(problem, {problem.largest[i]}));
@@ -186,7 +187,7 @@ fitting_launch::fitting_launch(const conversion& shape, std::int64_t scale_count
       find_largest_(striding_launch(shape.count, conversion_threads * run_length), find_largest),
       write_scales_(striding_launch(scale_count, conversion_threads), write_scales),
       quantize_(shape) {
-  constexpr std::int64_t longest_group = 1 << 16;  // A block's share of L2 should hold it.
+  constexpr std::int64_t longest_group = 1 << 16;  // A group should fit in one block's share of L2.
   const std::int64_t group_length = shape.runs_per_group * run_length;
   if (shape.dense_run_count == 0 || group_length * shape.groups != shape.count || group_length > longest_group) return;
 
@@ -208,7 +209,7 @@ void fitting_launch::operator()(const context& on, const checks& require, const 
   const bool is_aligned = are_pack_aligned(quantization.src.data, quantization.dst.data);
   if (in_one_pass_ && is_aligned) return (*in_one_pass_)(on, task);
 
-  const scratch workspace(require, on, workspace_bytes());
+  const run_workspace workspace(require, on, workspace_bytes());
   task.largest = workspace.as<std::uint32_t>();
   if (!is_aligned) task.quantization.dense_run_count = 0;
   check(hipMemsetAsync(task.largest, 0, workspace_bytes(), on.stream().get()), "clearing a workspace");

@@ -1,7 +1,7 @@
 #include "kernels/convert/quantization.hpp"
 
+#include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/convert/conversion_launch.hpp"
-#include "kernels/core/arithmetic.hpp"
 
 namespace gantry::detail {
 namespace {

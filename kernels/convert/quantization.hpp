@@ -1,4 +1,4 @@
-// From the attributes and layouts of Quantize or Dequantize to a conversion, with every check on the way.
+// Checks the attributes and layouts of Quantize or Dequantize, and turns them into a conversion.
 #pragma once
 
 #include <gantry/dnn/quantize.hpp>

@@ -1,8 +1,8 @@
 #include "kernels/convert/transposition.hpp"
 
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/checks.hpp"
-#include "kernels/core/primitives/instructions.hpp"
-#include "kernels/core/take_turn.hpp"
+#include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
@@ -17,8 +17,8 @@ template <class Code, int Width>
 __global__ void __launch_bounds__(transposing_threads)
     transpose_tiles(const GANTRY_GRID_CONSTANT transposition_launch::problem problem) {
   constexpr int side = tile_side(sizeof(Code)), runs_across = side / Width,
-                lines_at_once = transposing_threads / runs_across;
-  constexpr int passes = side / lines_at_once, at_once = std::min(passes, 8);
+                rows_at_once = transposing_threads / runs_across;
+  constexpr int passes = side / rows_at_once, at_once = std::min(passes, 8);
   using run = std::array<Code, Width>;
   const std::int64_t tile = index_along_yz(), tile_row = tile / problem.tiles_across,
                      batch = tile_row / problem.tiles_down;
@@ -28,13 +28,14 @@ __global__ void __launch_bounds__(transposing_threads)
   const int rows = static_cast<int>(min(problem.rows - top, std::int64_t{side}));
   const int columns = static_cast<int>(min(problem.columns - left, std::int64_t{side}));
   const int along = static_cast<int>(threadIdx.x % runs_across) * Width,
-            line = static_cast<int>(threadIdx.x / runs_across);
+            own_row = static_cast<int>(threadIdx.x / runs_across);
   const auto [in_dst, in_src] = problem.batches.offsets(batch);
   const Code* src = static_cast<const Code*>(problem.src) + in_src + top * problem.src_row_stride + left + along;
   Code* dst = static_cast<Code*>(problem.dst) + in_dst + left * problem.dst_column_stride + top + along;
-  take_turn();
+  wait_and_allow_next_launch();
 
-  // A row's runs are permuted by its number among the runs of a column, so that reading a column spans the banks.
+  // The tile is swizzled: a row's runs are permuted by its position among a column's runs, so that reading a column has
+  // no bank conflict.
   __shared__ struct alignas(sizeof(run)) {
     run values;
   } held[side][runs_across];
@@ -42,18 +43,18 @@ __global__ void __launch_bounds__(transposing_threads)
     return held[row][(column / Width ^ row / Width) % runs_across].values;
   };
 #pragma unroll 1
-  for (int first = 0; first < rows; first += at_once * lines_at_once) {
+  for (int first = 0; first < rows; first += at_once * rows_at_once) {
     run loaded[at_once];
 #pragma unroll
     for (int i = 0; i < at_once; ++i) {
-      const Code* from = src + min(first + i * lines_at_once + line, rows - 1) * problem.src_row_stride -
+      const Code* from = src + min(first + i * rows_at_once + own_row, rows - 1) * problem.src_row_stride -
                          (along < columns ? 0 : along);
       if constexpr (Width > 1) loaded[i] = std::bit_cast<run>(load_pack(from));
       if constexpr (Width == 1) loaded[i] = {*from};
     }
 #pragma unroll
     for (int i = 0; i < at_once; ++i) {
-      run& to = run_at(first + i * lines_at_once + line, along);
+      run& to = run_at(first + i * rows_at_once + own_row, along);
       if constexpr (Width > 1) store_pack_for_reuse(&to, std::bit_cast<pack>(loaded[i]));
       if constexpr (Width == 1) to = loaded[i];
     }
@@ -61,7 +62,7 @@ __global__ void __launch_bounds__(transposing_threads)
   block_sync();
 
 #pragma unroll 2
-  for (int column = line; column < columns && along < rows; column += lines_at_once) {
+  for (int column = own_row; column < columns && along < rows; column += rows_at_once) {
     run turned;
 #pragma unroll
     for (int e = 0; e < Width; ++e) turned[e] = run_at(along + e, column)[column % Width];
@@ -74,7 +75,7 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
   const element_type type = src.type();
   if (type != dst.type() || type.bits < 8 || type.bits > 32) return std::nullopt;
 
-  // An axis that is contiguous, with those that continue it in both tensors.
+  // Finds a contiguous axis, together with the axes that continue it in both tensors.
   std::vector<std::int64_t> others(src.shape().begin(), src.shape().end());
   struct joined_axis {
     std::int64_t extent = 1, other_stride = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/core/element_walk.hpp"
-#include "kernels/core/plan_state.hpp"
+#include "kernels/planning/planned_launch.hpp"
 
 namespace gantry::detail {
 
@@ -17,7 +17,7 @@ class transposition_launch {
     element_walk<2> batches;
   };
 
-  /// None where the layouts are no such pair, or are too narrow to gain by it.
+  /// Returns nothing if the layouts are not such a pair, or are too narrow to gain from this kernel.
   static std::optional<transposition_launch> between(const tensor_layout& src, const tensor_layout& dst);
 
   void operator()(const context& on, const void* src, void* dst) const;

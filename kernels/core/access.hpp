@@ -1,16 +1,15 @@
-// How a kernel reaches memory. A kernel is written once over an access, and the access makes it general or tuned:
-//
+// An access says how a kernel reaches memory. A kernel is written once, and its access makes it general or vectorised:
 //   scalar_access            one element at a time, of a type chosen at run time, at any address;
-//   packed_access<T>         16 aligned bytes of T at a time;
+//   vectorized_access<T>     16 aligned bytes of T at a time;
 //   native_access<T, Width>  f64 and complex numbers, which are computed on as they are stored.
 //
-// Each gives `width` values a step: floats, but for the last. Offsets count elements.
+// Each step gives `width` values, which are floats except with native_access. Offsets count elements.
 #pragma once
 
 #include <array>
 
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/numbers.hpp"
-#include "kernels/core/primitives/instructions.hpp"
 
 namespace gantry::detail {
 
@@ -25,7 +24,7 @@ __device__ __forceinline__ float rounded_to(data_type type, float value) {
 struct scalar_access {
   static constexpr int width = 1;
   using value_type = float;
-  using raw = float;  ///< A step as it is held in registers.
+  using raw = float;  ///< One step's values, as they are held in registers.
 
   data_type type;
 
@@ -57,12 +56,12 @@ struct scalar_access {
 };
 
 template <class T>
-struct packed_access {
+struct vectorized_access {
   static constexpr int width = sizeof(pack) / sizeof(T);
   using value_type = float;
   using raw = pack;
 
-  __device__ explicit packed_access(data_type /*always T's*/) {}
+  __device__ explicit vectorized_access(data_type /*always T's*/) {}
 
   [[nodiscard]] __device__ float load_element(const void* base, std::int64_t offset) const {
     return float(static_cast<const T*>(base)[offset]);
@@ -86,7 +85,7 @@ struct packed_access {
     for (int i = 0; i < width; ++i) {
       if constexpr (std::is_same_v<T, float>) {
         values[i] = __uint_as_float(packed.words[i]);
-      } else if constexpr (std::is_same_v<T, bf16>) {  // One instruction each, which from_bits would not be.
+      } else if constexpr (std::is_same_v<T, bf16>) {  // Each is one instruction, unlike from_bits.
         values[i] = __uint_as_float(i % 2 == 0 ? packed.words[i / 2] << 16 : packed.words[i / 2] & 0xFFFF'0000);
       } else {
         values[i] = float(T::from_bits(static_cast<std::uint16_t>(packed.words[i / 2] >> (i % 2 * 16))));
@@ -108,7 +107,7 @@ struct packed_access {
     return packed;
   }
 
-  /// Element by element, without widening. A NaN loses.
+  /// Compares element by element, without widening. It ignores a NaN.
   __device__ static raw max(raw a, const raw& b) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) a.words[i] = max_of_words<T>(a.words[i], b.words[i]);
@@ -155,7 +154,7 @@ struct native_access {
   __device__ static raw narrow(const fragment<Width, T>& values) { return {values}; }
 };
 
-/// A step of which only the first `count` elements exist. The rest are 0, and their memory is not touched.
+/// Loads a step of which only the first `count` elements exist. The others become 0, and their memory is not touched.
 template <class Access>
 __device__ __forceinline__ typename Access::raw load_partial(Access access, const void* base, std::int64_t offset,
                                                              std::int64_t count) {
@@ -168,17 +167,17 @@ __device__ __forceinline__ typename Access::raw load_partial(Access access, cons
   return Access::narrow(values);
 }
 
-/// Returns `make(std::type_identity<packed_access<T>>())` for the T that `type` names.
+/// Returns `make(std::type_identity<vectorized_access<T>>())` for the T that `type` names.
 template <class Make>
-auto with_packed_access(data_type type, Make make) {
+auto with_vectorized_access(data_type type, Make make) {
   switch (type) {
-    case data_type::f16: return make(std::type_identity<packed_access<f16>>());
-    case data_type::bf16: return make(std::type_identity<packed_access<bf16>>());
-    default: return make(std::type_identity<packed_access<float>>());
+    case data_type::f16: return make(std::type_identity<vectorized_access<f16>>());
+    case data_type::bf16: return make(std::type_identity<vectorized_access<bf16>>());
+    default: return make(std::type_identity<vectorized_access<float>>());
   }
 }
 
-/// The same for any of the vector types: the access that takes one element at a time.
+/// Calls `make` in the same way with the access that takes one element at a time, for any of BLAS's vector types.
 template <class Make>
 auto with_general_access(data_type type, Make make) {
   return with_number(type, [&]<class T>(T) {
@@ -186,11 +185,11 @@ auto with_general_access(data_type type, Make make) {
   });
 }
 
-/// And the one for dense, aligned elements. A complex number is wide enough by itself.
+/// Calls `make` with the widest access for dense, aligned elements. One complex number is wide enough by itself.
 template <class Make>
 auto with_widest_access(data_type type, Make make) {
   if (type == data_type::f64) return make(std::type_identity<native_access<double, 2>>());
-  return bits_of(type) > 32 ? with_general_access(type, make) : with_packed_access(type, make);
+  return bits_of(type) > 32 ? with_general_access(type, make) : with_vectorized_access(type, make);
 }
 
 }  // namespace gantry::detail

@@ -4,19 +4,19 @@
 
 #include <limits>
 
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/codes.hpp"
-#include "kernels/core/primitives/instructions.hpp"
 
 namespace gantry::detail {
 
-/// Each lets a NaN through.
+/// Applies an activation function. Each function propagates a NaN.
 template <std::size_t N>
 __device__ __forceinline__ std::array<float, N> activated(dnn::activation_function function,
                                                           const std::array<float, N>& x) {
   using enum dnn::activation_function;
   if (function == none) return x;
   if (function == relu) return run_of<float, N>([&](int i) { return x[i] < 0 ? 0 : x[i]; });
-  // The others are x times a gate. At -inf that is 0, and so x must be finite. The gate carries any NaN.
+  // The other functions are x times a gate. At -inf the gate is 0, so x must be made finite. The gate carries any NaN.
   const auto bounded = [&](int i) { return fmaxf(x[i], std::numeric_limits<float>::lowest()); };
   if (function == gelu_erf)
     return run_of<float, N>([&](int i) { return 0.5f * bounded(i) * (1 + erff(x[i] * 0.70710678f)); });

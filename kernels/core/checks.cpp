@@ -18,8 +18,9 @@ std::string list_of(std::span<const data_type> types) {
 }
 
 void checks::type(const char* field, data_type value, std::span<const data_type> offered) const {
-  if (std::ranges::count(offered, value) == 0)
-    refuse(field, " = ", name_of(value), " is not offered; use ", list_of(offered));
+  if (std::ranges::count(offered, value) > 0) return;
+  detail::refuse(bits_of(value) > 0 ? errc::unsupported : errc::invalid_argument, operation, ": ", field, " = ",
+                 name_of(value), " is not offered; use ", list_of(offered));
 }
 
 void checks::size(const char* field, std::int64_t value) const {

@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "kernels/core/types.hpp"
-#include "launch/message.hpp"
+#include "launch/core/message.hpp"
 
 namespace gantry {
 
-/// "[2, 3]"
+/// Writes a shape as "[2, 3]".
 std::ostream& operator<<(std::ostream& out, const dimensions& values);
 
 namespace detail {
@@ -24,24 +24,10 @@ bool are_pack_aligned(Pointers... addresses) {
   return (reinterpret_cast<std::uintptr_t>(addresses) | ...) % 16 == 0;
 }
 
-/// For a type that is chosen at run time.
-template <class Void>
-typed_pointer<Void> typed(Void* address, data_type type) {
-  typed_pointer<Void> pointer = address;
-  pointer.type = type;
-  return pointer;
-}
-
-/// For code that checks inputs and outputs alike.
-template <class Void>
-input_pointer as_input(typed_pointer<Void> pointer) {
-  return typed<const void>(pointer.address, pointer.type);
-}
-
-/// "f32, f16 or bf16"
+/// Returns a list such as "f32, f16 or bf16".
 std::string list_of(std::span<const data_type> types);
 
-/// Of an argument that is valid, and only too large.
+/// This is thrown for an argument whose only fault is that it is too large.
 struct limit_error : error {
   using error::error;
 };
@@ -55,6 +41,12 @@ struct checks {
     detail::refuse(errc::invalid_argument, operation, ": ", parts...);
   }
 
+  /// Refuses a request that is valid, but that no kernel offers.
+  template <class... Parts>
+  [[noreturn]] void refuse_unsupported(const Parts&... parts) const {
+    detail::refuse(errc::unsupported, operation, ": ", parts...);
+  }
+
   template <class... Parts>
   [[noreturn]] void refuse_past_limit(const Parts&... parts) const {
     throw limit_error(errc::invalid_argument, concatenate(operation, ": ", parts...));
@@ -63,7 +55,7 @@ struct checks {
   void type(const char* field, data_type value, std::span<const data_type> offered) const;
   void size(const char* field, std::int64_t value) const;
 
-  /// That it is one of an enumeration's `names`, which count from `first`.
+  /// Checks that the value is one of an enumeration's `names`, which count from `first`.
   template <class Enum>
   void choice(const char* field, Enum value, std::initializer_list<const char*> names, Enum first = {}) const {
     if (static_cast<std::size_t>(value) - static_cast<std::size_t>(first) >= names.size()) {
@@ -71,30 +63,24 @@ struct checks {
     }
   }
 
-  /// That `count` steps of `stride` elements stay within max_elements.
+  /// Checks that `count` steps of `stride` elements stay within max_elements.
   void reach(const char* field, std::int64_t stride, std::int64_t count) const;
 
-  /// Returns it counted from the front.
+  /// Checks an axis, and returns it counted from the front.
   [[nodiscard]] int axis(const char* field, std::int64_t value, int rank) const;
 
-  /// The same elements, repeated to that shape as in NumPy.
+  /// Returns the same elements, repeated to that shape as in NumPy.
   tensor_layout broadcast(const char* field, const tensor_layout& layout, const dimensions& shape) const;
 
-  /// That it has this shape, and that no two of its elements share an address.
+  /// Checks that an output has this shape, and that no two of its elements share an address.
   void output(const char* field, const tensor_layout& layout, const dimensions& shape) const;
 
-  /// That it is not null, points to the planned type, and is aligned: by default, to an element.
+  /// Checks that a pointer is not null, points to the planned type, and is aligned. By default it must be aligned to
+  /// one element.
   template <class Void>
   Void* pointer(const char* field, typed_pointer<Void> given, data_type planned, int alignment = 0) const {
     check_pointer(field, given.address, given.type, planned, alignment > 0 ? alignment : bits_of(planned) / 8);
     return given.address;
-  }
-
-  /// The same, or null where the plan has no such operand and so no type for it.
-  [[nodiscard]] const void* optional_pointer(const char* field, input_pointer given, data_type planned) const {
-    if (planned != data_type::undef) return pointer(field, given, planned);
-    if (given.address != nullptr) refuse(field, " is given, and the plan has none; give its layout when planning");
-    return nullptr;
   }
 
  private:

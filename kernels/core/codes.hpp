@@ -1,27 +1,20 @@
-// Elements of a type that is chosen at run time. A code is an element's bits, in the low end of a word.
+// Handles elements whose type is chosen at run time. A code is an element's bits, in the low end of a word.
 //
-// Most of these take a run of N codes, so that the choice of type is paid for once a run.
+// Most of these functions take a run of N codes, so that the branch on the type is paid for once in a run.
 #pragma once
 
 #include <cmath>
 
-#include "kernels/core/primitives/store_if.hpp"
+#include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/arch/common/store_if.hpp"
 #include "kernels/core/types.hpp"
 
 namespace gantry::detail {
 
-template <class T, std::size_t N, class Make>
-__host__ __device__ __forceinline__ std::array<T, N> run_of(Make make) {
-  std::array<T, N> run;
-#pragma unroll
-  for (int i = 0; i < static_cast<int>(N); ++i) run[i] = make(i);
-  return run;
-}
-
 template <std::size_t N>
 using code_run = std::array<std::uint32_t, N>;
 
-/// Element i of the run lies `offset_of(i)` elements from `base`. Not for f64.
+/// Loads a run whose element i lies `offset_of(i)` elements from `base`. It does not take f64.
 template <std::size_t N, class Offset>
 __host__ __device__ __forceinline__ code_run<N> load_codes(const void* base, element_type type, Offset offset_of) {
   const auto load_from = [&](const auto* elements) {
@@ -34,7 +27,7 @@ __host__ __device__ __forceinline__ code_run<N> load_codes(const void* base, ele
   return run_of<std::uint32_t, N>([&](int i) { return bytes[offset_of(i) >> 1] >> (offset_of(i) & 1) * 4 & 15; });
 }
 
-/// The first `count` of the run, `stride` elements apart. For types of 8 to 32 bits.
+/// Stores the first `count` codes of a run, `stride` elements apart. It takes types of 8 to 32 bits.
 template <std::size_t N>
 __host__ __device__ __forceinline__ void store_codes(void* base, element_type type, std::int64_t first,
                                                      std::int64_t stride, int count, const code_run<N>& codes) {
@@ -63,7 +56,8 @@ __host__ __device__ __forceinline__ std::uint32_t integer_code(element_type type
   return static_cast<std::uint32_t>(integer) & ~0u >> (32 - type.bits);
 }
 
-/// The same for 8 bits or fewer, with no conversion instruction: a sum with 1.5 2^23 has the integer in its low bits.
+/// Does that for 8 bits or fewer, with no conversion instruction. Adding 1.5 times 2^23 leaves the integer in the sum's
+/// low bits.
 __host__ __device__ __forceinline__ std::uint32_t small_integer_code(element_type type, float value) {
   const auto [lowest, highest] = range_of(type);
   const float inside =
@@ -71,7 +65,7 @@ __host__ __device__ __forceinline__ std::uint32_t small_integer_code(element_typ
   return std::bit_cast<std::uint32_t>(inside + 0x1.8p23f) & ((1u << type.bits) - 1);
 }
 
-/// Exact, but for s32.
+/// Converts codes to floats, which is exact for every type but s32.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen(element_type type, const code_run<N>& codes) {
   const auto each = [&](auto decode) { return run_of<float, N>([&](int i) { return decode(codes[i]); }); };
@@ -84,14 +78,14 @@ __host__ __device__ __forceinline__ std::array<float, N> widen(element_type type
   return each([format = format_of(type)](auto code) { return format.decode(code); });
 }
 
-/// The same in less code, for the scale types alone, which include the working ones.
+/// Does that in less code, but only for the types of scales, which include the working types.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_type type, const code_run<N>& codes) {
   if (type.has_bits(16)) return type == data_type::bf16 ? widen(data_type::bf16, codes) : widen(data_type::f16, codes);
   return type.has_bits(32) ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
 }
 
-/// Loads and widens in still less, for the working types alone.
+/// Loads and widens in still less code, but only for the working types.
 template <std::size_t N, class Offset>
 __device__ __forceinline__ std::array<float, N> load_working(const void* base, element_type type, Offset offset_of) {
   if (type.has_bits(32)) return widen(data_type::f32, load_codes<N>(base, data_type::f32, offset_of));
@@ -115,7 +109,7 @@ __host__ __device__ __forceinline__ code_run<N> narrow(element_type type, const 
   return each([&, format = format_of(type)](float value) { return format.encode(value, rules); });
 }
 
-// One element, of any type. A double holds each of them exactly.
+// These take one element of any type. A double holds each of them exactly.
 
 __host__ __device__ inline std::uint64_t load_code(const void* base, element_type type, std::int64_t offset) {
   if (type == data_type::f64) return static_cast<const std::uint64_t*>(base)[offset];
@@ -150,7 +144,7 @@ __host__ __device__ inline double load_value(const void* base, element_type type
   return value_of(type, load_code(base, type, offset));
 }
 
-// The two that quantised tensors come with, in less code.
+// These load a scale and a zero point, in less code than the general functions.
 
 __host__ __device__ inline float load_scale(const void* base, element_type type, std::int64_t offset) {
   return widen_scales(type, load_codes<1>(base, type, [&](int) { return offset; }))[0];

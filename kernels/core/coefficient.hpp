@@ -9,7 +9,8 @@ namespace gantry::detail {
 struct coefficient {
   double real = 0, imaginary = 0;
   const void* on_device = nullptr;
-  data_type type = data_type::undef;  ///< On the device: T, its real type or, where T is float, a 16-bit float.
+  /// The type of a value on the device. It is T, T's real type or, where T is float, a 16-bit float.
+  data_type type = data_type::undef;
   bool conjugates = false;
 
   template <class T = float>

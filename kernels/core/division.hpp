@@ -12,7 +12,7 @@ class divisor {
  public:
   divisor() = default;
 
-  /// From 1 to 2^31.
+  /// The value must lie from 1 to 2^31.
   constexpr explicit divisor(std::int64_t value)
       : value_(static_cast<std::uint32_t>(value)),
         shift_(31 + std::bit_width(value_ - 1)),
@@ -30,10 +30,10 @@ class divisor {
   std::uint32_t value_ = 1, shift_ = 31, multiplier_ = 1u << 31;
 };
 
-/// Each value over `by`, rounded as a division would round it, except that a quotient below 2^-40 may be off by an ulp.
+/// Divides each value by `by`, and rounds as a division would, except that a quotient below 2^-40 may be off by an ulp.
 ///
-/// A product with the rounded reciprocal, corrected once by its remainder, is the rounded quotient. That is 3
-/// instructions for about 10, wherever nothing can overflow.
+/// Multiplying by the rounded reciprocal, and correcting once by the remainder, gives the rounded quotient. That takes
+/// 3 instructions in place of about 10, wherever nothing can overflow.
 template <std::size_t N>
 __device__ __forceinline__ std::array<float, N> divided(std::array<float, N> values, float by) {
   float largest = by;
@@ -43,12 +43,12 @@ __device__ __forceinline__ std::array<float, N> divided(std::array<float, N> val
     const float reciprocal = 1 / by;
     return run_of<float, N>([&](int i) {
       const float estimate = values[i] * reciprocal;
-      return fmaf(-fmaf(estimate, by, -values[i]), reciprocal, estimate);  // These signs keep that of a zero.
+      return fmaf(-fmaf(estimate, by, -values[i]), reciprocal, estimate);  // These signs preserve the sign of a zero.
     });
   }
-  // Rolled, for the size of the code. The values rotate, which keeps them in registers.
+  // The loop stays rolled to keep the code small. The values rotate, which keeps them in registers.
 #pragma unroll 1
-  for (std::size_t turn = 0; turn < N; ++turn) {
+  for (std::size_t pass = 0; pass < N; ++pass) {
     const float quotient = values[0] / by;
     values = run_of<float, N>([&](int i) { return i + 1 < static_cast<int>(N) ? values[(i + 1) % N] : quotient; });
   }

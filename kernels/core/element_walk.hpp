@@ -58,7 +58,7 @@ class element_walk {
     return sums;
   }
 
-  /// Of the fastest axis, with those that continue it in every tensor.
+  /// The length of the fastest axis, together with the axes that continue it in every tensor.
   [[nodiscard]] std::int64_t row_length() const { return rank_ > 0 ? axes_[0].extent : 1; }
 
   /// Whether tensor t's offset is `index / repeats % period`.
@@ -99,7 +99,7 @@ class element_walk {
 
   int rank_ = 0;
   bool steps_by_block_[Tensors] = {};
-  walked_axis axes_[max_rank] = {};  ///< Fastest first.
+  walked_axis axes_[max_rank] = {};  ///< The fastest axis comes first.
 };
 
 }  // namespace gantry::detail

@@ -4,11 +4,11 @@
 
 namespace gantry::detail {
 
-/// Several axes of a tensor, counted as one: from a flat index to an offset in elements.
-/// Axes that follow one another in memory are merged, so a dense tensor costs one multiplication.
+/// Maps a flat index over several axes of a tensor to an offset in elements. Axes that follow one another in memory are
+/// merged, so a dense tensor costs one multiplication.
 struct index_map {
   int rank = 1;
-  std::int64_t extents[max_rank] = {1};  ///< Fastest first.
+  std::int64_t extents[max_rank] = {1};  ///< The fastest axis comes first.
   std::int64_t strides[max_rank] = {0};
 
   /// Adds an axis that varies more slowly than those so far.

@@ -23,7 +23,7 @@ struct long_sum {
     for (std::size_t i = 0; i < sums.size(); ++i) {
       const Real corrected = std::bit_cast<parts>(term)[i] - excesses[i], next = sums[i] + corrected;
       const Real error = (next - sums[i]) - corrected;
-      excesses[i] = std::isfinite(error) ? error : 0;  // Or an infinite sum would turn into NaN.
+      excesses[i] = std::isfinite(error) ? error : 0;  // Otherwise an infinite sum would turn into NaN.
       sums[i] = next;
     }
     sum = std::bit_cast<T>(sums);
@@ -31,10 +31,12 @@ struct long_sum {
   }
 };
 
-/// Whether a sum of squares, or a variance, is finite and owes nothing to underflow. If not, it is taken again in f64.
+/// Returns whether a sum of squares, or a variance, is finite and has lost nothing to underflow. If not, kernels
+/// compute it again in f64.
 __device__ __forceinline__ bool is_safe_square(float square) { return square >= 0x1p-100f && square <= 0x1p127f; }
 
-/// NaN if a value is not finite, and else 0, at one instruction for two values. Values past 10^19 may give NaN too.
+/// Returns NaN if any value is not finite, and otherwise 0. It costs one instruction for two values, and values past
+/// 10^19 may give NaN too.
 template <int Count, class ValueAt>
 __device__ __forceinline__ float nan_unless_finite(ValueAt value_at) {
   float probe = 0;

@@ -10,7 +10,8 @@
 
 namespace gantry::detail {
 
-/// Laid out as std::complex is. Its product is the textbook one, as in Fortran: it recovers no infinity from a NaN.
+/// It has the layout of std::complex. Its product is the textbook one, as in Fortran, and recovers no infinity from a
+/// NaN.
 template <class Real>
 struct alignas(2 * sizeof(Real)) complex {
   Real real, imaginary;
@@ -68,13 +69,14 @@ constexpr T number(real_of<T> real, [[maybe_unused]] real_of<T> imaginary = 0) {
 
 template <class T>
 constexpr T conjugate_if(bool is_wanted, T x) {
-  // On the bits, since negating an f64 takes a turn in the unit that multiplies.
+  // This flips the bit, because negating an f64 would occupy the unit that multiplies.
   using bits = std::conditional_t<sizeof(real_of<T>) == 8, std::uint64_t, std::uint32_t>;
   const bits sign = bits{is_wanted} << (8 * sizeof(bits) - 1);
   return number<T>(real_part(x), std::bit_cast<real_of<T>>(std::bit_cast<bits>(imaginary_part(x)) ^ sign));
 }
 
-/// A factor that happens to be real keeps an infinity in one part of x from spoiling the other.
+/// Multiplies x by a factor. If the factor happens to be real, an infinity in one part of x does not spoil the other
+/// part.
 template <class T>
 constexpr T scaled(T factor, T x) {
   return imaginary_part(factor) == 0 ? real_part(factor) * x : factor * x;
@@ -92,7 +94,7 @@ __host__ __device__ T quotient(T a, T b) {
   if constexpr (is_complex_number<T>) {
     using real = real_of<T>;
     if (b.imaginary == 0) return a / b.real;
-    if (std::fabs(b.real) < std::fabs(b.imaginary)) {  // Both times -i.
+    if (std::fabs(b.real) < std::fabs(b.imaginary)) {  // Multiply both by -i.
       a = {a.imaginary, -a.real};
       b = {b.imaginary, -b.real};
     }

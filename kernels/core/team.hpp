@@ -3,7 +3,7 @@
 
 #include <gantry/launch/in_kernel.hpp>
 
-#include "kernels/core/primitives/cluster_gather.hpp"
+#include "kernels/arch/common/cluster_gather.hpp"
 #include "kernels/core/team_shape.hpp"
 
 namespace gantry::detail {
@@ -44,7 +44,7 @@ __device__ __forceinline__ T reduce_across_team(T value, T identity, Merge merge
   return value;
 }
 
-/// One reduction across the team. Make it first thing in the kernel, and call it exactly once.
+/// One reduction across the team. Construct it first thing in the kernel, and call it exactly once.
 template <class T>
 class team_reduction {
  public:

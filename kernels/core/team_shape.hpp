@@ -7,12 +7,12 @@
 
 #include <gantry/launch/config.hpp>
 
-#include "kernels/core/arithmetic.hpp"
+#include "kernels/arch/common/arithmetic.hpp"
 
 namespace gantry::detail {
 
 struct team_shape {
-  int threads;  ///< In each block.
+  int threads;  ///< The threads in each block.
   int blocks;
 };
 
@@ -22,7 +22,7 @@ inline config clusters_along_yz(std::int64_t count, int cluster_size) {
   return {grid(cluster_size, divide_up(count, depth), depth), cluster(cluster_size)};
 }
 
-/// The launch of `count` teams, and of a few more that must return at once.
+/// Launches `count` teams, and perhaps a few more, which must return at once.
 inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {
   const int stacked = shape.threads <= warp_lanes && shape.blocks == 1 ? 4 * warp_lanes / shape.threads : 1;
   return clusters_along_yz(divide_up(count, stacked), shape.blocks).with(block(shape.threads, stacked));

@@ -8,17 +8,17 @@
 
 namespace gantry::detail {
 
-/// Those that a tensor can have.
+/// The types that a tensor can have.
 inline constexpr std::array all_types{
     data_type::f64,     data_type::f32,     data_type::f16,          data_type::bf16,
     data_type::f8_e5m2, data_type::f8_e4m3, data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz,
     data_type::e8m0,    data_type::f4_e2m1, data_type::f4_e3m0,      data_type::s32,
     data_type::s8,      data_type::u8,      data_type::s4,           data_type::u4};
 
-/// Those that most operations compute on.
+/// The types that most operations compute on.
 inline constexpr std::array working_types{data_type::f32, data_type::f16, data_type::bf16};
 
-// Netlib's s, d, c and z; the first two alone; and all four with the 16-bit floats.
+// These are Netlib's s, d, c and z; then the real two alone; and then all four with the 16-bit floats.
 inline constexpr std::array blas_types{data_type::f32, data_type::f64, data_type::c32, data_type::c64};
 inline constexpr std::array real_blas_types{data_type::f32, data_type::f64};
 inline constexpr std::array vector_types{data_type::f32, data_type::f64, data_type::c32,
@@ -27,7 +27,7 @@ inline constexpr std::array vector_types{data_type::f32, data_type::f64, data_ty
 inline constexpr std::array scale_types{data_type::f32, data_type::f16, data_type::bf16, data_type::e8m0};
 inline constexpr std::array integer_types{data_type::s32, data_type::s8, data_type::u8, data_type::s4, data_type::u4};
 
-/// A data type as kernels carry it, with what they would otherwise work out for every element.
+/// A data type as kernels carry it, together with its size, which they would otherwise work out for every element.
 struct element_type {
   data_type id = data_type::undef;
   int bits = 0;
@@ -36,7 +36,7 @@ struct element_type {
   constexpr element_type(data_type type) : id(type), bits(bits_of(type)) {}
   constexpr operator data_type() const { return id; }
 
-  /// As a test of one bit. ptxas would turn a chain of comparisons into a table of jumps, which takes longer.
+  /// This tests one bit, because ptxas would turn a chain of comparisons into a slower table of jumps.
   [[nodiscard]] constexpr bool has_bits(int power_of_two) const { return (bits & power_of_two) != 0; }
 
   /// Elements in 16 bytes. Not for undef, which no layout can have.
@@ -69,7 +69,7 @@ constexpr integer_range range_of(element_type integer) {
   return is_unsigned(integer) ? integer_range{0, integer.has_bits(4) ? 15 : 255} : integer_range{-top - 1, top};
 }
 
-/// Of `count` packed elements.
+/// Returns the size of `count` elements with no gaps between them.
 constexpr std::int64_t bytes_of(element_type type, std::int64_t count) {
   return type.bits == 4 ? (count + 1) / 2 : count * (type.bits / 8);
 }

@@ -181,7 +181,7 @@ TEST(onednn, group_norm) {
     const guarded_tensor src = random.tensor(image_shape(given.data_format, 2, channels, random.each_between(2, 2, 5)));
     const guarded_tensor gamma = random.tensor({channels}), beta = random.tensor({channels});
     const guarded_tensor dst(src.layout()), mean = floats({2, given.groups}), variance(mean.layout());
-    dnn::norm_tensors tensors{src.view(), dst.view()};
+    dnn::layer_norm_op::tensors tensors{src.view(), dst.view()};
     if (given.use_affine) std::tie(tensors.gamma, tensors.beta) = std::pair(gamma.view(), beta.view());
     if (given.keep_stats) std::tie(tensors.mean, tensors.variance) = std::pair(mean.view(), variance.view());
     dnn::group_norm({}, given, tensors);

@@ -156,7 +156,7 @@ TEST(onednn, layer_norm_and_rms_norm) {
     dnn::rms_norm({}, {given.begin_norm_axis, given.epsilon}, src.view(), gamma.view(), scaled.view());
     EXPECT_TRUE(matches_onednn(dnnl_graph_op_rms_norm, attributes, {src, gamma}, {scaled}));
 
-    dnn::norm_tensors tensors{src.view(), dst.view()};
+    dnn::layer_norm_op::tensors tensors{src.view(), dst.view()};
     if (given.use_affine) std::tie(tensors.gamma, tensors.beta) = std::pair(gamma.view(), beta.view());
     if (given.keep_stats) std::tie(tensors.mean, tensors.variance) = std::pair(mean.view(), variance.view());
     dnn::layer_norm({}, given, tensors);

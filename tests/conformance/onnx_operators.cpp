@@ -189,8 +189,8 @@ void run_layer_norm(onnx_case& node) {
   const dnn::layer_norm_attributes attributes{node.integer("axis", -1), float(node.number("epsilon", 1e-5)), true,
                                               node.has_output(1) && node.has_output(2)};
   const guarded_tensor zeros(real(node, 1).layout, std::vector(node.input(1).values.size(), 0.0));
-  dnn::norm_tensors tensors{real(node, 0), node.result(), real(node, 1),
-                            node.has_input(2) ? real(node, 2) : zeros.view()};
+  dnn::layer_norm_op::tensors tensors{real(node, 0), node.result(), real(node, 1),
+                                      node.has_input(2) ? real(node, 2) : zeros.view()};
   if (attributes.keep_stats) {
     const dimensions rows = axes_before(node.input(0).shape, attributes.begin_norm_axis);
     tensors.mean = reshaped(node.result(1), rows);

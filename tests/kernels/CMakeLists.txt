@@ -4,16 +4,16 @@ target_link_libraries(gantry_test_tensors PUBLIC GTest::gtest gantry::kernels ga
 gantry_warnings(gantry_test_tensors)
 
 gantry_test(kernels LIBRARIES gantry_test_tensors
-  SOURCES blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp
-          blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp convert/cast_test.cpp
-          core/tensor_test.cpp core/tile_schedule_test.cpp
-          dnn/attention_test.cpp dnn/batch_norm_test.cpp dnn/convolution_test.cpp
-          dnn/element_wise_test.cpp dnn/image_test.cpp dnn/layer_norm_test.cpp
-          dnn/matmul_case.cpp dnn/matmul_methods_test.cpp dnn/matmul_test.cpp dnn/quantize_test.cpp
-          dnn/rearrange_test.cpp dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp
-          dnn/softmax_test.cpp large_test.cpp
-  KERNELS core/context_test.hip core/division_test.hip core/formats_test.hip)
+  SOURCES attention/attention_test.cpp
+          blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp
+          blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp
+          convert/cast_test.cpp convert/quantize_test.cpp convert/rearrange_test.cpp core/tensor_test.cpp
+          dnn/batch_norm_test.cpp dnn/convolution_test.cpp dnn/element_wise_test.cpp dnn/image_test.cpp
+          dnn/layer_norm_test.cpp dnn/matmul_case.cpp dnn/matmul_configs_test.cpp dnn/matmul_test.cpp
+          dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp
+          gemm/scheduler_test.cpp new_operation/l1_normalize_test.cpp planning/plan_test.cpp large_test.cpp
+  KERNELS core/division_test.hip core/formats_test.hip new_operation/l1_normalize.hip planning/context_test.hip)
 
 gantry_test(extremes LIBRARIES gantry_test_tensors
-  SOURCES extremes/attention_test.cpp extremes/blas_test.cpp extremes/overlap_test.cpp extremes/products_test.cpp
+  SOURCES extremes/attention_test.cpp extremes/blas_test.cpp extremes/overlap_test.cpp extremes/gemm_test.cpp
           extremes/statistics_test.cpp extremes/values_test.cpp)

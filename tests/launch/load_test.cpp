@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "launch/reporting.hpp"
+#include "launch/core/reporting.hpp"
 #include "tests/launch/fixture.hpp"
 
 namespace gantry::test {

@@ -1,5 +1,5 @@
 // What needs no real image. platform/cuda_modules_test.cpp has the rest.
-#include "launch/code_image.hpp"
+#include "launch/runtime/code_image.hpp"
 #include "tests/support/expect.hpp"
 
 namespace gantry::test {

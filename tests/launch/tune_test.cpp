@@ -5,7 +5,7 @@
 #include <fstream>
 #include <thread>
 
-#include "launch/tuning_file.hpp"
+#include "launch/tuning/tuning_file.hpp"
 #include "tests/launch/fixture.hpp"
 
 namespace gantry::test {
@@ -119,7 +119,7 @@ TEST_F(tuner, leaves_a_damaged_or_newer_file_as_it_is) {
            {"gantry-tuning 2\nanything", ":1: its version is 2"},
            {"a shopping list", ":1: this is no tuning file"},
            {"x", ":1: this is no tuning file"},
-           {"\xFF\xFEg", "UTF-16"},
+           {"\xFF\xFEg", "in UTF-8"},
            {"gantry-tuning 1\r\n\r\ncount_blocks\tcut sh", ":3: an entry is 5 fields"},
            {"gantry-tuning 1\n" + entry("1,5\tgrid=2"), ":2: '1,5' is not a time"},
            {"gantry-tuning 1\n" + entry("1\tC:\\x"), ":2: a backslash"}}) {

@@ -34,6 +34,10 @@ inline testing::AssertionResult is_refused(const std::function<void()>& attempt,
   return testing::AssertionFailure() << "it was accepted";
 }
 
+inline testing::AssertionResult is_unsupported(const std::function<void()>& attempt, const fragments& wanted) {
+  return is_refused(attempt, wanted, errc::unsupported);
+}
+
 /// Captures through the runtime's own calls, in the mode that forbids the most.
 class raw_graph {
  public:

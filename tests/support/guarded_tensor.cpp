@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/core/arithmetic.hpp"
+#include "kernels/arch/common/arithmetic.hpp"
 
 namespace gantry::test {
 namespace {

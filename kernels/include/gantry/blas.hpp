@@ -1,8 +1,9 @@
-// BLAS, by Netlib's rules: matrices are column-major, beta = 0 never reads the output, alpha = 0 never uses the
-// inputs, and a negative increment walks a vector from its far end. Sums of 16-bit floats are kept in f32.
-//
-// Each routine is a one-line call, whose type is that of its pointers. Those that choose among kernels, or need a
-// workspace, also have a plan.
+/// \file
+/// BLAS, by Netlib's rules: matrices are column-major, beta = 0 never reads the output, alpha = 0 never uses the
+/// inputs, and a negative increment walks a vector from its far end. Sums of 16-bit floats are kept in f32.
+///
+/// Each routine is a one-line call, whose type is that of its pointers. Those that choose among kernels, or need a
+/// workspace, also have a plan.
 #pragma once
 
 #include <gantry/blas/dot.hpp>

@@ -1,4 +1,5 @@
-// DNN operations, with the attributes and defaults of oneDNN Graph. Arithmetic is in f32.
+/// \file
+/// DNN operations, with the attributes and defaults of oneDNN Graph. Arithmetic is in f32.
 #pragma once
 
 #include <gantry/core/cast.hpp>

@@ -1,4 +1,5 @@
-// Number formats, for host and device.
+/// \file
+/// Number formats, for host and device.
 #pragma once
 
 #include <gantry/core/data_type.hpp>
@@ -9,7 +10,7 @@
 
 namespace gantry {
 
-// Each is explicit from and to float, with `.bits` and `from_bits()`. They round once, to nearest even.
+// Each converts explicitly from and to float, and has `.bits` and `from_bits()`. It rounds once, to nearest even.
 using f16 = detail::small_float<data_type::f16>;
 using bf16 = detail::small_float<data_type::bf16>;
 

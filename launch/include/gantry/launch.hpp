@@ -1,4 +1,5 @@
-// Launches kernels with typed attributes. This also gives HIP's runtime calls and kernel built-ins on every platform.
+/// \file
+/// Launches kernels with typed attributes. This also gives HIP's runtime calls and kernel built-ins on every platform.
 #pragma once
 
 #include <gantry/launch/buffer.hpp>

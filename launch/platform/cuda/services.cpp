@@ -43,6 +43,9 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   device.has_cooperative_launch = properties.cooperativeLaunch != 0;
   device.capture_keeps_attributes = true;
 
+  if (properties.major >= 8) device.matrix = matrix_instructions::mma_sync;
+  device.has_fast_f64_mma = (properties.major == 8 && properties.minor == 0) || properties.major == 9;
+
   device.has_launch_priority = properties.streamPrioritiesSupported != 0;
   device.has_cluster_scheduling = device.has_clusters();
   device.has_dependent_launch = properties.major >= 9;

@@ -34,6 +34,8 @@ device_model hopper() {
   auto device = common_capabilities();
   device.name = "CPU playing hopper";
   device.architecture = "hopper";
+  device.matrix = matrix_instructions::mma_sync;
+  device.has_fast_f64_mma = true;
   device.warp_size = 32;
   device.l2_bytes = 50 * mib;
   device.max_block = {1024, 1024, 64};
@@ -57,6 +59,8 @@ device_model cdna3() {
   auto device = common_capabilities();
   device.name = "CPU playing cdna3";
   device.architecture = "cdna3";
+  device.matrix = matrix_instructions::mfma;
+  device.has_fast_f64_mma = true;
   device.warp_size = 64;
   device.l2_bytes = 4 * mib;
   device.max_block = {1024, 1024, 1024};

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "launch/loaded_libraries.hpp"
+#include "launch/core/loaded_libraries.hpp"
 
 namespace gantry::detail::host {
 namespace {

@@ -45,6 +45,10 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   device.name = properties.name;
   device.architecture = properties.gcnArchName;
   device.architecture = device.architecture.substr(0, device.architecture.find(':'));  // "gfx942:sramecc+:xnack-"
+  // HIP has no query for matrix instructions, and these are the targets for which the kernels have them.
+  device.has_fast_f64_mma =
+      device.architecture == "gfx90a" || device.architecture == "gfx942" || device.architecture == "gfx950";
+  if (device.has_fast_f64_mma) device.matrix = matrix_instructions::mfma;
   device.multiprocessors = properties.multiProcessorCount;
   device.warp_size = properties.warpSize;
   device.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "kernels/product/main_loops.hpp"
+#include "kernels/arch/common/traits.hpp"
 #include "tests/kernels/blas/reference.hpp"
 
 namespace gantry::test {
@@ -14,7 +14,8 @@ struct gemm_case {
   bool is_aligned = true;  ///< Or else with odd leading dimensions, and pointers that are off by one element.
 };
 
-void expect_right(data_type type, op transpose_a, op transpose_b, const gemm_case& given) {
+void expect_right(data_type type, op transpose_a, op transpose_b, const gemm_case& given,
+                  const plan_options& options = {}) {
   const auto [m, n, k, alpha, beta, is_aligned] = given;
   SCOPED_TRACE(testing::Message() << name_of(type) << ' ' << m << 'x' << n << 'x' << k << " ops " << int(transpose_a)
                                   << ' ' << int(transpose_b) << " alpha " << alpha << " beta " << beta << " aligned "
@@ -28,7 +29,7 @@ void expect_right(data_type type, op transpose_a, op transpose_b, const gemm_cas
   const guarded_array c =
       beta == 0 ? guarded_array::poisoned(type, (n - 1) * ldc + m, offset) : random_matrix(type, m, n, ldc, offset, 3);
 
-  blas::gemm_plan({type, transpose_a, transpose_b, m, n, k, lda, ldb, ldc})
+  blas::gemm_plan({type, transpose_a, transpose_b, m, n, k, lda, ldb, ldc}, options)
       .run({}, alpha, a.data(), b.data(), beta, c.data());
 
   auto expected = c.unchanged();
@@ -86,8 +87,7 @@ TEST(gemm, walks_more_tiles_than_are_resident) {
 TEST(gemm, stores_a_wide_tile_during_the_next) {
   SKIP_UNLESS(!capabilities().is_emulated);
   for (const auto& [type, columns, beta] : {std::tuple{data_type::bf16, 256, 0.0}, {data_type::f16, 192, 0.5}}) {
-    const detail::planning_scope wish({128, columns}, true);
-    expect_right(type, op::transpose, op::none, {280 * columns + 3, 17, 200, 1, beta});
+    expect_right(type, op::transpose, op::none, {280 * columns + 3, 17, 200, 1, beta}, {.kernel = {128, columns}});
   }
 }
 
@@ -99,9 +99,9 @@ TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
         .kernel;
   };
   EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096),
-                       {detail::has_f64_cores(capabilities()) ? "wide_product" : "packed_access"}));
-  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
-  const char* on_matrix_cores = detail::has_wgmma_loop(capabilities()) ? "wgmma_product" : "mma_product";
+                       {detail::arch_of(capabilities()).has_f64_mma ? "f64_mma_gemm" : "vectorized_access"}));
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
+  const char* on_matrix_cores = detail::arch_of(capabilities()).has_wgmma ? "wgmma_gemm" : "mma_gemm";
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4096), {on_matrix_cores}));
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4097), {on_matrix_cores}));
 }

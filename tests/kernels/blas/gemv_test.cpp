@@ -1,4 +1,4 @@
-#include "kernels/core/loaded_code.hpp"
+#include "kernels/arch/common/loaded_code.hpp"
 #include "tests/kernels/blas/reference.hpp"
 
 namespace gantry::test {

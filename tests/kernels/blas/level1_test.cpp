@@ -225,7 +225,8 @@ TEST(level1, refuses_bad_arguments) {
       is_refused([&] { blas::axpy({}, 1, c32(1, 2), x.data(), 1, x.data(), 1); }, {"alpha = (1, 2) must be real"}));
   EXPECT_TRUE(is_refused([&] { blas::copy({}, 1, x.data(), 1, z.data(), 1); }, {"copy: y points to c32", "f32"}));
   EXPECT_TRUE(is_refused([&] { blas::rot({}, 1, z.data(), 1, z.data(), 1, c32(0, 1), 1); }, {"rot: c = "}));
-  EXPECT_TRUE(is_refused([&] { blas::rotm({}, 1, z.data(), 1, z.data(), 1, x.data()); }, {"type = c32", "f32 or f64"}));
+  EXPECT_TRUE(
+      is_unsupported([&] { blas::rotm({}, 1, z.data(), 1, z.data(), 1, x.data()); }, {"type = c32", "f32 or f64"}));
   EXPECT_TRUE(is_refused([&] { blas::nrm2({}, 1, z.data(), 1, z.data()); }, {"result points to c32", "f32"}));
   EXPECT_TRUE(
       is_refused([&] { blas::iamax({}, index{1} << 31, x.data(), 1, small.data()); }, {"32 bits", "2147483648"}));

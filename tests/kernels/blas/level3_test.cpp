@@ -1,5 +1,5 @@
 // Netlib's testers stop at size 9. These cross each tile and panel.
-#include "kernels/blas/blas_product.hpp"
+#include "kernels/blas/level3/blas_gemm.hpp"
 #include "tests/kernels/blas/stored_operand.hpp"
 
 namespace gantry::test {
@@ -27,31 +27,32 @@ TEST(level3, gemm) {
 /// Whether or not the cost model would pick it for so small a product.
 TEST(level3, every_method_of_the_wide_loop_writes_its_triangle) {
   constexpr detail::blas_checks require{"test"};
+  detail::planner plan("test");
   for_seeded_cases(1, [&](data_type type, chooser& choose) {
     const index n = capabilities().is_emulated ? detail::is_complex(type) ? 67 : 131 : 275;
     const index k = 1 + (capabilities().is_emulated ? 2 : 9) * 1024 / bits_of(type);
     const stored_operand a(type, arrangement::full(n, k), 1), b(type, arrangement::full(k, n), 2);
-    const matrix product = a.values() * b.values();
-    detail::blas_product problem{
+    const matrix gemm_problem = a.values() * b.values();
+    detail::blas_gemm problem{
         n,   n,  k, {detail::view_of(type, a.ld())}, {detail::view_of(type, b.ld())}, detail::view_of(type, n + 3),
         {1}, {2}};
     problem.written = detail::triangle::lower;
-    for (const detail::product_method& method : detail::methods_for(capabilities(), problem.oriented(), 0)) {
+    for (const detail::gemm_config& config : detail::gemm_configs_for(plan, problem.oriented(), 0)) {
       const fill uplo = choose.uplo();
       const stored_operand c(type, arrangement::triangle(storage::full, uplo, n), 3);
       problem.written = uplo == fill::upper ? detail::triangle::upper : detail::triangle::lower;
       bind(require, "a", a.in(), problem.a.values), bind(require, "b", b.in(), problem.b.values),
           bind(require, "c", c.out(), problem.c);
-      detail::product_plan(require, problem.oriented(), method).run({}, problem.oriented());
-      EXPECT_TRUE(c.is(product + 2 * c.values())) << method;
+      detail::planned_gemm(plan, problem.oriented(), config).run({}, problem.oriented(), nullptr);
+      EXPECT_TRUE(c.is(gemm_problem + 2 * c.values())) << config;
     }
   });
 }
 
 TEST(level3, double_precision_takes_the_matrix_instructions) {
-  SKIP_UNLESS(detail::has_f64_cores(capabilities()));
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_f64_mma);
   const blas::gemm_plan plan({data_type::f64, op::none, op::none, 4096, 4096, 4096, 4096, 4096, 4096});
-  EXPECT_TRUE(mentions(plan.launches().at(0).kernel, {"wide_product", "f64_m"}));
+  EXPECT_TRUE(mentions(plan.launches().at(0).kernel, {"f64_mma_gemm", "f64_m"}));
 }
 
 TEST(level3, symm_and_hemm) {
@@ -207,7 +208,8 @@ TEST(level3, refuses_bad_arguments) {
                          {"trsm: side = 143", "left or right"}));
   EXPECT_TRUE(is_refused([&] { blas::geam({}, op::transpose, op::none, 2, 2, 1, p, 2, 0, nullptr, 2, p, 2); },
                          {"geam: c = ", "overlaps a = "}));
-  EXPECT_TRUE(is_refused([] { blas::trsm_plan({.type = data_type::f16}); }, {"type = f16", "f32, f64, c32 or c64"}));
+  EXPECT_TRUE(
+      is_unsupported([] { blas::trsm_plan({.type = data_type::f16}); }, {"type = f16", "f32, f64, c32 or c64"}));
 }
 
 }  // namespace

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "kernels/dnn/convolution/checks.hpp"
-#include "kernels/dnn/convolution/steps.hpp"
+#include "kernels/dnn/conv/checks.hpp"
+#include "kernels/dnn/conv/steps.hpp"
 #include "tests/kernels/dnn/tensor_cases.hpp"
 
 namespace gantry::test {
@@ -108,16 +108,16 @@ class convolution_case {
   }
 
   /// Of a convolution that is not transposed.
-  void expect_right_by_every_method() const {
+  void expect_right_by_every_config() const {
     const auto [y, dx, dw] = reference();
     const bool is_integer = bits_of(src.layout().type()) == 8;
     const tensor_layout dst = is_integer ? tensor_layout(data_type::s32, diff_dst.layout().shape()) : diff_dst.layout();
-    try_every_method(detail::checked_forward(given, {src.layout(), weights.layout(), dst}), dst, y,
+    try_every_config(detail::checked_forward(given, {src.layout(), weights.layout(), dst}), dst, y,
                      [&](void* result) { return std::array{src.data(), weights.data(), result}; });
     if (is_integer) return;
-    try_every_method(detail::checked_backward_data(given, dst, weights.layout(), src.layout()), src.layout(), dx,
+    try_every_config(detail::checked_backward_data(given, dst, weights.layout(), src.layout()), src.layout(), dx,
                      [&](void* result) { return std::array{diff_dst.data(), weights.data(), result}; });
-    try_every_method(detail::checked_backward_weights(given, src.layout(), dst, weights.layout()), weights.layout(), dw,
+    try_every_config(detail::checked_backward_weights(given, src.layout(), dst, weights.layout()), weights.layout(), dw,
                      [&](void* result) { return std::array{src.data(), result, diff_dst.data()}; });
   }
 
@@ -154,25 +154,26 @@ class convolution_case {
 
   /// One of each kind of main loop and tile, whether or not the cost model would pick it. Where a CPU plays the device,
   /// of each loop and tile alone.
-  static void try_every_method(detail::convolution shape, const tensor_layout& written,
+  static void try_every_config(detail::convolution shape, const tensor_layout& written,
                                const std::vector<double>& values,
                                const std::function<std::array<void*, 3>(void*)>& pointers_with) {
     const bool is_thorough = !capabilities().is_emulated;
     std::set<std::string> tried;
     for (std::string chosen = "none"; !chosen.empty(); tried.insert(chosen)) {
       chosen.clear();
-      const auto steps = detail::tuned_steps(detail::forward_checks, shape, [&](const auto& methods) {
-        for (const detail::product_method& method : methods) {
-          detail::product_method kind{method.loop, method.tile_rows, method.tile_columns};
-          if (is_thorough) kind = method;
+      detail::planner plan("convolution");
+      const auto steps = detail::tuned_steps(plan, shape, [&](const auto& configs) {
+        for (const detail::gemm_config& config : configs) {
+          detail::gemm_config kind{config.loop, config.tile_rows, config.tile_columns};
+          if (is_thorough) kind = config;
           kind.stages = 0;
           kind.splits = std::min(kind.splits, 2);
           const std::string name = detail::concatenate(kind);
           if (tried.contains(name) || (!chosen.empty() && name != chosen)) continue;
           chosen = name;
-          return method;
+          return config;
         }
-        return methods.front();
+        return configs.front();
       });
       if (!steps) FAIL() << "it has no tuned kernel";
       if (chosen.empty()) break;

@@ -50,30 +50,30 @@ void expect_windows_on_either_side(const arrangement& of_images, const arrangeme
   const bool is_small = capabilities().is_emulated;
   const sizes size = is_small ? sizes{2, 16, 24, {12, 12}, {3, 2}} : sizes{3, 104, 136, {19, 15}, {3, 2}};
   convolution_case({.pads_begin = {1, 0}, .pads_end = {1, 1}, .weights_format = format}, size, of_images, of_weights)
-      .expect_right_by_every_method();
+      .expect_right_by_every_config();
 }
 
-TEST(convolution_methods, take_windows_of_bf16) {
+TEST(convolution_kernel_configs, take_windows_of_bf16) {
   expect_windows_on_either_side(dense(data_type::bf16), dense(data_type::bf16));
 }
 
-TEST(convolution_methods, take_windows_of_f16_with_weights_by_output) {
+TEST(convolution_kernel_configs, take_windows_of_f16_with_weights_by_output) {
   expect_windows_on_either_side(dense(data_type::f16), second_axis_last(data_type::f16), weights_format::oix);
 }
 
-TEST(convolution_methods, take_windows_of_f32) {
+TEST(convolution_kernel_configs, take_windows_of_f32) {
   expect_windows_on_either_side(dense(data_type::f32), dense(data_type::f32));
 }
 
-TEST(convolution_methods, take_windows_of_integers) {
+TEST(convolution_kernel_configs, take_windows_of_integers) {
   expect_windows_on_either_side(dense(data_type::u8), dense(data_type::s8));
 }
 
-TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
+TEST(convolution_kernel_configs, take_strides_groups_and_any_count_of_axes) {
   const std::int64_t channels = capabilities().is_emulated ? 8 : 64;
   const auto check = [&](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel) {
     convolution_case(given, {2, channels, channels, extents, kernel}, dense(data_type::bf16), dense(data_type::bf16))
-        .expect_right_by_every_method();
+        .expect_right_by_every_config();
   };
   check({.strides = {2, 1}, .pads_begin = {3, 1}, .pads_end = {0, 2}, .dilations = {1, 2}, .groups = 2}, {8, 11},
         {3, 2});
@@ -84,14 +84,14 @@ TEST(convolution_methods, take_strides_groups_and_any_count_of_axes) {
   check({.pads_begin = {130}, .dilations = {129}}, {20}, {2});  // Further than TMA reaches.
 }
 
-TEST(convolution_methods, take_a_few_channels_by_whole_rows) {
+TEST(convolution_kernel_configs, take_a_few_channels_by_whole_rows) {
   const dnn::convolution_attributes stem{.strides = {2, 2}, .pads_begin = {1, 3}, .pads_end = {1, 0}};
   const sizes picture{2, 3, 16, {7, 12}, {3, 5}};
-  convolution_case(stem, picture, dense(data_type::bf16), dense(data_type::bf16)).expect_right_by_every_method();
-  convolution_case(stem, picture, dense(data_type::u8), dense(data_type::s8)).expect_right_by_every_method();
-  convolution_case(stem, picture, dense(data_type::f16), dense(data_type::f32)).expect_right_by_every_method();
+  convolution_case(stem, picture, dense(data_type::bf16), dense(data_type::bf16)).expect_right_by_every_config();
+  convolution_case(stem, picture, dense(data_type::u8), dense(data_type::s8)).expect_right_by_every_config();
+  convolution_case(stem, picture, dense(data_type::f16), dense(data_type::f32)).expect_right_by_every_config();
   convolution_case({.pads_end = {4}}, {1, 12, 8, {30}, {7}}, dense(data_type::f16), dense(data_type::f16))
-      .expect_right_by_every_method();
+      .expect_right_by_every_config();
 }
 
 TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
@@ -120,8 +120,8 @@ TEST(convolution, scales_and_shifts_integers) {
                          weight_scales = small_integers({data_type::bf16, {outputs}}, 4);
     const guarded_tensor src_zp({data_type::u8, {1}}, {199}), weight_zp({data_type::s32, {1}}, {-1});
     const guarded_tensor dst({data_type::s8, made.diff_dst.layout().shape()});
-    dnn::convolution_tensors tensors{made.src.view(),     made.weights.view(), dst.view(), {}, src_scale.view(), {},
-                                     weight_scales.view()};
+    dnn::convolution_op::tensors tensors{made.src.view(),     made.weights.view(), dst.view(), {}, src_scale.view(), {},
+                                         weight_scales.view()};
     if (has_zero_points) std::tie(tensors.src_zps, tensors.weight_zps) = std::pair(src_zp.view(), weight_zp.view());
     dnn::convolution({}, made.given, tensors);
     std::vector<double> expected = (has_zero_points ? made.reference(199, -1) : made.reference())[0];
@@ -187,8 +187,8 @@ TEST(convolution, names_what_is_wrong) {
   EXPECT_TRUE(refuses({.dst_zp = 1}, {"dst_zp = 1", "f32"}));
   EXPECT_TRUE(
       is_refused([&] { dnn::convolution_plan({}, {src, weights, dst, src}); }, {"bias has shape [1, 8, 4]", "[6]"}));
-  EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst}); },
-                         {"weights' type = f32", "s8 or u8"}));
+  EXPECT_TRUE(is_unsupported([&] { dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst}); },
+                             {"weights' type = f32", "s8 or u8"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {src, weights, dst}).run({}, {}); }, {"src is null"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_backward_data_plan({.output_padding = {1}}, dst, weights, src); },
                          {"convolution_backward_data: diff_src has shape [1, 8, 4]", "gives [1, 9, 4]"}));

@@ -3,8 +3,8 @@
 #include <map>
 #include <numbers>
 
-#include "kernels/dnn/matmul_product.hpp"
-#include "kernels/product/product_plan.hpp"
+#include "kernels/dnn/matmul/to_gemm.hpp"
+#include "kernels/gemm/plan.hpp"
 #include "tests/support/reference_formats.hpp"
 
 namespace gantry::test {
@@ -37,7 +37,7 @@ double activated(dnn::activation_function function, double x) {
   }
 }
 
-const void* data_of(const std::optional<guarded_tensor>& tensor) { return tensor ? tensor->data() : nullptr; }
+void* data_of(const std::optional<guarded_tensor>& tensor) { return tensor ? tensor->data() : nullptr; }
 
 std::optional<const_tensor_view> view_of(const std::optional<guarded_tensor>& tensor) {
   return tensor ? std::optional<const_tensor_view>(tensor->view()) : std::nullopt;
@@ -141,28 +141,30 @@ void matmul_case::expect_right() const {
   EXPECT_TRUE(dst.matches(expected_)) << name();
 }
 
-void matmul_case::expect_right_by_every_method() const {
-  const detail::product shape = detail::checked_product(attributes_, layouts_);
-  std::map<std::string, std::vector<detail::product_method>> kinds;
-  for (const detail::product_method& method : detail::methods_for(capabilities(), shape, detail::max_elements)) {
-    detail::product_method kind = method;
+void matmul_case::expect_right_by_every_config() const {
+  const detail::gemm_description shape = detail::checked_gemm(attributes_, layouts_);
+  std::map<std::string, std::vector<detail::gemm_config>> kinds;
+  detail::planner planner("matmul");
+  for (const detail::gemm_config& config : detail::gemm_configs_for(planner, shape, detail::max_elements)) {
+    detail::gemm_config kind = config;
     kind.stages = std::min(kind.stages, 1);
     kind.splits = 1;
-    kinds[detail::concatenate(kind)].push_back(method);
+    kinds[detail::concatenate(kind)].push_back(config);
   }
 
   std::size_t turn = expected_.size() + k_;
-  for (const auto& [kind, methods] : kinds) {
-    const detail::product_method& method = methods[(turn += 7) % methods.size()];
-    const detail::product_plan plan(detail::matmul_checks, shape, method);
+  for (const auto& [kind, configs] : kinds) {
+    const detail::gemm_config& config = configs[(turn += 7) % configs.size()];
+    const detail::planned_gemm plan(planner, shape, config);
     const guarded_tensor dst(layouts_.dst, {}, offset_);
     const auto workspace_bytes = static_cast<std::int64_t>(plan.workspace_bytes());
     const guarded_array workspace = guarded_array::poisoned(data_type::f32, workspace_bytes / 4);
     plan.run(
-        {{}, {static_cast<std::byte*>(workspace.data()), plan.workspace_bytes()}},
-        detail::with_pointers(shape, {src_.data(), weights_.data(), dst.data(), data_of(bias_), data_of(src_scales_),
-                                      data_of(src_zps_), data_of(weight_scales_), data_of(weight_zps_)}));
-    EXPECT_TRUE(dst.matches(expected_)) << name() << ", by " << method;
+        {},
+        detail::with_addresses(shape, {src_.data(), weights_.data(), dst.data(), data_of(bias_), data_of(src_scales_),
+                                       data_of(src_zps_), data_of(weight_scales_), data_of(weight_zps_)}),
+        static_cast<std::byte*>(workspace.data()));
+    EXPECT_TRUE(dst.matches(expected_)) << name() << ", by " << config;
     static_cast<void>(workspace.read());  // Which checks its guards.
   }
 }

@@ -16,7 +16,7 @@ class matmul_case {
   void expect_right() const;
 
   /// By each method that differs from the others in more than its count of stages or splits.
-  void expect_right_by_every_method() const;
+  void expect_right_by_every_config() const;
 
  private:
   using optional_tensor = std::optional<guarded_tensor>;

@@ -1,11 +1,11 @@
 #include <gantry/dnn.hpp>
-#include "kernels/core/loaded_code.hpp"
 
 #include <limits>
 #include <random>
 
-#include "kernels/dnn/matmul_product.hpp"
-#include "kernels/product/main_loops.hpp"
+#include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/arch/common/traits.hpp"
+#include "kernels/dnn/matmul/to_gemm.hpp"
 #include "tests/kernels/dnn/matmul_case.hpp"
 
 namespace gantry::test {
@@ -94,7 +94,7 @@ TEST(matmul, saturates_its_sigmoids_however_large_the_sum) {
 TEST(matmul, streams_only_what_is_too_large_to_stay_and_soon_done_with) {
   const std::int64_t half_of_l2 = static_cast<std::int64_t>(capabilities().l2_bytes) / 4 / 1024;  // In rows of 1024.
   const auto streams = [](const dimensions& src, const dimensions& weights) {
-    detail::product problem = detail::checked_product({}, dense(data_type::bf16, src, weights));
+    detail::gemm_description problem = detail::checked_gemm({}, dense(data_type::bf16, src, weights));
     detail::mark_streamed(problem, capabilities());
     return std::pair{problem.left.is_streamed, problem.right.is_streamed};
   };
@@ -115,14 +115,14 @@ TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
 
   layouts.weights = dnn::prepacked_layout(attributes, layouts.weights);
   EXPECT_TRUE(layouts.weights.strides() == dimensions({1, 96}));
-  matmul_case(attributes, layouts).expect_right_by_every_method();
+  matmul_case(attributes, layouts).expect_right_by_every_config();
 }
 
 TEST(matmul, plans_by_the_shape) {
-  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
   const auto launches = [](const matmul_layouts& layouts) { return dnn::matmul_plan({}, layouts).launches(); };
   const launch_report deep = launches(dense(data_type::bf16, {16, 65536}, {65536, 64})).back();
-  EXPECT_TRUE(mentions(deep.kernel, {"mma_product"}));
+  EXPECT_TRUE(mentions(deep.kernel, {"mma_gemm"}));
   EXPECT_EQ(deep.geometry.starts_with("grid 8"), detail::usable_cluster_size(capabilities()) > 1) << deep;
 
   // A batch of single rows is one product of many.
@@ -161,7 +161,7 @@ TEST(matmul, can_be_captured_with_its_passes) {
 }
 
 TEST(matmul, refuses_a_workspace_that_is_too_small) {
-  SKIP_UNLESS(detail::has_mma_loop(capabilities(), data_type::bf16));
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
   const dnn::matmul_plan plan({}, dense(data_type::bf16, {2049, 2049}, {2049, 2049}));
   const buffer<bf16> input(2049 * 2049), output(2049 * 2049);
   const buffer<std::byte> workspace(16);
@@ -175,11 +175,14 @@ TEST(matmul, refuses_bad_arguments) {
   };
   const tensor_layout src(data_type::bf16, {4, 64}), weights(data_type::bf16, {64, 8}), packed(data_type::s4, {64, 8}),
       dst(data_type::bf16, {4, 8});
-  EXPECT_TRUE(refuses({}, {src, {data_type::f16, {64, 8}}, dst},
-                      {"matmul: bf16 src with f16 weights is not offered", "s8 or u8 with either"}));
-  EXPECT_TRUE(refuses({}, {{data_type::f8_e4m3, {4, 64}}, {data_type::f8_e4m3_fnuz, {64, 8}}, dst},
-                      {"f8_e4m3 src with f8_e4m3_fnuz"}));
-  EXPECT_TRUE(refuses({}, {src, weights, {data_type::s4, {4, 8}}}, {"dst's type = s4"}));
+  const auto lacks = [](const matmul_layouts& layouts, const fragments& wanted) {
+    return is_unsupported([&] { dnn::matmul_plan({}, layouts); }, wanted);
+  };
+  EXPECT_TRUE(lacks({src, {data_type::f16, {64, 8}}, dst},
+                    {"matmul: bf16 src with f16 weights is not offered", "s8 or u8 with either"}));
+  EXPECT_TRUE(lacks({{data_type::f8_e4m3, {4, 64}}, {data_type::f8_e4m3_fnuz, {64, 8}}, dst},
+                    {"f8_e4m3 src with f8_e4m3_fnuz"}));
+  EXPECT_TRUE(lacks({src, weights, {data_type::s4, {4, 8}}}, {"dst's type = s4"}));
   EXPECT_TRUE(refuses({.transpose_b = true}, {src, weights, dst}, {"K = 64", "K = 8", "transpose_b"}));
   EXPECT_TRUE(refuses({}, {{data_type::bf16, {2, 4, 64}}, {data_type::bf16, {3, 64, 8}}, dst}, {"2 meets 3"}));
   EXPECT_TRUE(refuses({}, {src, weights, {data_type::bf16, {8, 4}}}, {"must have [4, 8]"}));

@@ -86,7 +86,7 @@ TEST(layer_norm_backward, is_the_slope_of_layer_norm) {
 
       const guarded_tensor mean = floats({rows}, means), variance = floats({rows}, variances);
       const guarded_tensor diff_gamma = floats({6, 8}), diff_beta = floats({6, 8});
-      dnn::norm_backward_tensors tensors{src.view(), diff.view(), mean.view(), variance.view(), diff.view()};
+      dnn::layer_norm_backward_op::tensors tensors{src.view(), diff.view(), mean.view(), variance.view(), diff.view()};
       if (use_affine) {
         tensors.gamma = gamma.view();
         tensors.diff_gamma = diff_gamma.view();

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include "kernels/core/loaded_code.hpp"
 
+#include "kernels/arch/common/loaded_code.hpp"
 #include "tests/kernels/dnn/row_cases.hpp"
 
 namespace gantry::test {
@@ -79,7 +79,7 @@ TEST(softmax, takes_any_axis_strides_and_pair_of_types) {
 TEST(softmax, holds_a_long_row_across_a_cluster_where_there_are_any) {
   const tensor_layout layout(data_type::bf16, {2048, 131'072});
   const launch_report report = dnn::softmax_plan({}, layout, layout).launches().at(0);
-  EXPECT_TRUE(mentions(report.kernel, {"packed_access"}));
+  EXPECT_TRUE(mentions(report.kernel, {"vectorized_access"}));
   EXPECT_EQ(report.find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
 }
 

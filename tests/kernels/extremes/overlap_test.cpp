@@ -1,4 +1,4 @@
-#include "kernels/core/overlap.hpp"
+#include "kernels/planning/overlap.hpp"
 
 #include <gantry/blas.hpp>
 #include <gantry/core/cast.hpp>

@@ -1,4 +1,5 @@
-// C = alpha op(A) op(B) + beta C, where C is m by n and the sum runs over k.
+/// \file
+/// General matrix multiplication.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -13,22 +14,16 @@ struct gemm_attributes {
   std::int64_t lda = 0, ldb = 0, ldc = 0;
   blas::batches batches;
 
-  /// Where it is not that of A and B: f32 beside 16-bit floats, or s32 beside s8, whose alpha and beta are s32 too.
+  /// Set this if C's type differs from that of A and B. It may be f32 beside 16-bit floats, or s32 beside s8, where
+  /// alpha and beta are s32 too.
   data_type c_type = data_type::undef;
-
-  friend bool operator==(const gemm_attributes&, const gemm_attributes&) = default;
 };
 
-class gemm_plan : public plan {
- public:
-  using attributes_type = gemm_attributes;
-
-  explicit gemm_plan(const gemm_attributes& attributes);
-
-  void run(const context& on, scalar alpha, input_pointer a, input_pointer b, scalar beta, output_pointer c) const;
-  void run_batched(const context& on, scalar alpha, input_pointers a, input_pointers b, scalar beta,
-                   output_pointers c) const;
+/// Computes C = alpha op(A) op(B) + beta C, where C is m by n and the sum runs over k.
+struct gemm_op : routine<gemm_attributes, matrix_operands> {
+  static constexpr const char* name = "gemm";
 };
+using gemm_plan = plan<gemm_op>;
 
 void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,

@@ -1,4 +1,5 @@
-// y = alpha op(A) x + beta y, where A is m by n.
+/// \file
+/// General matrix-vector multiplication.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -12,20 +13,13 @@ struct gemv_attributes {
   std::int64_t lda = 0;
   std::int64_t incx = 1, incy = 1;
   blas::batches batches;
-
-  friend bool operator==(const gemv_attributes&, const gemv_attributes&) = default;
 };
 
-class gemv_plan : public plan {
- public:
-  using attributes_type = gemv_attributes;
-
-  explicit gemv_plan(const gemv_attributes& attributes);
-
-  void run(const context& on, scalar alpha, input_pointer a, input_pointer x, scalar beta, output_pointer y) const;
-  void run_batched(const context& on, scalar alpha, input_pointers a, input_pointers x, scalar beta,
-                   output_pointers y) const;
+/// Computes y = alpha op(A) x + beta y, where A is m by n.
+struct gemv_op : routine<gemv_attributes, matrix_vector_operands> {
+  static constexpr const char* name = "gemv";
 };
+using gemv_plan = plan<gemv_op>;
 
 void gemv(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
           std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);

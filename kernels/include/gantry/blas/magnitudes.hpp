@@ -1,6 +1,7 @@
-// The size of a vector, and where its largest or smallest element is. Results stay on the device.
-//
-// But for nrm2, the magnitude of a complex number is |re| + |im|, and an increment below 1 gives 0.
+/// \file
+/// Measures the size of a vector, or finds its largest or smallest element. The results stay on the device.
+///
+/// Except in nrm2, the magnitude of a complex number is |re| + |im|, and an increment below 1 gives 0.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -12,7 +13,7 @@ namespace gantry::blas {
 enum class measure {
   asum,
   nrm2,   ///< It overflows or underflows only where its result does.
-  iamax,  ///< Counted from 1: the first NaN, or else the first of the largest. 0 for no elements.
+  iamax,  ///< It counts from 1, and finds the first NaN or else the first of the largest. It is 0 for no elements.
   iamin,
 };
 
@@ -21,11 +22,9 @@ struct magnitude_attributes {
   blas::measure measure = measure::nrm2;
   std::int64_t n = 0;
   std::int64_t incx = 1;
-
-  friend bool operator==(const magnitude_attributes&, const magnitude_attributes&) = default;
 };
 
-/// To an index of 32 or of 64 bits, on the device.
+/// A device pointer to an index of 32 or 64 bits.
 struct index_pointer {
   void* address;
   bool has_64_bits;
@@ -35,17 +34,27 @@ struct index_pointer {
   constexpr index_pointer(Index* index) noexcept : address(index), has_64_bits(sizeof(Index) == 8) {}
 };
 
-class magnitude_plan : public plan {
+template <class As>
+struct magnitude_operands {
+  typename As::input x;
+  typename As::output result;
+  typename As::optional_output index;
+  static constexpr std::array names{"x", "result", "index"};
+};
+
+/// For asum and nrm2, call the plan's `run` with x and `result`. That has the real type of x, or may be a float if x
+/// has 16 bits. For iamax and iamin, call `find`, which supplies `index`.
+struct magnitude_op : routine<magnitude_attributes, magnitude_operands> {
+  static constexpr const char* name = "magnitude";
+};
+
+class magnitude_plan : public plan<magnitude_op> {
  public:
-  using attributes_type = magnitude_attributes;
-
-  explicit magnitude_plan(const magnitude_attributes& attributes);
-
-  /// For asum and nrm2. `result` has the real type of x. For a 16-bit x it may be a float.
-  void run(const context& on, input_pointer x, output_pointer result) const;
-
-  /// For iamax and iamin.
-  void find(const context& on, input_pointer x, index_pointer result) const;
+  using plan::plan;
+  /// Runs iamax or iamin, whose result is an index.
+  void find(const context& on, input_pointer x, index_pointer result) const {
+    run(on, {.x = x, .index = detail::typed(result.address, result.has_64_bits ? data_type::f64 : data_type::s32)});
+  }
 };
 
 void asum(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer result);

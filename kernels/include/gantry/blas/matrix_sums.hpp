@@ -1,4 +1,6 @@
-// Matrices, element by element. C is m by n, and may be an input that is not transposed and has its leading dimension.
+/// \file
+/// Element-wise operations on matrices. C is m by n. It may be the same memory as an input that is not transposed and
+/// has the same leading dimension.
 #pragma once
 
 #include <gantry/blas/types.hpp>

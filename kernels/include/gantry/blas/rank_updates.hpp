@@ -1,5 +1,7 @@
-// Updates of low rank. Below, ' is the transpose, and in gerc and the Hermitian routines the conjugate transpose.
-// Those leave a real diagonal, and their factors must be real wherever the result would otherwise not be Hermitian.
+/// \file
+/// Updates of low rank. Below, ' is the transpose or, in gerc and the Hermitian routines, the conjugate transpose. The
+/// Hermitian routines leave a real diagonal. Their factors must be real wherever the result would otherwise not be
+/// Hermitian.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -13,7 +15,7 @@ void ger(const context& on, std::int64_t m, std::int64_t n, scalar alpha, input_
 void gerc(const context& on, std::int64_t m, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
           input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
 
-// A += alpha x x', in one triangle: in full storage, and packed.
+// These compute A += alpha x x' in one triangle, in full storage and in packed storage.
 
 void syr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
          output_pointer a, std::int64_t lda);
@@ -24,7 +26,7 @@ void spr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_point
 void hpr(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
          output_pointer a);
 
-// A += alpha x y' + (alpha x y')', likewise.
+// These compute A += alpha x y' + (alpha x y')' in the same way.
 
 void syr2(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx,
           input_pointer y, std::int64_t incy, output_pointer a, std::int64_t lda);
@@ -43,20 +45,14 @@ struct syrk_attributes {
   std::int64_t n = 0, k = 0;
   std::int64_t lda = 0, ldb = 0, ldc = 0;
   bool is_hermitian = false;
-  bool has_b = false;  ///< Then it is alpha op(A) op(B)' + (alpha op(A) op(B)')' + beta C.
-
-  friend bool operator==(const syrk_attributes&, const syrk_attributes&) = default;
+  bool has_b = false;  ///< If so, it computes alpha op(A) op(B)' + (alpha op(A) op(B)')' + beta C.
 };
 
-class syrk_plan : public plan {
- public:
-  using attributes_type = syrk_attributes;
-
-  explicit syrk_plan(const syrk_attributes& attributes);
-
-  /// Without `has_b`, b is null.
-  void run(const context& on, scalar alpha, input_pointer a, input_pointer b, scalar beta, output_pointer c) const;
+/// Without `has_b`, b is null.
+struct syrk_op : routine<syrk_attributes, matrix_operands> {
+  static constexpr const char* name = "syrk";
 };
+using syrk_plan = plan<syrk_op>;
 
 void syrk(const context& on, fill uplo, op transpose, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a,
           std::int64_t lda, scalar beta, output_pointer c, std::int64_t ldc);

@@ -1,4 +1,6 @@
-// Products with a triangular matrix, and solutions of its systems. As in Netlib, nothing checks that it is regular.
+/// \file
+/// Multiplies by a triangular matrix, or solves its system. As in Netlib, nothing checks that the matrix is not
+/// singular.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -11,33 +13,30 @@ struct triangular_vector_attributes {
   op transpose = op::none;
   diagonal diag = diagonal::non_unit;
   std::int64_t n = 0;
-  std::int64_t lda = 0;  ///< Not for packed storage.
+  std::int64_t lda = 0;  ///< Packed storage does not use it.
   std::int64_t incx = 1;
   blas::storage storage = storage::full;
-  std::int64_t k = 0;  ///< A band's diagonals beside the main one.
+  std::int64_t k = 0;  ///< In banded storage, this counts the diagonals beside the main one.
+};
 
-  friend bool operator==(const triangular_vector_attributes&, const triangular_vector_attributes&) = default;
+template <class As>
+struct triangular_vector_operands {
+  typename As::input a;
+  typename As::output x;
+  static constexpr std::array names{"a", "x"};
 };
 
 /// x = op(A) x. Its workspace holds a copy of x.
-class trmv_plan : public plan {
- public:
-  using attributes_type = triangular_vector_attributes;
-
-  explicit trmv_plan(const triangular_vector_attributes& attributes);
-
-  void run(const context& on, input_pointer a, output_pointer x) const;
+struct trmv_op : routine<triangular_vector_attributes, triangular_vector_operands> {
+  static constexpr const char* name = "trmv";
 };
+using trmv_plan = plan<trmv_op>;
 
 /// x = op(A)^-1 x, in one cooperative launch.
-class trsv_plan : public plan {
- public:
-  using attributes_type = triangular_vector_attributes;
-
-  explicit trsv_plan(const triangular_vector_attributes& attributes);
-
-  void run(const context& on, input_pointer a, output_pointer x) const;
+struct trsv_op : routine<triangular_vector_attributes, triangular_vector_operands> {
+  static constexpr const char* name = "trsv";
 };
+using trsv_plan = plan<trsv_op>;
 
 void trmv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, std::int64_t lda,
           output_pointer x, std::int64_t incx);
@@ -63,19 +62,21 @@ struct trmm_attributes {
   diagonal diag = diagonal::non_unit;
   std::int64_t m = 0, n = 0;
   std::int64_t lda = 0, ldb = 0, ldc = 0;
+};
 
-  friend bool operator==(const trmm_attributes&, const trmm_attributes&) = default;
+template <class As>
+struct trmm_operands {
+  scalar alpha;
+  typename As::input a, b;
+  typename As::output c;
+  static constexpr std::array names{"alpha", "a", "b", "c"};
 };
 
 /// Its workspace holds copies of A and of B, and so C may be B.
-class trmm_plan : public plan {
- public:
-  using attributes_type = trmm_attributes;
-
-  explicit trmm_plan(const trmm_attributes& attributes);
-
-  void run(const context& on, scalar alpha, input_pointer a, input_pointer b, output_pointer c) const;
+struct trmm_op : routine<trmm_attributes, trmm_operands> {
+  static constexpr const char* name = "trmm";
 };
+using trmm_plan = plan<trmm_op>;
 
 void trmm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
           scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, output_pointer c,
@@ -91,19 +92,20 @@ struct trsm_attributes {
   std::int64_t m = 0, n = 0;
   std::int64_t lda = 0, ldb = 0;
   blas::batches batches;
-
-  friend bool operator==(const trsm_attributes&, const trsm_attributes&) = default;
 };
 
-class trsm_plan : public plan {
- public:
-  using attributes_type = trsm_attributes;
-
-  explicit trsm_plan(const trsm_attributes& attributes);
-
-  void run(const context& on, scalar alpha, input_pointer a, output_pointer b) const;
-  void run_batched(const context& on, scalar alpha, input_pointers a, output_pointers b) const;
+template <class As>
+struct trsm_operands {
+  scalar alpha;
+  typename As::input a;
+  typename As::output b;
+  static constexpr std::array names{"alpha", "a", "b"};
 };
+
+struct trsm_op : routine<trsm_attributes, trsm_operands> {
+  static constexpr const char* name = "trsm";
+};
+using trsm_plan = plan<trsm_op>;
 
 void trsm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
           scalar alpha, input_pointer a, std::int64_t lda, output_pointer b, std::int64_t ldb);

@@ -30,7 +30,8 @@ enum class diagonal { non_unit = 131, unit };
 /// Where the symmetric, triangular or diagonal matrix stands in a product.
 enum class side { left = 141, right };
 
-/// Netlib's three: `banded` keeps each diagonal in a row, and `packed` a triangle's columns with no gap between them.
+/// Netlib's three storages. `banded` keeps each diagonal in a row, and `packed` keeps a triangle's columns with no gap
+/// between them.
 enum class storage { full, banded, packed };
 
 /// An alpha or a beta: a number, or the device address from which the kernel reads one when it runs.
@@ -41,7 +42,8 @@ class scalar {
   template <class Real>
   constexpr scalar(std::complex<Real> value) noexcept : value_(value) {}
 
-  /// Of the routine's type, or of its real part's. For 16-bit floats it may be a float, as a `void*` is taken to be.
+  /// The address points to the routine's type, or to its real type. For 16-bit floats it may point to a float, which is
+  /// also what a `void*` is taken for.
   static constexpr scalar on_device(input_pointer address) noexcept { return {address, true}; }
 
   [[nodiscard]] constexpr bool is_on_device() const noexcept { return is_on_device_; }
@@ -57,15 +59,104 @@ class scalar {
   bool is_on_device_ = false;
 };
 
-/// Many problems of one shape. Each operand's lie a stride apart, in elements; or else the run is `run_batched`, and is
-/// given an array of pointers for each.
+/// Many problems of one shape. Each operand's batches lie a stride apart, counted in elements. With
+/// `are_pointer_arrays`, `run_batched` takes an array of pointers for each operand instead.
 struct batches {
   std::int64_t count = 1;
-  std::int64_t stride_a = 0, stride_b = 0, stride_c = 0;  ///< For gemv, those of A, x and y.
+  std::int64_t stride_a = 0, stride_b = 0, stride_c = 0;  ///< For gemv, these are the strides of A, x and y.
   bool are_pointer_arrays = false;
-
-  friend bool operator==(const batches&, const batches&) = default;
 };
 
 }  // namespace blas
+
+namespace detail {
+
+/// What a routine receives for an operand: one pointer, or an array of them.
+struct batched_pointer : input_pointer {
+  bool is_array = false;  ///< If so, the address is the array's own, and the type is that of the operand's elements.
+
+  batched_pointer(std::nullptr_t /*none*/) {}
+  template <class Void>
+  batched_pointer(typed_pointer<Void> one) : input_pointer(as_input(one)) {}
+  template <class Void>
+  batched_pointer(typed_pointers<Void> array)
+      : input_pointer(typed<const void>(array.addresses, array.type)), is_array(true) {}
+};
+
+struct as_batched_pointers {
+  using input = batched_pointer;
+  using output = batched_pointer;
+  using optional_output = batched_pointer;
+};
+
+template <class Op, class Indices = operand_indices<Op>>
+class routine_plan;
+template <class Op, std::size_t... I>
+class routine_plan<Op, std::index_sequence<I...>> : public stacked_forms<run_form, basic_plan<Op>, Op>::type {
+  using forms = typename stacked_forms<run_form, basic_plan<Op>, Op>::type;
+  template <class Pointer>
+  using array_of =
+      std::conditional_t<std::is_same_v<Pointer, input_pointer>, input_pointers,
+                         std::conditional_t<std::is_same_v<Pointer, output_pointer>, output_pointers, Pointer>>;
+
+ public:
+  using forms::forms;
+
+  /// Like `run`, but with an array of pointers for each operand, which `batches.are_pointer_arrays` asks for.
+  void run_batched(const context& on, const array_of<field_type<typename Op::pointers, I>>&... given) const
+    requires requires(typename Op::attributes attributes) { attributes.batches; }
+  {
+    const typename Op::addresses addresses{given...};
+    this->check_and_run(on, {}, &addresses);
+  }
+};
+
+}  // namespace detail
+
+namespace blas {
+
+/// The base of a BLAS routine, as gantry::tensor_operation is the base of an operation on tensors.
+template <class Attributes, template <class> class Operands>
+struct routine {
+  using attributes = Attributes;
+  struct layouts {};                       ///< A routine has no layouts, because its shapes are among its attributes.
+  using pointers = Operands<as_pointers>;  ///< The operands as `run` takes them.
+
+  /// \cond
+  template <class As>
+  using operands = Operands<As>;
+  using addresses = Operands<detail::as_batched_pointers>;
+  /// \endcond
+};
+
+/// The operands of C = alpha A B + beta C.
+template <class As>
+struct matrix_operands {
+  scalar alpha;
+  typename As::input a, b;
+  scalar beta;
+  typename As::output c;
+  static constexpr std::array names{"alpha", "a", "b", "beta", "c"};
+};
+
+/// The operands of y = alpha A x + beta y.
+template <class As>
+struct matrix_vector_operands {
+  scalar alpha;
+  typename As::input a, x;
+  scalar beta;
+  typename As::output y;
+  static constexpr std::array names{"alpha", "a", "x", "beta", "y"};
+};
+
+}  // namespace blas
+
+/// A BLAS routine's plan is made from its attributes alone. A routine that takes batches also has `run_batched`.
+template <class Op>
+  requires std::is_empty_v<typename Op::layouts>
+class plan<Op> : public detail::routine_plan<Op> {
+ public:
+  using detail::routine_plan<Op>::routine_plan;
+};
+
 }  // namespace gantry

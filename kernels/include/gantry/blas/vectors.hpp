@@ -1,4 +1,5 @@
-// Level 1, element by element, and the making of plane rotations.
+/// \file
+/// The element-wise routines of level 1, and the construction of plane rotations.
 #pragma once
 
 #include <gantry/blas/types.hpp>
@@ -27,15 +28,15 @@ void rot(const context& on, std::int64_t n, output_pointer x, std::int64_t incx,
 void rotm(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy,
           input_pointer param);
 
-/// The same, with `param` from the host.
+/// This form takes `param` from the host.
 void rotm(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy,
           const std::array<double, 5>& param);
 
-/// Finds the c and s with which rot takes (a, b) to (r, 0). a becomes r, and a real b Netlib's z. All are on the
-/// device.
+/// Finds the c and s with which rot takes (a, b) to (r, 0). a becomes r and, for real numbers, b becomes Netlib's z.
+/// All four are on the device.
 void rotg(const context& on, output_pointer a, output_pointer b, output_pointer c, output_pointer s);
 
-/// The same for rotm and the vector (sqrt(d1) x1, sqrt(d2) y1).
+/// Finds the rotation for rotm that zeroes the second part of the vector (sqrt(d1) x1, sqrt(d2) y1).
 void rotmg(const context& on, output_pointer d1, output_pointer d2, output_pointer x1, input_pointer y1,
            output_pointer param);
 

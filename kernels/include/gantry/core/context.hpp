@@ -18,8 +18,8 @@ class context {
       : stream_(stream), workspace_(workspace) {}
   context(hipStream_t stream) noexcept : stream_(stream) {}
 
-  /// The hints go with each launch of the operation, beside what its kernels need: any of priority, access_window,
-  /// mem_sync_domain, mem_sync_domain_map, dependent_launch and strict.
+  /// The hints go with each launch of the operation. They may be any of priority, access_window, mem_sync_domain,
+  /// mem_sync_domain_map, dependent_launch and strict.
   context(stream_ref stream, const config& hints, buffer_view<std::byte> workspace = {});
 
   [[nodiscard]] stream_ref stream() const noexcept { return stream_; }

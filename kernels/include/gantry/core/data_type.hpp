@@ -4,7 +4,7 @@
 
 namespace gantry {
 
-/// The values are oneDNN's. It lacks AMD's two FNUZ floats, and the complex types, which only BLAS takes.
+/// The values are oneDNN's. Gantry adds AMD's two FNUZ floats, and the complex types, which only BLAS takes.
 enum class data_type {
   undef = 0,
   f16 = 1,
@@ -27,10 +27,10 @@ enum class data_type {
   c64 = 513,  ///< std::complex<double>
 };
 
-/// What a value past the largest of an 8-bit float becomes: that largest, or else infinity or NaN.
+/// What a value becomes if it is too large for an 8-bit float. It either saturates, or becomes infinity or NaN.
 enum class overflow_mode { saturate, non_finite };
 
-/// How a value reaches the powers of two of e8m0. A tie for the nearest goes up.
+/// How a value is rounded to one of the powers of two that e8m0 holds. With `nearest`, a tie goes up.
 enum class e8m0_rounding { toward_zero, nearest, up };
 
 constexpr std::string_view name_of(data_type type) noexcept {

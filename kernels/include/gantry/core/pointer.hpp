@@ -9,8 +9,8 @@ namespace gantry {
 
 namespace detail {
 
-/// A device pointer that remembers its element type, so that a plan can refuse the wrong one. From a pointer to
-/// void or to bytes it has none, and is taken on trust.
+/// A device pointer that remembers its element type, so that a plan can refuse the wrong one. A pointer to void or to
+/// bytes has no type, and is taken on trust.
 template <class Void>
 struct typed_pointer {
   Void* address = nullptr;
@@ -24,7 +24,20 @@ struct typed_pointer {
   constexpr typed_pointer(T* data) noexcept : address(data), type(data_type_of<T>) {}
 };
 
-/// The same for an array of such pointers, which is itself in device memory.
+/// Gives a pointer a type that is chosen at run time.
+template <class Void>
+typed_pointer<Void> typed(Void* address, data_type type) {
+  typed_pointer<Void> pointer = address;
+  pointer.type = type;
+  return pointer;
+}
+
+template <class Void>
+typed_pointer<const void> as_input(typed_pointer<Void> pointer) {
+  return typed<const void>(pointer.address, pointer.type);
+}
+
+/// A typed_pointer for an array of such pointers, which is itself in device memory.
 template <class Void>
 struct typed_pointers {
   Void* const* addresses = nullptr;

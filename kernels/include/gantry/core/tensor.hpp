@@ -33,8 +33,9 @@ class dimensions {
   int size_ = 0;
 };
 
-/// A tensor without its data. Strides count elements; without them it is dense, with the last axis fastest.
-/// 4-bit elements are packed with no gap between rows: the one at an even offset is the low half of its byte.
+/// A tensor's type, shape and strides, without its data. Strides count elements. Without strides the tensor is dense,
+/// with the last axis fastest. 4-bit elements are packed with no gap between rows, and the one at an even offset is the
+/// low half of its byte.
 class tensor_layout {
  public:
   tensor_layout(data_type type, const dimensions& shape, const dimensions& strides = {});
@@ -45,7 +46,7 @@ class tensor_layout {
   [[nodiscard]] const dimensions& strides() const noexcept { return strides_; }
   [[nodiscard]] std::int64_t element_count() const noexcept { return element_count_; }
 
-  /// From the byte of its lowest element to that of its highest: what to allocate for it.
+  /// Returns how much to allocate: the bytes from that of the lowest element to that of the highest.
   [[nodiscard]] std::size_t size_bytes() const noexcept;
 
  private:
@@ -74,7 +75,7 @@ struct basic_tensor_view {
 
 }  // namespace detail
 
-// Both borrow device memory: `{x.data(), {rows, columns}}`.
+// A view borrows device memory. Write one as `{x.data(), {rows, columns}}`.
 using tensor_view = detail::basic_tensor_view<void>;
 using const_tensor_view = detail::basic_tensor_view<const void>;
 

@@ -1,47 +1,45 @@
-// dst = softmax(scale query key^T + mask) value, for each head of each batch. The scores are never stored.
+/// \file
+/// Scaled dot-product attention.
 #pragma once
 
-#include <gantry/core/context.hpp>
-#include <gantry/core/detail/operand_kinds.hpp>
 #include <gantry/core/plan.hpp>
 
 namespace gantry::dnn {
 
-/// Where the diagonal starts, past which a query sees no key. From the bottom right, the last query sees every key.
+/// Aligns the diagonal past which a query sees no key. With `top_left` the first query sees only the first key, and
+/// with `bottom_right` the last query sees every key.
 enum class causal_mask { none, top_left, bottom_right };
 
 struct attention_attributes {
-  std::optional<float> scale;  ///< By default 1 / sqrt(width).
+  std::optional<float> scale;  ///< The default is 1 / sqrt(head dimension).
   causal_mask causal = causal_mask::none;
 };
 
-/// The first four have the axes batch, head, position and width, with any strides. Neighbouring heads of the query may
-/// share one of the key and the value. A query that sees no key gets zeros.
+/// The first four operands have the shape [batch, heads, positions, head dimension], with any strides. The key and the
+/// value may have fewer heads than the query, as in grouped-query attention.
 template <class As>
 struct attention_operands {
   typename As::input query, key, value;
   typename As::output dst;
 
-  /// Broadcast to batch, head, query and key. -inf hides a key, whatever it and its value hold.
+  /// This is added to the scores, and broadcast to [batch, heads, queries, keys]. A value of -inf hides a key, whatever
+  /// that key and its value hold.
   typename As::optional_input mask;
 
-  /// An s32 for each batch, clamped to the extent. What lies past it has no effect, and its rows of dst are zeros.
+  /// These hold an s32 for each batch, which is clamped to the extent. Keys past their length have no effect, and
+  /// queries past theirs get zeros.
   typename As::optional_input query_lengths, key_lengths;
+  static constexpr std::array names{"query", "key", "value", "dst", "mask", "query_lengths", "key_lengths"};
 };
-
-using attention_layouts = attention_operands<detail::as_layouts>;
-using attention_pointers = attention_operands<detail::as_pointers>;
-using attention_tensors = attention_operands<detail::as_tensors>;
 
 [[nodiscard]] dimensions attention_shape(const dimensions& query, const dimensions& value);
 
-class attention_plan : public plan {
- public:
-  attention_plan(const attention_attributes& attributes, const attention_layouts& layouts);
-
-  void run(const context& on, const attention_pointers& pointers) const;
+/// Computes dst = softmax(scale query key^T + mask) value, for each head of each batch. The scores are never stored. A
+/// query that sees no key gets zeros.
+struct attention_op : tensor_operation<attention_attributes, attention_operands> {
+  static constexpr const char* name = "attention";
 };
-
-void attention(const context& on, const attention_attributes& attributes, const attention_tensors& tensors);
+using attention_plan = plan<attention_op>;
+inline constexpr one_line_call<attention_op> attention;
 
 }  // namespace gantry::dnn

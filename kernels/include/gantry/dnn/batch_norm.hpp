@@ -1,8 +1,8 @@
-// dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, for each channel. dst may be src.
-// All the other operands have the shape [C]. Without gamma it is 1, and without beta 0.
+/// \file
+/// Batch normalisation computes dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, for each channel. dst may
+/// be src. All the other operands have the shape [C]. gamma is 1 if it is left out, and beta is 0.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
 #include <gantry/dnn/data_format.hpp>
 #include <gantry/dnn/norm_operands.hpp>
@@ -11,10 +11,10 @@ namespace gantry::dnn {
 
 struct batch_norm_attributes {
   float epsilon = 1e-5f;
-  float momentum = 0.5f;  ///< A running statistic becomes momentum times itself, plus the rest of the batch's.
+  float momentum = 0.5f;  ///< A running statistic becomes momentum times itself, plus (1 - momentum) times the batch's.
   dnn::data_format data_format = data_format::nxc;
 
-  // PyTorch and hipDNN do both of these.
+  // Set both of these to get the results of PyTorch and hipDNN.
   bool momentum_weights_batch = false;     ///< Swaps the two weights: momentum is the share of the batch's statistic.
   bool unbiased_running_variance = false;  ///< Takes the batch's variance over n - 1 for the running variance.
 };
@@ -24,54 +24,40 @@ struct batch_norm_inference_operands {
   typename As::input src, mean, variance;
   typename As::output dst;
   typename As::optional_input gamma, beta;
+  static constexpr std::array names{"src", "mean", "variance", "dst", "gamma", "beta"};
 };
 
-using batch_norm_inference_layouts = batch_norm_inference_operands<detail::as_layouts>;
-using batch_norm_inference_pointers = batch_norm_inference_operands<detail::as_pointers>;
-using batch_norm_inference_tensors = batch_norm_inference_operands<detail::as_tensors>;
-
-class batch_norm_inference_plan : public plan {
- public:
-  batch_norm_inference_plan(const batch_norm_attributes& attributes, const batch_norm_inference_layouts& layouts);
-
-  void run(const context& on, const batch_norm_inference_pointers& pointers) const;
+/// Normalises each channel with the given mean and variance.
+struct batch_norm_inference_op : tensor_operation<batch_norm_attributes, batch_norm_inference_operands> {
+  static constexpr const char* name = "batch_norm_inference";
 };
+using batch_norm_inference_plan = plan<batch_norm_inference_op>;
+inline constexpr one_line_call<batch_norm_inference_op> batch_norm_inference;
 
-/// `variance` is biased. The running statistics are updated in place, and an empty batch leaves them as they are.
+/// `variance` is the biased one. The running statistics are updated in place, and an empty batch leaves them as they
+/// are.
 template <class As>
 struct batch_norm_training_operands {
   typename As::input src;
   typename As::output dst;
   typename As::optional_input gamma, beta;
   typename As::optional_output mean, variance, running_mean, running_variance;
+  static constexpr std::array names{"src",  "dst",      "gamma",        "beta",
+                                    "mean", "variance", "running_mean", "running_variance"};
 };
 
-using batch_norm_training_layouts = batch_norm_training_operands<detail::as_layouts>;
-using batch_norm_training_pointers = batch_norm_training_operands<detail::as_pointers>;
-using batch_norm_training_tensors = batch_norm_training_operands<detail::as_tensors>;
-
-class batch_norm_training_plan : public plan {
- public:
-  batch_norm_training_plan(const batch_norm_attributes& attributes, const batch_norm_training_layouts& layouts);
-
-  void run(const context& on, const batch_norm_training_pointers& pointers) const;
+/// Normalises each channel with the batch's own mean and variance.
+struct batch_norm_training_op : tensor_operation<batch_norm_attributes, batch_norm_training_operands> {
+  static constexpr const char* name = "batch_norm_training";
 };
+using batch_norm_training_plan = plan<batch_norm_training_op>;
+inline constexpr one_line_call<batch_norm_training_op> batch_norm_training;
 
-/// The gradients of training.
-class batch_norm_backward_plan : public plan {
- public:
-  batch_norm_backward_plan(const batch_norm_attributes& attributes, const norm_backward_layouts& layouts);
-
-  void run(const context& on, const norm_backward_pointers& pointers) const;
+/// Computes the gradients of batch_norm_training.
+struct batch_norm_backward_op : tensor_operation<batch_norm_attributes, norm_backward_operands> {
+  static constexpr const char* name = "batch_norm_backward";
 };
-
-void batch_norm_inference(const context& on, const batch_norm_attributes& attributes,
-                          const batch_norm_inference_tensors& tensors);
-
-void batch_norm_training(const context& on, const batch_norm_attributes& attributes,
-                         const batch_norm_training_tensors& tensors);
-
-void batch_norm_backward(const context& on, const batch_norm_attributes& attributes,
-                         const norm_backward_tensors& tensors);
+using batch_norm_backward_plan = plan<batch_norm_backward_op>;
+inline constexpr one_line_call<batch_norm_backward_op> batch_norm_backward;
 
 }  // namespace gantry::dnn

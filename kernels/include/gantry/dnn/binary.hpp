@@ -1,17 +1,15 @@
-// Operations on two tensors, and Select. A truth value is a u8, 0 or 1. dst may be an input that has its layout.
+/// \file
+/// Operations on two tensors, and Select. A truth value is a u8, 0 or 1. dst may be an input that has its layout.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 
 namespace gantry::dnn {
 
 /// With `none`, the inputs' shapes must be equal.
 enum class broadcast_rule { numpy, none };
 
-/// maximum and minimum let a NaN through.
+/// If either input of `maximum` or `minimum` is NaN, so is the result.
 enum class binary_function {
   add,
   subtract,
@@ -36,34 +34,39 @@ struct binary_attributes {
   broadcast_rule auto_broadcast = broadcast_rule::numpy;
 };
 
-/// The shape that two broadcast to.
+/// Returns the shape that the two broadcast to.
 dimensions broadcast_shape(const dimensions& first, const dimensions& second);
 
-class binary_plan : public plan {
- public:
-  binary_plan(const binary_attributes& attributes, const tensor_layout& src_0, const tensor_layout& src_1,
-              const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src_0, input_pointer src_1, output_pointer dst) const;
+template <class As>
+struct binary_operands {
+  typename As::input src_0, src_1;
+  typename As::output dst;
+  static constexpr std::array names{"src_0", "src_1", "dst"};
 };
 
-void binary(const context& on, const binary_attributes& attributes, const const_tensor_view& src_0,
-            const const_tensor_view& src_1, const tensor_view& dst);
+/// Computes dst = function(src_0, src_1).
+struct binary_op : tensor_operation<binary_attributes, binary_operands> {
+  static constexpr const char* name = "binary";
+};
+using binary_plan = plan<binary_op>;
+inline constexpr one_line_call<binary_op> binary;
 
 struct select_attributes {
   broadcast_rule auto_broadcast = broadcast_rule::numpy;
 };
 
-/// dst = src_0 where cond is not 0, and else src_1.
-class select_plan : public plan {
- public:
-  select_plan(const select_attributes& attributes, const tensor_layout& cond, const tensor_layout& src_0,
-              const tensor_layout& src_1, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer cond, input_pointer src_0, input_pointer src_1, output_pointer dst) const;
+template <class As>
+struct select_operands {
+  typename As::input cond, src_0, src_1;
+  typename As::output dst;
+  static constexpr std::array names{"cond", "src_0", "src_1", "dst"};
 };
 
-void select(const context& on, const select_attributes& attributes, const const_tensor_view& cond,
-            const const_tensor_view& src_0, const const_tensor_view& src_1, const tensor_view& dst);
+/// Computes dst = src_0 where cond is not 0, and src_1 elsewhere.
+struct select_op : tensor_operation<select_attributes, select_operands> {
+  static constexpr const char* name = "select";
+};
+using select_plan = plan<select_op>;
+inline constexpr one_line_call<select_op> select;
 
 }  // namespace gantry::dnn

@@ -1,12 +1,8 @@
-// Convolution and ConvTranspose, over one to three spatial axes:
-//
-//   dst = activation(the sum over a window of src weights + bias) / dst_scale + dst_zp
-//
-// As in every DNN library, the weights are not flipped. The padding has no effect, even beside an infinity.
+/// \file
+/// Convolution and ConvTranspose, over one to three spatial axes. As in every DNN library, the weights are not flipped.
+/// The padding has no effect, even beside an infinity.
 #pragma once
 
-#include <gantry/core/context.hpp>
-#include <gantry/core/detail/operand_kinds.hpp>
 #include <gantry/core/plan.hpp>
 #include <gantry/dnn/activation.hpp>
 #include <gantry/dnn/data_format.hpp>
@@ -14,81 +10,82 @@
 
 namespace gantry::dnn {
 
-/// The weights' axes: X for the kernel's, I for src's channels and O for dst's. Of I and O, the one that stands next to
-/// X counts the channels of one group. The last two are for a transposed convolution.
+/// The order of the weights' axes. X stands for the spatial axes, I for src's channels and O for dst's. Whichever of I
+/// and O stands next to X counts the channels of one group. `xoi` and `iox` are for a transposed convolution.
 enum class weights_format { xio, oix, xoi, iox };
 
-/// Each list has a number for each spatial axis. Left empty, strides and dilations are 1, and pads 0.
+/// Each list has a number for each spatial axis. Empty strides and dilations mean 1, and empty pads mean 0.
 struct convolution_attributes {
   bool transposed = false;  ///< ConvTranspose: each element of src adds to a window of dst.
   dimensions strides, pads_begin, pads_end, dilations;
   padding_rule auto_pad = padding_rule::none;
-  dimensions output_padding;  ///< Further outputs at the end, for ConvTranspose and for Convolution's backward data.
+  /// Adds outputs at the end of each axis, in ConvTranspose and in Convolution's backward data.
+  dimensions output_padding;
   std::int64_t groups = 1;
   dnn::data_format data_format = data_format::nxc;
-  std::optional<dnn::weights_format> weights_format;  ///< By default xio, or xoi where it is transposed.
+  std::optional<dnn::weights_format> weights_format;  ///< The default is xio, or xoi for a transposed convolution.
 
-  // For the forward alone.
+  // Only the forward pass uses these.
   activation_function activation = activation_function::none;
   float dst_scale = 1;
   std::int64_t dst_zp = 0;
 };
 
-/// An integer input stands for (value - zp) scale, and padding for 0. bias has a value for each channel of dst, src's
-/// scale and zero point are single values, and those of the weights are either.
+/// An integer input stands for (value - zp) scale, and its padding stands for 0. bias has a value for each channel of
+/// dst. src has one scale and one zero point. The weights have either one, or one for each channel of dst.
 template <class As>
 struct convolution_operands {
   typename As::input src, weights;
   typename As::output dst;
   typename As::optional_input bias;
   typename As::optional_input src_scales, src_zps, weight_scales, weight_zps;
+  static constexpr std::array names{"src",        "weights", "dst",           "bias",
+                                    "src_scales", "src_zps", "weight_scales", "weight_zps"};
 };
-
-using convolution_layouts = convolution_operands<detail::as_layouts>;
-using convolution_pointers = convolution_operands<detail::as_pointers>;
-using convolution_tensors = convolution_operands<detail::as_tensors>;
 
 [[nodiscard]] dimensions convolution_shape(const convolution_attributes& attributes, const dimensions& src,
                                            const dimensions& weights);
 
-/// diff_src's. With strides, several give the same diff_dst, and `output_padding` chooses among them.
+/// Returns the shape of diff_src. With strides, several shapes give the same diff_dst, and `output_padding` chooses
+/// among them.
 [[nodiscard]] dimensions convolution_backward_data_shape(const convolution_attributes& attributes,
                                                          const dimensions& diff_dst, const dimensions& weights);
 
-class convolution_plan : public plan {
- public:
-  convolution_plan(const convolution_attributes& attributes, const convolution_layouts& layouts);
+/// Computes dst = activation(the sum of src times weights over a window + bias) / dst_scale + dst_zp.
+struct convolution_op : tensor_operation<convolution_attributes, convolution_operands> {
+  static constexpr const char* name = "convolution";
+};
+using convolution_plan = plan<convolution_op>;
+inline constexpr one_line_call<convolution_op> convolution;
 
-  void run(const context& on, const convolution_pointers& pointers) const;
+template <class As>
+struct convolution_backward_data_operands {
+  typename As::input diff_dst, weights;
+  typename As::output diff_src;
+  static constexpr std::array names{"diff_dst", "weights", "diff_src"};
 };
 
-class convolution_backward_data_plan : public plan {
- public:
-  /// diff_src gives the shape that oneDNN calls dst_shape.
-  convolution_backward_data_plan(const convolution_attributes& attributes, const tensor_layout& diff_dst,
-                                 const tensor_layout& weights, const tensor_layout& diff_src);
+/// Computes the gradient of src. The shape of diff_src takes the place of oneDNN's dst_shape.
+struct convolution_backward_data_op : tensor_operation<convolution_attributes, convolution_backward_data_operands> {
+  static constexpr const char* name = "convolution_backward_data";
+};
+using convolution_backward_data_plan = plan<convolution_backward_data_op>;
+inline constexpr one_line_call<convolution_backward_data_op> convolution_backward_data;
 
-  void run(const context& on, input_pointer diff_dst, input_pointer weights, output_pointer diff_src) const;
+template <class As>
+struct convolution_backward_weights_operands {
+  typename As::input src, diff_dst;
+  typename As::output diff_weights;
+  static constexpr std::array names{"src", "diff_dst", "diff_weights"};
 };
 
-/// The gradient of the bias is bias_add_backward's.
-class convolution_backward_weights_plan : public plan {
- public:
-  /// diff_weights gives the shape that oneDNN calls weights_shape.
-  convolution_backward_weights_plan(const convolution_attributes& attributes, const tensor_layout& src,
-                                    const tensor_layout& diff_dst, const tensor_layout& diff_weights);
-
-  void run(const context& on, input_pointer src, input_pointer diff_dst, output_pointer diff_weights) const;
+/// Computes the gradient of the weights. The shape of diff_weights takes the place of oneDNN's weights_shape. For the
+/// gradient of the bias, use bias_add_backward.
+struct convolution_backward_weights_op
+    : tensor_operation<convolution_attributes, convolution_backward_weights_operands> {
+  static constexpr const char* name = "convolution_backward_weights";
 };
-
-void convolution(const context& on, const convolution_attributes& attributes, const convolution_tensors& tensors);
-
-void convolution_backward_data(const context& on, const convolution_attributes& attributes,
-                               const const_tensor_view& diff_dst, const const_tensor_view& weights,
-                               const tensor_view& diff_src);
-
-void convolution_backward_weights(const context& on, const convolution_attributes& attributes,
-                                  const const_tensor_view& src, const const_tensor_view& diff_dst,
-                                  const tensor_view& diff_weights);
+using convolution_backward_weights_plan = plan<convolution_backward_weights_op>;
+inline constexpr one_line_call<convolution_backward_weights_op> convolution_backward_weights;
 
 }  // namespace gantry::dnn

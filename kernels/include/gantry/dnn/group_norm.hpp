@@ -1,7 +1,7 @@
-// dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, over each group of a sample's channels. dst may be src.
+/// \file
+/// Group normalisation.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
 #include <gantry/dnn/data_format.hpp>
 #include <gantry/dnn/norm_operands.hpp>
@@ -16,13 +16,12 @@ struct group_norm_attributes {
   dnn::data_format data_format = data_format::nxc;
 };
 
-class group_norm_plan : public plan {
- public:
-  group_norm_plan(const group_norm_attributes& attributes, const norm_layouts& layouts);
-
-  void run(const context& on, const norm_pointers& pointers) const;
+/// Computes dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, over each group of a sample's channels. dst may
+/// be src.
+struct group_norm_op : tensor_operation<group_norm_attributes, norm_operands> {
+  static constexpr const char* name = "group_norm";
 };
-
-void group_norm(const context& on, const group_norm_attributes& attributes, const norm_tensors& tensors);
+using group_norm_plan = plan<group_norm_op>;
+inline constexpr one_line_call<group_norm_op> group_norm;
 
 }  // namespace gantry::dnn

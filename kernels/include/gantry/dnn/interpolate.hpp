@@ -1,10 +1,8 @@
-// Resamples one to three spatial axes.
+/// \file
+/// Resamples one to three spatial axes.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 #include <gantry/dnn/data_format.hpp>
 
 namespace gantry::dnn {
@@ -12,8 +10,8 @@ namespace gantry::dnn {
 /// `linear` takes any count of spatial axes, `bilinear` two, and `trilinear` three.
 enum class interpolation { nearest, linear, bilinear, trilinear };
 
-/// Where output o lies in src: at (o + 1/2) / scale - 1/2, or at o (in - 1) / (out - 1). `in` and `out` are extents,
-/// and with sizes the scale is out / in.
+/// Where output o lies in src. `half_pixel` puts it at (o + 1/2) / scale - 1/2, and `align_corners` at o (in - 1) /
+/// (out - 1), where `in` and `out` are the extents. If sizes are given, the scale is out / in.
 enum class coordinate_rule { half_pixel, align_corners };
 
 /// Which of two equally near elements `nearest` takes. ONNX's default is `down`.
@@ -21,8 +19,8 @@ enum class tie_rule { up, down };
 
 struct interpolate_attributes {
   interpolation mode = interpolation::nearest;
-  dimensions sizes;           ///< Of dst's spatial axes.
-  std::vector<float> scales;  ///< Without sizes, each is src's extent times its scale, rounded down.
+  dimensions sizes;           ///< The extents of dst's spatial axes.
+  std::vector<float> scales;  ///< If there are no sizes, each is src's extent times its scale, rounded down.
   coordinate_rule coordinate_transformation_mode = coordinate_rule::half_pixel;
   tie_rule nearest_tie = tie_rule::up;
   dnn::data_format data_format = data_format::nxc;
@@ -33,25 +31,25 @@ struct interpolate_attributes {
 
 dimensions interpolate_shape(const interpolate_attributes& attributes, const dimensions& src);
 
-class interpolate_plan : public plan {
- public:
-  interpolate_plan(const interpolate_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
+/// Resamples src to the shape that interpolate_shape() returns.
+struct interpolate_op : tensor_operation<interpolate_attributes, unary_operands> {
+  static constexpr const char* name = "interpolate";
+};
+using interpolate_plan = plan<interpolate_op>;
+inline constexpr one_line_call<interpolate_op> interpolate;
 
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+template <class As>
+struct interpolate_backward_operands {
+  typename As::input diff_dst;
+  typename As::output diff_src;
+  static constexpr std::array names{"diff_dst", "diff_src"};
 };
 
-class interpolate_backward_plan : public plan {
- public:
-  interpolate_backward_plan(const interpolate_attributes& attributes, const tensor_layout& diff_dst,
-                            const tensor_layout& diff_src);
-
-  void run(const context& on, input_pointer diff_dst, output_pointer diff_src) const;
+/// Computes the gradient of interpolate.
+struct interpolate_backward_op : tensor_operation<interpolate_attributes, interpolate_backward_operands> {
+  static constexpr const char* name = "interpolate_backward";
 };
-
-void interpolate(const context& on, const interpolate_attributes& attributes, const const_tensor_view& src,
-                 const tensor_view& dst);
-
-void interpolate_backward(const context& on, const interpolate_attributes& attributes,
-                          const const_tensor_view& diff_dst, const tensor_view& diff_src);
+using interpolate_backward_plan = plan<interpolate_backward_op>;
+inline constexpr one_line_call<interpolate_backward_op> interpolate_backward;
 
 }  // namespace gantry::dnn

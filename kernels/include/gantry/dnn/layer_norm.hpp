@@ -1,37 +1,32 @@
-// dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, over one axis and all that follow it. dst may be src.
+/// \file
+/// Layer normalisation.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
 #include <gantry/dnn/norm_operands.hpp>
 
 namespace gantry::dnn {
 
 struct layer_norm_attributes {
-  std::int64_t begin_norm_axis = -1;  ///< Negative counts from the end.
+  std::int64_t begin_norm_axis = -1;  ///< A negative axis counts from the end.
   float epsilon = 1e-5f;
   bool use_affine = true;  ///< Whether there are gamma and beta, in the shape of the normalised axes.
   bool keep_stats = true;  ///< Whether the forward stores mean and variance, in the shape of the other axes.
 };
 
-class layer_norm_plan : public plan {
- public:
-  layer_norm_plan(const layer_norm_attributes& attributes, const norm_layouts& layouts);
-
-  void run(const context& on, const norm_pointers& pointers) const;
+/// Computes dst = gamma (src - mean) / sqrt(variance + epsilon) + beta, over one axis and all that follow it. dst may
+/// be src.
+struct layer_norm_op : tensor_operation<layer_norm_attributes, norm_operands> {
+  static constexpr const char* name = "layer_norm";
 };
+using layer_norm_plan = plan<layer_norm_op>;
+inline constexpr one_line_call<layer_norm_op> layer_norm;
 
-/// With use_affine, its workspace holds a float for each element of src.
-class layer_norm_backward_plan : public plan {
- public:
-  layer_norm_backward_plan(const layer_norm_attributes& attributes, const norm_backward_layouts& layouts);
-
-  void run(const context& on, const norm_backward_pointers& pointers) const;
+/// Computes the gradients of layer_norm. With use_affine, its workspace holds a float for each element of src.
+struct layer_norm_backward_op : tensor_operation<layer_norm_attributes, norm_backward_operands> {
+  static constexpr const char* name = "layer_norm_backward";
 };
-
-void layer_norm(const context& on, const layer_norm_attributes& attributes, const norm_tensors& tensors);
-
-void layer_norm_backward(const context& on, const layer_norm_attributes& attributes,
-                         const norm_backward_tensors& tensors);
+using layer_norm_backward_plan = plan<layer_norm_backward_op>;
+inline constexpr one_line_call<layer_norm_backward_op> layer_norm_backward;
 
 }  // namespace gantry::dnn

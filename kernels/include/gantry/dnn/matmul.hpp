@@ -1,11 +1,8 @@
-// dst = activation(scale src weights + bias) / dst_scale + dst_zp, where src is M by K and weights are K by N.
-// Axes before the last two are batches, and broadcast as in NumPy.
+/// \file
+/// Matrix multiplication of tensors, with a fused epilogue and quantised inputs.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 #include <gantry/dnn/activation.hpp>
 
 #include <optional>
@@ -13,50 +10,48 @@
 namespace gantry::dnn {
 
 struct matmul_attributes {
-  bool transpose_a = false;  ///< Swaps src's last two axes. It is ignored at rank 1, as the next is.
+  bool transpose_a = false;  ///< Swaps the last two axes of src. Both flags are ignored for an operand of rank 1.
   bool transpose_b = false;
   std::int64_t block_size = 0;  ///< How many 4-bit weights along K share a scale: a multiple of 32, or 0 for all.
 
   float scale = 1;
   activation_function activation = activation_function::none;
   float dst_scale = 1;
-  std::int64_t dst_zp = 0;  ///< For an integer dst.
+  std::int64_t dst_zp = 0;  ///< The zero point of an integer dst.
 
   bool allow_tf32 = false;         ///< Lets f32 inputs lose all but 10 bits of their mantissas.
   bool fast_accumulation = false;  ///< Lets sums of 8-bit floats stay in Hopper's accumulators, which keep fewer bits.
 };
 
-/// An input with scales or zero points stands for (value - zp) scale. Each holds one value; or, at rank 1, one for each
-/// of M or of N; or has the input's axes, with 1 or the count of blocks in place of K.
-template <class Input, class Output, class Optional>
+/// An input with scales or zero points stands for (value - zp) scale. Each of those tensors has one of three forms. It
+/// holds a single value, or it is a vector with a value for each of M or of N, or it has the input's axes, with 1 or
+/// the count of blocks in place of K.
+template <class As>
 struct matmul_operands {
-  Input src, weights;
-  Output dst;
-  Optional bias{};  ///< Broadcast to dst.
-  Optional src_scales{}, src_zps{};
-  Optional weight_scales{}, weight_zps{};
+  typename As::input src, weights;
+  typename As::output dst;
+  typename As::optional_input bias{};  ///< This is broadcast to dst.
+  typename As::optional_input src_scales{}, src_zps{};
+  typename As::optional_input weight_scales{}, weight_zps{};
+  static constexpr std::array names{"src",        "weights", "dst",           "bias",
+                                    "src_scales", "src_zps", "weight_scales", "weight_zps"};
 };
-
-using matmul_layouts = matmul_operands<tensor_layout, tensor_layout, std::optional<tensor_layout>>;
-using matmul_pointers = matmul_operands<input_pointer, output_pointer, input_pointer>;
-using matmul_tensors = matmul_operands<const_tensor_view, tensor_view, std::optional<const_tensor_view>>;
 
 [[nodiscard]] dimensions matmul_shape(const matmul_attributes& attributes, const dimensions& src,
                                       const dimensions& weights);
 
-/// The same weights, laid out as the kernels read them fastest: along K, in lines that start on 16 bytes. To prepack
-/// weights, `cast` them to this once. Their scales and zero points stay as they are.
+/// Returns the layout in which the kernels read these weights fastest: contiguous along K, with each row aligned to 16
+/// bytes. To prepack weights, `cast` them to this layout once. Their scales and zero points stay as they are.
 [[nodiscard]] tensor_layout prepacked_layout(const matmul_attributes& attributes, const tensor_layout& weights);
 
-class matmul_plan : public plan {
- public:
-  matmul_plan(const matmul_attributes& attributes, const matmul_layouts& layouts);
-
-  /// bias may be dst itself, which adds a residual in place.
-  void run(const context& on, const matmul_pointers& pointers) const;
+/// Computes dst = activation(scale src weights + bias) / dst_scale + dst_zp, where src is M by K and weights are K by
+/// N. Axes before the last two are batches, and broadcast as in NumPy. bias may be dst itself, which adds a residual in
+/// place.
+struct matmul_op : tensor_operation<matmul_attributes, matmul_operands> {
+  static constexpr const char* name = "matmul";
 };
-
-/// Plans for the stream's device, and runs.
-void matmul(const context& on, const matmul_attributes& attributes, const matmul_tensors& tensors);
+using matmul_layouts = matmul_op::layouts;
+using matmul_plan = plan<matmul_op>;
+inline constexpr one_line_call<matmul_op> matmul;
 
 }  // namespace gantry::dnn

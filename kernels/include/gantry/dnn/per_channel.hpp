@@ -1,10 +1,8 @@
-// BiasAdd and PReLU, which have a number for each channel. dst may be src.
+/// \file
+/// BiasAdd and PReLU, which have a number for each channel. dst may be src.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 #include <gantry/dnn/data_format.hpp>
 
 namespace gantry::dnn {
@@ -13,61 +11,67 @@ struct bias_add_attributes {
   dnn::data_format data_format = data_format::nxc;
 };
 
-/// dst = src + bias, where bias has the shape [C].
-class bias_add_plan : public plan {
- public:
-  bias_add_plan(const bias_add_attributes& attributes, const tensor_layout& src, const tensor_layout& bias,
-                const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, input_pointer bias, output_pointer dst) const;
+template <class As>
+struct bias_add_operands {
+  typename As::input src, bias;
+  typename As::output dst;
+  static constexpr std::array names{"src", "bias", "dst"};
 };
 
-/// diff_bias = each channel's sum of diff_dst.
-class bias_add_backward_plan : public plan {
- public:
-  bias_add_backward_plan(const bias_add_attributes& attributes, const tensor_layout& diff_dst,
-                         const tensor_layout& diff_bias);
+/// Computes dst = src + bias, where bias has the shape [C].
+struct bias_add_op : tensor_operation<bias_add_attributes, bias_add_operands> {
+  static constexpr const char* name = "bias_add";
+};
+using bias_add_plan = plan<bias_add_op>;
+inline constexpr one_line_call<bias_add_op> bias_add;
 
-  void run(const context& on, input_pointer diff_dst, output_pointer diff_bias) const;
+template <class As>
+struct bias_add_backward_operands {
+  typename As::input diff_dst;
+  typename As::output diff_bias;
+  static constexpr std::array names{"diff_dst", "diff_bias"};
 };
 
-void bias_add(const context& on, const bias_add_attributes& attributes, const const_tensor_view& src,
-              const const_tensor_view& bias, const tensor_view& dst);
-
-void bias_add_backward(const context& on, const bias_add_attributes& attributes, const const_tensor_view& diff_dst,
-                       const tensor_view& diff_bias);
+/// Sums diff_dst over each channel, into diff_bias.
+struct bias_add_backward_op : tensor_operation<bias_add_attributes, bias_add_backward_operands> {
+  static constexpr const char* name = "bias_add_backward";
+};
+using bias_add_backward_plan = plan<bias_add_backward_op>;
+inline constexpr one_line_call<bias_add_backward_op> bias_add_backward;
 
 struct prelu_attributes {
   dnn::data_format data_format = data_format::nxc;
 
-  /// Whether a slope of rank 1 follows the channels, or the last axis. Any other broadcasts to src as in NumPy.
+  /// Whether a slope of rank 1 follows the channels or the last axis. Slopes of other ranks broadcast as in NumPy.
   bool per_channel_broadcast = true;
 };
 
-/// dst = src where that is above 0, and else slope src.
-class prelu_plan : public plan {
- public:
-  prelu_plan(const prelu_attributes& attributes, const tensor_layout& src, const tensor_layout& slope,
-             const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, input_pointer slope, output_pointer dst) const;
+template <class As>
+struct prelu_operands {
+  typename As::input src, slope;
+  typename As::output dst;
+  static constexpr std::array names{"src", "slope", "dst"};
 };
 
-/// Its workspace holds a float for each element of src. diff_src may be diff_dst.
-class prelu_backward_plan : public plan {
- public:
-  prelu_backward_plan(const prelu_attributes& attributes, const tensor_layout& src, const tensor_layout& slope,
-                      const tensor_layout& diff_dst, const tensor_layout& diff_src, const tensor_layout& diff_slope);
+/// Computes dst = src where that is above 0, and slope src elsewhere.
+struct prelu_op : tensor_operation<prelu_attributes, prelu_operands> {
+  static constexpr const char* name = "prelu";
+};
+using prelu_plan = plan<prelu_op>;
+inline constexpr one_line_call<prelu_op> prelu;
 
-  void run(const context& on, input_pointer src, input_pointer slope, input_pointer diff_dst, output_pointer diff_src,
-           output_pointer diff_slope) const;
+template <class As>
+struct prelu_backward_operands {
+  typename As::input src, slope, diff_dst;
+  typename As::output diff_src, diff_slope;
+  static constexpr std::array names{"src", "slope", "diff_dst", "diff_src", "diff_slope"};
 };
 
-void prelu(const context& on, const prelu_attributes& attributes, const const_tensor_view& src,
-           const const_tensor_view& slope, const tensor_view& dst);
-
-void prelu_backward(const context& on, const prelu_attributes& attributes, const const_tensor_view& src,
-                    const const_tensor_view& slope, const const_tensor_view& diff_dst, const tensor_view& diff_src,
-                    const tensor_view& diff_slope);
+/// Computes the gradients of prelu. Its workspace holds a float for each element of src. diff_src may be diff_dst.
+struct prelu_backward_op : tensor_operation<prelu_attributes, prelu_backward_operands> {
+  static constexpr const char* name = "prelu_backward";
+};
+using prelu_backward_plan = plan<prelu_backward_op>;
+inline constexpr one_line_call<prelu_backward_op> prelu_backward;
 
 }  // namespace gantry::dnn

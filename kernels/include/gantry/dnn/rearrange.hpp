@@ -1,10 +1,8 @@
-// StaticReshape, StaticTranspose and Concat. They take any type, and copy its bits.
+/// \file
+/// StaticReshape, StaticTranspose and Concat. They take any type, and copy its bits.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 
 namespace gantry::dnn {
 
@@ -15,16 +13,12 @@ struct reshape_attributes {
 
 dimensions reshape_shape(const reshape_attributes& attributes, const dimensions& src);
 
-/// Where neither src nor dst is dense, its workspace holds a copy.
-class reshape_plan : public plan {
- public:
-  reshape_plan(const reshape_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+/// Copies src into another shape. If neither src nor dst is dense, its workspace holds a copy.
+struct reshape_op : tensor_operation<reshape_attributes, unary_operands> {
+  static constexpr const char* name = "reshape";
 };
-
-void reshape(const context& on, const reshape_attributes& attributes, const const_tensor_view& src,
-             const tensor_view& dst);
+using reshape_plan = plan<reshape_op>;
+inline constexpr one_line_call<reshape_op> reshape;
 
 struct transpose_attributes {
   dimensions order;  ///< Axis i of dst is axis order[i] of src. Negative ones count from the end.
@@ -32,31 +26,31 @@ struct transpose_attributes {
 
 dimensions transpose_shape(const transpose_attributes& attributes, const dimensions& src);
 
-class transpose_plan : public plan {
- public:
-  transpose_plan(const transpose_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+/// Copies src with its axes in another order.
+struct transpose_op : tensor_operation<transpose_attributes, unary_operands> {
+  static constexpr const char* name = "transpose";
 };
-
-void transpose(const context& on, const transpose_attributes& attributes, const const_tensor_view& src,
-               const tensor_view& dst);
+using transpose_plan = plan<transpose_op>;
+inline constexpr one_line_call<transpose_op> transpose;
 
 struct concat_attributes {
-  std::int64_t axis = 0;  ///< Negative counts from the end.
+  std::int64_t axis = 0;  ///< A negative axis counts from the end.
 };
 
 dimensions concat_shape(const concat_attributes& attributes, const std::vector<dimensions>& srcs);
 
-/// For types of 8 bits or more.
-class concat_plan : public plan {
- public:
-  concat_plan(const concat_attributes& attributes, const std::vector<tensor_layout>& srcs, const tensor_layout& dst);
-
-  void run(const context& on, const std::vector<input_pointer>& srcs, output_pointer dst) const;
+template <class As>
+struct concat_operands {
+  typename As::inputs srcs;
+  typename As::output dst;
+  static constexpr std::array names{"srcs", "dst"};
 };
 
-void concat(const context& on, const concat_attributes& attributes, const std::vector<const_tensor_view>& srcs,
-            const tensor_view& dst);
+/// Joins the inputs along one axis. It takes types of 8 bits or more.
+struct concat_op : tensor_operation<concat_attributes, concat_operands> {
+  static constexpr const char* name = "concat";
+};
+using concat_plan = plan<concat_op>;
+inline constexpr one_line_call<concat_op> concat;
 
 }  // namespace gantry::dnn

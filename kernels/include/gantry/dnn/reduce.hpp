@@ -1,33 +1,27 @@
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 
 namespace gantry::dnn {
 
-/// l1 is the sum of magnitudes, and l2 the root of the sum of squares.
-/// Of no elements, a sum is 0, prod 1, max -inf, min inf, and mean NaN.
+/// `l1` is the sum of magnitudes, and `l2` is the root of the sum of squares. Over no elements, a sum is 0, prod is 1,
+/// max is -inf, min is inf, and mean is NaN.
 enum class reduce_function { sum, mean, l1, l2, max, min, prod };
 
 struct reduce_attributes {
   reduce_function function = reduce_function::sum;
-  dimensions axes;  ///< Negative ones count from the end. With none, dst is src.
+  dimensions axes;  ///< Negative axes count from the end. With no axes, dst is a copy of src.
   bool keep_dims = false;
   bool propagate_nan = true;  ///< Whether a NaN wins max and min, or is passed over.
 };
 
 dimensions reduce_shape(const reduce_attributes& attributes, const dimensions& src);
 
-class reduce_plan : public plan {
- public:
-  reduce_plan(const reduce_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+/// Reduces src over the given axes.
+struct reduce_op : tensor_operation<reduce_attributes, unary_operands> {
+  static constexpr const char* name = "reduce";
 };
-
-void reduce(const context& on, const reduce_attributes& attributes, const const_tensor_view& src,
-            const tensor_view& dst);
+using reduce_plan = plan<reduce_op>;
+inline constexpr one_line_call<reduce_op> reduce;
 
 }  // namespace gantry::dnn

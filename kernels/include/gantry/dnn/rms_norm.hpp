@@ -1,52 +1,47 @@
-// dst = gamma src / sqrt(mean(src^2) + epsilon), over one axis and all that follow it. dst may be src.
+/// \file
+/// RMS normalisation.
 #pragma once
 
-#include <gantry/core/context.hpp>
-#include <gantry/core/detail/operand_kinds.hpp>
 #include <gantry/core/plan.hpp>
 
 namespace gantry::dnn {
 
 struct rms_norm_attributes {
-  std::int64_t begin_norm_axis = -1;  ///< Negative counts from the end.
+  std::int64_t begin_norm_axis = -1;  ///< A negative axis counts from the end.
   float epsilon = 1e-5f;
 };
 
-class rms_norm_plan : public plan {
- public:
-  /// gamma has the shape of the normalised axes. Without it, it is 1.
-  rms_norm_plan(const rms_norm_attributes& attributes, const tensor_layout& src,
-                const std::optional<tensor_layout>& gamma, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, input_pointer gamma, output_pointer dst) const;
+template <class As>
+struct rms_norm_operands {
+  typename As::input src;
+  typename As::optional_input gamma;
+  typename As::output dst;
+  static constexpr std::array names{"src", "gamma", "dst"};
 };
 
-/// The norm of src + residual, in one pass. That sum is rounded to src's type. Either output may be src or residual.
+/// Computes dst = gamma src / sqrt(mean(src^2) + epsilon), over one axis and all that follow it. gamma has the shape of
+/// those axes, and is 1 if it is left out. dst may be src.
+struct rms_norm_op : tensor_operation<rms_norm_attributes, rms_norm_operands> {
+  static constexpr const char* name = "rms_norm";
+};
+using rms_norm_plan = plan<rms_norm_op>;
+inline constexpr one_line_call<rms_norm_op> rms_norm;
+
 template <class As>
 struct residual_rms_norm_operands {
   typename As::input src, residual;
   typename As::output dst;
   typename As::optional_input gamma;
   typename As::optional_output sum;
+  static constexpr std::array names{"src", "residual", "dst", "gamma", "sum"};
 };
 
-using residual_rms_norm_layouts = residual_rms_norm_operands<detail::as_layouts>;
-using residual_rms_norm_pointers = residual_rms_norm_operands<detail::as_pointers>;
-using residual_rms_norm_tensors = residual_rms_norm_operands<detail::as_tensors>;
-
-class residual_rms_norm_plan : public plan {
- public:
-  residual_rms_norm_plan(const rms_norm_attributes& attributes, const residual_rms_norm_layouts& layouts);
-
-  void run(const context& on, const residual_rms_norm_pointers& pointers) const;
+/// Computes the RMS norm of src + residual in one pass. That sum is rounded to src's type. Either output may be src or
+/// residual.
+struct residual_rms_norm_op : tensor_operation<rms_norm_attributes, residual_rms_norm_operands> {
+  static constexpr const char* name = "residual_rms_norm";
 };
-
-/// These plan for the stream's device, and run.
-void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
-              const const_tensor_view& gamma, const tensor_view& dst);
-void rms_norm(const context& on, const rms_norm_attributes& attributes, const const_tensor_view& src,
-              const tensor_view& dst);
-void residual_rms_norm(const context& on, const rms_norm_attributes& attributes,
-                       const residual_rms_norm_tensors& tensors);
+using residual_rms_norm_plan = plan<residual_rms_norm_op>;
+inline constexpr one_line_call<residual_rms_norm_op> residual_rms_norm;
 
 }  // namespace gantry::dnn

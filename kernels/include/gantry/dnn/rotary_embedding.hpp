@@ -1,42 +1,35 @@
-// Turns pairs of each head's elements by their position's angles: (x, y) becomes (x cos - y sin, x sin + y cos).
+/// \file
+/// Rotary position embedding (RoPE).
 #pragma once
 
-#include <gantry/core/context.hpp>
-#include <gantry/core/detail/operand_kinds.hpp>
 #include <gantry/core/plan.hpp>
 
 namespace gantry::dnn {
 
 struct rotary_embedding_attributes {
-  /// Of n pairs, pair i is elements 2 i and 2 i + 1. Otherwise it is elements i and n + i.
+  /// If so, pair i is elements 2 i and 2 i + 1. Otherwise it is elements i and n + i, where n counts the pairs.
   bool interleaved = false;
 };
 
 template <class As>
 struct rotary_embedding_operands {
-  typename As::input src;   ///< Batch, head, position and width, with any strides.
+  typename As::input src;   ///< Its shape is [batch, heads, positions, head dimension], with any strides.
   typename As::output dst;  ///< It may be src.
 
-  /// Their last axis counts the pairs, and elements past those are copied. They are broadcast to batch, position and
-  /// pair or, with `positions`, are tables with a row for each.
+  /// Their last axis counts the pairs, and elements past those pairs are copied. They are broadcast to [batch,
+  /// positions, pairs] or, if `positions` is given, they are tables with a row for each position.
   typename As::input cos, sin;
 
-  /// s32, broadcast to batch and position. One that is not in the tables gives NaN.
+  /// These are s32, broadcast to [batch, positions]. A position that is not in the tables gives NaN.
   typename As::optional_input positions;
+  static constexpr std::array names{"src", "dst", "cos", "sin", "positions"};
 };
 
-using rotary_embedding_layouts = rotary_embedding_operands<detail::as_layouts>;
-using rotary_embedding_pointers = rotary_embedding_operands<detail::as_pointers>;
-using rotary_embedding_tensors = rotary_embedding_operands<detail::as_tensors>;
-
-class rotary_embedding_plan : public plan {
- public:
-  rotary_embedding_plan(const rotary_embedding_attributes& attributes, const rotary_embedding_layouts& layouts);
-
-  void run(const context& on, const rotary_embedding_pointers& pointers) const;
+/// Rotates pairs of each head's elements by their position's angles: (x, y) becomes (x cos - y sin, x sin + y cos).
+struct rotary_embedding_op : tensor_operation<rotary_embedding_attributes, rotary_embedding_operands> {
+  static constexpr const char* name = "rotary_embedding";
 };
-
-void rotary_embedding(const context& on, const rotary_embedding_attributes& attributes,
-                      const rotary_embedding_tensors& tensors);
+using rotary_embedding_plan = plan<rotary_embedding_op>;
+inline constexpr one_line_call<rotary_embedding_op> rotary_embedding;
 
 }  // namespace gantry::dnn

@@ -1,69 +1,56 @@
-// dst = exp(src - max) / sum(exp(src - max)), along one axis. dst may be src.
+/// \file
+/// Softmax and log-softmax.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 
 namespace gantry::dnn {
 
-/// What a row of nothing but -inf gives: NaN, or zeros.
+/// Chooses what a row of nothing but -inf gives: NaN, or zeros.
 enum class softmax_mode { none, inf_as_zero };
 
 struct softmax_attributes {
-  std::int64_t axis = 1;  ///< Negative counts from the end.
+  std::int64_t axis = 1;  ///< A negative axis counts from the end.
   softmax_mode mode = softmax_mode::none;
 };
 
-class softmax_plan : public plan {
- public:
-  softmax_plan(const softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
+/// Computes dst = exp(src - max) / sum(exp(src - max)), along one axis. dst may be src.
+struct softmax_op : tensor_operation<softmax_attributes, unary_operands> {
+  static constexpr const char* name = "softmax";
+};
+using softmax_plan = plan<softmax_op>;
+inline constexpr one_line_call<softmax_op> softmax;
 
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+template <class As>
+struct softmax_backward_operands {
+  typename As::input dst, diff_dst;
+  typename As::output diff_src;
+  static constexpr std::array names{"dst", "diff_dst", "diff_src"};
 };
 
-/// Plans for the stream's device, and runs.
-void softmax(const context& on, const softmax_attributes& attributes, const const_tensor_view& src,
-             const tensor_view& dst);
-
-/// It takes the forward's dst. diff_src may be diff_dst.
-class softmax_backward_plan : public plan {
- public:
-  softmax_backward_plan(const softmax_attributes& attributes, const tensor_layout& dst, const tensor_layout& diff_dst,
-                        const tensor_layout& diff_src);
-
-  void run(const context& on, input_pointer dst, input_pointer diff_dst, output_pointer diff_src) const;
+/// Computes the gradient of softmax from the forward's dst. diff_src may be diff_dst.
+struct softmax_backward_op : tensor_operation<softmax_attributes, softmax_backward_operands> {
+  static constexpr const char* name = "softmax_backward";
 };
+using softmax_backward_plan = plan<softmax_backward_op>;
+inline constexpr one_line_call<softmax_backward_op> softmax_backward;
 
-void softmax_backward(const context& on, const softmax_attributes& attributes, const const_tensor_view& dst,
-                      const const_tensor_view& diff_dst, const tensor_view& diff_src);
-
-/// The logarithm of the softmax, which is accurate even where the softmax itself would be 0.
 struct log_softmax_attributes {
   std::int64_t axis = -1;
 };
 
-class log_softmax_plan : public plan {
- public:
-  log_softmax_plan(const log_softmax_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
-
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+/// Computes the logarithm of the softmax, which is accurate even where the softmax itself would be 0.
+struct log_softmax_op : tensor_operation<log_softmax_attributes, unary_operands> {
+  static constexpr const char* name = "log_softmax";
 };
+using log_softmax_plan = plan<log_softmax_op>;
+inline constexpr one_line_call<log_softmax_op> log_softmax;
 
-void log_softmax(const context& on, const log_softmax_attributes& attributes, const const_tensor_view& src,
-                 const tensor_view& dst);
-
-/// It takes the forward's dst. diff_src may be diff_dst.
-class log_softmax_backward_plan : public plan {
- public:
-  log_softmax_backward_plan(const log_softmax_attributes& attributes, const tensor_layout& dst,
-                            const tensor_layout& diff_dst, const tensor_layout& diff_src);
-
-  void run(const context& on, input_pointer dst, input_pointer diff_dst, output_pointer diff_src) const;
+/// Computes the gradient of log_softmax from the forward's dst. diff_src may be diff_dst.
+struct log_softmax_backward_op : tensor_operation<log_softmax_attributes, softmax_backward_operands> {
+  static constexpr const char* name = "log_softmax_backward";
 };
-
-void log_softmax_backward(const context& on, const log_softmax_attributes& attributes, const const_tensor_view& dst,
-                          const const_tensor_view& diff_dst, const tensor_view& diff_src);
+using log_softmax_backward_plan = plan<log_softmax_backward_op>;
+inline constexpr one_line_call<log_softmax_backward_op> log_softmax_backward;
 
 }  // namespace gantry::dnn

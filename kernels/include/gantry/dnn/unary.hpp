@@ -1,10 +1,8 @@
-// dst = f(src), and diff_src = diff_dst f'(src). An output may be an input that has its layout.
+/// \file
+/// Element-wise functions of one tensor.
 #pragma once
 
-#include <gantry/core/context.hpp>
 #include <gantry/core/plan.hpp>
-#include <gantry/core/pointer.hpp>
-#include <gantry/core/tensor.hpp>
 
 #include <optional>
 
@@ -12,20 +10,20 @@ namespace gantry::dnn {
 
 enum class unary_function {
   abs,
-  clamp,  ///< To `min` and `max`.
-  elu,    ///< Below 0, alpha (e^x - 1).
+  clamp,  ///< Clamps x to `min` and `max`.
+  elu,    ///< Gives alpha (e^x - 1) below 0.
   exp,
   gelu_erf,
   gelu_tanh,
   hard_sigmoid,  ///< alpha x + beta, clamped to 0 and 1.
   hard_swish,
-  leaky_relu,  ///< Below 0, alpha x.
+  leaky_relu,  ///< Gives alpha x below 0.
   log,
   mish,
   pow,  ///< x^beta
   reciprocal,
   relu,
-  round,  ///< To nearest even.
+  round,  ///< Rounds to nearest, with ties to even.
   sigmoid,
   softplus,  ///< ln(1 + e^(beta x)) / beta, where beta is 1 by default.
   sqrt,
@@ -39,40 +37,41 @@ enum class unary_function {
   rsqrt,
   sin,
   tan,
-  logical_not,  ///< Of a u8, into a u8. It has no backward.
+  logical_not,  ///< Takes a u8 and gives a u8. It has no backward.
 
-  /// `max` above max, and min + alpha (x - min) up to min. By default alpha and min are 0, and max is infinite.
+  /// Gives `max` above max, and min + alpha (x - min) up to min. By default alpha and min are 0, and max is infinite.
   bounded_relu,
 };
 
-/// A function needs the numbers that its formula names, and refuses the others.
+/// A function requires the parameters that its formula names, and refuses the others.
 struct unary_attributes {
   unary_function function = unary_function::relu;
   std::optional<float> alpha, beta, min, max;
 
-  /// For the backward of clamp, elu, relu, sigmoid, sqrt and tanh: whether it is given the forward's dst, or its src.
-  /// The others always take src.
+  /// Whether the backward of clamp, elu, relu, sigmoid, sqrt or tanh is given the forward's dst, or its src. The other
+  /// functions always take src.
   bool use_dst = true;
 };
 
-class unary_plan : public plan {
- public:
-  unary_plan(const unary_attributes& attributes, const tensor_layout& src, const tensor_layout& dst);
+/// Computes dst = f(src). dst may be src.
+struct unary_op : tensor_operation<unary_attributes, unary_operands> {
+  static constexpr const char* name = "unary";
+};
+using unary_plan = plan<unary_op>;
+inline constexpr one_line_call<unary_op> unary;
 
-  void run(const context& on, input_pointer src, output_pointer dst) const;
+template <class As>
+struct unary_backward_operands {
+  typename As::input src_or_dst, diff_dst;
+  typename As::output diff_src;
+  static constexpr std::array names{"src_or_dst", "diff_dst", "diff_src"};
 };
 
-class unary_backward_plan : public plan {
- public:
-  unary_backward_plan(const unary_attributes& attributes, const tensor_layout& src_or_dst,
-                      const tensor_layout& diff_dst, const tensor_layout& diff_src);
-
-  void run(const context& on, input_pointer src_or_dst, input_pointer diff_dst, output_pointer diff_src) const;
+/// Computes diff_src = diff_dst f'(src). diff_src may be an input that has its layout.
+struct unary_backward_op : tensor_operation<unary_attributes, unary_backward_operands> {
+  static constexpr const char* name = "unary_backward";
 };
-
-void unary(const context& on, const unary_attributes& attributes, const const_tensor_view& src, const tensor_view& dst);
-
-void unary_backward(const context& on, const unary_attributes& attributes, const const_tensor_view& src_or_dst,
-                    const const_tensor_view& diff_dst, const tensor_view& diff_src);
+using unary_backward_plan = plan<unary_backward_op>;
+inline constexpr one_line_call<unary_backward_op> unary_backward;
 
 }  // namespace gantry::dnn

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/launch.hpp>
 
+#include <functional>
+#include <memory>
 #include <type_traits>
 
 namespace gantry {

@@ -1,4 +1,5 @@
-// What a kernel can ask about its launch. Ranks count x fastest, then y, then z.
+/// \file
+/// What a kernel can ask about its launch. Ranks count x fastest, then y, then z.
 #pragma once
 
 #include <gantry/platform/hip.hpp>

@@ -1,11 +1,12 @@
-// Kernels that are loaded at run time. They take the same configs as those that are compiled in.
+/// \file
+/// Kernels that are loaded at run time. They take the same configs as those that are compiled in.
 #pragma once
 
-#include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/prepared.hpp>
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string>
 

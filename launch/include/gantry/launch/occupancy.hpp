@@ -1,5 +1,6 @@
-// What fits on the current device. Where a function takes a config, it reads the block, the dynamic shared memory
-// and the cluster, and needs no grid.
+/// \file
+/// What fits on the current device. Where a function takes a config, it reads the block, the dynamic shared memory and
+/// the cluster, and needs no grid.
 #pragma once
 
 #include <gantry/launch/config.hpp>

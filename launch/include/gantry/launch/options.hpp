@@ -1,4 +1,5 @@
-// The options that make up a config. They only hold values: a launch checks them, against its device and kernel.
+/// \file
+/// The options that make up a config. They only hold values: a launch checks them, against its device and kernel.
 #pragma once
 
 #include <gantry/platform/hip.hpp>

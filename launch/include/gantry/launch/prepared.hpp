@@ -1,9 +1,10 @@
 #pragma once
 
-#include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/detail/route.hpp>
 #include <gantry/launch/launch.hpp>
 #include <gantry/launch/report.hpp>
+
+#include <memory>
 
 namespace gantry {
 

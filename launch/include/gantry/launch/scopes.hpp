@@ -1,7 +1,8 @@
-// Scopes that change the state behind the attributes, and put it back.
-//
-// They nest, and scopes of different threads may overlap and end in any order: when the last one ends, the state is
-// what it was before the first. Where a device lacks a setting, its scope does nothing. No destructor throws.
+/// \file
+/// Scopes that change the state behind the attributes, and put it back.
+///
+/// They nest, and scopes of different threads may overlap and end in any order: when the last one ends, the state is
+/// what it was before the first. Where a device lacks a setting, its scope does nothing. No destructor throws.
 #pragma once
 
 #include <gantry/launch/config.hpp>

@@ -1,9 +1,10 @@
-// Finds the fastest of several configs for a kernel, by running them.
+/// \file
+/// Finds the fastest of several configs for a kernel, by running them.
 #pragma once
 
-#include <gantry/launch/detail/function_and_shared_ptr.hpp>
 #include <gantry/launch/launch.hpp>
 
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <string>

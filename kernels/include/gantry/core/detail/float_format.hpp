@@ -75,7 +75,7 @@ struct float_format {
     return specials == special_codes::unsigned_zero ? sign_bit() : sign_bit() - 1;
   }
 
-  /// As if the exponent had no upper end.
+  /// Rounds as if the exponent had no upper limit.
   [[nodiscard]] constexpr std::uint32_t round(std::uint32_t magnitude) const {
     // A carry out of the mantissa goes into the exponent, as it should.
     const std::uint32_t rebiased = magnitude - ((127 - bias) << 23), is_odd = rebiased >> dropped_bits() & 1;
@@ -100,7 +100,7 @@ struct float_format {
   }
 };
 
-/// For the floats of 16 bits or fewer.
+/// Describes one of the floats of 16 bits or fewer.
 constexpr float_format format_of(data_type type) {
   switch (type) {
     case data_type::f16: return {5, 10, 15, special_codes::ieee};
@@ -115,7 +115,8 @@ constexpr float_format format_of(data_type type) {
   }
 }
 
-/// A float that any narrower format rounds as it would round `value` itself: where inexact, its last bit is set.
+/// Returns a float that any narrower format rounds just as it would round `value`. If it is inexact, its last bit is
+/// set.
 constexpr float round_to_odd(double value) {
   const auto nearest = static_cast<float>(value);
   if (nearest == value || value != value) return nearest;  // NOLINT(misc-redundant-expression): a NaN

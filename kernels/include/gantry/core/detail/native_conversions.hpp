@@ -1,5 +1,5 @@
-// Part of the primitive layer: the conversions that the compiler's target does in hardware, to the same bits.
-// They follow the default rules. A NaN stays a NaN, though not always the same one.
+// The conversions that the compiler's target does in hardware, with the same bits as float_format gives. They follow
+// the default rules. A NaN stays a NaN, though not always the same one.
 #pragma once
 
 #include <gantry/core/detail/float_format.hpp>

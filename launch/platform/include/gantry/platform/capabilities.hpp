@@ -6,6 +6,9 @@
 
 namespace gantry {
 
+/// The family of instructions with which one warp multiplies small matrices.
+enum class matrix_instructions { none, mma_sync, mfma };
+
 /// What a device can do through this build's runtime. Host code chooses routes and kernels from this alone.
 struct device_capabilities {
   int ordinal = 0;
@@ -41,6 +44,9 @@ struct device_capabilities {
   int mem_sync_domains = 1;
   std::int64_t max_window_bytes = 0;  ///< 0 where there are no access windows.
   std::int64_t max_persisting_l2_bytes = 0;
+
+  matrix_instructions matrix = matrix_instructions::none;
+  bool has_fast_f64_mma = false;  ///< Its f64 matrix instructions are about as fast as its f32 multiply-adds.
 
   [[nodiscard]] bool has_clusters() const noexcept { return max_cluster_size > 1; }
 };

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <gantry/platform/hip.hpp>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace gantry::detail {
+
+/// Loads 4, 8 or 16 bytes from global memory if they are wanted, and otherwise returns zeros. Given a plain `if`, nvcc
+/// would branch around each load, and wait for one before it issues the next.
+template <class T>
+__device__ __forceinline__ T load_if(bool is_wanted, const T* from) {
+#if defined(__CUDA_ARCH__)
+  std::array<std::uint32_t, sizeof(T) / 4> words{};
+#define GANTRY_LOAD_IF(load, wanted, ...)                                                              \
+  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, " wanted ", 0; @wanted ld.global." load "; }" \
+               : __VA_ARGS__                                                                           \
+               : "l"(__cvta_generic_to_global(from)), "r"(int{is_wanted})                              \
+               : "memory")
+  if constexpr (sizeof(T) == 4) GANTRY_LOAD_IF("b32 %0, [%1]", "%2", "+r"(words[0]));
+  if constexpr (sizeof(T) == 8) GANTRY_LOAD_IF("v2.b32 {%0, %1}, [%2]", "%3", "+r"(words[0]), "+r"(words[1]));
+  if constexpr (sizeof(T) == 16) {
+    GANTRY_LOAD_IF("v4.b32 {%0, %1, %2, %3}, [%4]", "%5", "+r"(words[0]), "+r"(words[1]), "+r"(words[2]),
+                   "+r"(words[3]));
+  }
+#undef GANTRY_LOAD_IF
+  return std::bit_cast<T>(words);
+#else
+  return is_wanted ? *from : T{};
+#endif
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,62 @@
+// What planners need to know of an architecture. Each architecture's folder has its own traits.hpp.
+#pragma once
+
+#include <gantry/core/data_type.hpp>
+#include <gantry/platform/capabilities.hpp>
+
+namespace gantry::detail {
+
+/// The clocks that one block of a GEMM takes.
+struct loop_cost {
+  double step;  ///< For each step along K.
+  double tile;  ///< To set up, and to store its sums.
+};
+
+/// The constants of the GEMM cost model. They are clocks, unless their comment says otherwise.
+struct gemm_costs {
+  double loop_launch, pass_launch;  ///< To launch a main loop, and a pass that fills the workspace.
+  double memory_bytes_per_clock;    ///< For each multiprocessor.
+  double memory_latency;
+  double scattered_output;                     ///< For each output whose neighbouring columns are not contiguous.
+  double two_blocks;                           ///< The time of two resident blocks together, over that of one alone.
+  double split_doubling;                       ///< For each doubling of a cluster that splits K.
+  double repack_over_copy, convert_over_copy;  ///< The time of a pass, over that of a plain copy.
+
+  loop_cost wgmma[3][4];  ///< By the tile pairing, and by the tile's width in steps of 64.
+  double wgmma_start;
+  double wgmma_gather_per_column[3];    ///< To add the sums of 2, 4 and 8 blocks.
+  double wgmma_epilogue_per_column[2];  ///< For the fused epilogue, and for the general one.
+  double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
+
+  loop_cost mma[5];  ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
+  double
+      stacked_skinny_tiles;  ///< A factor for 16-row tiles above one another, which each read all of the other operand.
+  double mma_across_k;       ///< The share of bandwidth lost on an operand that is not contiguous along K.
+  double mma_split_per_output;                                ///< To add up the splits.
+  double gather_per_slab, convert_per_slab, window_per_slab;  ///< For each row that cp.async cannot copy as it lies.
+
+  loop_cost fma_general, fma_vectorized[2];  ///< The vectorised tiles are 64 and 128 wide.
+
+  double f64_mma_rates[2],
+      f64_fma_rate;  ///< Real multiply-adds in a clock. The first two are for small and large tiles.
+  double f64_alone;  ///< A factor for a block that has no neighbour to fill its pauses.
+  double f64_start, f64_output;
+};
+
+struct arch_traits {
+  matrix_instructions matrix = matrix_instructions::none;
+  bool has_tf32 = false;
+  bool has_f64_mma = false;  ///< Its f64 matrix instructions are about as fast as its f32 multiply-adds.
+  bool has_wgmma = false;    ///< It can run this build's kernels for sm_90a.
+  const gemm_costs* costs;
+
+  /// Whether the MMA main loop can multiply inputs of this type. f32 stands for tf32.
+  [[nodiscard]] constexpr bool has_mma(data_type inputs) const {
+    return matrix != matrix_instructions::none && (inputs != data_type::f32 || has_tf32);
+  }
+};
+
+/// The traits that hold for the code which the driver has loaded on this device.
+arch_traits arch_of(const device_capabilities& device);
+
+}  // namespace gantry::detail

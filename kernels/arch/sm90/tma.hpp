@@ -1,0 +1,111 @@
+// The Tensor Memory Accelerator (TMA) moves a box of a matrix between global and shared memory, at one thread's
+// request. What lies outside the matrix is read as 0 and is not written, except that stores go in whole groups of 16
+// bytes.
+#pragma once
+
+#include <cuda.h>
+
+#include <gantry/launch/error.hpp>
+
+#include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/arch/sm90/mbarrier.hpp"
+#include "platform/cuda/driver.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// In shared memory a box is rows of 128 bytes, with each row's 16-byte chunks permuted so that a column of chunks
+/// touches every bank. The pattern repeats after 8 rows, so a box starts on a multiple of 1024 bytes.
+inline constexpr int box_row_bytes = 128, swizzle_period_bytes = 8 * box_row_bytes;
+
+__device__ constexpr unsigned swizzled(unsigned row, unsigned chunk) {
+  return row * box_row_bytes + (chunk ^ row % 8) * 16;
+}
+
+struct map_axis {
+  std::int64_t extent, stride;  ///< Both count elements. The stride does not matter if the extent is 1.
+};
+
+inline CUtensorMapDataType map_type(int element_bytes) {
+  return element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+         : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                              : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+}
+
+/// Describes batches of rows of `length` contiguous elements, to be moved `box_rows` rows at a time.
+inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis rows,
+                                   map_axis batches, unsigned box_rows) {
+  static const auto encode =
+      platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
+  if (rows.extent == 1) rows.stride = round_up(length, 16);
+  if (batches.extent == 1) batches.stride = std::min(rows.stride * rows.extent, std::int64_t{1} << 37);
+  const cuuint64_t extents[] = {cuuint64_t(length), cuuint64_t(rows.extent), cuuint64_t(batches.extent)};
+  const cuuint64_t stride_bytes[] = {cuuint64_t(rows.stride * element_bytes),
+                                     cuuint64_t(batches.stride * element_bytes)};
+  const cuuint32_t box[] = {cuuint32_t(box_row_bytes / element_bytes), box_rows, 1}, element_steps[] = {1, 1, 1};
+  CUtensorMap map;
+  const bool is_encoded = encode != nullptr &&
+                          encode(&map, map_type(element_bytes), 3, const_cast<void*>(data), extents, stride_bytes, box,
+                                 element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+  check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
+  return map;
+}
+
+/// The coordinates at which a box starts.
+struct box_origin {
+  int element, row, batch;
+};
+
+__device__ __forceinline__ void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/// Loads a box, and counts its bytes on `full`. With a `block_mask` it is multicast: one read from L2 lands at the same
+/// place in each of those blocks, and counts on each one's barrier. With `evict_first` its bytes leave L2 before any
+/// others. Other loads name no cache policy at all, because evict_normal slowed small GEMMs by up to a fifth on an
+/// H100.
+__device__ __forceinline__ void tma_load(void* to, const CUtensorMap& map, box_origin at, mbarrier& full,
+                                         int block_mask = 0, bool evict_first = false) {
+  // clang-format off
+#define GANTRY_TMA_LOAD(policy, modifiers, more)                                                                       \
+  asm volatile("{ " policy "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" modifiers     \
+               " [%0], [%1, {%2, %3, %4}], [%5]" more "; }"                                                            \
+               :: "r"(shared_address(to)), "l"(&map), "r"(at.element), "r"(at.row), "r"(at.batch),                     \
+                  "r"(full.address()), "h"(std::uint16_t(block_mask))                                                  \
+               : "memory")
+#define GANTRY_EVICT_FIRST ".reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy; "
+  if (evict_first) {
+    if (block_mask != 0) GANTRY_TMA_LOAD(GANTRY_EVICT_FIRST, ".multicast::cluster.L2::cache_hint", ", %6, policy");
+    else GANTRY_TMA_LOAD(GANTRY_EVICT_FIRST, ".L2::cache_hint", ", policy");
+  } else {
+    if (block_mask != 0) GANTRY_TMA_LOAD("", ".multicast::cluster", ", %6");
+    else GANTRY_TMA_LOAD("", "", "");
+  }
+  // clang-format on
+#undef GANTRY_EVICT_FIRST
+#undef GANTRY_TMA_LOAD
+}
+
+/// Each thread that wrote a box does this before anyone stores it.
+__device__ __forceinline__ void tma_store_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+__device__ __forceinline__ void tma_store(const CUtensorMap& map, box_origin at, const void* from) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.element), "r"(at.row), "r"(at.batch), "r"(shared_address(from))
+      : "memory");
+}
+
+/// Waits until all but this thread's latest `Pending` stores are done with their shared memory.
+template <int Pending>
+__device__ __forceinline__ void tma_store_wait() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+/// Waits until this thread's stores have reached memory, so that plain ones may overwrite them.
+__device__ __forceinline__ void tma_store_finish() {
+  asm volatile("cp.async.bulk.wait_group 0; fence.proxy.async.global;" ::: "memory");
+}
+
+}  // namespace gantry::detail::sm90

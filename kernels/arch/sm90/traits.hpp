@@ -1,0 +1,54 @@
+// NVIDIA Hopper.
+#pragma once
+
+#include "kernels/arch/common/traits.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// These were fitted to an H100's times, with a cold L2, for the likeliest configs of some 65 GEMMs. The cost of a
+/// split was not measured for the 4-bit tiles.
+inline constexpr gemm_costs costs{.loop_launch = 7200,
+                                  .pass_launch = 4800,
+                                  .memory_bytes_per_clock = 10,
+                                  .memory_latency = 1040,
+                                  .scattered_output = 3,
+                                  .two_blocks = 1.4,
+                                  .split_doubling = 800,
+                                  .repack_over_copy = 0.95,
+                                  .convert_over_copy = 6.4,
+                                  .wgmma = {{{440, 930}, {640, 1040}, {850, 1110}, {1110, 1330}},
+                                            {{450, 810}, {640, 1040}, {880, 1080}, {1140, 1310}},
+                                            {{520, 930}, {740, 1040}, {990, 1110}, {1300, 1330}}},
+                                  .wgmma_start = 2000,
+                                  .wgmma_gather_per_column = {14, 14, 42},
+                                  .wgmma_epilogue_per_column = {27, 59},
+                                  .wgmma_shallow_ring = 0.035,
+                                  .mma = {{550, 4400}, {590, 5100}, {1350, 9700}, {2400, 4800}, {3400, 10000}},
+                                  .stacked_skinny_tiles = 1.25,
+                                  .mma_across_k = 0.05,
+                                  .mma_split_per_output = 0.3,
+                                  .gather_per_slab = 27,
+                                  .convert_per_slab = 100,
+                                  .window_per_slab = 3,
+                                  .fma_general = {5300, 8400},
+                                  .fma_vectorized = {{1430, 4900}, {3600, 17000}},
+                                  .f64_mma_rates = {108, 118},
+                                  .f64_fma_rate = 50,
+                                  .f64_alone = 1.25,
+                                  .f64_start = 3000,
+                                  .f64_output = 0.3};
+
+inline constexpr arch_traits traits{
+    .matrix = matrix_instructions::mma_sync, .has_tf32 = true, .has_wgmma = true, .costs = &costs};
+
+/// The wgmma kernels are built only where sm_90 is among the architectures. Calls to them stand under `if constexpr`.
+#if defined(GANTRY_BUILDS_SM90)
+inline constexpr bool is_built = true;
+#else
+inline constexpr bool is_built = false;
+#endif
+
+/// Whether the driver can load those kernels on the current device.
+bool can_load_kernels();
+
+}  // namespace gantry::detail::sm90

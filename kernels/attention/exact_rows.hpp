@@ -1,0 +1,101 @@
+// The slow path of every attention kernel. A warp computes one row in f64, and never reads a key that is hidden from
+// it.
+//
+// The fast paths multiply a hidden value by a weight of 0, and sum in f32. Where that goes wrong, it leaves an infinity
+// or a NaN. So a row that ends finite is right. Any other row is called spoiled, and is computed again here.
+#pragma once
+
+#include "kernels/arch/common/warp_reduce.hpp"
+#include "kernels/attention/problem.hpp"
+#include "kernels/attention/softmax_state.hpp"
+#include "kernels/core/access.hpp"
+
+namespace gantry::detail {
+
+__device__ __forceinline__ float element_of(const matrix_view& view, std::int64_t row_start, int column) {
+  return scalar_access{view.type}.load(view.data, row_start + column * view.column_stride);
+}
+
+/// Returns the base-2 logarithm of the key's weight, before the row maximum is subtracted.
+__device__ __forceinline__ double exact_score(const attention& problem, const query_place& at, int key) {
+  const auto own_row = [&](const matrix_view& view) { return start_of_row(view, at.batch, at.head, at.position); };
+  const float addend =
+      problem.mask.addends.exists() ? element_of(problem.mask.addends, own_row(problem.mask.addends), key) : 0;
+  if (addend == no_score) return no_score;
+
+  const std::int64_t query_row = own_row(problem.query);
+  const std::int64_t key_row = problem.kv.rows_from(problem.kv.key, at.batch, problem.kv.head_of(at.head), 0)(key);
+  double score = 0;
+#pragma unroll 2
+  for (int column = 0; column < problem.head_dim; ++column)
+    score += double{element_of(problem.query, query_row, column)} * element_of(problem.kv.key, key_row, column);
+  return score * problem.scale + double{addend} * log2_e;
+}
+
+/// Every lane must call this. Each lane scores one of 32 keys, and then sums all their values in its own columns.
+__device__ __forceinline__ void attend_exactly(const attention& problem, const query_place& at) {
+  constexpr int own_columns = 4;
+  if (at.position >= problem.queries) return;
+  const mask_bounds bounds = problem.bounds_of(at.batch);
+  const int key_end = bounds.end_for(at.position, at.position), lane = static_cast<int>(threadIdx.x) % warp_size();
+
+#pragma unroll 1
+  for (int first_column = 0; first_column < problem.value_dim; first_column += own_columns * warp_size()) {
+    const auto column_of = [&](int i) { return first_column + i * warp_size() + lane; };
+    double row_maximum = no_score, total = 0, sums[own_columns] = {};
+#pragma unroll 1
+    for (int first_key = bounds.first_for(at.position); first_key < key_end && !std::isnan(total); first_key += 32) {
+      const int own_key = first_key + lane % 32;
+      const double score = own_key < key_end ? exact_score(problem, at, own_key) : no_score;
+      const double new_maximum =
+          fmax(row_maximum, warp_reduce(score, [](double a, double b) { return fmax(a, b); }, 32));
+      const auto weight_of = [&](double of) {
+        return of == no_score ? 0 : exp2f(static_cast<float>(of - new_maximum));
+      };
+      const float kept = weight_of(row_maximum), own_weight = weight_of(score);
+      row_maximum = new_maximum;
+      total = kept * total + warp_sum(double{own_weight}, 32);
+      for (double& sum : sums) sum = kept == 0 ? 0 : kept * sum;
+#pragma unroll 1
+      for (int key = 0; key < 32; ++key) {
+        const double weight = broadcast_among_32(own_weight, key);
+        const std::int64_t row =
+            problem.kv.rows_from(problem.kv.value, at.batch, problem.kv.head_of(at.head), first_key)(key);
+#pragma unroll
+        for (int i = 0; i < own_columns; ++i) {
+          if (weight != 0 && column_of(i) < problem.value_dim)
+            sums[i] += weight * element_of(problem.kv.value, row, column_of(i));
+        }
+      }
+    }
+
+    const matrix_view& output = problem.output;
+    const std::int64_t row = start_of_row(output, at.batch, at.head, at.position);
+#pragma unroll
+    for (int i = 0; i < own_columns; ++i) {
+      if (column_of(i) >= problem.value_dim) break;
+      scalar_access{output.type}.store_element(output.data, row + column_of(i) * output.column_stride,
+                                               total == 0 ? 0 : static_cast<float>(sums[i] / total));
+    }
+  }
+}
+
+/// Returns the bits that any lane of the warp has. Every lane must call it.
+template <class Bits>
+__device__ __forceinline__ Bits union_across_warp(Bits own) {
+  return warp_reduce(own, [](Bits a, Bits b) { return a | b; });
+}
+
+/// Computes again each row whose bit is set in any lane. Every lane must call it.
+template <class Bits, class PlaceOf>
+__device__ __forceinline__ void attend_exactly(const attention& problem, Bits own_rows, PlaceOf place_of) {
+  if (__any(own_rows != 0) == 0) [[likely]]
+    return;
+  Bits rows = union_across_warp(own_rows);
+#pragma unroll 1
+  for (int row = 0; rows != 0; ++row, rows >>= 1) {
+    if ((rows & 1) != 0) attend_exactly(problem, place_of(row));
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,240 @@
+// FlashAttention on mma.sync and MFMA, which is also the kernel for decoding.
+//
+// A warp has 16 rows. In grouped-query attention they come from all the query heads that share a key-value head, so
+// those keys are read once. With few rows, the warps of a block split the keys instead, and so do the blocks of a
+// cluster. Their softmax states are merged through distributed shared memory, which takes no workspace and no second
+// launch.
+#include "kernels/arch/common/chained_mma.hpp"
+#include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/arch/sm80/cp_async_pipeline.hpp"
+#include "kernels/attention/online_softmax.hpp"
+#include "kernels/core/access.hpp"
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/gemm/schedulers/split_k.hpp"
+#include "kernels/planning/planner.hpp"
+
+namespace gantry::detail {
+
+constexpr int most_attending_warps = 4, slab_keys = 32;
+
+struct mma_attention {
+  int warps_down, warps_deep;  ///< These count the warps along the rows and along the keys.
+  int stage_keys, stages;      ///< A stage holds that many keys, and then as many values.
+  attention common;
+};
+
+/// Rows of `HeadDim` elements in shared memory. They are swizzled in groups of 8, so that reading a column has no bank
+/// conflict.
+template <int HeadDim>
+struct head_rows {
+  static constexpr int row_packs = HeadDim / 8;
+
+  pack* first;
+
+  [[nodiscard]] __device__ pack* at(unsigned row, unsigned chunk) const {
+    return first + row * row_packs + (chunk ^ row % 8);
+  }
+
+  /// Copies `rows` rows. Those from `present` on become zeros, and so do the columns from `head_dim` on.
+  template <class StartOf>
+  __device__ __forceinline__ void start_copy(const matrix_view& view, int rows, int present, int head_dim,
+                                             StartOf start_of) const {
+    const int chunk = static_cast<int>(threadIdx.x % row_packs), limit = 8 * chunk < head_dim ? present : 0;
+    const auto* const data = static_cast<const std::byte*>(view.data);
+#pragma unroll 4
+    for (int row = static_cast<int>(threadIdx.x / row_packs); row < rows;
+         row += static_cast<int>(blockDim.x / row_packs)) {
+      const bool exists = row < limit;
+      start_partial_copy(at(row, chunk), data + (exists ? 2 * start_of(row) + 16 * chunk : 0), exists ? 16 : 0);
+    }
+  }
+};
+
+/// Merges the cluster's softmax states in a fixed order, and stores the output. Each thread takes one pack of it.
+/// Returns a bit for each spoiled row whose first pack is this thread's.
+template <class T, int HeadDim>
+__device__ __forceinline__ std::uint64_t merge_and_store(const mma_attention& problem, const grouped_rows& tile,
+                                                         const mask_bounds& bounds) {
+  const attention& common = problem.common;
+  const int blocks = static_cast<int>(gridDim.x), row_packs = common.value_dim / 8;
+  const int rows = min(common.queries * common.kv.group - tile.first, 16 * problem.warps_down);
+  std::uint64_t spoiled_rows = 0;
+  for (int i = static_cast<int>(threadIdx.x * blocks + blockIdx.x); i < rows * row_packs;
+       i += static_cast<int>(blockDim.x) * blocks) {
+    const int row = i / row_packs, column = i % row_packs * 8;
+    const stored_states<HeadDim>* const own = shared_memory<stored_states<HeadDim>>() + row / 16 * problem.warps_deep;
+    softmax_state<8> merged;
+#pragma unroll 4
+    for (int part = 0; part < blocks * problem.warps_deep; ++part) {
+      const stored_states<HeadDim>* from = own + (part >> (__ffs(blocks) - 1));
+      if (blocks > 1) from = this_cluster().map(from, part & (blocks - 1));
+      merged.merge(from->load(row % 16, column));
+    }
+    const query_place at = tile.place_of(common, row);
+    const normaliser normalised(merged.sum, common, bounds, at.position);
+    if (normalised.is_spoiled) {
+      if (column == 0) spoiled_rows |= std::uint64_t{1} << row;
+      continue;
+    }
+    store_pack_for_reuse(
+        static_cast<T*>(common.output.data) + start_of_row(common.output, at.batch, at.head, at.position) + column,
+        vectorized_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(merged.output[e]); })));
+  }
+  return spoiled_rows;
+}
+
+/// The grid's x splits the keys, and is a cluster.
+template <class Core, class T, int HeadDim>
+__global__ void __launch_bounds__(most_attending_warps* Core::lanes)
+    flash_attention_mma(const GANTRY_GRID_CONSTANT mma_attention given) {
+  using chain = chained_mma<Core>;
+  const mma_attention& problem = in_place(&given);
+  const attention& common = problem.common;
+  const int height = 16 * problem.warps_down, warp = static_cast<int>(threadIdx.x / Core::lanes);
+  if (index_along_yz() >= grouped_rows::all_tiles(common, height)) return;
+  const grouped_rows tile(common, static_cast<int>(index_along_yz()), height);
+  const int first_row = warp / problem.warps_deep * 16;
+  const auto places =
+      run_of<query_place, Core::packs>([&](int row) { return tile.place_of(common, first_row + Core::row_of(row)); });
+  wait_and_allow_next_launch();
+
+  const mask_bounds bounds = common.bounds_of(tile.batch);
+  const int key_end = bounds.end_for(tile.place_of(common, 0).position, tile.place_of(common, height - 1).position);
+  const int unmasked_end = common.unmasked_end(bounds, tile.place_of(common, first_row).position);
+  const step_range steps((key_end + problem.stage_keys - 1) / problem.stage_keys);
+  constexpr int row_packs = head_rows<HeadDim>::row_packs;
+  cp_async_pipeline<pack> pipeline(shared_memory<pack>(), problem.stages, 2 * problem.stage_keys * row_packs);
+  const int ahead = pipeline.ahead();
+  const auto rows_at = [&](pack* stage, int first) { return head_rows<HeadDim>{stage + first * row_packs}; };
+  const auto refill = [&](int step) {
+    const int first_key = step * problem.stage_keys, rows = step < steps.end ? problem.stage_keys : 0;
+    const auto copy = [&](const matrix_view& view, int head_dim, int first) {
+      rows_at(pipeline.producer_stage(), first)
+          .start_copy(view, rows, key_end - first_key, head_dim,
+                      common.kv.rows_from(view, tile.batch, tile.key_head, first_key));
+    };
+    copy(common.kv.key, common.head_dim, 0);
+    copy(common.kv.value, common.value_dim, problem.stage_keys);
+    pipeline.commit();
+  };
+
+  // 1. The queries pass through the stage that is filled last, and stay in registers.
+  const head_rows<HeadDim> incoming = rows_at(shared_memory<pack>(), 2 * ahead * problem.stage_keys);
+  incoming.start_copy(common.query, height, common.queries * common.kv.group - tile.first, common.head_dim,
+                      [&](int row) {
+                        const query_place at = tile.place_of(common, row);
+                        return start_of_row(common.query, at.batch, at.head, at.position);
+                      });
+  pipeline.commit();
+#pragma unroll 1
+  for (int step = 0; step < ahead; ++step, pipeline.advance()) refill(steps.first + step);
+  cp_async_wait(ahead);
+  block_sync();
+  const auto queries = run_of<typename Core::slab, HeadDim / 32>([&](int slab) {
+    return Core::template load_along_k<true>(
+        [&](int row, int chunk) { return incoming.at(first_row + row, 4 * slab + chunk); });
+  });
+
+  // 2. The keys and the values, 32 at a time.
+  online_softmax<chain> softmax(common);
+  float sums[HeadDim / 16 * chain::per_16_columns] = {};
+#pragma unroll 1
+  for (int step = steps.first; step < steps.end; ++step, pipeline.advance()) {
+    pipeline.wait();
+    refill(step + ahead);
+    pack* const stage = pipeline.consumer_stage();
+#pragma unroll 1
+    for (int first = warp % problem.warps_deep * slab_keys; first < problem.stage_keys;
+         first += problem.warps_deep * slab_keys) {
+      const int first_key = step * problem.stage_keys + first;
+      if (first_key >= key_end) break;
+      const head_rows<HeadDim> keys = rows_at(stage, first), values = rows_at(stage, problem.stage_keys + first);
+      float scores[2 * chain::per_16_columns] = {};
+#pragma unroll
+      for (int i = 0; i < HeadDim / 16; ++i) {
+        const auto pack_at = [&](int row, int chunk) { return keys.at(i % 2 * 16 + row, i / 2 * 4 + chunk); };
+        chain::template multiply_add<T>(scores, i % 2 * 16, queries[i / 2],
+                                        Core::template load_along_k<false>(pack_at));
+      }
+      if (first_key + slab_keys > unmasked_end)
+        mask_scores<chain>(scores, common, bounds, first_key, [&](int row) { return places[row]; });
+      online_softmax<chain>::shrink(sums, softmax.fold(scores));
+      const auto weights = chain::template as_slab<T>(scores);
+#pragma unroll
+      for (int column = 0; column < HeadDim; column += 16) {
+        const auto pack_at = [&](int depth, int half) { return values.at(chain::column_at(depth), column / 8 + half); };
+        chain::template multiply_add<T>(sums, column, weights, Core::template load_across_k<false>(pack_at));
+      }
+    }
+  }
+
+  // 3. The softmax states overwrite the pipeline's stages, and are merged.
+  block_sync();
+  shared_memory<stored_states<HeadDim>>()[warp].template store<Core, chain>(softmax, sums);
+  gridDim.x > 1 ? this_cluster().sync() : block_sync();
+  const std::uint64_t spoiled_rows = merge_and_store<T, HeadDim>(problem, tile, bounds);
+  if (gridDim.x > 1) platform::cluster_arrive_relaxed();  // No block may return while another still reads its states.
+  attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
+  if (gridDim.x > 1) platform::cluster_wait();
+}
+
+namespace {
+
+template <int HeadDim>
+std::int64_t shared_bytes_of(const mma_attention& plan) {
+  return std::max<std::int64_t>(plan.stages * plan.stage_keys * 4 * HeadDim,
+                                plan.warps_down * plan.warps_deep * sizeof(stored_states<HeadDim>));
+}
+
+/// Decoding waits for memory, and wants more stages. With many rows, a second resident block is worth more.
+template <int HeadDim>
+mma_attention block_for(const attention& shape, std::int64_t shared_limit) {
+  const int rows = shape.queries * shape.kv.group, down = rows > 32 ? 4 : rows > 16 ? 2 : 1;
+  const int deep = most_attending_warps / down;
+  mma_attention plan{down, deep, slab_keys * std::max(deep, 2), deep > 1 ? 3 : 2};
+  while (shared_bytes_of<HeadDim>(plan) > shared_limit) {
+    if (plan.stage_keys > slab_keys) {
+      plan.stage_keys /= 2;
+      plan.warps_deep = std::max(plan.warps_deep / 2, 1);
+    } else if (plan.stages > 2) {
+      --plan.stages;
+    } else {
+      plan.warps_down /= 2;
+    }
+  }
+  return plan;
+}
+
+/// Returns the count of splits that finishes soonest, taking a block to cost two steps more than its share of the keys.
+int splits_for(planner& plan, const device_capabilities& device, std::int64_t tiles, std::int64_t steps) {
+  const auto cost = [&](int splits) {
+    return divide_up(tiles * splits, device.multiprocessors) * (divide_up(steps, splits) + 2);
+  };
+  int best = 1;
+  for (int splits = 2; splits <= most_splits(device); splits *= 2) best = cost(splits) < cost(best) ? splits : best;
+  return plan.choose_blocks(&kernel_config::splits, best, most_splits(device));
+}
+
+}  // namespace
+
+bound_launch<attention> plan_mma_attention(planner& plan, const attention& shape) {
+  const device_capabilities& device = capabilities();
+  return with_matrix_cores(plan.arch(), [&]<class Core>(Core, auto /*f64_core*/) {
+    return with_head_type(shape, [&]<class T, int HeadDim>() {
+      const mma_attention own = block_for<HeadDim>(shape, device.max_shared_bytes);
+      const int tiles = grouped_rows::all_tiles(shape, 16 * own.warps_down);
+      const config options =
+          clusters_along_yz(tiles, splits_for(plan, device, tiles, divide_up(shape.keys, own.stage_keys)))
+              .with(block(own.warps_down * own.warps_deep * Core::lanes))
+              .with(dynamic_shared(shared_bytes_of<HeadDim>(own)));
+      return bound_launch<attention>(options, flash_attention_mma<Core, T, HeadDim>, [=](const attention& bound) {
+        mma_attention problem = own;
+        problem.common = bound;
+        return problem;
+      });
+    });
+  });
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,164 @@
+// The online softmax, over keys that come one tile at a time. A row's weights are relative to its maximum so far. When
+// that maximum grows, the sums so far are scaled down.
+//
+// A Layout says how the lanes hold a tile of scores:
+//   rows                       the rows of which a lane holds a part;
+//   held_row(i), column_of(i)  where the lane's value i lies;
+//   value_at(row, i)           which of the lane's values is the i-th in that row;
+//   across_row(value, merge)   merges over the lanes that share a row.
+#pragma once
+
+#include "kernels/attention/exact_rows.hpp"
+#include "kernels/core/long_sum.hpp"
+
+namespace gantry::detail {
+
+/// Divides a row by the sum of its weights. A row with no weights, or with no query, becomes zeros whatever its values
+/// held.
+struct normaliser {
+  bool is_empty, is_spoiled;
+  float inverse;
+
+  normaliser() = default;
+
+  /// A total that is NaN spoils the row. So does a total of 0 that no mask explains, because then every score
+  /// overflowed downwards.
+  __device__ normaliser(float total, const attention& problem, const mask_bounds& bounds, int position)
+      : inverse(1 / total) {
+    const bool sees_keys = bounds.sees_any(position);
+    is_empty = total == 0 || !sees_keys;
+    is_spoiled = sees_keys && (total == 0 ? !problem.mask.addends.exists() : std::isnan(total));
+  }
+
+  __device__ float operator()(float sum) const { return is_empty ? 0 : sum * inverse; }
+};
+
+/// Applies the addends, the band and the lengths. `place_of(row)` gives a lane's queries. `first_key` may be negative.
+template <class Layout, int Size, class PlaceOf>
+__device__ __forceinline__ void mask_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+                                            int first_key, PlaceOf place_of) {
+  const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
+  if (problem.scales_first) {
+#pragma unroll
+    for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+  }
+  if (const matrix_view& mask = problem.mask.addends; mask.exists()) {
+    constexpr int at_once = Size < 16 ? Size : 16;
+    const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
+      const query_place at = place_of(row);
+      return start_of_row(mask, at.batch, at.head, min(at.position, problem.queries - 1));
+    });
+#pragma unroll
+    for (int first = 0; first < Size; first += at_once) {
+      const auto addends = load_working<at_once>(mask.data, mask.type, [&](int i) {
+        const unsigned key = min(static_cast<unsigned>(key_of(first + i)), static_cast<unsigned>(problem.keys - 1));
+        return starts[Layout::held_row(first + i)] + key * mask.column_stride;
+      });
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) {
+        // Masks often hold the lowest finite float. It must stay finite, and below its neighbours.
+        constexpr float lowest = std::numeric_limits<float>::lowest();
+        const float sum = scores[first + i] + fmaxf(addends[i] * log2_e, fmaf(addends[i], 0.5f, lowest / 2));
+        // An overflow must not pass for a hidden key, so it becomes NaN.
+        scores[first + i] = addends[i] == no_score ? no_score : fmaf(sum, 0, sum);
+      }
+    }
+  }
+  const auto ends = run_of<unsigned, Layout::rows>([&](int row) { return bounds.end_for(place_of(row).position); });
+#pragma unroll
+  for (int i = 0; i < Size; ++i)
+    scores[i] = static_cast<unsigned>(key_of(i)) < ends[Layout::held_row(i)] ? scores[i] : no_score;
+
+  if (!problem.mask.band.has_lower()) return;
+  const auto firsts = run_of<int, Layout::rows>([&](int row) { return bounds.first_for(place_of(row).position); });
+#pragma unroll
+  for (int i = 0; i < Size; ++i) scores[i] = key_of(i) >= firsts[Layout::held_row(i)] ? scores[i] : no_score;
+}
+
+template <class Layout>
+class online_softmax {
+ public:
+  using of_rows = std::array<float, Layout::rows>;
+
+  __device__ explicit online_softmax(const attention& problem)
+      : scale_(problem.scales_first ? 1 : problem.scale),
+        row_max_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
+
+  /// Turns scores into weights. Returns the factors by which the earlier sums must be scaled.
+  template <int Size>
+  __device__ __forceinline__ of_rows fold(float (&scores)[Size]) {
+    auto largest = run_of<float, Layout::rows>([](int) { return no_score; });
+#pragma unroll
+    for (int i = 0; i < Size; ++i) largest[Layout::held_row(i)] = fmaxf(largest[Layout::held_row(i)], scores[i]);
+
+    of_rows bases, factors;
+#pragma unroll
+    for (int row = 0; row < Layout::rows; ++row) {
+      const float own = Layout::across_row(largest[row], [](float a, float b) { return fmaxf(a, b); });
+      const float row_maximum = fmaxf(row_max_[row], own * scale_);
+      bases[row] = base_for(row_maximum);
+      factors[row] = fast_exp2(row_max_[row] - bases[row]);
+      row_max_[row] = row_maximum;
+      row_sum_[row] *= factors[row];
+    }
+#pragma unroll
+    for (int i = 0; i < Size; ++i) {
+      scores[i] = fast_exp2(fmaf(scores[i], scale_, -bases[Layout::held_row(i)]));
+      row_sum_[Layout::held_row(i)] += scores[i];
+    }
+    return factors;
+  }
+
+  template <int Size>
+  __device__ __forceinline__ static void shrink(float (&sums)[Size], const of_rows& factors) {
+#pragma unroll
+    for (int i = 0; i < Size; ++i) sums[i] *= factors[Layout::held_row(i)];
+  }
+
+  [[nodiscard]] __device__ float row_maximum(int row) const { return row_max_[row]; }
+
+  /// Returns the sum of a row's weights, or NaN if its output cannot be trusted. Every lane must call it.
+  template <int Size>
+  [[nodiscard]] __device__ __forceinline__ float total(int row, const float (&of_values)[Size]) const {
+    const float probe =
+        nan_unless_finite<Size / Layout::rows>([&](int i) { return of_values[Layout::value_at(row, i)]; });
+    const float total = Layout::across_row(row_sum_[row] + probe, [](float a, float b) { return a + b; });
+
+    // One multiply-add scales a score and subtracts the row maximum. The maximum has been rounded and the product has
+    // not. So under a large maximum, its own key gets a weight that is not 1, even in 16 bits.
+    const bool is_too_large = scale_ != 1 && fabsf(base_for(row_max_[row])) >= 0x1p13f;
+    return is_too_large ? std::numeric_limits<float>::quiet_NaN() : total;
+  }
+
+ private:
+  float scale_;
+  of_rows row_max_, row_sum_{};  ///< The sums cover only this lane's columns.
+};
+
+/// The queries that share a key-value head, seen as the rows of one matrix. They go position by position, and within a
+/// position head by head.
+struct grouped_rows {
+  int batch, key_head, first;
+
+  /// Tiles of `height` rows are numbered from the last, because under a causal mask the last have the most work.
+  __device__ grouped_rows(const attention& problem, int tile, int height) {
+    const int tiles = tiles_of(problem, height), key_heads = problem.heads / problem.kv.group;
+    batch = tile / tiles / key_heads;
+    key_head = tile / tiles % key_heads;
+    first = (tiles - 1 - tile % tiles) * height;
+  }
+
+  /// These count the tiles of one key-value head, and those of all heads.
+  static constexpr int tiles_of(const attention& problem, int height) {
+    return (problem.queries * problem.kv.group + height - 1) / height;
+  }
+  static constexpr int all_tiles(const attention& problem, int height) {
+    return problem.batches * (problem.heads / problem.kv.group) * tiles_of(problem, height);
+  }
+
+  [[nodiscard]] __device__ query_place place_of(const attention& problem, int row) const {
+    return {batch, key_head * problem.kv.group + (first + row) % problem.kv.group, (first + row) / problem.kv.group};
+  }
+};
+
+}  // namespace gantry::detail

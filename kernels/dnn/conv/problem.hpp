@@ -1,0 +1,119 @@
+// A convolution as the kernels see it. Convolution, ConvTranspose and their four gradients come down to three tasks.
+#pragma once
+
+#include <gantry/dnn/activation.hpp>
+
+#include "kernels/dnn/image/windows.hpp"
+#include "kernels/gemm/long_k.hpp"
+#include "kernels/planning/planned_launch.hpp"
+#include "kernels/planning/planner.hpp"
+
+namespace gantry::detail {
+
+enum class convolution_task {
+  gather,     ///< Each output sums a window of the input.
+  scatter,    ///< Each input adds to a window of the output.
+  correlate,  ///< The gradient of a gather's weights. It reads both images, and writes the weights.
+};
+
+/// Each phase takes one launch or more. With more phases than this, the general kernel takes the scatter.
+inline constexpr int most_phases = 64;
+
+struct filter {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  std::int64_t group_stride = 0, output_stride = 0, input_stride = 0;  ///< The last two are within a group.
+  std::array<std::int64_t, 3> tap_strides{};
+
+  [[nodiscard]] constexpr std::int64_t offset_of(const point& tap) const {
+    return tap[0] * tap_strides[0] + tap[1] * tap_strides[1] + tap[2] * tap_strides[2];
+  }
+};
+
+/// A number for each of the output's channels or, with a stride of 0, one number for all. If it has no type, there are
+/// none.
+struct channel_numbers {
+  const void* data = nullptr;
+  element_type type;
+  std::int64_t stride = 0;
+
+  [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
+
+  [[nodiscard]] __device__ float real(std::int64_t channel, float otherwise) const {
+    return exists() ? load_scale(data, type, channel * stride) : otherwise;
+  }
+
+  [[nodiscard]] __device__ std::int32_t integer(std::int64_t channel) const {
+    return exists() ? load_integer(data, type, channel * stride) : 0;
+  }
+};
+
+struct convolution {
+  convolution_task task = convolution_task::gather;
+  image input, output;
+  filter weights;
+  windows over;
+  std::int64_t groups = 1;
+
+  channel_numbers bias, input_scale, input_zero_point, weight_scales, weight_zero_points;
+  dnn::activation_function activation = dnn::activation_function::none;
+  float output_scale = 1, output_zero_point = 0;
+
+  [[nodiscard]] constexpr std::int64_t group_inputs() const { return input.channels / groups; }
+  [[nodiscard]] constexpr std::int64_t group_outputs() const { return output.channels / groups; }
+  [[nodiscard]] constexpr std::int64_t taps() const { return volume_of(over.kernel); }
+  [[nodiscard]] constexpr std::int64_t window_count() const { return input.batches * volume_of(over.counts); }
+
+  [[nodiscard]] constexpr std::int64_t first_weight_of(std::int64_t output_channel) const {
+    return output_channel / group_outputs() * weights.group_stride +
+           output_channel % group_outputs() * weights.output_stride;
+  }
+
+  /// How many phases a scatter has along each axis. A gather has one.
+  [[nodiscard]] constexpr point phases() const {
+    if (task != convolution_task::scatter) return {1, 1, 1};
+    const auto along = [&](int axis) { return std::min(over.strides[axis], output.extents[axis]); };
+    return {along(0), along(1), along(2)};
+  }
+
+  /// Whether the output is the integer sum itself.
+  [[nodiscard]] constexpr bool keeps_integer_sums() const {
+    return output.type == data_type::s32 && !input_scale.exists() && !weight_scales.exists() && !bias.exists() &&
+           activation == dnn::activation_function::none && output_scale == 1 && output_zero_point == 0;
+  }
+
+  [[nodiscard]] factor_types input_types() const { return {input.type, input_zero_point.type}; }
+  [[nodiscard]] factor_types weight_types() const { return {weights.type, weight_zero_points.type}; }
+
+  /// Whether each channel is a group, and a thread can take a pack of them.
+  [[nodiscard]] bool is_vectorizable_depthwise() const {
+    return groups == input.channels && groups == output.channels && input.is_vectorizable(input.type) &&
+           output.is_vectorizable(input.type);
+  }
+};
+
+// These kernels are not GEMMs.
+
+/// This takes any gather or scatter.
+bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape);
+
+/// This takes a vectorisable depthwise gather, whose weights have the same type and are contiguous along the groups.
+bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
+
+/// This follows an implicit GEMM of floats that read padding, and removes the NaNs that came of that.
+bound_launch<convolution> plan_padding_repair(const convolution& shape);
+
+/// Copies the input to an output of its type whose channels are whole packs. A group's channels past the input's are
+/// zeros. It is for an input whose channels are contiguous, or are few.
+bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape);
+
+/// This takes any correlation. In place of the weights, it writes f32 sums whose axes are part, tap, input within a
+/// group, and output.
+struct direct_correlation {
+  std::int64_t parts;
+  bound_launch<convolution> launch;
+};
+
+direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape, bool takes_packs);
+
+}  // namespace gantry::detail

@@ -1,0 +1,75 @@
+#include "kernels/dnn/conv/steps.hpp"
+
+#include <gantry/core/cast.hpp>
+
+#include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/dnn/reduce/reduction.hpp"
+
+namespace gantry::detail {
+
+void* run_memory::operator[](const place& at) const {
+  const std::array<void*, 4> starts{bound.input.data, bound.weights.data, bound.output.data, workspace};
+  return static_cast<std::byte*>(starts.at(static_cast<std::size_t>(at.in))) + at.first_byte;
+}
+
+convolution placed_convolution::bind(const run_memory& memory) const {
+  convolution bound = memory.bound;
+  std::tie(bound.task, bound.input, bound.output, bound.weights, bound.over) =
+      std::tie(task, input, output, weights, over);
+  bound.groups = groups;
+  bound.input.data = memory[input_at];
+  bound.weights.data = memory[weights_at];
+  bound.output.data = memory[output_at];
+  return bound;
+}
+
+tensor_layout placed_convolution::weights_layout() const {
+  const auto [depth, height, width] = weights.tap_strides;
+  return {weights.type,
+          {groups, group_outputs(), over.kernel[0], over.kernel[1], over.kernel[2], group_inputs()},
+          {weights.group_stride, weights.output_stride, depth, height, width, weights.input_stride}};
+}
+
+void convolution_steps::add(const std::vector<launch_report>& launches, action run) {
+  steps_.push_back({std::move(run), !launches.empty()});
+  append(launches_, launches);
+}
+
+void convolution_steps::add(const placed_convolution& part, const bound_launch<convolution>& kernel) {
+  add({kernel.report()}, [=](const context& on, const run_memory& memory) { kernel.run(on, part.bind(memory)); });
+}
+
+void convolution_steps::add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at) {
+  copies_operands = true;
+  const cast_plan copy({}, from, to);
+  add(copy.launches(),
+      [=](const context& on, const run_memory& memory) { copy.run(on, memory[from_at], memory[to_at]); });
+}
+
+void convolution_steps::add_sum_of_parts(planner& plan, const tensor_layout& parts, place parts_at,
+                                         const placed_convolution& into) {
+  const auto sum =
+      std::make_shared<const planned_reduction>(plan, dnn::reduce_function::sum, named_layout{"the workspace", parts},
+                                                named_layout{"diff_weights", widened(into.weights_layout(), 7, 0)});
+  const place own = reserve(static_cast<std::int64_t>(sum->workspace_bytes()));
+  add(sum->launches(), [=](const context& on, const run_memory& memory) {
+    sum->run(on, memory[parts_at], memory.bound.weights.data, memory[own]);
+  });
+}
+
+place convolution_steps::reserve(std::int64_t bytes) {
+  return {place::memory::workspace, std::exchange(workspace_bytes_, workspace_bytes_ + round_up(bytes, 128))};
+}
+
+void convolution_steps::add_clearing(place at, std::int64_t bytes) {
+  add({}, [=](const context& on, const run_memory& memory) {
+    check(hipMemsetAsync(memory[at], 0, bytes, on.stream().get()), "clearing a convolution's workspace");
+  });
+}
+
+void convolution_steps::run(const context& on, const run_memory& memory) const {
+  for (std::size_t i = 0; i < steps_.size(); ++i)
+    steps_[i].run(i > 0 && steps_[i - 1].is_kernel ? chained(on) : on, memory);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,171 @@
+#include <gantry/dnn/interpolate.hpp>
+
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/long_sum.hpp"
+#include "kernels/dnn/image/image_plan.hpp"
+#include "kernels/dnn/interpolate/resampling.hpp"
+
+namespace gantry::detail {
+
+using interpolation_problem = image_problem<std::array<resampled_axis, 3>>;
+
+constexpr int interpolated_rows = 8;  ///< The rows that each thread computes.
+
+/// A thread goes down a column of outputs, and keeps the two rows of src that it is between. With one output a thread,
+/// working out where it lies would cost more than its bytes do.
+template <class Access>
+__global__ void __launch_bounds__(256, 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+  const interpolation_problem& problem = in_place(&given);
+  using values = fragment<Access::width>;
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const image &src = problem.input, &dst = problem.output;
+  const auto in_depth = src.rank == 3 ? problem.rule[0].source_of(own.at[0]) : resampled_axis::source{};
+  const auto across = problem.rule[2].source_of(own.at[2]);
+  const std::int64_t top = own.start_in(src) + src.offset_of({in_depth.index, 0, across.index});
+  const Access access{src.type};
+
+  // An element whose weight is 0 is ignored, so that it cannot bring in a NaN.
+  const auto blend = [](const values& first, const values& second, float weight) {
+    if (weight == 0) return first;
+    return run_of<float, Access::width>([&](int e) { return (1 - weight) * first[e] + weight * second[e]; });
+  };
+  const auto in_layer = [&](std::int64_t offset) {
+    const auto left = access.load(src.data, offset);
+    const auto right = access.load(src.data, offset + (across.fraction > 0 ? src.strides[2] : 0));
+    return blend(Access::widen(left), Access::widen(right), across.fraction);
+  };
+  const auto in_row = [&](int row) {
+    const std::int64_t offset = top + row * src.strides[1];
+    const values nearer = in_layer(offset);
+    return in_depth.fraction > 0 ? blend(nearer, in_layer(offset + src.strides[0]), in_depth.fraction) : nearer;
+  };
+  const int first = own.at[1] * interpolated_rows, end = min(first + interpolated_rows, dst.extents[1]);
+  std::int64_t offset = own.start_in(dst) + dst.offset_of({own.at[0], first, own.at[2]});
+  wait_and_allow_next_launch();
+
+  values upper{}, lower{};
+  int upper_row = -1, lower_row = -1;
+#pragma unroll 1
+  for (int output = first; output < end; ++output, offset += dst.strides[1]) {
+    const auto [row, down] = problem.rule[1].source_of(output);
+    if (row != upper_row) upper = row == lower_row ? lower : in_row(row);
+    upper_row = row;
+    if (down > 0 && row + 1 != lower_row) lower = in_row(lower_row = row + 1);
+    Access{dst.type}.store(dst.data, offset, blend(upper, lower, down));
+  }
+}
+
+/// Each element of diff_src gathers from the outputs whose source is this element or the one before it.
+__global__ void __launch_bounds__(256)
+    gather_interpolation_gradients(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+  const interpolation_problem& problem = in_place(&given);
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const image &diff_dst = problem.input, &diff_src = problem.output;
+  const point first = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] - 1); });
+  const point end = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] + 1); });
+  wait_and_allow_next_launch();
+
+  long_sum<float> gathered{};
+  for_each_point(first, end, [&](const point& output) {
+    float weight = 1;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) weight *= problem.rule[axis].weight_of(own.at[axis], output[axis]);
+    if (weight == 0) return;
+    gathered.add(weight *
+                 scalar_access{diff_dst.type}.load(diff_dst.data, own.start_in(diff_dst) + diff_dst.offset_of(output)));
+  });
+  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at),
+                                             gathered.sum);
+}
+
+namespace {
+
+using planned_interpolation = image_plan<std::array<resampled_axis, 3>>;
+
+using resamplings = std::array<resampling, 3>;
+
+point extents_of(const resamplings& axes) {
+  return run_of<int, 3>([&](int axis) { return static_cast<int>(axes[axis].extent); });
+}
+
+resamplings checked_resamplings(const tensor_checks& require, const dnn::interpolate_attributes& given,
+                                const image& src) {
+  require.choice("mode", given.mode, {"nearest", "linear", "bilinear", "trilinear"});
+  require.choice("coordinate_transformation_mode", given.coordinate_transformation_mode,
+                 {"half_pixel", "align_corners"});
+  require.choice("nearest_tie", given.nearest_tie, {"up", "down"});
+  if (const int wanted = static_cast<int>(given.mode); wanted > 1 && wanted != src.rank) {
+    require.refuse("mode = ", wanted == 2 ? "bilinear" : "trilinear", " is for ", wanted, " spatial axes, and src has ",
+                   src.rank, "; use linear");
+  }
+  const point sizes = checked_point(require, "sizes", given.sizes, src.rank, 0, 1);
+  auto axes = run_of<resampling, 3>([&](int axis) { return resampling::to_size(src.extents[axis], sizes[axis]); });
+  if (given.sizes.size() > 0) return axes;
+  if (std::ssize(given.scales) != src.rank) {
+    require.refuse("there are no sizes, and ", given.scales.size(), " scales; give either for each of the ", src.rank,
+                   " spatial axes");
+  }
+  for (int i = 0; i < src.rank; ++i) {
+    const float scale = given.scales[i];
+    const std::int64_t in = src.extents.at(3 - src.rank + i);
+    if (!std::isfinite(scale) || scale <= 0 || static_cast<double>(in) * scale > max_spatial_extent)
+      require.refuse("one of scales = ", scale, " must be above 0, and give an extent of at most 2^29");
+    const resampling by = resampling::by_scale(in, scale);
+    axes.at(3 - src.rank + i) = given.recompute_scales ? resampling::to_size(in, by.extent) : by;
+  }
+  return axes;
+}
+
+auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_attributes& given, bool is_backward,
+                        const named_layout& src_side, const named_layout& dst_side) {
+  const auto& [src_field, src] = src_side;
+  const auto& [dst_field, dst] = dst_side;
+  require.working_type(src_field, src);
+  require.working_type(dst_field, dst);
+  const image of_src(require, given.data_format, src_field, src);
+  const resamplings axes = checked_resamplings(require, given, of_src);
+  require.shape(dst_field, dst, of_src.shape_with(given.data_format, extents_of(axes)));
+  const named_layout& output = is_backward ? src_side : dst_side;
+  require.output(output.field, output.layout, output.layout.shape());
+  const image of_dst(require, given.data_format, dst_field, dst);
+  if (of_src.is_empty() && !of_dst.is_empty())
+    require.refuse(src_field, " has shape ", src.shape(), ", with nothing to give ", dst.shape());
+
+  interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
+  for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), axes.at(axis)};
+  if (is_backward) return planned_interpolation(require, shape, gather_interpolation_gradients, nullptr);
+  const auto tuned = with_vectorized_access(
+      src.type(), []<class Access>(std::type_identity<Access>) { return interpolate_points<Access>; });
+  return planned_interpolation(require, shape, interpolate_points<scalar_access>, tuned, interpolated_rows);
+}
+
+}  // namespace
+
+template <>
+auto builder<dnn::interpolate_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
+  return {plan_interpolation(plan, given, false, {"src", of.src}, {"dst", of.dst}),
+          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.src, at.dst); }};
+}
+
+template <>
+auto builder<dnn::interpolate_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
+    -> implementation {
+  return {
+      plan_interpolation(plan, given, true, {"diff_src", of.diff_src}, {"diff_dst", of.diff_dst}),
+      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.diff_dst, at.diff_src); }};
+}
+
+}  // namespace gantry::detail
+
+namespace gantry::dnn {
+
+dimensions interpolate_shape(const interpolate_attributes& attributes, const dimensions& src) {
+  constexpr detail::tensor_checks require{"interpolate"};
+  const detail::image input(require, attributes.data_format, "src", {data_type::f32, src});
+  return input.shape_with(attributes.data_format,
+                          detail::extents_of(detail::checked_resamplings(require, attributes, input)));
+}
+
+}  // namespace gantry::dnn

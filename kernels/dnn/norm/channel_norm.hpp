@@ -1,0 +1,109 @@
+// The skeleton under batch norm and group norm: statistics over the positions of each group of channels, and then a
+// rewrite. For batch norm the whole tensor is one sample, and each channel a group.
+#pragma once
+
+#include "kernels/dnn/reduce/reduction.hpp"
+#include "kernels/dnn/rows/row_problem.hpp"
+#include "kernels/planning/planner.hpp"
+
+namespace gantry::detail {
+
+enum class channel_norm_kind { inference, training, backward };
+
+/// The moments of some values. In the backward, the mean is that of diff_dst, and the sum is that of diff_dst (src -
+/// src's mean).
+struct moments {
+  float count, mean;
+  float sum;  ///< The sum of the squared differences from the mean.
+};
+
+/// What is needed of a whole group to normalise it and to store its statistics.
+struct group_statistics {
+  float mean;      ///< In the backward, this is the mean of diff_dst.
+  float variance;  ///< In the backward, this is the mean of diff_dst times the normalised src.
+
+  /// The normalised src is (prescale src - centre) inverse. The prescale is a power of two that keeps all of that in
+  /// the range of f32, and is 1 for any ordinary group.
+  float prescale, centre, inverse;
+};
+
+/// A running statistic becomes `kept` times itself, plus `taken` times the batch's.
+struct running_update {
+  float kept = 0, taken = 0;
+  bool is_unbiased = false;
+};
+
+/// Its rows are the positions, and its columns the channels.
+struct channel_tensor : row_operand {
+  std::int64_t sample_stride = 0;
+};
+
+struct channel_norm_problem {
+  channel_norm_kind kind;
+  float epsilon;
+  running_update running;
+  std::int64_t samples, positions, channels, group_size;
+  channel_tensor src, diff_dst, output;
+
+  /// Each of these is null, or is one row with a number for each channel or for each group of each sample.
+  row_operand gamma, beta, mean, variance, running_mean, running_variance, diff_gamma, diff_beta;
+
+  /// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut
+  /// into slices.
+  int beside;
+  std::int64_t strips, slices;
+  int stages;  ///< The stages of the ring in shared memory.
+  int first_phase, last_phase;
+  moments* of_slices;
+  group_statistics* of_groups;
+};
+
+class channel_norm_plan {
+ public:
+  struct numbers {
+    using place = row_operand channel_norm_problem::*;
+
+    const char* field;
+    place member;
+    std::optional<tensor_layout> layout;
+    bool is_output = false;
+  };
+
+  /// With `groups`, each sample has statistics of its own. `others` may leave out what the kind does not need.
+  channel_norm_plan(planner& plan, const channel_norm_problem& settings, dnn::data_format format,
+                    std::optional<std::int64_t> groups, const tensor_layout& src,
+                    const std::optional<tensor_layout>& diff_dst, const tensor_layout& output,
+                    std::vector<numbers> others);
+
+  /// `others` are in the order that they were planned in.
+  void run(const context& on, void* src, void* diff_dst, void* output, std::initializer_list<void*> others) const;
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
+  [[nodiscard]] std::vector<launch_report> launches() const {
+    return kernels_.has_work() ? kernels_.launches() : of_empty_src_.launches();
+  }
+
+ private:
+  class launch {
+   public:
+    launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width);
+
+    void operator()(const context& on, channel_norm_problem problem, void* workspace) const;
+    [[nodiscard]] std::size_t workspace_bytes() const noexcept;
+    [[nodiscard]] launch_report report() const { return (whole_ ? *whole_ : by_phase_).report(); }
+
+   private:
+    channel_norm_problem shape_;
+    std::int64_t blocks_;
+    planned_launch<channel_norm_problem> by_phase_;
+    std::optional<planned_launch<channel_norm_problem>> whole_;
+  };
+
+  checks require_;
+  std::vector<numbers> others_;
+  channel_norm_problem problem_;
+  kernel_choice<launch> kernels_;
+  empty_statistics of_empty_src_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,139 @@
+// A thread of the channel norms reads its positions twice. This is how it keeps them close by.
+//
+// The first few stay in its registers. The others come through a ring in shared memory, in which each thread has slots
+// of its own, so it waits for no other thread. The first pass goes up and the second goes down. The second thus starts
+// on what the first has left in the ring, and continues with what it has left in L2.
+#pragma once
+
+#include "kernels/arch/sm80/cp_async.hpp"
+#include "kernels/core/access.hpp"
+#include "kernels/dnn/norm/channel_norm.hpp"
+
+namespace gantry::detail {
+
+constexpr int channel_norm_threads = 256;
+/// More would make more slices to merge, and fewer would read too little at a time.
+constexpr int max_threads_beside = 16;
+constexpr int stage_loads = 4;  ///< The loads of one thread in a stage.
+
+/// A block still has on the chip what it read only if it has a single slice, and one launch makes both passes.
+enum class slice_pass { first, second, second_from_chip };
+
+/// Returns as many packs as fit beside everything else in a thread's 128 registers.
+constexpr int kept_packs(bool is_backward) { return is_backward ? 6 : 8; }
+
+template <class Access, bool IsBackward>
+using kept_loads = std::array<typename Access::raw, Access::width == 1 ? 2 : kept_packs(IsBackward)>;
+
+/// A thread's share of a slice: `count` positions, `spacing` apart, of `Access::width` channels. The slices interleave,
+/// so that the blocks sweep through memory together.
+template <class Access>
+struct slice_share {
+  std::int64_t sample, channel, slice, first, spacing, count;
+  int sharers;
+
+  __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
+      : sample(item / problem.strips / problem.slices),
+        channel((item % problem.strips * problem.beside + threadIdx.x % problem.beside) * Access::width),
+        slice(item / problem.strips % problem.slices),
+        sharers(channel_norm_threads / problem.beside) {
+    first = slice * sharers + threadIdx.x / problem.beside;
+    spacing = problem.slices * sharers;
+    count = channel < problem.channels ? (problem.positions - first + spacing - 1) / spacing : 0;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ std::int64_t offset(const channel_tensor& in, std::int64_t step) const {
+    const std::int64_t position = first + step * spacing;
+    return sample * in.sample_stride + channel * in.columns.strides[0] +
+           (Access::width > 1 ? position * in.rows.strides[0] : in.rows.offset(position));
+  }
+
+  /// Returns the address of a pack.
+  [[nodiscard]] __device__ __forceinline__ const std::byte* address(const channel_tensor& in, std::int64_t step) const {
+    return static_cast<const std::byte*>(in.data) + offset(in, step) * int{sizeof(pack) / Access::width};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ auto load(const channel_tensor& in, std::int64_t step) const {
+    return Access{in.type}.load(in.data, offset(in, step));
+  }
+
+  /// Calls `visit(step, src, diff_dst)` for each of its positions.
+  template <bool IsBackward, class Visit>
+  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass,
+                                           kept_loads<Access, IsBackward>& kept, Visit visit) const {
+    constexpr int loads = std::tuple_size_v<kept_loads<Access, IsBackward>>, steps = IsBackward ? loads / 2 : loads;
+    if (pass != slice_pass::second_from_chip) {
+      kept = {};
+#pragma unroll
+      for (int i = 0; i < loads; ++i) {
+        if (i % steps < count) kept[i] = load(i < steps ? problem.src : problem.diff_dst, i % steps);
+      }
+    }
+    for_each_in_ring<IsBackward>(problem, pass, steps, visit);
+#pragma unroll
+    for (int step = 0; step < steps; ++step) {
+      if (step < count) visit(step, Access::widen(kept[step]), Access::widen(kept[loads - steps + step]));
+    }
+  }
+
+ private:
+  template <bool IsBackward, class Visit>
+  __device__ __forceinline__ void for_each_in_ring(const channel_norm_problem& problem, slice_pass pass, int first_step,
+                                                   Visit visit) const {
+    using raw = typename Access::raw;
+    constexpr int tensors = IsBackward ? 2 : 1, stage_steps = stage_loads / tensors;
+    const int stages = problem.stages, direction = pass == slice_pass::first ? 1 : -1;
+    if (count <= first_step) return;
+    const std::int64_t rounds = (count - first_step + stage_steps - 1) / stage_steps;
+    const auto step_of = [&](std::int64_t round) { return first_step + round * stage_steps; };
+    const auto slot = [&](int stage, int load) {
+      return shared_memory<raw>() + (stage * stage_loads + load) * channel_norm_threads + threadIdx.x;
+    };
+    const auto refill = [&](int stage, std::int64_t round) GANTRY_INLINE_LAMBDA {
+      const int present =
+          round < 0 || round >= rounds ? 0 : static_cast<int>(min(count - step_of(round), std::int64_t{stage_steps}));
+      const bool is_read_again = pass == slice_pass::first && round < rounds - stages;
+      [[maybe_unused]] raw loaded[stage_loads];
+#pragma unroll
+      for (int i = 0; i < stage_loads; ++i) {
+        const channel_tensor& from = i < stage_steps ? problem.src : problem.diff_dst;
+        const bool exists = i % stage_steps < present;
+        const std::int64_t step = step_of(round) + i % stage_steps;
+        if constexpr (Access::width == 1) {
+          loaded[i] = exists ? load(from, step) : 0;
+        } else {
+          const std::byte* const bytes = address(from, step);
+          is_read_again ? start_copy_if(exists, slot(stage, i), bytes)
+                        : start_last_copy_if(exists, slot(stage, i), bytes);
+        }
+      }
+      if constexpr (Access::width == 1) {
+#pragma unroll
+        for (int i = 0; i < stage_loads && present > 0; ++i) *slot(stage, i) = loaded[i];
+      }
+      cp_async_commit();
+    };
+
+    // Round r has stage r % stages. Before the first round, the loop only fills the ring.
+    const std::int64_t start = direction > 0 ? 0 : rounds - 1;
+    int stage = static_cast<int>(start % stages);
+#pragma unroll 1
+    for (std::int64_t done = pass == slice_pass::second_from_chip ? 0 : -stages; done < rounds; ++done) {
+      const std::int64_t round = start + direction * done;
+      if (done >= 0) {
+        cp_async_wait(stages - 1);
+#pragma unroll
+        for (int i = 0; i < stage_steps; ++i) {
+          const std::int64_t step = step_of(round) + i;
+          const raw x = *slot(stage, i), dy = IsBackward ? *slot(stage, stage_loads - stage_steps + i) : raw{};
+          if (step < count) visit(step, Access::widen(x), Access::widen(dy));
+        }
+      }
+      refill(stage, round + direction * stages);
+      stage += direction;
+      stage = stage == stages ? 0 : stage < 0 ? stages - 1 : stage;
+    }
+  }
+};
+
+}  // namespace gantry::detail

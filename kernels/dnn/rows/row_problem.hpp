@@ -1,0 +1,53 @@
+// A tensor seen as rows: some of its axes run along a row, and the others count the rows.
+#pragma once
+
+#include "kernels/core/checks.hpp"
+#include "kernels/core/index_map.hpp"
+
+namespace gantry::detail {
+
+inline constexpr int max_row_threads = 512;
+
+struct row_operand {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  index_map rows, columns;
+
+  row_operand() = default;
+
+  /// Axes `first` up to but not including `last` run along the row.
+  row_operand(const tensor_layout& layout, int first, int last) : type(layout.type()) {
+    for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+      (axis >= first && axis < last ? columns : rows).add_outer(layout.shape()[axis], layout.strides()[axis]);
+    }
+  }
+
+  /// Returns whether its rows are evenly spaced and are whole packs of that type, if its pointer is aligned. An absent
+  /// operand counts as vectorisable.
+  [[nodiscard]] bool is_vectorizable(data_type as) const {
+    if (type == data_type::undef) return true;
+    const int pack = element_type(as).per_pack();
+    return type == as && columns.is_dense() && columns.extents[0] % pack == 0 && rows.rank == 1 &&
+           rows.strides[0] % pack == 0;
+  }
+};
+
+/// Returns the count of rows, and their length, for a tensor that is not empty.
+inline std::pair<std::int64_t, std::int64_t> rows_and_columns(const tensor_layout& layout, int first, int last) {
+  std::int64_t columns = 1;
+  for (int axis = first; axis < last; ++axis) columns *= layout.shape()[axis];
+  return {layout.element_count() / columns, columns};
+}
+
+template <class Rule>
+concept has_residual = requires(Rule rule) { rule.residual; };
+
+template <class Rule>
+struct row_problem {
+  std::int64_t rows = 0, columns = 0;
+  Rule rule;
+  row_operand src, dst;
+  row_operand weights, biases;  ///< Each is null, or is one row that multiplies every output or is added to it.
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,49 @@
+#include "kernels/dnn/rows/row_tuning.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/dnn/rows/row_problem.hpp"
+
+namespace gantry::detail {
+
+// A thread should hold as much as it can, in blocks of about 256 threads: every block costs a reduction, and larger
+// ones leave a multiprocessor too few to overlap. GB/s in bf16 at 2048x131072, for softmax and RMS norm:
+//
+//   steps  blocks  threads      H100         H200
+//     2      16      512     2324  2448   2562  2697
+//     4       8      512     2836  2792   3280  3347
+//     4      16      256     2818  2788   3174  3354
+//     8       4      512     2975  2956   4088  3953
+//     8       8      256     2970  2954   4099  3967
+//     8      16      128     3005  2916   4091  3834
+//
+// Up to 1,024 loads a row, 4 steps are level with 8, and waste less on a ragged end.
+//
+// A warp to each row of 128 spends longer on instructions than on memory, so such rows share one.
+//
+// Too few rows to fill the device are bound by latency, and want the opposite: RMS norm at 8x131072 takes 7.4 us on
+// an H100 in the first shape above, and 8.7 us in the fifth.
+row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, std::optional<int> fixed_steps) {
+  constexpr std::int64_t preferred_threads = 256;
+  const device_capabilities& device = capabilities();
+  const std::int64_t lanes = device.warp_size;
+  int steps = length <= 2 * lanes ? 2 : length <= 4 * preferred_threads ? 4 : 8;
+  if (rows * device.max_cluster_size <= device.multiprocessors) {
+    while (steps > 2 && length <= std::int64_t{device.max_cluster_size} * max_row_threads * (steps / 2)) steps /= 2;
+  }
+  steps = fixed_steps.value_or(steps);
+
+  int blocks = 1;
+  while (blocks < device.max_cluster_size && blocks * preferred_threads * steps < length) blocks *= 2;
+  blocks = plan.choose_blocks(&kernel_config::cluster_size, blocks, most_splits(device));
+
+  // Past what the largest team holds, it takes the row in several tiles and reads all but the last one twice.
+  const auto busy = std::min<std::int64_t>(divide_up(length, std::int64_t{blocks} * steps), max_row_threads);
+  const bool shares_a_warp = !fixed_steps && blocks == 1 && 2 * busy <= lanes;
+  const std::int64_t threads = shares_a_warp ? std::bit_ceil(static_cast<unsigned>(busy)) : round_up(busy, lanes);
+  return {{static_cast<int>(threads), blocks}, steps};
+}
+
+}  // namespace gantry::detail

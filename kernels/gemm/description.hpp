@@ -1,0 +1,91 @@
+// All that an operation may ask of a GEMM: the common problem, and beside it the arguments of single parts.
+#pragma once
+
+#include <gantry/dnn/activation.hpp>
+
+#include "kernels/gemm/loaders/im2col.hpp"
+#include "kernels/gemm/problem.hpp"
+
+namespace gantry::detail {
+
+/// An operand's stored values stand for (value - zero point) scale.
+struct operand_quantization {
+  /// For 4-bit values these have a column for each block of K, and the main loop applies them. Otherwise they have one
+  /// column, and the epilogue applies them to the sums.
+  matrix_view scales, zero_points;
+  std::int64_t block_size = 32;
+
+  /// The sum of each row's values. Where it exists, the epilogue still has to subtract the other operand's zero points.
+  matrix_view row_sums;
+};
+
+struct gemm_quantization {
+  operand_quantization left, right;
+};
+
+/// What the epilogue applies after alpha and beta.
+struct gemm_fusion {
+  matrix_view bias;
+  dnn::activation_function activation = dnn::activation_function::none;
+  float output_scale = 1, output_zero_point = 0;
+  bool blends_integers = false;  ///< alpha and beta are s32, like the output. The result is exact, or it saturates.
+};
+
+/// A part of a matrix, including its diagonal. In the upper triangle, no column's index is less than its row's.
+enum class triangle : std::uint8_t { both, upper, lower };
+
+constexpr triangle transposed(triangle part) {
+  return part == triangle::both ? part : part == triangle::upper ? triangle::lower : triangle::upper;
+}
+
+struct gemm_triangles {
+  /// Where each operand is not zero. A scheduler may skip the rest, but the zeros must still be stored.
+  triangle left = triangle::both, right = triangle::both;
+  triangle written = triangle::both;  ///< The part of the output that is read and written.
+  bool is_hermitian = false;          ///< The output's diagonal counts as real.
+};
+
+/// Which operand of an implicit GEMM is the windows of a convolution. Its values are then the images, and its strides
+/// only say which way the windows lie. If it lies along K, each window is a row. Otherwise each is a place along K.
+enum class windowed_side : std::uint8_t { none, left, right };
+
+struct gemm_description : gemm_problem {
+  windowed_side windowed = windowed_side::none;
+  gemm_triangles triangles;
+  gemm_fusion fusion;
+  gemm_quantization quantization;
+  im2col_view im2col;
+
+  [[nodiscard]] constexpr bool has_windows() const { return windowed != windowed_side::none; }
+
+  // In the next three, `operand` is this object's own `left` or `right`.
+  [[nodiscard]] constexpr bool is_windowed(const gemm_operand& operand) const {
+    return windowed == (&operand == &left ? windowed_side::left : windowed_side::right);
+  }
+  [[nodiscard]] constexpr const operand_quantization& quantization_of(const gemm_operand& operand) const {
+    return &operand == &left ? quantization.left : quantization.right;
+  }
+  [[nodiscard]] operand_quantization& quantization_of(const gemm_operand& operand) {
+    return &operand == &left ? quantization.left : quantization.right;
+  }
+
+  /// Whether the epilogue has only alpha and beta to apply.
+  [[nodiscard]] constexpr bool is_plain() const {
+    const bool has_scales =
+        quantization.left.scales.exists() || (quantization.right.scales.exists() && !right.is_sub_byte());
+    return !has_scales && !fusion.bias.exists() && fusion.activation == dnn::activation_function::none &&
+           fusion.output_scale == 1 && fusion.output_zero_point == 0;
+  }
+
+  /// Swaps the operands, so that the GEMM computes the same output as its transpose.
+  void transpose() {
+    std::swap(left, right);
+    std::swap(quantization.left, quantization.right);
+    std::swap(triangles.left, triangles.right);
+    triangles.written = transposed(triangles.written);
+    if (has_windows()) windowed = windowed == windowed_side::left ? windowed_side::right : windowed_side::left;
+    for (matrix_view* view : {&output, &fusion.bias}) std::swap(view->row_stride, view->column_stride);
+  }
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,232 @@
+// The epilogue of the wgmma main loop, in which each warp stores its own 16 rows.
+#pragma once
+
+#include "kernels/gemm/wgmma_problem.hpp"
+
+namespace gantry::detail::sm90 {
+
+template <class Sum, int MostColumns>
+class wgmma_epilogue : public tma_store_buffer {
+ public:
+  using tile_sums = accumulator<Sum, MostColumns>;
+
+  /// It reads its parameters now, while the first loads are under way.
+  __device__ wgmma_epilogue(const wgmma_problem& problem, wgmma_storage& shared, int warp)
+      : tma_store_buffer(problem.maps[output_side], shared.outgoing[warp]),
+        problem_(problem),
+        of_rows_(shared.of_rows[warp]),
+        type_(problem.common.output.type),
+        alpha_(problem.common.alpha.get()),
+        beta_(problem.common.beta.get()) {}
+
+  /// With `may_keep`, a plain 16-bit GEMM only rounds its sums here, and leaves the stores to send_kept().
+  __device__ __forceinline__ void store(tile_sums& sums, block_tile at, bool may_keep) {
+    kept_columns_ = 0;
+    at.columns = min(at.columns, problem_.right().rows - at.column);
+    if (at.row >= problem_.left().rows || at.columns <= 0) return;
+    const int batch = problem_.coordinate_of(output_side, at.batch);
+    const bool is_mapped = at.column + at.columns <= problem_.mapped_columns;
+
+    if constexpr (std::is_same_v<Sum, float>) {
+      // After each jump, a small GEMM waits about 200 clocks for its code. So the usual case takes few jumps.
+      if (is_mapped && problem_.route == output_route::blended) [[likely]] {
+        if (alpha_ != 1 || beta_ != 0) [[unlikely]]
+          blend(sums, at);
+        return type_ == data_type::bf16 ? store_rounded<bf16>(sums, at, batch, may_keep)
+                                        : store_rounded<f16>(sums, at, batch, may_keep);
+      }
+    }
+    if (problem_.route == output_route::fused) {
+      store_fused(sums, at, batch);
+    } else {
+      is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
+    }
+    free_registers();
+  }
+
+  /// Stores one piece of the kept sums. The main loop calls it in each of the next tile's first steps.
+  __device__ __forceinline__ void send_kept(int step) {
+    if (step >= rounded_pieces || 64 * step >= kept_columns_) return;
+    output_box& box = free_box();
+#pragma unroll
+    for (int piece = 0; piece < rounded_pieces; ++piece) {
+      if (piece == step) stage(kept_[piece], box);
+    }
+    send_box({kept_to_.element + 64 * step, kept_to_.row, kept_to_.batch});
+  }
+
+ private:
+  static constexpr int pieces = MostColumns / 32, rounded_pieces = MostColumns / 64;  // Each piece fills one box.
+
+  /// The kept sums have been sent by now. Clearing them shows the compiler that the code before this may use their
+  /// registers.
+  __device__ __forceinline__ void free_registers() { kept_ = {}; }
+
+  __device__ __forceinline__ void store_as_they_are(const tile_sums& sums, block_tile at, int batch) {
+#pragma unroll
+    for (int piece = 0; piece < pieces; ++piece) {
+      if (32 * piece >= at.columns) break;
+      stage_32_bits(sums, piece, free_box());
+      send_box({at.column + 32 * piece, at.row, batch});
+    }
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch, bool may_keep) {
+    const auto piece_at = [&](int piece) GANTRY_INLINE_LAMBDA {
+      return rounded<T>([&](int i) { return sums.values[32 * piece + i]; });
+    };
+    if (may_keep) {
+      kept_ = run_of<rounded_piece, rounded_pieces>(piece_at);
+      kept_to_ = {at.column, at.row, batch};
+      kept_columns_ = at.columns;
+      return;
+    }
+#pragma unroll
+    for (int piece = 0; piece < rounded_pieces; ++piece) {
+      if (64 * piece >= at.columns) break;
+      send(piece_at(piece), {at.column + 64 * piece, at.row, batch});
+    }
+  }
+
+  __device__ __forceinline__ void blend(tile_sums& sums, block_tile at) {
+#pragma unroll
+    for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
+    if (beta_ != 0) type_ == data_type::bf16 ? add_old<bf16>(sums, at) : add_old<f16>(sums, at);
+    free_registers();
+  }
+
+  template <class T>
+  __device__ __forceinline__ void add_old(tile_sums& sums, block_tile at) const {
+    const gemm_description& common = problem_.common;
+    const int first_column = at.column + lane() % 4 * 2;
+    const int columns = at.column + at.columns - first_column;
+    const T* matrix = static_cast<const T*>(common.output.data) + common.output.offset_of(common.batches, at.batch);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = at.row + lane() / 4 + 8 * half, columns_here = row < common.m() ? columns : 0;
+      const T* old = matrix + row * common.output.row_stride + first_column;
+#pragma unroll
+      for (int i = 0; i < tile_sums::size / 2; ++i) {
+        const int column = i / 2 * 8 + i % 2, index = i / 2 * 4 + 2 * half + i % 2;
+        sums.values[index] += beta_ * (column < columns_here ? float(old[column]) : 0.0f);
+      }
+    }
+  }
+
+  /// A lane fetches the terms of one column in 32, and the others get them through the box that is to be filled next.
+  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
+    const auto of_rows =
+        output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
+#pragma unroll 1
+    for (int piece = 0; 64 * piece < at.columns; ++piece) {
+      std::array<float, 32> values{};
+      std::array<epilogue_terms, 2> own{};
+#pragma unroll
+      for (int candidate = 0; candidate < rounded_pieces; ++candidate) {
+        if (candidate != piece) continue;
+        values = run_of<float, 32>(
+            [&](int i) { return scaled_sum(sums.values[32 * candidate + i], of_rows[i / 2 % 2].scale); });
+        own = {of_columns[2 * candidate], of_columns[2 * candidate + 1]};
+      }
+      if (alpha_ == 0) values = {};  // This discards even a NaN.
+
+      output_box& box = free_box();
+#pragma unroll
+      for (int half = 0; half < 2; ++half)
+        store_shared_pair(shared_address(&box) + 8 * (32 * half + lane()), own[half].scale, own[half].bias);
+      __syncwarp();
+#pragma unroll
+      for (int i = 0; i < 32; i += 4) {
+        const auto of_pair = std::bit_cast<std::array<float, 4>>(load_pack(box.bytes + 16 * (i + lane() % 4)));
+#pragma unroll
+        for (int e = 0; e < 4; ++e) values[i + e] = values[i + e] * of_pair[e % 2 * 2] + of_pair[e % 2 * 2 + 1];
+      }
+      __syncwarp();
+
+      values = activated(problem_.common.fusion.activation, values);
+      const auto value_at = [&](int i) { return values[i]; };
+      stage(type_ == data_type::bf16 ? rounded<bf16>(value_at) : rounded<f16>(value_at), box);
+      const int column = at.column + 64 * piece;
+      min(column + 64, problem_.right().rows) <= problem_.mapped_columns ? send_box({column, at.row, batch})
+                                                                         : copy_16_bits(box, at, column);
+    }
+  }
+
+  /// Stores a box that TMA cannot. Neighbouring lanes take neighbouring columns, which coalesces at any alignment.
+  __device__ __forceinline__ void copy_16_bits(const output_box& box, block_tile at, int first_column) const {
+    const matrix_view& output = problem_.common.output;
+    const int column = first_column + lane(), rows = min(problem_.left().rows - at.row, warp_rows);
+    auto* to = static_cast<std::uint16_t*>(output.data) + output.first_of(problem_.common.batches, at.batch) +
+               at.row * output.row_stride + column;
+    __syncwarp();
+#pragma unroll 4
+    for (int row = 0; row < rows; ++row, to += output.row_stride) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const auto* chunk = reinterpret_cast<const std::uint16_t*>(box.bytes + swizzled(row, lane() / 8 + 4 * half));
+        const std::uint16_t code = chunk[lane() % 8];
+        if (column + 32 * half < problem_.right().rows) to[32 * half] = code;
+      }
+    }
+  }
+
+  __device__ __forceinline__ static std::array<epilogue_terms, pieces> terms_of_columns(const epilogue& output,
+                                                                                        block_tile at) {
+    return output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
+  }
+
+  /// Puts 32 columns of sums in a box, as they are.
+  __device__ __forceinline__ static void stage_32_bits(const tile_sums& sums, int piece, output_box& box) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int row = lane() / 4 + i % 2 * 8, column = i / 2 * 8 + lane() % 4 * 2, first = 16 * piece + 2 * i;
+      store_shared_pair(shared_address(word_in(box, row, column)), sums.values[first], sums.values[first + 1]);
+    }
+  }
+
+  /// Takes the general epilogue. The sums are transposed through a box, so that a lane has one column of each piece.
+  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at) const {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
+    if (output.has_row_terms() && lane() < warp_rows) {
+      of_rows_[lane()] = output.terms_of<1>(true, [&](int) { return std::int64_t{at.row + lane()}; })[0];
+    }
+
+    output_box& box = free_box();
+#pragma unroll 1
+    for (int piece = 0; 32 * piece < at.columns; ++piece) {
+      // Registers cannot be indexed at run time, so each piece has its own stores.
+      epilogue_terms of_column{};
+#pragma unroll
+      for (int candidate = 0; candidate < pieces; ++candidate) {
+        if (candidate != piece) continue;
+        stage_32_bits(sums, candidate, box);
+        of_column = of_columns[candidate];
+      }
+      __syncwarp();
+      const auto column =
+          run_of<Sum, warp_rows>([&](int row) { return std::bit_cast<Sum>(*word_in(box, row, lane())); });
+      __syncwarp();
+      output.finish(column, at.row, at.column + 32 * piece + lane(), of_column, [&](int row) { return of_rows_[row]; });
+    }
+    __syncwarp();
+  }
+
+  __device__ static std::uint32_t* word_in(output_box& box, int row, int column) {
+    return reinterpret_cast<std::uint32_t*>(box.bytes + swizzled(row, column / 4)) + column % 4;
+  }
+
+  const wgmma_problem& problem_;
+  epilogue_terms (&of_rows_)[warp_rows];
+  data_type type_;
+  float alpha_, beta_;
+
+  std::array<rounded_piece, rounded_pieces> kept_{};
+  box_origin kept_to_{};
+  int kept_columns_ = 0;
+};
+
+}  // namespace gantry::detail::sm90

@@ -1,0 +1,40 @@
+// Which route an output takes through the wgmma epilogue. The planner and the kernel both ask.
+#pragma once
+
+#include "kernels/gemm/loaders/tma_limits.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// The routes through the wgmma epilogue, from the quickest to the slowest.
+enum class output_route {
+  as_they_are,  ///< TMA stores the 32-bit sums unchanged.
+  blended,      ///< It applies alpha and beta, and TMA stores 16 bits.
+  fused,        ///< It applies scales, a bias for each column and an activation, and stores 16 bits at any alignment.
+  general,
+};
+
+inline bool can_map_output(const gemm_description& shape) {
+  const matrix_view& output = shape.output;
+  return arrangement_of({shape.m(), output}) == arrangement::along_k && bytes_of(output.type, shape.n()) >= 16 &&
+         output.row_stride < std::int64_t{1} << 37 && batch_axis(shape.batches, output).fits();
+}
+
+inline output_route route_of(const gemm_description& shape) {
+  const matrix_view& output = shape.output;
+  if (output.column_stride != 1 || shape.quantization.left.row_sums.exists() ||
+      shape.quantization.right.row_sums.exists())
+    return output_route::general;
+
+  const bool ignores_output = shape.beta.is_known_to_be(0);
+  if (output.type.bits == 16) {
+    if (shape.is_plain() && !shape.sums_integers() && can_map_output(shape)) return output_route::blended;
+    return ignores_output && shape.fusion.bias.row_stride == 0 && shape.fusion.output_scale == 1
+               ? output_route::fused
+               : output_route::general;
+  }
+  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
+                            shape.is_plain() && shape.alpha.is_known_to_be(1) && ignores_output;
+  return is_unchanged && can_map_output(shape) ? output_route::as_they_are : output_route::general;
+}
+
+}  // namespace gantry::detail::sm90

@@ -1,0 +1,125 @@
+// The kernels that may follow a GEMM. One adds the parts of a long K, and the other repairs columns whose scales f16
+// cannot hold.
+#include "kernels/arch/common/warp_reduce.hpp"
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/gemm/epilogues/exact_outputs.hpp"
+#include "kernels/gemm/loaders/dequantize.hpp"
+#include "kernels/gemm/long_k.hpp"
+
+namespace gantry::detail {
+
+constexpr int finishing_threads = 128;
+
+/// Each thread has one output.
+__global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID_CONSTANT part_sums given) {
+  const part_sums& problem = in_place(&given);
+  const gemm_description& common = problem.common;
+  const std::int64_t own = index_along_yz() * finishing_threads + threadIdx.x, columns = common.n();
+  const std::int64_t outputs = common.batches.count() * common.m() * columns;
+  const std::int64_t row = own / columns % common.m(), column = own % columns;
+  const auto batch = static_cast<std::uint32_t>(own / columns / common.m());
+  if (own >= outputs ||
+      (row != column && common.triangles.written == (row < column ? triangle::lower : triangle::upper)))
+    return;
+  wait_and_allow_next_launch();
+
+  const auto total_of = [&]<class Sum>(Sum /*type*/, int numbers = 1, int number = 0) {
+    const Sum* const first = static_cast<const Sum*>(problem.sums) + own * numbers + number;
+    double total = 0;
+#pragma unroll 4
+    for (std::int64_t part = 0; part < problem.parts; ++part) total += first[part * outputs * numbers];
+    return total;
+  };
+  const matrix_view& output = common.output;
+  if (output.type != data_type::c32)
+    return finish_one(common, batch, row, column, common.sums_integers() ? total_of(std::int32_t{}) : total_of(0.0f));
+
+  using c32 = complex<float>;
+  c32& place = static_cast<c32*>(
+      output.data)[output.first_of(common.batches, batch) + row * output.row_stride + column * output.column_stride];
+  const auto settled = [&](c32 x) { return common.triangles.is_hermitian && row == column ? number<c32>(x.real) : x; };
+  const c32 sum{static_cast<float>(total_of(0.0f, 2, 0)), static_cast<float>(total_of(0.0f, 2, 1))};
+  const c32 alpha = common.alpha.get<c32>(), beta = common.beta.get<c32>();
+  if (alpha == c32{} && beta == number<c32>(1)) return;
+  place =
+      settled((alpha == c32{} ? c32{} : scaled(alpha, sum)) + (beta == c32{} ? c32{} : scaled(beta, settled(place))));
+}
+
+/// Whether every weight of a block comes out in f16 with all its digits.
+__device__ __forceinline__ bool suits_f16(data_type weights, float scale, float zero_point) {
+  return !underflows_f16(weights, scale) && fabsf(scale) * (16 + fabsf(zero_point)) <= 65504;
+}
+
+/// Every lane must call this. The columns of all batches are numbered consecutively.
+__device__ __forceinline__ void multiply_column_exactly(const gemm_description& problem, std::int64_t number) {
+  const auto batch = static_cast<std::uint32_t>(number / problem.n());
+  const std::int64_t column = number % problem.n(), lane = threadIdx.x % warp_size();
+  for (std::int64_t row = 0; row < problem.m(); ++row) {
+    const double sum = warp_sum(exact_4_bit_sum(problem, batch, row, column, lane, warp_size()));
+    if (lane == 0) finish_one(problem, batch, row, column, sum);
+  }
+}
+
+constexpr int lanes_per_column = 4;
+
+__global__ void __launch_bounds__(finishing_threads) repair_scales(const GANTRY_GRID_CONSTANT gemm_description given) {
+  const gemm_description& problem = in_place(&given);
+  const gemm_operand& weights = problem.right;
+  const std::int64_t own = (index_along_yz() * finishing_threads + threadIdx.x) / lanes_per_column;
+  const auto batch = static_cast<std::uint32_t>(own / weights.rows);
+  const std::int64_t blocks =
+      batch < problem.batches.count() ? divide_up(problem.k, problem.quantization.right.block_size) : 0;
+  const auto start_in = [&](const matrix_view& view) {
+    return view.offset_of(problem.batches, batch) + own % weights.rows * view.row_stride;
+  };
+  const matrix_view &scales = problem.quantization.right.scales, &zero_points = problem.quantization.right.zero_points;
+  const std::int64_t first_scale = start_in(scales), first_zero_point = start_in(zero_points);
+
+  // This kernel starts once the main loop has stopped waiting for earlier launches. Both only read the scales, so the
+  // two may run together.
+  constexpr int at_once = 8;
+  int misfits = 0;
+  for (std::int64_t first = threadIdx.x % lanes_per_column * at_once; first < blocks;
+       first += lanes_per_column * at_once) {
+    const auto load = [&](const matrix_view& view, std::int64_t start) {
+      return load_codes<at_once>(view.data, view.type,
+                                 [&](int i) { return start + min(first + i, blocks - 1) * view.column_stride; });
+    };
+    const auto zero_codes = zero_points.exists() ? load(zero_points, first_zero_point) : code_run<at_once>{};
+    const auto values = scales.exists() ? widen_scales(scales.type, load(scales, first_scale))
+                                        : run_of<float, at_once>([](int) { return 1.0f; });
+#pragma unroll
+    for (int i = 0; i < at_once; ++i) {
+      const std::int32_t zero_point = zero_points.exists() ? integer_of(zero_points.type, zero_codes[i]) : 0;
+      misfits |= suits_f16(weights.values.type, values[i], static_cast<float>(zero_point)) ? 0 : 1;
+    }
+  }
+  const bool needs_repair = __any(misfits) != 0;
+  wait_and_allow_next_launch();
+  if (!needs_repair) [[likely]]
+    return;
+
+  const int own_column = static_cast<int>(threadIdx.x) % warp_size() / lanes_per_column;
+  for (int column = 0; column < warp_size() / lanes_per_column; ++column) {
+    if (__any(column == own_column && misfits != 0) != 0) multiply_column_exactly(problem, own - own_column + column);
+  }
+}
+
+namespace {
+
+config launch_of_threads(std::int64_t threads) {
+  return clusters_along_yz(divide_up(threads, finishing_threads), 1).with(block(finishing_threads));
+}
+
+}  // namespace
+
+bound_launch<part_sums> plan_part_sums(const gemm_description& shape) {
+  return {launch_of_threads(shape.batches.count() * shape.m() * shape.n()), add_parts, std::identity()};
+}
+
+bound_launch<gemm_description> plan_scale_repair(const gemm_description& shape) {
+  return {launch_of_threads(shape.batches.count() * shape.n() * lanes_per_column), repair_scales, std::identity()};
+}
+
+}  // namespace gantry::detail

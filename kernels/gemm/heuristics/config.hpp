@@ -1,0 +1,76 @@
+// A kernel config is one way to compute a GEMM: a main loop, a tile, a split of K, and what to repack first.
+#pragma once
+
+#include <gantry/launch/device.hpp>
+
+#include <ostream>
+#include <vector>
+
+#include "kernels/gemm/description.hpp"
+
+namespace gantry::detail {
+
+enum class main_loop {
+  general_fma,  ///< It takes any operand, on any device.
+  vectorized_fma,
+  mma,        ///< It runs on mma.sync or MFMA.
+  mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
+  wgmma,
+  f64_mma,  ///< It takes BLAS's four types, on the f64 matrix instructions.
+  f64_fma,  ///< It is the f64 MMA loop on plain multiply-adds, for any device.
+};
+
+/// How the tiles of one cluster lie in the wgmma kernel.
+enum class tile_pairing {
+  stacked,       ///< Two tiles share the right operand.
+  side_by_side,  ///< Two tiles share the left operand.
+  apart,         ///< Two tiles share nothing, and may belong to different batches.
+  along_k,       ///< There is one tile, and each block sums a part of K.
+};
+
+/// The elements of K in one step of the FMA loops.
+inline constexpr int fma_depth = 16;
+
+struct gemm_config {
+  main_loop loop = main_loop::general_fma;
+  int tile_rows = 0, tile_columns = 0;  ///< The tile of one block.
+  int splits = 1;                       ///< The blocks of a cluster that each take a part of K.
+  int mma_tile = 0, stages = 0;         ///< The MMA loops have an index into mma_tiles, and a count of pipeline stages.
+  bool has_large_tile = false;          ///< Only the f64 loops use this.
+  tile_pairing pairing = tile_pairing::stacked;
+
+  bool transposes = false;  ///< Swaps left with right, and so rows with columns.
+  /// These copy an operand to the workspace first. They name the sides after the swap.
+  bool repacks_left = false, repacks_right = false;
+
+  double clocks = 0;  ///< The cost model's estimate.
+};
+
+std::ostream& operator<<(std::ostream& out, const gemm_config& config);
+
+class planner;
+
+/// Lists every config that the current device can run within the plan's options and that workspace, from the cheapest.
+/// The list is empty only for a shape with too many tiles.
+std::vector<gemm_config> gemm_configs_for(const planner& plan, const gemm_description& shape,
+                                          std::int64_t workspace_limit);
+
+/// Returns the first of them, unless the plan's options force another.
+gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs);
+
+/// The type in which a loop multiplies an operand. It holds the operand's values exactly.
+constexpr data_type multiplied_type(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
+  const data_type own = operand.values.type;
+  if (operand.is_sub_byte() && loop != main_loop::mma_4_bit) return shape.left.values.type;
+  return is_fnuz_f8(own) || (is_ocp_f8(own) && loop != main_loop::wgmma) ? data_type::f16 : own;
+}
+
+/// Whether a loop on matrix cores can copy an operand to shared memory as it is.
+inline bool is_copied_whole(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
+  if (multiplied_type(shape, operand, loop) != operand.values.type) return false;
+  const arrangement found = arrangement_of(operand);
+  const bool can_transpose = operand.values.type.bits == 16 && loop != main_loop::mma_4_bit;
+  return found == arrangement::along_k || (found == arrangement::across_k && can_transpose);
+}
+
+}  // namespace gantry::detail

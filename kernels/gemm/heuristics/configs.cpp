@@ -1,0 +1,173 @@
+// Lists the kernel configs that can compute a GEMM.
+#include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/gemm/heuristics/cost_model.hpp"
+#include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
+#include "kernels/gemm/heuristics/mma_tiles.hpp"
+#include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/schedulers/persistent.hpp"
+#include "kernels/planning/planner.hpp"
+
+namespace gantry::detail {
+namespace {
+
+constexpr std::int64_t most_steps = 1 << 30;  // Steps are counted in an int.
+
+/// TMA's strides are 40 bits.
+bool fits_tensor_maps(const gemm_description& shape) {
+  const auto fits = [&](const matrix_view& view) {
+    const bool are_strides_short = std::max(view.row_stride, view.column_stride) < std::int64_t{1} << 37;
+    return are_strides_short && sm90::batch_axis(shape.batches, view).fits();
+  };
+  if (shape.has_windows() && !sm90::can_fetch(shape.im2col, shape.left.values.type)) return false;
+  return std::max({shape.m(), shape.n(), shape.k}) <= sm90::most_rows && fits(shape.left.values) &&
+         fits(shape.right.values);
+}
+
+class config_list {
+ public:
+  config_list(const arch_traits& arch, bool allows_tf32, const gemm_description& shape, std::int64_t workspace_limit)
+      : shape_(shape), workspace_limit_(workspace_limit), model_(device_, *arch.costs) {
+    const data_type type = shape.left.values.type;
+    const bool needs_f64_loop = bits_of(type) > 32 || shape.triangles.written != triangle::both;
+    const bool suits_f64_loop = type == data_type::f32 && type == shape.output.type && shape.is_plain() &&
+                                !shape.has_windows() && shape.part_depth == 0;
+    if (needs_f64_loop || suits_f64_loop) {
+      add_tiles_of({.loop = main_loop::f64_fma});
+      if (arch.has_f64_mma) add_tiles_of({.loop = main_loop::f64_mma});
+    }
+    if (needs_f64_loop) return;
+
+    if (!shape.has_windows()) add_tiles_of({.loop = main_loop::general_fma});
+    if (shape.k == 0 || !tile_order::fits(shape, 64, 64)) return;
+    const bool suits_matrix_cores = type != data_type::f32 || allows_tf32;
+    if (suits_matrix_cores && arch.has_wgmma) add_preparations_of(main_loop::wgmma);
+    if (suits_matrix_cores && arch.has_mma(type)) {
+      add_preparations_of(main_loop::mma);
+      if (shape.right.is_sub_byte()) add_preparations_of(main_loop::mma_4_bit);
+    }
+    const bool suits_vectorized_fma =
+        shape.has_windows() ? type == data_type::f32 : std::ranges::count(working_types, type) > 0;
+    if (suits_vectorized_fma && type == shape.right.values.type) add_preparations_of(main_loop::vectorized_fma);
+  }
+
+  std::vector<gemm_config> cheapest_first() && { return std::move(configs_); }
+
+ private:
+  /// An operand that a loop cannot copy as it lies is repacked first. The MMA loop can also gather it as it goes.
+  void add_preparations_of(main_loop loop) {
+    const auto choices_for = [&](const gemm_operand& operand) -> std::vector<bool> {
+      if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
+      if (is_copied_whole(shape_, operand, loop)) return {false};
+      if (loop == main_loop::mma_4_bit && operand.is_sub_byte()) return {};
+      return loop == main_loop::wgmma ? std::vector{true} : std::vector{false, true};
+    };
+    for (const bool transposes : {false, true}) {
+      if (transposes && (shape_.right.is_sub_byte() || loop == main_loop::vectorized_fma)) continue;
+      for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
+        for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
+          add_tiles_of(
+              {.loop = loop, .transposes = transposes, .repacks_left = repacks_left, .repacks_right = repacks_right});
+        }
+      }
+    }
+  }
+
+  void add_tiles_of(gemm_config config) {
+    const prepared_gemm prepared(shape_, config);
+    if (prepared.workspace_bytes > workspace_limit_) return;
+    double pass_clocks = 0;
+    for (const operand_pass& pass : prepared.passes()) pass_clocks += model_.estimated_clocks(pass);
+
+    const gemm_description& problem = prepared.problem;
+    const auto add = [&](int rows, int columns) {
+      if (!tile_order::fits(problem, rows, columns)) return;
+      config.tile_rows = rows;
+      config.tile_columns = columns;
+      config.clocks = pass_clocks + model_.estimated_clocks(problem, config);
+      configs_.insert(std::ranges::upper_bound(configs_, config.clocks, {}, &gemm_config::clocks), config);
+    };
+
+    const auto add_splits = [&](int rows, int columns, std::int64_t steps) {
+      const std::int64_t most = std::clamp<std::int64_t>(steps, 1, most_splits_);
+      for (config.splits = 1; config.splits <= most && steps <= most_steps; config.splits *= 2) add(rows, columns);
+    };
+
+    if (config.loop == main_loop::general_fma || config.loop == main_loop::vectorized_fma) {
+      const bool is_vectorized = config.loop == main_loop::vectorized_fma;
+      const std::int64_t steps = divide_up(problem.depth(), fma_depth);
+      if (is_vectorized && !problem.has_windows()) add_splits(128, 128, steps);
+      if (!is_vectorized || problem.left.values.type == data_type::f32) add_splits(64, 64, steps);
+      return;
+    }
+    if (config.loop == main_loop::f64_mma || config.loop == main_loop::f64_fma) {
+      for (const bool is_large : {false, true}) {
+        const f64_mma_tile tile = f64_mma_tile::of(problem.output.type, is_large);
+        if (is_large && (config.loop != main_loop::f64_mma || !f64_mma_tile::can_be_large(device_.warp_size))) continue;
+        config.has_large_tile = is_large;
+        add_splits(tile.rows, tile.columns, divide_up(problem.k, tile.depth()));
+      }
+      return;
+    }
+    if (config.loop == main_loop::wgmma) {
+      if (!fits_tensor_maps(sm90::in_whole_box_rows(problem))) return;
+      for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
+        config.pairing = pairing;
+        for (const int columns : {256, 192, 128, 64}) add(sm90::tile_rows, columns);
+      }
+      if (problem.left.values.type.bits != 16) return;
+      config.pairing = tile_pairing::along_k;
+      const std::int64_t most = std::min<std::int64_t>(sm90::steps_of(problem), most_splits_);
+      for (const int columns : {sm90::most_split_columns, sm90::fewest_tile_columns}) {
+        const std::int64_t tiles = tile_order(problem, sm90::tile_rows, columns).count();
+        for (config.splits = 2; config.splits <= most && tiles * config.splits <= device_.multiprocessors;
+             config.splits *= 2)
+          add(sm90::tile_rows, columns);
+      }
+      return;
+    }
+    const std::int64_t chunks = problem.k / 32;  // The 4-bit loop counts chunks in an int too.
+    if (config.loop == main_loop::mma_4_bit && (chunks > most_steps || !has_near_factors(problem))) return;
+    for (const mma_tile& tile : mma_tiles) {
+      if (tile.has_4_bits != (config.loop == main_loop::mma_4_bit)) continue;
+      config.mma_tile = static_cast<int>(&tile - mma_tiles.data());
+      for (config.stages = 2; config.stages <= 5 && tile.shared_bytes(config.stages) <= device_.max_shared_bytes;
+           ++config.stages) {
+        add_splits(tile.rows, tile.columns, tile.steps(problem));
+      }
+    }
+  }
+
+  const device_capabilities& device_ = capabilities();
+  const gemm_description& shape_;
+  std::int64_t workspace_limit_;
+  cost_model model_;
+  int most_splits_ = most_splits(device_);
+  std::vector<gemm_config> configs_;
+};
+
+}  // namespace
+
+std::vector<gemm_config> gemm_configs_for(const planner& plan, const gemm_description& shape,
+                                          std::int64_t workspace_limit) {
+  const bool allows_tf32 = (shape.allows_tf32 || plan.options.allow_tf32) && !shape.has_windows();
+  const auto limit = static_cast<std::int64_t>(std::min<std::size_t>(workspace_limit, plan.options.workspace_limit));
+  return config_list(plan.arch(), allows_tf32, shape, limit).cheapest_first();
+}
+
+gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
+  return plan.choose(configs, [](const gemm_config& config) {
+    return kernel_config{config.tile_rows, config.tile_columns, config.splits};
+  });
+}
+
+std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
+  constexpr std::array names{"general_fma", "vectorized_fma", "mma", "mma_4_bit", "wgmma", "f64_mma", "f64_fma"};
+  constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
+  out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
+  if (config.stages > 0) out << ", " << config.stages << " stages";
+  if (config.splits > 1) out << ", " << config.splits << " splits";
+  return out << pairings.at(static_cast<std::size_t>(config.pairing)) << (config.transposes ? ", transposed" : "")
+             << (config.repacks_left ? ", left repacked" : "") << (config.repacks_right ? ", right repacked" : "");
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,143 @@
+#include "kernels/gemm/heuristics/cost_model.hpp"
+
+#include <cmath>
+
+#include "kernels/gemm/epilogues/wgmma_routes.hpp"
+#include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
+#include "kernels/gemm/heuristics/mma_tiles.hpp"
+#include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/schedulers/persistent.hpp"
+
+namespace gantry::detail {
+namespace {
+
+/// Returns the longer time and a little of the other, because the two never overlap perfectly.
+double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
+
+}  // namespace
+
+double cost_model::memory_clocks(std::int64_t bytes) const {
+  return static_cast<double>(bytes) / (costs.memory_bytes_per_clock * device.multiprocessors);
+}
+
+double cost_model::scatter_clocks(const gemm_description& shape, std::int64_t rows, std::int64_t columns) const {
+  if (shape.output.column_stride == 1) return 0;
+  return costs.scattered_output * static_cast<double>(std::min(rows, shape.m()) * std::min(columns, shape.n()));
+}
+
+/// Counts the blocks that the busiest multiprocessor runs, for a loop that gives each tile a cluster of its own.
+std::int64_t cost_model::blocks_each(const gemm_description& shape, const gemm_config& config) const {
+  // A cluster must fit in one group of multiprocessors, and large ones leave a few of each group over.
+  const int multiprocessors =
+      config.splits > 2 ? std::max(device.multiprocessors * 10 / 11, 1) : device.multiprocessors;
+  std::int64_t tiles = tile_order(shape, config.tile_rows, config.tile_columns).count();
+  if (shape.triangles.written != triangle::both) tiles = (tiles + divide_up(shape.n(), config.tile_columns)) / 2;
+  return divide_up(tiles * config.splits, multiprocessors);
+}
+
+/// Returns how much longer a tile's epilogue takes than that of a plain GEMM.
+double cost_model::wgmma_epilogue_clocks(const gemm_description& shape, int columns) const {
+  const sm90::output_route route = sm90::route_of(shape);
+  const double per_column = route < sm90::output_route::fused
+                                ? 0
+                                : costs.wgmma_epilogue_per_column[route == sm90::output_route::fused ? 0 : 1];
+  return per_column * columns + scatter_clocks(shape, sm90::tile_rows, columns);
+}
+
+double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config& config) const {
+  const sm90::persistent_scheduler schedule(shape, config, std::max(device.multiprocessors / sm90::pair_blocks, 1));
+  const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
+  const auto tile_clocks = [&](int columns) {
+    if (columns == 0) return 0.0;
+    const loop_cost cost =
+        costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
+    return steps * cost.step + cost.tile + wgmma_epilogue_clocks(shape, columns);
+  };
+  if (config.pairing == tile_pairing::along_k) {
+    const double gathering = costs.wgmma_gather_per_column[config.splits / 4] * config.tile_columns +
+                             costs.split_doubling * std::log2(config.splits);
+    return costs.wgmma_start +
+           static_cast<double>(blocks_each(shape, config)) * (tile_clocks(config.tile_columns) + gathering);
+  }
+  return costs.wgmma_start + schedule.whole_rounds() * tile_clocks(config.tile_columns) +
+         tile_clocks(schedule.piece_columns());
+}
+
+/// This is for a loop whose clusters each have one tile, and share out `steps`.
+double cost_model::split_clocks(const gemm_description& shape, const gemm_config& config, loop_cost cost,
+                                std::int64_t steps, std::int64_t resident_blocks) const {
+  const double block = cost.tile + costs.split_doubling * std::log2(config.splits) +
+                       cost.step * static_cast<double>(divide_up(steps, config.splits)) +
+                       scatter_clocks(shape, config.tile_rows, config.tile_columns) / config.splits;
+  const std::int64_t each = blocks_each(shape, config), pairs = resident_blocks > 1 ? each / 2 : 0;
+  return block * (costs.two_blocks * static_cast<double>(pairs) + static_cast<double>(each - 2 * pairs));
+}
+
+double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& config) const {
+  static_assert(std::extent_v<decltype(gemm_costs::mma)> == mma_tiles.size());
+  const mma_tile& tile = mma_tiles.at(config.mma_tile);
+  loop_cost cost = costs.mma[config.mma_tile];
+  cost.step = overlapped(cost.step, costs.memory_latency / (config.stages - 1));
+  const auto add_gather = [&](const gemm_operand& operand, std::int64_t rows, int slabs) {
+    if (shape.is_windowed(operand)) cost.step += static_cast<double>(rows * slabs) * costs.window_per_slab;
+    if (is_copied_whole(shape, operand, config.loop)) return;
+    const bool converts = multiplied_type(shape, operand, config.loop) != operand.values.type;
+    cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab : costs.gather_per_slab);
+  };
+  add_gather(shape.left, tile.rows, tile.left_slabs());
+  add_gather(shape.right, tile.columns, tile.slabs);
+  if (config.splits > 1 && !tile.has_4_bits) cost.tile += costs.mma_split_per_output * tile.rows * tile.columns;
+  const std::int64_t resident =
+      std::min<std::int64_t>(device.max_shared_bytes / tile.shared_bytes(config.stages), tile.resident_blocks());
+  return split_clocks(shape, config, cost, tile.steps(shape), resident);
+}
+
+double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_config& config) const {
+  const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.has_large_tile);
+  const double rate =
+      config.loop == main_loop::f64_mma ? costs.f64_mma_rates[config.has_large_tile ? 1 : 0] : costs.f64_fma_rate;
+  const auto depth = static_cast<double>(divide_up(divide_up(shape.k, tile.depth()), config.splits) * tile.depth());
+  const double block =
+      tile.rows * tile.columns * (depth * (is_complex(shape.output.type) ? 4 : 1) / rate + costs.f64_output) +
+      costs.split_doubling * std::log2(config.splits) + scatter_clocks(shape, tile.rows, tile.columns) / config.splits;
+  return costs.f64_start + block * std::max(static_cast<double>(blocks_each(shape, config)), costs.f64_alone);
+}
+
+double cost_model::busiest_clocks(const gemm_description& shape, const gemm_config& config) const {
+  if (config.loop == main_loop::f64_mma || config.loop == main_loop::f64_fma) return f64_mma_clocks(shape, config);
+  if (config.loop == main_loop::wgmma) return wgmma_clocks(shape, config);
+  if (config.loop == main_loop::mma || config.loop == main_loop::mma_4_bit) return mma_clocks(shape, config);
+  const loop_cost cost =
+      config.loop == main_loop::general_fma ? costs.fma_general : costs.fma_vectorized[config.tile_rows / 128];
+  return split_clocks(shape, config, cost, divide_up(shape.depth(), fma_depth), 2);
+}
+
+/// Returns the time to move each operand once, plus what a loop loses by the order in which it reads them.
+double cost_model::memory_clocks(const gemm_description& shape, const gemm_config& config) const {
+  const auto of = [&](const gemm_operand& operand) { return memory_clocks(bytes_of(shape, operand)); };
+  double clocks = memory_clocks(bytes_of(shape));
+  if (config.loop == main_loop::wgmma)
+    clocks += costs.wgmma_shallow_ring * (config.tile_columns / 64.0 - 1) * of(shape.right);
+  for (const gemm_operand* operand : {&shape.left, &shape.right}) {
+    if (config.loop == main_loop::mma && arrangement_of(*operand) == arrangement::across_k)
+      clocks += costs.mma_across_k * of(*operand);
+  }
+  return clocks;
+}
+
+double cost_model::estimated_clocks(const gemm_description& shape, const gemm_config& config) const {
+  // All of wgmma's blocks reach their last epilogue at once, and memory has nothing to do meanwhile.
+  const double ending = config.loop == main_loop::wgmma ? wgmma_epilogue_clocks(shape, config.tile_columns) : 0;
+  const bool stacks = config.loop == main_loop::mma && config.mma_tile == 0 && shape.m() > config.tile_rows;
+  const double both = overlapped(busiest_clocks(shape, config) - ending, memory_clocks(shape, config));
+  return costs.loop_launch + (stacks ? costs.stacked_skinny_tiles : 1) * both + ending;
+}
+
+double cost_model::estimated_clocks(const operand_pass& pass) const {
+  const bool converts = pass.does == operand_pass::task::repack && pass.result.type != pass.operand().values.type;
+  return costs.pass_launch +
+         memory_clocks(bytes_of(pass.problem, pass.operand()) + pass.bytes) *
+             (converts && !pass.dequantises_by_words() ? costs.convert_over_copy : costs.repack_over_copy);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,44 @@
+// The tiles of the f64 MMA loop, which the kernel and the cost model share.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/gemm/problem.hpp"
+
+namespace gantry::detail {
+
+struct f64_mma_tile {
+  static constexpr int warps_down = 2, warps_across = 2, warps = warps_down * warps_across, stages = 3;
+  static constexpr int step_bytes = 128;  ///< The bytes of each row in one stage.
+
+  int element_bytes;
+  int rows, columns;
+  int resident_blocks;
+
+  /// A large tile gives each lane 128 registers of sums. Two such blocks are resident, and each fills the other's
+  /// pauses.
+  static constexpr f64_mma_tile of(int element_bytes, bool is_complex, bool is_large) {
+    if (is_complex) return is_large ? f64_mma_tile{element_bytes, 64, 64, 2} : f64_mma_tile{element_bytes, 32, 32, 4};
+    return is_large ? f64_mma_tile{element_bytes, 128, 64, 2} : f64_mma_tile{element_bytes, 64, 64, 3};
+  }
+
+  static constexpr f64_mma_tile of(element_type type, bool is_large) {
+    return of(type.bits / 8, is_complex(type), is_large);
+  }
+
+  /// Devices with 64 lanes have only 64 KiB of shared memory.
+  static constexpr bool can_be_large(int lanes) { return lanes == 32; }
+
+  /// The elements of K in one stage.
+  [[nodiscard]] constexpr int depth() const { return step_bytes / element_bytes; }
+
+  /// The epilogue reuses the pipeline's memory for the sums. Their rows are padded to avoid bank conflicts.
+  [[nodiscard]] constexpr int staged_stride() const { return columns + 32 / element_bytes; }
+
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return std::max(stages * (rows + columns) * step_bytes, rows * staged_stride() * element_bytes);
+  }
+};
+
+}  // namespace gantry::detail

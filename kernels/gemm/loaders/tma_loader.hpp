@@ -1,0 +1,79 @@
+#pragma once
+
+#include "kernels/gemm/wgmma_problem.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// Loads one box of each stage of a tile.
+template <bool MayHaveWindows>
+class box_loader {
+ public:
+  __device__ box_loader(const wgmma_problem& problem, const block_tile& tile, unsigned box)
+      : windows_(problem.common.im2col),
+        operand_(problem.operands[side_of(box)]),
+        map_(problem.maps[side_of(box)]),
+        box_(box) {
+    if (box >= consumers + unsigned(tile.columns) / box_rows) return;
+    row_ = box * box_rows + (box < consumers ? tile.row : tile.column - tile_rows);
+    batch_ = problem.coordinate_of(side_of(box), tile.batch);
+
+    // A box past the operand's edge is left as it was, since its sums go nowhere.
+    if (row_ >= operand_.rows) return;
+    bytes_ = operand_.box_bytes;
+    is_ours_ = operand_.sharers == 0 || box % pair_blocks == blockIdx.x;
+  }
+
+  /// Returns the bytes that land in this block, whichever block asks for them.
+  [[nodiscard]] __device__ int bytes() const { return bytes_; }
+
+  __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
+    if (!is_ours_) return;
+    if (MayHaveWindows && operand_.is_windowed) return start_windows(stage + box_, origin(k, batch_), full);
+    const bool is_in_taps = MayHaveWindows && operand_.is_in_taps;
+    const box_origin from =
+        is_in_taps ? origin(k % windows_.by_tap_width, k / windows_.by_tap_width) : origin(k, batch_);
+    tma_load(stage + box_, map_, from, full, operand_.sharers, operand_.is_streamed);
+  }
+
+ private:
+  __device__ static int side_of(unsigned box) { return box < consumers ? left_side : right_side; }
+
+  [[nodiscard]] __device__ __forceinline__ box_origin origin(int depth, int outer) const {
+    return operand_.is_along_k ? box_origin{depth, row_, outer} : box_origin{row_, depth, outer};
+  }
+
+  /// Whichever way the operand lies, a row of the box is a window, and its elements are channels of one tap.
+  __device__ __forceinline__ void start_windows(operand_box* to, box_origin from, mbarrier& full) const {
+    const im2col_view::corner corner = windows_.corner_of(from.row);
+    const im2col_view::tap tap = windows_.tap_of(from.element);
+    const pixels_origin at{from.batch * windows_.channels + tap.channel, corner.at, corner.image, tap.from_corner};
+    tma_load_im2col(to, map_, windows_.has_depth(), at, full, operand_.sharers);
+  }
+
+  const im2col_view& windows_;
+  const mapped_operand& operand_;
+  const CUtensorMap& map_;
+  int box_, row_ = 0, batch_ = 0, bytes_ = 0;
+  bool is_ours_ = false;
+};
+
+/// Loads one producer warp's two boxes of each stage. A single thread would take longer to issue all the loads of a
+/// narrow tile than the consumers take to multiply them.
+template <bool MayHaveWindows>
+class tma_loader {
+ public:
+  __device__ tma_loader(const wgmma_problem& problem, const block_tile& tile, int warp)
+      : first_(problem, tile, warp), second_(problem, tile, warp + producer_warps) {}
+
+  [[nodiscard]] __device__ int bytes() const { return first_.bytes() + second_.bytes(); }
+
+  __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
+    first_.start(stage, k, full);
+    second_.start(stage, k, full);
+  }
+
+ private:
+  box_loader<MayHaveWindows> first_, second_;
+};
+
+}  // namespace gantry::detail::sm90

@@ -1,0 +1,123 @@
+// The main loop on wgmma, as one consumer warp runs it.
+#pragma once
+
+#include "kernels/gemm/wgmma_problem.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// During a tile's first steps, the loop calls `last_tile.send_kept(step)`, so that the epilogue's stores overlap it.
+template <data_type Left, data_type Right, int MostColumns, int MulticastBlocks, class Epilogue>
+class wgmma_loop {
+ public:
+  using tile_sums = typename Epilogue::tile_sums;
+
+  __device__ wgmma_loop(const wgmma_problem& problem, wgmma_storage& shared, Epilogue& last_tile, int warp)
+      : problem_(problem),
+        shared_(shared),
+        last_tile_(last_tile),
+        ring_(shared.ring),
+        left_box_(warp / 4),
+        at_{problem.stages} {}
+
+  /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
+  /// so each has a loop of its own.
+  __device__ __forceinline__ void multiply(tile_sums& sums, int columns, int steps, bool is_last) {
+    steps_ = steps;
+    lag_ = is_last ? 0 : problem_.lag;
+    if constexpr (MostColumns > 128) {
+      if (columns > 192) return multiply<256>(sums);
+      if (columns > 128) return multiply<192>(sums);
+    }
+    columns > 64 ? multiply<128>(sums) : multiply<64>(sums);
+  }
+
+ private:
+  template <int Columns>
+  __device__ __forceinline__ void multiply(tile_sums& sums) {
+    if constexpr (bits_of(Left) == 16) {
+      const bool left = problem_.left().is_along_k, right = problem_.right().is_along_k;
+      if (!left) return right ? accumulate<Columns, false, true>(sums) : accumulate<Columns, false, false>(sums);
+      if (!right) return accumulate<Columns, true, false>(sums);
+    } else if constexpr (is_ocp_f8(Left)) {
+      if (!problem_.common.accumulates_fast) return accumulate_in_f32<Columns>(sums);
+    }
+    accumulate<Columns, true, true>(sums);
+  }
+
+  /// One group of wgmmas is always in flight, so a stage is released one step after its group was issued.
+  ///
+  /// The first steps store the previous tile's sums, if those were kept. If there is a lag instead, the second
+  /// warpgroup holds back its last steps until the first has issued all of its own. In that ping-pong, each stores its
+  /// sums while the other multiplies.
+  template <int Columns, bool IsLeftAlongK, bool IsRightAlongK>
+  __device__ __forceinline__ void accumulate(tile_sums& sums) {
+    // A path around the loop would make ptxas copy the sums, and then run one instruction at a time (its note C7515).
+    const int steps = steps_;
+    __builtin_assume(steps > 0);
+    const int pause = left_box_ == 1 ? steps - lag_ : steps;
+    unsigned previous = 0;
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step, at_.advance()) {
+      if (step == pause) ping_pong{1}.await();
+      issue<Columns, IsLeftAlongK, IsRightAlongK>(sums, await_stage(), 0, step > 0);
+      wgmma_wait<1>();
+      if (step > 0) release(previous);
+      previous = at_.stage;
+      if constexpr (can_keep_sums(Left, Columns)) last_tile_.send_kept(step);
+    }
+    if (left_box_ == 0 && lag_ > 0) ping_pong{0}.pass();
+    sums.wait_for_all();
+    release(previous);
+  }
+
+  /// With 8-bit floats the instruction's own sums keep only about 14 bits. So it starts afresh at each step, and its
+  /// result is added in f32. That takes a second accumulator, for which there is room at half the widest tile. While
+  /// one warpgroup adds, the other multiplies. With the left operand in registers, an H100 was no faster.
+  template <int Columns>
+  __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums) {
+    constexpr int part_columns = Columns % 128 == 0 ? 128 : 64, parts = Columns / part_columns;
+    accumulator<float, part_columns> part;
+#pragma unroll
+    for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
+#pragma unroll 1
+    for (int step = 0; step < steps_; ++step, at_.advance()) {
+      const box_address stage = await_stage();
+#pragma unroll
+      for (int p = 0; p < parts; ++p) {
+        issue<part_columns, true, true>(part, stage, p * part_columns, false);
+        part.wait_for_all();
+        if (p == parts - 1) release(at_.stage);
+#pragma unroll
+        for (int i = 0; i < part.size; ++i) sums.values[p * part.size + i] += part.values[i];
+      }
+    }
+  }
+
+  template <int Columns, bool IsLeftAlongK, bool IsRightAlongK, class Sums>
+  __device__ __forceinline__ void issue(Sums& sums, box_address stage, int first_column, bool keeps) const {
+    wgmma_fence();
+#pragma unroll
+    for (int slice = 0; slice < slices_per_box; ++slice) {
+      sums.template multiply_add<Columns, Left, Right, IsLeftAlongK, IsRightAlongK>(
+          (stage + left_box_).describe<IsLeftAlongK>(slice),
+          (stage + (consumers + first_column / box_rows)).describe<IsRightAlongK>(slice), keeps || slice > 0);
+    }
+    wgmma_commit();
+  }
+
+  __device__ __forceinline__ box_address await_stage() const {
+    shared_.pipeline.wait(at_);
+    return ring_ + at_.stage * problem_.stage_boxes;
+  }
+
+  __device__ __forceinline__ void release(unsigned stage) const { shared_.pipeline.release<MulticastBlocks>(stage); }
+
+  const wgmma_problem& problem_;
+  wgmma_storage& shared_;
+  Epilogue& last_tile_;
+  box_address ring_;
+  int left_box_, steps_ = 0, lag_ = 0;
+  pipeline_state at_;
+};
+
+}  // namespace gantry::detail::sm90

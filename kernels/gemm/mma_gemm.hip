@@ -1,0 +1,58 @@
+#include "kernels/gemm/mma_gemm.hpp"
+
+#include "kernels/gemm/kernels.hpp"
+#include "kernels/gemm/long_k.hpp"
+
+namespace gantry::detail {
+namespace {
+
+using mma_kernel = void (*)(mma_problem);
+
+template <class Core, int Index = 0>
+mma_kernel kernel_for(int tile_index, const gemm_description& shape) {
+  if constexpr (Index + 1 < mma_tiles.size()) {
+    if (tile_index != Index) return kernel_for<Core, Index + 1>(tile_index, shape);
+  }
+  if constexpr (mma_tiles[Index].has_4_bits) {
+    if (may_lose_scales(shape)) return mma_gemm<Core, Index, float, true>;
+  } else {
+    if (shape.sums_integers()) return mma_gemm<Core, Index, integer_sum>;
+  }
+  return mma_gemm<Core, Index, float>;
+}
+
+staging staging_of(const gemm_description& problem, const gemm_operand& operand, const gemm_config& config) {
+  const matrix_view& values = operand.values;
+  if (!is_copied_whole(problem, operand, config.loop))
+    return {arrangement::scattered, multiplied_type(problem, operand, config.loop)};
+  const arrangement source = arrangement_of(operand);
+  const std::int64_t depth = mma_tiles.at(config.mma_tile).depth(problem);
+  return {source, values.type,
+          bytes_of(values.type, source == arrangement::along_k ? values.row_stride : values.column_stride),
+          bytes_of(values.type, std::min(depth, problem.k) * values.column_stride),
+          problem.is_windowed(operand) ? 0 : static_cast<int>(problem.k / depth)};
+}
+
+}  // namespace
+
+bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, const gemm_config& config) {
+  const mma_tile& tile = mma_tiles.at(config.mma_tile);
+  const mma_kernel kernel = with_matrix_cores(arch_of(capabilities()), [&]<class Core>(Core, auto /*f64_core*/) {
+    return kernel_for<Core>(config.mma_tile, shape);
+  });
+  const split_k_scheduler scheduler(shape, tile.rows, tile.columns, tile.depth(shape));
+  const std::int64_t block_size = std::min(shape.quantization.right.block_size, round_up(shape.k, 32));
+  const mma_loop_arguments loop{.stages = config.stages,
+                                .chunks_per_block = divisor(block_size / 32),
+                                .last_block = static_cast<int>((shape.k - 1) / block_size)};
+  return {scheduler.grid_of(config.splits)
+              .with(block(tile.warps() * capabilities().warp_size), dynamic_shared(tile.shared_bytes(config.stages))),
+          kernel, [=](const gemm_description& common) {
+            mma_problem problem{scheduler, loop, common};
+            problem.loop.left = staging_of(common, common.left, config);
+            problem.loop.right = staging_of(common, common.right, config);
+            return problem;
+          }};
+}
+
+}  // namespace gantry::detail

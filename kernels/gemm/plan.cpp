@@ -1,0 +1,133 @@
+#include "kernels/gemm/plan.hpp"
+
+#include "kernels/arch/sm90/traits.hpp"
+#include "launch/core/geometry.hpp"
+
+namespace gantry::detail {
+namespace {
+
+bound_launch<gemm_description> plan_loop(const gemm_description& shape, const gemm_config& config) {
+  if constexpr (sm90::is_built) {
+    if (config.loop == main_loop::wgmma) return plan_wgmma_gemm(shape, config);
+  }
+  switch (config.loop) {
+    case main_loop::mma:
+    case main_loop::mma_4_bit: return plan_mma_gemm(shape, config);
+    case main_loop::f64_mma:
+    case main_loop::f64_fma: return plan_f64_mma_gemm(shape, config);
+    default: return plan_fma_gemm(shape, config);
+  }
+}
+
+std::vector<gemm_config> checked_configs(const planner& plan, const gemm_description& shape,
+                                         std::int64_t workspace_limit) {
+  std::vector<gemm_config> configs = gemm_configs_for(plan, shape, workspace_limit);
+  if (configs.empty()) {
+    plan.refuse(shape.batches.count(), " outputs of ", shape.m(), " by ", shape.n(), ", with k = ", shape.k,
+                ", exceed the limit of 2^30 tiles of 64 by 64, or that of 2^30 steps along k");
+  }
+  return configs;
+}
+
+void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
+  const data_type type = shape.problem.left.values.type;
+  const bool is_narrow = loop == main_loop::mma || loop == main_loop::mma_4_bit || loop == main_loop::wgmma;
+  notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
+  notes.rounds_inputs |= is_narrow && type == data_type::f32;
+  notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;
+  for (const operand_pass& pass : shape.passes()) notes.copies_operands |= pass.does == operand_pass::task::repack;
+}
+
+/// With an access window, the caller decides what stays in L2. In a chain of dependent launches, sparing the dirty
+/// cache lines only leaves them for the next launch to write back. There, streaming cost an H100 1.5% of a decoder's
+/// layer.
+bool may_stream(const context& on) {
+  const std::optional<gantry::config>& hints = on.hints();
+  return !hints || (!hints->get<access_window>() && !is_on<dependent_launch>(*hints));
+}
+
+gemm_description misaligned(gemm_description shape) {
+  alignas(16) static std::byte bytes[2];
+  shape.left.values.data = shape.right.values.data = &bytes[1];
+  return shape;
+}
+
+}  // namespace
+
+config_launch::config_launch(plan_notes& notes, const gemm_description& shape, const gemm_config& config)
+    : config_launch(notes, prepared_gemm(shape, config), config) {
+  if (may_lose_scales(shape) && config.loop != main_loop::mma_4_bit) repair_ = plan_scale_repair(shape);
+}
+
+config_launch::config_launch(plan_notes& notes, const prepared_gemm& shape, const gemm_config& config)
+    : config_(config), workspace_bytes_(shape.workspace_bytes), loop_(plan_loop(shape.problem, config)) {
+  for (const operand_pass& pass : shape.passes()) passes_.push_back(plan_pass(pass));
+  add_notes(notes, shape, config.loop);
+}
+
+void config_launch::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
+  prepared_gemm prepared(problem, config_, workspace);
+  if (may_stream(on)) mark_streamed(prepared.problem, capabilities(on.stream().device()));
+  if (passes_.empty() && !repair_) return loop_.run(on, prepared.problem);
+
+  const context following = chained(on);
+  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes()[i]);
+  loop_.run(passes_.empty() ? on : following, prepared.problem);
+  if (repair_) repair_->run(following, problem);
+}
+
+std::vector<launch_report> config_launch::launches() const {
+  std::vector<launch_report> reports;
+  for (const auto& pass : passes_) append(reports, reports_of(pass));
+  append(reports, reports_of(loop_, repair_));
+  return reports;
+}
+
+config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
+    : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, bytes_of(shape)))),
+      misaligned_(plan.notes, misaligned(shape),
+                  checked_configs(plan, misaligned(shape), aligned_.workspace_bytes()).front()) {}
+
+void config_pair::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
+  const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
+  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace);
+}
+
+planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
+    : parts_(forced ? std::nullopt : k_parts::of(shape)) {
+  if (!parts_ || parts_->is_only_in_place()) for_whole_.emplace(plan, shape, forced);
+  if (!parts_) return;
+  for_parts_.emplace(plan, parts_->run_of(shape, 0, nullptr), std::nullopt);
+  if (parts_->has_rest()) for_rest_.emplace(plan, parts_->run_of(shape, parts_->runs(), nullptr), std::nullopt);
+  add_parts_ = plan_part_sums(shape);
+}
+
+std::size_t planned_gemm::workspace_bytes() const noexcept {
+  const auto bytes_of = [](const std::optional<config_pair>& configs) {
+    return configs ? configs->workspace_bytes() : 0;
+  };
+  return std::max(bytes_of(for_whole_),
+                  (parts_ ? parts_->sums_bytes() : 0) + std::max(bytes_of(for_parts_), bytes_of(for_rest_)));
+}
+
+void planned_gemm::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
+  if (for_whole_ && (!parts_ || problem.fusion.bias.data != problem.output.data))
+    return for_whole_->run(on, problem, workspace);
+  if (!parts_ || !for_parts_ || !add_parts_) return;
+  std::byte* const own = workspace + parts_->sums_bytes();
+  const context following = chained(on);
+  for (std::int64_t run = 0; run < parts_->runs(); ++run)
+    for_parts_->run(run == 0 ? on : following, parts_->run_of(problem, run, workspace), own);
+  if (for_rest_) for_rest_->run(following, parts_->run_of(problem, parts_->runs(), workspace), own);
+  add_parts_->run(following, {workspace, parts_->count(), problem});
+}
+
+std::vector<launch_report> planned_gemm::launches() const {
+  if (for_whole_ || !parts_) return reports_of(for_whole_);
+  std::vector<launch_report> reports;
+  for (std::int64_t run = 0; run < parts_->runs(); ++run) append(reports, reports_of(for_parts_));
+  append(reports, reports_of(for_rest_, add_parts_));
+  return reports;
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,140 @@
+#include "kernels/arch/sm90/traits.hpp"
+#include "kernels/gemm/wgmma_gemm.hpp"
+#include "platform/services.hpp"
+
+#include <gantry/launch/occupancy.hpp>
+
+#include "kernels/gemm/kernels.hpp"
+
+namespace gantry::detail {
+namespace {
+
+using namespace sm90;
+
+template <data_type A, data_type B>
+auto kernel_among(data_type left, data_type right) {
+  if (left == A) return right == A ? wgmma_gemm<dense_gemm<A, A>> : wgmma_gemm<dense_gemm<A, B>>;
+  return right == A ? wgmma_gemm<dense_gemm<B, A>> : wgmma_gemm<dense_gemm<B, B>>;
+}
+
+auto kernel_for(data_type left, data_type right, bool splits) {
+  using enum data_type;
+  if (splits)
+    return left == f16 ? wgmma_gemm<dense_gemm<f16, f16, splitting_block>>
+                       : wgmma_gemm<dense_gemm<bf16, bf16, splitting_block>>;
+  if (is_integer(left)) return kernel_among<s8, u8>(left, right);
+  if (is_ocp_f8(left)) return kernel_among<f8_e4m3, f8_e5m2>(left, right);
+  if (left == f32) return wgmma_gemm<dense_gemm<f32, f32>>;
+  return left == f16 ? wgmma_gemm<dense_gemm<f16, f16>> : wgmma_gemm<dense_gemm<bf16, bf16>>;
+}
+
+CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis rows, const batch_axis& batches,
+                   int rows_per_box) {
+  return make_tensor_map(view.data, view.type.bits / 8, length, rows, {batches.extent, batches.stride}, rows_per_box);
+}
+
+CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
+  pixel_walk walk{.channels = windows.channels * windows.groups,
+                  .images = {windows.images, windows.image_stride},
+                  .has_depth = windows.has_depth()};
+  for (int axis = 0; axis < 3; ++axis) {
+    walk.axes[axis] = {{windows.extents[axis], windows.pixel_strides[axis]},
+                       windows.origin[axis],
+                       windows.overhang(axis),
+                       windows.strides[axis]};
+  }
+  return make_im2col_map(view.data, view.type.bits / 8, walk, box_rows);
+}
+
+void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_shared) {
+  const gemm_description& common = problem.common;
+  const gemm_operand& operand = side == left_side ? common.left : common.right;
+  const matrix_view& values = operand.values;
+  const bool is_in_taps = has_longer_k && !common.is_windowed(operand);
+  const std::int64_t depth = is_in_taps ? common.im2col.channels : common.k;
+  batch_axis batches(common.batches, values);
+  if (is_in_taps) {  // Each tap is a matrix of its own, which TMA pads with zeros.
+    batches.extent = common.k / common.im2col.tap_width;
+    batches.stride = depth * values.column_stride;
+  }
+  const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
+  const int rows = static_cast<int>(operand.rows);
+  const int rows_per_box = is_along_k && !common.is_windowed(operand) ? std::min(rows, box_rows) : box_rows;
+  problem.maps[side] = common.is_windowed(operand) ? map_of(values, common.im2col)
+                       : is_along_k ? map_of(values, depth, {rows, values.row_stride}, batches, rows_per_box)
+                                    : map_of(values, rows, {depth, values.column_stride}, batches, rows_per_box);
+  problem.coordinates[side] = batches.coordinates;
+  problem.operands[side] = {.rows = rows,
+                            .box_bytes = rows_per_box * box_row_bytes,
+                            .sharers = is_shared ? (1 << pair_blocks) - 1 : 0,
+                            .is_along_k = is_along_k,
+                            .is_streamed = operand.is_streamed,
+                            .is_windowed = common.is_windowed(operand),
+                            .is_in_taps = is_in_taps};
+}
+
+void map_output(wgmma_problem& problem) {
+  const gemm_description& common = problem.common;
+  problem.route = route_of(common);
+  if (problem.route == output_route::general || !can_map_output(common)) return;
+  const int per_pack = common.output.type.per_pack();
+  const batch_axis batches(common.batches, common.output);
+  problem.mapped_columns = problem.right().rows / per_pack * per_pack;
+  problem.maps[output_side] =
+      map_of(common.output, problem.mapped_columns, {common.m(), common.output.row_stride}, batches, warp_rows);
+  problem.coordinates[output_side] = batches.coordinates;
+}
+
+/// Chooses how the matrix cores stay busy while a tile is stored.
+void overlap_stores(wgmma_problem& problem, const gemm_config& config) {
+  problem.keeps_sums = can_keep_sums(problem.common.left.values.type, config.tile_columns) &&
+                       problem.route == output_route::blended && problem.k_steps >= config.tile_columns / 64;
+
+  // With no more steps than stages, the first warpgroup could get a whole tile ahead, and arrive at the ping-pong
+  // barrier twice.
+  problem.lag = !problem.keeps_sums && problem.k_steps > problem.stages ? 3 : 0;
+}
+
+}  // namespace
+
+/// Code for sm_90a runs on nothing else, and has no PTX to fall back on. So the driver itself says whether it can.
+__global__ void probe_hopper_code() {}
+
+bool sm90::can_load_kernels() {
+  platform::kernel_limits unused;
+  if (platform::describe_kernel(reinterpret_cast<const void*>(probe_hopper_code), nullptr, unused) == hipSuccess)
+    return true;
+  static_cast<void>(hipGetLastError());
+  return false;
+}
+
+bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
+  const bool splits = config.pairing == tile_pairing::along_k;
+  const auto kernel = kernel_for(shape.left.values.type, shape.right.values.type, splits);
+  const int cluster_blocks = splits ? config.splits : pair_blocks;
+  const gantry::config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
+  const auto resident =
+      static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
+  const persistent_scheduler schedule(shape, config, resident);
+  const int stage_boxes = consumers + config.tile_columns / box_rows;
+  const int stages = (ring_boxes - inbox_boxes(config.splits, config.tile_columns)) / stage_boxes;
+  const auto k_steps = static_cast<int>(steps_of(shape));
+
+  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const gemm_description& given) {
+            wgmma_problem problem{.schedule = schedule,
+                                  .k_steps = k_steps,
+                                  .stages = stages,
+                                  .stage_boxes = stage_boxes,
+                                  .has_windows = given.has_windows(),
+                                  .batch_rank = given.batches.rank,
+                                  .common = in_whole_box_rows(given)};
+            const bool has_longer_k = problem.common.k > given.k;
+            map_operand(problem, left_side, has_longer_k, config.pairing == tile_pairing::side_by_side);
+            map_operand(problem, right_side, has_longer_k, config.pairing == tile_pairing::stacked);
+            map_output(problem);
+            overlap_stores(problem, config);
+            return problem;
+          }};
+}
+
+}  // namespace gantry::detail

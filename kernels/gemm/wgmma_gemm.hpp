@@ -1,0 +1,105 @@
+// The warp-specialised, persistent GEMM on Hopper.
+//
+// A block is three warpgroups around a TMA pipeline. The first is the producer. The other two are the consumers, and
+// each multiplies 64 rows of a tile of 128 by up to 256. Two blocks form a cluster on neighbouring tiles that need the
+// same part of one operand. Each fetches half of that part and multicasts it to both, which saves up to a third of the
+// reads from L2. Clusters stay resident and walk the output, so one tile's loads overlap the stores of the tile before.
+//
+// Where there are too few tiles to fill the device, a cluster of up to 8 blocks takes one tile instead, and splits K.
+#pragma once
+
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/gemm/epilogues/wgmma_epilogue.hpp"
+#include "kernels/gemm/loaders/tma_loader.hpp"
+#include "kernels/gemm/main_loops/wgmma_loop.hpp"
+#include "kernels/gemm/schedulers/cluster_roles.hpp"
+
+namespace gantry::detail::sm90 {
+
+/// The four parts of a dense GEMM. Another kind of GEMM names other parts. f32 stands for tf32.
+template <data_type Left, data_type Right, class Role = paired_block>
+struct dense_gemm {
+  using scheduler = work_iterator<Role>;
+  template <bool HasWindows>
+  using loader = tma_loader<HasWindows>;
+  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Left), integer_sum, float>, Role::most_columns>;
+  using main_loop = wgmma_loop<Left, Right, Role::most_columns, Role::multicast_blocks, epilogue>;
+
+  static constexpr int step_depth = box_row_bytes * 8 / bits_of(Left);
+  static constexpr bool may_have_windows = bits_of(Left) == 16 || is_integer(Left);
+  static constexpr bool may_keep_sums = can_keep_sums(Left, Role::most_columns);
+};
+
+/// Waits until the whole cluster has set up its barriers, and until the previous launch has ended.
+__device__ __forceinline__ void await_start() {
+  platform::cluster_wait();
+  wait_and_allow_next_launch();
+}
+
+template <class Parts, bool HasWindows>
+__device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
+  pipeline_state at{problem.stages};
+  for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
+    const block_tile tile = work.tile();
+    const typename Parts::template loader<HasWindows> loader(problem, tile, warp);
+    const int first_k = work.first_step(tile) * Parts::step_depth, depth = work.steps() * Parts::step_depth;
+    if (work.is_first()) await_start();  // The first loads are worked out before this wait.
+#pragma unroll 1
+    for (int k = first_k; k < first_k + depth; k += Parts::step_depth, at.advance()) {
+      operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
+      loader.start(stage, k, shared.pipeline.acquire(at, loader.bytes()));
+    }
+  }
+  shared.pipeline.drain(at);
+}
+
+template <class Parts>
+__device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
+  typename Parts::epilogue output(problem, shared, warp);
+  typename Parts::main_loop loop(problem, shared, output, warp);
+  for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
+    block_tile tile = work.tile();
+    typename Parts::epilogue::tile_sums sums;
+    loop.multiply(sums, tile.columns, work.steps(), work.is_last());
+    tile.row += warp * warp_rows;
+    const bool may_keep = Parts::may_keep_sums && problem.keeps_sums && work.is_next_tile_whole();
+    if (work.gather(problem, shared, sums, warp, tile)) output.store(sums, tile, may_keep);
+  }
+  output.drain();
+}
+
+template <class Parts>
+__global__ void __launch_bounds__(block_threads, 1) wgmma_gemm(const __grid_constant__ wgmma_problem problem) {
+  extern __shared__ wgmma_storage aligned_storage[];
+  wgmma_storage& shared = aligned_storage[0];
+  constexpr int multicast_blocks = Parts::scheduler::multicast_blocks;
+
+  // The shuffle shows the compiler that a warp agrees on this, which keeps descriptors in uniform registers.
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+
+  // A warp sets up one barrier at a time, so each consumer warp takes one stage.
+  static_assert(most_stages == consumer_warps);
+  if (const int stage = warp - producer_warps; stage >= 0 && is_elected()) {
+    shared.pipeline.initialise(stage, producer_warps, consumer_warps * multicast_blocks);
+    if (multicast_blocks == 1) shared.gathered[stage].initialise(1);
+    mbarrier::publish();
+  }
+  __syncwarp();
+  platform::cluster_arrive_relaxed();
+  if (const int side = warp - producer_warps; side >= 0 && side <= output_side && is_elected()) {
+    if (side != output_side || problem.mapped_columns > 0) prefetch(problem.maps[side]);
+  }
+
+  if (warp < producer_warps) {
+    shrink_registers<40>();
+    const bool has_windows = Parts::may_have_windows && problem.has_windows;
+    if (!is_elected()) return;  // If idle lanes stayed, the elected lane's waits would spin instead of sleeping.
+    has_windows ? produce<Parts, true>(problem, shared, warp) : produce<Parts, false>(problem, shared, warp);
+  } else {
+    grow_registers<232>();
+    await_start();
+    consume<Parts>(problem, shared, warp - producer_warps);
+  }
+}
+
+}  // namespace gantry::detail::sm90

@@ -1,0 +1,77 @@
+// The arguments of the wgmma GEMM, and the layout of its shared memory.
+#pragma once
+
+#include "kernels/arch/sm90/tma_im2col.hpp"
+#include "kernels/arch/sm90/tma_pipeline.hpp"
+#include "kernels/arch/sm90/tma_store.hpp"
+#include "kernels/gemm/epilogues/epilogue.hpp"
+#include "kernels/gemm/epilogues/wgmma_routes.hpp"
+#include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/schedulers/persistent.hpp"
+
+namespace gantry::detail::sm90 {
+
+inline constexpr int box_rows = operand_box::rows;
+inline constexpr int consumers = tile_rows / box_rows, consumer_warps = 4 * consumers;
+inline constexpr int producer_warps = 4;
+inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
+
+/// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
+inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
+
+/// Where a cluster splits k, each consumer warp's rows go to one of its blocks, in boxes past the ring's last stage.
+constexpr int inbox_boxes(int splits, int columns) {
+  return static_cast<int>(
+      divide_up(consumer_warps / splits * (splits - 1) * warp_rows * columns * 4, sizeof(operand_box)));
+}
+
+/// Whether a loop has the registers to keep the last tile's sums, rounded, and steps that are long enough to send them.
+constexpr bool can_keep_sums(data_type multiplied, int columns) { return bits_of(multiplied) == 16 && columns > 128; }
+
+/// The flags are words, because a byte can reach a uniform register only by way of a thread's register.
+struct mapped_operand {
+  int rows;
+  /// This is less than a whole box if the operand has fewer rows, because TMA is slow to fill in zeros.
+  int box_bytes;
+  int sharers;  ///< A mask of the blocks that get each box, or 0 where each fetches its own.
+  int is_along_k, is_streamed, is_windowed;
+  int is_in_taps;  ///< See in_whole_box_rows.
+};
+
+inline constexpr int left_side = 0, right_side = 1, output_side = 2;
+
+/// What the first loads need lies together, since each 64 bytes of it is a miss in the constant cache.
+struct wgmma_problem {
+  persistent_scheduler schedule;
+  int k_steps;  ///< The steps in each part of K. TMA pads the last one with zeros.
+  int stages, stage_boxes;
+  int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
+  int lag;  ///< Otherwise, the second warpgroup holds back this many steps at a tile's end. It is less than the stages.
+  int has_windows, batch_rank;
+  output_route route;
+  /// The output's columns that TMA stores. It stores no less than 16 bytes, so it cannot take a row's ragged end.
+  int mapped_columns;
+  mapped_operand operands[2];
+  CUtensorMap maps[3];
+  matrix_view coordinates[3];  ///< Each one's offset_of() is a batch's place in that side's map.
+  gemm_problem common;
+
+  [[nodiscard]] constexpr const mapped_operand& left() const { return operands[left_side]; }
+  [[nodiscard]] constexpr const mapped_operand& right() const { return operands[right_side]; }
+
+  [[nodiscard]] __device__ __forceinline__ int coordinate_of(int side, std::uint32_t batch) const {
+    if (batch_rank == 0) return 0;
+    if (batch_rank > 1) return static_cast<int>(coordinates[side].offset_of(common.batches, batch));
+    return static_cast<int>(batch * coordinates[side].batch_strides[0]);
+  }
+};
+
+struct wgmma_storage {
+  operand_box ring[ring_boxes];
+  output_box outgoing[consumer_warps][2];
+  epilogue_terms of_rows[consumer_warps][warp_rows];
+  tma_pipeline<most_stages> pipeline;
+  mbarrier gathered[consumer_warps];  ///< The other blocks' sums for that warp have landed.
+};
+
+}  // namespace gantry::detail::sm90
