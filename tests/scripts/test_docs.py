@@ -5,7 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
-BUILT = [path for folder in ("samples", "tests/package") for path in (ROOT / folder).rglob("*") if path.is_file()]
+FOLDERS = ("samples", "tests/package", "tests/kernels/new_operation")
+BUILT = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file()]
 
 
 def unindented(text):
@@ -24,5 +25,6 @@ class Docs(unittest.TestCase):
 
     def test_each_link_leads_to_a_file(self):
         for page in PAGES:
-            for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+            for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
                 self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")

@@ -74,10 +74,9 @@ class Report(unittest.TestCase):
         self.assertEqual(charts.keys(), {"run_vs_peer.svg", "run_row_length.svg"})
         shapes = list(charts["run_vs_peer.svg"].iter())
         self.assertIn("<a>& ", [shape.text for shape in shapes])
-        ahead, behind = (
-            float(bar.get("x2")) - float(bar.get("x1")) for bar in shapes if bar.get("stroke-width") == "11"
-        )
-        self.assertAlmostEqual(ahead, -behind)
+        outlines = [bar[0].get("d").split() for bar in shapes if bar.get("id", "").startswith("bar_")]
+        behind, ahead = (float(outline[4]) - float(outline[1]) for outline in outlines)  # M x y L x y ...
+        self.assertAlmostEqual(ahead, -behind, places=4)
         self.assertGreater(ahead, 0)
 
     def test_the_docs_show_the_recorded_runs(self):
