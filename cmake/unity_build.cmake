@@ -1,7 +1,8 @@
 # A source spends most of its time in the standard headers, and under nvcc it reads them three times. So with
 # GANTRY_UNITY_BUILD, a target's sources with one extension compile as one unit for each of its top-level folders, so
-# their private names must differ. A source that is alone in its folder joins those beside the target itself. CMake's own
-# unity builds would leave out CUDA, HIP and any source with flags of its own.
+# their private names must differ. A source that is alone in its folder joins those beside the target itself, and one
+# from outside the target's folder stays apart. CMake's own unity builds would leave out CUDA, HIP and any source with
+# flags of its own.
 #
 # SKIP_UNITY_BUILD_INCLUSION keeps a source apart, such as one that is slow enough to hold up a parallel build.
 
@@ -15,8 +16,8 @@ function(_gantry_unify_target target)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY "${source_dir}" NORMALIZE)
     get_source_file_property(is_apart "${source}" TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
-    if(NOT is_apart)
-      cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE relative)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${source_dir}" OUTPUT_VARIABLE relative)
+    if(NOT is_apart AND NOT relative MATCHES "^\\.\\./")
       cmake_path(GET source EXTENSION extension)
       string(REGEX MATCH "^[^/.]+/" folder "${relative}")
       file(GLOB_RECURSE alike "${source_dir}/${folder}*${extension}")

@@ -1,5 +1,4 @@
 add_library(gantry_kernels STATIC
-  arch/common/traits.cpp
   core/checks.cpp core/tensor.cpp
   planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
   planning/workspace.cpp
@@ -8,10 +7,10 @@ add_library(gantry_kernels STATIC
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/steps.cpp
-  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/matmul.cpp dnn/matmul/to_gemm.cpp dnn/matmul/types.cpp
+  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/matmul.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
   dnn/reduce/reduce.cpp dnn/rows/row_tuning.cpp
-  convert/cast.cpp convert/quantization.cpp convert/quantize.cpp convert/rearrange.cpp)
+  convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels
@@ -24,7 +23,7 @@ gantry_kernel_sources(gantry_kernels
   dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
   dnn/interpolate/interpolate.hip dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_embedding.hip
-  dnn/rows/row_gradients.hip dnn/softmax/log_softmax.hip dnn/softmax/softmax.hip
+  dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip)
 set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "bindings/backend/descriptor.hpp"
 #include "bindings/backend/operations/operation_kind.hpp"

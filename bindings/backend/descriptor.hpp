@@ -3,7 +3,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 
 #include "bindings/backend/attribute_value.hpp"
 #include "bindings/backend/registry.hpp"

@@ -1,4 +1,4 @@
-#include "bindings/backend/migration.hpp"
+#include "bindings/backend/saving.hpp"
 
 #include <cmath>
 #include <limits>

@@ -2,7 +2,6 @@
 #include <gantry/launch/device.hpp>
 
 #include "bindings/backend/descriptors.hpp"
-#include "bindings/backend/planning/signal_queues.hpp"
 
 namespace gantry::detail::backend {
 

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "bindings/backend/descriptors.hpp"
-#include "bindings/backend/migration.hpp"
 
 namespace gantry::detail::backend {
 namespace {

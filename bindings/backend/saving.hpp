@@ -21,4 +21,8 @@ std::string save(const descriptor& config);
 /// Sets and finalizes each descriptor as a caller would, so that it meets the same checks.
 std::shared_ptr<descriptor> load(const std::string& bytes, const attribute_value& handle);
 
+/// Rewrites the attributes of a descriptor in a saved plan of version 1, so that the plan computes what it did then.
+/// They have not been checked yet.
+void migrate_from_version_1(attribute_map& attributes);
+
 }  // namespace gantry::detail::backend

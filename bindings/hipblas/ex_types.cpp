@@ -1,7 +1,6 @@
 #include "bindings/hipblas/ex_types.hpp"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "bindings/hipblas/status.hpp"

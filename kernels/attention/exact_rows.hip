@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(exact_attention_threads)
 
 bound_launch<attention> plan_exact_attention(const attention& shape, bool repairs) {
   const std::int64_t threads = std::int64_t{shape.batches} * shape.heads * shape.queries * capabilities().warp_size;
-  return {clusters_along_yz(divide_up(threads, exact_attention_threads), 1).with(block(exact_attention_threads)),
+  return {blocks_along_yz(divide_up(threads, exact_attention_threads), block(exact_attention_threads)),
           exact_attention_f64, [=](const attention& bound) { return exact_attention{repairs, bound}; }};
 }
 

@@ -135,8 +135,8 @@ __global__ void __launch_bounds__(attending_threads, 2)
 }
 
 bound_launch<attention> plan_fma_attention(const attention& shape) {
-  return {clusters_along_yz(grouped_rows::all_tiles(shape, fma_side), 1).with(block(attending_threads)),
-          flash_attention_fma, [](attention bound) {
+  return {blocks_along_yz(grouped_rows::all_tiles(shape, fma_side), block(attending_threads)), flash_attention_fma,
+          [](attention bound) {
             bound.scales_first = true;  // The largest weight is then exactly 1.
             return bound;
           }};

@@ -1,4 +1,4 @@
-#include "kernels/blas/overlap.hpp"
+#include "kernels/blas/checks.hpp"
 
 namespace gantry::detail {
 namespace {

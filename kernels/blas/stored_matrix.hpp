@@ -4,7 +4,6 @@
 // differ only in where a column starts.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "kernels/core/numbers.hpp"

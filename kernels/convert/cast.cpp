@@ -13,9 +13,7 @@ auto builder<cast_op>::build(planner& plan, const attributes& given, const layou
   plan.output("dst", of.dst, of.src.shape());
   plan.allow_in_place({"src", "dst"});
   if (of.src.element_count() == 0) return no_launches();
-  if (const auto transposition = transposition_launch::between(of.src, of.dst))
-    return {*transposition,
-            [](const auto& launch, const context& on, const addresses& at) { launch(on, at.src, at.dst); }};
+  if (const auto transposition = transposition_launch::between(of.src, of.dst)) return *transposition;
 
   conversion shape{.dst = {.type = of.dst.type()},
                    .src = {.type = of.src.type()},

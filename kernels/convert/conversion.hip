@@ -75,7 +75,7 @@ config striding_launch(std::int64_t count, int per_block) {
 }
 
 config covering_launch(std::int64_t count, int per_block) {
-  return clusters_along_yz(divide_up(count, per_block), 1).with(block(conversion_threads));
+  return blocks_along_yz(divide_up(count, per_block), block(conversion_threads));
 }
 
 void lay_out(conversion& problem, const dimensions& shape, const std::array<walked_tensor, 4>& tensors,
@@ -120,9 +120,7 @@ void conversion_launch::operator()(const context& on, conversion problem) const 
 }
 
 std::vector<launch_report> conversion_launch::launches() const {
-  std::vector reports{dense_ ? dense_->report() : general_.report()};
-  if (last_few_) reports.push_back(last_few_->report());
-  return reports;
+  return dense_ ? reports_of(dense_, last_few_) : general_.launches();
 }
 
 }  // namespace gantry::detail

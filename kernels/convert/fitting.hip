@@ -219,10 +219,7 @@ void fitting_launch::operator()(const context& on, const checks& require, const 
 }
 
 std::vector<launch_report> fitting_launch::launches() const {
-  if (in_one_pass_) return {in_one_pass_->report()};
-  std::vector reports = quantize_.launches();
-  reports.insert(reports.begin(), {find_largest_.report(), write_scales_.report()});
-  return reports;
+  return in_one_pass_ ? in_one_pass_->launches() : reports_of(find_largest_, write_scales_, quantize_);
 }
 
 }  // namespace gantry::detail

@@ -108,7 +108,7 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
                  across,
                  down * across * (src.element_count() / rows.extent / columns.extent),
                  {others, {dst, src}}};
-  const config options = clusters_along_yz(made.shape_.tiles, 1).with(block(transposing_threads));
+  const config options = blocks_along_yz(made.shape_.tiles, block(transposing_threads));
   std::int64_t steps = rows.extent | columns.extent | rows.other_stride | columns.other_stride;
   for (int axis = 0; axis < src.rank(); ++axis)
     steps |= others[axis] > 1 ? src.strides()[axis] | dst.strides()[axis] : 0;
@@ -121,7 +121,7 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
   return made;
 }
 
-void transposition_launch::operator()(const context& on, const void* src, void* dst) const {
+void transposition_launch::run(const context& on, const void* src, void* dst) const {
   problem bound = shape_;
   bound.src = src;
   bound.dst = dst;

@@ -20,7 +20,7 @@ class transposition_launch {
   /// Returns nothing if the layouts are not such a pair, or are too narrow to gain from this kernel.
   static std::optional<transposition_launch> between(const tensor_layout& src, const tensor_layout& dst);
 
-  void operator()(const context& on, const void* src, void* dst) const;
+  void run(const context& on, const void* src, void* dst) const;
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:

@@ -1,6 +1,5 @@
 #include "kernels/core/checks.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace gantry {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/arch/common/store_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/core/types.hpp"
 
 namespace gantry::detail {

@@ -22,6 +22,8 @@ inline config clusters_along_yz(std::int64_t count, int cluster_size) {
   return {grid(cluster_size, divide_up(count, depth), depth), cluster(cluster_size)};
 }
 
+inline config blocks_along_yz(std::int64_t count, block shape) { return clusters_along_yz(count, 1).with(shape); }
+
 /// Launches `count` teams, and perhaps a few more, which must return at once.
 inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {
   const int stacked = shape.threads <= warp_lanes && shape.blocks == 1 ? 4 * warp_lanes / shape.threads : 1;

@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(finishing_threads) repair_scales(const GANTRY_
 namespace {
 
 config launch_of_threads(std::int64_t threads) {
-  return clusters_along_yz(divide_up(threads, finishing_threads), 1).with(block(finishing_threads));
+  return blocks_along_yz(divide_up(threads, finishing_threads), block(finishing_threads));
 }
 
 }  // namespace

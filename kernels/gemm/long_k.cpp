@@ -3,8 +3,6 @@
 #include <bit>
 #include <limits>
 
-#include "kernels/gemm/schedulers/tile_order.hpp"
-
 namespace gantry::detail {
 namespace {
 

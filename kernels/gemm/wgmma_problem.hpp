@@ -54,7 +54,7 @@ struct wgmma_problem {
   mapped_operand operands[2];
   CUtensorMap maps[3];
   matrix_view coordinates[3];  ///< Each one's offset_of() is a batch's place in that side's map.
-  gemm_problem common;
+  gemm_description common;
 
   [[nodiscard]] constexpr const mapped_operand& left() const { return operands[left_side]; }
   [[nodiscard]] constexpr const mapped_operand& right() const { return operands[right_side]; }

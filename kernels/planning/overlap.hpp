@@ -10,7 +10,6 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
 
 #include "kernels/core/checks.hpp"
 

@@ -28,6 +28,7 @@ class planned_launch {
   }
 
   [[nodiscard]] launch_report report() const { return prepared_.report(); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return {report()}; }
 
  private:
   prepared_launch<Problem> prepared_;
@@ -52,12 +53,14 @@ inline void append(std::vector<launch_report>& reports, const std::vector<launch
   reports.insert(reports.end(), more.begin(), more.end());
 }
 
-/// The reports of these parts, in order. A part is one launch or a plan of several, and may be an empty optional.
+/// The reports of these parts, in order. A part is one launch, a plan of several, or an optional or a list of either.
 template <class First, class... Rest>
 std::vector<launch_report> reports_of(const First& first, const Rest&... rest) {
   std::vector<launch_report> reports;
   if constexpr (requires { first.has_value(); }) {
     if (first) reports = reports_of(*first);
+  } else if constexpr (std::ranges::range<First>) {
+    for (const auto& each : first) append(reports, reports_of(each));
   } else if constexpr (requires { first.report(); }) {
     reports = {first.report()};
   } else {

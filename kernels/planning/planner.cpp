@@ -15,8 +15,11 @@ bool is_among(const run_operand& operand, std::initializer_list<std::string_view
 
 }  // namespace
 
-planner::planner(const char* name, const plan_options& given, std::span<const planned_operand> operands)
-    : tensor_checks{name}, options(given), state_{.require = {name}, .has_outputs = operands.empty()} {
+planner::planner(const char* name, const plan_options& given, std::span<const planned_operand> listed)
+    : tensor_checks{name},
+      options(given),
+      operands(listed),
+      state_{.require = {name}, .has_outputs = operands.empty()} {
   for (const auto& [field, layout, is_output] : operands) {
     run_operand& added = state_.operands.emplace_back();
     added.memory.field = field;

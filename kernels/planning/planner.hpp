@@ -37,10 +37,17 @@ struct no_launches {
 
 class planner : public tensor_checks {
  public:
-  explicit planner(const char* name, const plan_options& given = {}, std::span<const planned_operand> operands = {});
+  explicit planner(const char* name, const plan_options& given = {}, std::span<const planned_operand> listed = {});
 
   const plan_options options;
+  const std::span<const planned_operand> operands;  ///< They are in the order of the operation's struct.
   plan_notes notes;
+
+  /// Returns null if the operation has no such operand, or if it is absent.
+  [[nodiscard]] const tensor_layout* layout_of(std::string_view name) const {
+    const auto found = std::ranges::find(operands, name, &planned_operand::name);
+    return found == operands.end() ? nullptr : found->layout;
+  }
 
   /// The traits of the current device, without the tensor cores if the options forbid them.
   [[nodiscard]] arch_traits arch() const;

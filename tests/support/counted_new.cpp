@@ -19,6 +19,5 @@ void* operator new(std::size_t bytes) {
   return memory != nullptr ? memory : throw std::bad_alloc();
 }
 
-// Where these are inlined, GCC warns that memory from `new` is given to free().
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }

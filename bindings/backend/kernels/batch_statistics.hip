@@ -1,4 +1,4 @@
-#include "bindings/backend/kernels/batch_statistics.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 
 #include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -7,15 +7,28 @@
 #include "kernels/planning/tensor_checks.hpp"
 
 namespace gantry::detail {
-namespace backend {
 
 constexpr int statistics_threads = 128;
 
+struct statistics_problem {
+  /// These are in the order of the operand struct.
+  enum operand { sum, square_sum, scale, bias, running_mean, running_variance, mean, variance, new_scale, new_bias };
+  struct numbers {
+    void* data;
+    data_type type;
+    std::int64_t stride;
+  };
+
+  backend::statistics_attributes attributes;
+  std::int64_t channels;
+  numbers of[new_bias + 1];
+};
+
 /// This computes in f64, so that the difference of squares loses no more digits than the sums already have.
 __global__ void __launch_bounds__(statistics_threads)
-    finalize_statistics(const GANTRY_GRID_CONSTANT batch_statistics_problem given) {
-  const batch_statistics_problem& problem = in_place(&given);
-  using enum batch_statistics_problem::operand;
+    finalize_statistics(const GANTRY_GRID_CONSTANT statistics_problem given) {
+  const statistics_problem& problem = in_place(&given);
+  using enum statistics_problem::operand;
   const std::int64_t channel = index_along_yz() * statistics_threads + threadIdx.x;
   if (channel >= problem.channels) return;
   const auto load = [&](int operand, double otherwise = 0) -> double {
@@ -44,50 +57,45 @@ __global__ void __launch_bounds__(statistics_threads)
     store(running_variance, (1 - share) * old_spread + share * spread * correction);
   }
   const double factor = load(scale, 1) / sqrt(spread + problem.attributes.epsilon);
-  store(equivalent_scale, factor);
-  store(equivalent_bias, load(bias) - centre * factor);
+  store(new_scale, factor);
+  store(new_bias, load(bias) - centre * factor);
 }
 
-batch_statistics_plan::batch_statistics_plan(const batch_statistics_attributes& attributes,
-                                             const each_operand<std::optional<tensor_layout>>& layouts) {
-  constexpr tensor_checks require{"finalize statistics"};
-  constexpr each_operand<const char*> fields{
-      "SUM",      "SQUARE_SUM",       "SCALE",          "BIAS", "RUNNING_MEAN", "RUNNING_VARIANCE", "MEAN",
-      "VARIANCE", "EQUIVALENT_SCALE", "EQUIVALENT_BIAS"};
-  if (attributes.count < 1) require.refuse("COUNT = ", attributes.count, " must be at least 1");
-  require.epsilon(attributes.epsilon);
-  if (!std::isfinite(attributes.momentum)) require.refuse("MOMENTUM = ", attributes.momentum, " is not finite");
-  problem_.attributes = attributes;
-  if (const auto& last = layouts.back()) problem_.channels = last->element_count();
-  for (std::size_t i = 0; i < layouts.size(); ++i) {
-    const std::optional<tensor_layout>& layout = layouts.at(i);
+template <>
+auto builder<backend::statistics_op>::build(planner& plan, const attributes& given, const layouts& of)
+    -> implementation {
+  if (given.count < 1) plan.refuse("COUNT = ", given.count, " must be at least 1");
+  plan.epsilon(given.epsilon);
+  if (!std::isfinite(given.momentum)) plan.refuse("MOMENTUM = ", given.momentum, " is not finite");
+  plan.skip_overlap_check();  // The backend checks, and knows that inference only reads the running statistics.
+
+  statistics_problem problem{given, of.equivalent_bias ? of.equivalent_bias->element_count() : 0};
+  const auto listed = map_fields<std::array<std::optional<tensor_layout>, std::size(problem.of)>>(of, std::identity());
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    const std::optional<tensor_layout>& layout = listed.at(i);
     if (!layout) continue;
-    if (i > batch_statistics_problem::square_sum || layout->type() != data_type::f64)
-      require.working_type(fields.at(i), *layout);
-    require.output(fields.at(i), *layout, {problem_.channels});
-    problem_.of[i] = {nullptr, layout->type(), layout->strides()[0]};
+    if (i > statistics_problem::square_sum || layout->type() != data_type::f64)
+      plan.working_type(layouts::names.at(i), *layout);
+    plan.output(layouts::names.at(i), *layout, {problem.channels});
+    problem.of[i] = {nullptr, layout->type(), layout->strides()[0]};
   }
-  if (problem_.channels > 0)
-    launch_.emplace(
-        clusters_along_yz(divide_up(problem_.channels, statistics_threads), 1).with(block(statistics_threads)),
-        finalize_statistics);
+  if (problem.channels == 0) return no_launches();
+  const std::int64_t blocks = divide_up(problem.channels, statistics_threads);
+  return {planned_launch(blocks_along_yz(blocks, block(statistics_threads)), finalize_statistics),
+          [problem](const auto& launch, const context& on, const addresses& at) {
+            statistics_problem bound = problem;
+            for (int i = 0; void* data : map_fields<std::array<void*, std::size(bound.of)>>(at, std::identity()))
+              bound.of[i++].data = data;
+            launch(on, bound);
+          }};
 }
-
-void batch_statistics_plan::run(const context& on, const each_operand<void*>& pointers) const {
-  batch_statistics_problem bound = problem_;
-  for (std::size_t i = 0; i < pointers.size(); ++i) bound.of[i].data = pointers.at(i);
-  launch(on, bound);
-}
-
-}  // namespace backend
 
 template <>
 auto builder<backend::channel_sum_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
-  return {planned_reduction(plan, given.squares ? dnn::reduce_function::l2 : dnn::reduce_function::sum, {"X", of.src},
-                            {given.squares ? "SQUARE_SUM" : "SUM", of.dst},
-                            {.gives_moments = true, .adds_to_dst = given.accumulates}),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.src, at.dst); }};
+  return planned_reduction(plan, given.squares ? dnn::reduce_function::l2 : dnn::reduce_function::sum, {"X", of.src},
+                           {given.squares ? "SQUARE_SUM" : "SUM", of.dst},
+                           {.gives_moments = true, .adds_to_dst = given.accumulates});
 }
 
 }  // namespace gantry::detail

@@ -1,15 +1,25 @@
-#include "bindings/backend/kernels/generate.hpp"
+#include "bindings/backend/kernels/operations.hpp"
+#include "kernels/core/index_map.hpp"
 
 #include <cmath>
 
 #include "kernels/core/access.hpp"
-#include "kernels/core/checks.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/planning/planner.hpp"
 
-namespace gantry::detail::backend {
+namespace gantry::detail {
 
 constexpr int generating_threads = 256;
+
+struct generate_problem : backend::generate_attributes {
+  void* dst;
+  data_type type;
+  std::int64_t count;
+  index_map places;
+  std::int64_t repeats, period;  ///< An index along `axis` stays for `repeats` elements, and runs up to `period`.
+  const std::uint32_t* step;
+};
 
 using four_words = std::array<std::uint32_t, 4>;
 
@@ -36,18 +46,17 @@ __device__ __forceinline__ float standard_normal(const four_words& words, int i)
   return radius * (i % 2 == 0 ? cosf(angle) : sinf(angle));
 }
 
-__global__ void __launch_bounds__(generating_threads) generate(const GANTRY_GRID_CONSTANT generator_problem given) {
-  const generator_problem& problem = in_place(&given);
-  using enum generator_problem::pattern;
+__global__ void __launch_bounds__(generating_threads) generate(const GANTRY_GRID_CONSTANT generate_problem given) {
+  const generate_problem& problem = in_place(&given);
+  using enum generate_problem::pattern;
   const std::int64_t group = index_along_yz() * generating_threads + threadIdx.x;
   if (4 * group >= problem.count) return;
   wait_and_allow_next_launch();
 
-  const random_pattern& random = problem.random;
   four_words drawn{};
-  if (problem.makes >= words)
-    drawn =
-        philox(random.offset + group, random.subsequence + (problem.step != nullptr ? *problem.step : 0), random.seed);
+  if (problem.makes >= bernoulli)
+    drawn = philox(problem.offset + group, problem.subsequence + (problem.step != nullptr ? *problem.step : 0),
+                   problem.seed);
 
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
@@ -55,16 +64,16 @@ __global__ void __launch_bounds__(generating_threads) generate(const GANTRY_GRID
     if (element >= problem.count) return;
     std::int64_t whole = drawn[i];
     if (problem.makes <= band) whole = element / problem.repeats % problem.period;
-    if (problem.makes == bernoulli) whole = drawn[i] < random.probability * 0x1p32 ? 1 : 0;
+    if (problem.makes == bernoulli) whole = drawn[i] < problem.probability * 0x1p32 ? 1 : 0;
     auto value = static_cast<float>(whole);
     if (problem.makes == band) {
       const std::int64_t diagonal = whole - element / problem.period;
-      const bool is_hidden = diagonal < problem.diagonals.lowest || diagonal > problem.diagonals.highest;
+      const bool is_hidden = diagonal < problem.lowest || diagonal > problem.highest;
       value = is_hidden ? -std::numeric_limits<float>::infinity() : 0;
     }
     if (problem.makes >= uniform)
-      value = random.shift +
-              random.scale * (problem.makes == uniform ? unit_interval(drawn[i]) : standard_normal(drawn, i));
+      value = problem.shift +
+              problem.scale * (problem.makes == uniform ? unit_interval(drawn[i]) : standard_normal(drawn, i));
 
     const std::int64_t offset = problem.places.offset(element);
     if (problem.type == data_type::s32) {
@@ -77,66 +86,39 @@ __global__ void __launch_bounds__(generating_threads) generate(const GANTRY_GRID
   }
 }
 
-namespace {
-constexpr checks require{"generate"};
-}
+template <>
+auto builder<backend::generate_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
+  using enum generate_problem::pattern;
+  const tensor_layout& dst = of.dst;
+  if (of.step && (of.step->type() != data_type::s32 || of.step->element_count() != 1))
+    plan.refuse("the step must be one s32");
+  if (std::isnan(given.probability) || given.probability < 0 || given.probability > 1)
+    plan.refuse("the probability ", given.probability, " is outside 0 to 1");
+  if (!std::isfinite(given.scale) || !std::isfinite(given.shift) || given.scale < 0)
+    plan.refuse("a spread of ", given.scale, " from ", given.shift, " is negative or not finite");
+  if (given.makes == uniform && dst.type() == data_type::s32 && (given.scale != 1 || given.shift != 0))
+    plan.refuse("s32 takes whole words, and no bounds");
+  const std::array types{data_type::f32, data_type::f16, data_type::bf16,
+                         given.makes == bernoulli ? data_type::u8 : data_type::s32};
+  plan.type("dst's type", dst.type(), std::span(types).first(given.makes == band || given.makes == normal ? 3 : 4));
+  plan.output("dst", dst, dst.shape());
+  const int indexed = given.makes <= band ? plan.axis("axis", given.axis, dst.rank()) : -1;
+  if (dst.element_count() == 0) return no_launches();
 
-generator_plan::generator_plan(const index_pattern& pattern, const tensor_layout& dst,
-                               const optional_layout& /*no_step*/) {
-  const int axis = require.axis("axis", pattern.axis, dst.rank());
-  problem_.period = dst.shape()[axis];
-  problem_.repeats = 1;
-  for (int inner = axis + 1; inner < dst.rank(); ++inner) problem_.repeats *= dst.shape()[inner];
-  plan(generator_problem::pattern::index, dst, data_type::s32);
-}
-
-generator_plan::generator_plan(const band_pattern& pattern, const tensor_layout& dst,
-                               const optional_layout& /*no_step*/) {
-  problem_ = {.repeats = 1, .period = dst.shape()[1], .diagonals = pattern};
-  plan(generator_problem::pattern::band, dst, data_type::undef);
-}
-
-generator_plan::generator_plan(const random_pattern& pattern, const tensor_layout& dst, const optional_layout& step) {
-  if (step && (step->type() != data_type::s32 || step->element_count() != 1))
-    require.refuse("the step must be one s32");
-  if (std::isnan(pattern.probability) || pattern.probability < 0 || pattern.probability > 1)
-    require.refuse("the probability ", pattern.probability, " is outside 0 to 1");
-  if (!std::isfinite(pattern.scale) || !std::isfinite(pattern.shift) || pattern.scale < 0)
-    require.refuse("a spread of ", pattern.scale, " from ", pattern.shift, " is negative or not finite");
-  problem_.random = pattern;
-
-  using enum generator_problem::pattern;
-  if (pattern.distribution == GANTRY_RNG_DISTRIBUTION_BERNOULLI) {
-    plan(bernoulli, dst, data_type::u8);
-  } else if (pattern.distribution == GANTRY_RNG_DISTRIBUTION_NORMAL) {
-    plan(normal, dst, data_type::undef);
-  } else if (dst.type() != data_type::s32) {
-    plan(uniform, dst, data_type::s32);
-  } else {
-    if (pattern.scale != 1 || pattern.shift != 0) require.refuse("s32 takes whole words, and no bounds");
-    plan(words, dst, data_type::s32);
+  generate_problem problem{given, nullptr, dst.type(), dst.element_count(), {}, 1};
+  for (int axis = dst.rank() - 1; axis >= 0; --axis) {
+    problem.places.add_outer(dst.shape()[axis], dst.strides()[axis]);
+    if (axis > indexed) problem.repeats *= dst.shape()[axis];
+    if (axis == indexed) problem.period = dst.shape()[axis];
   }
+  const std::int64_t blocks = divide_up(problem.count, 4 * generating_threads);
+  return {planned_launch(blocks_along_yz(blocks, block(generating_threads)), generate),
+          [problem](const auto& launch, const context& on, const addresses& at) {
+            generate_problem bound = problem;
+            bound.dst = at.dst;
+            bound.step = static_cast<const std::uint32_t*>(at.step);
+            launch(on, bound);
+          }};
 }
 
-void generator_plan::plan(generator_problem::pattern makes, const tensor_layout& dst, data_type integer_type) {
-  const std::array types{data_type::f32, data_type::f16, data_type::bf16, integer_type};
-  require.type("dst's type", dst.type(), std::span(types).first(integer_type == data_type::undef ? 3 : 4));
-  require.output("dst", dst, dst.shape());
-  problem_.makes = makes;
-  problem_.type = dst.type();
-  problem_.count = dst.element_count();
-  if (problem_.count == 0) return;
-  for (int axis = dst.rank() - 1; axis >= 0; --axis) problem_.places.add_outer(dst.shape()[axis], dst.strides()[axis]);
-  launch_.emplace(
-      clusters_along_yz(divide_up(problem_.count, 4 * generating_threads), 1).with(block(generating_threads)),
-      generate);
-}
-
-void generator_plan::run(const context& on, void* dst, const void* step) const {
-  generator_problem bound = problem_;
-  bound.dst = dst;
-  bound.step = static_cast<const std::uint32_t*>(step);
-  launch(on, bound);
-}
-
-}  // namespace gantry::detail::backend
+}  // namespace gantry::detail

@@ -1,9 +1,14 @@
-#include "bindings/backend/kernels/signal.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 
-#include "kernels/core/checks.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/planning/planner.hpp"
 
-namespace gantry::detail::backend {
+namespace gantry::detail {
+
+struct signal_problem {
+  std::int32_t* flag;
+  std::int32_t value;
+};
 
 __global__ void set_flag(signal_problem problem) {
   wait_and_allow_next_launch();
@@ -19,11 +24,14 @@ __global__ void wait_for_flag(signal_problem problem) {
   __threadfence_system();
 }
 
-signal_plan::signal_plan(const signal_attributes& attributes, const tensor_layout& flag) {
-  if (flag.type() != data_type::s32 || flag.element_count() != 1)
-    checks{"signal"}.refuse("the flag is ", name_of(flag.type()), " of shape ", flag.shape(), ", and must be one s32");
-  problem_.value = attributes.value;
-  launch_.emplace(config(grid(1), block(1)), attributes.waits ? wait_for_flag : set_flag);
+template <>
+auto builder<backend::signal_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
+  if (of.flag.type() != data_type::s32 || of.flag.element_count() != 1)
+    plan.refuse("the flag is ", name_of(of.flag.type()), " of shape ", of.flag.shape(), ", and must be one s32");
+  return {planned_launch({grid(1), block(1)}, given.waits ? wait_for_flag : set_flag),
+          [given](const auto& launch, const context& on, const addresses& at) {
+            launch(on, {static_cast<std::int32_t*>(at.flag), given.value});
+          }};
 }
 
-}  // namespace gantry::detail::backend
+}  // namespace gantry::detail

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "bindings/backend/kernels/generate.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 #include "bindings/backend/operations/lowering.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/planning/tensor_checks.hpp"
@@ -41,7 +41,8 @@ void hide_outside(lowering& op, const diagonal_band& band, const operand& scores
   const std::int64_t queries = scores.shape()[2], keys = scores.shape()[3];
   const std::int64_t diagonal = band.is_bottom_right ? keys - queries : 0;
   const operand mask = op.temporary(data_type::f32, {queries, keys});
-  op.add_kernel<generator_plan>(band_pattern{diagonal + band.lower, diagonal + band.upper}, mask, optional_operand());
+  op.add<plan<generate_op>>({generate_attributes::pattern::band, -1, diagonal + band.lower, diagonal + band.upper},
+                            mask);
   op.add<dnn::binary_plan>({}, scores, mask, scores);
 }
 
@@ -66,7 +67,7 @@ void lower_composite(lowering& op, const banded_attention_attributes& attributes
   operand values = v;
   if (v.layout.type() == data_type::f16 && keys > most_f16_weights) {
     values = op.temporary(data_type::f32, v.shape());
-    op.add<cast_plan>(cast_attributes{}, v, values);
+    op.add<cast_plan>({}, v, values);
   }
   const operand scores = op.temporary(data_type::f32, shape), weights = op.temporary(values.layout.type(), shape);
   const optional_operand whole_mask = op.optional_input(MASK);
@@ -74,10 +75,9 @@ void lower_composite(lowering& op, const banded_attention_attributes& attributes
   if (mask) mask = grouped({mask->at, attention_checks.broadcast("mask", mask->layout, shape)});
   const float scale = attributes.scale.value_or(1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(head_dim, 1))));
 
-  op.add<dnn::matmul_plan>(dnn::matmul_attributes{.transpose_b = true, .scale = scale}, grouped(q), grouped(k),
-                           grouped(scores), mask);
+  op.add<dnn::matmul_plan>({.transpose_b = true, .scale = scale}, grouped(q), grouped(k), grouped(scores), mask);
   hide_outside(op, attributes.band, scores);
-  op.add<dnn::softmax_plan>(dnn::softmax_attributes{-1, dnn::softmax_mode::inf_as_zero}, scores, weights);
+  op.add<dnn::softmax_plan>({-1, dnn::softmax_mode::inf_as_zero}, scores, weights);
   op.add<dnn::matmul_plan>({}, grouped(weights), grouped(values), grouped(y));
   const auto is_working = [](const operand& each) { return std::ranges::count(working_types, each.layout.type()) > 0; };
   if (is_working(q) && is_working(y))
@@ -103,8 +103,8 @@ void lower_attention(lowering& op) {
 
 void lower_rotary_embedding(lowering& op) {
   const operand x = op.input(X);
-  op.add<dnn::rotary_embedding_plan>(dnn::rotary_embedding_attributes{op.given.flag(INTERLEAVED)}, x,
-                                     op.output_like(Y, x), op.input(COS), op.input(SIN), op.optional_input(POSITIONS));
+  op.add<dnn::rotary_embedding_plan>({op.given.flag(INTERLEAVED)}, x, op.output_like(Y, x), op.input(COS),
+                                     op.input(SIN), op.optional_input(POSITIONS));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <gantry/core/cast.hpp>
 #include <gantry/dnn.hpp>
 
-#include "bindings/backend/kernels/generate.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 #include "bindings/backend/operations/lowering.hpp"
 
 namespace gantry::detail::backend {
@@ -119,23 +119,22 @@ void lower_backward(lowering& op) {
 
 void lower_binary(lowering& op) {
   const operand x = op.input(X), b = op.input(B);
-  op.add<dnn::binary_plan>(dnn::binary_attributes{find_mode<binary_modes>(op.given)->second}, x, b,
-                           broadcast_output(op, {x, b}));
+  op.add<dnn::binary_plan>({find_mode<binary_modes>(op.given)->second}, x, b, broadcast_output(op, {x, b}));
 }
 
 void lower_select(lowering& op) {
   const operand x = op.input(X), b = op.input(B), t = op.input(T);
-  op.add<dnn::select_plan>(dnn::select_attributes{}, t, x, b, broadcast_output(op, {x, b, t}));
+  op.add<dnn::select_plan>({}, t, x, b, broadcast_output(op, {x, b, t}));
 }
 
 void lower_identity(lowering& op) {
   const operand x = op.input(X);
-  op.add<cast_plan>(cast_attributes{overflow_of(op.given)}, x, op.output_like(Y, x));
+  op.add<cast_plan>({overflow_of(op.given)}, x, op.output_like(Y, x));
 }
 
 void lower_index(lowering& op) {
-  op.add_kernel<generator_plan>(index_pattern{op.given.integer(AXIS)}, op.output_like(Y, op.input(X)),
-                                optional_operand());
+  op.add<plan<generate_op>>({generate_attributes::pattern::index, op.given.integer(AXIS)},
+                            op.output_like(Y, op.input(X)));
 }
 
 constexpr dnn::bias_add_attributes bias_by_channel{dnn::data_format::ncx};

@@ -77,7 +77,7 @@ class lowering {
 
   operand temporary(data_type type, const dimensions& shape);
 
-  /// Adds a step that runs one of the suite's operations. The operands come in the order of its struct.
+  /// Adds a step that runs one operation. The operands come in the order of its struct.
   template <class Plan, class... Operands>
   void add(const typename Plan::attributes& attributes, const Operands&... operands) {
     const typename Plan::layouts layouts{layout_of(operands)...};
@@ -85,27 +85,11 @@ class lowering {
     if (options.kernel != kernel_config() && !Plan::supports(attributes, layouts, options)) options.kernel = {};
     const Plan planned(attributes, layouts, options);
     note(planned.notes());
-    add_step(planned, [planned, ... at = use(operands)](const context& on, const run_memory& memory) {
+    const auto run = [planned, ... at = use(operands)](const context& on, const run_memory& memory) {
       planned.run(on, typename Plan::pointers{memory[at]...});
-    });
-  }
-
-  /// Adds a step that runs one of the backend's own kernels.
-  template <class Plan, class Attributes, class... Operands>
-  void add_kernel(const Attributes& attributes, const Operands&... operands) {
-    const Plan planned(attributes, layout_of(operands)...);
-    add_step(planned, [planned, ... at = use(operands)](const context& on, const run_memory& memory) {
-      planned.run(on, memory[at]...);
-    });
-  }
-
-  /// Adds such a kernel that takes its operands in an array.
-  template <class Plan, class Attributes, class... Operands>
-  void add_members(const Attributes& attributes, const Operands&... operands) {
-    const Plan planned(attributes, {layout_of(operands)...});
-    add_step(planned, [planned, ... at = use(operands)](const context& on, const run_memory& memory) {
-      planned.run(on, {memory[at]...});
-    });
+    };
+    made_.workspace_bytes = std::max<std::int64_t>(made_.workspace_bytes, planned.workspace_bytes());
+    made_.steps.push_back({run, [planned] { return planned.launches(); }});
   }
 
  private:
@@ -113,12 +97,6 @@ class lowering {
   static const tensor_layout& layout_of(const operand& of) { return of.layout; }
   static std::optional<tensor_layout> layout_of(const optional_operand& of) {
     return of ? std::optional(of->layout) : std::nullopt;
-  }
-
-  template <class Plan>
-  void add_step(const Plan& planned, std::function<void(const context&, const run_memory&)> run) {
-    made_.workspace_bytes = std::max<std::int64_t>(made_.workspace_bytes, planned.workspace_bytes());
-    made_.steps.push_back({std::move(run), [planned] { return planned.launches(); }});
   }
 
   [[nodiscard]] const graph_tensor& tensor_at(attribute_name name) const {

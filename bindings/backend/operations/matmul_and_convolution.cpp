@@ -83,7 +83,7 @@ void lower_backward_weights(lowering& op) {
 
 }  // namespace
 
-operation_kinds product_kinds() {
+operation_kinds matmul_and_convolution_kinds() {
   const attribute_names beside{BIAS, SCALES, ZERO_POINTS, W_SCALES, W_ZERO_POINTS};
   const attribute_names backward = window_settings_and({CONVOLUTION_MODE, TRANSPOSED, GROUPS, OUTPUT_PADDINGS});
   const attribute_names forward =

@@ -1,8 +1,9 @@
 // The norms, batch norm in two steps, and the softmaxes. Inferred statistics have 1s where they broadcast over X.
 #include <gantry/dnn.hpp>
 
-#include "bindings/backend/kernels/batch_statistics.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 #include "bindings/backend/operations/lowering.hpp"
+#include "kernels/core/checks.hpp"
 
 namespace gantry::detail::backend {
 namespace {
@@ -80,8 +81,7 @@ void lower_gen_stats(lowering& op) {
     const operand sums = accumulates ? each.input(name) : each.output(name);
     if (sums.shape() != dimensions{channels_of(x)})
       bad_param(row_of(name).text, " has shape ", sums.shape(), ", and X has ", channels_of(x), " channels");
-    op.add<plan<channel_sum_op>>(channel_sum_attributes{name == SQUARE_SUM, accumulates}, x,
-                                 fitted(sums, keeping(x.shape(), 1, 2)));
+    op.add<plan<channel_sum_op>>({name == SQUARE_SUM, accumulates}, x, fitted(sums, keeping(x.shape(), 1, 2)));
   }
 }
 
@@ -91,11 +91,10 @@ void lower_finalize_stats(lowering& op) {
   const auto input = [&](attribute_name name) { return fitted(op.optional_input(name), shape); };
   const auto output = [&](attribute_name name) { return op.optional_output(name, shape, model.shape()); };
   const dnn::batch_norm_attributes norm = batch_norm_of(op);
-  op.add_members<batch_statistics_plan>(batch_statistics_attributes{op.given.integer(COUNT, 1), norm.epsilon,
-                                                                    norm.momentum, norm.unbiased_running_variance},
-                                        input(SUM), input(SQUARE_SUM), input(SCALE), input(BIAS), input(RUNNING_MEAN),
-                                        input(RUNNING_VARIANCE), output(MEAN), output(VARIANCE),
-                                        output(EQUIVALENT_SCALE), output(EQUIVALENT_BIAS));
+  op.add<plan<statistics_op>>({op.given.integer(COUNT, 1), norm.epsilon, norm.momentum, norm.unbiased_running_variance},
+                              input(SUM), input(SQUARE_SUM), input(SCALE), input(BIAS), input(RUNNING_MEAN),
+                              input(RUNNING_VARIANCE), output(MEAN), output(VARIANCE), output(EQUIVALENT_SCALE),
+                              output(EQUIVALENT_BIAS));
 }
 
 /// The two parts of a shape that a layer norm or an RMS norm cuts it into.
@@ -113,9 +112,8 @@ struct rows_of {
 void lower_layer_norm(lowering& op) {
   const operand x = op.input(X);
   const rows_of cut(op, x.shape());
-  op.add<dnn::layer_norm_plan>(dnn::layer_norm_attributes{cut.axis, epsilon_of(op), op.has(SCALE), op.has(MEAN)}, x,
-                               op.output_like(Y, x), fitted(op.optional_input(SCALE), cut.row),
-                               fitted(op.optional_input(BIAS), cut.row),
+  op.add<dnn::layer_norm_plan>({cut.axis, epsilon_of(op), op.has(SCALE), op.has(MEAN)}, x, op.output_like(Y, x),
+                               fitted(op.optional_input(SCALE), cut.row), fitted(op.optional_input(BIAS), cut.row),
                                op.optional_output(MEAN, cut.outer, cut.outer_beside_x),
                                op.optional_output(VARIANCE, cut.outer, cut.outer_beside_x));
 }
@@ -123,11 +121,10 @@ void lower_layer_norm(lowering& op) {
 void lower_layer_norm_backward(lowering& op) {
   const operand x = op.input(X);
   const rows_of cut(op, x.shape());
-  op.add<dnn::layer_norm_backward_plan>(dnn::layer_norm_attributes{cut.axis, epsilon_of(op), op.has(SCALE)}, x,
-                                        op.input(DY), fitted(op.input(MEAN), cut.outer),
-                                        fitted(op.input(VARIANCE), cut.outer), op.output_like(DX, x),
-                                        fitted(op.optional_input(SCALE), cut.row), op.optional_output(DSCALE, cut.row),
-                                        op.optional_output(DBIAS, cut.row));
+  op.add<dnn::layer_norm_backward_plan>({cut.axis, epsilon_of(op), op.has(SCALE)}, x, op.input(DY),
+                                        fitted(op.input(MEAN), cut.outer), fitted(op.input(VARIANCE), cut.outer),
+                                        op.output_like(DX, x), fitted(op.optional_input(SCALE), cut.row),
+                                        op.optional_output(DSCALE, cut.row), op.optional_output(DBIAS, cut.row));
 }
 
 void lower_group_norm(lowering& op) {

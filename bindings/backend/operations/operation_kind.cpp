@@ -13,7 +13,7 @@ const operation_kinds& all_kinds() {
   static const auto& all = *[] {
     auto* kinds = new operation_kinds;
     for (const auto part :
-         {attention_kinds, element_wise_kinds, norm_kinds, product_kinds, shaping_kinds, source_kinds})
+         {attention_kinds, element_wise_kinds, norm_kinds, matmul_and_convolution_kinds, shaping_kinds, source_kinds})
       std::ranges::move(part(), std::back_inserter(*kinds));
     return kinds;
   }();

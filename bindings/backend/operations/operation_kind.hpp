@@ -53,7 +53,7 @@ using operation_kinds = std::vector<operation_kind>;
 operation_kinds attention_kinds();
 operation_kinds element_wise_kinds();
 operation_kinds norm_kinds();
-operation_kinds product_kinds();
+operation_kinds matmul_and_convolution_kinds();
 operation_kinds shaping_kinds();
 operation_kinds source_kinds();
 

@@ -131,7 +131,7 @@ void lower_concat(lowering& op) {
     require.refuse_unsupported("dst's type = ", name_of(rest.layout.type()),
                                " is not offered; use one of 8 bits or more");
   for (const operand& part : parts) {
-    op.add<cast_plan>(cast_attributes{}, part, rest.viewed(part.shape(), rest.layout.strides()));
+    op.add<cast_plan>({}, part, rest.viewed(part.shape(), rest.layout.strides()));
     rest.at.first_byte += part.shape()[axis] * rest.layout.strides()[axis] * (bits / 8);
   }
 }

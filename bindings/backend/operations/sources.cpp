@@ -1,6 +1,5 @@
 // Random numbers and signals, which follow from no other tensor.
-#include "bindings/backend/kernels/generate.hpp"
-#include "bindings/backend/kernels/signal.hpp"
+#include "bindings/backend/kernels/operations.hpp"
 #include "bindings/backend/operations/lowering.hpp"
 
 namespace gantry::detail::backend {
@@ -10,27 +9,30 @@ using namespace attribute;
 
 void lower_rng(lowering& op) {
   const descriptor& given = op.given;
-  random_pattern pattern{.distribution = static_cast<gantryRngDistribution_t>(given.integer(RNG_DISTRIBUTION)),
-                         .seed = static_cast<std::uint64_t>(given.integer(SEED)),
-                         .offset = static_cast<std::uint64_t>(given.integer(OFFSET)),
-                         .subsequence = static_cast<std::uint64_t>(given.integer(SUBSEQUENCE))};
-  if (pattern.distribution == GANTRY_RNG_DISTRIBUTION_BERNOULLI) {
+  using enum generate_attributes::pattern;
+  const std::int64_t distribution = given.integer(RNG_DISTRIBUTION);
+  generate_attributes pattern{.makes = normal,
+                              .seed = static_cast<std::uint64_t>(given.integer(SEED)),
+                              .offset = static_cast<std::uint64_t>(given.integer(OFFSET)),
+                              .subsequence = static_cast<std::uint64_t>(given.integer(SUBSEQUENCE))};
+  if (distribution == GANTRY_RNG_DISTRIBUTION_BERNOULLI) {
+    pattern.makes = bernoulli;
     pattern.probability = given[PROBABILITY].reals.at(0);
-  } else if (pattern.distribution == GANTRY_RNG_DISTRIBUTION_UNIFORM) {
+  } else if (distribution == GANTRY_RNG_DISTRIBUTION_UNIFORM) {
+    pattern.makes = uniform;
     pattern.shift = given.real(LOWER).value_or(0);
     pattern.scale = given.real(UPPER).value_or(1) - pattern.shift;
   } else {
     pattern.shift = given.real(BETA).value_or(0);
     pattern.scale = given.real(ALPHA).value_or(1);
   }
-  op.add_kernel<generator_plan>(pattern, op.output(Y, op.stated_shape(Y)), op.optional_input(STEP));
+  op.add<plan<generate_op>>(pattern, op.output(Y, op.stated_shape(Y)), op.optional_input(STEP));
 }
 
 void lower_signal(lowering& op) {
   const bool waits = op.given.integer(SIGNAL_MODE) == GANTRY_SIGNAL_WAIT;
   (waits ? op.notes().waits_for_flag : op.notes().sets_flag) = true;
-  op.add_kernel<signal_plan>(signal_attributes{waits, static_cast<std::int32_t>(op.given.integer(VALUE))},
-                             op.input(FLAG));
+  op.add<plan<signal_op>>({waits, static_cast<std::int32_t>(op.given.integer(VALUE))}, op.input(FLAG));
 }
 
 }  // namespace

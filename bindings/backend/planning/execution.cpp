@@ -1,5 +1,4 @@
 // Runs a program. Nothing here allocates, except to report a failure or to describe the launches.
-#include <gantry/launch/scopes.hpp>
 
 #include <set>
 

@@ -1,6 +1,5 @@
 // Fuses neighbouring operations. A fused node is its main operation with more ports. It takes the place of one of its
 // parts, and the other parts are removed.
-#include <algorithm>
 
 #include "bindings/backend/planning/operation_graph.hpp"
 

@@ -73,4 +73,7 @@ class program {
   std::vector<std::string> unused_knobs_;
 };
 
+/// Runs a program after the stream's work so far, and before its later work, so that no pending WAIT holds it up.
+void run_past_waits(const program& planned, stream_ref stream, const variant_pack& pack);
+
 }  // namespace gantry::detail::backend

@@ -23,6 +23,7 @@
 #else
 #define GANTRY_SLOW_PATH __device__ inline __attribute__((noinline))
 #endif
+#include <cmath>
 
 namespace gantry::detail {
 
@@ -220,6 +221,16 @@ __device__ __forceinline__ std::uint32_t max_of_words(std::uint32_t a, std::uint
     return narrow_pair<T>(fmaxf(half(a), half(b)), fmaxf(half(a >> 16), half(b >> 16)));
 #endif
   }
+}
+
+/// Unlike fmaxf, it lets a NaN through.
+__device__ __forceinline__ float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || std::isnan(a) ? a : b;
+#endif
 }
 
 }  // namespace gantry::detail

@@ -211,8 +211,7 @@ void run_dot(const context& on, blas::dot_attributes shape, input_pointer x, inp
 template <>
 auto builder<blas::dot_op>::build(planner& /*plan*/, const attributes& given, const layouts& /*none*/)
     -> implementation {
-  return {planned_vector_reduction(given),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.x, at.y, at.result); }};
+  return planned_vector_reduction(given);
 }
 
 template <>

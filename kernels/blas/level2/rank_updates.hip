@@ -1,9 +1,8 @@
 // Level 2's updates of rank 1 and 2, on a matrix in any storage.
 #include <gantry/blas/rank_updates.hpp>
 
-#include "kernels/arch/common/load_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/blas/checks.hpp"
-#include "kernels/core/codes.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/planning/planned_launch.hpp"
@@ -79,7 +78,7 @@ void update(const blas_checks& require, const context& on, rank_update problem, 
   check_apart(require, {memory_of("a", type, problem.a).written(), memory_of("x", type, problem.x, m),
                         memory_of("y", type, problem.y, n), memory_of("alpha", problem.alpha)});
   const std::int64_t blocks = divide_up(m, rank_rows) * divide_up(n, rank_columns);
-  launch_now(on, clusters_along_yz(blocks, 1).with(block(rank_rows, rank_threads_across)),
+  launch_now(on, blocks_along_yz(blocks, block(rank_rows, rank_threads_across)),
              with_number(type, []<class T>(T) { return update_matrix<T>; }), problem);
 }
 

@@ -91,7 +91,7 @@ bool stored_gemv::bind(const blas_checks& require, data_type type, blas::scalar 
 }
 
 planned_launch<stored_gemv> plan_stored_gemv(data_type type, std::int64_t outputs) {
-  return {clusters_along_yz(divide_up(outputs, strip), 1).with(block(strip, strip)),
+  return {blocks_along_yz(divide_up(outputs, strip), block(strip, strip)),
           with_number(type, []<class T>(T) { return multiply_stored<T>; })};
 }
 

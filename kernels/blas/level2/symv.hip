@@ -4,10 +4,9 @@
 // of its columns, and leaves both parts in the workspace. A second launch sums each output's parts.
 #include <gantry/blas/symmetric.hpp>
 
-#include "kernels/arch/common/load_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/blas/level2/stored_gemv.hpp"
-#include "kernels/core/codes.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/planning/planner.hpp"
@@ -111,7 +110,7 @@ class planned_symv {
     const std::int64_t squares = divide_up(given.n, square_side);
     if (given.storage == blas::storage::banded || squares * (squares + 1) / 2 < capabilities().multiprocessors) return;
     problem_.parts = require_.full("n", given.n, squares, given.n);
-    squares_.emplace(clusters_along_yz(squares * squares, 1).with(block(32 * square_groups)),
+    squares_.emplace(blocks_along_yz(squares * squares, block(32 * square_groups)),
                      with_number(type_, []<class T>(T) { return multiply_squares<T>; }));
   }
 

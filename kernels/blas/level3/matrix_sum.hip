@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(sum_tile* columns_at_once) sum_matrices(const 
 
 planned_launch<matrix_sum> plan_matrix_sum(data_type type, const stored_matrix& output) {
   const std::int64_t squares = divide_up(output.rows, sum_tile) * divide_up(output.columns, sum_tile);
-  return {clusters_along_yz(squares, 1).with(block(sum_tile, columns_at_once)),
+  return {blocks_along_yz(squares, block(sum_tile, columns_at_once)),
           with_number(type, []<class T>(T) { return sum_matrices<T>; })};
 }
 

@@ -96,12 +96,7 @@ class planned_symm_trmm {
     return plan_ ? copies_.back().end() + plan_->workspace_bytes() : 0;
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const {
-    std::vector<launch_report> reports;
-    for (const spelled_out& copy : copies_) append(reports, {copy.report()});
-    append(reports, reports_of(plan_, repair_));
-    return reports;
-  }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(copies_, plan_, repair_); }
 
  private:
   template <class Attributes>

@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(repairing_threads) repair_trmm(const blas_gemm
 }
 
 planned_launch<blas_gemm> plan_triangle_repair(const blas_gemm& shape) {
-  return {clusters_along_yz(divide_up(shape.m * shape.n, repairing_threads), 1).with(block(repairing_threads)),
+  return {blocks_along_yz(divide_up(shape.m * shape.n, repairing_threads), block(repairing_threads)),
           with_number(shape.c.type, []<class T>(T) { return repair_trmm<T>; })};
 }
 

@@ -2,7 +2,7 @@
 // matrix product.
 #pragma once
 
-#include "kernels/arch/common/load_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/arch/common/shuffle.hpp"
 #include "kernels/blas/triangular_system.hpp"
 #include "kernels/core/codes.hpp"

@@ -118,7 +118,7 @@ class planned_trsm {
 
     trsm_checks.reach("batch_count", problem_.sides, problem_.batch_count);
     const std::int64_t blocks = divide_up(problem_.sides, sides_per_block) * problem_.batch_count;
-    solve_.emplace(clusters_along_yz(blocks, 1).with(block(solver_threads)),
+    solve_.emplace(blocks_along_yz(blocks, block(solver_threads)),
                    with_number(given.type, []<class T>(T) { return solve_panel<T>; }));
     each_update(problem_, [&](const blas_gemm& update) {
       const auto planned = updates_.try_emplace({update.m, update.k}, plan, update.oriented()).first;

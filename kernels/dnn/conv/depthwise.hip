@@ -5,7 +5,7 @@
 // three taps of those four windows cover only six inputs, and each is loaded and widened once. The block's other
 // threads have the neighbouring columns, and share those loads through L1.
 #include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/arch/common/load_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
 

@@ -62,7 +62,6 @@ struct convolution {
   [[nodiscard]] constexpr std::int64_t group_inputs() const { return input.channels / groups; }
   [[nodiscard]] constexpr std::int64_t group_outputs() const { return output.channels / groups; }
   [[nodiscard]] constexpr std::int64_t taps() const { return volume_of(over.kernel); }
-  [[nodiscard]] constexpr std::int64_t window_count() const { return input.batches * volume_of(over.counts); }
 
   [[nodiscard]] constexpr std::int64_t first_weight_of(std::int64_t output_channel) const {
     return output_channel / group_outputs() * weights.group_stride +

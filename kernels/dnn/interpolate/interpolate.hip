@@ -145,16 +145,13 @@ auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_att
 
 template <>
 auto builder<dnn::interpolate_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
-  return {plan_interpolation(plan, given, false, {"src", of.src}, {"dst", of.dst}),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.src, at.dst); }};
+  return plan_interpolation(plan, given, false, {"src", of.src}, {"dst", of.dst});
 }
 
 template <>
 auto builder<dnn::interpolate_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
-  return {
-      plan_interpolation(plan, given, true, {"diff_src", of.diff_src}, {"diff_dst", of.diff_dst}),
-      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.diff_dst, at.diff_src); }};
+  return plan_interpolation(plan, given, true, {"diff_src", of.diff_src}, {"diff_dst", of.diff_dst});
 }
 
 }  // namespace gantry::detail

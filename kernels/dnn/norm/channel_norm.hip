@@ -11,6 +11,18 @@ namespace {
 
 using enum channel_norm_kind;
 
+constexpr std::array<std::string_view, 12> operand_names{
+    "src",  "diff_dst", "dst",          "diff_src",         "gamma",      "beta",
+    "mean", "variance", "running_mean", "running_variance", "diff_gamma", "diff_beta"};
+constexpr std::size_t first_per_channel = 4;
+
+row_operand& operand_of(channel_norm_problem& of, std::size_t role) {
+  return *std::array<row_operand*, operand_names.size()>{
+      &of.src,  &of.diff_dst, &of.output,       &of.output,           &of.gamma,      &of.beta,
+      &of.mean, &of.variance, &of.running_mean, &of.running_variance, &of.diff_gamma, &of.diff_beta}
+              .at(role);
+}
+
 /// The axes before `first_position` count the samples.
 channel_tensor as_channels(const tensor_layout& layout, int channel_axis, int first_position) {
   channel_tensor made;
@@ -94,12 +106,12 @@ std::size_t channel_norm_plan::launch::workspace_bytes() const noexcept {
 }
 
 channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& settings, dnn::data_format format,
-                                     std::optional<std::int64_t> groups, const tensor_layout& src,
-                                     const std::optional<tensor_layout>& diff_dst, const tensor_layout& output,
-                                     std::vector<numbers> others)
-    : require_(plan), others_(std::move(others)), problem_(settings) {
+                                     std::optional<std::int64_t> groups)
+    : require_(plan), problem_(settings) {
   const channel_norm_kind kind = settings.kind;
   const char* const output_field = kind == backward ? "diff_src" : "dst";
+  const tensor_layout &src = *plan.layout_of("src"), &output = *plan.layout_of(output_field),
+                      *diff_dst = plan.layout_of("diff_dst");
   const int channel_axis = plan.channel_axis(format, "src", src), first_position = groups ? 1 : 0;
   const std::int64_t channels = src.shape()[channel_axis], samples = groups ? src.shape()[0] : 1;
   plan.epsilon(settings.epsilon);
@@ -109,31 +121,31 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
   plan.working_type("src", src);
   plan.working_type(output_field, output);
   plan.output(output_field, output, src.shape());
-  if (diff_dst) {
+  if (diff_dst != nullptr) {
     plan.working_type("diff_dst", *diff_dst);
     plan.shape("diff_dst", *diff_dst, src.shape());
   }
   plan.allow_in_place({"src", "diff_dst", output_field});
 
-  for (const auto& [field, member, layout, is_output] : others_) {
-    if (!layout) continue;
+  const bool is_empty = src.element_count() == 0;
+  for (const auto& [field, layout, is_output] : plan.operands) {
+    const std::size_t role = roles_.emplace_back(std::ranges::find(operand_names, field) - operand_names.begin());
+    const bool is_per_channel = role >= first_per_channel && layout != nullptr;
+    if (is_empty) {  // There is nothing to learn from, so running statistics stay as they are.
+      const bool is_written = is_per_channel && is_output && !operand_names.at(role).starts_with("running");
+      if (is_per_channel && !is_written) plan.ignore({field});
+      of_empty_src_.add(plan, kind == backward ? dnn::reduce_function::sum : dnn::reduce_function::mean, field,
+                        is_written ? std::optional(*layout) : std::nullopt);
+    }
+    if (!is_per_channel) continue;
     const dimensions shape = groups && is_output ? dimensions{samples, *groups} : dimensions{channels};
     plan.working_type(field, *layout);
     plan.shape(field, *layout, shape);
     if (is_output) plan.output(field, *layout, shape);
 
-    problem_.*member = {*layout, 0, layout->rank()};
+    operand_of(problem_, role) = {*layout, 0, layout->rank()};
   }
-  if (src.element_count() == 0) {  // There is nothing to learn from, so running statistics stay as they are.
-    for (const auto& [field, member, layout, is_output] : others_) {
-      const bool is_running =
-          member == &channel_norm_problem::running_mean || member == &channel_norm_problem::running_variance;
-      if (!is_output || is_running) plan.ignore({field});
-      of_empty_src_.add(plan, kind == backward ? dnn::reduce_function::sum : dnn::reduce_function::mean, field,
-                        is_output && !is_running ? layout : std::nullopt);
-    }
-    return;
-  }
+  if (is_empty) return;
 
   problem_.samples = samples;
   problem_.channels = channels;
@@ -141,7 +153,7 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
   problem_.group_size = channels / groups.value_or(channels);
   problem_.src = as_channels(src, channel_axis, first_position);
   problem_.output = as_channels(output, channel_axis, first_position);
-  if (diff_dst) problem_.diff_dst = as_channels(*diff_dst, channel_axis, first_position);
+  if (diff_dst != nullptr) problem_.diff_dst = as_channels(*diff_dst, channel_axis, first_position);
 
   const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
     return launch(problem_, kind == backward ? normalise_channels<Access, true> : normalise_channels<Access, false>,
@@ -155,16 +167,13 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
   }
 }
 
-void channel_norm_plan::run(const context& on, void* src, void* diff_dst, void* output,
-                            std::initializer_list<void*> others) const {
-  if (!kernels_.has_work()) return of_empty_src_.run(on, others);
+void channel_norm_plan::launch_on(const context& on, std::span<void* const> addresses) const {
+  if (!kernels_.has_work()) return of_empty_src_.run(on, addresses);
   channel_norm_problem problem = problem_;
-  problem.src.data = src;
-  problem.diff_dst.data = diff_dst;
-  problem.output.data = output;
-  for (std::size_t i = 0; i < others_.size(); ++i) (problem.*others_[i].member).data = std::data(others)[i];
+  for (std::size_t i = 0; i < roles_.size(); ++i) operand_of(problem, roles_[i]).data = addresses[i];
   const run_workspace workspace(require_, on, workspace_bytes());
-  kernels_.pick(are_pack_aligned(src, diff_dst, output))(on, problem, workspace.as<void>());
+  kernels_.pick(are_pack_aligned(problem.src.data, problem.diff_dst.data, problem.output.data))(on, problem,
+                                                                                                workspace.as<void>());
 }
 
 }  // namespace gantry::detail

@@ -60,23 +60,11 @@ struct channel_norm_problem {
 
 class channel_norm_plan {
  public:
-  struct numbers {
-    using place = row_operand channel_norm_problem::*;
-
-    const char* field;
-    place member;
-    std::optional<tensor_layout> layout;
-    bool is_output = false;
-  };
-
-  /// With `groups`, each sample has statistics of its own. `others` may leave out what the kind does not need.
+  /// It finds the operation's operands by their names. With `groups`, each sample has statistics of its own.
   channel_norm_plan(planner& plan, const channel_norm_problem& settings, dnn::data_format format,
-                    std::optional<std::int64_t> groups, const tensor_layout& src,
-                    const std::optional<tensor_layout>& diff_dst, const tensor_layout& output,
-                    std::vector<numbers> others);
+                    std::optional<std::int64_t> groups = {});
 
-  /// `others` are in the order that they were planned in.
-  void run(const context& on, void* src, void* diff_dst, void* output, std::initializer_list<void*> others) const;
+  void run(const context& on, std::same_as<void*> auto... addresses) const { launch_on(on, std::array{addresses...}); }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
   [[nodiscard]] std::vector<launch_report> launches() const {
@@ -99,8 +87,10 @@ class channel_norm_plan {
     std::optional<planned_launch<channel_norm_problem>> whole_;
   };
 
+  void launch_on(const context& on, std::span<void* const> addresses) const;
+
   checks require_;
-  std::vector<numbers> others_;
+  std::vector<std::size_t> roles_;  ///< For each operand, its index in `operand_names`.
   channel_norm_problem problem_;
   kernel_choice<launch> kernels_;
   empty_statistics of_empty_src_;

@@ -103,8 +103,9 @@ auto builder<dnn::layer_norm_op>::build(planner& plan, const attributes& given, 
   }
   row_plan rows(plan, rule, of, first, shape.size());
   if (of.src.element_count() > 0) return rows;
-  return {std::move(of_empty_rows),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, {at.mean, at.variance}); }};
+  return {std::move(of_empty_rows), [](const auto& planned, const context& on, const addresses& at) {
+            planned.run(on, std::array{at.mean, at.variance});
+          }};
 }
 
 }  // namespace gantry::detail

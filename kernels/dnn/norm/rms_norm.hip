@@ -11,10 +11,7 @@ int checked_axis(const tensor_checks& require, const dnn::rms_norm_attributes& a
                  const std::optional<tensor_layout>& gamma) {
   const int first = require.axis("begin_norm_axis", attributes.begin_norm_axis, src.rank());
   require.epsilon(attributes.epsilon);
-  const dimensions normalised(std::span(src.shape().begin() + first, src.shape().end()));
-  if (gamma && gamma->shape() != normalised) {
-    require.refuse("gamma has shape ", gamma->shape(), ", and must have that of the normalised axes, ", normalised);
-  }
+  if (gamma) require.shape("gamma", *gamma, std::span(src.shape().begin() + first, src.shape().end()));
   return first;
 }
 

@@ -41,21 +41,15 @@ auto builder<dnn::binary_op>::build(planner& plan, const attributes& given, cons
               {"add", "subtract", "multiply", "divide", "maximum", "minimum", "squared_difference", "add_square",
                "equal", "not_equal", "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_or"});
   plan.allow_in_place({"src_0", "src_1", "dst"});
-  return {plan_broadcast(plan, {.kind = pointwise_kind::binary, .binary = given.function}, given.auto_broadcast,
-                         {{"src_0", of.src_0}, {"src_1", of.src_1}}, of.dst),
-          [](const auto& planned, const context& on, const addresses& at) {
-            planned.run(on, {at.src_0, at.src_1}, at.dst);
-          }};
+  return plan_broadcast(plan, {.kind = pointwise_kind::binary, .binary = given.function}, given.auto_broadcast,
+                        {{"src_0", of.src_0}, {"src_1", of.src_1}}, of.dst);
 }
 
 template <>
 auto builder<dnn::select_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   plan.allow_in_place({"cond", "src_0", "src_1", "dst"});
-  return {plan_broadcast(plan, {pointwise_kind::select}, given.auto_broadcast,
-                         {{"cond", of.cond}, {"src_0", of.src_0}, {"src_1", of.src_1}}, of.dst),
-          [](const auto& planned, const context& on, const addresses& at) {
-            planned.run(on, {at.cond, at.src_0, at.src_1}, at.dst);
-          }};
+  return plan_broadcast(plan, {pointwise_kind::select}, given.auto_broadcast,
+                        {{"cond", of.cond}, {"src_0", of.src_0}, {"src_1", of.src_1}}, of.dst);
 }
 
 }  // namespace gantry::detail

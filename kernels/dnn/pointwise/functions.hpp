@@ -1,7 +1,7 @@
 // The arithmetic of the element-wise operations. The function is chosen once for a run of elements.
 #pragma once
 
-#include "kernels/arch/common/max_or_nan.hpp"
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/activation.hpp"
 #include "kernels/dnn/pointwise/pointwise.hpp"
 

@@ -34,8 +34,8 @@ struct planned_prelu_backward {
     const run_workspace workspace({dnn::prelu_backward_op::name}, on, workspace_bytes());
     auto* const terms = workspace.as<std::byte>();
     const context following = terms == nullptr ? on : chained(on);
-    to_terms.run(on, {at.src, at.diff_dst}, terms);
-    to_diff_src.run(following, {at.src, at.slope, at.diff_dst}, at.diff_src);
+    to_terms.run(on, at.src, at.diff_dst, static_cast<void*>(terms));
+    to_diff_src.run(following, at.src, at.slope, at.diff_dst, at.diff_src);
     to_diff_slope.run(following, terms, at.diff_slope, terms + terms_bytes);
   }
 
@@ -49,10 +49,8 @@ template <>
 auto builder<dnn::bias_add_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   plan.allow_in_place({"src", "bias", "dst"});
   const tensor_layout bias = beside_channels(plan, given, {"src", of.src}, {"bias", of.bias});
-  return {
-      planned_pointwise(plan, {.kind = pointwise_kind::binary, .binary = dnn::binary_function::add},
-                        {{"src", of.src}, {"bias", bias}}, {"dst", of.dst}, of.src.shape()),
-      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, {at.src, at.bias}, at.dst); }};
+  return planned_pointwise(plan, {.kind = pointwise_kind::binary, .binary = dnn::binary_function::add},
+                           {{"src", of.src}, {"bias", bias}}, {"dst", of.dst}, of.src.shape());
 }
 
 template <>
@@ -61,19 +59,15 @@ auto builder<dnn::bias_add_backward_op>::build(planner& plan, const attributes& 
   const tensor_layout sums = beside_channels(plan, given, {"diff_dst", of.diff_dst}, {"diff_bias", of.diff_bias});
   plan.output("diff_bias", of.diff_bias, of.diff_bias.shape());
   plan.allow_in_place({"diff_dst", "diff_bias"});
-  return {
-      planned_reduction(plan, dnn::reduce_function::sum, {"diff_dst", of.diff_dst}, {"diff_bias", sums}),
-      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.diff_dst, at.diff_bias); }};
+  return planned_reduction(plan, dnn::reduce_function::sum, {"diff_dst", of.diff_dst}, {"diff_bias", sums});
 }
 
 template <>
 auto builder<dnn::prelu_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   plan.allow_in_place({"src", "slope", "dst"});
-  return {
-      planned_pointwise(plan, {pointwise_kind::prelu},
-                        {{"src", of.src}, {"slope", slope_beside(plan, given, of.src, of.slope)}}, {"dst", of.dst},
-                        of.src.shape()),
-      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, {at.src, at.slope}, at.dst); }};
+  return planned_pointwise(plan, {pointwise_kind::prelu},
+                           {{"src", of.src}, {"slope", slope_beside(plan, given, of.src, of.slope)}}, {"dst", of.dst},
+                           of.src.shape());
 }
 
 template <>

@@ -107,15 +107,7 @@ planned_pointwise::planned_pointwise(const checks& require, const pointwise_func
   problem_.runs = dst.layout.element_count() / problem_.row_length * problem_.runs_per_row;
   for (int i = 0; i < 4; ++i)
     problem_.operands[i].stride = problem_.walk.offsets(1).at(i) - problem_.walk.offsets(0).at(i);
-  launch_.emplace(clusters_along_yz(divide_up(problem_.runs, pointwise_threads), 1).with(block(pointwise_threads)),
-                  map_elements);
-}
-
-void planned_pointwise::run(const context& on, std::initializer_list<void*> inputs, void* dst) const {
-  pointwise_problem problem = problem_;
-  problem.operands[0].data = dst;
-  for (int i = 1; i <= problem.inputs; ++i) problem.operands[i].data = std::data(inputs)[i - 1];
-  if (launch_) (*launch_)(on, problem);
+  launch_.emplace(blocks_along_yz(divide_up(problem_.runs, pointwise_threads), block(pointwise_threads)), map_elements);
 }
 
 }  // namespace gantry::detail

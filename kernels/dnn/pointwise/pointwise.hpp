@@ -62,7 +62,11 @@ class planned_pointwise {
   planned_pointwise(const checks& require, const pointwise_function& function, const named_layouts& inputs,
                     const named_layout& dst, const dimensions& shape);
 
-  void run(const context& on, std::initializer_list<void*> inputs, void* dst) const;
+  void run(const context& on, std::same_as<void*> auto... inputs_then_dst) const {
+    pointwise_problem problem = problem_;
+    for (int i = 1; void* data : {inputs_then_dst...}) problem.operands[i++ % sizeof...(inputs_then_dst)].data = data;
+    if (launch_) (*launch_)(on, problem);
+  }
 
   [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(launch_); }
 

@@ -49,9 +49,8 @@ pointwise_function checked_function(const checks& require, const dnn::unary_attr
 template <>
 auto builder<dnn::unary_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   plan.allow_in_place({"src", "dst"});
-  return {planned_pointwise(plan, checked_function(plan, given, pointwise_kind::unary), {{"src", of.src}},
-                            {"dst", of.dst}, of.src.shape()),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, {at.src}, at.dst); }};
+  return planned_pointwise(plan, checked_function(plan, given, pointwise_kind::unary), {{"src", of.src}},
+                           {"dst", of.dst}, of.src.shape());
 }
 
 template <>
@@ -63,11 +62,8 @@ auto builder<dnn::unary_backward_op>::build(planner& plan, const attributes& giv
   const dimensions& shape = of.src_or_dst.shape();
   plan.shape("diff_dst", of.diff_dst, shape);
   plan.allow_in_place({"src_or_dst", "diff_dst", "diff_src"});
-  return {planned_pointwise(plan, function, {{uses_dst ? "dst" : "src", of.src_or_dst}, {"diff_dst", of.diff_dst}},
-                            {"diff_src", of.diff_src}, shape),
-          [](const auto& planned, const context& on, const addresses& at) {
-            planned.run(on, {at.src_or_dst, at.diff_dst}, at.diff_src);
-          }};
+  return planned_pointwise(plan, function, {{uses_dst ? "dst" : "src", of.src_or_dst}, {"diff_dst", of.diff_dst}},
+                           {"diff_src", of.diff_src}, shape);
 }
 
 }  // namespace gantry::detail

@@ -1,6 +1,6 @@
 #include <gantry/dnn/pool.hpp>
 
-#include "kernels/arch/common/max_or_nan.hpp"
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/image/image_plan.hpp"
@@ -208,9 +208,8 @@ auto builder<dnn::pool_op>::build(planner& plan, const attributes& given, const 
   const auto kernel_for = [&]<class Access>(std::type_identity<Access>) {
     return rule.averages ? pool_windows<Access, true> : pool_windows<Access, false>;
   };
-  return {image_plan<pool_rule>(plan, shape, kernel_for(std::type_identity<pooled_access>()),
-                                with_vectorized_access(of.src.type(), kernel_for)),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.src, at.dst); }};
+  return image_plan<pool_rule>(plan, shape, kernel_for(std::type_identity<pooled_access>()),
+                               with_vectorized_access(of.src.type(), kernel_for));
 }
 
 template <>

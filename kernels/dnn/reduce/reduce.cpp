@@ -33,10 +33,9 @@ auto builder<dnn::reduce_op>::build(planner& plan, const attributes& given, cons
     strides.push_back(reduced[axis] && !given.keep_dims ? 0 : of.dst.strides()[of_dst++]);
   }
   // With no axes, dst is src. That is what the maximum of one element gives.
-  return {planned_reduction(plan, reduced.any() ? given.function : dnn::reduce_function::max, {"src", of.src},
-                            {"dst", {of.dst.type(), shape, strides}},
-                            {.propagates_nan = given.propagate_nan || reduced.none()}),
-          [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.src, at.dst); }};
+  return planned_reduction(plan, reduced.any() ? given.function : dnn::reduce_function::max, {"src", of.src},
+                           {"dst", {of.dst.type(), shape, strides}},
+                           {.propagates_nan = given.propagate_nan || reduced.none()});
 }
 
 }  // namespace gantry::detail

@@ -2,16 +2,15 @@
 //
 // The threads' x follows memory: along the terms where those lie together, and else along the outputs. Where there are
 // too few outputs to fill the device, each one's terms are cut into parts, and a second pass merges those in order.
-#include "kernels/core/codes.hpp"
 #include "kernels/dnn/reduce/reduction.hpp"
-#include "kernels/dnn/reduce/reduction_rules.hpp"
 
 #include <numeric>
 
-#include "kernels/arch/common/max_or_nan.hpp"
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/dnn/reduce/reduction_rules.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -296,16 +295,10 @@ void empty_statistics::add(const planner& plan, dnn::reduce_function function, c
   added.emplace(plan, function, named_layout{"src", {data_type::f32, shape}}, named_layout{field, outputs});
 }
 
-void empty_statistics::run(const context& on, std::initializer_list<void*> outputs) const {
+void empty_statistics::run(const context& on, std::span<void* const> outputs) const {
   for (std::size_t i = 0; i < reductions_.size(); ++i) {
-    if (const auto& reduction = reductions_[i]) reduction->run(on, nullptr, std::data(outputs)[i], nullptr);
+    if (const auto& reduction = reductions_[i]) reduction->run(on, nullptr, outputs[i], nullptr);
   }
-}
-
-std::vector<launch_report> empty_statistics::launches() const {
-  std::vector<launch_report> reports;
-  for (const auto& each : reductions_) append(reports, reports_of(each));
-  return reports;
 }
 
 }  // namespace gantry::detail

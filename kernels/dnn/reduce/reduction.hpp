@@ -2,9 +2,6 @@
 
 #include <gantry/dnn/reduce.hpp>
 
-#include <memory>
-#include <span>
-
 #include "kernels/core/index_map.hpp"
 #include "kernels/planning/planner.hpp"
 
@@ -59,9 +56,9 @@ class empty_statistics {
            const std::optional<tensor_layout>& layout);
 
   /// It takes one pointer for each call of `add`.
-  void run(const context& on, std::initializer_list<void*> outputs) const;
+  void run(const context& on, std::span<void* const> outputs) const;
 
-  [[nodiscard]] std::vector<launch_report> launches() const;
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(reductions_); }
 
  private:
   std::vector<std::optional<planned_reduction>> reductions_;  ///< There is none for an output that is absent.

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/arch/common/max_or_nan.hpp"
+#include "kernels/arch/common/instructions.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/reduce/reduction.hpp"
 

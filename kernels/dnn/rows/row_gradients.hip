@@ -3,7 +3,6 @@
 #include <gantry/dnn/softmax.hpp>
 
 #include "kernels/arch/common/warp_reduce.hpp"
-#include "kernels/core/codes.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/reduce/reduction.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
@@ -119,6 +118,9 @@ class row_gradient_plan {
     plan_sums(to_diff_gamma_, {"the workspace", {data_type::f32, shape}}, "diff_gamma", of.diff_gamma);
   }
 
+  void run(const context& on, void* dst, void* diff_dst, void* diff_src) const {
+    run(on, {.src = dst, .diff_dst = diff_dst, .diff_src = diff_src});
+  }
   void run(const context& on, const dnn::layer_norm_backward_op::addresses& at) const {
     row_gradient_problem problem = problem_;
     problem.known.data = at.src;
@@ -186,22 +188,17 @@ class row_gradient_plan {
 };
 
 }  // namespace
+
 template <>
 auto builder<dnn::softmax_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
-  return {row_gradient_plan(plan, row_function::softmax, given.axis, of),
-          [](const auto& planned, const context& on, const addresses& at) {
-            planned.run(on, {.src = at.dst, .diff_dst = at.diff_dst, .diff_src = at.diff_src});
-          }};
+  return row_gradient_plan(plan, row_function::softmax, given.axis, of);
 }
 
 template <>
 auto builder<dnn::log_softmax_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
-  return {row_gradient_plan(plan, row_function::log_softmax, given.axis, of),
-          [](const auto& planned, const context& on, const addresses& at) {
-            planned.run(on, {.src = at.dst, .diff_dst = at.diff_dst, .diff_src = at.diff_src});
-          }};
+  return row_gradient_plan(plan, row_function::log_softmax, given.axis, of);
 }
 
 template <>

@@ -3,8 +3,6 @@
 
 #include <gantry/launch/occupancy.hpp>
 
-#include <functional>
-
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/dnn/rows/row_kernel.hpp"
 #include "kernels/dnn/rows/row_tuning.hpp"

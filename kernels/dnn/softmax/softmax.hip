@@ -1,15 +1,79 @@
 #include <gantry/dnn/softmax.hpp>
 
+#include <limits>
+
+#include "kernels/arch/common/instructions.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
-#include "kernels/dnn/softmax/softmax_rule.hpp"
 
 namespace gantry::detail {
+
+struct softmax_rule {
+  static constexpr float padding = -std::numeric_limits<float>::infinity();
+  static constexpr int affine_operands = 0;
+
+  bool inf_as_zero;
+
+  struct summary {
+    float max;
+    float sum;  ///< The sum of exp(x - origin(max)).
+  };
+
+  __device__ static summary empty() { return {padding, 0}; }
+
+  /// What is subtracted before exp. While a row has shown only -inf, its maximum would make that -inf + inf.
+  __device__ static float origin(float max) { return max == padding ? 0 : max; }
+
+  __device__ static float sum_under(float new_max, summary old) {
+    return old.sum * fast_exp(old.max - origin(new_max));
+  }
+
+  // A NaN never becomes the maximum. It reaches the outputs through the sum.
+  template <class Tile>
+  __device__ static summary fold(summary before, const Tile& tile) {
+    const float max = fmaxf(before.max, tile.max());
+    float sum = 0;
+    tile.for_each([&, from = origin(max)](float x) { sum += fast_exp(x - from); });
+    return {max, sum_under(max, before) + sum};
+  }
+
+  __device__ static summary across_warp(summary own, auto lanes) {
+    const float max = warp_max(own.max, lanes);
+    return {max, warp_sum(sum_under(max, own), lanes)};
+  }
+
+  [[nodiscard]] __device__ auto finish(summary row, std::int64_t /*number*/, std::int64_t /*columns*/) const {
+    const float scale = inf_as_zero && row.sum == 0 ? 0 : 1 / row.sum;
+    return [scale, from = origin(row.max)](float x) { return fast_exp(x - from) * scale; };
+  }
+
+  __device__ static summary summarise_exactly(const auto& row) {
+    const float max = row.max();
+    return {max, static_cast<float>(row.sum_of([from = origin(max)](float x) { return fast_exp(x - from); }))};
+  }
+
+  __device__ void rewrite_exactly(const auto& row) const { row.store(finish(summarise_exactly(row), 0, 0)); }
+};
 
 template <>
 auto builder<dnn::softmax_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   const int axis = plan.axis("axis", given.axis, of.src.rank());
   plan.choice("mode", given.mode, {"none", "inf_as_zero"});
   return row_plan(plan, softmax_rule{given.mode == dnn::softmax_mode::inf_as_zero}, of, axis, axis + 1);
+}
+
+struct log_softmax_rule : softmax_rule {
+  [[nodiscard]] __device__ static auto finish(summary whole, std::int64_t /*row*/, std::int64_t /*columns*/) {
+    return [from = origin(whole.max), less = logf(whole.sum)](float x) { return x - from - less; };
+  }
+
+  __device__ static void rewrite_exactly(const auto& row) { row.store(finish(summarise_exactly(row), 0, 0)); }
+};
+
+template <>
+auto builder<dnn::log_softmax_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
+  const int axis = plan.axis("axis", given.axis, of.src.rank());
+  return row_plan(plan, log_softmax_rule{}, of, axis, axis + 1);
 }
 
 }  // namespace gantry::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/arch/common/load_if.hpp"
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/gemm/description.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
 #include "kernels/gemm/schedulers/tile_order.hpp"

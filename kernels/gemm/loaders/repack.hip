@@ -127,7 +127,7 @@ bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
   const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread / rows_each) : 1;
   const std::int64_t down = divide_up(shape.operand().rows, pass_threads / patch_packs * rows_each);
   const std::int64_t patches = across * down * shape.batches.count();
-  return {clusters_along_yz(patches, 1).with(block(pass_threads)), kernel, [=](const operand_pass& pass) {
+  return {blocks_along_yz(patches, block(pass_threads)), kernel, [=](const operand_pass& pass) {
             return pass_problem{patch_packs, divisor(across), divisor(down), patches, pass};
           }};
 }

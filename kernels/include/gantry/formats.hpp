@@ -5,7 +5,6 @@
 #include <gantry/core/data_type.hpp>
 #include <gantry/core/detail/small_float.hpp>
 
-#include <cstddef>
 #include <cstdint>
 
 namespace gantry {

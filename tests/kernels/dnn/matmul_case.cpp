@@ -3,7 +3,7 @@
 #include <map>
 #include <numbers>
 
-#include "kernels/dnn/matmul/to_gemm.hpp"
+#include "kernels/dnn/matmul/matmul.hpp"
 #include "kernels/gemm/plan.hpp"
 #include "tests/support/reference_formats.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/arch/common/traits.hpp"
-#include "kernels/dnn/matmul/to_gemm.hpp"
+#include "kernels/dnn/matmul/matmul.hpp"
 #include "tests/kernels/dnn/matmul_case.hpp"
 
 namespace gantry::test {

@@ -5,8 +5,6 @@
 #include <gantry/core/plan.hpp>
 #include <gantry/dnn/activation.hpp>
 
-#include <optional>
-
 namespace gantry::dnn {
 
 struct matmul_attributes {

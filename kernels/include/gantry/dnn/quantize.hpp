@@ -4,7 +4,6 @@
 
 #include <gantry/core/plan.hpp>
 
-#include <optional>
 #include <vector>
 
 namespace gantry::dnn {

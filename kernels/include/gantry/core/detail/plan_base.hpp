@@ -25,7 +25,8 @@ struct plan_body {
 };
 
 /// What an operation's `build` returns. It is made from any object that has `launches()` and, if it needs a workspace,
-/// `workspace_bytes()`. A run calls `call(kernels, context, addresses)`, which by default calls the object's `run`.
+/// `workspace_bytes()`. A run calls `call(kernels, context, addresses)`. By default that calls the object's `run`, with
+/// the addresses in their struct if it takes that, and otherwise one by one.
 template <class Addresses>
 struct implementation : plan_body {
   template <class Kernels, class Call>
@@ -37,8 +38,13 @@ struct implementation : plan_body {
   }
   template <class Kernels>
   implementation(Kernels kernels)
-      : implementation(std::move(kernels),
-                       [](const Kernels& own, const context& on, const Addresses& at) { own.run(on, at); }) {}
+      : implementation(std::move(kernels), [](const auto& own, const context& on, const Addresses& at) {
+          if constexpr (requires { own.run(on, at); }) {
+            own.run(on, at);
+          } else {
+            std::apply([&](const auto&... each) { own.run(on, each...); }, fields_of(at));
+          }
+        }) {}
 };
 
 /// One operand, as the checks of a run need it. It has no layout if it is absent, or if the operation checks it itself.

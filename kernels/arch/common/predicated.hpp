@@ -1,3 +1,4 @@
+// Loads and stores under a predicate, which keep a loop free of branches.
 #pragma once
 
 #include <gantry/platform/hip.hpp>
@@ -29,6 +30,20 @@ __device__ __forceinline__ T load_if(bool is_wanted, const T* from) {
   return std::bit_cast<T>(words);
 #else
   return is_wanted ? *from : T{};
+#endif
+}
+
+/// Stores 1, 2 or 4 bytes to global memory if that is wanted. Given a plain `if`, nvcc would branch around each store,
+/// and compute its address inside the branch.
+template <class Code>
+__host__ __device__ __forceinline__ void store_if(bool is_wanted, Code* to, Code code) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted st.global.b%3 [%0], %1; }" ::"l"(
+                   __cvta_generic_to_global(to)),
+               "r"(std::uint32_t{code}), "r"(int{is_wanted}), "n"(8 * sizeof(Code))
+               : "memory");
+#else
+  if (is_wanted) *to = code;
 #endif
 }
 
