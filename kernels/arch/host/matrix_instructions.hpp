@@ -8,6 +8,8 @@
 
 #include <gantry/launch/in_kernel.hpp>
 
+#include "kernels/core/codes.hpp"
+
 namespace gantry::detail::host {
 
 /// Each matrix is rows by K. The warps of a block run one at a time and never yield inside an instruction, so one pair

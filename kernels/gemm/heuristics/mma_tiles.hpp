@@ -37,7 +37,8 @@ struct mma_tile {
 
   /// The elements of K in one stage.
   [[nodiscard]] constexpr int depth(const gemm_description& shape) const {
-    return slabs * slab_bytes * 8 / (has_4_bits ? 4 : bits_of(multiplied_type(shape, shape.right, main_loop::mma)));
+    const element_type right = has_4_bits ? data_type::s4 : multiplied_type(shape, shape.right, main_loop::mma);
+    return slabs * slab_bytes / 16 * right.per_pack();
   }
 
   /// The steps that one output takes.

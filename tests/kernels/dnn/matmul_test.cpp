@@ -6,6 +6,7 @@
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/arch/common/traits.hpp"
 #include "kernels/dnn/matmul/matmul.hpp"
+#include "kernels/gemm/loaders/preparation.hpp"
 #include "tests/kernels/dnn/matmul_case.hpp"
 
 namespace gantry::test {

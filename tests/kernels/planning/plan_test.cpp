@@ -123,9 +123,9 @@ TEST(plan_cache, serves_many_threads) {
       y(std::vector<float>(std::size_t{threads} * lengths * lengths));
   std::vector<float> wanted(y.size());
   {
-    std::vector<std::jthread> callers;
+    std::array<std::jthread, threads> callers;
     for (std::int64_t thread = 0; thread < threads; ++thread) {
-      callers.emplace_back([&, thread] {
+      callers.at(thread) = std::jthread([&, thread] {
         const stream own;
         for (std::int64_t n = 1; n <= lengths; ++n) {
           const std::int64_t first = (thread * lengths + n - 1) * lengths;

@@ -34,7 +34,7 @@ template <class Struct>
 auto fields_of(const Struct& given) {
 #define GANTRY_FIELDS(count, ...)                   \
   if constexpr (field_count<Struct>() == (count)) { \
-    const auto& [__VA_ARGS__] = given;              \
+    auto& [__VA_ARGS__] = given;                    \
     return std::tie(__VA_ARGS__);                   \
   }
   GANTRY_FIELDS(1, a)

@@ -30,7 +30,7 @@ struct plan_body {
 template <class Addresses>
 struct implementation : plan_body {
   template <class Kernels, class Call>
-  implementation(Kernels kernels, Call call) {
+  implementation(Kernels kernels, const Call& call) {
     const auto shared = std::make_shared<const Kernels>(std::move(kernels));
     if constexpr (requires { shared->workspace_bytes(); }) workspace_bytes = shared->workspace_bytes();
     launches = [shared] { return shared->launches(); };
