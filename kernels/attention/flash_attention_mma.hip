@@ -95,22 +95,21 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   if (index_along_yz() >= grouped_rows::all_tiles(common, height)) return;
   const grouped_rows tile(common, static_cast<int>(index_along_yz()), height);
   const int first_row = warp / problem.warps_deep * 16;
-  const auto places =
-      run_of<query_place, Core::packs>([&](int row) { return tile.place_of(common, first_row + Core::row_of(row)); });
+  const auto place_at = [&](int row) { return tile.place_of(common, first_row + Core::row_of(row)); };
+  const auto places = run_of<query_place, Core::packs>(place_at);  // The widest heads have no registers to keep these.
   wait_and_allow_next_launch();
 
   const mask_bounds bounds = common.bounds_of(tile.batch);
   const int key_end = bounds.end_for(tile.place_of(common, 0).position, tile.place_of(common, height - 1).position);
   const int unmasked_end = common.unmasked_end(bounds, tile.place_of(common, first_row).position);
   const step_range steps((key_end + problem.stage_keys - 1) / problem.stage_keys);
-  constexpr int row_packs = head_rows<HeadDim>::row_packs;
-  cp_async_pipeline<pack> pipeline(shared_memory<pack>(), problem.stages, 2 * problem.stage_keys * row_packs);
+  cp_async_pipeline pipeline(0, problem.stages, 2 * problem.stage_keys);
   const int ahead = pipeline.ahead();
-  const auto rows_at = [&](pack* stage, int first) { return head_rows<HeadDim>{stage + first * row_packs}; };
+  const auto rows_at = [&](int row) { return head_rows<HeadDim>{shared_memory<pack>() + row * (HeadDim / 8)}; };
   const auto refill = [&](int step) {
     const int first_key = step * problem.stage_keys, rows = step < steps.end ? problem.stage_keys : 0;
     const auto copy = [&](const matrix_view& view, int head_dim, int first) {
-      rows_at(pipeline.producer_stage(), first)
+      rows_at(pipeline.producer_stage() + first)
           .start_copy(view, rows, key_end - first_key, head_dim,
                       common.kv.rows_from(view, tile.batch, tile.key_head, first_key));
     };
@@ -120,7 +119,7 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   };
 
   // 1. The queries pass through the stage that is filled last, and stay in registers.
-  const head_rows<HeadDim> incoming = rows_at(shared_memory<pack>(), 2 * ahead * problem.stage_keys);
+  const head_rows<HeadDim> incoming = rows_at(2 * ahead * problem.stage_keys);
   incoming.start_copy(common.query, height, common.queries * common.kv.group - tile.first, common.head_dim,
                       [&](int row) {
                         const query_place at = tile.place_of(common, row);
@@ -143,13 +142,13 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   for (int step = steps.first; step < steps.end; ++step, pipeline.advance()) {
     pipeline.wait();
     refill(step + ahead);
-    pack* const stage = pipeline.consumer_stage();
+    const int stage = pipeline.consumer_stage();
 #pragma unroll 1
     for (int first = warp % problem.warps_deep * slab_keys; first < problem.stage_keys;
          first += problem.warps_deep * slab_keys) {
       const int first_key = step * problem.stage_keys + first;
       if (first_key >= key_end) break;
-      const head_rows<HeadDim> keys = rows_at(stage, first), values = rows_at(stage, problem.stage_keys + first);
+      const head_rows<HeadDim> keys = rows_at(stage + first), values = rows_at(stage + problem.stage_keys + first);
       float scores[2 * chain::per_16_columns] = {};
 #pragma unroll
       for (int i = 0; i < HeadDim / 16; ++i) {
@@ -158,7 +157,8 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
                                         Core::template load_along_k<false>(pack_at));
       }
       if (first_key + slab_keys > unmasked_end)
-        mask_scores<chain>(scores, common, bounds, first_key, [&](int row) { return places[row]; });
+        mask_scores<chain>(scores, common, bounds, first_key,
+                           [&](int row) { return HeadDim < 256 ? places[row] : place_at(row); });
       online_softmax<chain>::shrink(sums, softmax.fold(scores));
       const auto weights = chain::template as_slab<T>(scores);
 #pragma unroll

@@ -13,17 +13,18 @@
 
 namespace gantry::detail {
 
-template <class T>
+/// `Stage` says where a stage starts. It is a pointer or, for a kernel that is short of registers, an offset.
+template <class Stage>
 class cp_async_pipeline {
  public:
   /// The ring has `stages` stages of `stage_size` elements each.
-  __device__ cp_async_pipeline(T* ring, int stages, int stage_size)
+  __device__ cp_async_pipeline(Stage ring, int stages, int stage_size)
       : producer_(ring), ahead_(stages - 1), stage_size_(stage_size) {}
 
   [[nodiscard]] __device__ int ahead() const { return ahead_; }
-  [[nodiscard]] __device__ T* producer_stage() const { return producer_; }
+  [[nodiscard]] __device__ Stage producer_stage() const { return producer_; }
   /// Each address comes from the one before, because nvcc would fetch the ring's own from a slow register every time.
-  [[nodiscard]] __device__ T* consumer_stage() const {
+  [[nodiscard]] __device__ Stage consumer_stage() const {
     return producer_ + (index_ == ahead_ ? -ahead_ * stage_size_ : stage_size_);
   }
 
@@ -40,7 +41,7 @@ class cp_async_pipeline {
   }
 
  private:
-  T* producer_;
+  Stage producer_;
   int index_ = 0, ahead_, stage_size_;
 };
 

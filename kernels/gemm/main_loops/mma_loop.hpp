@@ -25,7 +25,7 @@ __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums,
                                          const RightLoader& right, tile_origin tile, step_range steps) {
   using accumulator = mma_accumulator<Core, Tile, Sum>;
   constexpr int stage_packs = Tile.stage_bytes() / sizeof(pack);
-  cp_async_pipeline<pack> pipeline(shared_memory<pack>(), given.stages, stage_packs);
+  cp_async_pipeline pipeline(shared_memory<pack>(), given.stages, stage_packs);
   const int ahead = pipeline.ahead(), whole_end = min(min(left.whole_steps(), right.whole_steps()), steps.end);
   int step = steps.first - ahead;
 
