@@ -32,6 +32,7 @@ constexpr std::size_t field_count() {
 /// Returns a tuple of references to the fields.
 template <class Struct>
 auto fields_of(const Struct& given) {
+// NOLINTBEGIN(misc-misplaced-const): a field that is a pointer is meant to be a const pointer
 #define GANTRY_FIELDS(count, ...)                   \
   if constexpr (field_count<Struct>() == (count)) { \
     auto& [__VA_ARGS__] = given;                    \
@@ -52,6 +53,7 @@ auto fields_of(const Struct& given) {
   GANTRY_FIELDS(13, a, b, c, d, e, f, g, h, i, j, k, l, m)
   GANTRY_FIELDS(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
 #undef GANTRY_FIELDS
+  // NOLINTEND(misc-misplaced-const)
 }
 
 template <class Struct, std::size_t I>
