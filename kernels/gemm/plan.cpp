@@ -76,12 +76,7 @@ void config_launch::run(const context& on, const gemm_description& problem, std:
   if (repair_) repair_->run(following, problem);
 }
 
-std::vector<launch_report> config_launch::launches() const {
-  std::vector<launch_report> reports;
-  for (const auto& pass : passes_) append(reports, reports_of(pass));
-  append(reports, reports_of(loop_, repair_));
-  return reports;
-}
+std::vector<launch_report> config_launch::launches() const { return reports_of(passes_, loop_, repair_); }
 
 config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
     : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, bytes_of(shape)))),

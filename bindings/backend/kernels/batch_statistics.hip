@@ -70,13 +70,11 @@ auto builder<backend::statistics_op>::build(planner& plan, const attributes& giv
   plan.skip_overlap_check();  // The backend checks, and knows that inference only reads the running statistics.
 
   statistics_problem problem{given, of.equivalent_bias ? of.equivalent_bias->element_count() : 0};
-  const auto listed = map_fields<std::array<std::optional<tensor_layout>, std::size(problem.of)>>(of, std::identity());
-  for (std::size_t i = 0; i < listed.size(); ++i) {
-    const std::optional<tensor_layout>& layout = listed.at(i);
-    if (!layout) continue;
-    if (i > statistics_problem::square_sum || layout->type() != data_type::f64)
-      plan.working_type(layouts::names.at(i), *layout);
-    plan.output(layouts::names.at(i), *layout, {problem.channels});
+  for (std::size_t i = 0; i < plan.operands.size(); ++i) {
+    const auto& [field, layout, is_output] = plan.operands[i];
+    if (layout == nullptr) continue;
+    if (i > statistics_problem::square_sum || layout->type() != data_type::f64) plan.working_type(field, *layout);
+    plan.output(field, *layout, {problem.channels});
     problem.of[i] = {nullptr, layout->type(), layout->strides()[0]};
   }
   if (problem.channels == 0) return no_launches();
