@@ -47,8 +47,8 @@ function(_gantry_add_kernel_sources target language)
     "GANTRY_KERNEL_ARCHITECTURES=\"$<JOIN:$<TARGET_PROPERTY:${language}_ARCHITECTURES>, >\"")
 
   if(language STREQUAL "CUDA")
-    # constexpr functions are callable from kernels, as they are under HIP.
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+    # As under HIP, constexpr functions are callable from kernels, and a lambda may be __device__.
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
   endif()
   if(language STREQUAL "CUDA" AND CMAKE_VERSION VERSION_LESS 3.25.2) # It does not know nvcc's flag for C++20.
     set_target_properties(${target} PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED OFF)

@@ -1,10 +1,12 @@
 # gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
 add_library(gantry_launch STATIC
-  core/error.cpp core/geometry.cpp core/kernel_record.cpp core/launch.cpp core/reporting.cpp core/route.cpp
+  core/declared_kernel.cpp core/error.cpp core/geometry.cpp core/kernel_record.cpp core/launch.cpp core/reporting.cpp
+  core/route.cpp
   runtime/buffer.cpp runtime/code_image.cpp runtime/device.cpp runtime/event.cpp runtime/files.cpp
-  runtime/l2_reservation.cpp runtime/module.cpp runtime/occupancy.cpp runtime/range.cpp runtime/side_work.cpp
-  runtime/stream.cpp runtime/stream_scopes.cpp
-  graph/graph.cpp graph/graph_resources.cpp graph/open_capture.cpp
+  runtime/host_callback.cpp runtime/l2_reservation.cpp runtime/module.cpp runtime/occupancy.cpp runtime/partition.cpp
+  runtime/range.cpp runtime/side_work.cpp runtime/stream.cpp runtime/stream_scopes.cpp
+  graph/control_flow.cpp graph/graph.cpp graph/graph_resources.cpp graph/one_off_graphs.cpp graph/open_capture.cpp
+  graph/step_list.cpp graph/step_order.cpp graph/task_graph.cpp graph/workspace_lender.cpp
   tuning/tune.cpp tuning/tuning_file.cpp)
 add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)

@@ -69,7 +69,12 @@ void print_device(const device_capabilities& device) {
       on_either);
   print_hint<dependent_launch>(device, "");
   print_hint<shared_carveout>(device, "0 to 100");
+  print_hint<preferred_cluster>(device, "a multiple of the cluster");
+  print_hint<completion_event>(device, "an event without timing");
+  print_hint<programmatic_event>(device, "an event without timing");
   print_hint<sync_policy>(device, "automatic, spin, yield, blocking", "a stream's attribute, during wait()");
+  print_line("repeat_while, run_if", "yes", "",
+             device.has_conditional_nodes ? "a conditional node" : "the host reads the flag; refused under capture");
 }
 
 }  // namespace

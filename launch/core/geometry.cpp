@@ -14,10 +14,6 @@ constexpr std::array axis_names{'x', 'y', 'z'};
 
 std::array<std::int64_t, 3> axes(const extent& size) { return {size.x, size.y, size.z}; }
 
-dim3 narrow(const extent& size) {
-  return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y), static_cast<unsigned>(size.z)};
-}
-
 std::int64_t saturating_volume(const extent& size) {
   std::int64_t total = 0;
   const bool overflows =
@@ -80,8 +76,9 @@ std::size_t checked_dynamic_shared(kernel_record& kernel, const config& options)
   return static_cast<std::size_t>(bytes);
 }
 
-hipLaunchConfig_t occupancy_query(const footprint& size, dim3 grid) {
+hipLaunchConfig_t occupancy_query(const footprint& size, dim3 grid, const partition_record* partition) {
   hipLaunchConfig_t query{};
+  if (partition != nullptr) query.stream = partition->query_stream;
   query.gridDim = grid;
   query.blockDim = size.block;
   query.dynamicSmemBytes = size.dynamic_shared_bytes;
@@ -169,21 +166,60 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
   }
 }
 
-[[gnu::noinline]] int largest_cluster(kernel_record& kernel, const footprint& size) {
-  int blocks = kernel.predates_hopper() ? 1 : kernel.device().max_cluster_size;
+[[gnu::noinline]] void check_preferred_cluster(const kernel_record& kernel, const extent& preferred, dim3 grid,
+                                               dim3 cluster) {
+  constexpr int largest_on_any_device = 16;
+  check_positive(kernel, "preferred_cluster", preferred, "leave the option out");
+  if (saturating_volume(preferred) > largest_on_any_device) {
+    kernel.refuse(errc::invalid_argument, "preferred_cluster = ", preferred, " exceeds the limit of ",
+                  largest_on_any_device, " blocks");
+  }
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    const std::int64_t blocks = axes(preferred)[axis];
+    if (blocks % axes(extent(cluster))[axis] == 0 && axes(extent(grid))[axis] % blocks == 0) continue;
+    kernel.refuse(errc::invalid_argument, "preferred_cluster = ", preferred,
+                  " must be a multiple of cluster = ", extent(cluster), " and divide grid = ", extent(grid),
+                  " in each dimension");
+  }
+}
+
+[[gnu::noinline]] void check_fits_partition(const route& taken, const partition_record& partition) {
+  const kernel_record& kernel = *taken.kernel;
+  const int multiprocessors = partition.capabilities.multiprocessors;
+  if (const int limit = partition.capabilities.max_cluster_size; volume(taken.cluster) > limit) {
+    kernel.refuse(errc::invalid_argument, "cluster = ", extent(taken.cluster), " exceeds the limit of ", limit,
+                  " blocks in the stream's partition of ", multiprocessors,
+                  " multiprocessors; give the stream to gantry::max_cluster_size");
+  }
+  if (!taken.is_cooperative) return;
+  const std::int64_t limit =
+      resident_blocks(kernel, {taken.block, taken.dynamic_shared_bytes}, taken.cluster, &partition);
+  if (volume(taken.grid) > limit) {
+    kernel.refuse(errc::invalid_argument, "grid = ", extent(taken.grid), " exceeds the limit of ", limit,
+                  " blocks that a cooperative launch can keep resident in the stream's partition of ", multiprocessors,
+                  " multiprocessors; give the stream to gantry::max_cooperative_grid");
+  }
+}
+
+[[gnu::noinline]] int largest_cluster(kernel_record& kernel, const footprint& size, const partition_record* partition) {
+  const int limit = (partition != nullptr ? partition->capabilities : kernel.device()).max_cluster_size;
+  int blocks = kernel.predates_hopper() ? 1 : limit;
   if (blocks > platform::portable_cluster_size) kernel.allow_large_clusters();
   if (const std::optional<dim3>& compiled = kernel.limits().cluster) return static_cast<int>(volume(*compiled));
   if (blocks == 1 || !platform::has_cluster_occupancy) return blocks;
-  const hipLaunchConfig_t query = occupancy_query(size, dim3(static_cast<unsigned>(blocks)));
+  const hipLaunchConfig_t query = occupancy_query(size, dim3(static_cast<unsigned>(blocks)), partition);
   kernel.check(platform::largest_cluster(kernel.address(), query, blocks), "asking for the largest cluster");
-  return std::min(blocks, kernel.device().max_cluster_size);
+  return std::min(blocks, limit);
 }
 
-std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size, dim3 cluster) {
+std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size, dim3 cluster,
+                             const partition_record* partition) {
+  const device_capabilities& usable = partition != nullptr ? partition->capabilities : kernel.device();
+  if (volume(cluster) > usable.max_cluster_size) return 0;
   int count = 0;
   if (volume(cluster) > 1 && platform::has_cluster_occupancy) {
     hipLaunchAttribute attribute = platform::cluster_attribute(cluster);
-    hipLaunchConfig_t query = occupancy_query(size, cluster);
+    hipLaunchConfig_t query = occupancy_query(size, cluster, partition);
     query.attrs = &attribute;
     query.numAttrs = 1;
     kernel.check(platform::resident_clusters(kernel.address(), query, count), "asking how many clusters fit");
@@ -195,7 +231,7 @@ std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size,
           ? platform::function_blocks_per_multiprocessor(kernel.address(), threads, size.dynamic_shared_bytes, count)
           : hipOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel.address(), threads, size.dynamic_shared_bytes),
       "asking how many blocks fit");
-  return std::int64_t{count} * kernel.device().multiprocessors / volume(cluster) * volume(cluster);
+  return std::int64_t{count} * usable.multiprocessors / volume(cluster) * volume(cluster);
 }
 
 }  // namespace gantry::detail

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <gantry/launch/config.hpp>
+#include <gantry/launch/detail/route.hpp>
 
 #include "launch/core/kernel_record.hpp"
+#include "launch/runtime/partition_record.hpp"
 #include "platform/volume.hpp"
 
 namespace gantry::detail {
@@ -12,6 +14,10 @@ template <class Flag>
 bool is_on(const config& options) {
   const std::optional<Flag>& option = options.get<Flag>();
   return option && option->is_on;
+}
+
+inline dim3 narrow(const extent& size) {
+  return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y), static_cast<unsigned>(size.z)};
 }
 
 /// What one block takes of a multiprocessor.
@@ -28,7 +34,14 @@ dim3 checked_grid(const kernel_record& kernel, const config& options, dim3 block
 
 void check_cooperative(const kernel_record& kernel, dim3 grid, const footprint& size, dim3 cluster);
 
-int largest_cluster(kernel_record& kernel, const footprint& size);
-std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size, dim3 cluster);
+void check_preferred_cluster(const kernel_record& kernel, const extent& preferred, dim3 grid, dim3 cluster);
+
+/// A route is checked against the whole device. This checks it against the part that a stream may use.
+void check_fits_partition(const route& taken, const partition_record& partition);
+
+/// Without a partition, these two answer for the whole device.
+int largest_cluster(kernel_record& kernel, const footprint& size, const partition_record* partition = nullptr);
+std::int64_t resident_blocks(const kernel_record& kernel, const footprint& size, dim3 cluster,
+                             const partition_record* partition = nullptr);
 
 }  // namespace gantry::detail

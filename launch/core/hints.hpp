@@ -218,6 +218,68 @@ struct hint_rule<shared_carveout> {
 };
 
 template <>
+struct hint_rule<preferred_cluster> {
+  static constexpr const char* name = "preferred_cluster";
+
+  static std::string value(const preferred_cluster& hint) { return concatenate(hint); }
+
+  /// The route checks it, together with the grid.
+  static void validate(const subject& /*owner*/, const preferred_cluster& /*hint*/) {}
+
+  static const char* why_dropped(const device_capabilities& device) {
+    return device.has_preferred_cluster ? nullptr : "this device gives all the clusters of a launch one size";
+  }
+
+  static hipLaunchAttribute attribute(const preferred_cluster& hint, const device_capabilities& /*device*/) {
+    return platform::preferred_cluster_attribute(narrow(hint));
+  }
+};
+
+template <class Hint>
+struct event_rule {
+  using event_hint = Hint;
+
+  static std::string value(const Hint& /*hint*/) { return "on"; }
+
+  static void validate(const subject& owner, const Hint& hint) {
+    constexpr const char* name = hint_rule<Hint>::name;
+    if (hint.handle == nullptr) owner.refuse(errc::invalid_argument, name, " is null, or has been moved from");
+    if (hint.device >= 0 && hint.device != owner.device().ordinal) {
+      owner.refuse(errc::wrong_device, name, " is an event of device ", hint.device, ", and the launch is for device ",
+                   owner.device().ordinal);
+    }
+  }
+};
+
+template <>
+struct hint_rule<completion_event> : event_rule<completion_event> {
+  static constexpr const char* name = "completion_event";
+
+  static const char* why_dropped(const device_capabilities& device) {
+    return device.has_completion_event ? nullptr
+                                       : "this runtime takes no event on a launch, so it is recorded after the kernel";
+  }
+
+  static hipLaunchAttribute attribute(const completion_event& hint, const device_capabilities& /*device*/) {
+    return platform::completion_event_attribute(hint.handle);
+  }
+};
+
+template <>
+struct hint_rule<programmatic_event> : event_rule<programmatic_event> {
+  static constexpr const char* name = "programmatic_event";
+
+  static const char* why_dropped(const device_capabilities& device) {
+    return device.has_dependent_launch ? nullptr
+                                       : "this device has no dependent launch, so it is recorded after the kernel";
+  }
+
+  static hipLaunchAttribute attribute(const programmatic_event& hint, const device_capabilities& /*device*/) {
+    return platform::programmatic_event_attribute(hint.handle);
+  }
+};
+
+template <>
 struct hint_rule<sync_policy> : enum_rule<sync_policy::automatic, sync_policy_names> {
   static constexpr const char* name = "sync_policy";
 
@@ -238,6 +300,15 @@ const char* why_dropped(const subject& owner, const config& options) {
   if (const char* reason = Rule::why_dropped(owner.device())) return reason;
   if (std::is_same_v<Rule, hint_rule<dependent_launch>> && owner.predates_hopper())
     return "the kernel was built for a GPU before sm_90, so it cannot wait for the previous launch; rebuild it";
+  if constexpr (requires { typename Rule::event_hint; }) {
+    if (const auto& event = options.get<typename Rule::event_hint>(); event && event->is_timed)
+      return "a launch cannot carry a timed event, so it is recorded after the kernel; make it with event_timing::off";
+    if (std::is_same_v<Rule, hint_rule<programmatic_event>> && owner.predates_hopper())
+      return "the kernel was built for a GPU before sm_90, so it is recorded after the kernel";
+  }
+  if (std::is_same_v<Rule, hint_rule<preferred_cluster>> &&
+      volume(narrow(options.get<cluster>().value_or(cluster(1)))) == 1)
+    return "the config has no cluster for it to replace";
   // CUDA checks residency without the carveout, and then an H100 waits for ever for room that it has given to L1.
   const bool could_hang = std::is_same_v<Rule, hint_rule<shared_carveout>> && is_on<cooperative>(options);
   return could_hang ? "it could keep a cooperative launch's blocks from all being resident" : nullptr;
@@ -256,6 +327,9 @@ void for_each_hint(const config& options, Visit visit) {
   offer(options.get<access_window>());
   if (is_on<dependent_launch>(options)) offer(options.get<dependent_launch>());
   offer(options.get<shared_carveout>());
+  offer(options.get<preferred_cluster>());
+  offer(options.get<completion_event>());
+  offer(options.get<programmatic_event>());
   offer(options.get<sync_policy>());
 }
 

@@ -4,9 +4,12 @@
 #include <gantry/launch/range.hpp>
 #include <gantry/launch/scopes.hpp>
 
+#include "launch/core/declared_kernel.hpp"
+#include "launch/core/geometry.hpp"
 #include "launch/core/kernel_record.hpp"
 #include "launch/core/reporting.hpp"
 #include "launch/graph/graph_resources.hpp"
+#include "launch/runtime/host_callback.hpp"
 #include "platform/modules.hpp"
 
 namespace gantry {
@@ -61,11 +64,17 @@ launch_handle dispatch(stream_ref stream, const config& options, const route& ta
     kernel.refuse(errc::capture, taken.lost_in_capture,
                   " would be silently lost in this runtime's graphs; launch this kernel outside the capture");
   }
+  if (taken.is_cooperative || volume(taken.cluster) > 1) {
+    if (const partition_record* partition = partition_of(stream)) check_fits_partition(taken, *partition);
+  }
   static const observers observed;
   if (observed.any) {
     observed.call_runtime(stream, options, taken, arguments);
   } else {
     call_runtime(stream, taken, arguments);
+  }
+  for (hipEvent_t event : taken.recorded_after) {
+    if (event != nullptr) kernel.check(hipEventRecord(event, stream.get()), "it was launched, but recording its event");
   }
   return {stream, kernel.device().ordinal, kernel.is_from_module() ? nullptr : &kernel, taken.wait_policy};
 }
@@ -73,6 +82,13 @@ launch_handle dispatch(stream_ref stream, const config& options, const route& ta
 route reroute(const config& options, kernel_record& kernel) {
   const scoped_device on_device(kernel.device().ordinal);
   return {options, kernel};
+}
+
+[[gnu::noinline]] launch_handle enqueue_declared(stream_ref stream, const config& options, const kernel_ref& kernel,
+                                                 void** arguments) {
+  kernel_record& record = kernel_record::of(kernel, current_device());
+  const config merged = with_declared(record, kernel.declared, options);
+  return dispatch(stream, merged, route(merged, record), arguments);
 }
 
 }  // namespace
@@ -83,6 +99,7 @@ route reroute(const config& options, kernel_record& kernel) {
                                        void** arguments) {
   const int device = stream.device();
   const scoped_device on_device(device);
+  if (kernel.declared != nullptr) return enqueue_declared(stream, options, kernel, arguments);
   return dispatch(stream, options, route(options, kernel_record::of(kernel, device)), arguments);
 }
 
@@ -96,10 +113,16 @@ launch_result try_enqueue(stream_ref stream, const config& options, const kernel
 
 untyped_prepared_launch::untyped_prepared_launch(const config& options, const kernel_ref& kernel,
                                                  std::shared_ptr<const void> module)
-    : options_(options), route_(options, kernel_record::of(kernel, current_device())), module_(std::move(module)) {}
+    : declared_(kernel.declared != nullptr ? std::make_shared<const config>(*kernel.declared) : nullptr),
+      options_(with_declared(kernel_record::of(kernel, current_device()), kernel.declared, options)),
+      route_(options_, kernel_record::of(kernel, current_device())),
+      module_(std::move(module)) {}
 
 untyped_prepared_launch::untyped_prepared_launch(const untyped_prepared_launch& base, const config& changes)
-    : options_(base.options_.with(changes)), route_(reroute(options_, *base.route_.kernel)), module_(base.module_) {}
+    : declared_(base.declared_),
+      options_(with_declared(*base.route_.kernel, declared_.get(), base.options_.with(changes))),
+      route_(reroute(options_, *base.route_.kernel)),
+      module_(base.module_) {}
 
 launch_report untyped_prepared_launch::report() const { return make_report(options_, route_); }
 
@@ -128,6 +151,7 @@ void launch_handle::wait() const {
   std::optional<scoped_sync_policy> policy;
   if (policy_) policy.emplace(stream_, *policy_);
   launched.check(hipStreamSynchronize(stream_.get()), "waiting for it, and for the work before it,");
+  detail::rethrow_from_host_callbacks(stream_);
 }
 
 launch_handle launch_result::value() const {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <utility>
 
-#include "platform/services.hpp"
+#include "platform/graphs.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -35,8 +35,9 @@ void release_later(void* object) {
 }
 
 void free_released_resources() noexcept {
-  for (graph_resource* next = released.exchange(nullptr); next != nullptr;)
-    delete std::exchange(next, next->next_released);
+  while (graph_resource* next = released.exchange(nullptr)) {  // A resource may be a graph, with resources of its own.
+    while (next != nullptr) delete std::exchange(next, next->next_released);
+  }
 }
 
 }  // namespace gantry::detail

@@ -9,7 +9,7 @@
 
 #include "launch/core/insist.hpp"
 #include "launch/core/message.hpp"
-#include "platform/services.hpp"
+#include "platform/graphs.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -21,14 +21,6 @@ constinit thread_local open_capture* innermost_capture = nullptr;
 
 /// In this mode another thread's allocations and waits do not spoil the capture.
 hipError_t begin_capture(hipStream_t stream) { return hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal); }
-
-/// 0 where the stream is in no capture, or in a spoiled one.
-unsigned long long capture_id_of(hipStream_t stream) {
-  hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
-  unsigned long long id = 0;
-  insist([&] { return hipStreamGetCaptureInfo(stream, &status, &id); });
-  return status == hipStreamCaptureStatusActive ? id + 1 : 0;
-}
 
 hipError_t join(hipStream_t origin, hipStream_t fork) {
   hipEvent_t reached = nullptr;
@@ -47,6 +39,13 @@ hipError_t capture_nothing(hipStream_t stream) {
 }
 
 }  // namespace
+
+unsigned long long capture_id_of(hipStream_t stream) noexcept {
+  hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+  unsigned long long id = 0;
+  insist([&] { return hipStreamGetCaptureInfo(stream, &status, &id); });
+  return status == hipStreamCaptureStatusActive ? id + 1 : 0;
+}
 
 open_capture::open_capture(stream_ref origin) : members_{{origin.get()}} {
   if (origin.get() == nullptr || origin.get() == hipStreamLegacy)

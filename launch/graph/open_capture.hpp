@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/device.hpp>
 #include <gantry/launch/stream.hpp>
 
 #include <memory>
@@ -14,6 +15,17 @@ struct destroy_graph {
 };
 
 using captured_graph = std::unique_ptr<std::remove_pointer_t<hipGraph_t>, destroy_graph>;
+
+struct destroy_executable {
+  void operator()(hipGraphExec_t executable) const noexcept { static_cast<void>(hipGraphExecDestroy(executable)); }
+};
+
+using executable_graph = std::unique_ptr<std::remove_pointer_t<hipGraphExec_t>, destroy_executable>;
+
+executable_graph instantiate(hipGraph_t captured, const device_capabilities& device);
+
+/// All the streams of one capture have the same number. It is 0 for a stream in no capture, or in a spoiled one.
+unsigned long long capture_id_of(hipStream_t stream) noexcept;
 
 /// A capture in progress, which leaves all of its streams usable however it ends.
 ///

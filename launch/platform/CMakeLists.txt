@@ -4,10 +4,11 @@ foreach(feature IN LISTS features)
 endforeach()
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
-  target_sources(gantry_launch PRIVATE cuda/modules.cpp cuda/services.cpp)
+  target_sources(gantry_launch PRIVATE cuda/graphs.cpp cuda/helper_kernels.cpp cuda/modules.cpp cuda/partitions.cpp
+    cuda/services.cpp)
   target_link_libraries(gantry_launch PUBLIC CUDA::cudart_static)
 elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
-  target_sources(gantry_launch PRIVATE rocm/modules.cpp rocm/services.cpp)
+  target_sources(gantry_launch PRIVATE rocm/graphs.cpp rocm/modules.cpp rocm/partitions.cpp rocm/services.cpp)
   target_link_libraries(gantry_launch PUBLIC hip::host)
   include(rocm/probes.cmake)
   find_path(GANTRY_ROCTX_INCLUDE_DIR roctracer/roctx.h)
@@ -22,7 +23,7 @@ else()
   target_sources(gantry_launch PRIVATE
     host/block_run.cpp host/device_model.cpp host/events.cpp host/fiber.cpp host/gang.cpp host/graphs.cpp
     host/grid_run.cpp host/intrinsics.cpp host/kernels.cpp host/launch.cpp host/memory.cpp host/modules.cpp
-    host/queue.cpp host/services.cpp host/streams.cpp host/symbols.cpp)
+    host/partitions.cpp host/queue.cpp host/replay.cpp host/services.cpp host/streams.cpp host/symbols.cpp)
   target_link_libraries(gantry_launch PRIVATE Threads::Threads)
 endif()
 

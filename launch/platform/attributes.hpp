@@ -137,6 +137,24 @@ inline hipLaunchAttribute carveout_attribute(int percent) {
   return attribute;
 }
 
+inline hipLaunchAttribute completion_event_attribute(hipEvent_t event) {
+  auto attribute = attribute_with(hipLaunchAttributeLaunchCompletionEvent);
+  attribute.val.launchCompletionEvent.event = event;
+  return attribute;
+}
+
+inline hipLaunchAttribute programmatic_event_attribute(hipEvent_t event) {
+  auto attribute = attribute_with(hipLaunchAttributeProgrammaticEvent);
+  attribute.val.programmaticEvent.event = event;
+  return attribute;
+}
+
+inline hipLaunchAttribute preferred_cluster_attribute(dim3 blocks) {
+  auto attribute = attribute_with(hipLaunchAttributePreferredClusterDimension);
+  attribute.val.preferredClusterDim = {blocks.x, blocks.y, blocks.z};
+  return attribute;
+}
+
 inline hipError_t allow_large_clusters(const void* kernel) {
   return hipFuncSetAttribute(kernel, hipFuncAttributeNonPortableClusterSizeAllowed, 1);
 }
@@ -153,6 +171,9 @@ inline hipError_t set_persisting_l2(std::size_t bytes) {
 
 inline hipLaunchAttribute dependent_launch_attribute() { std::abort(); }
 inline hipLaunchAttribute carveout_attribute(int) { std::abort(); }
+inline hipLaunchAttribute completion_event_attribute(hipEvent_t) { std::abort(); }
+inline hipLaunchAttribute programmatic_event_attribute(hipEvent_t) { std::abort(); }
+inline hipLaunchAttribute preferred_cluster_attribute(dim3) { std::abort(); }
 inline hipError_t allow_large_clusters(const void*) { return hipSuccess; }
 inline hipError_t reset_persisting_l2() { return hipSuccess; }
 inline hipError_t get_persisting_l2(std::size_t&) { return hipErrorNotSupported; }

@@ -53,18 +53,16 @@ std::uint64_t context_id();
 /// A stream that shares its hardware queue with no other.
 hipError_t create_stream_with_own_queue(hipStream_t& stream);
 
-/// The graph that the stream is capturing into calls `release(object)` once nothing can replay it any more. That may
-/// be on any thread, where the runtime must not be called. After a failure, `release` is not called.
-hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*));
+/// A value of 4 or 8 bytes in memory that the device can reach.
+struct stream_value {
+  void* address;
+  std::size_t bytes;
+  std::uint64_t value;
+};
 
-/// Whether all the work of a capture comes before the present end of its origin. It says yes of a spoiled capture.
-bool is_capture_joined(hipStream_t origin);
-
-/// Whether the graph has a node that allocates memory. A runtime whose updates get those right may always say no.
-bool allocates(hipGraph_t graph);
-
-/// Gives the executable the other graph's arguments, if the two are alike enough. Otherwise it changes nothing.
-bool update_graph(hipGraphExec_t executable, hipGraph_t graph);
+/// Holds the stream until the memory has that value or, if `accepts_more`, a greater one.
+hipError_t wait_for_value(hipStream_t stream, const stream_value& wanted, bool accepts_more);
+hipError_t write_value(hipStream_t stream, const stream_value& written);
 
 /// For a profiler: NVTX on CUDA, and ROCTx on ROCm where it was found.
 void push_range(const char* name);

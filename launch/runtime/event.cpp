@@ -16,16 +16,20 @@ bool event_ref::is_reached() const {
 
 void event_ref::wait() const { check(hipEventSynchronize(handle_), "waiting for an event"); }
 
+detail::launch_event::launch_event(const event_ref& event) noexcept
+    : handle(event.handle_), device(event.device_), is_timed(event.is_timed_) {}
+
 event::event(event_timing timing) : event_ref(nullptr) {
-  check(hipEventCreateWithFlags(&handle_, timing == event_timing::on ? hipEventDefault : hipEventDisableTiming),
-        "creating an event");
+  device_ = current_device();
+  is_timed_ = timing == event_timing::on;
+  check(hipEventCreateWithFlags(&handle_, is_timed_ ? hipEventDefault : hipEventDisableTiming), "creating an event");
 }
 
-event::event(event&& other) noexcept : event_ref(std::exchange(other.handle_, nullptr)) {}
+event::event(event&& other) noexcept : event_ref(std::exchange<event_ref>(other, event_ref(nullptr))) {}
 
 event& event::operator=(event&& other) noexcept {
   event taken(std::move(other));
-  std::swap(handle_, taken.handle_);
+  std::swap<event_ref>(*this, taken);
   return *this;
 }
 

@@ -1,7 +1,10 @@
 #include <gantry/launch/occupancy.hpp>
 
+#include <gantry/launch/partition.hpp>
+
 #include <algorithm>
 
+#include "launch/core/declared_kernel.hpp"
 #include "launch/core/geometry.hpp"
 
 namespace gantry {
@@ -10,6 +13,11 @@ using detail::kernel_record;
 
 int best_block_size(const detail::kernel_ref& kernel, dynamic_shared shared) {
   kernel_record& record = kernel_record::of(kernel, current_device());
+  if (kernel.declared != nullptr) {
+    if (const auto& required = kernel.declared->get<block>())
+      return static_cast<int>(detail::volume(detail::narrow(*required)));
+    shared.bytes = std::max(shared.bytes, kernel.declared->get<dynamic_shared>().value_or(shared).bytes);
+  }
   const int limit = record.limits().max_threads_per_block;
   const int step = std::min(record.device().warp_size, limit);
   int best = step;
@@ -26,13 +34,26 @@ int best_block_size(const detail::kernel_ref& kernel, dynamic_shared shared) {
 
 std::int64_t max_cooperative_grid(const config& options, const detail::kernel_ref& kernel) {
   kernel_record& record = kernel_record::of(kernel, current_device());
-  const detail::footprint size = detail::checked_footprint(record, options);
-  return detail::resident_blocks(record, size, detail::checked_cluster(record, options, size));
+  const config merged = detail::with_declared(record, kernel.declared, options);
+  const detail::footprint size = detail::checked_footprint(record, merged);
+  return detail::resident_blocks(record, size, detail::checked_cluster(record, merged, size),
+                                 detail::current_partition());
+}
+
+std::int64_t max_cooperative_grid(stream_ref stream, const config& options, const detail::kernel_ref& kernel) {
+  const scoped_partition within(stream);
+  return max_cooperative_grid(options, kernel);
 }
 
 int max_cluster_size(const config& options, const detail::kernel_ref& kernel) {
   kernel_record& record = kernel_record::of(kernel, current_device());
-  return detail::largest_cluster(record, detail::checked_footprint(record, options));
+  const config merged = detail::with_declared(record, kernel.declared, options);
+  return detail::largest_cluster(record, detail::checked_footprint(record, merged), detail::current_partition());
+}
+
+int max_cluster_size(stream_ref stream, const config& options, const detail::kernel_ref& kernel) {
+  const scoped_partition within(stream);
+  return max_cluster_size(options, kernel);
 }
 
 grid grid_covering(std::int64_t elements, std::int64_t elements_per_block, std::int64_t cluster_size) {

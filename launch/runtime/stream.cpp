@@ -1,5 +1,6 @@
 #include <gantry/launch/device.hpp>
 #include <gantry/launch/event.hpp>
+#include <gantry/launch/partition.hpp>
 #include <gantry/launch/scopes.hpp>
 #include <gantry/launch/stream.hpp>
 
@@ -8,9 +9,22 @@
 #include "launch/core/hints.hpp"
 #include "launch/core/message.hpp"
 #include "launch/graph/open_capture.hpp"
+#include "launch/runtime/host_callback.hpp"
+#include "launch/runtime/partition_record.hpp"
+#include "launch/runtime/reachable.hpp"
 #include "platform/services.hpp"
 
 namespace gantry {
+
+namespace {
+
+void check_word(const char* action, stream_ref stream, const void* address, std::size_t bytes) {
+  detail::require_reachable(action, "the address", address, bytes);
+  if (!capabilities(stream).captures_stream_values && stream.is_capturing())
+    detail::refuse(errc::capture, action, ": this runtime's graphs cannot hold it; use an event, or a kernel");
+}
+
+}  // namespace
 
 [[gnu::noinline]] int stream_ref::find_device() const {
   if (device_ == moved_from)
@@ -48,6 +62,7 @@ void stream_ref::wait() const {
     detail::refuse(errc::capture, "cannot wait for a stream that is being captured; wait after launching the graph");
   }
   check(hipStreamSynchronize(handle_), "waiting for a stream");
+  detail::rethrow_from_host_callbacks(*this);
 }
 
 void stream_ref::wait_for(event_ref event) const {
@@ -64,11 +79,42 @@ void stream_ref::wait_for(stream_ref other) const {
   wait_for(*reached);
 }
 
+void stream_ref::wait_for_word(const void* address, std::size_t bytes, std::uint64_t value, comparison test) const {
+  const scoped_device on_device(device());
+  check_word("wait_for_value", *this, address, bytes);
+  if (test != comparison::equal && test != comparison::at_least)
+    detail::refuse(errc::invalid_argument, "wait_for_value: the comparison must be equal or at_least");
+  check(detail::platform::wait_for_value(handle_, {const_cast<void*>(address), bytes, value},
+                                         test == comparison::at_least),
+        "wait_for_value");
+}
+
+void stream_ref::write_word(void* address, std::size_t bytes, std::uint64_t value) const {
+  const scoped_device on_device(device());
+  check_word("write_value", *this, address, bytes);
+  check(detail::platform::write_value(handle_, {address, bytes, value}), "write_value");
+}
+
 stream::stream() : stream(gantry::priority(0)) {}
 
 stream::stream(gantry::priority level) : stream_ref(nullptr, current_device()) {
   const int resolved = detail::resolve(level, capabilities(device_));
   check(hipStreamCreateWithPriority(&handle_, hipStreamDefault, resolved), "creating a stream");
+}
+
+stream::stream(const partition& part, gantry::priority level)
+    : stream(detail::create_partition_stream(*part.record_, detail::resolve(level, part.capabilities())),
+             part.device()) {}
+
+// If it took turns with the default stream, any use of that one would spoil its capture.
+stream detail::stream_like(stream_ref other) {
+  const int device = other.device();
+  const scoped_device on_device(device);
+  if (const partition_record* partition = partition_of(other))
+    return {create_partition_stream(*partition, other.priority()), device};
+  hipStream_t made = nullptr;
+  check(hipStreamCreateWithPriority(&made, hipStreamNonBlocking, other.priority()), "creating a stream");
+  return {made, device};
 }
 
 stream::stream(stream&& other) noexcept
@@ -84,6 +130,7 @@ stream& stream::operator=(stream&& other) noexcept {
 stream::~stream() {
   if (handle_ == nullptr) return;
   detail::stream_override::forget(handle_);
+  detail::forget_partition_stream(handle_);
   if (!detail::open_capture::adopt(handle_)) static_cast<void>(hipStreamDestroy(handle_));
 }
 

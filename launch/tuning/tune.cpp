@@ -7,6 +7,8 @@
 #include <iomanip>
 #include <limits>
 
+#include "launch/core/declared_kernel.hpp"
+#include "launch/core/geometry.hpp"
 #include "launch/core/kernel_record.hpp"
 #include "launch/core/reporting.hpp"
 #include "launch/tuning/timing.hpp"
@@ -18,9 +20,10 @@ namespace {
 
 constexpr int most_repeats = 1'000'000;
 
-std::string refusal_of(const config& candidate, kernel_record& kernel) {
+std::string refusal_of(stream_ref stream, const config& candidate, kernel_record& kernel, const config* declared) {
   try {
-    const route checked(candidate, kernel);
+    const route checked(with_declared(kernel, declared, candidate), kernel);
+    if (const partition_record* partition = partition_of(stream)) check_fits_partition(checked, *partition);
     return {};
   } catch (const error& refusal) {
     if (refusal.native_code() != hipSuccess) throw;  // The runtime has failed, which says nothing of the candidate.
@@ -57,7 +60,7 @@ tuning_result tune(stream_ref stream, const tuning& what, const kernel_ref& kern
 
   tuning_result result;
   for (const config& candidate : what.candidates)
-    result.table.push_back({candidate, {}, refusal_of(candidate, record)});
+    result.table.push_back({candidate, {}, refusal_of(stream, candidate, record, kernel.declared)});
   const auto is_accepted = [](const tuning_result::row& row) { return row.refusal.empty(); };
   if (std::ranges::none_of(result.table, is_accepted)) {
     refuse(errc::invalid_argument, "tune: all ", result.table.size(),
@@ -65,7 +68,7 @@ tuning_result tune(stream_ref stream, const tuning& what, const kernel_ref& kern
   }
 
   // A stored result counts only if it names a candidate that may still run.
-  const tuning_key key{record.name(), what.problem, record.device().name};
+  const tuning_key key{record.name(), what.problem, capabilities(stream).name};
   const std::optional<tuning_entry> stored = what.file.empty() ? std::nullopt : look_up_tuning(what.file, key);
   for (tuning_result::row& row : result.table) {
     if (!stored || !is_accepted(row) || describe(row.candidate) != stored->config) continue;

@@ -6,7 +6,8 @@ gantry_warnings(gantry_test_probes)
 gantry_test(launch LIBRARIES gantry_test_probes
   SOURCES capture_test.cpp geometry_test.cpp graph_test.cpp handles_test.cpp hints_test.cpp launch_test.cpp
           load_test.cpp module_test.cpp process_test.cpp scopes_test.cpp tune_test.cpp
-  KERNELS in_kernel_test.hip lifetimes_test.hip)
+  KERNELS control_flow_test.hip in_kernel_test.hip kernel_forms_test.hip lifetimes_test.hip partition_test.hip
+          task_graph_test.hip transfers_test.hip)
 gantry_test(allocation LIBRARIES gantry_test_probes SOURCES allocation_test.cpp ../support/counted_new.cpp)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")

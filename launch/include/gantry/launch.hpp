@@ -4,6 +4,8 @@
 
 #include <gantry/launch/buffer.hpp>
 #include <gantry/launch/config.hpp>
+#include <gantry/launch/control_flow.hpp>
+#include <gantry/launch/declared_kernel.hpp>
 #include <gantry/launch/device.hpp>
 #include <gantry/launch/error.hpp>
 #include <gantry/launch/event.hpp>
@@ -13,9 +15,11 @@
 #include <gantry/launch/module.hpp>
 #include <gantry/launch/occupancy.hpp>
 #include <gantry/launch/options.hpp>
+#include <gantry/launch/partition.hpp>
 #include <gantry/launch/prepared.hpp>
 #include <gantry/launch/range.hpp>
 #include <gantry/launch/report.hpp>
 #include <gantry/launch/scopes.hpp>
 #include <gantry/launch/stream.hpp>
+#include <gantry/launch/task_graph.hpp>
 #include <gantry/launch/tune.hpp>

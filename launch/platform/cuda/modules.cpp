@@ -45,17 +45,9 @@ hipError_t function_blocks_per_multiprocessor(const void* function, int threads,
 }
 
 hipError_t launch_function(const hipLaunchConfig_t& launch, const void* function, void** arguments) {
-  static const auto launch_kernel = driver_function<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx", 12000);
-  if (launch_kernel == nullptr) return cudaErrorInsufficientDriver;
   const auto driver_launch = as_driver_config<CUlaunchConfig>(launch);
-  const auto attempt = [&] {
-    return launch_kernel(&driver_launch, static_cast<CUfunction>(const_cast<void*>(function)), arguments, nullptr);
-  };
-
-  CUresult result = attempt();
-  // A thread has no context until its first call of the runtime, and this may be its first call of anything.
-  if (result == CUDA_ERROR_INVALID_CONTEXT && cudaFree(nullptr) == cudaSuccess) result = attempt();
-  return static_cast<hipError_t>(result);  // The two share their numbers.
+  return GANTRY_DRIVER_CALL(cuLaunchKernelEx, &driver_launch, static_cast<CUfunction>(const_cast<void*>(function)),
+                            arguments, nullptr);
 }
 
 hipError_t launch_function_plainly(const hipLaunchConfig_t& launch, const void* function, void** arguments) {

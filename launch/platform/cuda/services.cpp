@@ -2,16 +2,39 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <fstream>
 #include <limits>
-#include <vector>
 
 #include "platform/cuda/driver.hpp"
+#include "platform/cuda/helper_kernels.hpp"
 
 namespace gantry::detail::platform {
+
+namespace {
+
+/// A stream's own operations take only memory from cudaMalloc, and pinned memory. They refuse that of a pool.
+bool suits_stream_operations(const void* address) {
+  std::array attributes{CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                        CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  unsigned is_from_malloc = 0, type = 0, is_managed = 0;
+  std::array<void*, 3> answers{&is_from_malloc, &type, &is_managed};
+  return GANTRY_DRIVER_CALL(cuPointerGetAttributes, 3u, attributes.data(), answers.data(),
+                            reinterpret_cast<CUdeviceptr>(address)) == cudaSuccess &&
+         is_managed == 0 && (is_from_malloc != 0 || type == CU_MEMORYTYPE_HOST);
+}
+
+hipError_t use_value_in_kernel(hipStream_t stream, stream_value used, value_action action) {
+  helper_kernels helpers{};
+  if (const auto status = find_helper_kernels(helpers)) return status;
+  auto bytes = static_cast<unsigned>(used.bytes);
+  void* arguments[] = {static_cast<void*>(&used.address), &used.value, &bytes, &action};
+  const cudaLaunchConfig_t launch{.gridDim = 1, .blockDim = 1, .stream = stream};
+  return cudaLaunchKernelExC(&launch, helpers.use_value, arguments);
+}
+
+}  // namespace
 
 hipError_t describe_device(int ordinal, device_capabilities& device) {
   cudaDeviceProp properties{};
@@ -42,6 +65,8 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   if (properties.clusterLaunch != 0) device.max_cluster_size = is_datacenter_part ? 16 : portable_cluster_size;
   device.has_cooperative_launch = properties.cooperativeLaunch != 0;
   device.capture_keeps_attributes = true;
+  device.has_conditional_nodes = true;
+  device.captures_stream_values = true;
 
   if (properties.major >= 8) device.matrix = matrix_instructions::mma_sync;
   device.has_fast_f64_mma = (properties.major == 8 && properties.minor == 0) || properties.major == 9;
@@ -49,6 +74,8 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   device.has_launch_priority = properties.streamPrioritiesSupported != 0;
   device.has_cluster_scheduling = device.has_clusters();
   device.has_dependent_launch = properties.major >= 9;
+  device.has_completion_event = true;
+  device.has_preferred_cluster = properties.major == 10;
   device.has_shared_carveout = true;
   device.has_sync_policy = true;
   device.max_window_bytes = properties.accessPolicyMaxWindowSize;
@@ -136,40 +163,21 @@ std::uint64_t context_id() {
 
 hipError_t create_stream_with_own_queue(hipStream_t& /*stream*/) { return cudaErrorNotSupported; }
 
-hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
-  cudaStreamCaptureStatus capture{};
-  cudaGraph_t graph = nullptr;
-  cudaUserObject_t handle = nullptr;
-  if (const auto status = cudaStreamGetCaptureInfo(stream, &capture, nullptr, &graph)) return status;
-  if (capture != cudaStreamCaptureStatusActive) return cudaErrorStreamCaptureInvalidated;
-  if (const auto status = cudaUserObjectCreate(&handle, object, release, 1, cudaUserObjectNoDestructorSync))
-    return status;
-  return cudaGraphRetainUserObject(graph, handle, 1, cudaGraphUserObjectMove);
+hipError_t wait_for_value(hipStream_t stream, const stream_value& wanted, bool accepts_more) {
+  if (!suits_stream_operations(wanted.address))
+    return use_value_in_kernel(stream, wanted,
+                               accepts_more ? value_action::wait_for_at_least : value_action::wait_for_equal);
+  const auto address = reinterpret_cast<CUdeviceptr>(wanted.address);
+  const unsigned flags = accepts_more ? CU_STREAM_WAIT_VALUE_GEQ : CU_STREAM_WAIT_VALUE_EQ;
+  if (wanted.bytes == 8) return GANTRY_DRIVER_CALL(cuStreamWaitValue64, stream, address, wanted.value, flags);
+  return GANTRY_DRIVER_CALL(cuStreamWaitValue32, stream, address, static_cast<cuuint32_t>(wanted.value), flags);
 }
 
-bool is_capture_joined(hipStream_t origin) {
-  cudaStreamCaptureStatus capture{};
-  cudaGraph_t graph = nullptr;
-  const cudaGraphNode_t* ends = nullptr;
-  const cudaGraphEdgeData* edges = nullptr;
-  std::size_t end_count = 0, count = 0;
-  if (cudaStreamGetCaptureInfo(origin, &capture, nullptr, &graph, &ends, &edges, &end_count) != cudaSuccess ||
-      capture != cudaStreamCaptureStatusActive || cudaGraphGetNodes(graph, nullptr, &count) != cudaSuccess)
-    return true;
-  std::vector<cudaGraphNode_t> nodes(count);
-  return count == 0 || cudaGraphGetNodes(graph, nodes.data(), &count) != cudaSuccess ||
-         std::ranges::all_of(nodes, [&](cudaGraphNode_t node) {
-           std::size_t followers = 0;
-           return cudaGraphNodeGetDependentNodes(node, nullptr, nullptr, &followers) != cudaSuccess || followers > 0 ||
-                  std::count(ends, ends + end_count, node) > 0;
-         });
-}
-
-bool allocates(hipGraph_t /*graph*/) { return false; }
-
-bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
-  cudaGraphExecUpdateResultInfo result{};
-  return cudaGraphExecUpdate(executable, graph, &result) == cudaSuccess;
+hipError_t write_value(hipStream_t stream, const stream_value& written) {
+  if (!suits_stream_operations(written.address)) return use_value_in_kernel(stream, written, value_action::write);
+  const auto address = reinterpret_cast<CUdeviceptr>(written.address);
+  if (written.bytes == 8) return GANTRY_DRIVER_CALL(cuStreamWriteValue64, stream, address, written.value, 0u);
+  return GANTRY_DRIVER_CALL(cuStreamWriteValue32, stream, address, static_cast<cuuint32_t>(written.value), 0u);
 }
 
 void push_range(const char* name) { nvtxRangePushA(name); }

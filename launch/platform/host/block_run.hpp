@@ -39,6 +39,7 @@ class block_run {
   gpu_thread& running() { return *running_; }
   [[nodiscard]] int lane() const;
   [[nodiscard]] int rank() const;
+  [[nodiscard]] int seat() const { return seat_; }
   [[nodiscard]] const kernel_call& call() const { return grid_.call(); }
   [[nodiscard]] block_tally tally() const { return tally_; }
 

@@ -44,10 +44,13 @@ device_model hopper() {
   device.max_shared_bytes = 227 * kib;
   device.max_cluster_size = 16;
   device.capture_keeps_attributes = true;
+  device.has_conditional_nodes = true;
+  device.captures_stream_values = true;
   device.highest_priority = -5;
   device.has_launch_priority = true;
   device.has_cluster_scheduling = true;
   device.has_dependent_launch = true;
+  device.has_completion_event = true;
   device.has_shared_carveout = true;
   device.mem_sync_domains = 4;
   device.max_window_bytes = 128 * mib;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "platform/host/controls.hpp"
 #include "platform/host/streams.hpp"
 
@@ -76,7 +78,10 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*f
     if (event->captured.in) {
       if (event->captured.in->has_ended) return fail(hipErrorCapturedEvent);
       own->capturing.in = event->captured.in;
-      own->capturing.after.insert(event->captured.after.begin(), event->captured.after.end());
+      std::vector<hipGraphNode_t>& frontier = own->capturing.frontier;
+      for (hipGraphNode_t node : event->captured.frontier) {
+        if (std::ranges::count(frontier, node) == 0) frontier.push_back(node);
+      }
       return hipSuccess;
     }
     recorded = event->recorded;

@@ -1,3 +1,5 @@
+#include "platform/graphs.hpp"
+
 #include <algorithm>
 
 #include "platform/host/controls.hpp"
@@ -15,42 +17,92 @@ struct hipGraphExec {
 };
 
 namespace {
+
 std::atomic<std::size_t> graph_count = 0;
+
+bool is_joined(const capture_point& end) {
+  return std::ranges::all_of(end.in->recorded.nodes, [&](const hipGraphNode& node) {
+    return !node.successors.empty() || std::ranges::count(end.frontier, &node) > 0;
+  });
 }
+
+/// Calls `use(point)` under the table's lock, with the place that the stream's capture has reached.
+template <class Use>
+hipError_t with_capture(hipStream_t stream, Use use) {
+  if (const auto injected = injected_failure()) return injected;
+  stream_table table;
+  ihipStream_t* own = table.find(stream);
+  if (own == nullptr || !own->capturing.in) return fail(hipErrorIllegalState);
+  use(own->capturing);
+  return hipSuccess;
+}
+
+}  // namespace
 
 std::size_t gantry::detail::host::live_graphs() { return graph_count; }
 
-// As on a GPU, only the same kinds of node in the same order can be updated in place.
-bool gantry::detail::platform::update_graph(hipGraphExec_t executable, hipGraph_t graph) {
-  const bool is_alike =
-      injected_failure() == hipSuccess &&
-      std::ranges::equal(executable->work->commands, graph->work->commands, {}, &command::index, &command::index);
-  if (!is_alike) return false;
+namespace gantry::detail::platform {
+
+// As on a GPU, only the same kinds of node with the same edges can be updated in place.
+bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
+  const auto are_alike = [](const hipGraphNode& a, const hipGraphNode& b) {
+    return a.work.index() == b.work.index() && a.predecessors == b.predecessors;
+  };
+  if (injected_failure() != hipSuccess || !std::ranges::equal(executable->work->nodes, graph->work->nodes, are_alike))
+    return false;
 
   // AMD's update gives the kernels the new graph's addresses, and goes on allocating the old ones.
-  if (model().rules == vendor::amd && !graph->work->allocations.empty()) executable->has_stale_addresses = true;
+  if (allocates(graph)) executable->has_stale_addresses = true;
   executable->work = graph->work;
   return true;
 }
 
-bool gantry::detail::platform::allocates(hipGraph_t graph) {
-  return model().rules == vendor::amd && !graph->work->allocations.empty();
+bool allocates(hipGraph_t graph) { return model().rules == vendor::amd && !graph->work->allocations.empty(); }
+
+hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
+  return with_capture(stream, [&](capture_point& at) { at.in->recorded.user_objects.emplace_back(object, release); });
 }
 
-hipError_t gantry::detail::platform::retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
-  if (const auto injected = injected_failure()) return injected;
-  stream_table table;
-  const ihipStream_t* own = table.find(stream);
-  if (own == nullptr || !own->capturing.in) return fail(hipErrorIllegalState);
-  own->capturing.in->recorded.user_objects.emplace_back(object, release);
-  return hipSuccess;
-}
-
-bool gantry::detail::platform::is_capture_joined(hipStream_t origin) {
+bool is_capture_joined(hipStream_t origin) {
   stream_table table;
   const capture_point& end = table.find(origin)->capturing;
-  return !end.in || end.in->is_spoiled || end.after.size() == end.in->recorded.commands.size();
+  return !end.in || end.in->is_spoiled || is_joined(end);
 }
+
+hipError_t get_frontier(hipStream_t stream, std::vector<hipGraphNode_t>& nodes) {
+  return with_capture(stream, [&](const capture_point& at) { nodes = at.frontier; });
+}
+
+hipError_t set_frontier(hipStream_t stream, std::span<hipGraphNode_t> nodes) {
+  return with_capture(stream, [&](capture_point& at) { at.frontier.assign(nodes.begin(), nodes.end()); });
+}
+
+hipError_t get_edges(hipStream_t stream, std::vector<graph_edge>& edges) {
+  return with_capture(stream, [&](const capture_point& at) {
+    std::deque<hipGraphNode>& nodes = at.in->recorded.nodes;
+    for (hipGraphNode& to : nodes) {
+      const auto* const kernel = std::get_if<kernel_call>(&to.work);
+      for (const std::size_t from : to.predecessors) {
+        const bool joins_kernels = kernel != nullptr && std::holds_alternative<kernel_call>(nodes[from].work);
+        edges.push_back({&nodes[from], &to, joins_kernels && kernel->is_dependent});
+      }
+    }
+  });
+}
+
+bool suits_a_body(hipGraph_t body) {
+  return body->work->allocations.empty() && std::ranges::none_of(body->work->nodes, [](const hipGraphNode& node) {
+           return std::holds_alternative<host_call>(node.work) || std::holds_alternative<value_wait>(node.work) ||
+                  std::holds_alternative<stream_value>(node.work);
+         });
+}
+
+hipError_t add_conditional(hipStream_t stream, const conditional& added, conditional* /*enclosing*/) {
+  if (const auto injected = injected_failure()) return injected;
+  return submit(stream, conditional_run{added.flag, added.repeats, added.body->work});
+}
+
+}  // namespace gantry::detail::platform
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
   if (const auto injected = injected_failure()) return injected;
@@ -76,12 +128,12 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   const std::shared_ptr<capture> ended = own->capturing.in;
   if (!ended || ended->origin != stream) return fail(hipErrorIllegalState);
 
-  const bool is_joined = own->capturing.after.size() == ended->recorded.commands.size();
+  const bool was_joined = is_joined(own->capturing);
   ended->has_ended = true;
   using enum ihipStream_t::damage;
   const auto damage = model().rules != vendor::amd ? none
                       : ended->is_spoiled          ? until_next_capture
-                      : is_joined                  ? none
+                      : was_joined                 ? none
                                                    : for_good;
   for (const auto& [handle, member] : table.all()) {
     if (member->capturing.in != ended) continue;
@@ -90,7 +142,7 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   }
   if (damage == for_good) table.find(nullptr)->damaged = for_good;
   if (ended->is_spoiled) return fail(hipErrorStreamCaptureInvalidated);
-  if (!is_joined) return fail(hipErrorStreamCaptureUnjoined);
+  if (!was_joined) return fail(hipErrorStreamCaptureUnjoined);
   if (const auto injected = injected_failure()) return injected;
   ++graph_count;
   *graph = new ihipGraph{std::make_shared<struct graph>(std::move(ended->recorded))};

@@ -24,8 +24,8 @@ dim3 block_index(const kernel_call& call, std::int64_t cluster, int rank) {
 
 int count_seats(const kernel_call& call) {
   if (call.is_cooperative) return static_cast<int>(volume(call.grid));
-  static const int processors =
-      std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 2, model().capabilities.multiprocessors);
+  static const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 2);
+  const int processors = std::min(cores, call.multiprocessors.count);
   const std::int64_t clusters = std::max<std::int64_t>(1, processors / volume(call.cluster));
   return static_cast<int>(std::min(clusters * volume(call.cluster), volume(call.grid)));
 }

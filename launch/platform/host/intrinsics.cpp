@@ -38,6 +38,11 @@ using host::block_run;
 
 void trap() { block_run::current().fault("a thread trapped"); }
 
+int multiprocessor_id() {
+  const block_run& block = block_run::current();
+  return block.call().multiprocessors.first + block.seat() % block.call().multiprocessors.count;
+}
+
 void* dynamic_shared_memory() {
   block_run& block = block_run::current();
   return block.shared_memory_of(block.rank()).dynamic;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "platform/partitions.hpp"
 #include "platform/volume.hpp"
 
 namespace gantry::detail::host {
@@ -26,7 +27,8 @@ struct kernel_call {
   const platform::kernel_signature* signature = nullptr;
   dim3 grid, block, cluster;
   std::size_t dynamic_shared_bytes = 0;
-  bool is_cooperative = false;
+  bool is_cooperative = false, is_dependent = false;
+  platform::multiprocessor_set multiprocessors;  ///< Those of the stream that it was launched or captured on.
 
   // Ordinary launches allocate nothing here either, so that a test can count the wrapper's allocations.
   std::array<std::byte, 4096> arguments{};

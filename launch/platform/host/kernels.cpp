@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "platform/host/kernel_call.hpp"
+#include "platform/host/streams.hpp"
 #include "platform/host/symbols.hpp"
 
 namespace gantry::detail::host {
@@ -55,9 +56,10 @@ int known_kernel::blocks_per_multiprocessor(std::int64_t threads, std::size_t dy
 }
 
 std::int64_t known_kernel::resident_clusters(const hipLaunchConfig_t& launch, std::int64_t cluster_size) const {
-  // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses a default member initialiser
-  const std::int64_t blocks = std::int64_t{model().capabilities.multiprocessors} *
-                              blocks_per_multiprocessor(volume(launch.blockDim), launch.dynamicSmemBytes);
+  const platform::multiprocessor_set usable = multiprocessors_of(launch.stream);
+  if (cluster_size > usable.max_cluster_size) return 0;
+  const std::int64_t blocks =
+      std::int64_t{usable.count} * blocks_per_multiprocessor(volume(launch.blockDim), launch.dynamicSmemBytes);
   // A cluster that fits the real device fits this one, however few its multiprocessors.
   return blocks == 0 ? 0 : std::max<std::int64_t>(1, blocks / cluster_size);
 }
@@ -138,6 +140,8 @@ hipError_t hipOccupancyMaxPotentialClusterSize(int* blocks, const void* kernel, 
   if (const auto injected = host::injected_failure()) return injected;
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
-  *blocks = known.resident_clusters(*launch, 1) > 0 ? known.max_cluster_size() : 0;
+  *blocks = known.resident_clusters(*launch, 1) > 0
+                ? std::min(known.max_cluster_size(), host::multiprocessors_of(launch->stream).max_cluster_size)
+                : 0;
   return hipSuccess;
 }

@@ -26,7 +26,8 @@ struct known_kernel {
   [[nodiscard]] std::int64_t max_dynamic_shared_bytes() const;
   [[nodiscard]] int max_cluster_size() const;
   [[nodiscard]] int blocks_per_multiprocessor(std::int64_t threads, std::size_t dynamic_shared_bytes) const;
-  [[nodiscard]] std::int64_t resident_clusters(const hipLaunchConfig_t& launch, std::int64_t cluster_size) const;
+  [[nodiscard]] std::int64_t resident_clusters(const hipLaunchConfig_t& launch,
+                                               std::int64_t cluster_size) const;  ///< On the launch's stream.
 };
 
 hipError_t find_kernel(const void* kernel, known_kernel& found);

@@ -51,6 +51,7 @@ hipError_t read_as_nvidia(attribute_span attributes, const known_kernel& kernel,
   call.cluster = kernel.traits.cluster.value_or(dim3());
   for (const hipLaunchAttribute& attribute : attributes) {
     if (attribute.id == hipLaunchAttributeCooperative) call.is_cooperative = attribute.val.cooperative != 0;
+    if (attribute.id == hipLaunchAttributeProgrammaticStreamSerialization) call.is_dependent = true;
     if (attribute.id != hipLaunchAttributeClusterDimension) continue;
     const dim3 asked(attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z);
     if (kernel.traits.cluster && std::memcmp(&asked, &call.cluster, sizeof asked) != 0)
@@ -58,7 +59,8 @@ hipError_t read_as_nvidia(attribute_span attributes, const known_kernel& kernel,
     call.cluster = asked;
   }
   const dim3 cluster = call.cluster;
-  const bool is_valid = volume(cluster) > 0 && volume(cluster) <= kernel.max_cluster_size() &&
+  const bool is_valid = volume(cluster) > 0 &&
+                        volume(cluster) <= std::min(kernel.max_cluster_size(), call.multiprocessors.max_cluster_size) &&
                         call.grid.x % cluster.x == 0 && call.grid.y % cluster.y == 0 && call.grid.z % cluster.z == 0;
   return is_valid ? hipSuccess : hipErrorInvalidClusterSize;
 }
@@ -92,6 +94,7 @@ hipError_t accept(const hipLaunchConfig_t& launch, kernel_call& call) {
     const ihipStream_t* stream = table.find(launch.stream);
     if (stream == nullptr || stream->device != current_device()) return hipErrorInvalidResourceHandle;
     is_captured = stream->capturing.in != nullptr;
+    call.multiprocessors = stream->multiprocessors;
   }
 
   const bool is_nvidia = model().rules == vendor::nvidia;
@@ -124,5 +127,13 @@ hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* kerne
   call.dynamic_shared_bytes = launch->dynamicSmemBytes;
   if (const auto status = accept(*launch, call)) return fail(status);
   copy_arguments(arguments, call);
-  return submit(launch->stream, std::move(call));
+  hipError_t status = submit(launch->stream, std::move(call));
+  // A GPU may fire a launch's events as late as the kernel's end, and here they always fire then.
+  for (const hipLaunchAttribute& attribute : attribute_span(launch->attrs, launch->numAttrs)) {
+    const bool is_event =
+        attribute.id == hipLaunchAttributeLaunchCompletionEvent || attribute.id == hipLaunchAttributeProgrammaticEvent;
+    if (is_event && status == hipSuccess)
+      status = hipEventRecord(attribute.val.programmaticEvent.event, launch->stream);
+  }
+  return status;
 }

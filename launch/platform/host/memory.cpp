@@ -95,6 +95,8 @@ hipError_t hipHostMalloc(void** memory, std::size_t bytes) { return hipMalloc(me
 
 hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
+hipError_t hipMallocManaged(void** memory, std::size_t bytes) { return hipMalloc(memory, bytes); }
+
 hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
   if (const auto status = forbid_during_capture()) return status;
   if (const auto status = hipMemcpyAsync(to, from, bytes, kind)) return status;

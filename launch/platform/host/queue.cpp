@@ -10,6 +10,13 @@ namespace {
 
 constexpr std::size_t ring_capacity = 512;
 
+/// Calls `use` with an atomic reference to the memory, and the value in the same type.
+template <class Use>
+void with_word(const platform::stream_value& of, Use use) {
+  if (of.bytes == 8) return use(std::atomic_ref(*static_cast<std::uint64_t*>(of.address)), of.value);
+  use(std::atomic_ref(*static_cast<std::uint32_t*>(of.address)), static_cast<std::uint32_t>(of.value));
+}
+
 struct executor {
   int device;
 
@@ -20,16 +27,34 @@ struct executor {
   void operator()(const host_call& call) const { call.function(call.argument); }
   void operator()(const std::shared_ptr<timestamp>& time) const { *time = std::chrono::steady_clock::now(); }
 
-  void operator()(const std::shared_ptr<const graph>& replay) const {
-    for (const command& work : replay->commands) run(work);
+  void operator()(const std::shared_ptr<const graph>& replayed) const { replayed->replay(device); }
+
+  void operator()(const platform::stream_value& written) const {
+    with_word(written, [](auto word, auto value) { word = value; });
   }
 
-  void run(const command& work) const {
-    if (fault_status(device) == hipSuccess) std::visit(*this, work);
+  void operator()(const value_wait& wait) const {
+    with_word(wait.wanted, [&](auto word, auto value) {
+      while (is_alive() && (wait.accepts_more ? word < value : word != value))
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+    });
   }
+
+  void operator()(const conditional_run& conditional) const {
+    while (is_alive() && std::atomic_ref(*const_cast<int*>(conditional.flag)) != 0) {
+      conditional.body->replay(device);
+      if (!conditional.repeats) return;
+    }
+  }
+
+  [[nodiscard]] bool is_alive() const { return fault_status(device) == hipSuccess; }
 };
 
 }  // namespace
+
+void execute(const command& work, int device) {
+  if (const executor on{device}; on.is_alive()) std::visit(on, work);
+}
 
 bool milestone::is_reached() const { return !on || on->done_ >= count; }
 
@@ -69,7 +94,7 @@ void queue::serve() {
     if (done_ == pushed_) return;
     command& work = ring_[done_ % ring_.size()];
     lock.unlock();
-    executor{device_}.run(work);
+    execute(work, device_);
     work = milestone{};  // Lets go of what it held.
     lock.lock();
     ++done_;

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "platform/host/kernel_call.hpp"
+#include "platform/services.hpp"
 
 namespace gantry::detail::host {
 
@@ -44,17 +46,46 @@ struct host_call {
   void* argument;
 };
 
+struct value_wait {
+  platform::stream_value wanted;
+  bool accepts_more;
+};
+
+struct conditional_run {
+  const int* flag;
+  bool repeats;
+  std::shared_ptr<const graph> body;
+};
+
 using timestamp = std::atomic<std::chrono::steady_clock::time_point>;
 
 using command = std::variant<milestone,  // Waits for it.
-                             kernel_call, copy_bytes, fill_bytes, host_call,
+                             kernel_call, copy_bytes, fill_bytes, host_call, value_wait, conditional_run,
+                             platform::stream_value,      // Writes it.
                              std::shared_ptr<timestamp>,  // Sets it.
                              std::shared_ptr<const graph>>;
 
-/// Commands in the order of their capture, which respects every dependency among them.
+/// Runs it on this thread, unless the device has faulted.
+void execute(const command& work, int device);
+
+}  // namespace gantry::detail::host
+
+struct hipGraphNode {
+  gantry::detail::host::command work;
+  std::size_t index;
+  std::vector<std::size_t> predecessors, successors;
+};
+
+namespace gantry::detail::host {
+
 struct graph {
-  std::vector<command> commands;
+  std::deque<hipGraphNode> nodes;  ///< They are in the order of their capture.
   std::vector<std::shared_ptr<void>> allocations, user_objects;
+
+  hipGraphNode_t add(command work, const std::vector<hipGraphNode_t>& after);
+
+  /// Runs every node after its predecessors, and those that nothing orders at the same time.
+  void replay(int device) const;
 };
 
 class queue : public std::enable_shared_from_this<queue> {

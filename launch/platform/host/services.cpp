@@ -1,4 +1,4 @@
-// The services about kernels, memory and graphs are in kernels.cpp, memory.cpp and graphs.cpp, beside their data.
+// The services about kernels and memory are in kernels.cpp and memory.cpp, beside their data.
 #include "platform/services.hpp"
 
 #include "platform/host/controls.hpp"
@@ -52,6 +52,16 @@ std::uint64_t context_id() { return host::current_context(); }
 hipError_t create_stream_with_own_queue(hipStream_t& stream) {
   stream = host::stream_table().create(hipStreamNonBlocking, 0, /*may_share_queue=*/false);
   return hipSuccess;
+}
+
+hipError_t wait_for_value(hipStream_t stream, const stream_value& wanted, bool accepts_more) {
+  if (const auto injected = host::injected_failure()) return injected;
+  return host::submit(stream, host::value_wait{wanted, accepts_more});
+}
+
+hipError_t write_value(hipStream_t stream, const stream_value& written) {
+  if (const auto injected = host::injected_failure()) return injected;
+  return host::submit(stream, written);
 }
 
 std::string describe_driver() { return "none: the host platform"; }

@@ -21,6 +21,10 @@ table_state& state() {
 thread_local hipSynchronizationPolicy policy_of_last_wait = hipSyncPolicyAuto;
 thread_local hipStreamCaptureMode mode_of_thread = hipStreamCaptureModeGlobal;
 
+platform::multiprocessor_set all_multiprocessors() {
+  return {0, model().capabilities.multiprocessors, model().capabilities.max_cluster_size};
+}
+
 /// As on AMD, a few streams of one priority get a queue each, and the later ones join the least used of those.
 std::shared_ptr<queue> queue_for(const ihipStream_t& stream) {
   std::map<std::shared_ptr<queue>, int> users;
@@ -87,6 +91,7 @@ hipStream_t stream_table::create(unsigned flags, int priority, bool may_share_qu
   stream->device = current_device();
   stream->flags = flags;
   stream->priority = priority;
+  stream->multiprocessors = all_multiprocessors();
   stream->may_share_queue = may_share_queue && model().capabilities.streams_share_queues;
   stream->work = queue_for(*stream);
   hipStream_t handle = stream.get();
@@ -102,6 +107,13 @@ std::unique_ptr<ihipStream_t> stream_table::remove(hipStream_t handle) {
 const std::map<hipStream_t, std::unique_ptr<ihipStream_t>>& stream_table::all() const { return state().streams; }
 // NOLINTEND(readability-convert-member-functions-to-static)
 
+platform::multiprocessor_set multiprocessors_of(hipStream_t stream) {
+  if (stream == nullptr) return all_multiprocessors();  // Looking it up would create the default stream.
+  stream_table table;
+  const ihipStream_t* own = table.find(stream);
+  return own != nullptr ? own->multiprocessors : platform::multiprocessor_set();
+}
+
 hipError_t submit(hipStream_t stream, command work, milestone* end) {
   std::shared_ptr<queue> target;
   std::vector<milestone> earlier;
@@ -114,8 +126,7 @@ hipError_t submit(hipStream_t stream, command work, milestone* end) {
     if (own->damaged != ihipStream_t::damage::none) return fail(hipErrorStreamCaptureInvalidated);
     if (capture* recording = own->capturing.in.get()) {
       if (recording->is_spoiled) return fail(hipErrorStreamCaptureInvalidated);
-      own->capturing.after.insert(recording->recorded.commands.size());
-      recording->recorded.commands.push_back(std::move(work));
+      own->capturing.frontier = {recording->recorded.add(std::move(work), own->capturing.frontier)};
       return hipSuccess;
     }
     for (const auto& [handle, other] : table.all()) {

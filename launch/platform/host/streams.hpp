@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <thread>
 
 #include "platform/host/device_model.hpp"
@@ -24,10 +23,10 @@ struct capture {
   graph recorded;
 };
 
-/// A place in a capture: the indices of the commands that come before it.
+/// A place in a capture. Its frontier is the nodes that come directly before it.
 struct capture_point {
   std::shared_ptr<capture> in;
-  std::set<std::size_t> after;
+  std::vector<hipGraphNode_t> frontier;
 };
 
 }  // namespace gantry::detail::host
@@ -36,6 +35,7 @@ struct ihipStream_t {
   int device = 0;
   unsigned flags = hipStreamDefault;
   int priority = 0;
+  gantry::detail::platform::multiprocessor_set multiprocessors;
   std::shared_ptr<gantry::detail::host::queue> work;  ///< On AMD, other streams' too.
   bool may_share_queue = false;
   gantry::detail::host::milestone tail;                               ///< The end of its own work.
@@ -66,6 +66,9 @@ class stream_table {
  private:
   std::scoped_lock<std::mutex> lock_;
 };
+
+/// Those that the stream may use. For a handle that is not a live stream's, the set is empty.
+platform::multiprocessor_set multiprocessors_of(hipStream_t stream);
 
 /// With `end`, it says where that work ends.
 hipError_t submit(hipStream_t stream, command work, milestone* end = nullptr);

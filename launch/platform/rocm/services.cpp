@@ -2,9 +2,9 @@
 
 #include <map>
 #include <mutex>
-#include <vector>
 
 #include "platform/outside_capture.hpp"
+#include "platform/partitions.hpp"
 
 #ifdef GANTRY_HAS_ROCTX
 #include <roctracer/roctx.h>
@@ -15,14 +15,6 @@
 
 namespace gantry::detail::platform {
 namespace {
-
-std::vector<hipGraphNode_t> nodes_of(hipGraph_t graph) {
-  std::size_t count = 0;
-  if (hipGraphGetNodes(graph, nullptr, &count) != hipSuccess) return {};
-  std::vector<hipGraphNode_t> nodes(count);
-  if (count > 0 && hipGraphGetNodes(graph, nodes.data(), &count) != hipSuccess) return {};
-  return nodes;
-}
 
 /// No two allocations of a process have the same number. It is 0 for an address that is in none.
 std::uint64_t buffer_id_of(void* address) {
@@ -127,47 +119,18 @@ hipError_t create_stream_with_own_queue(hipStream_t& stream) {
   int device = 0, units = 0;
   if (const auto status = hipGetDevice(&device)) return status;
   if (const auto status = hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, device)) return status;
-  const std::vector<std::uint32_t> every_unit((units + 31) / 32, ~0u);
-  return hipExtStreamCreateWithCUMask(&stream, static_cast<std::uint32_t>(every_unit.size()), every_unit.data());
+  return create_stream_on({.count = units}, 0, stream);
 }
 
-hipError_t retain_in_capture(hipStream_t stream, void* object, void (*release)(void*)) {
-  hipStreamCaptureStatus capture{};
-  hipGraph_t graph = nullptr;
-  hipUserObject_t handle = nullptr;
-  if (const auto status = hipStreamGetCaptureInfo_v2(stream, &capture, nullptr, &graph)) return status;
-  if (capture != hipStreamCaptureStatusActive) return hipErrorStreamCaptureInvalidated;
-  if (const auto status = hipUserObjectCreate(&handle, object, release, 1, hipUserObjectNoDestructorSync))
-    return status;
-  return hipGraphRetainUserObject(graph, handle, 1, hipGraphUserObjectMove);
+hipError_t wait_for_value(hipStream_t stream, const stream_value& wanted, bool accepts_more) {
+  const unsigned flags = accepts_more ? hipStreamWaitValueGte : hipStreamWaitValueEq;
+  if (wanted.bytes == 8) return hipStreamWaitValue64(stream, wanted.address, wanted.value, flags);
+  return hipStreamWaitValue32(stream, wanted.address, static_cast<std::uint32_t>(wanted.value), flags);
 }
 
-bool is_capture_joined(hipStream_t origin) {
-  hipStreamCaptureStatus capture{};
-  hipGraph_t graph = nullptr;
-  const hipGraphNode_t* ends = nullptr;
-  std::size_t end_count = 0;
-  if (hipStreamGetCaptureInfo_v2(origin, &capture, nullptr, &graph, &ends, &end_count) != hipSuccess ||
-      capture != hipStreamCaptureStatusActive)
-    return true;
-  return std::ranges::all_of(nodes_of(graph), [&](hipGraphNode_t node) {
-    std::size_t followers = 0;
-    return hipGraphNodeGetDependentNodes(node, nullptr, &followers) != hipSuccess || followers > 0 ||
-           std::count(ends, ends + end_count, node) > 0;
-  });
-}
-
-bool allocates(hipGraph_t graph) {
-  return std::ranges::any_of(nodes_of(graph), [](hipGraphNode_t node) {
-    hipGraphNodeType type{};
-    return hipGraphNodeGetType(node, &type) != hipSuccess || type == hipGraphNodeTypeMemAlloc;
-  });
-}
-
-bool update_graph(hipGraphExec_t executable, hipGraph_t graph) {
-  hipGraphNode_t culprit = nullptr;
-  hipGraphExecUpdateResult result{};
-  return hipGraphExecUpdate(executable, graph, &culprit, &result) == hipSuccess;
+hipError_t write_value(hipStream_t stream, const stream_value& written) {
+  if (written.bytes == 8) return hipStreamWriteValue64(stream, written.address, written.value, 0);
+  return hipStreamWriteValue32(stream, written.address, static_cast<std::uint32_t>(written.value), 0);
 }
 
 #ifdef GANTRY_HAS_ROCTX

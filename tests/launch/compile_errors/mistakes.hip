@@ -30,5 +30,9 @@ void use(gantry::stream_ref stream, [[maybe_unused]] const gantry::buffer<float>
   (void)gantry::try_launch(stream, config, takes_pointer_and_count, x, 1);
 #elif MISTAKE == 8
   gantry::launch(stream, config, takes_string, "converts, but not to plain bytes");
+#elif MISTAKE == 9
+  gantry::reads(x.data());
+#elif MISTAKE == 10
+  gantry::copy_async(stream, x, gantry::buffer<int>(1));
 #endif
 }

@@ -42,9 +42,15 @@ class injected_failure : public launch_fixture {
     graph replay = capture(stream, enqueue);
     replay.update(stream, enqueue);
     replay.launch(stream).wait();
+    task_graph tasks;
+    const pinned_buffer<int> copy(1);
+    tasks.add("count", writes(own), [&](stream_ref on) { launch(on, plain, count_blocks, own.data()); });
+    tasks.add("beside it", reads(), [](stream_ref on) { on.call_on_host([] {}); });
+    tasks.add("copy", reads(own), writes(copy), [&](stream_ref on) { copy_async(on, own, copy); });
+    tasks.launch(stream).wait();
     std::ignore =
         tune(stream, {.candidates = {plain.with(access_window(own.span()))}, .repeats = 1}, count_blocks, own.data());
-    EXPECT_EQ(own.to_host()[0], device.max_cluster_size + 3 * 8);
+    EXPECT_EQ(own.to_host()[0], device.max_cluster_size + 4 * 8);
   }
 };
 

@@ -24,9 +24,9 @@ struct option_slots : option_slot<Options>... {
   static constexpr bool contains = count_of<T, Options...> == 1;
 };
 
-using all_options =
-    option_slots<grid, block, cluster, cooperative, dynamic_shared, priority, cluster_scheduling, mem_sync_domain,
-                 mem_sync_domain_map, access_window, dependent_launch, shared_carveout, sync_policy, strict>;
+using all_options = option_slots<grid, block, cluster, cooperative, dynamic_shared, priority, cluster_scheduling,
+                                 mem_sync_domain, mem_sync_domain_map, access_window, dependent_launch, shared_carveout,
+                                 preferred_cluster, completion_event, programmatic_event, sync_policy, strict>;
 
 template <class T>
 struct without_optional : std::type_identity<T> {};
@@ -42,9 +42,11 @@ class config {
  public:
   constexpr config() = default;
 
+  /// A lone grid converts, since it is all that a gantry::declared_kernel lacks.
   template <class... Options>
     requires(!std::is_pointer_v<Options> && ...)  // Or `{pointer, size}` would be ambiguous with a view.
-  constexpr explicit(sizeof...(Options) == 1) config(const Options&... options) {
+  constexpr explicit(sizeof...(Options) == 1 && detail::count_of<grid, Options...> == 0)
+      config(const Options&... options) {
     set<typename detail::without_optional<Options>::type...>(options...);
   }
 

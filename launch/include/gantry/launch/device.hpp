@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/stream.hpp>
 #include <gantry/platform/capabilities.hpp>
 
 namespace gantry {
@@ -10,7 +11,13 @@ int device_count();
 int current_device();
 
 /// Queried once a device, and valid for the life of the process.
-const device_capabilities& capabilities(int device = current_device());
+const device_capabilities& capabilities(int device);
+
+/// Those of the current device or, inside a gantry::scoped_partition, of that part of it.
+const device_capabilities& capabilities();
+
+/// Those of the stream's device or, if it was made from a partition, of that part of it.
+const device_capabilities& capabilities(stream_ref stream);
 
 /// Makes a device this thread's current one, for as long as it lives.
 class scoped_device {

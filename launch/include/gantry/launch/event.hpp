@@ -20,8 +20,11 @@ class event_ref {
 
  private:
   friend class event;
+  friend struct detail::launch_event;
 
   hipEvent_t handle_;
+  int device_ = -1;  // Neither this nor the timing is known of a raw handle.
+  bool is_timed_ = false;
 };
 
 /// An event that only orders work is cheaper without a time.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/device.hpp>
 #include <gantry/launch/launch.hpp>
 
 #include <functional>
@@ -16,7 +17,7 @@ class graph {
   graph& operator=(graph&& other) noexcept;
   ~graph();
 
-  /// On any stream of the device that it was captured on.
+  /// On any stream of the device, and of the partition, that it was captured on.
   launch_handle launch(stream_ref stream) const;
 
   /// Captures anew, and replays that from now on. Where the same work has only new arguments, this is done in place,
@@ -28,12 +29,12 @@ class graph {
 
   using source = std::shared_ptr<std::remove_pointer_t<hipGraph_t>>;
 
-  graph(source captured, int device);
+  graph(source captured, const device_capabilities& device);
   void require_usable_with(stream_ref stream) const;
 
   source source_;  // It owns what the nodes need, which an update in place may not pass on to the executable.
   hipGraphExec_t executable_ = nullptr;
-  int device_;
+  const device_capabilities* device_;  // These tell one partition from another, too.
 };
 
 /// Calls `enqueue`, and records what it puts on the stream instead of running it. Streams that it forks with wait_for

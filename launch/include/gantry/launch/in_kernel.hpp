@@ -72,6 +72,9 @@ __device__ inline void wait_for_previous_launch() { detail::platform::wait_for_p
 /// Once every block has called this or returned, the stream's next kernel may start, if it has `dependent_launch()`.
 __device__ inline void allow_next_launch() { detail::platform::allow_next_launch(); }
 
+/// A number for the multiprocessor that runs this block. No two have the same, but there may be gaps between them.
+__device__ inline int multiprocessor_id() { return detail::platform::multiprocessor_id(); }
+
 /// 32 or 64. On the host, ask `capabilities().warp_size`.
 __device__ inline int warp_size() { return detail::platform::warp_size(); }
 

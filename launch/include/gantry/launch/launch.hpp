@@ -74,4 +74,45 @@ launch_result try_launch(stream_ref stream, const config& options, void (*kernel
       std::forward<Arguments>(arguments)...);
 }
 
+/// Launches a gantry::declared_kernel, or a module's function.
+template <detail::kernel_object Kernel, class... Arguments>
+launch_handle launch(stream_ref stream, const config& options, const Kernel& kernel, Arguments&&... arguments) {
+  return Kernel::packer::pack([&](void** addresses) { return detail::enqueue(stream, options, kernel, addresses); },
+                              std::forward<Arguments>(arguments)...);
+}
+
+template <detail::kernel_object Kernel, class... Arguments>
+launch_result try_launch(stream_ref stream, const config& options, const Kernel& kernel, Arguments&&... arguments) {
+  return Kernel::packer::pack([&](void** addresses) { return detail::try_enqueue(stream, options, kernel, addresses); },
+                              std::forward<Arguments>(arguments)...);
+}
+
+#if GANTRY_COMPILES_KERNELS
+
+namespace detail {
+
+template <class Function>
+concept device_function = std::is_class_v<Function> && !kernel_object<Function>;
+
+template <class Function, class... Arguments>
+__global__ void call_on_device(Function function, Arguments... arguments) {
+  function(arguments...);
+}
+
+}  // namespace detail
+
+/// Launches a `__device__` lambda, or any other function object. Each thread calls a copy of it with the arguments, so
+/// it must capture by value.
+template <detail::device_function Function, class... Arguments>
+launch_handle launch(stream_ref stream, const config& options, Function function, Arguments... arguments) {
+  return launch(stream, options, &detail::call_on_device<Function, Arguments...>, function, arguments...);
+}
+
+template <detail::device_function Function, class... Arguments>
+launch_result try_launch(stream_ref stream, const config& options, Function function, Arguments... arguments) {
+  return try_launch(stream, options, &detail::call_on_device<Function, Arguments...>, function, arguments...);
+}
+
+#endif
+
 }  // namespace gantry

@@ -16,6 +16,8 @@ namespace gantry {
 template <class... Parameters>
 class module_function<void(Parameters...)> {
  public:
+  using packer = detail::argument_packer<Parameters...>;
+
   operator detail::kernel_ref() const noexcept { return {nullptr, "", record_.get()}; }
 
  private:
@@ -57,22 +59,6 @@ class code_module {
 
   std::shared_ptr<state> state_;
 };
-
-template <class... Parameters, class... Arguments>
-launch_handle launch(stream_ref stream, const config& options, const module_function<void(Parameters...)>& function,
-                     Arguments&&... arguments) {
-  return detail::argument_packer<Parameters...>::pack(
-      [&](void** addresses) { return detail::enqueue(stream, options, function, addresses); },
-      std::forward<Arguments>(arguments)...);
-}
-
-template <class... Parameters, class... Arguments>
-launch_result try_launch(stream_ref stream, const config& options, const module_function<void(Parameters...)>& function,
-                         Arguments&&... arguments) {
-  return detail::argument_packer<Parameters...>::pack(
-      [&](void** addresses) { return detail::try_enqueue(stream, options, function, addresses); },
-      std::forward<Arguments>(arguments)...);
-}
 
 template <class... Parameters>
 [[nodiscard]] prepared_launch<Parameters...> prepare(const config& options,

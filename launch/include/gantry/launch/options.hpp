@@ -10,6 +10,8 @@
 
 namespace gantry {
 
+class event_ref;
+
 namespace detail {
 
 /// Wide and signed, so that -1 or 2^32 + 1 is refused as given rather than narrowed.
@@ -25,6 +27,15 @@ struct flag {
   bool is_on;
 
   constexpr explicit flag(bool on = true) noexcept : is_on(on) {}
+};
+
+/// It borrows its event.
+struct launch_event {
+  hipEvent_t handle;
+  int device;  ///< It is -1 for a raw handle.
+  bool is_timed;
+
+  explicit launch_event(const event_ref& event) noexcept;
 };
 
 }  // namespace detail
@@ -119,6 +130,25 @@ struct shared_carveout {
   std::int64_t percent;
 
   constexpr explicit shared_carveout(std::int64_t share) noexcept : percent(share) {}
+};
+
+/// A larger cluster, which the device forms in place of several of the launch's own where it has room. Each dimension
+/// is a multiple of the cluster's and divides the grid's. The kernel must work with either size.
+struct preferred_cluster : detail::extent {
+  using extent::extent;
+};
+
+/// Records the event once every block has **started**, which CUDA calls launch completion. It says nothing of the
+/// kernel's results. Where this hint is dropped, the event is recorded after the kernel.
+struct completion_event : detail::launch_event {
+  using launch_event::launch_event;
+};
+
+/// Records the event once every block has called `allow_next_launch()` or returned. A kernel that follows the event on
+/// another stream must call `wait_for_previous_launch()` before it reads the results. Where this hint is dropped, the
+/// event is recorded after the kernel.
+struct programmatic_event : detail::launch_event {
+  using launch_event::launch_event;
 };
 
 /// How `wait()` on this launch spends the host thread's time.

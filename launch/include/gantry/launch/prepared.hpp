@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/declared_kernel.hpp>
 #include <gantry/launch/detail/route.hpp>
 #include <gantry/launch/launch.hpp>
 #include <gantry/launch/report.hpp>
@@ -24,6 +25,7 @@ class untyped_prepared_launch {
   launch_handle enqueue(stream_ref stream, void** arguments) const;
 
  private:
+  std::shared_ptr<const config> declared_;  // A copy of what the kernel declares, if it declares anything.
   config options_;
   route route_;
   std::shared_ptr<const void> module_;  // Keeps a module loaded.
@@ -39,6 +41,9 @@ template <class... Parameters>
 class prepared_launch : public detail::untyped_prepared_launch {
  public:
   prepared_launch(const config& options, void (*kernel)(Parameters...)) : untyped_prepared_launch(options, kernel) {}
+
+  prepared_launch(const config& options, const declared_kernel<Parameters...>& kernel)
+      : untyped_prepared_launch(options, kernel) {}
 
   prepared_launch(const config& options, const module_function<void(Parameters...)>& function)
       : untyped_prepared_launch(options, function, function.record_) {}
@@ -60,6 +65,12 @@ class prepared_launch : public detail::untyped_prepared_launch {
 /// For the current device.
 template <class... Parameters>
 [[nodiscard]] prepared_launch<Parameters...> prepare(const config& options, void (*kernel)(Parameters...)) {
+  return {options, kernel};
+}
+
+template <class... Parameters>
+[[nodiscard]] prepared_launch<Parameters...> prepare(const config& options,
+                                                     const declared_kernel<Parameters...>& kernel) {
   return {options, kernel};
 }
 

@@ -7,6 +7,10 @@
 #define GANTRY_KERNEL_ARCHITECTURES ""
 #endif
 
+namespace gantry {
+class config;
+}
+
 namespace gantry::detail {
 
 /// What is known of one kernel on one device.
@@ -18,6 +22,7 @@ struct kernel_ref {
   const platform::kernel_signature* signature;
   const char* architectures;  ///< For the message about a missing image, and nothing else.
   kernel_record* module_record = nullptr;
+  const config* declared = nullptr;  ///< What a declared_kernel requires of each launch.
 
   template <class... Parameters>
   kernel_ref(void (*kernel)(Parameters...), const char* built_for = GANTRY_KERNEL_ARCHITECTURES) noexcept
@@ -28,5 +33,9 @@ struct kernel_ref {
   kernel_ref(const void* function, const char* built_for, kernel_record* record) noexcept
       : address(function), signature(nullptr), architectures(built_for), module_record(record) {}
 };
+
+/// A module's function, or a declared kernel. It names the packer of its parameters, and converts to a kernel_ref.
+template <class Kernel>
+concept kernel_object = requires { typename Kernel::packer; };
 
 }  // namespace gantry::detail

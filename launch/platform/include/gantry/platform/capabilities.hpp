@@ -32,6 +32,9 @@ struct device_capabilities {
   bool has_cooperative_launch = false;
   bool capture_keeps_attributes = false;  ///< Whether a captured launch is still cooperative, or clustered, on replay.
 
+  bool has_conditional_nodes = false;   ///< Whether a graph can loop and branch without the host.
+  bool captures_stream_values = false;  ///< Whether a graph can hold a stream's wait for a value, or its write of one.
+
   bool streams_share_queues = false;  ///< A kernel that spins on one stream may then hold up another stream.
 
   int highest_priority = 0;  ///< Numerically the smallest: lower is more urgent.
@@ -39,6 +42,8 @@ struct device_capabilities {
   bool has_launch_priority = false;  ///< Streams have priorities even where launches do not.
   bool has_cluster_scheduling = false;
   bool has_dependent_launch = false;
+  bool has_completion_event = false;
+  bool has_preferred_cluster = false;
   bool has_shared_carveout = false;
   bool has_sync_policy = false;
   int mem_sync_domains = 1;

@@ -50,6 +50,7 @@ typedef double2 hipDoubleComplex;
 // Memory
 #define hipMalloc cudaMalloc
 #define hipFree cudaFree
+#define hipMallocManaged cudaMallocManaged
 #define hipHostMalloc cudaMallocHost
 #define hipHostFree cudaFreeHost
 #define hipMemcpyKind cudaMemcpyKind
@@ -117,6 +118,7 @@ typedef double2 hipDoubleComplex;
 #define hipStreamGetCaptureInfo cudaStreamGetCaptureInfo
 #define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode
 #define hipGraph_t cudaGraph_t
+#define hipGraphNode_t cudaGraphNode_t
 #define hipGraphExec_t cudaGraphExec_t
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphInstantiateFlagUseNodePriority cudaGraphInstantiateFlagUseNodePriority
@@ -138,6 +140,9 @@ typedef double2 hipDoubleComplex;
 #define hipLaunchAttributeMemSyncDomainMap cudaLaunchAttributeMemSyncDomainMap
 #define hipLaunchAttributeMemSyncDomain cudaLaunchAttributeMemSyncDomain
 #define hipLaunchAttributePreferredSharedMemoryCarveout cudaLaunchAttributePreferredSharedMemoryCarveout
+#define hipLaunchAttributeProgrammaticEvent cudaLaunchAttributeProgrammaticEvent
+#define hipLaunchAttributeLaunchCompletionEvent cudaLaunchAttributeLaunchCompletionEvent
+#define hipLaunchAttributePreferredClusterDimension cudaLaunchAttributePreferredClusterDimension
 #define hipAccessPolicyWindow cudaAccessPolicyWindow
 #define hipAccessProperty cudaAccessProperty
 #define hipAccessPropertyNormal cudaAccessPropertyNormal

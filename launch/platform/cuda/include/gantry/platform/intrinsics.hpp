@@ -9,6 +9,12 @@ __device__ __forceinline__ void trap() { __trap(); }
 
 __device__ constexpr int warp_size() { return 32; }
 
+__device__ __forceinline__ int multiprocessor_id() {
+  int id;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
+  return id;
+}
+
 __device__ __forceinline__ void* dynamic_shared_memory() {
   extern __shared__ __align__(128) unsigned char gantry_dynamic_shared[];
   return gantry_dynamic_shared;

@@ -9,6 +9,8 @@ namespace gantry::detail::platform {
 
 inline int warp_size() { return warpSize; }
 
+int multiprocessor_id();
+
 void* dynamic_shared_memory();
 
 inline void block_sync() { __syncthreads(); }

@@ -11,6 +11,8 @@ __device__ __forceinline__ void trap() { __builtin_trap(); }
 
 __device__ __forceinline__ int warp_size() { return static_cast<int>(__builtin_amdgcn_wavefrontsize()); }
 
+__device__ __forceinline__ int multiprocessor_id() { return static_cast<int>(__smid()); }
+
 __device__ __forceinline__ void* dynamic_shared_memory() {
   extern __shared__ __attribute__((aligned(128))) unsigned char gantry_dynamic_shared[];
   return gantry_dynamic_shared;

@@ -10,6 +10,7 @@ hipError_t hipCtxResetPersistingL2Cache();
 
 hipError_t hipHostMalloc(void** memory, std::size_t bytes);
 hipError_t hipHostFree(void* memory);
+hipError_t hipMallocManaged(void** memory, std::size_t bytes);
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind, hipStream_t stream = {});
 hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
                             std::size_t height, hipMemcpyKind kind, hipStream_t stream = {});

@@ -12,6 +12,7 @@ struct dim3 {
 
 using hipEvent_t = struct ihipEvent_t*;
 using hipGraph_t = struct ihipGraph*;
+using hipGraphNode_t = struct hipGraphNode*;
 using hipGraphExec_t = struct hipGraphExec*;
 using hipMemPool_t = struct ihipMemPoolHandle_t*;
 
@@ -55,9 +56,12 @@ enum hipLaunchAttributeID {
   hipLaunchAttributeClusterDimension = 4,
   hipLaunchAttributeClusterSchedulingPolicyPreference = 5,
   hipLaunchAttributeProgrammaticStreamSerialization = 6,
+  hipLaunchAttributeProgrammaticEvent = 7,
   hipLaunchAttributePriority = 8,
   hipLaunchAttributeMemSyncDomainMap = 9,
   hipLaunchAttributeMemSyncDomain = 10,
+  hipLaunchAttributePreferredClusterDimension = 11,
+  hipLaunchAttributeLaunchCompletionEvent = 12,
   hipLaunchAttributePreferredSharedMemoryCarveout = 14,
 };
 
@@ -100,7 +104,10 @@ union hipLaunchAttributeValue {
   hipLaunchMemSyncDomain memSyncDomain;
   struct {
     unsigned x, y, z;
-  } clusterDim;
+  } clusterDim, preferredClusterDim;
+  struct {
+    hipEvent_t event;
+  } programmaticEvent, launchCompletionEvent;
   hipClusterSchedulingPolicy clusterSchedulingPolicyPreference;
   int programmaticStreamSerializationAllowed;
   unsigned sharedMemCarveout;
