@@ -35,13 +35,20 @@ tensor_layout::tensor_layout(data_type type, const dimensions& shape, const dime
     require.reach("a stride", strides_[axis], std::max<std::int64_t>(shape[axis], 1));
 }
 
+std::ptrdiff_t tensor_layout::lowest_byte() const noexcept {
+  std::int64_t lowest = 0;
+  for (int axis = 0; axis < rank() && element_count_ > 0; ++axis)
+    lowest += std::min<std::int64_t>(strides_[axis], 0) * (shape_[axis] - 1);
+  return bits_of(type_) == 4 ? lowest >> 1 : lowest * (bits_of(type_) / 8);
+}
+
 std::size_t tensor_layout::size_bytes() const noexcept {
   if (element_count_ == 0) return 0;
-  std::int64_t lowest = 0, highest = 0;
-  for (int axis = 0; axis < rank(); ++axis)
-    (strides_[axis] < 0 ? lowest : highest) += strides_[axis] * (shape_[axis] - 1);
-  if (bits_of(type_) == 4) return (highest >> 1) - (lowest >> 1) + 1;
-  return static_cast<std::size_t>(highest - lowest + 1) * (bits_of(type_) / 8);
+  std::int64_t highest = 0;
+  for (int axis = 0; axis < rank(); ++axis) highest += std::max<std::int64_t>(strides_[axis], 0) * (shape_[axis] - 1);
+  const std::size_t end =
+      bits_of(type_) == 4 ? highest / 2 + 1 : static_cast<std::size_t>(highest + 1) * (bits_of(type_) / 8);
+  return end - lowest_byte();
 }
 
 }  // namespace gantry

@@ -15,19 +15,44 @@ std::vector<input_pointer> to_pointer::operator()(const std::vector<const_tensor
 }
 
 plan_base::plan_base(const char* operation, std::span<const planned_operand> operands, const plan_options& options,
-                     const std::function<plan_body(planner&)>& build) {
+                     const std::function<plan_body(planner&)>& build, std::function<plan_base()> plan_again) {
   planner plan(operation, options, operands);
   plan_body body = build(plan);
   state_ = std::make_shared<const plan_state>(std::move(plan).finish(std::move(body)));
+  state_->others->plan_again = std::move(plan_again);
 }
 
 std::size_t plan_base::workspace_bytes() const noexcept { return state_->body.workspace_bytes; }
 std::vector<launch_report> plan_base::launches() const { return state_->body.launches(); }
 const plan_notes& plan_base::notes() const noexcept { return state_->notes; }
 
+// NOLINTBEGIN(misc-no-recursion): the second call finds the right plan, and the right partition current
+void plan_base::run_in_partition(const context& on, std::span<const input_pointer> pointers,
+                                 const void* addresses) const {
+  const scoped_partition within(on.stream());
+  if (current_partition() == state_->partition) return check_and_run(on, pointers, addresses);
+
+  partition_plans& others = *state_->others;
+  if (current_device() != others.device) {
+    refuse(errc::wrong_device, state_->require.operation, ": the stream is on device ", current_device(),
+           ", and the plan was made for device ", others.device);
+  }
+  std::unique_lock lock(others.mutex);
+  auto found = others.made.find(current_partition());
+  if (found == others.made.end()) found = others.made.emplace(current_partition(), others.plan_again()).first;
+  lock.unlock();
+
+  // The caller sized the workspace for this plan. If the other needs more, it borrows.
+  const plan_base& other = found->second;
+  const bool borrows = other.workspace_bytes() > on.workspace().size() && on.workspace().size() >= workspace_bytes();
+  other.check_and_run(borrows ? with_workspace(on, {}) : on, pointers, addresses);
+}
+
 void plan_base::check_and_run(const context& on, std::span<const input_pointer> pointers, const void* addresses) const {
-  const auto& [require, operands, has_outputs, checks_overlaps, is_cacheable, notes, body] = *state_;
+  const auto& [require, operands, has_outputs, checks_overlaps, is_cacheable, notes, body, partition, others] = *state_;
   if (!has_outputs) return;
+  if (partition_of(on.stream()) != partition || current_partition() != partition)
+    return run_in_partition(on, pointers, addresses);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const auto& [memory, type, is_ignored, may_be_null] = operands[i];
     if (is_ignored || (may_be_null && pointers[i].address == nullptr)) continue;
@@ -50,6 +75,7 @@ void plan_base::check_and_run(const context& on, std::span<const input_pointer> 
   }
   body.run(on, addresses);
 }
+// NOLINTEND(misc-no-recursion)
 
 support plan_base::try_to_plan(const std::function<plan_base()>& make) try {
   make();

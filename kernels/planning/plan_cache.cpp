@@ -1,5 +1,6 @@
 // The plan cache behind every one-line call. It keeps the plans that were used last, for all operations and devices.
-#include <gantry/launch/scopes.hpp>
+
+#include <gantry/launch/partition.hpp>
 
 #include <list>
 #include <mutex>
@@ -12,7 +13,7 @@ namespace {
 
 class plan_cache {
  public:
-  std::optional<plan_base> find(int device, std::string_view key) {
+  std::optional<plan_base> find(const device_capabilities* device, std::string_view key) {
     const std::scoped_lock lock(mutex_);
     const auto found = index_.find({device, key});
     if (found == index_.end()) return std::nullopt;
@@ -20,7 +21,7 @@ class plan_cache {
     return found->second->plan;
   }
 
-  void keep(int device, std::string_view key, const plan_base& plan) {
+  void keep(const device_capabilities* device, std::string_view key, const plan_base& plan) {
     const std::scoped_lock lock(mutex_);
     if (index_.contains({device, key})) return;  // Another thread made the same plan meanwhile.
     entries_.push_front({device, std::string(key), plan});
@@ -34,14 +35,15 @@ class plan_cache {
   /// A plan takes some kilobytes of host memory. The layers of a large model need a few hundred plans.
   static constexpr std::size_t capacity = 1024;
 
-  using plan_id = std::pair<int, std::string_view>;
+  /// Each device and each partition has capabilities of its own, so their address names it.
+  using plan_id = std::pair<const device_capabilities*, std::string_view>;
   struct hash {
     std::size_t operator()(const plan_id& id) const noexcept {
-      return std::hash<std::string_view>()(id.second) + id.first;
+      return std::hash<std::string_view>()(id.second) + std::hash<const void*>()(id.first);
     }
   };
   struct entry {
-    int device;
+    const device_capabilities* device;
     std::string key;
     plan_base plan;
 
@@ -55,12 +57,13 @@ class plan_cache {
 
 }  // namespace
 
-plan_base plan_base::find_or_call(int device, const plan_key& key, const std::function<plan_base()>& make) {
+plan_base plan_base::find_or_call(stream_ref stream, const plan_key& key, const std::function<plan_base()>& make) {
+  const device_capabilities* const device = &capabilities(stream);
   static auto& cache = *new plan_cache;  // It is never destroyed, so that a static object's destructor may still call.
   if (const std::optional<plan_base> found = cache.find(device, key.bytes())) return *found;
 
   // The lock is not held here, so a slow plan holds up no other thread.
-  const scoped_device on_device(device);
+  const scoped_partition within(stream);
   const plan_base made = make();
   if (made.state_->is_cacheable && !key.bytes().empty()) cache.keep(device, key.bytes(), made);
   return made;

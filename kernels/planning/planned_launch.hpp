@@ -77,6 +77,11 @@ inline context chained(const context& on) {
   return {on.stream(), on.hints().value_or(config()).with(dependent_launch()), on.workspace()};
 }
 
+inline context with_workspace(const context& on, buffer_view<std::byte> workspace) {
+  const std::optional<config>& hints = on.hints();
+  return hints ? context(on.stream(), *hints, workspace) : context(on.stream(), workspace);
+}
+
 /// Launches a kernel that has nothing to plan.
 template <class Problem>
 void launch_now(const context& on, const config& options, void (*kernel)(Problem), const Problem& problem) {

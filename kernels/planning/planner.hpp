@@ -5,11 +5,14 @@
 #include <gantry/core/plan.hpp>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "kernels/arch/common/traits.hpp"
 #include "kernels/planning/overlap.hpp"
 #include "kernels/planning/planned_launch.hpp"
 #include "kernels/planning/tensor_checks.hpp"
+#include "launch/runtime/partition_record.hpp"
 
 namespace gantry::detail {
 
@@ -20,6 +23,14 @@ struct run_operand {
   bool is_ignored = false, may_be_null = false;
 };
 
+/// The same plan, as it is made for other partitions of its device. A null partition is the whole device.
+struct partition_plans {
+  int device = current_device();
+  std::function<plan_base()> plan_again;
+  std::mutex mutex;
+  std::map<const partition_record*, plan_base> made;
+};
+
 /// What a plan holds, and shares with its copies.
 struct plan_state {
   checks require;
@@ -27,6 +38,8 @@ struct plan_state {
   bool has_outputs = true, checks_overlaps = true, is_cacheable = true;
   plan_notes notes;
   plan_body body;
+  const partition_record* partition = current_partition();
+  std::unique_ptr<partition_plans> others = std::make_unique<partition_plans>();
 };
 
 /// What `build` returns for an operation whose outputs are all empty.

@@ -3,11 +3,12 @@
 #include <gantry/core/context.hpp>
 
 #include "kernels/core/checks.hpp"
+#include "launch/graph/workspace_lender.hpp"
 
 namespace gantry::detail {
 
-/// A run's workspace. It is the context's or, if that has none, memory that is borrowed from a pool in stream order.
-/// Neither waits.
+/// A run's workspace. It is the context's or, if that has none, memory that is borrowed: from the task graph or the
+/// loop that is being captured, or else from a pool in stream order.
 class run_workspace {
  public:
   run_workspace(const checks& require, const context& on, std::size_t bytes);
@@ -22,7 +23,8 @@ class run_workspace {
 
  private:
   void* memory_ = nullptr;
-  std::optional<stream_ref> lender_;
+  workspace_lender* lender_ = nullptr;
+  std::optional<stream_ref> pool_stream_;
 };
 
 }  // namespace gantry::detail

@@ -16,7 +16,8 @@ __global__ void set_flag(signal_problem problem) {
   atomicExch(problem.flag, problem.value);
 }
 
-/// It does not let the next kernel start early: those blocks could take the room that the flag's setter needs.
+/// This is for the graphs that cannot hold a stream's wait. It does not let the next kernel start early, since those
+/// blocks could take the room that the flag's setter needs.
 __global__ void wait_for_flag(signal_problem problem) {
   wait_for_previous_launch();
   while (atomicOr(problem.flag, 0) != problem.value) {
@@ -30,7 +31,11 @@ auto builder<backend::signal_op>::build(planner& plan, const attributes& given, 
     plan.refuse("the flag is ", name_of(of.flag.type()), " of shape ", of.flag.shape(), ", and must be one s32");
   return {planned_launch({grid(1), block(1)}, given.waits ? wait_for_flag : set_flag),
           [given](const auto& launch, const context& on, const addresses& at) {
-            launch(on, {static_cast<std::int32_t*>(at.flag), given.value});
+            auto* const flag = static_cast<std::int32_t*>(at.flag);
+            const stream_ref stream = on.stream();
+            const bool can_wait_in_stream = capabilities(stream).captures_stream_values || !stream.is_capturing();
+            if (given.waits && can_wait_in_stream) return stream.wait_for_value(flag, given.value);
+            launch(on, {flag, given.value});
           }};
 }
 

@@ -1,4 +1,4 @@
-// On AMD, streams share a few hardware queues. A WAIT that spins there holds up every stream in its queue, and so
+// On AMD, streams share a few hardware queues. A WAIT there holds up every stream in its queue, and so
 // perhaps its own SET. While a WAIT is pending, a program that sets a flag therefore runs in a queue of its own.
 #include "bindings/backend/planning/program.hpp"
 

@@ -3,6 +3,7 @@
 #include <gantry/launch/buffer.hpp>
 #include <gantry/launch/config.hpp>
 #include <gantry/launch/stream.hpp>
+#include <gantry/launch/task_graph.hpp>
 
 #include <cstddef>
 #include <optional>
@@ -17,6 +18,9 @@ class context {
   context(stream_ref stream = {}, buffer_view<std::byte> workspace = {}) noexcept
       : stream_(stream), workspace_(workspace) {}
   context(hipStream_t stream) noexcept : stream_(stream) {}
+
+  /// In a step of a task graph, the operation is a dependent launch, and borrows its workspace from the graph.
+  context(step_stream stream) : context(stream, config(dependent_launch())) {}
 
   /// The hints go with each launch of the operation. They may be any of priority, access_window, mem_sync_domain,
   /// mem_sync_domain_map, dependent_launch and strict.

@@ -27,10 +27,12 @@ class basic_plan : public plan_base {
   using layouts = typename Op::layouts;
   using pointers = typename Op::pointers;
 
-  /// Checks the attributes, shapes and types, and chooses kernels for the current device.
+  /// Checks the attributes, shapes and types, and chooses kernels for the current device or partition.
   basic_plan(const attributes& given, const layouts& operands, const plan_options& options = {})
-      : plan_base(Op::name, described(operands, operand_indices<Op>()), options,
-                  [&](planner& planning) -> plan_body { return builder<Op>::build(planning, given, operands); }) {}
+      : plan_base(
+            Op::name, described(operands, operand_indices<Op>()), options,
+            [&](planner& planning) -> plan_body { return builder<Op>::build(planning, given, operands); },
+            [given, operands, options]() -> plan_base { return basic_plan(given, operands, options); }) {}
   /// A BLAS routine has its shapes among its attributes.
   explicit basic_plan(const attributes& given, const plan_options& options = {})
     requires std::is_empty_v<layouts>
@@ -61,7 +63,7 @@ class basic_plan : public plan_base {
 
   /// Takes the plan for the context's device from the plan cache, as every one-line call does.
   basic_plan(const context& on, const attributes& given, const layouts& operands = {}, const plan_options& options = {})
-      : plan_base(find_or_make(on.stream().device(), plan_key(Op::name, given, operands, options),
+      : plan_base(find_or_make(on.stream(), plan_key(Op::name, given, operands, options),
                                [&]() -> plan_base { return basic_plan(given, operands, options); })) {}
 
  private:
@@ -119,6 +121,8 @@ struct tensor_operation {
 ///
 /// The constructor and `run` take the operands in their struct, or one by one in the struct's order. `run` only
 /// launches. It never waits, it can be captured in a graph, and several threads may call it at once.
+///
+/// Its first run on a stream of another partition chooses kernels for that one, and the plan keeps them too.
 /// \extends detail::basic_plan
 template <class Op>
 class plan : public detail::stacked_forms<detail::plan_form, detail::basic_plan<Op>, Op>::type {

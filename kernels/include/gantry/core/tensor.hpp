@@ -49,6 +49,9 @@ class tensor_layout {
   /// Returns how much to allocate: the bytes from that of the lowest element to that of the highest.
   [[nodiscard]] std::size_t size_bytes() const noexcept;
 
+  /// Returns the offset of the lowest element's byte, which is below 0 if a stride is.
+  [[nodiscard]] std::ptrdiff_t lowest_byte() const noexcept;
+
  private:
   data_type type_;
   dimensions shape_, strides_;
@@ -71,6 +74,10 @@ struct basic_tensor_view {
 
   template <std::same_as<void> Writable>
   basic_tensor_view(const basic_tensor_view<Writable>& other) : data(other.data), layout(other.layout) {}
+
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
+    return {static_cast<const std::byte*>(data) + layout.lowest_byte(), layout.size_bytes()};
+  }
 };
 
 }  // namespace detail

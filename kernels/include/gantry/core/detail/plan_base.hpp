@@ -107,21 +107,23 @@ class plan_base {
 
  protected:
   plan_base(const char* operation, std::span<const planned_operand> operands, const plan_options& options,
-            const std::function<plan_body(planner&)>& build);
+            const std::function<plan_body(planner&)>& build, std::function<plan_base()> plan_again);
 
   /// Checks the pointers against the planned operands, and then launches.
   void check_and_run(const context& on, std::span<const input_pointer> pointers, const void* addresses) const;
 
-  /// Returns the plan that the cache holds for this key and that device. Otherwise it calls `make` with the device
-  /// current, and keeps the result.
+  /// Returns the plan that the cache holds for this key and the stream's device or partition. Otherwise it calls `make`
+  /// with that one current, and keeps the result.
   template <class Make>
-  static plan_base find_or_make(int device, const plan_key& key, const Make& make) {
-    return find_or_call(device, key, std::cref(make));  // A std::function of a reference allocates nothing.
+  static plan_base find_or_make(stream_ref stream, const plan_key& key, const Make& make) {
+    return find_or_call(stream, key, std::cref(make));  // A std::function of a reference allocates nothing.
   }
   static support try_to_plan(const std::function<plan_base()>& make);
 
  private:
-  static plan_base find_or_call(int device, const plan_key& key, const std::function<plan_base()>& make);
+  static plan_base find_or_call(stream_ref stream, const plan_key& key, const std::function<plan_base()>& make);
+
+  void run_in_partition(const context& on, std::span<const input_pointer> pointers, const void* addresses) const;
 
   std::shared_ptr<const plan_state> state_;
 };
