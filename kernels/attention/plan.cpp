@@ -4,6 +4,7 @@
 #include "kernels/arch/sm90/traits.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/planning/planner.hpp"
+#include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -86,14 +87,14 @@ attention checked_attention(const banded_attention_attributes& given, const dnn:
            checked_lengths("key_lengths", layouts.key_lengths, query[0])}};
 }
 
-std::optional<bound_launch<attention>> plan_on_tensor_cores(planner& plan, const attention& shape) {
+std::optional<attention_launches> plan_on_tensor_cores(planner& plan, const attention& shape) {
   const arch_traits arch = plan.arch();
   if (!shape.is_vectorizable() || shape.keys > most_matrix_core_keys || !arch.has_mma(shape.query.type))
     return std::nullopt;
   plan.notes.uses_tensor_cores = true;
   if constexpr (sm90::is_built) {
     if (arch.has_wgmma && shape.queries >= fewest_wgmma_queries) {
-      if (auto planned = plan_wgmma_attention(shape)) return planned;
+      if (auto planned = plan_wgmma_attention(shape)) return attention_launches{*planned};
     }
   }
   return plan_mma_attention(plan, shape);
@@ -104,10 +105,10 @@ std::optional<bound_launch<attention>> plan_on_tensor_cores(planner& plan, const
 template <>
 auto builder<banded_attention_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   const attention shape = checked_attention(given, of, given.repairs ? most_positions : max_head_dim);
-  kernel_choice<bound_launch<attention>> kernels;
+  kernel_choice<attention_launches> kernels;
   if (shape.value_dim > 0) {
-    kernels.general = given.repairs || shape.keys > most_fma_keys ? plan_exact_attention(shape, given.repairs)
-                                                                  : plan_fma_attention(shape);
+    const bool is_exact = given.repairs || shape.keys > most_fma_keys;
+    kernels.general = {is_exact ? plan_exact_attention(shape, given.repairs) : plan_fma_attention(shape)};
     if (!given.repairs) kernels.tuned = plan_on_tensor_cores(plan, shape);
   }
   return {kernels, [shape](const auto& planned, const context& on, const addresses& at) {
@@ -119,7 +120,12 @@ auto builder<banded_attention_op>::build(planner& plan, const attributes& given,
             bound.mask.addends.data = at.mask;
             bound.mask.query_lengths.data = at.query_lengths;
             bound.mask.key_lengths.data = at.key_lengths;
-            planned.pick(are_pack_aligned(at.query, at.key, at.value, at.dst)).run(on, bound);
+            const auto& [attend, merge, state_bytes] =
+                planned.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
+            const run_workspace states(require, on, state_bytes);
+            bound.workspace = states.as<void>();
+            attend.run(on, bound);
+            if (merge) merge->run(chained(on), bound);
           }};
 }
 

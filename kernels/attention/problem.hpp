@@ -23,6 +23,7 @@ struct attention {
   matrix_view query, output;
   kv_addressing kv;
   attention_mask mask;
+  void* workspace = nullptr;
 
   [[nodiscard]] __device__ mask_bounds bounds_of(int batch) const { return mask.bounds_of(batch, queries, keys); }
 
@@ -58,6 +59,16 @@ auto with_head_type(const attention& shape, Make make) {
   return shape.query.type == data_type::f16 ? with_head_dim(f16()) : with_head_dim(bf16());
 }
 
+/// A kernel, and the one that merges its splits if they pass through the workspace.
+struct attention_launches {
+  bound_launch<attention> attend;
+  std::optional<bound_launch<attention>> merge{};
+  std::size_t state_bytes = 0;
+
+  [[nodiscard]] std::size_t workspace_bytes() const { return state_bytes; }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(attend, merge); }
+};
+
 /// This kernel takes any types and strides, on any device.
 bound_launch<attention> plan_fma_attention(const attention& shape);
 
@@ -66,7 +77,7 @@ bound_launch<attention> plan_fma_attention(const attention& shape);
 bound_launch<attention> plan_exact_attention(const attention& shape, bool repairs);
 
 // These two need a vectorisable problem. The second gives nothing where TMA cannot reach the tensors.
-bound_launch<attention> plan_mma_attention(planner& plan, const attention& shape);
+attention_launches plan_mma_attention(planner& plan, const attention& shape);
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape);
 
 struct banded_attention_attributes {

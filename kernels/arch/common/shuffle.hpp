@@ -27,6 +27,17 @@ __device__ __forceinline__ T exchange(T value, int flip) {
 #endif
 }
 
+/// After this, each lane of the warp sees what the others have written to shared memory.
+__device__ __forceinline__ void warp_sync() {
+#if defined(__HIP__)
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  __syncwarp();
+#endif
+}
+
 /// Returns the value of that lane within this thread's group of 32 lanes. Every lane must call it.
 template <class T>
 __device__ __forceinline__ T broadcast_among_32(T value, int lane) {

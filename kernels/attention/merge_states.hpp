@@ -1,0 +1,74 @@
+// Merges the softmax states of split keys, in a fixed order, and stores the output.
+#pragma once
+
+#include "kernels/attention/online_softmax.hpp"
+
+namespace gantry::detail {
+
+/// One tile's rows, each of which has `parts` states. The merge is shared by `blocks` blocks, of which this is `block`.
+struct split_rows {
+  int rows, row_packs, parts;
+  int blocks, block;
+
+  /// Calls `use(row, column, state)` in one thread for each 8 columns, with the merge of `load(part, row, column)`.
+  /// Where threads are to spare, a team of lanes shares those loads.
+  template <class Load, class Use>
+  __device__ __forceinline__ void merge(Load load, Use use) const {
+    const int packs = rows * row_packs, threads = static_cast<int>(blockDim.x) * blocks;
+    int team_bits = 0;
+    while (2 << team_bits <= min(parts, 32) && packs * (2 << team_bits) <= threads) ++team_bits;
+    const int team = 1 << team_bits, member = static_cast<int>(threadIdx.x) & (team - 1);
+    for (int first = 0; first < packs; first += threads >> team_bits) {
+      const int i = first + static_cast<int>(threadIdx.x >> team_bits) * blocks + block;
+      const int row = min(i / row_packs, rows - 1), column = i % row_packs * 8;
+      softmax_state<8> merged;
+#pragma unroll 2
+      for (int part = member; part < parts; part += team) merged.merge(load(part, row, column));
+#pragma unroll 1
+      for (int distance = 1; distance < team; distance *= 2) merged.merge(exchange(merged, distance));
+      if (member == 0 && i < packs) use(row, column, merged);
+    }
+  }
+};
+
+/// Stores 8 columns of a row whose state is complete. Returns the row's bit if it is spoiled and these are its first.
+template <class T>
+__device__ __forceinline__ std::uint64_t store_merged(const attention& problem, const grouped_rows& tile,
+                                                      const mask_bounds& bounds, int row, int column,
+                                                      const softmax_state<8>& state) {
+  const query_place at = tile.place_of(problem, row);
+  const normaliser normalised(state.sum, problem, bounds, at.position);
+  if (normalised.is_spoiled) return column == 0 ? std::uint64_t{1} << row : 0;
+  store_pack_for_reuse(
+      static_cast<T*>(problem.output.data) + start_of_row(problem.output, at.batch, at.head, at.position) + column,
+      vectorized_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(state.output[e]); })));
+  return 0;
+}
+
+/// The states of blocks that are not one cluster. They pass through the workspace to a second launch.
+struct workspace_states {
+  static constexpr int max_splits = 256;
+
+  int splits = 0;  ///< It is 0 if the workspace is not used.
+  int tile_rows = 0;
+
+  [[nodiscard]] constexpr std::size_t bytes(const attention& problem, int tiles) const {
+    return sizeof(softmax_state<8>) * tiles * tile_rows * (problem.value_dim / 8) * splits;
+  }
+
+  [[nodiscard]] __device__ softmax_state<8>& at(const attention& problem, int tile, int split, int row,
+                                                int column) const {
+    return static_cast<softmax_state<8>*>(
+        problem.workspace)[((tile * tile_rows + row) * (problem.value_dim / 8) + column / 8) * splits + split];
+  }
+
+  /// The sums are made smaller, so that finite ones cannot overflow where they are merged.
+  __device__ void store(const attention& problem, int tile, int split, int row, int column,
+                        softmax_state<8> state) const {
+    state.sum /= max_splits;
+    for (float& sum : state.output) sum /= max_splits;
+    at(problem, tile, split, row, column) = state;
+  }
+};
+
+}  // namespace gantry::detail
