@@ -7,7 +7,7 @@ add_library(gantry_kernels STATIC
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/steps.cpp
-  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/matmul.cpp
+  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
   dnn/reduce/reduce.cpp dnn/rows/row_tuning.cpp
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
@@ -21,9 +21,9 @@ gantry_kernel_sources(gantry_kernels
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
   blas/level3/trmm_repair.hip blas/solvers/trsm.hip blas/solvers/trsv.hip
   dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
-  dnn/interpolate/interpolate.hip dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
-  dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_embedding.hip
-  dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
+  dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip
+  dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
+  dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip)
 set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

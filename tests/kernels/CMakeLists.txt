@@ -9,9 +9,9 @@ gantry_test(kernels LIBRARIES gantry_test_tensors
           blas/level2_test.cpp blas/level3_test.cpp blas/stored_operand.cpp
           convert/cast_test.cpp convert/quantize_test.cpp convert/rearrange_test.cpp core/tensor_test.cpp
           dnn/batch_norm_test.cpp dnn/convolution_test.cpp dnn/element_wise_test.cpp dnn/image_test.cpp
-          dnn/layer_norm_test.cpp dnn/matmul_case.cpp dnn/matmul_configs_test.cpp dnn/matmul_test.cpp
-          dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp
-          gemm/scheduler_test.cpp new_operation/l1_normalize_test.cpp planning/plan_test.cpp large_test.cpp
+          dnn/layer_norm_test.cpp dnn/linear_test.cpp dnn/matmul_case.cpp dnn/matmul_configs_test.cpp
+          dnn/matmul_test.cpp dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp gemm/scheduler_test.cpp new_operation/l1_normalize_test.cpp
+          planning/orchestration_test.cpp planning/plan_test.cpp large_test.cpp
   KERNELS core/division_test.hip core/formats_test.hip new_operation/l1_normalize.hip planning/context_test.hip)
 
 gantry_test(extremes LIBRARIES gantry_test_tensors

@@ -33,6 +33,20 @@ __device__ __forceinline__ void start_last_copy_if(bool is_wanted, pack* to, con
 #endif
 }
 
+/// The same, for a warp that copies whole lines of 128 bytes. If the pack does not exist, it becomes zeros.
+__device__ __forceinline__ void start_last_line_copy(pack* to, const pack* from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred absent; .reg .b64 policy; setp.eq.b32 absent, %2, 0;\n"
+      "createpolicy.fractional.L2::evict_first.b64 policy;\n"
+      "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, absent, policy; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int{exists})
+      : "memory");
+#else
+  *to = exists ? load_pack(from) : pack{};
+#endif
+}
+
 /// Reads only the first `bytes` of the 16, and fills up with zeros.
 __device__ __forceinline__ void copy_partial_pack(pack* to, const std::byte* from, int bytes) {
   *to = bytes == 16 ? load_pack(from) : pack{};

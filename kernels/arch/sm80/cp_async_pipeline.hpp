@@ -9,6 +9,7 @@
 // The first ahead() steps only copy, commit and advance. Where there is no cp.async, the copies are plain ones.
 #pragma once
 
+#include "kernels/arch/common/shuffle.hpp"
 #include "kernels/arch/sm80/cp_async.hpp"
 
 namespace gantry::detail {
@@ -31,6 +32,12 @@ class cp_async_pipeline {
   __device__ __forceinline__ void wait() const {
     cp_async_wait(ahead_ - 1);
     block_sync();
+  }
+
+  /// This takes the place of wait() where each warp reads only what it copied itself.
+  __device__ __forceinline__ void wait_in_warp() const {
+    ahead_ > 3 ? cp_async_wait(3) : cp_async_wait(ahead_ - 1);
+    warp_sync();
   }
 
   __device__ __forceinline__ static void commit() { cp_async_commit(); }

@@ -38,15 +38,16 @@ __device__ __forceinline__ weight_factors factors_of(data_type weights, float sc
           twice<T>(-integer_base<T> - static_cast<float>(zero_point + (weights == data_type::s4 ? 8 : 0)))};
 }
 
+/// Returns the weights less their zero point, which T holds exactly.
 template <class T, data_type Weights>
-__device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors factors) {
+__device__ __forceinline__ pack unscaled_weights(std::uint32_t word, weight_factors factors) {
   constexpr std::uint32_t both = 0x0001'0001, minus_zero = 0x8000 * both;
   constexpr float_format wide = format_of(data_type_of<T>);
   const auto shifted = [&](int by) { return by >= 0 ? word << by : word >> -by; };
   pack values;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    std::uint32_t exact;
+    std::uint32_t& exact = values.words[i];
     if constexpr (is_integer(Weights)) {
       constexpr std::uint32_t base = (wide.encode(integer_base<T>) | (Weights == data_type::s4 ? 8 : 0)) * both;
       exact = fma_pairs<T>(mask_and_flip(shifted(-4 * i), 0xF * both, base), wide.encode(1) * both, factors.offset);
@@ -67,8 +68,16 @@ __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors f
       }
       exact = fma_pairs<T>(moved, rebias, minus_zero);
     }
-    values.words[i] = fma_pairs<T>(exact, factors.scale, minus_zero);
   }
+  return values;
+}
+
+template <class T, data_type Weights>
+__device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors factors) {
+  constexpr std::uint32_t minus_zero = 0x8000'8000;
+  pack values = unscaled_weights<T, Weights>(word, factors);
+#pragma unroll
+  for (std::uint32_t& pair : values.words) pair = fma_pairs<T>(pair, factors.scale, minus_zero);
   return values;
 }
 

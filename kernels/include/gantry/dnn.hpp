@@ -10,6 +10,7 @@
 #include <gantry/dnn/group_norm.hpp>
 #include <gantry/dnn/interpolate.hpp>
 #include <gantry/dnn/layer_norm.hpp>
+#include <gantry/dnn/linear.hpp>
 #include <gantry/dnn/matmul.hpp>
 #include <gantry/dnn/per_channel.hpp>
 #include <gantry/dnn/pool.hpp>

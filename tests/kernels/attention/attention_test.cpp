@@ -140,6 +140,26 @@ TEST(attention, decodes_across_a_cluster) {
     attention_case{.of = data_type::f16, .group = 4, .keys = 2000, .width = 64, .key_lengths = {length}}.expect_right();
 }
 
+TEST(attention, fills_the_device_with_one_sequence) {
+  const device_capabilities& device = capabilities();
+  const std::int64_t keys = device.is_emulated ? 700 : 40'000;
+  const tensor_layout query(data_type::bf16, {1, 5, 1, 72}), cache(data_type::bf16, {1, 1, keys, 72});
+  const dnn::attention_plan plan({}, query, cache, cache, query);
+  EXPECT_GT(2 * plan.notes().chosen.splits, device.multiprocessors);
+  EXPECT_EQ(plan.workspace_bytes() > 0, plan.notes().chosen.splits > std::min(device.max_cluster_size, 8));
+  EXPECT_EQ(dnn::attention_plan({}, {query, cache, cache, query}, {.workspace_limit = 0}).launches().size(), 1);
+  for (const double length : {double(keys), double(keys) - 45, 3.0, 0.0})
+    attention_case{.group = 5, .keys = keys, .width = 72, .key_lengths = {length}}.expect_right();
+  attention_case{.of = data_type::f16,
+                 .key_heads = 2,
+                 .group = 7,
+                 .queries = 3,
+                 .keys = keys / 2,
+                 .width = 64,
+                 .given = {.causal = causal_mask::bottom_right}}
+      .expect_right();
+}
+
 TEST(attention, gives_resident_blocks_several_tiles) {
   SKIP_UNLESS(!capabilities().is_emulated);
   for (const causal_mask causal : {causal_mask::none, causal_mask::top_left}) {
@@ -238,6 +258,44 @@ TEST(rotary_embedding, follows_its_formula) {
         const std::int64_t sign = at[3] / distance % 2 == 0 ? -1 : 1;
         const double partner = src[{at[0], at[1], at[2], at[3] - sign * distance}];
         return {src[at] * cos[{row, pair}] + static_cast<double>(sign) * partner * sin[{row, pair}], 1e-6};
+      })));
+    }
+  }
+}
+
+TEST(rotary_append, rotates_and_fills_only_the_rows_of_its_positions) {
+  for (const auto& arrange : arrangements()) {
+    for (const bool interleaved : {false, true}) {
+      constexpr std::int64_t width = 24, pairs = 8, capacity = 5;
+      const guarded_tensor query = guarded_tensor::random(arrange({2, 3, 2, width}), -2, 2, 1),
+                           key = guarded_tensor::random(arrange({2, 2, 2, width}), -2, 2, 2),
+                           value = guarded_tensor::random(key.layout(), -2, 2, 3),
+                           keys = guarded_tensor::random(arrange({2, 2, capacity, width}), -2, 2, 4),
+                           values = guarded_tensor::random(keys.layout(), -2, 2, 5),
+                           cos = guarded_tensor::random({data_type::f32, {7, pairs}}, -1, 1, 6),
+                           sin = guarded_tensor::random(cos.layout(), -1, 1, 7);
+      const guarded_tensor positions({data_type::s32, {2, 2}}, {4, -1, capacity, 0});
+      dnn::rotary_append({}, {interleaved},
+                         {query.view(), key.view(), value.view(), cos.view(), sin.view(), positions.view(),
+                          query.view(), keys.view(), values.view()});
+
+      const auto rotated = [&](const guarded_tensor& of, const indices& at) -> expectation {
+        const std::int64_t row = std::llround(positions[{at[0], at[2]}]), distance = interleaved ? 1 : pairs;
+        if (at[3] >= 2 * pairs) return {of[at]};
+        if (row < 0 || row >= capacity) return {nan};
+        const std::int64_t pair = interleaved ? at[3] / 2 : at[3] % pairs, sign = at[3] / distance % 2 == 0 ? -1 : 1;
+        const double partner = of[{at[0], at[1], at[2], at[3] - sign * distance}];
+        return {of[at] * cos[{row, pair}] + static_cast<double>(sign) * partner * sin[{row, pair}], 1e-6};
+      };
+      // Only the first token of batch 0, and the second of batch 1, have a place.
+      const auto is_new = [](const indices& at) { return at[2] == (at[0] == 0 ? 4 : 0); };
+      EXPECT_TRUE(
+          query.matches(expected_over(query.layout().shape(), [&](const indices& at) { return rotated(query, at); })));
+      EXPECT_TRUE(keys.matches(expected_over(keys.layout().shape(), [&](const indices& at) {
+        return is_new(at) ? rotated(key, {at[0], at[1], at[0], at[3]}) : expectation{keys[at]};
+      })));
+      EXPECT_TRUE(values.matches(expected_over(keys.layout().shape(), [&](const indices& at) {
+        return expectation{is_new(at) ? value[{at[0], at[1], at[0], at[3]}] : values[at]};
       })));
     }
   }

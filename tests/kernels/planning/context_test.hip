@@ -89,6 +89,25 @@ std::vector<operation<bf16>> every_operation(bf16 /*type*/) {
        [](auto& on, auto x, auto, auto y) {
          dnn::rotary_embedding(on, {}, {{x, {1, 1, 1, side}}, {y, {1, 1, 1, side}}, {x, {8}}, {x, {8}}});
        }},
+      {"rotary_append", 0,
+       [](auto& on, auto x, auto, auto y) {
+         const const_tensor_view token(x, {1, 1, 1, side}), table(x, {1, 8});
+         static const buffer first_position(std::vector{0});
+         dnn::rotary_append(on, {},
+                            {token,
+                             token,
+                             token,
+                             table,
+                             table,
+                             {first_position.data(), {1}},
+                             {y + side, token.layout},
+                             {y, token.layout},
+                             {y + 2 * side, token.layout}});
+       }},
+      {"linear", 4 * side,
+       [](auto& on, auto x, auto, auto y) {
+         dnn::linear(on, {.epsilon = 0}, {x, {1, side}}, {x, {side, side}}, {y, {1, side}}, {x, {side}});
+       }},
       {"interpolate", 2,
        [](auto& on, auto x, auto, auto y) {
          dnn::interpolate(on, {.sizes = {3}}, {x, {1, 2, side}}, {y, {1, 3, side}});

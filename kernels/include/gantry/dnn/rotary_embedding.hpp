@@ -32,4 +32,25 @@ struct rotary_embedding_op : tensor_operation<rotary_embedding_attributes, rotar
 using rotary_embedding_plan = plan<rotary_embedding_op>;
 inline constexpr one_line_call<rotary_embedding_op> rotary_embedding;
 
+template <class As>
+struct rotary_append_operands {
+  /// These are the new tokens, with the shape [batch, heads, positions, head dimension] and any strides. The key and
+  /// the value have one shape, and may have fewer heads than the query.
+  typename As::input query, key, value;
+  typename As::input cos, sin;    ///< They are tables with a row for each position, and a column for each pair.
+  typename As::input positions;   ///< These are s32, broadcast to [batch, positions]. Those of a batch must differ.
+  typename As::output query_dst;  ///< It may be query.
+  typename As::output key_cache, value_cache;  ///< Their shape is [batch, heads, capacity, head dimension].
+  static constexpr std::array names{"query",     "key",       "value",     "cos",        "sin",
+                                    "positions", "query_dst", "key_cache", "value_cache"};
+};
+
+/// Rotates queries and keys as rotary_embedding does, and stores each key and value at its position in a cache. A
+/// position that is outside the tables or the cache stores nothing there, and its query's pairs become NaN.
+struct rotary_append_op : tensor_operation<rotary_embedding_attributes, rotary_append_operands> {
+  static constexpr const char* name = "rotary_append";
+};
+using rotary_append_plan = plan<rotary_append_op>;
+inline constexpr one_line_call<rotary_append_op> rotary_append;
+
 }  // namespace gantry::dnn
