@@ -7,7 +7,7 @@ add_library(gantry_bench_rows STATIC
   rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/conjugate_gradient.hip rows/contention.hip
-  rows/decode_layer.hip rows/launch.hip rows/window.hip)
+  rows/decode.hip rows/launch.hip rows/orchestration.hip rows/window.hip)
 target_link_libraries(gantry_bench_rows PUBLIC gantry::backend gantry::kernels gantry_internals)
 gantry_warnings(gantry_bench_rows)
 

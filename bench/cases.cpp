@@ -16,12 +16,14 @@ using words = std::vector<std::string>;
 
 struct family {
   std::string name;
-  std::string shape;  ///< Empty for one that takes no type or shape, and needs a variant.
+  std::string shape;  ///< Empty for one that needs a variant in its place.
   words variants;     ///< The first is the default.
   std::string note;
   row (*make)(const bench_case&, stopwatch&);
   std::vector<data_type> types{detail::working_types.begin(), detail::working_types.end()};
   words tags{};  ///< With these, a variant is any of them, each followed by a number.
+
+  [[nodiscard]] bool has_type() const { return !shape.empty() || name.starts_with("app/"); }
 };
 
 family with_tags(family of, words tags) {
@@ -90,7 +92,7 @@ const std::vector<family>& families() {
       {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
       {"fused/matmul_bias_gelu", "MxNxK", {}, "", make_fused_row, {f16, bf16}},
       {"app/conjugate_gradient", "N", {}, "", make_conjugate_gradient_row, {f64}},
-      {"app/decode_layer", "WIDTH", {}, "", make_decode_layer_row, {bf16}},
+      {"app/decode", "", {"8b", "1b", "tiny"}, "", make_decode_row, {bf16, s4}},
   };
   return all;
 }
@@ -179,13 +181,15 @@ bench_case parse_case(const std::string& name) {
   parsed.make = of->make;
 
   const bool has_shape = !of->shape.empty();
-  const std::size_t variant_at = has_shape ? 3 : 1;
+  const std::size_t variant_at = has_shape ? 3 : of->has_type() ? 2 : 1;
   if (has_shape) {
     if (parts.size() < 3) reject(of->name, " needs a type and a shape: ", of->name, "/TYPE/", of->shape);
     parsed.type = parse_type(parts[1], *of);
     parsed.shape = parse_shape(parts[2], *of);
-  } else if (parts.size() == 1) {
-    reject(of->name, " needs one of ", join(of->variants, ", "));
+  } else if (parts.size() <= variant_at) {
+    reject(of->name, of->has_type() ? " needs a type and one of " : " needs one of ", join(of->variants, ", "));
+  } else if (of->has_type()) {
+    parsed.type = parse_type(parts[1], *of);
   }
 
   if (!of->variants.empty()) parsed.variant = parts.size() > variant_at ? parts[variant_at] : of->variants[0];
@@ -197,7 +201,7 @@ bench_case parse_case(const std::string& name) {
   const std::size_t most = variant_at + (of->variants.empty() ? 0 : 1);
   if (parts.size() > most) reject("'/", parts[most], "' is more than ", of->name, " takes");
   if (of->name == "attribute") parsed.fixed_rounds = parsed.variant == "sync_policy" ? 30 : 100;
-  if (of->name == "app/conjugate_gradient") parsed.fixed_rounds = 30;
+  if (of->name.starts_with("app/")) parsed.fixed_rounds = 30;
   return parsed;
 }
 
@@ -248,11 +252,16 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"transpose/bf16", "16384x16384", "256x256"},
       {"fused/matmul_bias_gelu/bf16", "4096x4096x4096", "64x64x64"},
       {"app/conjugate_gradient/f64", "2048", "16"},
-      {"app/decode_layer/bf16", "4096", "512"},
+      {"app/decode/bf16", "8b", "tiny"},
+      {"app/decode/bf16", "1b", ""},
+      {"app/decode/s4", "8b", "tiny"},
   };
   words names{"launch/prepared", "launch/checked", "launch/one_line"};
   for (const std::string& name : attribute_names()) names.push_back("attribute/" + name);
-  for (const headline& each : all) names.push_back(each.kind + "/" + (is_emulated ? each.on_a_cpu : each.on_a_gpu));
+  for (const auto& [kind, on_a_gpu, on_a_cpu] : all) {
+    if (const std::string& size = is_emulated ? on_a_cpu : on_a_gpu; !size.empty())
+      names.push_back(concatenate(kind, '/', size));
+  }
   return names;
 }
 
@@ -264,11 +273,11 @@ std::string describe_families() {
         of.variants.empty() || of.variants[0].empty() ? "" : "; " + of.variants[0] + " by default";
     text += "  " + of.name;
     if (of.shape.empty()) {
-      text += "/" + variants;
+      text += (of.has_type() ? "/TYPE/" : "/") + variants;
     } else {
       text += "/TYPE/" + of.shape + (variants.empty() ? "" : concatenate("[/", variants, "]  ", of.note, usual));
-      text += "\n      TYPE is " + detail::list_of(of.types);
     }
+    if (of.has_type()) text += "\n      TYPE is " + detail::list_of(of.types);
     text += '\n';
   }
   return text;

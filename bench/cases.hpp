@@ -43,7 +43,7 @@ row make_gemm_row(const bench_case& spec, stopwatch& clock);
 row make_matmul_row(const bench_case& spec, stopwatch& clock);
 row make_fused_row(const bench_case& spec, stopwatch& clock);
 row make_conjugate_gradient_row(const bench_case& spec, stopwatch& clock);
-row make_decode_layer_row(const bench_case& spec, stopwatch& clock);
+row make_decode_row(const bench_case& spec, stopwatch& clock);
 row make_quantize_row(const bench_case& spec, stopwatch& clock);
 row make_gemv_row(const bench_case& spec, stopwatch& clock);
 row make_syrk_row(const bench_case& spec, stopwatch& clock);

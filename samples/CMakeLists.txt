@@ -22,7 +22,7 @@ macro(plain_sample language name extension)
 endmacro()
 
 foreach(name quick_start access_window cluster cluster_scheduling cooperative dependent_launch graph mem_sync_domain
-             priority sync_policy tune wrap_existing conjugate_gradient)
+             priority sync_policy transfers tune wrap_existing conjugate_gradient)
   kernel_sample(${name} gantry::launch)
 endforeach()
 
@@ -36,9 +36,11 @@ if(MPI_CXX_FOUND)
 endif()
 
 if(TARGET gantry_kernels)
-  kernel_sample(decode_layer gantry::kernels)
+  kernel_sample(conjugate_gradient_blas gantry::kernels)
+  kernel_sample(decode gantry::kernels)
   kernel_sample(getting_started gantry::kernels)
   kernel_sample(quantized_matmul gantry::kernels)
+  kernel_sample(task_graph gantry::kernels)
   plain_sample(CXX operations cpp gantry::kernels)
   plain_sample(CXX serving cpp gantry::kernels)
   plain_sample(CXX backend_attention cpp gantry::backend gantry::kernels)

@@ -100,6 +100,19 @@ bool quantization(const gantry::stream& stream) {
   return holds(x, {0.5, -1, 63.5});
 }
 
+bool linear(const gantry::stream& stream) {
+  // The row {3, -3} is normalised to {1, -1}, multiplied by the weights, and added to y.
+  const gantry::buffer<float> x(floats{3, -3}), gamma(floats{1, 1}), w(floats{5, 2, 1, 1}), y(floats{10, 20});
+  const gantry::tensor_view row(y.data(), {1, 2});
+  dnn::linear(stream, {},
+              {.src = {x.data(), {1, 2}},
+               .weights = {w.data(), {2, 2}},
+               .dst = row,
+               .gamma = {{gamma.data(), {2}}},
+               .residual = row});
+  return holds(y, {13, 20});
+}
+
 bool as_in_pytorch(const gantry::stream& stream) {
   // This is torch.nn.BatchNorm1d(1) in training, on a batch of two values.
   const dnn::batch_norm_attributes as_torch{.momentum = 0.1f,
@@ -119,8 +132,8 @@ bool as_in_pytorch(const gantry::stream& stream) {
 int main() try {
   const gantry::stream stream;
   int wrong = 0;
-  for (const auto example :
-       {plans, pointwise, softmax, norms, reductions, pooling, convolution, attention, quantization, as_in_pytorch})
+  for (const auto example : {plans, pointwise, softmax, norms, reductions, pooling, convolution, attention, linear,
+                             quantization, as_in_pytorch})
     wrong += example(stream) ? 0 : 1;
   std::cout << wrong << " examples gave a wrong result\n";
   return wrong == 0 ? 0 : 1;

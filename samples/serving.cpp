@@ -1,5 +1,5 @@
-// Short requests beside a batch job. Priority decides how long a request queues for the device, and the sync policy
-// whether waiting for it costs a CPU core or a slower wake-up.
+// Short requests beside a batch job. A priority or a partition decides how long a request queues for the device, and
+// the sync policy whether waiting for it costs a CPU core or a slower wake-up.
 #include <gantry/dnn.hpp>
 #include <gantry/launch.hpp>
 
@@ -40,41 +40,48 @@ class classifier {
   gantry::buffer<float> scores_, chances_;
 };
 
+/// Prints the latency of a request that arrives just after the batch job has started.
+void serve(const char* name, const classifier& batch_job, gantry::stream_ref batches, const classifier& request,
+           const gantry::context& requests) {
+  const int count = gantry::capabilities().is_emulated ? 3 : 500;
+  for (const gantry::sync_policy policy : {gantry::sync_policy::spin, gantry::sync_policy::blocking}) {
+    const gantry::scoped_sync_policy waits(requests.stream(), policy);
+    std::vector<double> latencies(count);
+    std::clock_t cpu_time = 0;
+    for (double& latency : latencies) {
+      batch_job.enqueue(batches);
+      const auto start = std::chrono::steady_clock::now();
+      cpu_time -= std::clock();
+      request.enqueue(requests);
+      requests.stream().wait();
+      cpu_time += std::clock();
+      latency = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+      batches.wait();
+    }
+    std::ranges::sort(latencies);
+    std::cout << name << (policy == gantry::sync_policy::spin ? ", spin:" : ", blocking:") << " p50 "
+              << latencies[count / 2] << " us, p99 " << latencies[count * 99 / 100] << " us, CPU "
+              << 1e6 * static_cast<double>(cpu_time) / CLOCKS_PER_SEC / count << " us a request\n";
+  }
+}
+
 }  // namespace
 
 int main() try {
   const gantry::device_capabilities& device = gantry::capabilities();
-  const int count = device.is_emulated ? 3 : 500;
   const classifier batch_job(device.is_emulated ? 64 : 1 << 18), request(8);
-  const gantry::stream batches;
+  const gantry::stream batches, requests;
+  serve("equal", batch_job, batches, request, requests);
 
-  for (const bool is_urgent : {false, true}) {
-    // Where a launch cannot have a priority, its stream still can.
-    const gantry::priority level = is_urgent ? gantry::priority::highest() : gantry::priority(0);
-    const gantry::stream requests(device.has_launch_priority ? gantry::priority(0) : level);
-    const gantry::context on(requests, gantry::config(level));
+  // Where a launch cannot have a priority, its stream still can.
+  const gantry::stream urgent(device.has_launch_priority ? gantry::priority(0) : gantry::priority::highest());
+  serve("priority", batch_job, batches, request, {urgent, gantry::config(gantry::priority::highest())});
 
-    for (const gantry::sync_policy policy : {gantry::sync_policy::spin, gantry::sync_policy::blocking}) {
-      const gantry::scoped_sync_policy waits(requests, policy);
-      std::vector<double> latencies(count);
-      std::clock_t cpu_time = 0;
-      for (double& latency : latencies) {
-        batch_job.enqueue(batches);
-        const auto start = std::chrono::steady_clock::now();
-        cpu_time -= std::clock();
-        request.enqueue(on);
-        requests.wait();
-        cpu_time += std::clock();
-        latency = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-        batches.wait();
-      }
-      std::ranges::sort(latencies);
-      std::cout << (is_urgent ? "urgent, " : "equal,  ")
-                << (policy == gantry::sync_policy::spin ? "spin:    " : "blocking:") << " p50 " << latencies[count / 2]
-                << " us, p99 " << latencies[count * 99 / 100] << " us, CPU "
-                << 1e6 * static_cast<double>(cpu_time) / CLOCKS_PER_SEC / count << " us a request\n";
-    }
-  }
+  // A priority must still wait for a block of the job to end. A partition has room of its own.
+  const auto [small, rest] = gantry::split_device(1);
+  const gantry::stream reserved(small), remaining(rest);
+  std::cout << small.report();
+  serve("partition", batch_job, remaining, request, reserved);
   return batch_job.is_right() && request.is_right() ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

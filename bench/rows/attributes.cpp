@@ -17,7 +17,10 @@ constexpr std::array attribute_rows{attribute_row{"cluster", make_cluster_row},
                                     attribute_row{"dependent_launch", make_dependent_launch_row},
                                     attribute_row{"sync_policy", make_sync_policy_row},
                                     attribute_row{"mem_sync_domain", make_mem_sync_domain_row},
-                                    attribute_row{"cluster_scheduling", make_cluster_scheduling_row}};
+                                    attribute_row{"cluster_scheduling", make_cluster_scheduling_row},
+                                    attribute_row{"partition", make_partition_row},
+                                    attribute_row{"device_loop", make_device_loop_row},
+                                    attribute_row{"task_graph", make_task_graph_row}};
 
 }  // namespace
 

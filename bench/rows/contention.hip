@@ -26,13 +26,6 @@ __global__ void count_with_fences(volatile unsigned* count, int fences) {
   }
 }
 
-template <class Run>
-double wall_seconds(const Run& run) {
-  const auto start = std::chrono::steady_clock::now();
-  run();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 /// Two streams, a counter, and the rate of the device's clock.
 struct stage {
   stream foreground, background;
@@ -83,6 +76,42 @@ row make_priority_row(stopwatch& /*clock*/) {
           .rivals = {{"gain", latency(on->foreground, {})}, {"vs_priority_stream", latency(*urgent_stream, {})}},
           .reports_tail = true,
           .label = "launch to completion of 32 blocks beside a 4 ms job, against equal priority"};
+}
+
+row make_partition_row(stopwatch& /*clock*/) {
+  const auto on = std::make_shared<stage>();
+  const bool is_emulated = capabilities().is_emulated;
+  const auto [small, rest] = split_device(is_emulated ? 1 : 8);
+  const auto streams =
+      std::make_shared<std::array<stream, 3>>(std::array{stream(small), stream(rest), stream(priority::highest())});
+  const auto& [reserved, remaining, urgent] = *streams;
+  const config full_block(block(is_emulated ? 1 : 256));
+  const std::int64_t resident = max_cooperative_grid(full_block, keep_busy);
+
+  const auto latency = [&](stream_ref job, stream_ref request) {
+    return on->checked(2 * resident + 32, [=, keep = streams] {
+      launch(job, full_block.with(grid(2 * resident)), keep_busy, on->cycles_in(is_emulated ? 0 : 2e-3),
+             on->count.data());
+      for (double waited = 0; waited < 100e-6;) waited += wall_seconds(std::this_thread::yield);  // Until the job runs.
+      const double seconds =
+          wall_seconds([&] { launch(request, full_block.with(grid(32)), keep_busy, 0, on->count.data()).wait(); });
+      job.wait();
+      return seconds;
+    });
+  };
+  // It has many waves, so that the last one, which is not full, does not count as a loss.
+  const auto job_alone = [&](stream_ref job) -> trial {
+    return [=] {
+      const config many(grid((is_emulated ? 1 : 100) * resident));
+      return time_milliseconds(
+          job, [&] { launch(job, full_block.with(many), keep_busy, on->cycles_in(10e-6), on->count.data()); });
+    };
+  };
+  return {.ours = latency(remaining, reserved),
+          .rivals = {{"gain", latency(on->background, urgent)}},
+          .reports_tail = true,
+          .counters = {{"job_slowdown", median_ratio(job_alone(remaining), job_alone(on->background))}},
+          .label = "launch to completion of 32 blocks beside blocks of 2 ms, against the highest priority"};
 }
 
 row make_sync_policy_row(stopwatch& /*clock*/) {
