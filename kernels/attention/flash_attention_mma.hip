@@ -287,7 +287,8 @@ attention_launches plan_mma_attention(planner& plan, const attention& shape) {
         problem.common = bound;
         return problem;
       };
-      const config split_grid = own.apart.splits > 0 ? config(grid(splits, tiles)) : clusters_along_yz(tiles, splits);
+      const config split_grid =
+          own.apart.splits > 0 ? config(grid(splits, tiles), cluster(1)) : clusters_along_yz(tiles, splits);
       const config options = split_grid.with(block(own.warps_down * own.warps_deep * Core::lanes),
                                              dynamic_shared(shared_bytes_of<HeadDim>(own)));
       attention_launches planned{{options, flash_attention_mma<Core, T, HeadDim>, with_operands}};
