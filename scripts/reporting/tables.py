@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from .runs import ReportError, Row, Run
 
-OTHER_COUNTERS = re.compile(r"gain\w*|vs_(?!peer)\w+|\w+_us")
+OTHER_COUNTERS = re.compile(r"gain\w*|vs_(?!peer)\w+|\w+_us|job_slowdown")
 
 # The families of gantry-bench --sweep, by how their rows' names start.
 FAMILIES = {
