@@ -2,6 +2,7 @@
 // kept, and one that fits is updated to run the next graph. That is cheaper than making a new one, too.
 #include "launch/graph/one_off_graphs.hpp"
 
+#include <gantry/launch/error.hpp>
 #include <gantry/launch/event.hpp>
 
 #include <list>
