@@ -1,7 +1,8 @@
-# gantry_kernel_sources(<target> <file>...)
+# gantry_kernel_sources(<target> [CHECK] <file>...)
 #
 # Adds sources that hold kernels, whatever their extension, compiled as the platform needs. They are built for the
-# caller's CMAKE_CUDA_ARCHITECTURES or CMAKE_HIP_ARCHITECTURES, or else for Gantry's own.
+# caller's CMAKE_CUDA_ARCHITECTURES or CMAKE_HIP_ARCHITECTURES, or else for Gantry's own. With CHECK, a run on the
+# host platform reports their races and stray accesses. A GPU platform ignores it.
 #
 # A macro, since a language can only be enabled at file scope, and the caller's project may not have done so.
 macro(gantry_kernel_sources target)
@@ -29,13 +30,48 @@ endmacro()
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.25)
 
+# The compiler reports each access as it would to ThreadSanitizer, and the checker takes that one's place.
+function(_gantry_check_flags result)
+  set(flags -DGANTRY_CHECK -fsanitize=thread -U__SANITIZE_THREAD__ -U_FORTIFY_SOURCE
+            -include gantry/platform/host/checked.hpp)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags --param=tsan-distinguish-volatile=1 --param=tsan-instrument-func-entry-exit=0 -Wno-tsan
+                      -fno-crossjumping -fno-tree-tail-merge) # A finding names a line, so each keeps its own code.
+  else()
+    list(APPEND flags -mllvm=-tsan-distinguish-volatile -mllvm=-tsan-compound-read-before-write
+                      -fno-sanitize-thread-func-entry-exit -Qunused-arguments)
+  endif()
+  set(${result} ${flags} -fno-optimize-sibling-calls PARENT_SCOPE)
+endfunction()
+
+# gantry-hostcc becomes the target's compiler launcher, and rewrites the sources that have GANTRY_KERNEL_SOURCE.
+function(_gantry_add_host_sources target is_checked)
+  get_property(launcher TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER)
+  if(NOT launcher MATCHES "gantry::hostcc")
+    set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER $<TARGET_FILE:gantry::hostcc> ${launcher})
+    add_dependencies(${target} gantry::hostcc)
+  endif()
+
+  # A project that asks for a CMake before 3.20 does not tell the compiler a source's language.
+  set(flags -xc++ -Wno-unknown-pragmas -DGANTRY_KERNEL_SOURCE)
+  if(is_checked)
+    _gantry_check_flags(check_flags)
+    list(APPEND flags ${check_flags})
+    # As properties, since target_link_libraries would bind the caller to one of its two signatures.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gantry::checker)
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:gantry::checker>)
+  endif()
+  set_property(SOURCE ${ARGN} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS ${flags})
+endfunction()
+
 function(_gantry_add_kernel_sources target language)
-  target_sources(${target} PRIVATE ${ARGN})
-  set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE ${language})
+  cmake_parse_arguments(PARSE_ARGV 2 kernels CHECK "" "")
+  set(sources ${kernels_UNPARSED_ARGUMENTS})
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE ${language})
 
   if(language STREQUAL "CXX")
-    # A project that asks for a CMake before 3.20 does not tell the compiler a source's language.
-    set_property(SOURCE ${ARGN} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS -xc++ -Wno-unknown-pragmas)
+    _gantry_add_host_sources(${target} ${kernels_CHECK} ${sources})
     return()
   endif()
 

@@ -1,7 +1,7 @@
 # gantry::launch holds no kernel, so the plain C++ compiler builds it on every platform.
 add_library(gantry_launch STATIC
-  core/declared_kernel.cpp core/error.cpp core/geometry.cpp core/kernel_record.cpp core/launch.cpp core/reporting.cpp
-  core/route.cpp
+  core/declared_kernel.cpp core/error.cpp core/geometry.cpp core/kernel_name.cpp core/kernel_record.cpp core/launch.cpp
+  core/reporting.cpp core/route.cpp
   runtime/buffer.cpp runtime/code_image.cpp runtime/device.cpp runtime/event.cpp runtime/files.cpp
   runtime/host_callback.cpp runtime/l2_reservation.cpp runtime/module.cpp runtime/occupancy.cpp runtime/partition.cpp
   runtime/range.cpp runtime/side_work.cpp runtime/stream.cpp runtime/stream_scopes.cpp

@@ -1,10 +1,8 @@
 #include "launch/core/kernel_record.hpp"
-
-#include <cxxabi.h>
+#include "launch/core/kernel_name.hpp"
 
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <tuple>
 
@@ -28,21 +26,6 @@ std::atomic<kernel_record*>& bucket_of(const void* kernel) {
 bool can_be_unloaded(const void* address) {
   const link_map* library = address != nullptr ? library_of(address) : nullptr;
   return library != nullptr && library->l_name[0] != '\0' && library != library_of(&buckets);
-}
-
-/// "void (anonymous namespace)::scale<float>(float*, long)" becomes "scale<float>".
-std::string shorten(std::string name) {
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous)) {
-    name.erase(at, anonymous.size());
-  }
-  if (name.starts_with("void ")) name.erase(0, 5);
-  int depth = 0;
-  for (std::size_t at = name.size(); name.ends_with(')') && at-- > 0;) {
-    if (name[at] == ')') ++depth;
-    if (name[at] == '(' && --depth == 0) return name.substr(0, at);
-  }
-  return name;
 }
 
 }  // namespace
@@ -95,13 +78,7 @@ kernel_record::kernel_record(const kernel_ref& kernel, int device, std::string m
 }
 
 std::string kernel_record::name() const {
-  std::string symbol = is_from_module() ? module_symbol_ : platform::kernel_symbol(address_);
-  if (symbol.empty()) return concatenate("the kernel at ", address_);
-  if (!symbol.starts_with("_Z")) return symbol;  // Or an extern "C" kernel named f would become "float".
-  const std::unique_ptr<char, void (*)(void*)> demangled(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  if (demangled) symbol = shorten(demangled.get());
-  return symbol;
+  return kernel_name(is_from_module() ? module_symbol_ : platform::kernel_symbol(address_), address_);
 }
 
 bool kernel_record::survives_unloads(const kernel_ref& kernel) {

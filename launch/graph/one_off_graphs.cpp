@@ -38,6 +38,7 @@ struct kept_graphs {
 }  // namespace
 
 void launch_once(captured_graph work, stream_ref stream) {
+  free_released_resources();  // Freeing can wait for the device, so it comes before the launch.
   auto& [mutex, kept] = *once_per_context([] { return new kept_graphs; });
   const outside_capture allowed;
   std::list<kept_graph> evicted;  // It ends after the lock does.
@@ -58,7 +59,6 @@ void launch_once(captured_graph work, stream_ref stream) {
   found->end.record(stream);
   if (kept.size() > most_kept && kept.back().end.is_reached())
     evicted.splice(evicted.end(), kept, std::prev(kept.end()));
-  free_released_resources();
 }
 
 }  // namespace gantry::detail

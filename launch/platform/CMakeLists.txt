@@ -19,12 +19,7 @@ elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
     target_link_libraries(gantry_launch PRIVATE "${GANTRY_ROCTX_LIBRARY}")
   endif()
 else()
-  find_package(Threads REQUIRED GLOBAL)
-  target_sources(gantry_launch PRIVATE
-    host/block_run.cpp host/device_model.cpp host/events.cpp host/fiber.cpp host/gang.cpp host/graphs.cpp
-    host/grid_run.cpp host/intrinsics.cpp host/kernels.cpp host/launch.cpp host/memory.cpp host/modules.cpp
-    host/partitions.cpp host/queue.cpp host/replay.cpp host/services.cpp host/streams.cpp host/symbols.cpp)
-  target_link_libraries(gantry_launch PRIVATE Threads::Threads)
+  include(host/host.cmake)
 endif()
 
 foreach(feature IN LISTS features)

@@ -103,7 +103,7 @@ void fault_with_sync() {
 }
 
 TEST(process, waiting_after_each_launch_names_the_kernel_that_faults) {
-  EXPECT_EXIT(fault_with_sync(), testing::ExitedWithCode(0), "^trap_at_once: this kernel failed");
+  EXPECT_EXIT(fault_with_sync(), testing::ExitedWithCode(0), "(^|\n)trap_at_once: this kernel failed");
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Each call of the runtime fails in its turn.
-#include "platform/host/controls.hpp"
+#include "platform/host/runtime/controls.hpp"
 #include "tests/launch/fixture.hpp"
 
 namespace gantry::test {

@@ -1,7 +1,7 @@
 // Code that comes and goes, or was built for another GPU.
 #include <dlfcn.h>
 
-#include "platform/host/controls.hpp"
+#include "platform/host/runtime/controls.hpp"
 #include "tests/launch/fixture.hpp"
 
 __global__ void built_for_ampere(int* count) { ++*count; }
@@ -26,7 +26,7 @@ TEST_F(loading, a_kernel_does_not_inherit_the_limits_of_an_unloaded_one) {
   for (const auto& [path, bounds] : {std::pair{GANTRY_PLUGIN_1, 64}, {GANTRY_PLUGIN_2, 256}}) {
     void* const library = dlopen(path, RTLD_NOW);
     ASSERT_NE(library, nullptr) << dlerror();
-    host::declare_traits(addresses.emplace_back(dlsym(library, "plugin_kernel")), {.launch_bounds = bounds});
+    addresses.push_back(dlsym(library, "plugin_kernel"));
     const auto kernel = reinterpret_cast<void (*)(int*)>(addresses.back());
     EXPECT_EQ(run({grid(1), block(bounds)}, kernel)[0], std::ssize(addresses));
     EXPECT_TRUE(is_refused([&] { run({grid(1), block(2 * bounds)}, kernel); }, {std::to_string(bounds)}));

@@ -93,7 +93,7 @@ const config four_warps(grid(4), block(32));
 
 TEST(host_faults, a_barrier_that_cannot_complete_is_an_error) {
   EXPECT_EXIT(report_failure(four_warps, split_between_barriers), fault,
-              "never complete.*24 in a warp function, 8 at __sync");
+              "never complete.*24 in a warp function.*8 at __sync");
   EXPECT_EXIT(report_failure(four_warps.with(cooperative()), one_block_skips_the_grid_barrier), fault,
               "never complete: 3 of 4 blocks");
 }

@@ -1,7 +1,7 @@
 // What reaches the runtime, which only the host platform lets a test see.
 #include <algorithm>
 
-#include "platform/host/controls.hpp"
+#include "platform/host/runtime/controls.hpp"
 #include "tests/launch/platform/every_attribute.hpp"
 #include "tests/launch/platform/raw_launch.hpp"
 
@@ -96,11 +96,12 @@ TEST_F(seam, each_opt_in_is_made_once_and_when_first_needed) {
   EXPECT_EQ(host::opt_in_count(address_of_fresh<1>()), 2);
 }
 
+__global__ void __launch_bounds__(128, 2) bounded(int* /*counts*/) {}
+
 TEST_F(seam, launch_bounds_are_respected) {
-  host::declare_traits(address_of_fresh<2>(), {.launch_bounds = 128});
-  EXPECT_TRUE(is_refused([&] { run(plain.with(block(256)), fresh<2>); },
-                         {"gantry::test::fresh<2>: block = 256", "limit of 128"}));
-  EXPECT_EQ(best_block_size(fresh<2>), 128);
+  EXPECT_TRUE(is_refused([&] { run(plain.with(block(256)), bounded); },
+                         {"gantry::test::bounded: block = 256", "limit of 128"}));
+  EXPECT_EQ(best_block_size(bounded), 128);
 }
 
 TEST_F(seam, a_compiled_in_cluster_is_respected) {

@@ -11,23 +11,16 @@ typedef double2 hipDoubleComplex;
 // Errors. They keep CUDA's own codes: HIP's NVIDIA layer would turn a bad cluster size into "unknown".
 #define hipError_t cudaError_t
 #define hipSuccess cudaSuccess
-#define hipErrorInvalidValue cudaErrorInvalidValue
-#define hipErrorOutOfMemory cudaErrorMemoryAllocation
-#define hipErrorInvalidConfiguration cudaErrorInvalidConfiguration
-#define hipErrorInsufficientDriver cudaErrorInsufficientDriver
-#define hipErrorInvalidDeviceFunction cudaErrorInvalidDeviceFunction
-#define hipErrorNoDevice cudaErrorNoDevice
-#define hipErrorInvalidDevice cudaErrorInvalidDevice
-#define hipErrorNoBinaryForGpu cudaErrorNoKernelImageForDevice
-#define hipErrorInvalidResourceHandle cudaErrorInvalidResourceHandle
-#define hipErrorNotReady cudaErrorNotReady
-#define hipErrorLaunchFailure cudaErrorLaunchFailure
-#define hipErrorCooperativeLaunchTooLarge cudaErrorCooperativeLaunchTooLarge
-#define hipErrorNotSupported cudaErrorNotSupported
-#define hipErrorStreamCaptureUnsupported cudaErrorStreamCaptureUnsupported
-#define hipErrorStreamCaptureInvalidated cudaErrorStreamCaptureInvalidated
-#define hipErrorStreamCaptureUnjoined cudaErrorStreamCaptureUnjoined
-#define hipErrorInvalidClusterSize cudaErrorInvalidClusterSize
+#ifdef __cplusplus
+#define GANTRY_ERROR(name, value, cuda_name, meaning) constexpr cudaError_t hipError##name = cudaError##cuda_name;
+#include <gantry/platform/errors.def>
+#else
+#define GANTRY_ERROR(name, value, cuda_name, meaning) hipError##name = cudaError##cuda_name,
+enum {
+#include <gantry/platform/errors.def>
+};
+#endif
+#undef GANTRY_ERROR
 #define hipGetErrorName cudaGetErrorName
 #define hipGetErrorString cudaGetErrorString
 #define hipGetLastError cudaGetLastError

@@ -7,26 +7,9 @@
 
 typedef enum hipError_t {
   hipSuccess = 0,
-  hipErrorInvalidValue = 1,
-  hipErrorOutOfMemory = 2,
-  hipErrorInvalidConfiguration = 9,
-  hipErrorInsufficientDriver = 35,
-  hipErrorInvalidDeviceFunction = 98,
-  hipErrorNoDevice = 100,
-  hipErrorInvalidDevice = 101,
-  hipErrorNoBinaryForGpu = 209,
-  hipErrorInvalidKernelFile = 218,
-  hipErrorInvalidResourceHandle = 400,
-  hipErrorIllegalState = 401,
-  hipErrorNotReady = 600,
-  hipErrorLaunchFailure = 719,
-  hipErrorCooperativeLaunchTooLarge = 720,
-  hipErrorNotSupported = 801,
-  hipErrorStreamCaptureUnsupported = 900,
-  hipErrorStreamCaptureInvalidated = 901,
-  hipErrorStreamCaptureUnjoined = 904,
-  hipErrorCapturedEvent = 907,
-  hipErrorInvalidClusterSize = 912,
+#define GANTRY_ERROR(name, value, cuda_name, meaning) hipError##name = (value),
+#include <gantry/platform/errors.def>
+#undef GANTRY_ERROR
 } hipError_t;
 
 typedef enum hipMemcpyKind {
@@ -41,13 +24,13 @@ typedef struct ihipStream_t* hipStream_t;
 #define hipStreamLegacy ((hipStream_t)1)
 #define hipStreamPerThread ((hipStream_t)2)
 
-typedef struct __attribute__((aligned(8))) hipComplex {
+typedef struct __attribute__((aligned(8))) float2 {
   float x, y;
-} hipComplex, hipFloatComplex;
+} float2, hipComplex, hipFloatComplex;
 
-typedef struct __attribute__((aligned(16))) hipDoubleComplex {
+typedef struct __attribute__((aligned(16))) double2 {
   double x, y;
-} hipDoubleComplex;
+} double2, hipDoubleComplex;
 
 #ifdef __cplusplus
 extern "C" {

@@ -11,9 +11,9 @@ inline int warp_size() { return warpSize; }
 
 int multiprocessor_id();
 
-void* dynamic_shared_memory();
+inline void* dynamic_shared_memory() { return host::shared_memory_base(); }
 
-inline void block_sync() { __syncthreads(); }
+inline void block_sync(GANTRY_CALLER) { __syncthreads(line); }
 void grid_sync();
 
 dim3 cluster_extent();
@@ -27,8 +27,8 @@ void cluster_wait();
 
 void* cluster_map(const void* shared, unsigned rank);
 
-// Here a kernel starts only after the previous one has ended.
-inline void wait_for_previous_launch() {}
+// Here a kernel starts only after the previous one has ended, so the wait is for the checker alone.
+void wait_for_previous_launch();
 inline void allow_next_launch() {}
 
 }  // namespace gantry::detail::platform

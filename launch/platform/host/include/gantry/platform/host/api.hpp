@@ -1,16 +1,17 @@
-// HIP's host functions, beside those that hip_api.h gives to C too.
+// The host functions that Gantry itself uses, beside those that hip_api.h gives to C too.
 #pragma once
 
 #include <gantry/platform/host/types.hpp>
+#include <type_traits>
 
 hipError_t hipGetDeviceFlags(unsigned* flags);
 hipError_t hipDeviceGetLimit(std::size_t* value, hipLimit_t limit);
 hipError_t hipDeviceSetLimit(hipLimit_t limit, std::size_t value);
 hipError_t hipCtxResetPersistingL2Cache();
 
-hipError_t hipHostMalloc(void** memory, std::size_t bytes);
+hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned flags = hipHostMallocDefault);
 hipError_t hipHostFree(void* memory);
-hipError_t hipMallocManaged(void** memory, std::size_t bytes);
+hipError_t hipMallocManaged(void** memory, std::size_t bytes, unsigned flags = hipMemAttachGlobal);
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind, hipStream_t stream = {});
 hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
                             std::size_t height, hipMemcpyKind kind, hipStream_t stream = {});
@@ -21,14 +22,20 @@ hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* propertie
 hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);
 hipError_t hipMallocFromPoolAsync(void** memory, std::size_t bytes, hipMemPool_t pool, hipStream_t stream);
 
-template <class T>
-hipError_t hipMalloc(T** memory, std::size_t bytes) {
-  return hipMalloc(reinterpret_cast<void**>(memory), bytes);
-}
+/// Lets an allocating function take the address of any pointer.
+#define GANTRY_TYPED_OVERLOAD(name)                                                                   \
+  template <class T, class... Others>                                                                 \
+  auto name(T** memory, Others... others) -> std::enable_if_t<!std::is_same_v<T, void>, hipError_t> { \
+    return name(reinterpret_cast<void**>(const_cast<std::remove_cv_t<T>**>(memory)), others...);      \
+  }
+
+GANTRY_TYPED_OVERLOAD(hipMalloc)
+GANTRY_TYPED_OVERLOAD(hipHostMalloc)
+GANTRY_TYPED_OVERLOAD(hipMallocManaged)
 
 template <class T>
-hipError_t hipHostMalloc(T** memory, std::size_t bytes) {
-  return hipHostMalloc(reinterpret_cast<void**>(memory), bytes);
+hipError_t hipMallocAsync(T** memory, std::size_t bytes, hipStream_t stream) {
+  return hipMallocAsync(reinterpret_cast<void**>(memory), bytes, stream);
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
@@ -58,8 +65,6 @@ hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream);
 hipError_t hipGraphDestroy(hipGraph_t graph);
 hipError_t hipGraphExecDestroy(hipGraphExec_t executable);
 
-// An address alone does not tell a CPU how to call a kernel. These know the kernels that Gantry has been given,
-// and answer hipErrorInvalidDeviceFunction for any other.
 hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* kernel, void** arguments);
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads,

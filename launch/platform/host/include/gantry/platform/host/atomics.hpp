@@ -1,21 +1,35 @@
 // HIP's atomic functions. Each returns the old value.
 #pragma once
 
+#include <cstddef>
 #include <gantry/platform/host/builtins.hpp>
 
-#include <atomic>
 #include <type_traits>
 
 namespace gantry::detail::host {
 
+/// Only `T` of the address says what an atomic function works on.
+template <class T>
+using operand = std::enable_if_t<true, std::remove_volatile_t<T>>;
+
+/// The checker defines this. It takes its caller for the line of the access.
+void check_atomic(const volatile void* address, std::size_t bytes, bool is_conditional);
+
 template <class T, class Change>
-T atomic_update(T* address, Change change) {
-  const std::atomic_ref<T> target(*address);
-  T old = target.load();
-  T changed = change(old);
-  while (!target.compare_exchange_weak(old, changed)) changed = change(old);
-  if (changed == old) yield();  // An atomic that changes nothing is usually polling for another thread.
+__attribute__((no_sanitize("thread"))) T update_atomically(T* address, Change change) {
+  T old, changed;
+  __atomic_load(address, &old, __ATOMIC_RELAXED);
+  do {
+    changed = change(old);
+  } while (!__atomic_compare_exchange(address, &old, &changed, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+  if (changed == old) poll();
   return old;
+}
+
+template <bool IsChecked, class T, class Change>
+__attribute__((always_inline)) inline operand<T> atomic_update(T* address, Change change, bool is_conditional = false) {
+  if constexpr (IsChecked) check_atomic(address, sizeof(T), is_conditional);
+  return update_atomically(const_cast<operand<T>*>(address), change);
 }
 
 /// Integers wrap, as on a GPU.
@@ -30,26 +44,42 @@ T wrapping_sum(T a, T b) {
 
 }  // namespace gantry::detail::host
 
-#define GANTRY_DEFINE_ATOMIC(name, result)                                                                      \
-  template <class T>                                                                                            \
-  T name(T* address, std::type_identity_t<T> value) {                                                           \
-    return gantry::detail::host::atomic_update(address, [=]([[maybe_unused]] T old) -> T { return (result); }); \
+// One memory serves the CPU and all devices, so the scopes are alike.
+#define GANTRY_DEFINE_ATOMIC(name, result)                                                                     \
+  template <class T>                                                                                           \
+  __attribute__((always_inline)) inline auto name(T* address, gantry::detail::host::operand<T> value) {        \
+    using namespace gantry::detail::host;                                                                      \
+    return atomic_update<is_checked>(address,                                                                  \
+                                     [=]([[maybe_unused]] operand<T> old) -> operand<T> { return (result); }); \
   }
+#define GANTRY_DEFINE_ATOMICS(name, result) \
+  GANTRY_DEFINE_ATOMIC(name, result)        \
+  GANTRY_DEFINE_ATOMIC(name##_block, result) GANTRY_DEFINE_ATOMIC(name##_system, result)
 
-GANTRY_DEFINE_ATOMIC(atomicAdd, gantry::detail::host::wrapping_sum(old, value))
-GANTRY_DEFINE_ATOMIC(atomicSub, gantry::detail::host::wrapping_sum<T>(old, T{} - value))
-GANTRY_DEFINE_ATOMIC(atomicExch, value)
-GANTRY_DEFINE_ATOMIC(atomicMin, value < old ? value : old)
-GANTRY_DEFINE_ATOMIC(atomicMax, value > old ? value : old)
-GANTRY_DEFINE_ATOMIC(atomicAnd, (old & value))
-GANTRY_DEFINE_ATOMIC(atomicOr, old | value)
-GANTRY_DEFINE_ATOMIC(atomicXor, old ^ value)
-GANTRY_DEFINE_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
-GANTRY_DEFINE_ATOMIC(atomicDec, old == 0 || old > value ? value : old - 1)
+GANTRY_DEFINE_ATOMICS(atomicAdd, wrapping_sum(old, value))
+GANTRY_DEFINE_ATOMICS(atomicSub, wrapping_sum<operand<T>>(old, operand<T>{} - value))
+GANTRY_DEFINE_ATOMICS(atomicExch, value)
+GANTRY_DEFINE_ATOMICS(atomicMin, value < old ? value : old)
+GANTRY_DEFINE_ATOMICS(atomicMax, value > old ? value : old)
+GANTRY_DEFINE_ATOMICS(atomicAnd, (old & value))
+GANTRY_DEFINE_ATOMICS(atomicOr, old | value)
+GANTRY_DEFINE_ATOMICS(atomicXor, old ^ value)
+GANTRY_DEFINE_ATOMICS(atomicInc, old >= value ? 0 : old + 1)
+GANTRY_DEFINE_ATOMICS(atomicDec, old == 0 || old > value ? value : old - 1)
 
+#undef GANTRY_DEFINE_ATOMICS
 #undef GANTRY_DEFINE_ATOMIC
 
-template <class T>
-T atomicCAS(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
-  return gantry::detail::host::atomic_update(address, [=](T old) { return old == expected ? value : old; });
-}
+#define GANTRY_DEFINE_COMPARE_AND_SWAP(name)                                                                        \
+  template <class T>                                                                                                \
+  __attribute__((always_inline)) inline auto name(T* address, gantry::detail::host::operand<T> expected,            \
+                                                  gantry::detail::host::operand<T> value) {                         \
+    using namespace gantry::detail::host;                                                                           \
+    return atomic_update<is_checked>(address, [=](operand<T> old) { return old == expected ? value : old; }, true); \
+  }
+
+GANTRY_DEFINE_COMPARE_AND_SWAP(atomicCAS)
+GANTRY_DEFINE_COMPARE_AND_SWAP(atomicCAS_block)
+GANTRY_DEFINE_COMPARE_AND_SWAP(atomicCAS_system)
+
+#undef GANTRY_DEFINE_COMPARE_AND_SWAP

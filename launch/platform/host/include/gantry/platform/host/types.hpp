@@ -2,12 +2,20 @@
 #pragma once
 
 #include <gantry/platform/hip_api.h>
+#include <type_traits>
 
 #include <cstddef>
+
+struct uint3;
 
 struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1) : x(width), y(height), z(depth) {}
+
+  template <class Vector, class = std::enable_if_t<std::is_same_v<Vector, uint3>>>
+  constexpr operator Vector() const {
+    return {x, y, z};
+  }
 };
 
 using hipEvent_t = struct ihipEvent_t*;
@@ -17,12 +25,21 @@ using hipGraphExec_t = struct hipGraphExec*;
 using hipMemPool_t = struct ihipMemPoolHandle_t*;
 
 inline constexpr unsigned hipDeviceScheduleSpin = 1, hipDeviceScheduleYield = 2, hipDeviceScheduleBlockingSync = 4;
-inline constexpr unsigned hipStreamDefault = 0, hipStreamNonBlocking = 1;
-inline constexpr unsigned hipEventDefault = 0, hipEventDisableTiming = 2;
+#define hipStreamDefault 0  // Programs pass it as a stream, which takes a literal 0.
+inline constexpr unsigned hipStreamNonBlocking = 1;
+inline constexpr unsigned hipEventDefault = 0, hipEventBlockingSync = 1, hipEventDisableTiming = 2;
+inline constexpr unsigned hipHostMallocDefault = 0, hipHostMallocPortable = 1, hipHostMallocMapped = 2,
+                          hipHostMallocWriteCombined = 4;
+inline constexpr unsigned hipMemAttachGlobal = 1, hipMemAttachHost = 2;
 
 inline constexpr unsigned hipGraphInstantiateFlagUseNodePriority = 8;
 
-enum hipLimit_t { hipLimitPersistingL2CacheSize = 6 };
+enum hipLimit_t {
+  hipLimitStackSize,
+  hipLimitPrintfFifoSize,
+  hipLimitMallocHeapSize,
+  hipLimitPersistingL2CacheSize = 6
+};
 
 enum hipMemAllocationType { hipMemAllocationTypePinned = 1 };
 enum hipMemLocationType { hipMemLocationTypeDevice = 1 };
@@ -45,6 +62,7 @@ enum hipStreamCaptureStatus {
 
 enum hipFuncAttribute {
   hipFuncAttributeMaxDynamicSharedMemorySize = 8,
+  hipFuncAttributePreferredSharedMemoryCarveout = 9,
   hipFuncAttributeNonPortableClusterSizeAllowed = 14,
 };
 
