@@ -1,4 +1,6 @@
-add_subdirectory(backend)
-add_subdirectory(hipblas)
-
-install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+add_subdirectory(hip)
+if(GANTRY_BUILD_KERNELS)
+  add_subdirectory(backend)
+  add_subdirectory(hipblas)
+  install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+endif()

@@ -55,6 +55,7 @@ function(gantry_compile_errors group source library)
 endfunction()
 
 add_subdirectory(launch)
+add_subdirectory(bindings/hip)
 if(TARGET gantry_kernels)
   add_subdirectory(kernels)
   add_subdirectory(bindings/hipblas)

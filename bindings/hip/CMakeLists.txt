@@ -1,0 +1,70 @@
+# gantry::hip is for programs that include <hip/hip_runtime.h>. Its headers are installed in a folder of their own, so
+# that no other program sees them. On ROCm it is the real HIP.
+add_library(gantry_hip INTERFACE)
+add_library(gantry::hip ALIAS gantry_hip)
+set_target_properties(gantry_hip PROPERTIES EXPORT_NAME hip)
+target_link_libraries(gantry_hip INTERFACE gantry::launch)
+install(TARGETS gantry_hip EXPORT gantry-targets)
+
+set(platform_folder "${PROJECT_SOURCE_DIR}/launch/platform/${GANTRY_ACTIVE_PLATFORM}")
+set(hip_folder "${CMAKE_INSTALL_INCLUDEDIR}/gantry-hip")
+set(built_includes bindings/include kernels/include launch/include launch/platform/include
+    launch/platform/${GANTRY_ACTIVE_PLATFORM}/include)
+set(installed_includes "${CMAKE_INSTALL_INCLUDEDIR}")
+set(definitions "")
+
+if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
+  set(definitions __HIP_PLATFORM_AMD__)
+  _gantry_check_flags(check_flags)
+  list(JOIN check_flags " " check_flags)
+elseif(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
+  set(definitions __HIP_PLATFORM_NVIDIA__ __NV_NO_VECTOR_DEPRECATION_DIAG)
+  target_compile_definitions(gantry_hip INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:__HIPCC__>)
+  set(architecture_flags ${GANTRY_ARCHITECTURES})
+  list(TRANSFORM architecture_flags REPLACE "^([0-9]+[af]?)(-real|-virtual)?$" "-gencode=arch=compute_\\1,code=sm_\\1")
+  list(TRANSFORM architecture_flags REPLACE "^(all|all-major|native)$" "-arch=\\1")
+  list(GET GANTRY_ARCHITECTURES 0 oldest)
+  if(oldest MATCHES "^[0-9]+") # Its PTX runs on any later GPU.
+    list(APPEND architecture_flags "-gencode=arch=compute_${CMAKE_MATCH_0},code=compute_${CMAKE_MATCH_0}")
+  endif()
+  list(JOIN architecture_flags " " architecture_flags)
+endif()
+
+if(definitions)
+  target_compile_definitions(gantry_hip INTERFACE ${definitions})
+  target_include_directories(gantry_hip INTERFACE
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${hip_folder}>")
+  install(DIRECTORY include/ DESTINATION "${hip_folder}")
+  list(APPEND built_includes bindings/hip/include)
+  list(APPEND installed_includes "${hip_folder}")
+  list(JOIN definitions " " definitions)
+endif()
+
+set(gantry_libraries -lgantry_launch)
+if(GANTRY_BUILD_KERNELS)
+  set(gantry_libraries "-lgantry_kernels -lgantry_launch")
+endif()
+
+# Writes gantry-hipcc for the folders in `includes`, `libraries` and `programs`.
+function(write_hipcc output)
+  list(TRANSFORM includes REPLACE ".+" "\"\\0\"")
+  list(JOIN includes " " includes)
+  file(READ "${platform_folder}/hipcc.sh" platform_functions)
+  string(CONFIGURE "${platform_functions}" platform_functions @ONLY)
+  configure_file(gantry-hipcc.in "${output}" @ONLY)
+endfunction()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${platform_folder}/hipcc.sh")
+
+if(PROJECT_IS_TOP_LEVEL)
+  list(TRANSFORM built_includes PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE includes)
+  set(libraries "${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}")
+  set(programs "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  write_hipcc("${programs}/gantry-hipcc")
+endif()
+
+file(RELATIVE_PATH to_prefix "/${CMAKE_INSTALL_BINDIR}" "/")
+list(TRANSFORM installed_includes PREPEND "$here/${to_prefix}" OUTPUT_VARIABLE includes)
+set(libraries "$here/${to_prefix}${CMAKE_INSTALL_LIBDIR}")
+set(programs "$here")
+write_hipcc("${CMAKE_CURRENT_BINARY_DIR}/gantry-hipcc")
+install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/gantry-hipcc" TYPE BIN)

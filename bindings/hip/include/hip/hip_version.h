@@ -1,0 +1,3 @@
+#pragma once
+
+#include <gantry/platform/hip/version.h>
