@@ -13,7 +13,11 @@ add_library(gantry_kernels STATIC
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
-gantry_kernel_sources(gantry_kernels
+set(check "")
+if(GANTRY_CHECK_KERNELS)
+  set(check CHECK)
+endif()
+gantry_kernel_sources(gantry_kernels ${check}
   arch/common/loaded_code.hip
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/loaders/repack.hip
   attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip

@@ -11,6 +11,10 @@ target_link_libraries(user PRIVATE gantry::kernels)
 add_executable(solver solver.cpp)
 target_link_libraries(solver PRIVATE gantry::hipblas)
 
+add_executable(reverse)
+gantry_kernel_sources(reverse CHECK ported/reverse.hip)
+target_link_libraries(reverse PRIVATE gantry::hip)
+
 if(BACKEND_SAMPLE)
   add_executable(block "${BACKEND_SAMPLE}")
   target_link_libraries(block PRIVATE gantry::backend gantry::kernels)

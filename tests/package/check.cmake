@@ -17,7 +17,11 @@ run("${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}" -B "${work}/user" -G "${GE
     "-DCMAKE_PREFIX_PATH=${work}/moved" "-DCMAKE_CXX_COMPILER=${CXX}" "-DCMAKE_HIP_COMPILER=${HIP}"
     "-DBACKEND_SAMPLE=${CMAKE_CURRENT_LIST_DIR}/../../samples/backend_attention.cpp" --no-warn-unused-cli)
 run("${CMAKE_COMMAND}" --build "${work}/user")
+file(COPY "${CMAKE_CURRENT_LIST_DIR}/ported" DESTINATION "${work}")
+run(make -C "${work}/ported" "HIPCC='${work}/moved/bin/gantry-hipcc' --check")
 if(RUNS)
+  run("${work}/ported/reverse")
+  run("${work}/user/reverse")
   run("${work}/user/user")
   run("${work}/user/solver")
   run("${work}/user/block")

@@ -11,6 +11,13 @@ gantry_kernel_sources(planted-bugs CHECK planted_bugs.hip)
 target_link_libraries(planted-bugs PRIVATE gantry::hip)
 gantry_warnings(planted-bugs)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT GANTRY_ACTIVE_PLATFORM STREQUAL "rocm") # There, gantry-hipcc is AMD's own.
+  add_test(NAME hipcc COMMAND "${CMAKE_COMMAND}" "-DPROGRAM=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gantry-hipcc"
+           -DHAS_HIPBLAS=${GANTRY_BUILD_KERNELS} "-DRUNS=$<STREQUAL:${GANTRY_ACTIVE_PLATFORM},host>"
+           -P "${CMAKE_CURRENT_SOURCE_DIR}/hipcc.cmake")
+  set_tests_properties(hipcc PROPERTIES LABELS no_device)
+endif()
+
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
   gantry_kernel_sources(test-hip host_faults_test.hip)
   gantry_device_test(planted_bugs "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:planted-bugs>

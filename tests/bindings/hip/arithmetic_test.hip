@@ -1,4 +1,4 @@
-// The built-in functions on one thread's own numbers. Expected values are worked out by hand, or in a long double.
+// The built-in functions on one thread's own numbers. Expected values are worked out by hand, or in a double.
 #include <hip/hip_bf16.h>
 #include <hip/hip_complex.h>
 #include <hip/hip_fp16.h>
@@ -138,9 +138,9 @@ __global__ void round_trip(float* values) {
 }
 
 /// Rounds to that many bits, with a least step, to the nearest or else the even.
-float rounded(float value, int bits, int least_exponent, long double largest) {
+float rounded(float value, int bits, int least_exponent, double largest) {
   const int step = std::max(std::ilogb(value) - bits + 1, least_exponent);
-  const long double near = std::ldexp(std::nearbyint(std::ldexp(static_cast<long double>(value), -step)), step);
+  const double near = std::ldexp(std::nearbyint(std::ldexp(static_cast<double>(value), -step)), step);
   return std::abs(near) > largest ? std::copysign(INFINITY, value) : static_cast<float>(near);
 }
 
@@ -154,7 +154,7 @@ TEST(short_floats, round_to_the_nearest) {
   round_trip<half><<<32, 256>>>(halves.data());
   round_trip<__hip_bfloat16><<<32, 256>>>(brains.data());
   EXPECT_EQ(halves.read(), tabulate(8192, [&](int i) { return rounded(values[i], 11, -24, 65504); }));
-  EXPECT_EQ(brains.read(), tabulate(8192, [&](int i) { return rounded(values[i], 8, -133, 0x1.FEp127L); }));
+  EXPECT_EQ(brains.read(), tabulate(8192, [&](int i) { return rounded(values[i], 8, -133, 0x1.FEp127); }));
 }
 
 }  // namespace gantry::test::arithmetic

@@ -22,8 +22,8 @@ __global__ void scale(T* out, T value) {
   *out = Factor * value;
 }
 
-template <class... Values>
-__global__ void add_all(int* out, Values... values) {
+template <class T, class... Values>
+__global__ void add_all(T* __restrict__ out, Values... values) {
   *out = (values + ...);
 }
 
@@ -45,7 +45,9 @@ TEST(launch_syntax, picks_its_kernel_as_a_call_would) {
   overloaded<<<1, 1>>>(at + 1, 'c');
   ::gantry::test::language::overloaded<<<dim3(1), dim3(1), 0, hipStreamDefault>>>(at + 2, nullptr);
   scale<<<1, (2 > 1 ? 1 : 2)>>>(at + 3, 4);
-  scale<int, (8 >> 2)> < < < 8 >> 3, 1 >>> (at + 4, 4);
+  // clang-format off
+  scale<int, (8 >> 2)><<<8 >> 3, 1>>>(at + 4, 4);
+  // clang-format on
   add_all<<<1, 1>>>(at + 5, 1, short{2}, '\3');
   table[1]<<<1, 1>>>(at + 6, 3);
   if (at != nullptr) (*table[0])<<<1, 1>>>(at + 7, 11);

@@ -22,6 +22,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <string>
 #include <thread>
 
 #define hipThreadIdx_x threadIdx.x

@@ -19,6 +19,10 @@ enum class access_kind : unsigned {
 struct alignas(16) access {
   static constexpr int thread_shift = 8, serial_shift = 18;
 
+  /// In a word's second read, this bit says that two blocks of that launch have read the whole word, and that none has
+  /// written it. A third reader then has nothing to find, and nothing to add.
+  static constexpr std::uint64_t is_common_input = 64;
+
   std::uint64_t who;   ///< From the top: the serial, the thread in its block, the kind, and a bit for each byte.
   std::uint32_t time;  ///< It counts the barriers, warp functions and fences that the block had passed.
   std::uint32_t site;  ///< The low half of the instruction's address.
@@ -44,6 +48,8 @@ using access_bits [[gnu::vector_size(16), gnu::may_alias]] = std::uint64_t;
 inline access load_access(const access& from) {
   return __builtin_bit_cast(access, *reinterpret_cast<const volatile access_bits*>(&from));
 }
+
+inline std::uint64_t actor_of(const access& record) { return __atomic_load_n(&record.who, __ATOMIC_RELAXED); }
 
 inline void store_access(access& to, const access& value) {
   *reinterpret_cast<volatile access_bits*>(&to) = access_bits{value.who, value.time | std::uint64_t{value.site} << 32};

@@ -52,6 +52,13 @@ void block_checker::read_flag() {
   if (!launch_.has_acquired.load(std::memory_order_relaxed)) launch_.has_acquired = true;
 }
 
+bool block_checker::is_unordered(const window& in, const access& earlier) {
+  if (const relation found = relate(in, earlier); found != relation::is_unknown)
+    return found == relation::is_concurrent;
+  return earlier.serial() - first_serial_ < block_count_ ? !follows_other_block(earlier)
+                                                         : !past().includes(earlier.serial());
+}
+
 // Only blocks that are resident together can meet: a cluster's, or a cooperative grid's.
 bool block_checker::follows_other_block(const access& earlier) const {
   const bool is_resident = block_.call().is_cooperative || earlier.who - cluster_actor_ < cluster_span_;
@@ -116,6 +123,68 @@ const window& block_checker::find_window(const void* address, std::size_t bytes,
     by_site_[number_of(site) % by_site_.size()] = &*found;
   }
   return *found;
+}
+
+/// Returns null for memory that needs no check.
+const window* block_checker::window_for(const void* pointer, std::size_t bytes, described_access made,
+                                        const void* site) {
+  if (number_of(pointer) - stack_ < stack_bytes) return nullptr;
+  const window* in = by_site_[number_of(site) % by_site_.size()];
+  if (!in->holds(number_of(pointer), bytes)) in = &find_window(pointer, bytes, made, site);
+  return in->writes != nullptr ? in : nullptr;
+}
+
+void block_checker::check(const void* pointer, std::size_t bytes, bool is_write, access_kind kind, const void* site) {
+  const window* const in = window_for(pointer, bytes, {access::by(actor_, kind, 0, site), is_write}, site);
+  if (in == nullptr) return;
+
+  const std::uintptr_t address = number_of(pointer);
+  if (kind == access_kind::atomic && address == last_read_) kind = access_kind::conditional;
+  const access whole = access::by(actor_, kind, order_.now(), site);
+  if (is_write) {
+    if (!repeated_writes_.empty()) settle_repeated_writes();
+    for_each_word(address, bytes, whole, [&](std::uintptr_t word, const access& own) { write(*in, word, own); });
+  } else {
+    last_read_ = address;
+    bool has_value = false;
+    for_each_word(address, bytes, whole,
+                  [&](std::uintptr_t word, const access& own) { has_value |= read(*in, word, own); });
+    if (!has_value) check_unwritten(*in, pointer, bytes, whole);
+  }
+  if (kind != access_kind::plain && (!is_write || kind != access_kind::is_volatile)) read_flag();
+}
+
+void block_checker::check_written(const void* pointer, std::size_t bytes, const void* site) {
+  const std::uintptr_t word = number_of(pointer) / 4;
+  const access update = access::by(actor_, access_kind::atomic, 0, site);
+  const window* const in = window_for(pointer, bytes, {update, true}, site);
+  if (in != nullptr && !is_written(*in, word, actor_of(in->writes[word - in->first_word])))
+    check_unwritten(*in, pointer, bytes, update);
+}
+
+/// Returns is_written.
+bool block_checker::read(const window& in, std::uintptr_t word, const access& own) {
+  const std::size_t at = word - in.first_word;
+  const access last_write = load_access(in.writes[at]);
+  if (is_unordered(in, last_write)) examine(in, word, {last_write, true}, {own, false});
+
+  const access first = load_access(in.reads[at]), second = load_access(in.other_reads[at]);
+  if (!is_unordered(in, first)) {
+    store_access(in.reads[at], own);
+  } else if (are_of_one_other_block(first.who, second.who) || !is_unordered(in, second)) {
+    store_access(in.other_reads[at], own);
+  }
+  return is_written(in, word, last_write.who);
+}
+
+void block_checker::write(const window& in, std::uintptr_t word, const access& own) {
+  for (access* records : {in.writes, in.reads, in.other_reads}) {
+    const access last = load_access(records[word - in.first_word]);
+    if (is_unordered(in, last)) examine(in, word, {last, records == in.writes}, {own, true});
+    if ((last.who & access::is_common_input) != 0)
+      store_access(records[word - in.first_word], {last.who ^ access::is_common_input, last.time, last.site});
+  }
+  record_write(in, word, own);
 }
 
 void block_checker::examine(const window& in, std::uintptr_t word, described_access earlier, described_access later) {

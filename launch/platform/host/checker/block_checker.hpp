@@ -1,6 +1,7 @@
 // Checks the threads of the blocks that one seat runs. What happens at every access is inline here.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <deque>
@@ -32,39 +33,31 @@ class block_checker final : public block_observer {
   [[noreturn]] void report_lost_lanes(source_line line);
 
   /// An atomic update reads its word, though it leaves only the record of a write.
-  void check_written(const void* pointer, std::size_t bytes, const void* site) {
-    const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-    const access update = access::by(actor_, access_kind::atomic, 0, site);
-    const window* const in = window_for(pointer, bytes, {update, true}, site);
-    if (in != nullptr && !is_written(*in, address / 4, load_access(in->writes[address / 4 - in->first_word])))
-      check_unwritten(*in, pointer, bytes, update);
-  }
+  void check_written(const void* pointer, std::size_t bytes, const void* site);
 
-  template <bool IsWrite>
-  [[gnu::always_inline]] void check(const void* pointer, std::size_t bytes, access_kind kind, const void* site) {
-    const window* const in = window_for(pointer, bytes, {access::by(actor_, kind, 0, site), IsWrite}, site);
-    if (in == nullptr) return;
+  void check(const void* pointer, std::size_t bytes, bool is_write, access_kind kind, const void* site);
 
-    const auto address = reinterpret_cast<std::uintptr_t>(pointer);
+  /// Does what `check` would for a plain access that is aligned and plainly right, as nearly all are. It calls nothing.
+  /// Where it returns false, `check` must follow.
+  template <bool IsWrite, unsigned Bytes>
+  [[gnu::always_inline]] bool check_quickly(std::uintptr_t address, const void* site) {
+    if (address - stack_ < stack_bytes) return true;
+    const window& in = *by_site_[reinterpret_cast<std::uintptr_t>(site) % by_site_.size()];
+    if (!in.holds(address, Bytes)) return false;
+    if (in.writes == nullptr) return true;
+    if (address % std::min(Bytes, 4u) != 0 || (IsWrite && !repeated_writes_.empty())) return false;
+    if (!IsWrite) last_read_ = address;
 
-    if (kind == access_kind::atomic && address == last_read_) kind = access_kind::conditional;
-    const access whole = access::by(actor_, kind, order_.now(), site);
-    if constexpr (IsWrite) {
-      if (!repeated_writes_.empty()) [[unlikely]]
-        settle_repeated_writes();
-      for_each_word(address, bytes, whole, [&](std::uintptr_t word, const access& own) { write(*in, word, own); });
-    } else {
-      last_read_ = address;
-      bool has_value = false;
-      for_each_word(address, bytes, whole,
-                    [&](std::uintptr_t word, const access& own) { has_value |= read(*in, word, own); });
-      if (!has_value) [[unlikely]]
-        check_unwritten(*in, pointer, bytes, whole);
+    const unsigned bytes = Bytes < 4 ? ((1u << Bytes) - 1) << address % 4 : 15;
+    const access own = access::by(actor_ | bytes, access_kind::plain, order_.now(), site);
+    for (unsigned i = 0; i < (Bytes + 3) / 4; ++i) {
+      if (!(IsWrite ? write_quickly(in, address / 4 + i, own) : read_quickly(in, address / 4 + i, own))) return false;
     }
-    if (kind != access_kind::plain && (!IsWrite || kind != access_kind::is_volatile)) read_flag();
+    return true;
   }
 
  private:
+  enum class relation { is_before, is_concurrent, is_unknown };
   struct repeated_write {
     std::uintptr_t word;
     std::uint32_t value;  ///< It is what the earlier write left.
@@ -76,63 +69,70 @@ class block_checker final : public block_observer {
     described_access made;
   };
 
-  /// Returns null for memory that needs no check.
-  [[gnu::always_inline]] const window* window_for(const void* pointer, std::size_t bytes, described_access made,
-                                                  const void* site) {
-    const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-    if (address - stack_ < stack_bytes) return nullptr;
-    const window* in = by_site_[reinterpret_cast<std::uintptr_t>(site) % by_site_.size()];
-    if (!in->holds(address, bytes)) [[unlikely]]
-      in = &find_window(pointer, bytes, made, site);
-    return in->writes != nullptr ? in : nullptr;
-  }
-
   /// A record in shared memory may be left from another block, and one elsewhere from long ago.
-  [[nodiscard]] bool is_current(const window& in, const access& record) const {
-    return in.kind == memory_kind::shared ? record.who - cluster_actor_ < cluster_span_ : record.who >= floor_actor_;
-  }
-
-  bool follows(const access& earlier) {
-    const std::uint64_t serial = earlier.serial();
-    if (serial == serial_) return order_.follows(thread_, earlier);
-    if (serial - first_serial_ >= block_count_) return past().includes(serial);
-    return order_.has_met_other_blocks() && follows_other_block(earlier);
+  [[nodiscard]] bool is_current(const window& in, std::uint64_t who) const {
+    return in.kind == memory_kind::shared ? who - cluster_actor_ < cluster_span_ : who >= floor_actor_;
   }
 
   /// Where it says no, a copy may still have written the word.
-  [[nodiscard]] bool is_written(const window& in, std::uintptr_t word, const access& last_write) const {
-    return in.kind == memory_kind::shared ? is_current(in, last_write) : last_write.who != 0 || !is_poison(word);
+  [[nodiscard]] bool is_written(const window& in, std::uintptr_t word, std::uint64_t last_writer) const {
+    return in.kind == memory_kind::shared ? is_current(in, last_writer) : last_writer != 0 || !is_poison(word);
   }
 
-  /// Returns is_written.
-  [[gnu::always_inline]] bool read(const window& in, std::uintptr_t word, const access& own) {
-    const std::size_t at = word - in.first_word;
-    const access last_write = load_access(in.writes[at]);
-    if (is_current(in, last_write) && !follows(last_write)) [[unlikely]]
-      examine(in, word, {last_write, true}, {own, false});
-
-    // Two readers are kept, so that a write by either still meets the other. Those of two blocks say the most.
-    const access first = load_access(in.reads[at]);
-    if (!is_current(in, first) || follows(first)) {
-      store_access(in.reads[at], own);
-    } else if (const access second = load_access(in.other_reads[at]);
-               !is_current(in, second) || (second.serial() == first.serial() && first.serial() != serial_) ||
-               follows(second)) {
-      store_access(in.other_reads[at], own);
-    }
-    return is_written(in, word, last_write);
+  [[nodiscard]] bool is_of_unmet_block(std::uint64_t who) const {
+    return (who >> access::serial_shift) - first_serial_ < block_count_ && !order_.has_met_other_blocks();
   }
 
-  [[gnu::always_inline]] void write(const window& in, std::uintptr_t word, const access& own) {
+  /// How a record stands to the running thread, as far as its own block and launch tell.
+  [[gnu::always_inline]] relation relate(const window& in, const access& record) const {
+    const std::uint64_t who = actor_of(record);
+    if (!is_current(in, who)) return relation::is_before;
+    if (who >> access::serial_shift == serial_)
+      return order_.follows(thread_, {who, record.time}) ? relation::is_before : relation::is_concurrent;
+    return is_of_unmet_block(who) ? relation::is_concurrent : relation::is_unknown;
+  }
+
+  /// Two readers are kept, so that a write by either still meets the other. Those of two blocks say the most.
+  [[nodiscard]] bool are_of_one_other_block(std::uint64_t first, std::uint64_t second) const {
+    return first >> access::serial_shift != serial_ && (first ^ second) >> access::serial_shift == 0;
+  }
+
+  [[gnu::always_inline]] bool is_harmless(const window& in, const access& record, const access& own) const {
+    return (actor_of(record) & own.bytes()) == 0 || relate(in, record) == relation::is_before;
+  }
+
+  [[gnu::always_inline]] bool read_quickly(const window& in, std::uintptr_t word, const access& own) {
     const std::size_t at = word - in.first_word;
-    if (const access last = load_access(in.writes[at]); is_current(in, last) && !follows(last)) [[unlikely]]
-      examine(in, word, {last, true}, {own, true});
-    for (const access* reads : {in.reads, in.other_reads}) {
-      if (const access last = load_access(reads[at]); is_current(in, last) && !follows(last)) [[unlikely]]
-        examine(in, word, {last, false}, {own, true});
+    const std::uint64_t second = actor_of(in.other_reads[at]);
+    if ((second & access::is_common_input) != 0 && is_of_unmet_block(second)) return true;
+
+    const std::uint64_t writer = actor_of(in.writes[at]), first = actor_of(in.reads[at]);
+    if (!is_harmless(in, in.writes[at], own) || !is_written(in, word, writer)) return false;
+    if (const relation found = relate(in, in.reads[at]); found != relation::is_concurrent) {
+      if (found == relation::is_before) store_access(in.reads[at], own);
+      return found == relation::is_before;
     }
+    if (first >> access::serial_shift != serial_ && (first & own.bytes()) == 15 && !is_current(in, writer)) {
+      store_access(in.other_reads[at], {own.who | access::is_common_input, own.time, own.site});
+      return true;
+    }
+    const relation found = are_of_one_other_block(first, second) ? relation::is_before : relate(in, in.other_reads[at]);
+    if (found == relation::is_before) store_access(in.other_reads[at], own);
+    return found != relation::is_unknown;
+  }
+
+  [[gnu::always_inline]] bool write_quickly(const window& in, std::uintptr_t word, const access& own) {
+    const std::size_t at = word - in.first_word;
+    if (!is_harmless(in, in.writes[at], own) || !is_harmless(in, in.reads[at], own) ||
+        !is_harmless(in, in.other_reads[at], own))
+      return false;
+    record_write(in, word, own);
+    return true;
+  }
+
+  void record_write(const window& in, std::uintptr_t word, const access& own) {
     seat_.word_being_written.store(word, std::memory_order_release);
-    store_access(in.writes[at], own);
+    store_access(in.writes[word - in.first_word], own);
   }
 
   static std::uint32_t value_of(std::uintptr_t word) {
@@ -142,12 +142,16 @@ class block_checker final : public block_observer {
   static bool is_poison(std::uintptr_t word) { return value_of(word) == 0x0101'0101u * poison_byte; }
 
   known_past& past() { return order_.has(thread_, has_waited_for_launch) ? after_waiting_ : before_waiting_; }
+  bool is_unordered(const window& in, const access& earlier);
   bool follows_other_block(const access& earlier) const;
   bool follows_by_fence(const access& earlier);
   void read_flag();
 
+  const window* window_for(const void* pointer, std::size_t bytes, described_access made, const void* site);
   const window& find_window(const void* address, std::size_t bytes, described_access made, const void* site);
   std::optional<window> open_window(const void* address);
+  bool read(const window& in, std::uintptr_t word, const access& own);
+  void write(const window& in, std::uintptr_t word, const access& own);
   void examine(const window& in, std::uintptr_t word, described_access earlier, described_access later);
   void check_unwritten(const window& in, const void* address, std::size_t bytes, const access& read);
   void settle_repeated_writes();

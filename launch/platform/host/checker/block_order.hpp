@@ -36,11 +36,11 @@ class block_order {
   }
 
   /// For an access of the same block.
-  [[nodiscard]] bool follows(int thread, const access& earlier) const {
+  [[nodiscard, gnu::always_inline]] bool follows(int thread, const access& earlier) const {
     if (earlier.time < block_met_ || earlier.thread() == thread) return true;
     if ((earlier.thread() ^ thread) >= lanes_ || earlier.time == now_) return false;
-    if (earlier.time < warp_met_[thread / lanes_]) return true;
-    return !lanes_met_.empty() && earlier.time < lanes_met_[thread][earlier.thread() % lanes_];
+    if (earlier.time < warp_met_[thread >> (lanes_ == 32 ? 5 : 6)]) return true;
+    return !lanes_met_.empty() && earlier.time < lanes_met_[thread][earlier.thread() & (lanes_ - 1)];
   }
 
   [[nodiscard]] bool has_met_other_blocks() const { return !seats_met_.empty(); }

@@ -12,18 +12,18 @@ namespace {
 
 bool may_host_race() { return timeline::is_busy.load(std::memory_order_relaxed) && !role.is_checker; }
 
-template <bool IsWrite>
-[[gnu::always_inline]] inline void on_access(const volatile void* address, std::size_t bytes, access_kind kind,
-                                             const void* site) {
-  if (role.kernel != nullptr) return role.kernel->check<IsWrite>(const_cast<const void*>(address), bytes, kind, site);
-  if (may_host_race()) check_host_access(const_cast<const void*>(address), bytes, IsWrite, kind, site);
-}
-
-/// The rarer kinds of access share this one copy.
 [[gnu::noinline]] void on_any_access(const volatile void* address, std::size_t bytes, bool is_write, access_kind kind,
                                      const void* site) {
   if (bytes == 0) return;
-  is_write ? on_access<true>(address, bytes, kind, site) : on_access<false>(address, bytes, kind, site);
+  if (role.kernel != nullptr) return role.kernel->check(const_cast<const void*>(address), bytes, is_write, kind, site);
+  if (may_host_race()) check_host_access(const_cast<const void*>(address), bytes, is_write, kind, site);
+}
+
+template <bool IsWrite, unsigned Bytes>
+[[gnu::always_inline]] inline void on_access(const void* address, const void* site) {
+  const auto number = reinterpret_cast<std::uintptr_t>(address);
+  if (role.kernel != nullptr ? !role.kernel->check_quickly<IsWrite, Bytes>(number, site) : may_host_race())
+    on_any_access(address, Bytes, IsWrite, access_kind::plain, site);
 }
 
 void on_fence(int order) {
@@ -59,11 +59,11 @@ using namespace gantry::detail::host;
   void __tsan_##name##read##bytes(void* address) { on_any_access(address, bytes, false, kind, GANTRY_SITE); } \
   void __tsan_##name##write##bytes(void* address) { on_any_access(address, bytes, true, kind, GANTRY_SITE); }
 
-#define GANTRY_DEFINE_ACCESSES(bytes)                                                                           \
-  void __tsan_read##bytes(void* address) { on_access<false>(address, bytes, access_kind::plain, GANTRY_SITE); } \
-  void __tsan_write##bytes(void* address) { on_access<true>(address, bytes, access_kind::plain, GANTRY_SITE); } \
-  GANTRY_DEFINE_RARE_ACCESS(unaligned_, bytes, access_kind::plain)                                              \
-  GANTRY_DEFINE_RARE_ACCESS(volatile_, bytes, access_kind::is_volatile)                                         \
+#define GANTRY_DEFINE_ACCESSES(bytes)                                                       \
+  void __tsan_read##bytes(void* address) { on_access<false, bytes>(address, GANTRY_SITE); } \
+  void __tsan_write##bytes(void* address) { on_access<true, bytes>(address, GANTRY_SITE); } \
+  GANTRY_DEFINE_RARE_ACCESS(unaligned_, bytes, access_kind::plain)                          \
+  GANTRY_DEFINE_RARE_ACCESS(volatile_, bytes, access_kind::is_volatile)                     \
   GANTRY_DEFINE_RARE_ACCESS(unaligned_volatile_, bytes, access_kind::is_volatile)
 
 #define GANTRY_DEFINE_UPDATE(bits, name, builtin)                                                           \

@@ -139,7 +139,8 @@ class rewriter {
     for (const std::string& parameter : name_parameters(parameters)) {
       const char* const separator = types.empty() ? "" : ", ";
       const std::size_t dots = std::min(parameter.find('.'), parameter.size());
-      types += concatenate(separator, "decltype(", parameter.substr(0, dots), ")", parameter.substr(dots));
+      types +=
+          concatenate(separator, ours, "parameter<decltype(", parameter.substr(0, dots), ")>", parameter.substr(dots));
       arguments += separator + parameter;
     }
     tokens_.append(body,

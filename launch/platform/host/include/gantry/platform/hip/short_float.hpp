@@ -22,8 +22,8 @@ class short_float {
   template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
   constexpr short_float(T value) : short_float(round(static_cast<double>(value), FE_TONEAREST)) {}
 
-  constexpr short_float(const short_float&) = default;
-  constexpr short_float& operator=(const short_float&) = default;
+  template <int OtherBits>
+  constexpr explicit short_float(short_float<OtherBits> other) : short_float(float{other}) {}
 
   constexpr operator short_float_bits<ExponentBits>() const { return {code_}; }
   constexpr operator float() const { return widen(code_); }
@@ -78,6 +78,7 @@ struct alignas(4) short_float_pair {
   short_float<ExponentBits> x, y;
 
   short_float_pair() = default;
+  constexpr explicit short_float_pair(short_float<ExponentBits> both) : x(both), y(both) {}
   constexpr short_float_pair(short_float<ExponentBits> low, short_float<ExponentBits> high) : x(low), y(high) {}
 
   constexpr short_float_pair operator-() const { return {-x, -y}; }

@@ -1,11 +1,12 @@
 // HIP's qualifiers, and what gantry-hostcc turns them and <<<>>> into.
 #pragma once
 
-#include <cstdint>
 #include <gantry/platform/host/signature.hpp>
 #include <gantry/platform/host/types.hpp>
 
 #include <cstddef>
+#include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #define __host__
@@ -77,6 +78,20 @@ template <class Threads, class... Others>
 constexpr int max_threads(Threads threads, Others... /*others*/) {
   return static_cast<int>(threads);
 }
+
+template <class T>
+struct without_restrict {
+  using type = T;
+};
+
+template <class T>
+struct without_restrict<T* __restrict> {
+  using type = T*;
+};
+
+/// A parameter's type, as the function's own type has it. In a template, g++ does not drop __restrict by itself.
+template <class Declared>
+using parameter = typename without_restrict<std::remove_cv_t<Declared>>::type;
 
 template <class Pointer, Pointer Address, int MaxThreads, bool IsChecked>
 class kernel;

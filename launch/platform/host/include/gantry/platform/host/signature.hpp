@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
-#include <new>
 #include <type_traits>
 
 namespace gantry::detail::platform {
@@ -32,13 +30,13 @@ using stored_as = std::conditional_t<std::is_reference_v<T>, std::add_pointer_t<
 template <class T>
 class unpacked_argument {
  public:
-  explicit unpacked_argument(const std::byte*& arguments) {
-    std::memcpy(bytes_, arguments, sizeof bytes_);
-    arguments += sizeof bytes_;
+  [[gnu::always_inline]] explicit unpacked_argument(const std::byte*& arguments)
+      : copy_(*reinterpret_cast<const bytes*>(arguments)) {
+    arguments += sizeof copy_;
   }
 
-  T& value() {
-    auto* const stored = std::launder(reinterpret_cast<stored_as<T>*>(bytes_));
+  [[gnu::always_inline]] T& value() {
+    auto* const stored = __builtin_launder(reinterpret_cast<stored_as<T>*>(&copy_));
     if constexpr (std::is_reference_v<T>) {
       return **stored;
     } else {
@@ -47,15 +45,21 @@ class unpacked_argument {
   }
 
  private:
-  alignas(stored_as<T>) std::byte bytes_[sizeof(stored_as<T>)];  // NOLINT(bugprone-sizeof-expression)
+  struct [[gnu::may_alias]] bytes {
+    std::byte all[sizeof(stored_as<T>)];  // NOLINT(bugprone-sizeof-expression)
+  };
+
+  alignas(stored_as<T>) bytes copy_;
 };
 
+/// The checker would take longer over the arguments than over a short kernel.
 template <class... Parameters>
-void call_kernel(const void* kernel, [[maybe_unused]] const std::byte* arguments) {
+__attribute__((no_sanitize("thread"))) void call_kernel(const void* kernel,
+                                                        [[maybe_unused]] const std::byte* arguments) {
   using function = void (*)(passed_as<Parameters>...);
   // Braces take the arguments left to right, which a call's parentheses do not promise.
   struct caller {
-    explicit caller(function called, Parameters&... values) { called(values...); }
+    [[gnu::always_inline]] explicit caller(function called, Parameters&... values) { called(values...); }
   };
   caller{reinterpret_cast<function>(const_cast<void*>(kernel)), unpacked_argument<Parameters>(arguments).value()...};
 }
