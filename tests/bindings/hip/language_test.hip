@@ -5,7 +5,8 @@
 
 #include "tests/bindings/hip/managed.hpp"
 
-#if !defined(__HIPCC__) || HIP_VERSION_MAJOR < 7 || defined(__HIP_PLATFORM_AMD__) == defined(__HIP_PLATFORM_NVIDIA__)
+#if !(defined(__HIPCC__) || defined(__clang_analyzer__)) || HIP_VERSION_MAJOR < 7 || \
+    defined(__HIP_PLATFORM_AMD__) == defined(__HIP_PLATFORM_NVIDIA__)
 #error "programs test these macros"
 #endif
 

@@ -23,7 +23,7 @@ TEST(lock_free, a_spin_lock) {
 }
 
 __global__ void multiply_by_swapping(unsigned* product) {
-  unsigned old = *product, expected = 0;
+  unsigned old = __atomic_load_n(product, __ATOMIC_RELAXED), expected = 0;
   do {
     expected = old;
     old = atomicCAS(product, expected, 3 * expected);

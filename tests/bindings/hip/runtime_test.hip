@@ -45,7 +45,8 @@ TEST(device_queries, agree_with_each_other_and_with_a_kernel) {
   report_shape<<<1, 1>>>(lanes.data());
   EXPECT_EQ(lanes.read(), ints{properties.warpSize});
   expect_error(hipGetDeviceProperties(&properties, 99), hipErrorInvalidDevice);
-  EXPECT_STREQ(hipGetErrorName(hipErrorInvalidDevice), "hipErrorInvalidDevice");
+  EXPECT_TRUE(
+      std::string(hipGetErrorName(hipErrorInvalidDevice)).ends_with("ErrorInvalidDevice"));  // It may be CUDA's.
 }
 
 TEST(device_queries, count_the_memory_in_use) {

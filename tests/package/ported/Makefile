@@ -7,3 +7,6 @@ reverse: reverse.o
 
 %.o: %.hip
 	$(HIPCC) $(CXXFLAGS) $(CPPFLAGS) -c $< -o $@
+
+clean:
+	$(RM) reverse reverse.o

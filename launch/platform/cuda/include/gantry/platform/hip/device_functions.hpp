@@ -113,6 +113,29 @@ __device__ unsigned long long __match_all(T value, int* are_alike) {
   return __match_all_sync(__activemask(), value, are_alike);
 }
 
+// AMD's compiler takes these two in a kernel. The host's pass keeps the compiler's own.
+#ifdef __CUDA_ARCH__
+namespace gantry::detail {
+
+template <class T>
+__host__ __device__ T load_atomically(const volatile T* address, int order) {
+  const T value = *address;
+  if (order != __ATOMIC_RELAXED) __threadfence_system();
+  return value;
+}
+
+template <class T, class Value>
+__host__ __device__ void store_atomically(volatile T* address, Value value, int order) {
+  if (order != __ATOMIC_RELAXED) __threadfence_system();
+  *address = static_cast<T>(value);
+  if (order == __ATOMIC_SEQ_CST) __threadfence_system();
+}
+
+}  // namespace gantry::detail
+#define __atomic_load_n ::gantry::detail::load_atomically
+#define __atomic_store_n ::gantry::detail::store_atomically
+#endif
+
 /// It ticks once a nanosecond.
 __device__ inline long long wall_clock64() {
   long long now;
