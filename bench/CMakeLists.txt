@@ -4,7 +4,7 @@ gantry_find_google_benchmark()
 add_library(gantry_bench_rows STATIC
   cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
   rows/attention.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp rows/convolution.cpp rows/dnn.cpp
-  rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/tensors.cpp)
+  rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/solvers.cpp rows/tensors.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/conjugate_gradient.hip rows/contention.hip
   rows/decode.hip rows/launch.hip rows/orchestration.hip rows/window.hip)
@@ -15,7 +15,7 @@ set(blas_peer no_blas)
 set(dnn_peer no_dnn)
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
   set(blas_peer cublas)
-  target_link_libraries(gantry_bench_rows PRIVATE CUDA::cublas CUDA::cublasLt)
+  target_link_libraries(gantry_bench_rows PRIVATE CUDA::cublas CUDA::cublasLt CUDA::cusolver)
   find_path(GANTRY_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
   find_library(GANTRY_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT
                PATH_SUFFIXES lib lib64)

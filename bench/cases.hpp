@@ -48,6 +48,7 @@ row make_quantize_row(const bench_case& spec, stopwatch& clock);
 row make_gemv_row(const bench_case& spec, stopwatch& clock);
 row make_syrk_row(const bench_case& spec, stopwatch& clock);
 row make_trsm_row(const bench_case& spec, stopwatch& clock);
+row make_getrf_row(const bench_case& spec, stopwatch& clock);
 row make_trsv_row(const bench_case& spec, stopwatch& clock);
 row make_symv_row(const bench_case& spec, stopwatch& clock);
 row make_axpy_row(const bench_case& spec, stopwatch& clock);

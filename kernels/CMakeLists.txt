@@ -5,7 +5,7 @@ add_library(gantry_kernels STATIC
   gemm/long_k.cpp gemm/plan.cpp gemm/heuristics/configs.cpp gemm/heuristics/cost_model.cpp gemm/loaders/preparation.cpp
   attention/plan.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
-  blas/level3/syrk.cpp
+  blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/steps.cpp
   dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
@@ -23,7 +23,8 @@ gantry_kernel_sources(gantry_kernels ${check}
   attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
-  blas/level3/trmm_repair.hip blas/solvers/trsm.hip blas/solvers/trsv.hip
+  blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip
+  blas/solvers/trsm.hip blas/solvers/trsv.hip
   dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip

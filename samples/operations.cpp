@@ -1,4 +1,5 @@
 // The example of each family's page in docs/. Each function runs one, and says whether its result is right.
+#include <gantry/blas.hpp>
 #include <gantry/dnn.hpp>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 namespace {
 
+namespace blas = gantry::blas;
 namespace dnn = gantry::dnn;
 using floats = std::vector<float>;
 using gantry::data_type;
@@ -35,6 +37,24 @@ bool plans(const gantry::stream& stream) {
   }
   const dnn::matmul_plan plan({}, layouts, options);
   return holds(c, {2, 4, 6, 8}) && plan.workspace_bytes() == 0;
+}
+
+bool batches(const gantry::stream& stream) {
+  const gantry::buffer<float> x(floats{1, 2}), y(floats{0, 0, 10, 10, 20, 20});
+  // y += 2 x for three vectors of two elements. Each y lies 2 elements after the last, and all read the same x.
+  blas::axpy(blas::in_batches(stream, 3), 2, 2.0, x.data(), 1, blas::strided(y.data(), 2), 1);
+  return holds(y, {2, 4, 12, 14, 22, 24});
+}
+
+bool solvers(const gantry::stream& stream) {
+  const gantry::buffer<float> a(floats{1, 3, 2, 4, 2, 0, 0, 4}), b(floats{5, 11, 6, 8});
+  const gantry::buffer<int> pivots(4), info(2);
+  // Two systems of two equations each. The matrices lie 4 elements apart, and the pivots and right-hand sides 2.
+  const auto both = blas::in_batches(stream, 2);
+  const auto factors = blas::strided(a.data(), 4), swaps = blas::strided(pivots.data(), 2);
+  blas::getrf(both, 2, factors, 2, swaps, info.data());
+  blas::getrs(both, blas::op::none, 2, 1, factors, 2, swaps, blas::strided(b.data(), 2), 2);
+  return holds(b, {1, 2, 3, 2}) && info.to_host() == std::vector{0, 0};
 }
 
 bool pointwise(const gantry::stream& stream) {
@@ -132,8 +152,8 @@ bool as_in_pytorch(const gantry::stream& stream) {
 int main() try {
   const gantry::stream stream;
   int wrong = 0;
-  for (const auto example : {plans, pointwise, softmax, norms, reductions, pooling, convolution, attention, linear,
-                             quantization, as_in_pytorch})
+  for (const auto example : {plans, batches, solvers, pointwise, softmax, norms, reductions, pooling, convolution,
+                             attention, linear, quantization, as_in_pytorch})
     wrong += example(stream) ? 0 : 1;
   std::cout << wrong << " examples gave a wrong result\n";
   return wrong == 0 ? 0 : 1;

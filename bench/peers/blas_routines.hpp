@@ -50,4 +50,21 @@ void run_peer(Handle handle, const blas_call& call) {
   require(call.type == data_type::f64 ? call_peer<double>(handle, call) : call_peer<float>(handle, call), "the peer");
 }
 
+/// `handle` keeps its library's handle alive, and gives it by `get()`.
+template <class Owner>
+work batched_getrf(Owner handle, const lu_call& call) {
+  std::vector<void*> matrices(call.count);
+  for (std::int64_t i = 0; i < call.count; ++i)
+    matrices[i] = static_cast<std::byte*>(call.a) + i * call.n * call.n * bits_of(call.type) / 8;
+  return [=, list = std::make_shared<buffer<void*>>(matrices), n = static_cast<int>(call.n),
+          count = static_cast<int>(call.count)] {
+    const void* const given = list->data();
+    require(
+        call.type == data_type::f64
+            ? PEER(DgetrfBatched)(handle.get(), n, static_cast<double* const*>(given), n, call.pivots, call.info, count)
+            : PEER(SgetrfBatched)(handle.get(), n, static_cast<float* const*>(given), n, call.pivots, call.info, count),
+        "getrfBatched");
+  };
+}
+
 }  // namespace gantry::bench

@@ -1,5 +1,6 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <cusolverDn.h>
 
 #include <array>
 
@@ -46,6 +47,8 @@ struct library {
     require(cublasSetWorkspace(handle.get(), workspace->data(), workspace_bytes), "cublasSetWorkspace");
     require(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "cublasSetMathMode");
   }
+
+  [[nodiscard]] cublasHandle_t get() const { return handle.get(); }
 };
 
 /// The algorithms that cuBLASLt's heuristic proposes.
@@ -141,6 +144,34 @@ peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, 
 
 peer_list blas_peers(stream_ref stream, const blas_call& call) {
   return {{{"cuBLAS", [=, cublas = library(stream)] { run_peer(cublas.handle.get(), call); }}}};
+}
+
+peer_list getrf_peers(stream_ref stream, const lu_call& call) {
+  if (call.count > 1) return {{{"cuBLAS", batched_getrf(library(stream), call)}}};
+  const auto solver = create(cusolverDnCreate, cusolverDnDestroy);
+  require(cusolverDnSetStream(solver.get(), stream.get()), "cusolverDnSetStream");
+
+  // Its two algorithms.
+  peer_list peers;
+  for (const cusolverAlgMode_t algorithm : {CUSOLVER_ALG_0, CUSOLVER_ALG_1}) {
+    const auto options = create(cusolverDnCreateParams, cusolverDnDestroyParams);
+    require(cusolverDnSetAdvOptions(options.get(), CUSOLVERDN_GETRF, algorithm), "cusolverDnSetAdvOptions");
+    const cudaDataType type = native(call.type);
+    std::size_t device_bytes = 0, host_bytes = 0;
+    require(cusolverDnXgetrf_bufferSize(solver.get(), options.get(), call.n, call.n, type, call.a, call.n, type,
+                                        &device_bytes, &host_bytes),
+            "cusolverDnXgetrf_bufferSize");
+    const auto on_device = std::make_shared<buffer<std::byte>>(device_bytes);
+    const auto on_host = std::make_shared<std::vector<std::byte>>(host_bytes);
+    const auto pivots = std::make_shared<buffer<std::int64_t>>(call.n);
+    peers.candidates.push_back({"cuSOLVER", [=] {
+                                  require(cusolverDnXgetrf(solver.get(), options.get(), call.n, call.n, type, call.a,
+                                                           call.n, pivots->data(), type, on_device->data(),
+                                                           device_bytes, on_host->data(), host_bytes, call.info),
+                                          "cusolverDnXgetrf");
+                                }});
+  }
+  return peers;
 }
 
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result) {

@@ -49,6 +49,10 @@ peer_list blas_peers(stream_ref stream, const blas_call& call) {
   return {{{"hipBLAS", [=, handle = handle_on(stream)] { run_peer(handle.get(), call); }}}};
 }
 
+peer_list getrf_peers(stream_ref stream, const lu_call& call) {
+  return {{{"hipBLAS", batched_getrf(handle_on(stream), call)}}};
+}
+
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result) {
   const auto run = [=, handle = handle_on(stream, HIPBLAS_POINTER_MODE_DEVICE), type = native(shape.type)] {
     require(hipblasDotEx_64(handle.get(), shape.n, x, type, 1, y, type, 1, result, type,

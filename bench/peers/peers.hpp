@@ -45,7 +45,16 @@ struct blas_call {
   const void* device_alpha = nullptr;  ///< For axpy and scal, in place of 1.
 };
 
+/// Dense matrices in f32 or f64, side by side.
+struct lu_call {
+  data_type type;
+  std::int64_t count, n;
+  void* a;
+  int *pivots, *info;
+};
+
 std::string blas_peer_version();
+peer_list getrf_peers(stream_ref stream, const lu_call& call);
 peer_list gemm_peers(stream_ref stream, const gemm_shape& shape, const void* a, const void* b, void* c);
 peer_list blas_peers(stream_ref stream, const blas_call& call);
 peer_list dot_peers(stream_ref stream, const blas::dot_attributes& shape, const void* x, const void* y, void* result);

@@ -72,7 +72,7 @@ row make_gemv_row(const bench_case& spec, stopwatch& clock) {
         i, terms, [&](std::int64_t j) { return host_a[transposes ? i * m + j : j * m + i] * host_x[j]; }));
   }
 
-  const auto ours = [=, plan = blas::gemv_plan(shape)] { plan.run(stream, 1, a.data(), x.data(), 0, y.data()); };
+  const work ours = run_of(stream, blas::gemv_plan(shape), 1.0, a.data(), x.data(), 0.0, y.data());
   peer_list peers = gemm_peers(stream, as_gemm(shape), a.data(), x.data(), y.data());
   if (bits_of(spec.type) > 16) {
     const blas_call call{.routine = blas_routine::gemv,
@@ -86,7 +86,7 @@ row make_gemv_row(const bench_case& spec, stopwatch& clock) {
                          .output = y.data()};
     for (const peer& each : blas_peers(stream, call).candidates) peers.candidates.push_back(each);
   }
-  row made = make_kernel_row({ours, peers, y, expected, terms}, clock);
+  row made = make_kernel_row({ours, peers, y, expected, terms, {a, x}}, clock);
   made.bytes = bytes_of({a, x, y});
   return made;
 }

@@ -107,19 +107,29 @@ bool blas_checks::has_batches(const blas::batches& given, std::initializer_list<
   return each_has_outputs && given.count > 0;
 }
 
+batch_steps blas_checks::steps_of(const char* field, batched_pointer given, std::int64_t count) const {
+  static_cast<void>(has_batches({count}, {}, false));
+  reach(field, given.stride, count);
+  return {given.stride, given.is_array ? pointer_list::placeholder() : pointer_list()};
+}
+
 void* blas_checks::data(const char* field, batched_pointer given, data_type type) const {
-  pointer_list none;
+  batch_steps none;
   return data(field, given, type, none);
 }
 
-void* blas_checks::data(const char* field, batched_pointer given, data_type type, pointer_list& planned) const {
-  if (given.is_array != planned.exists()) {
-    refuse(field, given.is_array ? " is an array of pointers, and the plan takes none; set batches.are_pointer_arrays"
-                                 : " is one pointer, and the plan takes arrays of them; call run_batched");
+void* blas_checks::data(const char* field, batched_pointer given, data_type type, batch_steps& planned) const {
+  if (given.address != nullptr && given.is_array != planned.list.exists()) {
+    refuse(field,
+           given.is_array
+               ? " is an array of pointers, and the plan takes none; set batches.are_pointer_arrays"
+               : " is one pointer, and the plan takes arrays of them; call run_batched with an array for each operand");
   }
+  if (given.stride != 0 && given.stride != planned.stride)
+    refuse(field, " has a stride of ", given.stride, ", and the plan has ", planned.stride);
   if (!given.is_array) return const_cast<void*>(pointer(field, input_pointer(given), type));
-  planned = {static_cast<const void* const*>(pointer(field, input_pointer(given), type, sizeof(void*)))};
-  return planned.base();
+  planned.list = {static_cast<const void* const*>(pointer(field, input_pointer(given), type, sizeof(void*)))};
+  return planned.list.base();
 }
 
 }  // namespace gantry::detail

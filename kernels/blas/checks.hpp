@@ -13,17 +13,10 @@ namespace gantry::detail {
 
 // Describes BLAS's operands to the check for overlaps. The last axis of each counts its batches.
 
-/// The host cannot read an array of pointers, so the array stands for what it points to.
-struct batch_memory {
-  batch_steps steps;
-  std::int64_t count = 1;
-};
-
 operand_memory memory_of(const char* field, const coefficient& scalar);
 operand_memory memory_of(const char* field, data_type type, const vector_operand& vector, std::int64_t n,
-                         const batch_memory& batches = {});
-operand_memory memory_of(const char* field, data_type type, const stored_matrix& matrix,
-                         const batch_memory& batches = {});
+                         std::int64_t batch_count = 1);
+operand_memory memory_of(const char* field, data_type type, const stored_matrix& matrix, std::int64_t batch_count = 1);
 
 /// Checks as `check_apart` does, and also refuses an output whose batches overlap one another.
 void check_operands_apart(const checks& require, std::initializer_list<operand_memory> operands);
@@ -61,19 +54,34 @@ struct blas_checks : checks {
   [[nodiscard]] bool has_batches(const blas::batches& given, std::initializer_list<const char*> fields,
                                  bool each_has_outputs) const;
 
-  /// Checks a pointer as `pointer` does, and returns it in the form that kernels keep operands in.
+  /// For a routine that has no plan: checks the count of batches, and returns the operand's own steps.
+  [[nodiscard]] batch_steps steps_of(const char* field, batched_pointer given, std::int64_t count) const;
+
+  /// Checks a pointer as `pointer` does, and returns it in the form that kernels keep operands in. For an array of
+  /// pointers, it fills in the planned list and returns the list's base.
+  [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type, batch_steps& planned) const;
   [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type) const;
 
-  /// This form also takes an array of pointers, for which it fills in the planned list and returns the list's base.
-  [[nodiscard]] void* data(const char* field, batched_pointer given, data_type type, pointer_list& planned) const;
+  /// Gives a vector or a matrix its data.
+  template <class Operand>
+  void bind(const char* field, batched_pointer given, data_type type, Operand& operand) const {
+    operand.data = data(field, given, type, operand.batches);
+  }
 };
 
 inline const char* name_by_storage(blas::storage storage, const char* full, const char* banded, const char* packed) {
   return storage == blas::storage::banded ? banded : storage == blas::storage::packed ? packed : full;
 }
 
-inline pointer_list planned_list(const blas::batches& given) {
-  return given.are_pointer_arrays ? pointer_list::placeholder() : pointer_list();
+inline std::array<batch_steps, 3> planned_steps(const blas::batches& given) {
+  const pointer_list list = given.are_pointer_arrays ? pointer_list::placeholder() : pointer_list();
+  return {{{given.stride_a, list}, {given.stride_b, list}, {given.stride_c, list}}};
+}
+
+/// What a one-line call asks of its plan.
+inline blas::batches batches_of(const blas::batch& on, batched_pointer a, batched_pointer b = nullptr,
+                                batched_pointer c = nullptr) {
+  return {on.count(), a.stride, b.stride, c.stride, a.is_array || b.is_array || c.is_array};
 }
 
 /// A one-line call has the type of its first typed pointer. If all its pointers are null, any type will do.
@@ -82,7 +90,7 @@ data_type first_type_among(const Pointers&... pointers) {
   for (const data_type type : std::array{pointers.type...}) {
     if (type != data_type::undef) return type;
   }
-  return (batched_pointer(pointers).address || ...) ? data_type::undef : data_type::f32;
+  return (pointers.address || ...) ? data_type::undef : data_type::f32;
 }
 
 /// Whether the host can tell that `output = alpha product + beta output` changes nothing.

@@ -3,10 +3,11 @@
 namespace gantry::detail {
 namespace {
 
-operand_memory in_batches(operand_memory one, const batch_memory& batches) {
-  if (one.address != nullptr && batches.steps.list.exists())
-    return {one.field, batches.steps.list.pointers, data_type::f64, {{batches.count, 1}, {1, 0}}};
-  one.axes.at(one.rank++) = {batches.count, batches.steps.stride};
+/// The host cannot read an array of pointers, so the array stands for what it points to.
+operand_memory in_batches(operand_memory one, const batch_steps& steps, std::int64_t count) {
+  if (one.address != nullptr && steps.list.exists())
+    return {one.field, steps.list.pointers, data_type::f64, {{count, 1}, {1, 0}}};
+  one.axes.at(one.rank++) = {count, steps.stride};
   return one;
 }
 
@@ -27,12 +28,13 @@ operand_memory memory_of(const char* field, const coefficient& scalar) {
 }
 
 operand_memory memory_of(const char* field, data_type type, const vector_operand& vector, std::int64_t n,
-                         const batch_memory& batches) {
-  return in_batches({field, vector.data, type, {{n, vector.steps.stride}}, vector.steps.first}, batches);
+                         std::int64_t batch_count) {
+  return in_batches({field, vector.data, type, {{n, vector.steps.stride}}, vector.steps.first}, vector.batches,
+                    batch_count);
 }
 
-operand_memory memory_of(const char* field, data_type type, const stored_matrix& matrix, const batch_memory& batches) {
-  return in_batches(stored_elements(field, type, matrix), batches);
+operand_memory memory_of(const char* field, data_type type, const stored_matrix& matrix, std::int64_t batch_count) {
+  return in_batches(stored_elements(field, type, matrix), matrix.batches, batch_count);
 }
 
 void check_operands_apart(const checks& require, std::initializer_list<operand_memory> operands) {

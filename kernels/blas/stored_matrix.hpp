@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "kernels/blas/operands.hpp"
 #include "kernels/core/numbers.hpp"
 
 namespace gantry::detail {
@@ -23,6 +24,15 @@ struct stored_matrix {
   int growth = 0;
 
   structure kind = structure::plain;
+  batch_steps batches{};
+
+#if GANTRY_COMPILES_KERNELS
+  [[nodiscard]] __device__ stored_matrix in_batch(std::int64_t batch, element_type type) const {
+    stored_matrix own = *this;
+    if (data != nullptr) own.origin += batches.at(batch, type);
+    return own;
+  }
+#endif
 
   [[nodiscard]] constexpr bool is_mirrored() const { return kind >= structure::symmetric; }
 

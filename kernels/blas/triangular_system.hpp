@@ -48,7 +48,9 @@ inline triangular_system checked_system(const blas_checks& require, const blas::
   require.type("type", given.type, blas_types);
   const triangle_options options(require, given.uplo, given.transpose, given.diag);
   require.size("n", given.n);
-  return options.applied_to(require.one_triangle(given.storage, options.is_upper, given.n, given.k, given.lda));
+  stored_matrix a = require.one_triangle(given.storage, options.is_upper, given.n, given.k, given.lda);
+  a.batches = planned_steps(given.batches)[0];
+  return options.applied_to(a);
 }
 
 }  // namespace gantry::detail

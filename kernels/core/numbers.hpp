@@ -109,9 +109,13 @@ __host__ __device__ T quotient(T a, T b) {
   }
 }
 
+template <class T>
+inline constexpr data_type type_of_number = is_complex_number<T> ? (sizeof(T) == 8 ? data_type::c32 : data_type::c64)
+                                                                 : (sizeof(T) == 4 ? data_type::f32 : data_type::f64);
+
 /// Returns `make(T{})` for the one of BLAS's four types that `type` names.
 template <class Make>
-auto with_number(data_type type, Make make) {
+constexpr auto with_number(data_type type, Make make) {
   switch (type) {
     case data_type::f64: return make(double{});
     case data_type::c32: return make(complex<float>{});

@@ -48,15 +48,17 @@ __device__ __forceinline__ T reduce_across_team(T value, T identity, Merge merge
 template <class T>
 class team_reduction {
  public:
-  __device__ explicit team_reduction(T identity) : identity_(identity) {
-    if (gridDim.x > 1) cluster_gather<T>::open();
+  /// Where the blocks along x are no cluster, each is a team by itself.
+  __device__ explicit team_reduction(T identity, bool is_cluster = true)
+      : identity_(identity), is_cluster_(is_cluster) {
+    if (is_cluster_ && gridDim.x > 1) cluster_gather<T>::open();
   }
 
   /// Leaves the whole team's value in each thread.
   template <class AcrossWarp>
   __device__ __forceinline__ T operator()(T value, AcrossWarp across_warp) const {
     value = block_reduce(value, identity_, across_warp);
-    if (gridDim.x == 1) return value;
+    if (!is_cluster_ || gridDim.x == 1) return value;
     const T* of_block = cluster_gather<T>::gather(value);
     const unsigned lane = threadIdx.x % warp_size();
     return across_warp(lane < gridDim.x ? of_block[lane] : identity_);
@@ -64,6 +66,7 @@ class team_reduction {
 
  private:
   T identity_;
+  bool is_cluster_;
 };
 
 }  // namespace gantry::detail

@@ -16,13 +16,20 @@ struct team_shape {
   int blocks;
 };
 
-/// A grid whose x is a cluster, and whose y and z together count at least `count` of them.
-inline config clusters_along_yz(std::int64_t count, int cluster_size) {
+/// A grid that is `width` wide, and whose y and z together count at least `count`.
+inline grid grid_along_yz(std::int64_t count, std::int64_t width) {
   const std::int64_t depth = divide_up(count, 65535);
-  return {grid(cluster_size, divide_up(count, depth), depth), cluster(cluster_size)};
+  return grid(width, divide_up(count, depth), depth);
 }
 
-inline config blocks_along_yz(std::int64_t count, block shape) { return clusters_along_yz(count, 1).with(shape); }
+inline config clusters_along_yz(std::int64_t count, int cluster_size) {
+  return {grid_along_yz(count, cluster_size), cluster(cluster_size)};
+}
+
+/// With several batches, blockIdx.x is a block's batch.
+inline config blocks_along_yz(std::int64_t count, block shape, std::int64_t batches = 1) {
+  return {grid_along_yz(count, batches), shape};
+}
 
 /// Launches `count` teams, and perhaps a few more, which must return at once.
 inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {

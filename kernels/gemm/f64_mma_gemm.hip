@@ -28,18 +28,18 @@ __device__ __forceinline__ void accumulate(f64_mma_accumulator<Core, T, Tile>& s
   f64_mma_loop(sums, left, right, steps);
 }
 
-template <class T, bool IsLarge>
-inline constexpr f64_mma_tile tile_for = f64_mma_tile::of(sizeof(T), is_complex_number<T>, IsLarge);
+template <class T, int Size>
+inline constexpr f64_mma_tile tile_for = f64_mma_tile::of(sizeof(T), is_complex_number<T>, Size);
 
 template <class Core>
 inline constexpr int f64_mma_threads = f64_mma_tile::warps * Core::lanes;
 
-template <class Core, class T, bool IsLarge>
-__global__ void __launch_bounds__(f64_mma_threads<Core>, (tile_for<T, IsLarge>.resident_blocks))
+template <class Core, class T, int Size>
+__global__ void __launch_bounds__(f64_mma_threads<Core>, (tile_for<T, Size>.resident_blocks))
     f64_mma_gemm(const GANTRY_GRID_CONSTANT f64_mma_problem given) {
   const f64_mma_problem& problem = in_place(&given);
   const gemm_problem& common = problem.common;
-  constexpr f64_mma_tile shape = tile_for<T, IsLarge>;
+  constexpr f64_mma_tile shape = tile_for<T, Size>;
   using triangular = triangular_scheduler<shape.rows, shape.columns, shape.depth()>;
   if (!problem.scheduler.has_tile()) return;
   const tile_origin tile = problem.scheduler.tile();
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(f64_mma_threads<Core>, (tile_for<T, IsLarge>.r
 
   wait_and_allow_next_launch();
 
-  f64_mma_accumulator<Core, T, tile_for<T, IsLarge>> sums;
+  f64_mma_accumulator<Core, T, tile_for<T, Size>> sums;
   const step_range steps = triangular::steps(problem.triangles, common.k, tile);
   if (steps.first < steps.end && common.alpha.get<T>() != T{}) {
     const bool right = problem.right.is_along_k;
@@ -61,24 +61,33 @@ __global__ void __launch_bounds__(f64_mma_threads<Core>, (tile_for<T, IsLarge>.r
   }
   block_sync();
   sums.deposit(shared_memory<T>());
-  f64_mma_epilogue<T, tile_for<T, IsLarge>, f64_mma_threads<Core>>(common, problem.triangles, tile, shared_memory<T>());
+  f64_mma_epilogue<T, tile_for<T, Size>, f64_mma_threads<Core>>(common, problem.triangles, tile, shared_memory<T>());
+}
+
+template <class Core, class T>
+constexpr int offered_size(int wanted) {
+  const bool is_offered =
+      f64_mma_tile::is_offered(wanted, is_complex_number<T>, !std::is_same_v<Core, fma_core>, Core::lanes);
+  return is_offered ? wanted : f64_mma_tile::medium;
 }
 
 bound_launch<gemm_description> plan_f64_mma_gemm(const gemm_description& shape, const gemm_config& config) {
   void (*kernel)(f64_mma_problem) = nullptr;
   int threads = 0;
   const auto use = [&]<class Core>(Core) {
-    constexpr bool has_large = f64_mma_tile::can_be_large(Core::lanes) && !std::is_same_v<Core, fma_core>;
     threads = f64_mma_threads<Core>;
     kernel = with_number(shape.output.type, [&]<class T>(T) {
-      return config.has_large_tile ? f64_mma_gemm<Core, T, has_large> : f64_mma_gemm<Core, T, false>;
+      constexpr int medium = f64_mma_tile::medium, small = offered_size<Core, T>(f64_mma_tile::small),
+                    large = offered_size<Core, T>(f64_mma_tile::large);
+      return std::array{f64_mma_gemm<Core, T, small>, f64_mma_gemm<Core, T, medium>, f64_mma_gemm<Core, T, large>}.at(
+          config.mma_tile);
     });
   };
   config.loop == main_loop::f64_mma
       ? with_matrix_cores(arch_of(capabilities()), [&](auto /*core*/, auto f64_core) { use(f64_core); })
       : use(fma_core());
 
-  const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.has_large_tile);
+  const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.mma_tile);
   const split_k_scheduler scheduler(shape, tile.rows, tile.columns, tile.depth());
   return {scheduler.grid_of(config.splits).with(block(threads), dynamic_shared(tile.shared_bytes())), kernel,
           [=](const gemm_description& common) {

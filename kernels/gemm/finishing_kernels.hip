@@ -1,5 +1,6 @@
-// The kernels that may follow a GEMM. One adds the parts of a long K, and the other repairs columns whose scales f16
+// The kernels that may follow a GEMM. One adds the parts of K, and the other repairs columns whose scales f16
 // cannot hold.
+#include <bit>
 #include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
@@ -11,39 +12,49 @@ namespace gantry::detail {
 
 constexpr int finishing_threads = 128;
 
-/// Each thread has one output.
+/// BLAS's wide types have no more of an epilogue than alpha and beta.
+template <class T>
+__device__ void blend_sum(const gemm_description& common, std::uint32_t batch, std::int64_t row, std::int64_t column,
+                          complex<double> total) {
+  const matrix_view& output = common.output;
+  T& place = static_cast<T*>(
+      output.data)[output.first_of(common.batches, batch) + row * output.row_stride + column * output.column_stride];
+  const auto settled = [&](T x) {
+    return common.triangles.is_hermitian && row == column ? number<T>(real_part(x)) : x;
+  };
+  const T sum = number<T>(static_cast<real_of<T>>(total.real), static_cast<real_of<T>>(total.imaginary));
+  const T alpha = common.alpha.get<T>(), beta = common.beta.get<T>();
+  if (alpha == T{} && beta == number<T>(1)) return;
+  place = settled((alpha == T{} ? T{} : scaled(alpha, sum)) + (beta == T{} ? T{} : scaled(beta, settled(place))));
+}
+
+/// The threads along x share one output, and lie within a warp.
 __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID_CONSTANT part_sums given) {
   const part_sums& problem = in_place(&given);
   const gemm_description& common = problem.common;
-  const std::int64_t own = index_along_yz() * finishing_threads + threadIdx.x, columns = common.n();
+  const std::int64_t own = team_index(), columns = common.n();
   const std::int64_t outputs = common.batches.count() * common.m() * columns;
   const std::int64_t row = own / columns % common.m(), column = own % columns;
   const auto batch = static_cast<std::uint32_t>(own / columns / common.m());
-  if (own >= outputs ||
-      (row != column && common.triangles.written == (row < column ? triangle::lower : triangle::upper)))
-    return;
+  const bool is_written = own < outputs && (row == column || common.triangles.written !=
+                                                                 (row < column ? triangle::lower : triangle::upper));
   wait_and_allow_next_launch();
 
-  const auto total_of = [&]<class Sum>(Sum /*type*/, int numbers = 1, int number = 0) {
-    const Sum* const first = static_cast<const Sum*>(problem.sums) + own * numbers + number;
-    double total = 0;
-#pragma unroll 4
-    for (std::int64_t part = 0; part < problem.parts; ++part) total += first[part * outputs * numbers];
+  const auto total_of = [&]<class Sum>(Sum /*type*/) {
+    complex<double> total{};
+#pragma unroll 8
+    for (std::int64_t part = threadIdx.x; part < (is_written ? problem.parts : 0); part += blockDim.x) {
+      const Sum each = static_cast<const Sum*>(problem.sums)[part * outputs + own];
+      total += {static_cast<double>(real_part(each)), static_cast<double>(imaginary_part(each))};
+    }
     return total;
   };
-  const matrix_view& output = common.output;
-  if (output.type != data_type::c32)
-    return finish_one(common, batch, row, column, common.sums_integers() ? total_of(std::int32_t{}) : total_of(0.0f));
-
-  using c32 = complex<float>;
-  c32& place = static_cast<c32*>(
-      output.data)[output.first_of(common.batches, batch) + row * output.row_stride + column * output.column_stride];
-  const auto settled = [&](c32 x) { return common.triangles.is_hermitian && row == column ? number<c32>(x.real) : x; };
-  const c32 sum{static_cast<float>(total_of(0.0f, 2, 0)), static_cast<float>(total_of(0.0f, 2, 1))};
-  const c32 alpha = common.alpha.get<c32>(), beta = common.beta.get<c32>();
-  if (alpha == c32{} && beta == number<c32>(1)) return;
-  place =
-      settled((alpha == c32{} ? c32{} : scaled(alpha, sum)) + (beta == c32{} ? c32{} : scaled(beta, settled(place))));
+  const data_type type = common.output.type;
+  const complex<double> total = warp_sum(
+      common.sums_integers() ? total_of(std::int32_t{}) : with_number(type, total_of), static_cast<int>(blockDim.x));
+  if (!is_written || threadIdx.x > 0) return;
+  if (common.output.type.bits <= 32) return finish_one(common, batch, row, column, total.real);
+  with_number(type, [&]<class T>(T) { blend_sum<T>(common, batch, row, column, total); });
 }
 
 /// Whether every weight of a block comes out in f16 with all its digits.
@@ -114,8 +125,13 @@ config launch_of_threads(std::int64_t threads) {
 
 }  // namespace
 
-bound_launch<part_sums> plan_part_sums(const gemm_description& shape) {
-  return {launch_of_threads(shape.batches.count() * shape.m() * shape.n()), add_parts, std::identity()};
+bound_launch<part_sums> plan_part_sums(const gemm_description& shape, std::int64_t parts) {
+  // Where the outputs alone would not fill the device, lanes share each.
+  const std::int64_t outputs = shape.batches.count() * shape.m() * shape.n();
+  const std::int64_t wanted = std::min(parts / 4, std::int64_t{512} * capabilities().multiprocessors / outputs);
+  const int lanes = static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 32)));
+  return {blocks_along_yz(divide_up(outputs * lanes, finishing_threads), block(lanes, finishing_threads / lanes)),
+          add_parts, std::identity()};
 }
 
 bound_launch<gemm_description> plan_scale_repair(const gemm_description& shape) {

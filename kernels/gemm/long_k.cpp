@@ -1,7 +1,11 @@
 #include "kernels/gemm/long_k.hpp"
+#include "kernels/gemm/heuristics/config.hpp"
+#include "kernels/gemm/loaders/preparation.hpp"
+#include "kernels/planning/planner.hpp"
 
 #include <bit>
 #include <limits>
+#include <numeric>
 
 namespace gantry::detail {
 namespace {
@@ -21,6 +25,30 @@ bool may_add_in_place(const gemm_description& shape) {
   const matrix_view &bias = shape.fusion.bias, &output = shape.output;
   return bias.type == output.type && (shape.m() == 1 || bias.row_stride == output.row_stride) &&
          (shape.n() == 1 || bias.column_stride == output.column_stride);
+}
+
+bool has_triangular_factor(const gemm_description& shape) {
+  return shape.triangles.left != triangle::both || shape.triangles.right != triangle::both;
+}
+
+/// Whether the parts of K can be one more axis of batches.
+bool has_spare_axis(const gemm_description& shape) {
+  return shape.batches.rank < max_batch_rank && !shape.left.values.list.exists() && !shape.right.values.list.exists();
+}
+
+double least_clocks(const planner& plan, const gemm_description& shape) {
+  const std::vector<gemm_config> configs = gemm_configs_for(plan, shape, bytes_of(shape));
+  return configs.empty() ? std::numeric_limits<double>::infinity() : configs.front().clocks;
+}
+
+/// What is left of K takes a launch of its own, on few blocks. So of the depths a little above `least`, this takes the
+/// one that leaves the least.
+std::int64_t evenest_depth(std::int64_t k, std::int64_t least, std::int64_t unit) {
+  std::int64_t best = round_up(least, unit);
+  for (std::int64_t depth = best, tries = 0; depth <= least + least / 4 && tries < 64; depth += unit, ++tries) {
+    if (k % depth < k % best) best = depth;
+  }
+  return best;
 }
 
 }  // namespace
@@ -44,26 +72,57 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
   check_sums_fit_s32(require, what, shape.k, types_of(shape, shape.left), types_of(shape, shape.right));
 }
 
-std::optional<k_parts> k_parts::of(const gemm_description& shape) {
-  const bool is_triangular = shape.triangles.left != triangle::both || shape.triangles.right != triangle::both;
+std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& shape) {
+  std::optional<k_parts> best = for_accuracy(shape);
+  const std::int64_t unit = std::lcm<std::int64_t>(shape.output.type.bits > 32 ? 16 : 128,
+                                                   shape.right.is_sub_byte() ? shape.quantization.right.block_size : 1);
+  const std::int64_t least_depth = 256, longest = best && !best->is_only_in_place() ? best->depth_ : shape.k;
+  const std::int64_t tiles = shape.batches.count() * divide_up(shape.m(), 128) * divide_up(shape.n(), 128);
+  const std::int64_t multiprocessors = capabilities().multiprocessors;
+  if (tiles >= multiprocessors || shape.k < 2 * least_depth || !has_spare_axis(shape) || has_triangular_factor(shape) ||
+      shape.has_windows() || shape.part_depth != 0 || plan.options.kernel != kernel_config{})
+    return best;
+
+  // The model knows the split less well than it knows one launch, so it must promise a clear gain.
+  double bar = 0.8 * (longest < shape.k ? best->estimated_clocks(plan, shape) : least_clocks(plan, shape));
+  for (std::int64_t blocks = 8 * multiprocessors; blocks >= 2 * tiles; blocks /= 2) {
+    const std::int64_t least = divide_up(shape.k, blocks / tiles);
+    const k_parts parts(shape, evenest_depth(shape.k, std::max(least, least_depth), unit));
+    const bool fits =
+        parts.sums_bytes() <= bytes_of(shape) && std::cmp_less_equal(parts.sums_bytes(), plan.options.workspace_limit);
+    if (parts.depth_ >= longest || !fits) continue;
+    if (const double clocks = parts.estimated_clocks(plan, shape); clocks < bar)
+      std::tie(best, bar) = std::pair(parts, clocks);
+  }
+  return best;
+}
+
+double k_parts::estimated_clocks(const planner& plan, const gemm_description& whole) const {
+  const gemm_costs& costs = *plan.arch().costs;
+  const double merging = costs.pass_launch + static_cast<double>(sums_bytes()) /
+                                                 (costs.memory_bytes_per_clock * capabilities().multiprocessors);
+  return static_cast<double>(runs()) * least_clocks(plan, run_of(whole, 0, nullptr)) +
+         (has_rest() ? least_clocks(plan, run_of(whole, runs(), nullptr)) : 0) + merging;
+}
+
+std::optional<k_parts> k_parts::for_accuracy(const gemm_description& shape) {
   const std::int64_t most = most_depth(types_of(shape, shape.left), types_of(shape, shape.right), shape.output.type);
   const auto even = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most / (shape.sums_integers() ? 1 : 4)));
-  if (shape.k > std::max(most, shape.quantization.right.block_size) && !is_triangular)
+  if (shape.k > std::max(most, shape.quantization.right.block_size) && !has_triangular_factor(shape))
     return k_parts(shape, round_up(even, shape.quantization.right.block_size));
   if (may_lose_scales(shape) && may_add_in_place(shape)) return k_parts(shape, shape.k);
   return std::nullopt;
 }
 
 k_parts::k_parts(const gemm_description& shape, std::int64_t depth)
-    : sum_type_(shape.sums_integers()                 ? data_type::s32
-                : shape.output.type == data_type::c32 ? data_type::c32
-                                                      : data_type::f32),
+    : sum_type_(shape.sums_integers()         ? data_type::s32
+                : shape.output.type.bits > 32 ? data_type{shape.output.type}
+                                              : data_type::f32),
       outputs_(shape.batches.count() * shape.m() * shape.n()),
       depth_(depth),
       count_(divide_up(shape.k, depth)),
       whole_parts_(shape.k / depth) {
-  const bool has_spare_axis = shape.batches.rank < max_batch_rank && !shape.left.values.list.exists();
-  parts_in_run_ = has_spare_axis && whole_parts_ <= max_tiles / outputs_ ? whole_parts_ : 1;
+  parts_in_run_ = has_spare_axis(shape) && whole_parts_ <= max_tiles / outputs_ ? whole_parts_ : 1;
 }
 
 std::int64_t k_parts::sums_bytes() const { return round_up(bytes_of(sum_type_, count_ * outputs_), 16); }

@@ -1,6 +1,8 @@
-// Splits a GEMM whose K is too long for one running sum, in which f32 would lose its last digits and s32 would wrap
-// around. The parts of K become a batch of GEMMs into the workspace. A last launch adds their sums in f64, and applies
-// the epilogue.
+// Splits K through the workspace. The parts of K become a batch of GEMMs, and a last launch adds their sums in f64, in
+// a fixed order, and applies the epilogue.
+//
+// That fills a device which a few tiles would not. It also serves a K that is too long for one running sum, in which
+// f32 would lose its last digits and s32 would wrap around.
 #pragma once
 
 #include "kernels/core/checks.hpp"
@@ -22,10 +24,12 @@ void check_sums_fit_s32(const checks& require, const char* what, std::int64_t de
                         factor_types right);
 void check_sums_fit_s32(const checks& require, const char* what, const gemm_description& shape);
 
+class planner;
+
 class k_parts {
  public:
-  /// Returns nothing if one running sum will do.
-  static std::optional<k_parts> of(const gemm_description& shape);
+  /// Returns nothing if one running sum will do, and is about as fast.
+  static std::optional<k_parts> of(const planner& plan, const gemm_description& shape);
 
   /// A single part is used only by a run whose bias is its output, because a repair would find that bias overwritten.
   [[nodiscard]] bool is_only_in_place() const { return count_ == 1; }
@@ -43,6 +47,9 @@ class k_parts {
  private:
   k_parts(const gemm_description& shape, std::int64_t depth);
 
+  static std::optional<k_parts> for_accuracy(const gemm_description& shape);
+  [[nodiscard]] double estimated_clocks(const planner& plan, const gemm_description& whole) const;
+
   data_type sum_type_;
   std::int64_t outputs_, depth_, count_, whole_parts_, parts_in_run_;
 };
@@ -54,7 +61,7 @@ struct part_sums {
   gemm_description common;
 };
 
-bound_launch<part_sums> plan_part_sums(const gemm_description& shape);
+bound_launch<part_sums> plan_part_sums(const gemm_description& shape, std::int64_t parts);
 
 /// f16 cannot hold every scale of 4-bit weights, nor every weight once it is scaled.
 constexpr bool may_lose_scales(const gemm_description& shape) {

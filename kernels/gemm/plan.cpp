@@ -89,12 +89,19 @@ void config_pair::run(const context& on, const gemm_description& problem, std::b
 }
 
 planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
-    : parts_(forced ? std::nullopt : k_parts::of(shape)) {
+    : parts_(forced ? std::nullopt : k_parts::of(plan, shape)) {
   if (!parts_ || parts_->is_only_in_place()) for_whole_.emplace(plan, shape, forced);
   if (!parts_) return;
-  for_parts_.emplace(plan, parts_->run_of(shape, 0, nullptr), std::nullopt);
-  if (parts_->has_rest()) for_rest_.emplace(plan, parts_->run_of(shape, parts_->runs(), nullptr), std::nullopt);
-  add_parts_ = plan_part_sums(shape);
+  // The parts' own passes get what the sums leave of the limit.
+  const std::int64_t room = std::min<std::size_t>(plan.options.workspace_limit, bytes_of(shape)) - parts_->sums_bytes();
+  const auto plan_run = [&](std::optional<config_pair>& planned, std::int64_t run) {
+    const gemm_description part = parts_->run_of(shape, run, nullptr);
+    planned.emplace(plan, part,
+                    chosen_of(plan, checked_configs(plan, part, std::clamp<std::int64_t>(room, 0, bytes_of(part)))));
+  };
+  if (parts_->has_rest()) plan_run(for_rest_, parts_->runs());
+  plan_run(for_parts_, 0);
+  add_parts_ = plan_part_sums(shape, parts_->count());
 }
 
 std::size_t planned_gemm::workspace_bytes() const noexcept {

@@ -6,9 +6,10 @@ namespace gantry::detail {
 run_workspace::run_workspace(const checks& require, const context& on, std::size_t bytes) {
   if (bytes == 0) return;
   if (const auto given = on.workspace(); given.data() != nullptr) {
-    if (given.size() < bytes) require.refuse("the workspace has ", given.size(), " bytes, and the plan needs ", bytes);
+    if (given.size() < bytes)
+      throw workspace_error(require, "the workspace has ", given.size(), " bytes, and the plan needs ", bytes);
     if (!are_pack_aligned(given.data()))
-      require.refuse("the workspace at ", given.data(), " is not aligned to 16 bytes");
+      throw workspace_error(require, "the workspace at ", given.data(), " is not aligned to 16 bytes");
     memory_ = given.data();
     return;
   }

@@ -7,6 +7,13 @@
 
 namespace gantry::detail {
 
+/// This is thrown where the context's workspace is too small, or is not aligned.
+struct workspace_error : error {
+  template <class... Parts>
+  explicit workspace_error(const checks& require, const Parts&... parts)
+      : error(errc::invalid_argument, concatenate(require.operation, ": ", parts...)) {}
+};
+
 /// A run's workspace. It is the context's or, if that has none, memory that is borrowed: from the task graph or the
 /// loop that is being captured, or else from a pool in stream order.
 class run_workspace {

@@ -5,6 +5,7 @@
 #include <gantry/launch.hpp>
 
 #include <functional>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,14 @@ inline testing::AssertionResult is_refused(const std::function<void()>& attempt,
 
 inline testing::AssertionResult is_unsupported(const std::function<void()>& attempt, const fragments& wanted) {
   return is_refused(attempt, wanted, errc::unsupported);
+}
+
+/// It reads a geometry such as "grid 4x30, block 256".
+inline std::int64_t blocks_of(const launch_report& launch) {
+  std::istringstream text(launch.geometry.substr(launch.geometry.find(' ')));
+  std::int64_t blocks = 1, extent = 1;
+  for (char mark = 'x'; mark == 'x' && text >> extent >> mark;) blocks *= extent;
+  return blocks;
 }
 
 /// Captures through the runtime's own calls, in the mode that forbids the most.

@@ -37,9 +37,8 @@ struct gemm_costs {
 
   loop_cost fma_general, fma_vectorized[2];  ///< The vectorised tiles are 64 and 128 wide.
 
-  double f64_mma_rates[2],
-      f64_fma_rate;  ///< Real multiply-adds in a clock. The first two are for small and large tiles.
-  double f64_alone;  ///< A factor for a block that has no neighbour to fill its pauses.
+  double f64_mma_rates[3], f64_fma_rate;  ///< Real multiply-adds in a clock, for each size of tile.
+  double f64_alone;                       ///< A factor for a block that has no neighbour to fill its pauses.
   double f64_start, f64_output;
 };
 

@@ -1,4 +1,4 @@
-// dot, asum, nrm2, iamax and iamin, each of which is one cooperative launch.
+// dot, asum, nrm2, iamax and iamin. The grid's x shares one vector, and its y and z count the batches.
 #include <gantry/blas/dot.hpp>
 #include <gantry/blas/magnitudes.hpp>
 #include <gantry/launch/occupancy.hpp>
@@ -17,7 +17,7 @@ constexpr int reduction_threads = 512;
 
 struct reduction_problem {
   data_type type;
-  std::int64_t n;
+  std::int64_t n, batch_count;
   vector_operand x, y;
   bool rule_option;
   void* result;
@@ -40,14 +40,15 @@ struct widening_access : native_access<double> {
 };
 
 template <class T>
-__device__ void store_result(const reduction_problem& problem, T value) {
+__device__ void store_result(const reduction_problem& problem, std::int64_t batch, T value) {
   if constexpr (std::is_same_v<T, float>) {
-    scalar_access{problem.result_type}.store_element(problem.result, 0, value);
+    scalar_access{problem.result_type}.store_element(problem.result, batch, value);
   } else if constexpr (std::is_integral_v<T>) {
-    if (problem.result_type == data_type::s32) *static_cast<std::int32_t*>(problem.result) = static_cast<int>(value);
-    if (problem.result_type != data_type::s32) *static_cast<T*>(problem.result) = value;
+    if (problem.result_type == data_type::s32)
+      static_cast<std::int32_t*>(problem.result)[batch] = static_cast<int>(value);
+    if (problem.result_type != data_type::s32) static_cast<T*>(problem.result)[batch] = value;
   } else {
-    *static_cast<T*>(problem.result) = value;
+    static_cast<T*>(problem.result)[batch] = value;
   }
 }
 
@@ -59,20 +60,27 @@ __global__ void __launch_bounds__(reduction_threads) reduce_vector(const reducti
     return block_reduce(value, state{},
                         [](state own) { return warp_reduce(own, [](state a, state b) { return Rule::merge(a, b); }); });
   };
-  auto* const partials = static_cast<state*>(problem.partials);
+  const std::int64_t batch = index_along_yz();
+  if (batch >= problem.batch_count) return;
   wait_and_allow_next_launch();
 
   if (problem.sums_blocks) {
     const state of_block = across_block(partial_reduction<Rule::is_sum>(
-        Access{problem.type}, Rule{problem.rule_option}, problem.x, problem.y, problem.n, blockIdx.x, gridDim.x));
-    if (threadIdx.x == 0) partials[blockIdx.x] = of_block;
+        Access{problem.type}, Rule{problem.rule_option}, problem.x.in_batch(batch, problem.type),
+        problem.y.in_batch(batch, problem.type), problem.n, blockIdx.x, gridDim.x));
+    if (gridDim.x == 1) {
+      if (threadIdx.x == 0) store_result(problem, batch, Rule::result(of_block));
+      return;
+    }
+    if (threadIdx.x == 0) static_cast<state*>(problem.partials)[batch * gridDim.x + blockIdx.x] = of_block;
   }
   if (problem.sums_blocks && problem.sums_partials) this_grid().sync();
   if (problem.sums_partials && blockIdx.x == 0) {
+    const state* const partials = static_cast<state*>(problem.partials) + batch * gridDim.x;
     state total{};
     for (unsigned i = threadIdx.x; i < gridDim.x; i += blockDim.x) total = Rule::merge(total, partials[i]);
     total = across_block(total);
-    if (threadIdx.x == 0) store_result(problem, Rule::result(total));
+    if (threadIdx.x == 0) store_result(problem, batch, Rule::result(total));
   }
 }
 
@@ -81,15 +89,20 @@ namespace {
 class reduction_launch {
  public:
   template <template <class> class Rule, class Access>
-  static reduction_launch of(std::type_identity<Access> /*access*/, std::int64_t n) {
+  static reduction_launch of(std::type_identity<Access> /*access*/, const reduction_problem& problem) {
     using rule = Rule<typename Access::value_type>;
     const auto kernel = reduce_vector<rule, Access>;
-    const std::int64_t chunks = divide_up(n, std::int64_t{reduction_threads} * reduction_steps * Access::width);
-    const std::int64_t resident = max_cooperative_grid(config(block(reduction_threads)), kernel);
-    return {kernel, std::clamp<std::int64_t>(chunks, 1, resident), sizeof(typename rule::state)};
+    const std::int64_t per_thread = reduction_steps * Access::width, lanes = capabilities().warp_size;
+    const block threads(
+        std::clamp<std::int64_t>(round_up(divide_up(problem.n, per_thread), lanes), lanes, reduction_threads));
+    const std::int64_t chunks = divide_up(problem.n, reduction_threads * per_thread);
+    const std::int64_t resident = max_cooperative_grid(config(threads), kernel) / problem.batch_count;
+    return {kernel, threads, std::max<std::int64_t>(std::min(chunks, resident), 1), problem.batch_count,
+            sizeof(typename rule::state)};
   }
 
   void operator()(const context& on, reduction_problem problem) const {
+    if (workspace_bytes_ == 0) return halves_(on, problem);  // One block does it all.
     if (whole_ && can_cooperate(on.stream())) return (*whole_)(on, problem);
 
     // The end of a launch is a grid barrier too, and gives the same bits.
@@ -103,10 +116,12 @@ class reduction_launch {
   [[nodiscard]] launch_report report() const { return whole_ ? whole_->report() : halves_.report(); }
 
  private:
-  reduction_launch(void (*kernel)(reduction_problem), std::int64_t blocks, std::size_t state_bytes)
-      : workspace_bytes_(blocks * state_bytes), halves_({grid(blocks), block(reduction_threads)}, kernel) {
-    if (capabilities().has_cooperative_launch)
-      whole_.emplace(config(grid(blocks), block(reduction_threads), cooperative()), kernel);
+  reduction_launch(void (*kernel)(reduction_problem), block threads, std::int64_t blocks, std::int64_t batches,
+                   std::size_t state_bytes)
+      : workspace_bytes_(blocks > 1 ? blocks * batches * state_bytes : 0),
+        halves_({grid_along_yz(batches, blocks), threads}, kernel) {
+    if (blocks > 1 && capabilities().has_cooperative_launch)
+      whole_.emplace(config(grid_along_yz(batches, blocks), threads, cooperative()), kernel);
   }
 
   std::size_t workspace_bytes_;
@@ -118,7 +133,7 @@ class planned_vector_reduction {
  public:
   explicit planned_vector_reduction(const blas::dot_attributes& given)
       : require_{given.conjugate_x ? "dotc" : "dot"}, reads_y_(true), result_type_(given.type) {
-    check(given.type, given.n, given.incx);
+    check(given.type, given.n, given.incx, given.batches);
     problem_.y.steps = require_.steps("incy", given.incy, given.n);
     problem_.rule_option = given.conjugate_x;
     if (!given.widens) {
@@ -127,7 +142,8 @@ class planned_vector_reduction {
     }
     if (given.type != data_type::f32) require_.refuse("widens is for f32 alone, and type = ", name_of(given.type));
     result_type_ = data_type::f64;
-    kernels_.general = reduction_launch::of<dot_rule>(std::type_identity<widening_access>(), given.n);
+    if (problem_.batch_count > 0)
+      kernels_.general = reduction_launch::of<dot_rule>(std::type_identity<widening_access>(), problem_);
   }
 
   explicit planned_vector_reduction(const blas::magnitude_attributes& given) : require_{"magnitude"} {
@@ -135,7 +151,7 @@ class planned_vector_reduction {
     const std::initializer_list<const char*> names{"asum", "nrm2", "iamax", "iamin"};
     require_.choice("measure", given.measure, names);
     require_ = {std::data(names)[static_cast<int>(given.measure)]};
-    check(given.type, given.n, given.incx);
+    check(given.type, given.n, given.incx, given.batches);
     if (given.incx <= 0 && given.measure != nrm2) problem_.n = 0;
     if (given.measure == iamax || given.measure == iamin) {
       problem_.rule_option = given.measure == iamin;
@@ -146,13 +162,15 @@ class planned_vector_reduction {
     }
   }
 
-  void run(const context& on, input_pointer x, input_pointer y, input_pointer result) const {
+  void run(const context& on, batched_pointer x, batched_pointer y, input_pointer result) const {
+    if (!kernels_.has_work()) return;
     if (result_type_ == data_type::undef) require_.refuse("result is an index; call find");
     const data_type type = bits_of(result_type_) == 16 && result.type == data_type::f32 ? result.type : result_type_;
     launch(on, x, y, require_.data("result", result, type), type);
   }
 
-  void find(const context& on, input_pointer x, input_pointer result) const {
+  void find(const context& on, batched_pointer x, input_pointer result) const {
+    if (!kernels_.has_work()) return;
     if (result_type_ != data_type::undef) require_.refuse("result is no index; call run");
     if (result.type == data_type::s32 && problem_.n > std::numeric_limits<std::int32_t>::max()) {
       require_.refuse("result has 32 bits, which n = ", problem_.n, " may not fit; give it 64");
@@ -165,29 +183,41 @@ class planned_vector_reduction {
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:
-  void check(data_type type, std::int64_t n, std::int64_t incx) {
+  void check(data_type type, std::int64_t n, std::int64_t incx, const blas::batches& batches) {
     require_.type("type", type, vector_types);
     require_.size("n", n);
-    problem_ = {.type = type, .n = n, .x = {nullptr, require_.steps("incx", incx, n)}};
+    const auto [of_x, of_y, unused] = planned_steps(batches);
+    problem_ = {.type = type,
+                .n = n,
+                .batch_count = batches.count,
+                .x = {nullptr, require_.steps("incx", incx, n), of_x},
+                .y = {.batches = of_y}};
+    static_cast<void>(require_.has_batches(batches, {"stride_x", "stride_y"}, false));
   }
 
   template <template <class> class Rule>
   void plan_with() {
-    const auto make = [&](auto access) { return reduction_launch::of<Rule>(access, problem_.n); };
+    if (problem_.batch_count == 0) return;
+    const auto make = [&](auto access) { return reduction_launch::of<Rule>(access, problem_); };
+    const auto is_dense = [&](const vector_operand& of) {
+      return of.steps.stride == 1 && of.batches.keep_packs_aligned(problem_.type);
+    };
     kernels_.general = with_general_access(problem_.type, make);
-    if (problem_.x.steps.stride == 1 && problem_.y.steps.stride == 1)
-      kernels_.tuned = with_widest_access(problem_.type, make);
+    if (is_dense(problem_.x) && is_dense(problem_.y)) kernels_.tuned = with_widest_access(problem_.type, make);
   }
 
-  void launch(const context& on, input_pointer x, input_pointer y, void* result, data_type result_type) const {
+  void launch(const context& on, batched_pointer x, batched_pointer y, void* result, data_type result_type) const {
     reduction_problem problem = problem_;
-    if (problem.n > 0) problem.x.data = require_.data("x", x, problem.type);
-    if (problem.n > 0 && reads_y_) problem.y.data = require_.data("y", y, problem.type);
+    if (problem.n > 0) require_.bind("x", x, problem.type, problem.x);
+    if (problem.n > 0 && reads_y_) require_.bind("y", y, problem.type, problem.y);
     problem.result = result;
     problem.result_type = result_type;
-    // The result is written after all is read, and so may lie in a vector.
-    check_apart(require_, {workspace_memory(on, workspace_bytes()), memory_of("x", problem.type, problem.x, problem.n),
-                           memory_of("y", problem.type, problem.y, problem.n)});
+    // A single result is written after all is read, and so may lie in a vector.
+    const std::int64_t count = problem.batch_count;
+    check_apart(require_,
+                {workspace_memory(on, workspace_bytes()), memory_of("x", problem.type, problem.x, problem.n, count),
+                 memory_of("y", problem.type, problem.y, problem.n, count),
+                 memory_of("result", result_type, vector_operand{count > 1 ? result : nullptr}, count).written()});
     const run_workspace partials(require_, on, workspace_bytes());
     problem.partials = partials.as<void>();
     kernels_.pick(are_pack_aligned(x.address, y.address))(on, problem);
@@ -200,10 +230,11 @@ class planned_vector_reduction {
   kernel_choice<reduction_launch> kernels_;
 };
 
-void run_dot(const context& on, blas::dot_attributes shape, input_pointer x, input_pointer y, output_pointer result) {
+void run_dot(const blas::batch& on, blas::dot_attributes shape, blas::input x, blas::input y, output_pointer result) {
   shape.type = first_type_among(x, y, result);
   shape.widens = shape.type == data_type::f32 && result.type == data_type::f64;
-  blas::dot_plan(on, shape).run(on, x, y, result);
+  shape.batches = batches_of(on, x, y);
+  blas::dot_plan(on, shape).run_batched(on, x, y, result);
 }
 
 }  // namespace
@@ -229,30 +260,32 @@ namespace gantry::blas {
 
 using detail::first_type_among;
 
-void dot(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, input_pointer y, std::int64_t incy,
+void dot(const batch& on, std::int64_t n, input x, std::int64_t incx, input y, std::int64_t incy,
          output_pointer result) {
   detail::run_dot(on, {.n = n, .incx = incx, .incy = incy}, x, y, result);
 }
 
-void dotc(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, input_pointer y, std::int64_t incy,
+void dotc(const batch& on, std::int64_t n, input x, std::int64_t incx, input y, std::int64_t incy,
           output_pointer result) {
   detail::run_dot(on, {.n = n, .incx = incx, .incy = incy, .conjugate_x = true}, x, y, result);
 }
 
-void asum(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer result) {
-  magnitude_plan(on, {first_type_among(x, result), measure::asum, n, incx}).run(on, x, result);
+void asum(const batch& on, std::int64_t n, input x, std::int64_t incx, output_pointer result) {
+  magnitude_plan(on, {first_type_among(x, result), measure::asum, n, incx, detail::batches_of(on, x)})
+      .run_batched(on, x, result, nullptr);
 }
 
-void nrm2(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer result) {
-  magnitude_plan(on, {first_type_among(x, result), measure::nrm2, n, incx}).run(on, x, result);
+void nrm2(const batch& on, std::int64_t n, input x, std::int64_t incx, output_pointer result) {
+  magnitude_plan(on, {first_type_among(x, result), measure::nrm2, n, incx, detail::batches_of(on, x)})
+      .run_batched(on, x, result, nullptr);
 }
 
-void iamax(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, index_pointer result) {
-  magnitude_plan(on, {first_type_among(x), measure::iamax, n, incx}).find(on, x, result);
+void iamax(const batch& on, std::int64_t n, input x, std::int64_t incx, index_pointer result) {
+  magnitude_plan(on, {first_type_among(x), measure::iamax, n, incx, detail::batches_of(on, x)}).find(on, x, result);
 }
 
-void iamin(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, index_pointer result) {
-  magnitude_plan(on, {first_type_among(x), measure::iamin, n, incx}).find(on, x, result);
+void iamin(const batch& on, std::int64_t n, input x, std::int64_t incx, index_pointer result) {
+  magnitude_plan(on, {first_type_among(x), measure::iamin, n, incx, detail::batches_of(on, x)}).find(on, x, result);
 }
 
 }  // namespace gantry::blas

@@ -6,6 +6,7 @@
 #include "kernels/blas/level1/rotations.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
 #include "kernels/planning/planned_launch.hpp"
 
 namespace gantry::detail {
@@ -18,9 +19,10 @@ enum class vector_update { copy, scal, axpy, swap, rot, rotm };
 struct update_problem {
   vector_update routine;
   data_type type;
-  std::int64_t n;
+  std::int64_t n, batch_count;
   vector_operand x, y;
-  coefficient scalars[5];  ///< These are alpha, or c and s, or rotm's param.
+  coefficient scalars[5];        ///< These are alpha, or c and s, or rotm's param.
+  batch_steps scalar_batches{};  ///< Each batch of rotm has a param of its own.
 };
 
 /// Applies a routine to one element of x and one of y.
@@ -28,7 +30,12 @@ template <class T>
 class pair_rule {
  public:
   __device__ explicit pair_rule(const update_problem& problem) : routine_(problem.routine) {
-    const auto scalar = [&](int i) { return problem.scalars[i].get<T>(); };
+    const std::int64_t own = problem.scalar_batches.at(index_along_yz(), problem.type);
+    const auto scalar = [&](int i) {
+      coefficient given = problem.scalars[i];
+      given.on_device = static_cast<const T*>(given.on_device) + own;
+      return given.get<T>();
+    };
     if (routine_ == vector_update::rot) {
       y_in_y_ = x_in_x_ = scalar(0);
       y_in_x_ = scalar(1);
@@ -70,15 +77,18 @@ template <class Access>
 __global__ void __launch_bounds__(update_threads) update_vectors(const update_problem problem) {
   constexpr int width = Access::width;
   const Access access{problem.type};
-  const auto [x, y] = std::pair{problem.x, problem.y};
+  const std::int64_t batch = index_along_yz();
+  if (batch >= problem.batch_count) return;
   wait_and_allow_next_launch();
+  vector_operand x = problem.x.in_batch(batch, problem.type), y = problem.y.in_batch(batch, problem.type);
+  if constexpr (width > 1) x.steps.stride = y.steps.stride = 1;  // They are already, and this tells the compiler so.
   const pair_rule<typename Access::value_type> rule(problem);
   if (rule.is_identity()) return;
 
   std::int64_t i = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) * width;
 #pragma unroll 1
   for (; i + width <= problem.n; i += std::int64_t{gridDim.x} * blockDim.x * width) {
-    const std::int64_t in_x = width > 1 ? i : x.steps.at(i), in_y = width > 1 ? i : y.steps.at(i);
+    const std::int64_t in_x = x.steps.at(i), in_y = y.steps.at(i);
     const auto from_x = access.load(x.data, in_x);
     auto ys = Access::widen(rule.reads_y() ? access.load(y.data, in_y) : typename Access::raw{});
     auto xs = Access::widen(from_x);
@@ -89,10 +99,11 @@ __global__ void __launch_bounds__(update_threads) update_vectors(const update_pr
   }
 #pragma unroll 1
   for (; width > 1 && i < problem.n; ++i) {  // One thread takes the ragged end.
-    auto own_x = access.load_element(x.data, i), own_y = rule.reads_y() ? access.load_element(y.data, i) : own_x;
+    auto own_x = access.load_element(x.data, x.steps.at(i));
+    auto own_y = rule.reads_y() ? access.load_element(y.data, y.steps.at(i)) : own_x;
     rule(own_x, own_y);
-    access.store_element(y.data, i, own_y);
-    if (rule.writes_x()) access.store_element(x.data, i, own_x);
+    access.store_element(y.data, y.steps.at(i), own_y);
+    if (rule.writes_x()) access.store_element(x.data, x.steps.at(i), own_x);
   }
 }
 
@@ -100,14 +111,28 @@ namespace {
 
 class vector_call {
  public:
-  vector_call(const char* name, vector_update routine, std::int64_t n, batched_pointer x, std::int64_t incx,
-              batched_pointer y, std::int64_t incy)
-      : require_{name}, x_(x), y_(y), problem_{routine, first_type_among(x, y), n} {
+  vector_call(const char* name, vector_update routine, const blas::batch& on, std::int64_t n, batched_pointer x,
+              std::int64_t incx, batched_pointer y, std::int64_t incy)
+      : require_{name}, on_(on), x_(x), y_(y), problem_{routine, first_type_among(x, y), n, on.count()} {
     require_.type("type", problem_.type,
                   routine == vector_update::rotm ? std::span<const data_type>(real_blas_types) : vector_types);
     require_.size("n", n);
     problem_.x.steps = require_.steps("incx", incx, n);
     problem_.y.steps = require_.steps("incy", incy, n);
+    problem_.x.batches = require_.steps_of("stride_x", x, on.count());
+    problem_.y.batches = require_.steps_of("stride_y", y, on.count());
+    if (on.count() == 0) problem_.n = 0;
+  }
+
+  vector_call& with_param(batched_pointer given) {
+    if (problem_.n == 0) return *this;
+    problem_.scalar_batches = require_.steps_of("stride_param", given, problem_.batch_count);
+    const auto* const first =
+        static_cast<std::byte*>(require_.data("param", given, problem_.type, problem_.scalar_batches));
+    for (int i = 0; i < 5; ++i)
+      with("param", blas::scalar::on_device(typed<const void>(first + bytes_of(problem_.type, i), problem_.type)));
+    if (given.is_array) scalars_ = 0;  // The host cannot tell where they lie.
+    return *this;
   }
 
   vector_call& with(const char* field, blas::scalar given, bool is_real = false) {
@@ -117,13 +142,13 @@ class vector_call {
     return *this;
   }
 
-  void run(const context& on) {
+  void run() {
     update_problem& problem = problem_;
     const coefficient& first = problem.scalars[0];
     if (problem.n == 0 || (problem.routine == vector_update::axpy && first.is_known_to_be(0))) return;
     if (problem.routine == vector_update::rotm && first.is_known_to_be(modified_rotation<double>::identity)) return;
-    problem.x.data = require_.data("x", x_, problem.type);
-    problem.y.data = require_.data("y", y_, problem.type);
+    require_.bind("x", x_, problem.type, problem.x);
+    require_.bind("y", y_, problem.type, problem.y);
 
     // With an increment of 0, each element's result is the next one's input, so one thread takes them all in order.
     const std::int64_t incx = problem.x.steps.stride, incy = problem.y.steps.stride;
@@ -131,21 +156,24 @@ class vector_call {
     if (!is_serial) check_overlaps();
     const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
       const std::int64_t blocks = std::min<std::int64_t>(divide_up(problem.n, update_threads * Access::width), 1 << 23);
-      launch_now(on, {grid(is_serial ? 1 : blocks), block(is_serial ? 1 : update_threads)}, update_vectors<Access>,
-                 problem);
+      const config shape(grid_along_yz(problem.batch_count, is_serial ? 1 : blocks),
+                         block(is_serial ? 1 : update_threads));
+      launch_now(on_, shape, update_vectors<Access>, problem);
     };
-    const bool is_dense = incx == 1 && incy == 1 && are_pack_aligned(problem.x.data, problem.y.data);
+    const bool is_dense = incx == 1 && incy == 1 && are_pack_aligned(problem.x.data, problem.y.data) &&
+                          problem.x.batches.keep_packs_aligned(problem.type) &&
+                          problem.y.batches.keep_packs_aligned(problem.type);
     is_dense ? with_widest_access(problem.type, launch_with) : with_general_access(problem.type, launch_with);
   }
 
  private:
   void check_overlaps() const {
-    const operand_memory x = memory_of("x", problem_.type, problem_.x, problem_.n).in_place();
-    const operand_memory y =
-        memory_of(problem_.routine == vector_update::scal ? "x" : "y", problem_.type, problem_.y, problem_.n)
-            .written()
-            .in_place();
-    check_apart(require_, y, x);
+    const operand_memory x = memory_of("x", problem_.type, problem_.x, problem_.n, problem_.batch_count).in_place();
+    const operand_memory y = memory_of(problem_.routine == vector_update::scal ? "x" : "y", problem_.type, problem_.y,
+                                       problem_.n, problem_.batch_count)
+                                 .written()
+                                 .in_place();
+    check_operands_apart(require_, {y, x.written(problem_.routine >= vector_update::swap)});
     for (int i = 0; i < scalars_; ++i) {
       const operand_memory scalar = memory_of(scalar_fields_.at(i), problem_.scalars[i]);
       check_apart(require_, y, scalar);
@@ -154,6 +182,7 @@ class vector_call {
   }
 
   blas_checks require_;
+  const context& on_;
   batched_pointer x_, y_;
   update_problem problem_;
   int scalars_ = 0;
@@ -167,45 +196,38 @@ namespace gantry::blas {
 
 using detail::vector_call, detail::vector_update;
 
-void axpy(const context& on, std::int64_t n, scalar alpha, input_pointer x, std::int64_t incx, output_pointer y,
-          std::int64_t incy) {
-  vector_call("axpy", vector_update::axpy, n, x, incx, y, incy).with("alpha", alpha).run(on);
+void axpy(const batch& on, std::int64_t n, scalar alpha, input x, std::int64_t incx, output y, std::int64_t incy) {
+  vector_call("axpy", vector_update::axpy, on, n, x, incx, y, incy).with("alpha", alpha).run();
 }
 
-void scal(const context& on, std::int64_t n, scalar alpha, output_pointer x, std::int64_t incx) {
-  vector_call("scal", vector_update::scal, incx > 0 ? n : std::min<std::int64_t>(n, 0), x, incx, x, incx)
+void scal(const batch& on, std::int64_t n, scalar alpha, output x, std::int64_t incx) {
+  vector_call("scal", vector_update::scal, on, incx > 0 ? n : std::min<std::int64_t>(n, 0), x, incx, x, incx)
       .with("alpha", alpha)
-      .run(on);
+      .run();
 }
 
-void copy(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy) {
-  vector_call("copy", vector_update::copy, n, x, incx, y, incy).run(on);
+void copy(const batch& on, std::int64_t n, input x, std::int64_t incx, output y, std::int64_t incy) {
+  vector_call("copy", vector_update::copy, on, n, x, incx, y, incy).run();
 }
 
-void swap(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy) {
-  vector_call("swap", vector_update::swap, n, x, incx, y, incy).run(on);
+void swap(const batch& on, std::int64_t n, output x, std::int64_t incx, output y, std::int64_t incy) {
+  vector_call("swap", vector_update::swap, on, n, x, incx, y, incy).run();
 }
 
-void rot(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy,
-         scalar c, scalar s) {
-  vector_call("rot", vector_update::rot, n, x, incx, y, incy).with("c", c, true).with("s", s).run(on);
+void rot(const batch& on, std::int64_t n, output x, std::int64_t incx, output y, std::int64_t incy, scalar c,
+         scalar s) {
+  vector_call("rot", vector_update::rot, on, n, x, incx, y, incy).with("c", c, true).with("s", s).run();
 }
 
-void rotm(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy,
-          input_pointer param) {
-  vector_call call("rotm", vector_update::rotm, n, x, incx, y, incy);
-  for (int i = 0; i < 5 && n > 0; ++i) {
-    call.with("param", scalar::on_device(param));
-    param.address = static_cast<const std::byte*>(param.address) + bits_of(detail::first_type_among(x, y)) / 8;
-  }
-  call.run(on);
+void rotm(const batch& on, std::int64_t n, output x, std::int64_t incx, output y, std::int64_t incy, input param) {
+  vector_call("rotm", vector_update::rotm, on, n, x, incx, y, incy).with_param(param).run();
 }
 
-void rotm(const context& on, std::int64_t n, output_pointer x, std::int64_t incx, output_pointer y, std::int64_t incy,
+void rotm(const batch& on, std::int64_t n, output x, std::int64_t incx, output y, std::int64_t incy,
           const std::array<double, 5>& param) {
-  vector_call call("rotm", vector_update::rotm, n, x, incx, y, incy);
+  vector_call call("rotm", vector_update::rotm, on, n, x, incx, y, incy);
   for (const double value : param) call.with("param", value);
-  call.run(on);
+  call.run();
 }
 
 }  // namespace gantry::blas

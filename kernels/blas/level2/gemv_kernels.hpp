@@ -1,5 +1,5 @@
-// Both kernels read A once, along its columns. Where there are too few outputs to fill the device, a cluster splits
-// each sum, so that neither needs a workspace or an atomic.
+// Both kernels read A once, along its columns. Where there are too few outputs to fill the device, the blocks along x
+// split each sum. A few are a cluster, and meet in shared memory. Any more leave their parts in the workspace.
 #pragma once
 
 #include "kernels/arch/common/warp_reduce.hpp"
@@ -25,7 +25,14 @@ struct gemv_problem {
   coefficient alpha, beta;
   bool conjugates;
   std::int64_t batch_count;
-  batch_steps a_batches, x_batches, y_batches;
+  batch_steps a_batches;
+  void* parts = nullptr;  ///< Each output of each batch has `part_count` side by side.
+  int part_count = 0;
+
+  template <class T>
+  [[nodiscard]] __device__ T* parts_of(std::int64_t batch, std::int64_t output) const {
+    return static_cast<T*>(parts) + (batch * outputs + output) * part_count;
+  }
 };
 
 /// Each batch has `parts` parts of work, and the parts of all batches are numbered consecutively. This says where one
@@ -38,11 +45,6 @@ struct gemv_part {
               : number >= parts       ? 1
                                       : 0),
         index(number - batch * parts) {}
-
-  [[nodiscard]] __device__ vector_operand of(vector_operand vector, batch_steps batches, data_type type) const {
-    vector.steps.first += batches.at(batch, type);
-    return vector;
-  }
 };
 
 /// Computes y = A^T x. An output is the dot product of one column, and a team computes it.
@@ -51,7 +53,7 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
   using value = typename Access::value_type;
   const gemv_part output(problem, team_index(), problem.outputs);
   if (output.batch >= problem.batch_count) return;
-  const team_reduction<value> across_team(value{});
+  const team_reduction<value> across_team(value{}, problem.parts == nullptr);
   wait_and_allow_next_launch();
   const Access access{problem.type};
   const auto alpha = problem.alpha.get<value>();
@@ -59,15 +61,17 @@ __global__ void __launch_bounds__(gemv_threads) gemv_transposed(const gemv_probl
   value part{};
   if (alpha != value{}) {
     const vector_operand column =
-        output.of({problem.a, {output.index * problem.lda, 1}}, problem.a_batches, problem.type);
-    part = partial_reduction<IsLong>(access, dot_rule<value>{problem.conjugates}, column,
-                                     output.of(problem.x, problem.x_batches, problem.type), problem.terms, blockIdx.x,
-                                     gridDim.x);
+        vector_operand{problem.a, {output.index * problem.lda, 1}, problem.a_batches}.in_batch(output.batch,
+                                                                                               problem.type);
+    part =
+        partial_reduction<IsLong>(access, dot_rule<value>{problem.conjugates}, column,
+                                  problem.x.in_batch(output.batch, problem.type), problem.terms, blockIdx.x, gridDim.x);
   }
   const value sum = across_team(part, [](value own) { return warp_sum(own); });
-  if (blockIdx.x > 0 || threadIdx.x > 0) return;
-  blend(access, output.of(problem.y, problem.y_batches, problem.type), output.index, alpha, sum,
-        problem.beta.get<value>());
+  if (threadIdx.x == 0 && problem.parts != nullptr)
+    problem.parts_of<value>(output.batch, output.index)[blockIdx.x] = sum;
+  if (blockIdx.x > 0 || threadIdx.x > 0 || problem.parts != nullptr) return;
+  blend(access, problem.y.in_batch(output.batch, problem.type), output.index, alpha, sum, problem.beta.get<value>());
 }
 
 /// Computes y = A x. A cluster takes a strip of rows. The threads' x lies across the strip, and their y strides over
@@ -84,7 +88,7 @@ __global__ void __launch_bounds__(gemv_threads, IsLong ? 3 : 4) gemv_plain(const
   const Access access{problem.type};
   const auto alpha = problem.alpha.get<value>();
   const bool has_terms = alpha != value{};
-  const vector_operand x = has_terms ? own.of(problem.x, problem.x_batches, problem.type) : problem.x;
+  const vector_operand x = problem.x.in_batch(own.batch, problem.type);
   const std::int64_t top = has_terms ? problem.a_batches.at(own.batch, problem.type) + row : 0;
 
   // 1. Each thread sums its own columns.
@@ -131,16 +135,38 @@ __global__ void __launch_bounds__(gemv_threads, IsLong ? 3 : 4) gemv_plain(const
     for (int other = i + strip; other < gemv_threads * width; other += strip) partials[i] += partials[other];
   }
 
-  // 3. The cluster's first block adds up the blocks.
+  // 3. The cluster's first block adds up the blocks, or else the next launch does.
+  if (problem.parts != nullptr) {
+    for (int i = thread; i < strip && first_row + i < problem.outputs; i += gemv_threads)
+      problem.parts_of<value>(own.batch, first_row + i)[blockIdx.x] = partials[i];
+    return;
+  }
   const cluster_group blocks = this_cluster();
   blocks.sync();
   for (int i = thread; blockIdx.x == 0 && i < strip && first_row + i < problem.outputs; i += gemv_threads) {
     value sum{};
     for (int rank = 0; rank < blocks.block_count(); ++rank) sum += blocks.map(partials, rank)[i];
-    blend(access, own.of(problem.y, problem.y_batches, problem.type), first_row + i, alpha, sum,
-          problem.beta.get<value>());
+    blend(access, problem.y.in_batch(own.batch, problem.type), first_row + i, alpha, sum, problem.beta.get<value>());
   }
   blocks.sync();  // No block may return while its shared memory is being read.
+}
+
+/// A team adds the parts of one output.
+template <class Access>
+__global__ void __launch_bounds__(gemv_threads) add_gemv_parts(const gemv_problem problem) {
+  using value = typename Access::value_type;
+  const gemv_part output(problem, team_index(), problem.outputs);
+  if (output.batch >= problem.batch_count) return;
+  wait_and_allow_next_launch();
+  const value* const parts = problem.parts_of<value>(output.batch, output.index);
+  value sum{};
+#pragma unroll 4
+  for (int i = static_cast<int>(threadIdx.x); i < problem.part_count; i += static_cast<int>(blockDim.x))
+    sum += parts[i];
+  sum = block_reduce(sum, value{}, [](value own) { return warp_sum(own); });
+  if (threadIdx.x > 0) return;
+  blend(Access{problem.type}, problem.y.in_batch(output.batch, problem.type), output.index, problem.alpha.get<value>(),
+        sum, problem.beta.get<value>());
 }
 
 }  // namespace gantry::detail

@@ -99,13 +99,17 @@ class planned_symv {
     require_.type("type", type_, blas_types);
     const bool is_upper = require_.is_upper(given.uplo);
     require_.size("n", given.n);
+    const auto [of_a, of_x, of_y] = planned_steps(given.batches);
     problem_.product = {.a = require_.one_triangle(given.storage, is_upper, given.n, given.k, given.lda),
                         .conjugates = given.is_hermitian,
-                        .x = {nullptr, require_.nonzero_steps("incx", given.incx, given.n)},
-                        .y = {nullptr, require_.nonzero_steps("incy", given.incy, given.n)}};
+                        .x = {nullptr, require_.nonzero_steps("incx", given.incx, given.n), of_x},
+                        .y = {nullptr, require_.nonzero_steps("incy", given.incy, given.n), of_y},
+                        .batch_count = given.batches.count};
+    problem_.product.a.batches = of_a;
     problem_.product.a.kind = given.is_hermitian ? structure::hermitian : structure::symmetric;
-    if (given.n == 0) return;
-    last_.emplace(plan_stored_gemv(type_, given.n));
+    if (!require_.has_batches(given.batches, {"stride_a", "stride_x", "stride_y"}, given.n > 0)) return;
+    last_.emplace(plan_stored_gemv(type_, problem_.product));
+    if (given.batches.count > 1 || given.batches.are_pointer_arrays) return;
 
     const std::int64_t squares = divide_up(given.n, square_side);
     if (given.storage == blas::storage::banded || squares * (squares + 1) / 2 < capabilities().multiprocessors) return;
@@ -156,38 +160,46 @@ namespace gantry::blas {
 
 using detail::first_type_among;
 
-void symv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, false}).run(on, alpha, a, x, beta, y);
+void symv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, false, storage::full, 0,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
-void hemv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, true}).run(on, alpha, a, x, beta, y);
+void hemv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, true, storage::full, 0,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
-void sbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, false, storage::banded, k})
-      .run(on, alpha, a, x, beta, y);
+void sbmv(const batch& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, false, storage::banded, k,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
-void hbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, true, storage::banded, k})
-      .run(on, alpha, a, x, beta, y);
+void hbmv(const batch& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, lda, incx, incy, true, storage::banded, k,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
-void spmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, 0, incx, incy, false, storage::packed})
-      .run(on, alpha, a, x, beta, y);
+void spmv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, input x, std::int64_t incx, scalar beta,
+          output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, 0, incx, incy, false, storage::packed, 0,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
-void hpmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy) {
-  symv_plan(on, {first_type_among(a, x, y), uplo, n, 0, incx, incy, true, storage::packed})
-      .run(on, alpha, a, x, beta, y);
+void hpmv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, input x, std::int64_t incx, scalar beta,
+          output y, std::int64_t incy) {
+  symv_plan(on, {first_type_among(a, x, y), uplo, n, 0, incx, incy, true, storage::packed, 0,
+                 detail::batches_of(on, a, x, y)})
+      .run_batched(on, alpha, a, x, beta, y);
 }
 
 }  // namespace gantry::blas

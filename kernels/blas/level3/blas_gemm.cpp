@@ -3,11 +3,6 @@
 namespace gantry::detail {
 namespace {
 
-matrix_view transposed(matrix_view view) {
-  std::swap(view.row_stride, view.column_stride);
-  return view;
-}
-
 blas_gemm without_terms(blas_gemm problem) {
   problem.k = 0;
   problem.alpha = {};
@@ -22,16 +17,20 @@ planned_gemm plan_beta_alone(const planner& outer, const blas_gemm& shape) {
 
 }  // namespace
 
+stored_matrix stored_part_of(const matrix_view& view, std::int64_t rows, std::int64_t columns, triangle part) {
+  if (view.row_stride != 1) std::swap(rows, columns);
+  return {.data = view.data,
+          .rows = rows,
+          .columns = columns,
+          .below = part == triangle::upper ? 0 : rows,
+          .above = part == triangle::lower ? 0 : columns,
+          .stride = view.row_stride != 1 ? view.row_stride : view.column_stride,
+          .batches = steps_of(view)};
+}
+
 operand_memory memory_of(const char* field, const matrix_view& view, std::int64_t rows, std::int64_t columns,
                          std::int64_t batch_count, triangle part) {
-  if (view.row_stride != 1) std::swap(rows, columns);
-  const stored_matrix stored{.data = view.data,
-                             .rows = rows,
-                             .columns = columns,
-                             .below = part == triangle::upper ? 0 : rows,
-                             .above = part == triangle::lower ? 0 : columns,
-                             .stride = view.row_stride != 1 ? view.row_stride : view.column_stride};
-  return memory_of(field, view.type, stored, {{view.batch_strides[0], view.list}, batch_count});
+  return memory_of(field, view.type, stored_part_of(view, rows, columns, part), batch_count);
 }
 
 void blas_gemm::check_overlaps(const checks& require, const operand_memory& workspace) const {
@@ -63,16 +62,16 @@ gemm_description blas_gemm::oriented() const {
 
 blas_gemm gemm_of(const blas::gemm_attributes& given, data_type c_type) {
   const blas::batches& batches = given.batches;
-  const pointer_list list = planned_list(batches);
-  const auto factor_of = [&](blas::op op, std::int64_t ld, std::int64_t stride) {
-    return factor{view_of(given.type, ld, op != blas::op::none, {stride, list}), op == blas::op::conjugate_transpose};
+  const auto [of_a, of_b, of_c] = planned_steps(batches);
+  const auto factor_of = [&](blas::op op, std::int64_t ld, batch_steps steps) {
+    return factor{view_of(given.type, ld, op != blas::op::none, steps), op == blas::op::conjugate_transpose};
   };
   return {.m = given.m,
           .n = given.n,
           .k = given.k,
-          .a = factor_of(given.transpose_a, given.lda, batches.stride_a),
-          .b = factor_of(given.transpose_b, given.ldb, batches.stride_b),
-          .c = view_of(c_type, given.ldc, false, {batches.stride_c, list}),
+          .a = factor_of(given.transpose_a, given.lda, of_a),
+          .b = factor_of(given.transpose_b, given.ldb, of_b),
+          .c = view_of(c_type, given.ldc, false, of_c),
           .batch_count = batches.count};
 }
 

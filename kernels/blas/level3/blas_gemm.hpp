@@ -13,10 +13,49 @@ inline matrix_view view_of(data_type type, std::int64_t ld, bool transposes = fa
   return {nullptr, type, transposes ? ld : 1, transposes ? 1 : ld, {batches.stride}, batches.list};
 }
 
+constexpr batch_steps steps_of(const matrix_view& view) { return {view.batch_strides[0], view.list}; }
+
 /// Gives a planned view the run's pointer.
 inline void bind(const blas_checks& require, const char* field, batched_pointer given, matrix_view& view) {
-  view.data = require.data(field, given, view.type, view.list);
+  batch_steps steps = steps_of(view);
+  view.data = require.data(field, given, view.type, steps);
+  view.list = steps.list;
 }
+
+/// The view whose first element is that one.
+inline matrix_view part_of(matrix_view view, std::int64_t row, std::int64_t column) {
+  view.skip(row * view.row_stride + column * view.column_stride);
+  return view;
+}
+
+inline matrix_view transposed(matrix_view view) {
+  std::swap(view.row_stride, view.column_stride);
+  return view;
+}
+
+/// For a view that is column-major, or the transpose of one, this is the matrix as it is stored.
+stored_matrix stored_part_of(const matrix_view& view, std::int64_t rows, std::int64_t columns,
+                             triangle part = triangle::both);
+
+#if GANTRY_COMPILES_KERNELS
+/// One batch of a view, in a kernel.
+template <class T>
+class matrix_in_batch {
+ public:
+  __device__ matrix_in_batch(const matrix_view& view, std::int64_t batch)
+      : first_(static_cast<T*>(view.data) + steps_of(view).at(batch, view.type)),
+        row_stride_(view.row_stride),
+        column_stride_(view.column_stride) {}
+
+  __device__ T& operator()(std::int64_t row, std::int64_t column = 0) const {
+    return first_[row * row_stride_ + column * column_stride_];
+  }
+
+ private:
+  T* first_;
+  std::int64_t row_stride_, column_stride_;
+};
+#endif
 
 /// Returns the memory of such a view, which has that many rows and columns.
 operand_memory memory_of(const char* field, const matrix_view& view, std::int64_t rows, std::int64_t columns,

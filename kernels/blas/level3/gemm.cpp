@@ -77,27 +77,25 @@ namespace gantry::blas {
 
 using detail::first_type_among;
 
-void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
-          scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,
-          output_pointer c, std::int64_t ldc) {
-  gemm_strided_batched(on, transpose_a, transpose_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
+void gemm(const batch& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k, scalar alpha,
+          input a, std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc) {
+  gemm_plan(on, {first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc,
+                 detail::batches_of(on, a, b, c), c.type})
+      .run_batched(on, alpha, a, b, beta, c);
 }
 
 void gemm_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
                   scalar alpha, input_pointers a, std::int64_t lda, input_pointers b, std::int64_t ldb, scalar beta,
                   output_pointers c, std::int64_t ldc, std::int64_t batch_count) {
-  const batches listed{.count = batch_count, .are_pointer_arrays = true};
-  gemm_plan(on, {first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc, listed, c.type})
-      .run_batched(on, alpha, a, b, beta, c);
+  gemm(in_batches(on, batch_count), transpose_a, transpose_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
 
 void gemm_strided_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n,
                           std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda, std::int64_t stride_a,
                           input_pointer b, std::int64_t ldb, std::int64_t stride_b, scalar beta, output_pointer c,
                           std::int64_t ldc, std::int64_t stride_c, std::int64_t batch_count) {
-  const batches spaced{batch_count, stride_a, stride_b, stride_c};
-  gemm_plan(on, {first_type_among(a, b, c), transpose_a, transpose_b, m, n, k, lda, ldb, ldc, spaced, c.type})
-      .run(on, alpha, a, b, beta, c);
+  gemm(in_batches(on, batch_count), transpose_a, transpose_b, m, n, k, alpha, strided(a, stride_a), lda,
+       strided(b, stride_b), ldb, beta, strided(c, stride_c), ldc);
 }
 
 }  // namespace gantry::blas

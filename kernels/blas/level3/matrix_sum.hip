@@ -12,7 +12,7 @@ constexpr int sum_tile = 32, sum_passes = 4, columns_at_once = sum_tile / sum_pa
 /// A block takes a square. It reads each term along its contiguous axis, and transposes it in shared memory.
 template <class T>
 __global__ void __launch_bounds__(sum_tile* columns_at_once) sum_matrices(const matrix_sum problem) {
-  const stored_matrix& output = problem.output;
+  const stored_matrix output = problem.output.in_batch(blockIdx.x, type_of_number<T>);
   const std::int64_t down = divide_up(output.rows, sum_tile);
   const std::int64_t top = index_along_yz() % down * sum_tile, left = index_along_yz() / down * sum_tile;
   if (left >= output.columns) return;
@@ -23,15 +23,17 @@ __global__ void __launch_bounds__(sum_tile* columns_at_once) sum_matrices(const 
   __shared__ T square[sum_tile][sum_tile + 1];
   T sums[sum_passes] = {};
   bool has_sums = false;
+#pragma unroll
   for (const matrix_term& term : problem.terms) {
     const T weight = term.weight.get<T>();
     if (weight == T{}) continue;
-    const bool lies_across = term.transposes || (term.matrix.is_mirrored() && !term.matrix.holds(top, left));
+    const stored_matrix matrix = term.matrix.in_batch(blockIdx.x, type_of_number<T>);
+    const bool lies_across = term.transposes || (matrix.is_mirrored() && !matrix.holds(top, left));
     block_sync();
 #pragma unroll
     for (int pass = 0; pass < sum_passes; ++pass) {
       const int i = lies_across ? slow(pass) : fast, j = lies_across ? fast : slow(pass);
-      square[j][i] = term.matrix.at<T>(term.transposes ? left + j : top + i, term.transposes ? top + i : left + j);
+      square[j][i] = matrix.at<T>(term.transposes ? left + j : top + i, term.transposes ? top + i : left + j);
     }
     block_sync();
 #pragma unroll
@@ -42,39 +44,47 @@ __global__ void __launch_bounds__(sum_tile* columns_at_once) sum_matrices(const 
     has_sums = true;
   }
 
+  const vector_operand scales = problem.scales.in_batch(blockIdx.x, type_of_number<T>);
+
 #pragma unroll
   for (int pass = 0; pass < sum_passes; ++pass) {
     const std::int64_t i = top + fast, j = left + slow(pass);
     if (!output.holds(i, j)) continue;
-    const bool has_scales = problem.scales.data != nullptr;
-    output.place<T>(i, j) = has_scales ? problem.scales.at<T>(problem.scales_rows ? i : j) * sums[pass] : sums[pass];
+    output.place<T>(i, j) =
+        scales.data != nullptr ? scales.at<T>(problem.scales_rows ? i : j) * sums[pass] : sums[pass];
   }
 }
 
-planned_launch<matrix_sum> plan_matrix_sum(data_type type, const stored_matrix& output) {
-  const std::int64_t squares = divide_up(output.rows, sum_tile) * divide_up(output.columns, sum_tile);
-  return {blocks_along_yz(squares, block(sum_tile, columns_at_once)),
+planned_launch<matrix_sum> plan_matrix_sum(data_type type, const matrix_sum& shape) {
+  const std::int64_t squares = divide_up(shape.output.rows, sum_tile) * divide_up(shape.output.columns, sum_tile);
+  return {blocks_along_yz(squares, block(sum_tile, columns_at_once), shape.batch_count),
           with_number(type, []<class T>(T) { return sum_matrices<T>; })};
 }
 
 namespace {
 
 /// Gives the terms their data, and launches.
-void sum_into(const blas_checks& require, const context& on, data_type type, matrix_sum problem, input_pointer a,
-              input_pointer b, output_pointer c) {
-  problem.output.data = require.data("c", c, type);
-  const operand_memory output = memory_of("c", type, problem.output).written().in_place();
+void sum_into(const blas_checks& require, const blas::batch& on, data_type type, matrix_sum problem, batched_pointer a,
+              batched_pointer b, batched_pointer c) {
+  const std::int64_t count = problem.batch_count = on.count();
+  problem.output.batches = require.steps_of("stride_c", c, count);
+  require.bind("c", c, type, problem.output);
+  const operand_memory output = memory_of("c", type, problem.output, count).written().in_place();
   for (const auto& [term, field, weight, given] :
        {std::tuple{&problem.terms[0], "a", "alpha", a}, {&problem.terms[1], "b", "beta", b}}) {
     if (term->weight.is_known_to_be(0)) continue;
-    term->matrix.data = require.data(field, given, type);
-    check_apart(require, {output, memory_of(field, type, term->matrix).in_place(!term->transposes),
+    term->matrix.batches = require.steps_of(field, given, count);
+    require.bind(field, given, type, term->matrix);
+    // Equal arrays hide the leading dimensions from the check.
+    const bool is_alike = !term->transposes && (!given.is_array || term->matrix.stride == problem.output.stride);
+    check_apart(require, {output, memory_of(field, type, term->matrix, count).in_place(is_alike),
                           memory_of(weight, term->weight)});
   }
-  check_apart(require, output,
-              memory_of("x", type, problem.scales, problem.scales_rows ? problem.output.rows : problem.output.columns));
+  check_operands_apart(require,
+                       {output, memory_of("x", type, problem.scales,
+                                          problem.scales_rows ? problem.output.rows : problem.output.columns, count)});
   const scoped_device on_device(on.stream().device());
-  plan_matrix_sum(type, problem.output)(on, problem);
+  plan_matrix_sum(type, problem)(on, problem);
 }
 
 }  // namespace
@@ -82,9 +92,8 @@ void sum_into(const blas_checks& require, const context& on, data_type type, mat
 
 namespace gantry::blas {
 
-void geam(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, scalar alpha,
-          input_pointer a, std::int64_t lda, scalar beta, input_pointer b, std::int64_t ldb, output_pointer c,
-          std::int64_t ldc) {
+void geam(const batch& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, scalar beta, input b, std::int64_t ldb, output c, std::int64_t ldc) {
   constexpr auto require = detail::blas_checks::of_level_3("geam");
   const data_type type = detail::first_type_among(a, b, c);
   require.type("type", type, detail::blas_types);
@@ -99,14 +108,14 @@ void geam(const context& on, op transpose_a, op transpose_b, std::int64_t m, std
   detail::matrix_sum problem{
       .terms = {term_of("transpose_a", transpose_a, "lda", lda), term_of("transpose_b", transpose_b, "ldb", ldb)}};
   problem.output = require.full("ldc", m, n, ldc);
-  if (m == 0 || n == 0) return;
+  if (!require.has_batches({on.count()}, {}, m > 0 && n > 0)) return;
   problem.terms[0].weight = require.scalar("alpha", alpha, type);
   problem.terms[1].weight = require.scalar("beta", beta, type);
   detail::sum_into(require, on, type, problem, a, b, c);
 }
 
-void dgmm(const context& on, side side, std::int64_t m, std::int64_t n, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, output_pointer c, std::int64_t ldc) {
+void dgmm(const batch& on, side side, std::int64_t m, std::int64_t n, input a, std::int64_t lda, input x,
+          std::int64_t incx, output c, std::int64_t ldc) {
   constexpr auto require = detail::blas_checks::of_level_3("dgmm");
   const data_type type = detail::first_type_among(a, x, c);
   require.type("type", type, detail::blas_types);
@@ -116,8 +125,9 @@ void dgmm(const context& on, side side, std::int64_t m, std::int64_t n, input_po
   problem.terms[0] = {require.full("lda", m, n, lda), {1}};
   problem.scales.steps = require.steps("incx", incx, problem.scales_rows ? m : n);
   problem.output = require.full("ldc", m, n, ldc);
-  if (m == 0 || n == 0) return;
-  problem.scales.data = require.data("x", x, type);
+  if (!require.has_batches({on.count()}, {}, m > 0 && n > 0)) return;
+  problem.scales.batches = require.steps_of("stride_x", x, on.count());
+  require.bind("x", x, type, problem.scales);
   detail::sum_into(require, on, type, problem, a, nullptr, c);
 }
 

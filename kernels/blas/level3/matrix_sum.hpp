@@ -19,9 +19,10 @@ struct matrix_sum {
   matrix_term terms[2];
   vector_operand scales{};
   bool scales_rows = false;
+  std::int64_t batch_count = 1;
 };
 
 /// The output must not be empty.
-planned_launch<matrix_sum> plan_matrix_sum(data_type type, const stored_matrix& output);
+planned_launch<matrix_sum> plan_matrix_sum(data_type type, const matrix_sum& shape);
 
 }  // namespace gantry::detail

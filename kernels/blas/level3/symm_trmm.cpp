@@ -16,22 +16,32 @@ namespace {
 /// A matrix's full copy in the workspace, with columns that start on 16 bytes.
 class spelled_out {
  public:
-  spelled_out(const blas_checks& require, element_type type, const stored_matrix& source, std::int64_t offset)
+  spelled_out(const blas_checks& require, element_type type, const stored_matrix& source, std::int64_t batch_count,
+              std::int64_t offset)
       : type_(type),
         offset_(offset),
-        problem_{require.full("lda", source.rows, source.columns, round_up(source.rows, type.per_pack())),
-                 {{source, {1}}}},
-        launch_(plan_matrix_sum(type, problem_.output)) {}
+        problem_{.output = require.full("lda", source.rows, source.columns, round_up(source.rows, type.per_pack())),
+                 .terms = {{source, {1}}},
+                 .batch_count = batch_count},
+        launch_(plan_matrix_sum(type, problem_)) {
+    problem_.output.batches.stride = problem_.output.stride * source.columns;
+    require.reach("batch_count", problem_.output.batches.stride, batch_count);
+  }
 
-  [[nodiscard]] std::int64_t end() const { return offset_ + bytes_of(type_, ld() * problem_.output.columns); }
-  [[nodiscard]] std::int64_t ld() const { return problem_.output.stride; }
+  [[nodiscard]] std::int64_t end() const {
+    return offset_ + bytes_of(type_, problem_.output.batches.stride * problem_.batch_count);
+  }
   [[nodiscard]] const stored_matrix& source() const { return problem_.terms[0].matrix; }
   [[nodiscard]] launch_report report() const { return launch_.report(); }
 
+  [[nodiscard]] matrix_view view(bool transposes = false) const {
+    return view_of(type_, problem_.output.stride, transposes, problem_.output.batches);
+  }
+
   /// Returns the copy.
-  void* run(const context& on, void* source, std::byte* workspace) const {
+  void* run(const context& on, const stored_matrix& source, std::byte* workspace) const {
     matrix_sum problem = problem_;
-    problem.terms[0].matrix.data = source;
+    problem.terms[0].matrix = source;
     problem.output.data = workspace + offset_;
     launch_(on, problem);
     return problem.output.data;
@@ -71,23 +81,28 @@ class planned_symm_trmm {
     if (changes_nothing(problem.alpha, problem.beta)) return;
     bind(require_, "c", c, problem.c);
     const bool has_terms = !problem.alpha.is_known_to_be(0);
-    void *square = has_terms ? require_.data("a", a, type) : nullptr,
-         *other = has_terms ? require_.data("b", b, type) : nullptr;
+    stored_matrix square = copies_[0].source(), other = b_;
+    if (has_terms) {
+      require_.bind("a", a, type, square);
+      require_.bind("b", b, type, other);
+    }
 
     // An operand that is copied first may overlap C.
-    const operand_memory space = workspace_memory(on, workspace_bytes()), of_b = memory_of("b", type, b_).at(other);
-    check_apart(require_, {space, memory_of("a", type, copies_[0].source()).at(square), of_b});
-    check_apart(require_, {memory_of("c", problem.c, problem.m, problem.n).written(), repair_ ? operand_memory() : of_b,
-                           memory_of("alpha", problem.alpha), memory_of("beta", problem.beta), space});
+    const std::int64_t count = problem.batch_count;
+    const operand_memory space = workspace_memory(on, workspace_bytes()), of_b = memory_of("b", type, other, count);
+    check_apart(require_, {space, memory_of("a", type, square, count), of_b});
+    check_operands_apart(
+        require_, {memory_of("c", problem.c, problem.m, problem.n, count).written(), repair_ ? operand_memory() : of_b,
+                   memory_of("alpha", problem.alpha), memory_of("beta", problem.beta), space});
     if (!has_terms) return plan_->run(on, problem, nullptr);
 
     const run_workspace workspace(require_, on, workspace_bytes());
     auto* const bytes = workspace.as<std::byte>();
     const context following = chained(on);
-    square = copies_[0].run(on, square, bytes);
-    if (copies_.size() > 1) other = copies_[1].run(following, other, bytes);
-    problem.a.values.data = is_left_ ? square : other;
-    problem.b.values.data = is_left_ ? other : square;
+    (is_left_ ? problem.a : problem.b).values.data = copies_[0].run(on, square, bytes);
+    matrix_view& general = (is_left_ ? problem.b : problem.a).values;
+    general.data = repair_ ? copies_[1].run(following, other, bytes) : other.data;
+    if (!repair_) general.list = other.batches.list;
     plan_->run(following, problem, bytes + copies_.back().end());
     if (repair_) (*repair_)(following, problem);
   }
@@ -104,7 +119,9 @@ class planned_symm_trmm {
     require_.type("type", given.type, blas_types);
     require_.size("m", given.m);
     require_.size("n", given.n);
-    return require_.one_triangle(blas::storage::full, is_upper, is_left_ ? given.m : given.n, 0, given.lda);
+    stored_matrix a = require_.one_triangle(blas::storage::full, is_upper, is_left_ ? given.m : given.n, 0, given.lda);
+    a.batches = planned_steps(given.batches)[0];
+    return a;
   }
 
   /// trmm's C may be its B, so trmm copies B too.
@@ -112,22 +129,26 @@ class planned_symm_trmm {
   void plan_gemm(planner& plan, const Attributes& given, const triangular_system& a) {
     b_ = require_.full("ldb", given.m, given.n, given.ldb);
     require_.leading_dimension("ldc", given.ldc, given.m, given.n);
-    if (given.m == 0 || given.n == 0) return;
+    if (!require_.has_batches(given.batches, {"stride_a", "stride_b", "stride_c"}, given.m > 0 && given.n > 0)) return;
+    const auto steps = planned_steps(given.batches);
+    const std::int64_t count = given.batches.count;
+    b_.batches = steps[1];
 
     const bool is_triangular = !a.a.is_mirrored();
-    copies_.emplace_back(require_, given.type, a.a, 0);
-    if (is_triangular) copies_.emplace_back(require_, given.type, b_, copies_[0].end());
-    const factor square{view_of(given.type, copies_[0].ld(), a.transposes), a.conjugates,
+    copies_.emplace_back(require_, given.type, a.a, count, 0);
+    if (is_triangular) copies_.emplace_back(require_, given.type, b_, count, copies_[0].end());
+    const factor square{copies_[0].view(a.transposes), a.conjugates,
                         !is_triangular  ? triangle::both
                         : a.is_reversed ? triangle::upper
                                         : triangle::lower};
-    const factor other{view_of(given.type, is_triangular ? copies_[1].ld() : given.ldb)};
+    const factor other{is_triangular ? copies_[1].view() : view_of(given.type, given.ldb, false, steps[1])};
     shape_ = {given.m,
               given.n,
               a.size(),
               is_left_ ? square : other,
               is_left_ ? other : square,
-              view_of(given.type, given.ldc)};
+              view_of(given.type, given.ldc, false, steps[2])};
+    shape_.batch_count = count;
     plan_.emplace(plan, shape_);
     if (is_triangular) repair_ = plan_triangle_repair(shape_);
   }
@@ -161,20 +182,23 @@ namespace gantry::blas {
 
 using detail::first_type_among;
 
-void symm(const context& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
-          std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc) {
-  symm_plan(on, {first_type_among(a, b, c), side, uplo, m, n, lda, ldb, ldc}).run(on, alpha, a, b, beta, c);
+void symm(const batch& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc) {
+  symm_plan(on, {first_type_among(a, b, c), side, uplo, m, n, lda, ldb, ldc, false, detail::batches_of(on, a, b, c)})
+      .run_batched(on, alpha, a, b, beta, c);
 }
 
-void hemm(const context& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
-          std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc) {
-  symm_plan(on, {first_type_among(a, b, c), side, uplo, m, n, lda, ldb, ldc, true}).run(on, alpha, a, b, beta, c);
+void hemm(const batch& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc) {
+  symm_plan(on, {first_type_among(a, b, c), side, uplo, m, n, lda, ldb, ldc, true, detail::batches_of(on, a, b, c)})
+      .run_batched(on, alpha, a, b, beta, c);
 }
 
-void trmm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
-          scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, output_pointer c,
-          std::int64_t ldc) {
-  trmm_plan(on, {first_type_among(a, b, c), side, uplo, transpose, diag, m, n, lda, ldb, ldc}).run(on, alpha, a, b, c);
+void trmm(const batch& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
+          scalar alpha, input a, std::int64_t lda, input b, std::int64_t ldb, output c, std::int64_t ldc) {
+  trmm_plan(on, {first_type_among(a, b, c), side, uplo, transpose, diag, m, n, lda, ldb, ldc,
+                 detail::batches_of(on, a, b, c)})
+      .run_batched(on, alpha, a, b, c);
 }
 
 }  // namespace gantry::blas

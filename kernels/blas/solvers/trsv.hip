@@ -7,6 +7,7 @@
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/blas/solvers/substitution.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
@@ -14,14 +15,18 @@ namespace gantry::detail {
 struct trsv_problem {
   triangular_system system;
   vector_operand x;
+  std::int64_t batch_count;  ///< The grid's y and z count them. With several, each has one block.
 };
 
 template <class T>
 __global__ void __launch_bounds__(solver_threads) solve_vector(const trsv_problem problem) {
   using panel = panel_triangle<T>;
   constexpr int size = panel::size, patches = panel::patches;
-  const triangular_system& system = problem.system;
-  const auto x_at = [&](std::int64_t i) -> T& { return problem.x.at<T>(system.index(i)); };
+  if (index_along_yz() >= problem.batch_count) return;
+  triangular_system system = problem.system;
+  system.a = system.a.in_batch(index_along_yz(), type_of_number<T>);
+  const vector_operand x = problem.x.in_batch(index_along_yz(), type_of_number<T>);
+  const auto x_at = [&](std::int64_t i) -> T& { return x.at<T>(system.index(i)); };
   const std::int64_t n = system.size(), round_rows = std::int64_t{gridDim.x} * size;
   const patch_place own(system);
   __shared__ panel diagonal;
@@ -91,12 +96,14 @@ class planned_trsv {
   explicit planned_trsv(const blas::triangular_vector_attributes& given)
       : require_{name_by_storage(given.storage, "trsv", "tbsv", "tpsv")},
         type_(given.type),
-        problem_{checked_system(require_, given), {nullptr, require_.nonzero_steps("incx", given.incx, given.n)}} {
-    if (given.n == 0) return;
+        problem_{checked_system(require_, given),
+                 {nullptr, require_.nonzero_steps("incx", given.incx, given.n), planned_steps(given.batches)[1]},
+                 given.batches.count} {
+    if (!require_.has_batches(given.batches, {"stride_a", "stride_x"}, given.n > 0)) return;
     const auto kernel = with_number(type_, []<class T>(T) { return solve_vector<T>; });
-    const config options(grid(1), block(solver_threads));
+    const config options(grid_along_yz(given.batches.count, 1), block(solver_threads));
     one_block_.emplace(options, kernel);
-    if (!capabilities().has_cooperative_launch) return;
+    if (!capabilities().has_cooperative_launch || given.batches.count > 1 || given.n <= panel_rows(type_)) return;
 
     // Beyond the band, more blocks only fetch their triangles sooner.
     const std::int64_t rows = std::min(given.n, problem_.system.diagonals_below() + 16 * panel_rows(type_));
@@ -108,10 +115,11 @@ class planned_trsv {
     const auto& [a, x] = given;
     if (!one_block_) return;
     trsv_problem problem = problem_;
-    problem.system.a.data = require_.data("a", a, type_);
-    problem.x.data = require_.data("x", x, type_);
-    check_apart(require_, memory_of("x", type_, problem.x, problem.system.size()).written(),
-                memory_of("a", type_, problem.system.a));
+    require_.bind("a", a, type_, problem.system.a);
+    require_.bind("x", x, type_, problem.x);
+    check_operands_apart(require_,
+                         {memory_of("x", type_, problem.x, problem.system.size(), problem.batch_count).written(),
+                          memory_of("a", type_, problem.system.a, problem.batch_count)});
     (whole_grid_ && can_cooperate(on.stream()) ? *whole_grid_ : *one_block_)(on, problem);
   }
 
@@ -138,20 +146,25 @@ auto builder<blas::trsv_op>::build(planner& /*plan*/, const attributes& given, c
 
 namespace gantry::blas {
 
-void trsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, std::int64_t lda,
-          output_pointer x, std::int64_t incx) {
-  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx}).run(on, a, x);
-}
-
-void tbsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input_pointer a,
-          std::int64_t lda, output_pointer x, std::int64_t incx) {
-  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx, storage::banded, k})
-      .run(on, a, x);
-}
-
-void tpsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, output_pointer x,
+void trsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, std::int64_t lda, output x,
           std::int64_t incx) {
-  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, 0, incx, storage::packed}).run(on, a, x);
+  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx, storage::full, 0,
+                 detail::batches_of(on, a, x)})
+      .run_batched(on, a, x);
+}
+
+void tbsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input a,
+          std::int64_t lda, output x, std::int64_t incx) {
+  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, lda, incx, storage::banded, k,
+                 detail::batches_of(on, a, x)})
+      .run_batched(on, a, x);
+}
+
+void tpsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, output x,
+          std::int64_t incx) {
+  trsv_plan(on, {detail::first_type_among(a, x), uplo, transpose, diag, n, 0, incx, storage::packed, 0,
+                 detail::batches_of(on, a, x)})
+      .run_batched(on, a, x);
 }
 
 }  // namespace gantry::blas

@@ -200,6 +200,18 @@ class row_tile {
   int remaining_;
 };
 
+/// A residual's sum is stored only now, because it may overwrite an input.
+template <class Rule, class Access, int Steps, bool SharesWarp, class OutputOf>
+__device__ __forceinline__ void store_tile(const row_problem<Rule>& problem, std::int64_t row,
+                                           const row_tile<Access, Steps, SharesWarp>& tile, OutputOf output_of) {
+  const row_ref<Access> weights(problem.weights, 0), biases(problem.biases, 0);
+  if constexpr (has_residual<Rule>) {
+    if (problem.rule.sum.data != nullptr)
+      tile.template store<0>({problem.rule.sum, row}, std::identity(), weights, biases);
+  }
+  tile.template store<Rule::affine_operands>({problem.dst, row}, output_of, weights, biases);
+}
+
 /// With `SharesWarp`, a team is only part of a warp.
 template <class Rule, class Access, int Steps, bool SharesWarp = false>
 __global__ void __launch_bounds__(max_row_threads, 2)
@@ -208,8 +220,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   if (row >= problem.rows) return;
   const team_reduction across_team(Rule::empty());
   wait_and_allow_next_launch();
-  const row_ref<Access> src(problem.src, row), dst(problem.dst, row), weights(problem.weights, 0),
-      biases(problem.biases, 0);
+  const row_ref<Access> src(problem.src, row), weights(problem.weights, 0), biases(problem.biases, 0);
   row_tile<Access, Steps, SharesWarp> tile;
   const auto load_tile = [&](std::int64_t start) GANTRY_INLINE_LAMBDA {
     tile.load(src, start, problem.columns, Rule::padding);
@@ -241,11 +252,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
 
   // 2. Rewrite, backwards: the last tile is still in registers, and the one before it is the likeliest to be in L2.
   for (;;) {
-    if constexpr (has_residual<Rule>) {  // The sum is stored only now, because it may overwrite an input.
-      if (problem.rule.sum.data != nullptr)
-        tile.template store<0>({problem.rule.sum, row}, std::identity(), weights, biases);
-    }
-    tile.template store<Rule::affine_operands>(dst, output_of, weights, biases);
+    store_tile(problem, row, tile, output_of);
     if (start == 0) break;
     start -= tile.length();
     load_tile(start);

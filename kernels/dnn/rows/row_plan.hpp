@@ -6,7 +6,9 @@
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/dnn/rows/row_kernel.hpp"
 #include "kernels/dnn/rows/row_tuning.hpp"
+#include "kernels/dnn/rows/split_rows.hpp"
 #include "kernels/planning/planner.hpp"
+#include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
 
@@ -24,7 +26,8 @@ class row_plan {
   /// Axes `first` up to but not including `last` run along the row. `of` is the operation's struct of layouts. It has
   /// src and dst, and it has gamma and beta if the rule takes them.
   template <class Layouts>
-  row_plan(planner& plan, const Rule& rule, const Layouts& of, int first, int last) : problem_{.rule = rule} {
+  row_plan(planner& plan, const Rule& rule, const Layouts& of, int first, int last)
+      : require_{plan.operation}, problem_{.rule = rule} {
     const tensor_layout& src = of.src;
     plan.working_type("src", src);
     plan.working_type("dst", of.dst);
@@ -43,8 +46,8 @@ class row_plan {
     problem_.dst = {of.dst, first, last};
 
     constexpr int general_steps = 4;
-    const team_shape team = schedule_rows(plan, problem_.rows, problem_.columns, general_steps).team;
-    kernels_.general = plan_with(team, general_steps, rewrite_rows<Rule, scalar_access, general_steps>);
+    const row_schedule schedule = schedule_rows(plan, problem_.rows, problem_.columns, general_steps);
+    kernels_.general = plan_with<scalar_access>(plan, schedule, rewrite_rows<Rule, scalar_access, general_steps>);
 
     const data_type type = src.type();
     const auto suits_tuned = [&](const row_operand* operand) { return operand->is_vectorizable(type); };
@@ -64,13 +67,31 @@ class row_plan {
     if constexpr (Rule::affine_operands > 1) problem.biases.data = at.beta;
     if constexpr (requires { problem.rule.bind(at); }) problem.rule.bind(at);
     const auto is_aligned = [](const row_operand* operand) { return are_pack_aligned(operand->data); };
-    kernels_.pick(std::ranges::all_of(vectorized_operands(problem), is_aligned))(on, problem);
+    const launch_type& chosen = kernels_.pick(std::ranges::all_of(vectorized_operands(problem), is_aligned));
+    if (chosen.parts == 0) return chosen.launch(on, problem);
+
+    const run_workspace workspace(require_, on, workspace_bytes());
+    problem.parts = {chosen.parts, workspace.as<void>()};
+    chosen.launch(on, problem);
+    problem.parts.are_summarised = true;
+    chosen.launch(chained(on), problem);
   }
+
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
 
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:
-  using launch_type = planned_launch<row_problem<Rule>>;
+  struct launch_type {
+    planned_launch<row_problem<Rule>> launch;
+    int parts = 0;  ///< If there are any, it is launched twice.
+    std::size_t summary_bytes = 0;
+
+    [[nodiscard]] std::size_t workspace_bytes() const { return summary_bytes; }
+    [[nodiscard]] std::vector<launch_report> launches() const {
+      return std::vector(parts > 0 ? 2 : 1, launch.report());
+    }
+  };
 
   /// Returns the operands that the vectorised kernel reads or writes in packs.
   static auto vectorized_operands(const row_problem<Rule>& of) {
@@ -82,24 +103,35 @@ class row_plan {
   }
 
   /// A thread adds the sums of its tiles one after another in f32, which stays accurate for only so many tiles.
-  [[nodiscard]] launch_type plan_with(team_shape team, int held_by_thread, void (*kernel)(row_problem<Rule>)) const {
+  template <class Access>
+  [[nodiscard]] launch_type plan_with(const planner& plan, const row_schedule& schedule,
+                                      void (*kernel)(row_problem<Rule>)) const {
     constexpr std::int64_t most_tiles = 1024;
-    const int blocks = std::min(team.blocks, usable_cluster_size(capabilities()));
-    const bool is_too_long = problem_.columns > most_tiles * blocks * team.threads * held_by_thread;
-    return plan_teams(problem_.rows, team, is_too_long ? rewrite_rows_exactly<Rule> : kernel);
+    const std::int64_t length = problem_.columns / Access::width;
+    const int parts = count_row_parts(plan, schedule, problem_.rows, length, max_row_threads, split_row_steps);
+    const std::size_t bytes = problem_.rows * parts * sizeof(typename Rule::summary);
+    if (length <= most_tiles * parts * max_row_threads * split_row_steps && bytes <= plan.options.workspace_limit)
+      return {{blocks_along_yz(problem_.rows * parts, block(max_row_threads)), rewrite_split_rows<Rule, Access>},
+              parts,
+              bytes};
+
+    const int blocks = std::min(schedule.team.blocks, usable_cluster_size(capabilities()));
+    const bool is_too_long = length > most_tiles * blocks * schedule.team.threads * schedule.steps;
+    return {plan_teams(problem_.rows, schedule.team, is_too_long ? rewrite_rows_exactly<Rule> : kernel)};
   }
 
   template <class Access>
   [[nodiscard]] launch_type plan_tuned(planner& plan) const {
     const row_schedule schedule = schedule_rows(plan, problem_.rows, problem_.columns / Access::width);
     const bool shares_a_warp = schedule.team.threads < capabilities().warp_size;
-    return plan_with(schedule.team, schedule.steps * Access::width,
-                     shares_a_warp         ? rewrite_rows<Rule, Access, 2, true>
-                     : schedule.steps == 2 ? rewrite_rows<Rule, Access, 2>
-                     : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
-                                           : rewrite_rows<Rule, Access, 8>);
+    return plan_with<Access>(plan, schedule,
+                             shares_a_warp         ? rewrite_rows<Rule, Access, 2, true>
+                             : schedule.steps == 2 ? rewrite_rows<Rule, Access, 2>
+                             : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
+                                                   : rewrite_rows<Rule, Access, 8>);
   }
 
+  checks require_;
   row_problem<Rule> problem_{};
   kernel_choice<launch_type> kernels_;
 };

@@ -42,12 +42,20 @@ inline std::pair<std::int64_t, std::int64_t> rows_and_columns(const tensor_layou
 template <class Rule>
 concept has_residual = requires(Rule rule) { rule.residual; };
 
+/// For rows that are split through the workspace.
+struct row_parts {
+  int count = 0;  ///< Each row has this many, and a summary of each.
+  void* summaries = nullptr;
+  bool are_summarised = false;
+};
+
 template <class Rule>
 struct row_problem {
   std::int64_t rows = 0, columns = 0;
   Rule rule;
   row_operand src, dst;
   row_operand weights, biases;  ///< Each is null, or is one row that multiplies every output or is added to it.
+  row_parts parts;
 };
 
 }  // namespace gantry::detail

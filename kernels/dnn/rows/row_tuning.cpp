@@ -46,4 +46,14 @@ row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length
   return {{static_cast<int>(threads), blocks}, steps};
 }
 
+int count_row_parts(const planner& plan, const row_schedule& schedule, std::int64_t rows, std::int64_t length,
+                    int threads, int steps) {
+  const device_capabilities& device = capabilities();
+  const std::int64_t blocks = std::min(schedule.team.blocks, usable_cluster_size(device));
+  const std::int64_t tiles = divide_up(length, blocks * schedule.team.threads * schedule.steps);
+  if (2 * rows * blocks > device.multiprocessors || tiles < 3 || plan.options.kernel.cluster_size != 0) return 0;
+  return static_cast<int>(std::min(
+      {divide_up(length, threads * steps), divide_up(4 * device.multiprocessors, rows), std::int64_t{threads}}));
+}
+
 }  // namespace gantry::detail

@@ -16,4 +16,9 @@ struct row_schedule {
 /// steps. Without it, the team may be part of a warp, and then has 2 steps.
 row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, std::optional<int> fixed_steps = {});
 
+/// Returns how many parts each row should be split into, for blocks of `threads` that take `steps` loads each. It is 0
+/// where that schedule's own teams fill the device, or soon finish.
+int count_row_parts(const planner& plan, const row_schedule& schedule, std::int64_t rows, std::int64_t length,
+                    int threads, int steps);
+
 }  // namespace gantry::detail

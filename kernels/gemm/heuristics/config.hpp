@@ -35,8 +35,7 @@ struct gemm_config {
   main_loop loop = main_loop::general_fma;
   int tile_rows = 0, tile_columns = 0;  ///< The tile of one block.
   int splits = 1;                       ///< The blocks of a cluster that each take a part of K.
-  int mma_tile = 0, stages = 0;         ///< The MMA loops have an index into mma_tiles, and a count of pipeline stages.
-  bool has_large_tile = false;          ///< Only the f64 loops use this.
+  int mma_tile = 0, stages = 0;         ///< `mma_tile` is an index into mma_tiles or, for the f64 loops, a tile's size.
   tile_pairing pairing = tile_pairing::stacked;
 
   bool transposes = false;  ///< Swaps left with right, and so rows with columns.

@@ -100,10 +100,11 @@ class config_list {
       return;
     }
     if (config.loop == main_loop::f64_mma || config.loop == main_loop::f64_fma) {
-      for (const bool is_large : {false, true}) {
-        const f64_mma_tile tile = f64_mma_tile::of(problem.output.type, is_large);
-        if (is_large && (config.loop != main_loop::f64_mma || !f64_mma_tile::can_be_large(device_.warp_size))) continue;
-        config.has_large_tile = is_large;
+      for (const int size : {f64_mma_tile::medium, f64_mma_tile::large, f64_mma_tile::small}) {
+        if (!f64_mma_tile::is_offered(size, is_complex(problem.output.type), config.loop == main_loop::f64_mma,
+                                      device_.warp_size))
+          continue;
+        const f64_mma_tile tile = f64_mma_tile::of(problem.output.type, config.mma_tile = size);
         add_splits(tile.rows, tile.columns, divide_up(problem.k, tile.depth()));
       }
       return;

@@ -93,14 +93,17 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
 }
 
 double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_config& config) const {
-  const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.has_large_tile);
-  const double rate =
-      config.loop == main_loop::f64_mma ? costs.f64_mma_rates[config.has_large_tile ? 1 : 0] : costs.f64_fma_rate;
+  const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.mma_tile);
+  const double rate = config.loop == main_loop::f64_mma ? costs.f64_mma_rates[config.mma_tile] : costs.f64_fma_rate;
   const auto depth = static_cast<double>(divide_up(divide_up(shape.k, tile.depth()), config.splits) * tile.depth());
   const double block =
       tile.rows * tile.columns * (depth * (is_complex(shape.output.type) ? 4 : 1) / rate + costs.f64_output) +
       costs.split_doubling * std::log2(config.splits) + scatter_clocks(shape, tile.rows, tile.columns) / config.splits;
-  return costs.f64_start + block * std::max(static_cast<double>(blocks_each(shape, config)), costs.f64_alone);
+  // A small tile's step is shorter than the wait for its operands, unless other blocks share the multiprocessor.
+  const std::int64_t each = blocks_each(shape, config);
+  const double waiting = depth / tile.depth() * costs.memory_latency / (f64_mma_tile::stages - 1) *
+                         static_cast<double>(divide_up(each, tile.resident_blocks));
+  return costs.f64_start + std::max(block * std::max(static_cast<double>(each), costs.f64_alone), waiting);
 }
 
 double cost_model::busiest_clocks(const gemm_description& shape, const gemm_config& config) const {

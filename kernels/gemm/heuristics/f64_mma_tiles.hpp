@@ -12,23 +12,28 @@ struct f64_mma_tile {
   static constexpr int warps_down = 2, warps_across = 2, warps = warps_down * warps_across, stages = 3;
   static constexpr int step_bytes = 128;  ///< The bytes of each row in one stage.
 
+  /// The sizes. The small one is for real numbers alone.
+  static constexpr int small = 0, medium = 1, large = 2;
+
   int element_bytes;
   int rows, columns;
   int resident_blocks;
 
   /// A large tile gives each lane 128 registers of sums. Two such blocks are resident, and each fills the other's
   /// pauses.
-  static constexpr f64_mma_tile of(int element_bytes, bool is_complex, bool is_large) {
-    if (is_complex) return is_large ? f64_mma_tile{element_bytes, 64, 64, 2} : f64_mma_tile{element_bytes, 32, 32, 4};
-    return is_large ? f64_mma_tile{element_bytes, 128, 64, 2} : f64_mma_tile{element_bytes, 64, 64, 3};
+  static constexpr f64_mma_tile of(int element_bytes, bool is_complex, int size) {
+    if (is_complex)
+      return size == large ? f64_mma_tile{element_bytes, 64, 64, 2} : f64_mma_tile{element_bytes, 32, 32, 4};
+    if (size == small) return {element_bytes, 32, 32, 6};
+    return size == large ? f64_mma_tile{element_bytes, 128, 64, 2} : f64_mma_tile{element_bytes, 64, 64, 3};
   }
 
-  static constexpr f64_mma_tile of(element_type type, bool is_large) {
-    return of(type.bits / 8, is_complex(type), is_large);
-  }
+  static constexpr f64_mma_tile of(element_type type, int size) { return of(type.bits / 8, is_complex(type), size); }
 
-  /// Devices with 64 lanes have only 64 KiB of shared memory.
-  static constexpr bool can_be_large(int lanes) { return lanes == 32; }
+  /// Plain multiply-adds have one size. Devices with 64 lanes have too little shared memory for the large one.
+  static constexpr bool is_offered(int size, bool is_complex, bool uses_mma, int lanes) {
+    return size == medium || (uses_mma && (size == small ? !is_complex : lanes == 32));
+  }
 
   /// The elements of K in one stage.
   [[nodiscard]] constexpr int depth() const { return step_bytes / element_bytes; }

@@ -68,7 +68,7 @@ class f64_mma_accumulator {
   /// This many slabs of the left operand wait in registers. Complex tiles have none to spare. Tune this together with
   /// the place of `meanwhile()`. In f64 on an H200, ten such choices spanned 4%, and this one was within 0.3% of the
   /// best.
-  static constexpr int waiting = Core::depth > 1 && !is_complex_number<T> ? 2 : 0;
+  static constexpr int waiting = Core::depth > 1 && !is_complex_number<T> ? std::min(down, 2) : 0;
 
   using left_slab = std::array<T, Core::held_left>;
   using right_slab = std::array<T, Core::held_right>;

@@ -8,50 +8,6 @@ namespace {
 
 using blas::diagonal, blas::fill, blas::op, blas::side;
 
-/// Batches in one allocation, as the columns of a wider matrix. Their pointers are listed last first.
-class batched_operand {
- public:
-  batched_operand(data_type type, const arrangement& each, index count, unsigned seed, contents kind = contents::random)
-      : each_(each),
-        stride_(std::abs(each.ld) * (each.columns > 1 ? each.columns : each.rows) + 8),
-        all_(type,
-             {each.rows, each.columns * count, each.ld,
-              [=, stride = stride_](index i, index j) {
-                const auto place = each.place(i, j % each.columns);
-                return place ? std::optional(*place + j / each.columns * stride) : std::nullopt;
-              }},
-             seed, kind),
-        values_(all_.values()) {
-    std::vector<void*> pointers(count);
-    for (index i = 0; i < count; ++i)
-      pointers[count - 1 - i] = static_cast<std::byte*>(all_.out().address) + detail::bytes_of(type, i * stride_);
-    list_ = buffer(pointers);
-  }
-
-  [[nodiscard]] const stored_operand& all() const { return all_; }
-  [[nodiscard]] index stride() const { return stride_; }
-  [[nodiscard]] void* const* list() const { return list_.data(); }
-
-  matrix operator[](index batch) const {
-    return {each_.rows, each_.columns, [&](index i, index j) { return values_(i, batch * each_.columns + j); }};
-  }
-
-  [[nodiscard]] testing::AssertionResult is(const std::function<matrix(index)>& of_batch) const {
-    matrix expected = values_;
-    for (index batch = 0; batch < values_.columns / each_.columns; ++batch) {
-      std::ranges::copy(of_batch(batch).elements, &expected.elements[batch * each_.rows * each_.columns]);
-    }
-    return all_.is(expected);
-  }
-
- private:
-  arrangement each_;
-  index stride_;
-  stored_operand all_;
-  matrix values_;
-  buffer<void*> list_;
-};
-
 blas::batches batches_of(bool are_listed, index count, index stride_a, index stride_b, index stride_c = 0) {
   return are_listed ? blas::batches{.count = count, .are_pointer_arrays = true}
                     : blas::batches{count, stride_a, stride_b, stride_c};

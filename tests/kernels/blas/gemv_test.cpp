@@ -53,12 +53,23 @@ TEST(gemv, takes_any_increments) {
   expect_gemv_right_in_every_form({45, 37, 2, 1, -1, -3});
 }
 
-TEST(gemv, splits_long_sums_across_a_cluster) {
+TEST(gemv, splits_long_sums) {
   expect_gemv_right_in_every_form({3, 9001, 1, 0.5});
   expect_gemv_right_in_every_form({40'003, 3, 1, 0.5});
   for (const auto& [transpose, m, n] : {std::tuple{op::none, 3, 9001}, {op::transpose, 40'003, 3}}) {
-    const launch_report report = blas::gemv_plan({data_type::f32, transpose, m, n, m + 1}).launches().at(0);
-    EXPECT_EQ(report.find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
+    const blas::gemv_plan plan({data_type::f32, transpose, m, n, m + 1}, {.workspace_limit = 0});
+    EXPECT_EQ(plan.launches().at(0).find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
+  }
+}
+
+TEST(gemv, fills_the_device_with_few_outputs_through_the_workspace) {
+  const std::int64_t terms = 10'007 * std::int64_t{capabilities().multiprocessors};
+  for (const auto& [transpose, m, n] :
+       {std::tuple<op, std::int64_t, std::int64_t>{op::none, 3, terms}, {op::transpose, terms, 1}}) {
+    expect_right(data_type::f32, transpose, {m, n, -2, 0.5, 1, -2});
+    expect_right(data_type::bf16, transpose, {m, n, 1, 0, 1, 1, 1});
+    const blas::gemv_plan plan({data_type::f32, transpose, m, n, m + 1});
+    EXPECT_GE(blocks_of(plan.launches().at(0)), capabilities().multiprocessors);
   }
 }
 

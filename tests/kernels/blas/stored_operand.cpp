@@ -130,12 +130,57 @@ stored_operand::stored_operand(data_type type, arrangement where, unsigned seed,
 output_pointer stored_operand::out() const { return detail::typed(array_.data(), type_); }
 input_pointer stored_operand::in() const { return detail::typed<const void>(array_.data(), type_); }
 
-matrix stored_operand::values() const {
-  const int parts = parts_of(type_);
+template <class Parts>
+matrix stored_operand::as_matrix(const Parts& parts) const {
+  const int each = parts_of(type_);
   return {where_.rows, where_.columns, [&](index i, index j) {
             const auto place = where_.place(i, j);
-            return tracked{place ? number(array_[*place * parts], parts == 2 ? array_[*place * 2 + 1] : 0) : 0};
+            return tracked{place ? number(parts[*place * each], each == 2 ? parts[*place * 2 + 1] : 0) : 0};
           }};
+}
+
+matrix stored_operand::values() const { return as_matrix(array_); }
+matrix stored_operand::read() const { return as_matrix(array_.read()); }
+
+batched_operand::batched_operand(data_type type, const arrangement& each, index count, unsigned seed, contents kind)
+    : each_(each),
+      stride_(std::max(std::abs(each.ld), each.columns > 1 ? each.rows : 1) *
+                  (each.columns > 1 ? each.columns : each.rows) +
+              8),
+      all_(type,
+           {each.rows, each.columns * count, each.ld,
+            [=, stride = stride_](index i, index j) {
+              const auto place = each.place(i, j % each.columns);
+              return place ? std::optional(*place + j / each.columns * stride) : std::nullopt;
+            }},
+           seed, kind),
+      values_(all_.values()) {
+  std::vector<void*> pointers(count);
+  for (index i = 0; i < count; ++i) pointers[count - 1 - i] = one(i).address;
+  list_ = buffer(pointers);
+}
+
+output_pointer batched_operand::one(index batch) const {
+  const output_pointer first = all_.out();
+  return detail::typed<void>(static_cast<std::byte*>(first.address) + detail::bytes_of(first.type, batch * stride_),
+                             first.type);
+}
+
+blas::output batched_operand::given(bool is_listed) const {
+  output_pointers listed = list();
+  listed.type = all_.out().type;
+  return is_listed ? listed : blas::strided(all_.out(), stride_);
+}
+
+matrix batched_operand::batch_of(const matrix& all, index batch) const {
+  return {each_.rows, each_.columns, [&](index i, index j) { return all(i, batch * each_.columns + j); }};
+}
+
+testing::AssertionResult batched_operand::is(const std::function<matrix(index)>& of_batch) const {
+  matrix expected = values_;
+  for (index batch = 0; batch < values_.columns / each_.columns; ++batch)
+    std::ranges::copy(of_batch(batch).elements, &expected.elements[batch * each_.rows * each_.columns]);
+  return all_.is(expected);
 }
 
 testing::AssertionResult stored_operand::is(const matrix& expected) const {

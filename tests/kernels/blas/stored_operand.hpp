@@ -94,13 +94,50 @@ class stored_operand {
   /// As it was first filled, with zeros where nothing is stored.
   [[nodiscard]] matrix values() const;
 
+  /// As it is now.
+  [[nodiscard]] matrix read() const;
+
   /// That what is stored is this, and that nothing else has changed.
   [[nodiscard]] testing::AssertionResult is(const matrix& expected) const;
 
  private:
+  template <class Parts>
+  matrix as_matrix(const Parts& parts) const;
+
   data_type type_;
   arrangement where_;
   guarded_array array_;
+};
+
+/// Batches in one allocation, as the columns of a wider matrix. Their pointers are listed last first.
+class batched_operand {
+ public:
+  batched_operand(data_type type, const arrangement& each, index count, unsigned seed,
+                  contents kind = contents::random);
+
+  [[nodiscard]] const stored_operand& all() const { return all_; }
+  [[nodiscard]] index ld() const { return each_.ld; }
+  [[nodiscard]] index stride() const { return stride_; }
+  [[nodiscard]] void* const* list() const { return list_.data(); }
+
+  /// As a one-line call takes it.
+  [[nodiscard]] blas::output given(bool is_listed) const;
+  [[nodiscard]] output_pointer one(index batch) const;
+
+  /// A batch as it was first filled, and as it is now.
+  matrix operator[](index batch) const { return batch_of(values_, batch); }
+  [[nodiscard]] matrix read(index batch) const { return batch_of(all_.read(), batch); }
+
+  [[nodiscard]] testing::AssertionResult is(const std::function<matrix(index)>& of_batch) const;
+
+ private:
+  [[nodiscard]] matrix batch_of(const matrix& all, index batch) const;
+
+  arrangement each_;
+  index stride_;
+  stored_operand all_;
+  matrix values_;
+  buffer<void*> list_;
 };
 
 /// Seeded choices, with sizes that favour the edges of tiles and panels.

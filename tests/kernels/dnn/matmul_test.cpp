@@ -122,9 +122,9 @@ TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
 TEST(matmul, plans_by_the_shape) {
   SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
   const auto launches = [](const matmul_layouts& layouts) { return dnn::matmul_plan({}, layouts).launches(); };
-  const launch_report deep = launches(dense(data_type::bf16, {16, 65536}, {65536, 64})).back();
+  const launch_report deep = launches(dense(data_type::bf16, {16, 65536}, {65536, 64})).front();
   EXPECT_TRUE(mentions(deep.kernel, {"mma_gemm"}));
-  EXPECT_EQ(deep.geometry.starts_with("grid 8"), detail::usable_cluster_size(capabilities()) > 1) << deep;
+  EXPECT_GE(4 * blocks_of(deep), 3 * capabilities().multiprocessors) << deep;
 
   // A batch of single rows is one product of many.
   const auto describe = [](const launch_report& report) { return (testing::Message() << report).GetString(); };

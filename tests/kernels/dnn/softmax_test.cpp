@@ -83,6 +83,13 @@ TEST(softmax, holds_a_long_row_across_a_cluster_where_there_are_any) {
   EXPECT_EQ(report.find("cluster")->value != "1", detail::usable_cluster_size(capabilities()) > 1);
 }
 
+TEST(softmax, fills_the_device_with_one_very_long_row) {
+  const tensor_layout layout(data_type::bf16, {1, 1 << 24});
+  const launch_report report = dnn::softmax_plan({}, layout, layout).launches().at(0);
+  EXPECT_GE(blocks_of(report), capabilities().multiprocessors);
+  EXPECT_EQ(dnn::softmax_plan({}, {layout, layout}, {.workspace_limit = 0}).launches().size(), 1);
+}
+
 TEST(softmax, of_an_empty_tensor_succeeds) {
   for (const tensor_layout& empty : {tensor_layout(data_type::f32, {0, 5}), tensor_layout(data_type::f32, {5, 0})}) {
     const dnn::softmax_plan plan({}, empty, empty);

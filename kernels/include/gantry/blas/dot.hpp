@@ -12,6 +12,7 @@ struct dot_attributes {
   std::int64_t incx = 1, incy = 1;
   bool conjugate_x = false;
   bool widens = false;  ///< Sums f32 vectors in f64, into a double.
+  blas::batches batches;
 };
 
 template <class As>
@@ -28,11 +29,11 @@ struct dot_op : routine<dot_attributes, dot_operands> {
 using dot_plan = plan<dot_op>;
 
 /// On complex vectors this is Netlib's dotu, and on floats with a double result its dsdot.
-void dot(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, input_pointer y, std::int64_t incy,
+void dot(const batch& on, std::int64_t n, input x, std::int64_t incx, input y, std::int64_t incy,
          output_pointer result);
 
 /// Computes the dot product with x conjugated.
-void dotc(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, input_pointer y, std::int64_t incy,
+void dotc(const batch& on, std::int64_t n, input x, std::int64_t incx, input y, std::int64_t incy,
           output_pointer result);
 
 }  // namespace gantry::blas

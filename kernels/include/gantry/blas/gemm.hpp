@@ -25,9 +25,8 @@ struct gemm_op : routine<gemm_attributes, matrix_operands> {
 };
 using gemm_plan = plan<gemm_op>;
 
-void gemm(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
-          scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta,
-          output_pointer c, std::int64_t ldc);
+void gemm(const batch& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k, scalar alpha,
+          input a, std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc);
 
 void gemm_batched(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, std::int64_t k,
                   scalar alpha, input_pointers a, std::int64_t lda, input_pointers b, std::int64_t ldb, scalar beta,

@@ -21,8 +21,8 @@ struct gemv_op : routine<gemv_attributes, matrix_vector_operands> {
 };
 using gemv_plan = plan<gemv_op>;
 
-void gemv(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
-          std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
+void gemv(const batch& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input a, std::int64_t lda,
+          input x, std::int64_t incx, scalar beta, output y, std::int64_t incy);
 
 void gemv_batched(const context& on, op transpose, std::int64_t m, std::int64_t n, scalar alpha, input_pointers a,
                   std::int64_t lda, input_pointers x, std::int64_t incx, scalar beta, output_pointers y,
@@ -34,8 +34,7 @@ void gemv_strided_batched(const context& on, op transpose, std::int64_t m, std::
                           std::int64_t stride_y, std::int64_t batch_count);
 
 /// A is a band, with kl diagonals below its main one and ku above.
-void gbmv(const context& on, op transpose, std::int64_t m, std::int64_t n, std::int64_t kl, std::int64_t ku,
-          scalar alpha, input_pointer a, std::int64_t lda, input_pointer x, std::int64_t incx, scalar beta,
-          output_pointer y, std::int64_t incy);
+void gbmv(const batch& on, op transpose, std::int64_t m, std::int64_t n, std::int64_t kl, std::int64_t ku, scalar alpha,
+          input a, std::int64_t lda, input x, std::int64_t incx, scalar beta, output y, std::int64_t incy);
 
 }  // namespace gantry::blas

@@ -22,6 +22,7 @@ struct magnitude_attributes {
   blas::measure measure = measure::nrm2;
   std::int64_t n = 0;
   std::int64_t incx = 1;
+  blas::batches batches;
 };
 
 /// A device pointer to an index of 32 or 64 bits.
@@ -52,14 +53,14 @@ class magnitude_plan : public plan<magnitude_op> {
  public:
   using plan::plan;
   /// Runs iamax or iamin, whose result is an index.
-  void find(const context& on, input_pointer x, index_pointer result) const {
-    run(on, {.x = x, .index = detail::typed(result.address, result.has_64_bits ? data_type::f64 : data_type::s32)});
+  void find(const context& on, input x, index_pointer result) const {
+    run_batched(on, x, nullptr, detail::typed(result.address, result.has_64_bits ? data_type::f64 : data_type::s32));
   }
 };
 
-void asum(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer result);
-void nrm2(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, output_pointer result);
-void iamax(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, index_pointer result);
-void iamin(const context& on, std::int64_t n, input_pointer x, std::int64_t incx, index_pointer result);
+void asum(const batch& on, std::int64_t n, input x, std::int64_t incx, output_pointer result);
+void nrm2(const batch& on, std::int64_t n, input x, std::int64_t incx, output_pointer result);
+void iamax(const batch& on, std::int64_t n, input x, std::int64_t incx, index_pointer result);
+void iamin(const batch& on, std::int64_t n, input x, std::int64_t incx, index_pointer result);
 
 }  // namespace gantry::blas

@@ -8,12 +8,11 @@
 namespace gantry::blas {
 
 /// C = alpha op(A) + beta op(B)
-void geam(const context& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, scalar alpha,
-          input_pointer a, std::int64_t lda, scalar beta, input_pointer b, std::int64_t ldb, output_pointer c,
-          std::int64_t ldc);
+void geam(const batch& on, op transpose_a, op transpose_b, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, scalar beta, input b, std::int64_t ldb, output c, std::int64_t ldc);
 
 /// C = diag(x) A, or on the right A diag(x).
-void dgmm(const context& on, side side, std::int64_t m, std::int64_t n, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, output_pointer c, std::int64_t ldc);
+void dgmm(const batch& on, side side, std::int64_t m, std::int64_t n, input a, std::int64_t lda, input x,
+          std::int64_t incx, output c, std::int64_t ldc);
 
 }  // namespace gantry::blas

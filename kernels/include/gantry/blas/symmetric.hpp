@@ -17,6 +17,7 @@ struct symv_attributes {
   bool is_hermitian = false;
   blas::storage storage = storage::full;
   std::int64_t k = 0;  ///< In banded storage, this counts the diagonals beside the main one.
+  blas::batches batches;
 };
 
 /// For a large matrix that is no band, its workspace holds about n n / 128 elements.
@@ -25,20 +26,20 @@ struct symv_op : routine<symv_attributes, matrix_vector_operands> {
 };
 using symv_plan = plan<symv_op>;
 
-void symv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
-void hemv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
+void symv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy);
+void hemv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy);
 
-void sbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
-void hbmv(const context& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input_pointer a, std::int64_t lda,
-          input_pointer x, std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
+void sbmv(const batch& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy);
+void hbmv(const batch& on, fill uplo, std::int64_t n, std::int64_t k, scalar alpha, input a, std::int64_t lda, input x,
+          std::int64_t incx, scalar beta, output y, std::int64_t incy);
 
-void spmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
-void hpmv(const context& on, fill uplo, std::int64_t n, scalar alpha, input_pointer a, input_pointer x,
-          std::int64_t incx, scalar beta, output_pointer y, std::int64_t incy);
+void spmv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, input x, std::int64_t incx, scalar beta,
+          output y, std::int64_t incy);
+void hpmv(const batch& on, fill uplo, std::int64_t n, scalar alpha, input a, input x, std::int64_t incx, scalar beta,
+          output y, std::int64_t incy);
 
 /// C = alpha A B + beta C, or on the right alpha B A + beta C, where C is m by n.
 struct symm_attributes {
@@ -48,6 +49,7 @@ struct symm_attributes {
   std::int64_t m = 0, n = 0;
   std::int64_t lda = 0, ldb = 0, ldc = 0;
   bool is_hermitian = false;
+  blas::batches batches;
 };
 
 /// Its workspace holds all of A.
@@ -56,9 +58,9 @@ struct symm_op : routine<symm_attributes, matrix_operands> {
 };
 using symm_plan = plan<symm_op>;
 
-void symm(const context& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
-          std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc);
-void hemm(const context& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input_pointer a,
-          std::int64_t lda, input_pointer b, std::int64_t ldb, scalar beta, output_pointer c, std::int64_t ldc);
+void symm(const batch& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc);
+void hemm(const batch& on, side side, fill uplo, std::int64_t m, std::int64_t n, scalar alpha, input a,
+          std::int64_t lda, input b, std::int64_t ldb, scalar beta, output c, std::int64_t ldc);
 
 }  // namespace gantry::blas

@@ -17,6 +17,7 @@ struct triangular_vector_attributes {
   std::int64_t incx = 1;
   blas::storage storage = storage::full;
   std::int64_t k = 0;  ///< In banded storage, this counts the diagonals beside the main one.
+  blas::batches batches;
 };
 
 template <class As>
@@ -38,19 +39,19 @@ struct trsv_op : routine<triangular_vector_attributes, triangular_vector_operand
 };
 using trsv_plan = plan<trsv_op>;
 
-void trmv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, std::int64_t lda,
-          output_pointer x, std::int64_t incx);
-void trsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, std::int64_t lda,
-          output_pointer x, std::int64_t incx);
-
-void tbmv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input_pointer a,
-          std::int64_t lda, output_pointer x, std::int64_t incx);
-void tbsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input_pointer a,
-          std::int64_t lda, output_pointer x, std::int64_t incx);
-
-void tpmv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, output_pointer x,
+void trmv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, std::int64_t lda, output x,
           std::int64_t incx);
-void tpsv(const context& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input_pointer a, output_pointer x,
+void trsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, std::int64_t lda, output x,
+          std::int64_t incx);
+
+void tbmv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input a,
+          std::int64_t lda, output x, std::int64_t incx);
+void tbsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, std::int64_t k, input a,
+          std::int64_t lda, output x, std::int64_t incx);
+
+void tpmv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, output x,
+          std::int64_t incx);
+void tpsv(const batch& on, fill uplo, op transpose, diagonal diag, std::int64_t n, input a, output x,
           std::int64_t incx);
 
 /// C = alpha op(A) B, or on the right alpha B op(A), where B and C are m by n.
@@ -62,6 +63,7 @@ struct trmm_attributes {
   diagonal diag = diagonal::non_unit;
   std::int64_t m = 0, n = 0;
   std::int64_t lda = 0, ldb = 0, ldc = 0;
+  blas::batches batches;
 };
 
 template <class As>
@@ -78,9 +80,8 @@ struct trmm_op : routine<trmm_attributes, trmm_operands> {
 };
 using trmm_plan = plan<trmm_op>;
 
-void trmm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
-          scalar alpha, input_pointer a, std::int64_t lda, input_pointer b, std::int64_t ldb, output_pointer c,
-          std::int64_t ldc);
+void trmm(const batch& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
+          scalar alpha, input a, std::int64_t lda, input b, std::int64_t ldb, output c, std::int64_t ldc);
 
 /// B = alpha op(A)^-1 B, or on the right alpha B op(A)^-1, where B is m by n.
 struct trsm_attributes {
@@ -107,8 +108,8 @@ struct trsm_op : routine<trsm_attributes, trsm_operands> {
 };
 using trsm_plan = plan<trsm_op>;
 
-void trsm(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
-          scalar alpha, input_pointer a, std::int64_t lda, output_pointer b, std::int64_t ldb);
+void trsm(const batch& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
+          scalar alpha, input a, std::int64_t lda, output b, std::int64_t ldb);
 
 void trsm_batched(const context& on, side side, fill uplo, op transpose, diagonal diag, std::int64_t m, std::int64_t n,
                   scalar alpha, input_pointers a, std::int64_t lda, output_pointers b, std::int64_t ldb,

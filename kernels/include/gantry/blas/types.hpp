@@ -63,9 +63,32 @@ class scalar {
 /// `are_pointer_arrays`, `run_batched` takes an array of pointers for each operand instead.
 struct batches {
   std::int64_t count = 1;
-  std::int64_t stride_a = 0, stride_b = 0, stride_c = 0;  ///< For gemv, these are the strides of A, x and y.
+  std::int64_t stride_a = 0, stride_b = 0, stride_c = 0;  ///< These follow the operands' order: for gemv, A, x and y.
   bool are_pointer_arrays = false;
 };
+
+/// A context, and how many problems a one-line call solves in it. A context or a stream converts to one problem.
+class batch : public context {
+ public:
+  using context::context;
+  batch(const context& on) : context(on) {}
+
+  [[nodiscard]] std::int64_t count() const noexcept { return count_; }
+
+ private:
+  friend batch in_batches(const context& on, std::int64_t count);
+
+  std::int64_t count_ = 1;
+};
+
+/// Give this to any routine in place of its context, and it solves `count` problems. Its operands are then all arrays
+/// of pointers in device memory, or else each is strided() or one pointer that every problem reads. The results of dot
+/// and its kin, and a solver's `info`, lie side by side.
+inline batch in_batches(const context& on, std::int64_t count) {
+  batch many = on;
+  many.count_ = count;
+  return many;
+}
 
 }  // namespace blas
 
@@ -75,12 +98,32 @@ namespace detail {
 struct batched_pointer : input_pointer {
   bool is_array = false;  ///< If so, the address is the array's own, and the type is that of the operand's elements.
 
+  std::int64_t stride = 0;
+
   batched_pointer(std::nullptr_t /*none*/) {}
   template <class Void>
   batched_pointer(typed_pointer<Void> one) : input_pointer(as_input(one)) {}
   template <class Void>
   batched_pointer(typed_pointers<Void> array)
       : input_pointer(typed<const void>(array.addresses, array.type)), is_array(true) {}
+};
+
+/// A batched_pointer that keeps an input from being passed as an output.
+template <class Void>
+struct batched_operand : batched_pointer {
+  batched_operand(std::nullptr_t none = nullptr) : batched_pointer(none) {}
+
+  template <class Pointer>
+    requires std::is_convertible_v<Pointer, typed_pointer<Void>> && (!std::is_base_of_v<batched_pointer, Pointer>)
+  batched_operand(Pointer one) : batched_pointer(typed_pointer<Void>(one)) {}
+
+  template <class Pointer>
+    requires std::is_convertible_v<Pointer, typed_pointers<Void>>
+  batched_operand(Pointer array) : batched_pointer(typed_pointers<Void>(array)) {}
+
+  template <class Other>
+    requires std::is_convertible_v<Other*, Void*>
+  batched_operand(const batched_operand<Other>& same) : batched_pointer(same) {}
 };
 
 struct as_batched_pointers {
@@ -96,16 +139,14 @@ class routine_plan<Op, std::index_sequence<I...>> : public stacked_forms<run_for
   using forms = typename stacked_forms<run_form, basic_plan<Op>, Op>::type;
   template <class Pointer>
   using array_of =
-      std::conditional_t<std::is_same_v<Pointer, input_pointer>, input_pointers,
-                         std::conditional_t<std::is_same_v<Pointer, output_pointer>, output_pointers, Pointer>>;
+      std::conditional_t<std::is_same_v<Pointer, input_pointer>, batched_operand<const void>,
+                         std::conditional_t<std::is_same_v<Pointer, output_pointer>, batched_operand<void>, Pointer>>;
 
  public:
   using forms::forms;
 
-  /// Like `run`, but with an array of pointers for each operand, which `batches.are_pointer_arrays` asks for.
-  void run_batched(const context& on, const array_of<field_type<typename Op::pointers, I>>&... given) const
-    requires requires(typename Op::attributes attributes) { attributes.batches; }
-  {
+  /// Like `run`, but it also takes arrays of pointers, which `batches.are_pointer_arrays` asks for.
+  void run_batched(const context& on, const array_of<field_type<typename Op::pointers, I>>&... given) const {
     const typename Op::addresses addresses{given...};
     this->check_and_run(on, {}, &addresses);
   }
@@ -114,6 +155,18 @@ class routine_plan<Op, std::index_sequence<I...>> : public stacked_forms<run_for
 }  // namespace detail
 
 namespace blas {
+
+/// An operand of a one-line call: a pointer, an array of pointers, or what strided() returns.
+using input = detail::batched_operand<const void>;
+using output = detail::batched_operand<void>;
+
+/// An operand whose batches start `stride` elements apart.
+template <class Pointer>
+auto strided(Pointer first, std::int64_t stride) {
+  std::conditional_t<std::is_convertible_v<Pointer, output_pointer>, output, input> operand = first;
+  operand.stride = stride;
+  return operand;
+}
 
 /// The base of a BLAS routine, as gantry::tensor_operation is the base of an operation on tensors.
 template <class Attributes, template <class> class Operands>
@@ -151,7 +204,7 @@ struct matrix_vector_operands {
 
 }  // namespace blas
 
-/// A BLAS routine's plan is made from its attributes alone. A routine that takes batches also has `run_batched`.
+/// A BLAS routine's plan is made from its attributes alone. It also has `run_batched`.
 template <class Op>
   requires std::is_empty_v<typename Op::layouts>
 class plan<Op> : public detail::routine_plan<Op> {
