@@ -35,11 +35,11 @@ data_type type_named(const char* field, int value) {
 }
 
 data_type compute_type_named(int value) {
-  if (value == HIPBLAS_COMPUTE_16F) return f16;
-  if (value == HIPBLAS_COMPUTE_32F) return f32;
-  if (value == HIPBLAS_COMPUTE_64F) return f64;
-  if (value == HIPBLAS_COMPUTE_32I) return s32;
-  if ((value >= 0 && value <= HIPBLAS_COMPUTE_32I_PEDANTIC) || (value >= 100 && value <= 103)) return undef;
+  if (value == HIPBLAS_COMPUTE_16F || value == HIPBLAS_COMPUTE_16F_PEDANTIC) return f16;
+  if (value >= HIPBLAS_COMPUTE_32F && value <= HIPBLAS_COMPUTE_32F_FAST_TF32) return f32;
+  if (value == HIPBLAS_COMPUTE_64F || value == HIPBLAS_COMPUTE_64F_PEDANTIC) return f64;
+  if (value == HIPBLAS_COMPUTE_32I || value == HIPBLAS_COMPUTE_32I_PEDANTIC) return s32;
+  if (value >= 100 && value <= 103) return undef;
   if (value >= HIPBLAS_R_16F && value <= HIPBLAS_C_16B) return real_type_of(type_named("computeType", value));
   throw refusal(HIPBLAS_STATUS_INVALID_ENUM, "computeType = ", value, " is no hipblasComputeType_t");
 }
@@ -94,6 +94,19 @@ ex_types dot_types(hipDataType x, hipDataType y, hipDataType result, hipDataType
   const auto types =
       offered("DotEx", {{"xType", x}, {"yType", y}, {"resultType", result}, {"executionType", execution}}, all);
   return {types[0], types[2]};
+}
+
+ex_types rot_types(hipDataType x, hipDataType y, hipDataType scalars, hipDataType execution) {
+  static const std::vector<combination> all{{f16, f16, f16, f32}, {bf16, bf16, bf16, f32}, {f32, f32, f32, f32},
+                                            {f64, f64, f64, f64}, {c32, c32, f32, c32},    {c32, c32, c32, c32},
+                                            {c64, c64, f64, c64}, {c64, c64, c64, c64}};
+  const auto types =
+      offered("RotEx", {{"xType", x}, {"yType", y}, {"csType", scalars}, {"executionType", execution}}, all);
+  return {types[0], types[2]};
+}
+
+data_type trsm_type(hipDataType compute) {
+  return offered("TrsmEx", {{"computeType", compute}}, {{f32}, {f64}, {c32}, {c64}})[0];
 }
 
 ex_types nrm2_types(hipDataType x, hipDataType result, hipDataType execution) {

@@ -17,6 +17,8 @@ struct ex_types {
 ex_types axpy_types(hipDataType alpha, hipDataType x, hipDataType y, hipDataType execution);
 ex_types scal_types(hipDataType alpha, hipDataType x, hipDataType execution);
 ex_types dot_types(hipDataType x, hipDataType y, hipDataType result, hipDataType execution);
+ex_types rot_types(hipDataType x, hipDataType y, hipDataType scalars, hipDataType execution);
+data_type trsm_type(hipDataType compute);
 ex_types nrm2_types(hipDataType x, hipDataType result, hipDataType execution);
 ex_types gemm_types(hipDataType a, hipDataType b, hipDataType c, hipblasComputeType_t compute, hipblasGemmAlgo_t algo);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gantry/launch/buffer.hpp>
 #include <gantry/launch/stream.hpp>
 
 #include <memory>
@@ -8,16 +9,22 @@
 
 namespace gantry::detail::hipblas {
 
-struct handle_state {
-  /// The widest result is a c64.
-  static constexpr std::size_t result_bytes = 16;
-
+class handle_state {
+ public:
   hipStream_t stream = nullptr;
   hipblasPointerMode_t pointer_mode = HIPBLAS_POINTER_MODE_HOST;
   hipblasAtomicsMode_t atomics_mode = HIPBLAS_ATOMICS_NOT_ALLOWED;
-  std::shared_ptr<void> result;  ///< Pinned host memory, which a kernel writes to directly.
+  hipblasMath_t math_mode = HIPBLAS_DEFAULT_MATH;
+  buffer_view<std::byte> workspace;
 
   [[nodiscard]] bool takes_host_pointers() const { return pointer_mode == HIPBLAS_POINTER_MODE_HOST; }
+
+  /// Host memory that a kernel writes results to directly. It lasts until the next call.
+  void* pinned(std::size_t bytes);
+
+ private:
+  std::shared_ptr<void> pinned_;
+  std::size_t pinned_bytes_ = 0;
 };
 
 inline handle_state& state_of(hipblasHandle_t handle) {

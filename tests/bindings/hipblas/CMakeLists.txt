@@ -1,4 +1,4 @@
-gantry_test(hipblas SOURCES ex_test.cpp handle_test.cpp quick_return_test.cpp
+gantry_test(hipblas SOURCES ex_test.cpp forms_test.cpp handle_test.cpp quick_return_test.cpp
   LIBRARIES gantry_test_tensors gantry::hipblas)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")

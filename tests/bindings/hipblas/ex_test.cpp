@@ -173,7 +173,7 @@ TEST_F(hipblas_ex, says_what_is_offered_and_what_is_no_type) {
   EXPECT_TRUE(answers(gemm(HIP_R_16F, f32, sums), HIPBLAS_STATUS_NOT_SUPPORTED,
                       {"GemmEx: aType = 2, bType = 0", "(f16, f16, f32, f32)"}));
   EXPECT_TRUE(answers(gemm(HIP_R_8F_E4M3, HIP_R_8F_E4M3, sums), HIPBLAS_STATUS_NOT_SUPPORTED));
-  EXPECT_TRUE(answers(gemm(f32, f32, HIPBLAS_COMPUTE_32F_FAST_16F), HIPBLAS_STATUS_NOT_SUPPORTED));
+  EXPECT_TRUE(answers(gemm(f32, f32, HIPBLAS_COMPUTE_64F_PEDANTIC), HIPBLAS_STATUS_NOT_SUPPORTED));
   EXPECT_TRUE(answers(gemm(f32, hipDataType(156), sums), HIPBLAS_STATUS_INVALID_ENUM, {"bType = 156"}));
   EXPECT_TRUE(answers(gemm(f32, f32, hipblasComputeType_t{77}), HIPBLAS_STATUS_INVALID_ENUM, {"computeType = 77"}));
   EXPECT_TRUE(answers(gemm(f32, f32, sums, hipblasGemmAlgo_t{}), HIPBLAS_STATUS_INVALID_ENUM, {"algo = 0", "160"}));

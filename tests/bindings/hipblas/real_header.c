@@ -4,13 +4,11 @@
 // After that one, ours only declares its routines again, which the compiler refuses wherever a signature differs.
 #include <gantry/hipblas.h>
 
-#undef GANTRY_ROUTINE
-#define GANTRY_ROUTINE(name, ...) routine = (void (*)(void))hipblas##name
+#define GANTRY_ROUTINE(name, entry, arguments) routine = (void (*)(void))(name);
 
 int main(void) {
   void (*volatile routine)(void);
-  GANTRY_TABLES(GANTRY_DECLARE_, int, )
-  GANTRY_TABLES(GANTRY_DECLARE_, int64_t, _64)
+#include <gantry/hipblas/forms.def>
 
   // These need no device.
   const int is_right = routine != 0 && hipblasCreate(0) == HIPBLAS_STATUS_HANDLE_IS_NULLPTR &&
