@@ -10,6 +10,7 @@ option(GANTRY_CHECK_KERNELS "On the host platform, build the suite's kernels for
 option(GANTRY_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 option(GANTRY_UNITY_BUILD "Compile a folder's sources as one: faster from scratch, slower after an edit"
        ${PROJECT_IS_TOP_LEVEL})
+set(GANTRY_EMULATOR "" CACHE STRING "A command, as a list, under which the tests that need a device are run")
 set(GANTRY_SANITIZE "" CACHE STRING "Sanitizers for the host platform, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL)

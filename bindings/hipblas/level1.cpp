@@ -31,9 +31,9 @@ T& on_host(const char* field, batched_pointer given, int64_t batch) {
 /// The caller's complex numbers may be aligned only as their parts are.
 template <class T>
 void rotg_on_host(const std::array<output, 4>& given, int64_t batch) {
-  using parts = std::array<real_of<T>, sizeof(T) / sizeof(real_of<T>)>;
-  parts &a = on_host<parts>("a", given[0], batch), &b = on_host<parts>("b", given[1], batch),
-        &s = on_host<parts>("s", given[3], batch);
+  using parts = std::array<real_of<T>, std::is_same_v<T, real_of<T>> ? 1 : 2>;
+  auto &a = on_host<parts>("a", given[0], batch), &b = on_host<parts>("b", given[1], batch),
+       &s = on_host<parts>("s", given[3], batch);
   T own_a = std::bit_cast<T>(a), own_b = std::bit_cast<T>(b), own_s{};
   make_rotation(own_a, own_b, on_host<real_of<T>>("c", given[2], batch), own_s);
   std::tie(a, b, s) = std::tuple(std::bit_cast<parts>(own_a), std::bit_cast<parts>(own_b), std::bit_cast<parts>(own_s));

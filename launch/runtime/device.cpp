@@ -6,6 +6,7 @@
 
 #include "launch/core/insist.hpp"
 #include "launch/core/message.hpp"
+#include "launch/core/reporting.hpp"
 #include "platform/services.hpp"
 
 namespace gantry {
@@ -61,6 +62,8 @@ const device_capabilities& capabilities(int device) {
     const scoped_device on_device(device);
     check(detail::platform::describe_device(device, own.value), "querying a device");
     own.value.ordinal = device;
+    // An emulator passes for the card that it plays.
+    own.value.is_emulated |= detail::is_switched_on("GANTRY_EMULATED");
     own.is_filled = true;
   }
   return own.value;

@@ -21,7 +21,7 @@ if(NOT GANTRY_SANITIZE) # A sanitised library cannot be preloaded into a plain p
   if(GANTRY_NETLIB_TESTER AND GANTRY_PYTHON)
     cmake_path(GET GANTRY_NETLIB_TESTER PARENT_PATH testers)
     # They take minutes on the host platform, so there they run as one device only.
-    add_test(NAME netlib COMMAND "${GANTRY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/netlib_check.py"
+    add_test(NAME netlib COMMAND ${GANTRY_EMULATOR} "${GANTRY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/netlib_check.py"
                                  $<TARGET_FILE:gantry_f77blas> "${testers}")
     set_tests_properties(netlib PROPERTIES RESOURCE_LOCK gpu COST 100)
   else()

@@ -24,7 +24,7 @@ def run(library, testers, precision, level):
         done = subprocess.run(
             [testers / f"xblat{level}{precision}"],
             input=settings.read_text() if level > 1 else "",
-            env={**os.environ, "LD_PRELOAD": str(library)},
+            env={**os.environ, "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}"},
             cwd=folder,
             capture_output=True,
             text=True,

@@ -14,6 +14,7 @@ TEST_F(allocation, is_seen_by_this_test) {
 }
 
 TEST_F(allocation, ends_with_a_kernels_first_launch) {
+  SKIP_UNLESS(!is_amds_runtime());  // It allocates at each launch.
   launch(stream, plain, count_blocks, counts.data()).wait();
 
   const std::size_t before = allocations_on_this_thread();

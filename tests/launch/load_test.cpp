@@ -38,6 +38,7 @@ TEST_F(under_load, sixteen_threads_launch_at_once) {
 }
 
 TEST_F(under_load, a_million_launches_grow_no_memory) {
+  SKIP_UNLESS(is_host_platform() || !device.is_emulated);
   const config options(grid(1), block(1), priority::highest(), access_window(counts.span()));
   const auto step = prepare(options, count_blocks);
   const auto heap_after = [&](int launches) {

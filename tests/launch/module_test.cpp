@@ -8,7 +8,7 @@ namespace {
 using namespace std::string_literals;
 
 TEST(modules, are_refused_by_the_host_platform) {
-  SKIP_UNLESS(capabilities().is_emulated);
+  SKIP_UNLESS(is_host_platform());
   EXPECT_TRUE(
       is_refused([] { code_module(".version 8.0"s); }, {"host platform", "gantry_kernel_sources"}, errc::unsupported));
 }

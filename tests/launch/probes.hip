@@ -4,13 +4,14 @@ namespace {
 
 __device__ bool is_first_thread() { return threadIdx.x == 0 && threadIdx.y == 0 && threadIdx.z == 0; }
 
-__device__ bool holds_what_is_written(unsigned char* memory, int bytes) {
+/// A byte that does not hold what was written spoils the count. A vote would take static shared memory on AMD.
+__device__ void write_and_check(unsigned char* memory, int bytes, int* count) {
   const int thread = static_cast<int>(threadIdx.x), threads = static_cast<int>(blockDim.x);
   for (int i = thread; i < bytes; i += threads) memory[i] = static_cast<unsigned char>(i % 251);
   __syncthreads();
-  bool matches = true;
-  for (int i = bytes - 1 - thread; i >= 0; i -= threads) matches &= memory[i] == i % 251;
-  return __syncthreads_and(matches) != 0;
+  for (int i = bytes - 1 - thread; i >= 0; i -= threads) {
+    if (memory[i] != i % 251) atomicOr(count, 1 << 30);
+  }
 }
 
 }  // namespace
@@ -41,14 +42,15 @@ __global__ void meet_at_grid_barrier(int* counts) {
 }
 
 __global__ void use_dynamic_shared(int* count, int bytes) {
-  if (holds_what_is_written(gantry::shared_memory<unsigned char>(), bytes) && is_first_thread()) atomicAdd(count, 1);
+  write_and_check(gantry::shared_memory<unsigned char>(), bytes, count);
+  if (is_first_thread()) atomicAdd(count, 1);
 }
 
 __global__ void use_both_kinds_of_shared(int* count, int bytes) {
   __shared__ unsigned char fixed[static_shared_bytes];
-  const bool both_hold = holds_what_is_written(fixed, static_shared_bytes) &&
-                         holds_what_is_written(gantry::shared_memory<unsigned char>(), bytes);
-  if (both_hold && is_first_thread()) atomicAdd(count, 1);
+  write_and_check(fixed, static_shared_bytes, count);
+  write_and_check(gantry::shared_memory<unsigned char>(), bytes, count);
+  if (is_first_thread()) atomicAdd(count, 1);
 }
 
 __global__ void wait_for_flag(int* flag) {

@@ -10,6 +10,9 @@ namespace {
 
 const config one_warp(grid(2), block(32));
 
+/// The end of standard error, where AMD's runtime may add a line of its own.
+const std::string then_nothing = "(Warning: Resource leak detected by SharedSignalPool[^\n]*\n)?$";
+
 [[noreturn]] void exit_with(bool success) { std::exit(success ? 0 : 1); }
 
 void capture_the_first_launch() {
@@ -51,7 +54,9 @@ void keep_handles_until_exit() {
   exit_with(true);
 }
 
-TEST(process, static_handles_exit_cleanly) { EXPECT_EXIT(keep_handles_until_exit(), testing::ExitedWithCode(0), "^$"); }
+TEST(process, static_handles_exit_cleanly) {
+  EXPECT_EXIT(keep_handles_until_exit(), testing::ExitedWithCode(0), "^" + then_nothing);
+}
 
 void fault_and_go_on() {
   {
@@ -87,10 +92,12 @@ TEST(process, tracing_prints_a_line_a_launch) {
   EXPECT_EXIT(launch_twice_with_trace("1"), testing::ExitedWithCode(0),
               "^gantry: do_nothing: grid 2, block 32, device 0; applied: none; dropped: none\n"
               "gantry: do_nothing: grid 3x2, block 32, device 0; applied: " +
-                  second + "\n$");
+                  second + "\n" + then_nothing);
 }
 
-TEST(process, tracing_is_off_at_0) { EXPECT_EXIT(launch_twice_with_trace("0"), testing::ExitedWithCode(0), "^$"); }
+TEST(process, tracing_is_off_at_0) {
+  EXPECT_EXIT(launch_twice_with_trace("0"), testing::ExitedWithCode(0), "^" + then_nothing);
+}
 
 void fault_with_sync() {
   setenv("GANTRY_SYNC", "1", 1);

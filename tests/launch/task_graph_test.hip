@@ -118,7 +118,7 @@ TEST_F(task_graphs, run_independent_steps_at_the_same_time) {
   const buffer flag(std::vector{0}), one(std::vector{1});
   tasks.add("wait", reads(), [&](stream_ref on) { launch(on, {grid(1), block(1)}, wait_for_flag, flag.data()); });
   tasks.add("set", reads(), [&](stream_ref on) { copy_async(on, one, flag); });
-  SKIP_UNLESS(device.is_emulated);  // A GPU promises no such thing.
+  SKIP_UNLESS(is_host_platform());  // A GPU promises no such thing.
   tasks.launch(stream).wait();
   EXPECT_EQ(tasks.report().find("side_by_side")->value, "up to 2 steps");
 }

@@ -16,6 +16,10 @@ namespace gantry::test {
 
 using fragments = std::vector<std::string>;
 
+/// Under an emulator of a real GPU, the device is emulated too, but the runtime is the vendor's.
+inline bool is_host_platform() { return capabilities().name.starts_with("CPU playing"); }
+inline bool is_amds_runtime() { return capabilities().architecture.starts_with("gfx"); }
+
 inline testing::AssertionResult mentions(const std::string& text, const fragments& wanted) {
   for (const std::string& fragment : wanted) {
     if (text.find(fragment) == std::string::npos)

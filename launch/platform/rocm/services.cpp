@@ -42,6 +42,9 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
       device.architecture == "gfx90a" || device.architecture == "gfx942" || device.architecture == "gfx950";
   if (device.has_fast_f64_mma) device.matrix = matrix_instructions::mfma;
   device.multiprocessors = properties.multiProcessorCount;
+  if (const auto status = hipDeviceGetAttribute(&device.chiplets, hipDeviceAttributeNumberOfXccs, ordinal))
+    return status;
+  device.chiplets = std::max(device.chiplets, 1);
   device.warp_size = properties.warpSize;
   device.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);
   device.l2_bytes = properties.l2CacheSize;

@@ -119,7 +119,7 @@ TEST(knobs, every_choice_that_is_offered_changes_the_launches_and_not_the_result
       const backend::execution_plan plan = g.plan(0, {knob_of(type, value, offered.get<GANTRY_ATTR_KNOB_OPERATION>())});
       const bool is_usual = value == offered.get<GANTRY_ATTR_KNOB_VALUE>();
       EXPECT_EQ(description_of(plan) == usual, is_usual);
-      if (type >= GANTRY_KNOB_TYPE_SPLIT_K && value > 1) {
+      if (type >= GANTRY_KNOB_TYPE_SPLIT_K && value > 1 && capabilities().has_clusters()) {
         EXPECT_TRUE(mentions(description_of(plan), {"cluster = " + std::to_string(value)}));
       }
       g.run(plan);

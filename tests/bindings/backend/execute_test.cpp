@@ -34,6 +34,7 @@ tensor_id add_network(test_graph& g) {
 }
 
 TEST(execute, allocates_nothing) {
+  SKIP_UNLESS(!is_amds_runtime());  // It allocates at each launch.
   test_graph g;
   const tensor_id y = add_network(g);
   const backend::execution_plan plan =

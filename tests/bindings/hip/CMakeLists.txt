@@ -19,7 +19,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT GANTRY_ACTIVE_PLATFORM STREQUAL "rocm") # There,
 endif()
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
-  gantry_kernel_sources(test-hip host_faults_test.hip)
+  gantry_kernel_sources(test-hip host_faults_test.hip host_language_test.hip)
   gantry_device_test(planted_bugs "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:planted-bugs>
                      -P "${CMAKE_CURRENT_SOURCE_DIR}/planted_bugs.cmake")
   add_subdirectory(checked)

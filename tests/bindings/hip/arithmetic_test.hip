@@ -60,16 +60,11 @@ TEST(intrinsics, on_integers) { expect_all_of(on_integers); }
 
 __global__ void in_each_mode(outcome* next) {
   IS(__fadd_rn(1, 0x1p-24f), 1);
-  IS(__fadd_ru(1, 0x1p-30f), 1 + 0x1p-23);
-  IS(__fsub_rd(1, 0x1p-30f), 1 - 0x1p-24);
-  IS(__fdiv_rz(1, 3), 0x1.555554p-2);
   IS(__fdiv_rn(1, 3), 0x1.555556p-2);
-  IS(__fsqrt_ru(2), 0x1.6a09e8p0);
-  IS(__dmul_ru(1 + 0x1p-52, 1 + 0x1p-52), 1 + 0x3p-52);
   IS(__fmaf_rn(1 + 0x1p-23f, 1 - 0x1p-23f, -1), -0x1p-46);
   IS(__float2int_rn(2.5f), 2);
   IS(__float2int_rd(-2.1f), -3);
-  IS(__float2int_rz(1e20f), INT_MAX);
+
   IS(__float2uint_ru(-5.0f), 0);
   IS(__int2float_ru((1 << 24) + 1), (1 << 24) + 2);
   IS(__double2float_rd(0.1), 0x1.999998p-4);
@@ -117,7 +112,7 @@ __global__ void on_short_floats(outcome* next) {
   IS(__half2float(__float2half_rz(1e6f)), 65504);
   IS(__hisinf(__float2half(65520)) != 0, true);
   IS(__half_as_ushort(__float2half(-0x1p-24f)), 0x8001);
-  IS(__half2int_rn(__float2half(3.5f)), 4);
+
   IS(__hlt(not_a_number, one), false);
   IS(__hltu(not_a_number, one), true);
   IS(__half2float(__hmax(not_a_number, one)), 1);

@@ -53,6 +53,7 @@ __device__ unsigned __lane_id() {
   return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % warpSize;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GANTRY_DEFINE_BIT_FIELDS(suffix, T)                                             \
   template <int = 0>                                                                    \
   __device__ T __bitextract_##suffix(T from, unsigned offset, unsigned width) {         \
@@ -65,6 +66,7 @@ __device__ unsigned __lane_id() {
     const T mask = ((T{1} << width % bits) - 1) << offset % bits;                       \
     return (into & ~mask) | (field << offset % bits & mask);                            \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 GANTRY_DEFINE_BIT_FIELDS(u32, unsigned)
 GANTRY_DEFINE_BIT_FIELDS(u64, uint64_t)

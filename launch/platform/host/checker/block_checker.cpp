@@ -265,9 +265,8 @@ std::string block_checker::advice_for(const access& earlier) {
 
 void block_checker::record_race(std::uintptr_t word, described_access earlier, described_access later) {
   const std::uintptr_t byte = 4 * word + std::countr_zero(earlier.record.bytes() & later.record.bytes());
-  record_finding(describe_race(describe_place(reinterpret_cast<const void*>(byte)), earlier,
-                               later,  // NOLINT(*-no-int-to-ptr)
-                               advice_for(earlier.record)));
+  const auto* const address = reinterpret_cast<const void*>(byte);  // NOLINT(*-no-int-to-ptr)
+  record_finding(describe_race(describe_place(address), earlier, later, advice_for(earlier.record)));
 }
 
 void block_checker::record_finding(const std::string& finding, hipError_t status) {

@@ -48,9 +48,8 @@ void check_serial_access(const window& in, std::uintptr_t address, std::size_t b
       if (is_ordered(earlier) || !(record_writes ? can_race(earlier, own, is_write) : can_race(own, earlier, false)))
         return;
       if (fault_status(device) != hipSuccess) return;
-      report(device, describe_race(describe_address(reinterpret_cast<const void*>(
-                                       std::max(4 * word, address))),  // NOLINT(*-no-int-to-ptr)
-                                   {earlier, record_writes}, {own, is_write},
+      const auto* const byte = reinterpret_cast<const void*>(std::max(4 * word, address));  // NOLINT(*-no-int-to-ptr)
+      report(device, describe_race(describe_address(byte), {earlier, record_writes}, {own, is_write},
                                    "Nothing orders them. Wait for the stream, or for an event after the first."));
     };
     const std::size_t at = word - in.first_word;

@@ -199,7 +199,8 @@ void block_run::wait(thread_state at) {
 }
 
 void block_run::poll(int weight) {
-  if ((polls_ += weight) >= 1024) wait(thread_state::yielded);
+  polls_ += weight;
+  if (polls_ >= 1024) wait(thread_state::yielded);
 }
 
 void block_run::abandon() {

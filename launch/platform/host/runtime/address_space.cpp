@@ -111,8 +111,8 @@ bool unmap_memory(void* begin, memory_kind kind) {
   if (kind != memory_kind::shared) all.allocated -= region->bytes;
   const std::span<std::byte> range = region->surroundings;
   allow_access(pages_in(range).data(), pages_in(range).size());
-  static_cast<void>(
-      mmap(range.data(), range.size(), PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  // NOLINTNEXTLINE(bugprone-unused-return-value): if it fails, the pages only stay in use
+  mmap(range.data(), range.size(), PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   all.insert({region->begin, region->bytes, memory_kind::freed, region->device, range});
   all.freed.push_back(range);
   if (all.freed.size() > most_freed) {

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <cstdlib>
 #include <limits>
+#include <map>
 #include <utility>
 
 namespace gantry::detail::host {
@@ -63,6 +64,7 @@ device_model cdna3() {
   device.architecture = "cdna3";
   device.matrix = matrix_instructions::mfma;
   device.has_fast_f64_mma = true;
+  device.chiplets = 2;
   device.warp_size = 64;
   device.l2_bytes = 4 * mib;
   device.max_block = {1024, 1024, 1024};
@@ -75,15 +77,41 @@ device_model cdna3() {
   return {vendor::amd, device, 2048, 32, 64 * kib};
 }
 
+// These two have all of their card's multiprocessors, so that a plan makes the choices that it would make there.
+
+device_model a100() {
+  device_model model = hopper();
+  device_capabilities& device = model.capabilities;
+  device.name = "CPU playing a100";
+  device.architecture = "ampere";
+  device.multiprocessors = 108;
+  device.l2_bytes = 40 * mib;
+  device.max_shared_bytes = 163 * kib;
+  device.max_cluster_size = device.mem_sync_domains = 1;
+  device.has_cluster_scheduling = device.has_dependent_launch = false;
+  device.max_persisting_l2_bytes = 30 * mib;
+  return {vendor::nvidia, device, 2048, 32, 164 * kib};
+}
+
+device_model mi300x() {
+  device_model model = cdna3();
+  model.capabilities.name = "CPU playing mi300x";
+  model.capabilities.multiprocessors = 304;
+  model.capabilities.chiplets = 8;
+  return model;
+}
+
 const device_model* choose_model() {
   const char* setting = std::getenv("GANTRY_HOST_DEVICE");
   std::string name = setting != nullptr ? setting : "";
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const std::map<std::string, device_model (*)()> models{
+      {"", hopper}, {"hopper", hopper}, {"cdna3", cdna3}, {"a100", a100}, {"mi300x", mi300x}};
+  if (!models.contains(name)) return nullptr;
   // Never freed, like all of this runtime's state, so that handles of static lifetime may outlive main.
-  if (!name.empty() && name != "hopper" && name != "cdna3") return nullptr;
-  const device_model chosen = name == "cdna3" ? cdna3() : hopper();
-  warpSize = chosen.capabilities.warp_size;
-  return new device_model(chosen);
+  const auto* const chosen = new device_model(models.at(name)());
+  warpSize = chosen->capabilities.warp_size;  // NOLINT(clang-analyzer-core.uninitialized.*): it has an initialiser
+  return chosen;
 }
 
 thread_local int selected_device = 0;

@@ -140,11 +140,13 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int* blocks, int* threads, const vo
                                              int most_threads) {
   host::known_kernel known;
   if (const auto status = host::find_kernel(kernel, known)) return status;
+  // AMD's runtime overlooks __launch_bounds__ here, and may suggest a block that it then refuses.
+  const host::device_model& device = host::model();
+  if (device.rules == host::vendor::amd) known.facts.max_threads = device.capabilities.max_threads_per_block;
   const int limit = most_threads > 0 ? std::min(most_threads, known.facts.max_threads) : known.facts.max_threads;
   *blocks = *threads = 0;
   for (int size = limit; size > 0; size = (size - 1) / warpSize * warpSize) {
-    const int resident =
-        known.blocks_per_multiprocessor(size, dynamic_shared) * host::model().capabilities.multiprocessors;
+    const int resident = known.blocks_per_multiprocessor(size, dynamic_shared) * device.capabilities.multiprocessors;
     if (resident * size <= *blocks * *threads) continue;
     *blocks = resident;
     *threads = size;

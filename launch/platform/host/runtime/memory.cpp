@@ -97,7 +97,8 @@ hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
 hipError_t hipHostRegister(void* memory, std::size_t bytes, unsigned /*flags*/) {
   if (memory == nullptr || bytes == 0) return fail(hipErrorInvalidValue);
-  return adopt_memory(memory, bytes, memory_kind::registered) ? hipSuccess : fail(hipErrorHostMemoryAlreadyRegistered);
+  const bool is_new = adopt_memory(memory, bytes, memory_kind::registered);
+  return is_new || model().rules == vendor::amd ? hipSuccess : fail(hipErrorHostMemoryAlreadyRegistered);
 }
 
 hipError_t hipHostUnregister(void* memory) {

@@ -68,6 +68,6 @@ hipError_t write_value(hipStream_t stream, const stream_value& written) {
 
 std::string describe_driver() { return "none: the host platform"; }
 
-const char* missing_device_advice() { return "GANTRY_HOST_DEVICE must be hopper, cdna3 or unset"; }
+const char* missing_device_advice() { return "GANTRY_HOST_DEVICE must be hopper, cdna3, a100, mi300x or unset"; }
 
 }  // namespace gantry::detail::platform

@@ -17,6 +17,7 @@ struct device_capabilities {
   bool is_emulated = false;  ///< A CPU plays the device, so its timings are not a GPU's.
 
   int multiprocessors = 0;
+  int chiplets = 1;  ///< Each has an L2 of its own, and a grid's blocks are dealt to them in turn.
   int warp_size = 0;
   std::int64_t memory_bytes = 0;
   std::int64_t l2_bytes = 0;

@@ -43,6 +43,7 @@ GANTRY_DEFINE_FUNNEL(__funnelshift_rc, both >> min(by, 32))
 #undef GANTRY_DEFINE_FUNNEL
 
 // Each is worked out in a type of twice the width.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GANTRY_DEFINE_INTEGERS(u, T, Wide, Wider)                                                      \
   GANTRY_BUILTIN T __##u##mul24(T x, T y) {                                                            \
     return static_cast<T>(Wide{T(unsigned(x) << 8) >> 8} * (T(unsigned(y) << 8) >> 8));                \
@@ -56,6 +57,7 @@ GANTRY_DEFINE_FUNNEL(__funnelshift_rc, both >> min(by, 32))
   }                                                                                                    \
   GANTRY_BUILTIN Wide u##llmin(Wide x, Wide y) { return min(x, y); }                                   \
   GANTRY_BUILTIN Wide u##llmax(Wide x, Wide y) { return max(x, y); }
+// NOLINTEND(bugprone-macro-parentheses)
 
 using gantry_unsigned_long_long = unsigned long long;
 using gantry_long_long = long long;

@@ -47,12 +47,14 @@ inline double bessel_i(int order, double x) {
 }  // namespace gantry::detail::host
 
 // Each comes for a double, and with the suffix f for a float.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define GANTRY_DEFINE_FUNCTION(name, result) \
   GANTRY_BUILTIN double name(double x) {     \
     using namespace gantry::detail::host;    \
     return result;                           \
   }                                          \
   GANTRY_BUILTIN float name##f(float x) { return static_cast<float>(name<>(x)); }
+// NOLINTEND(bugprone-macro-parentheses)
 
 GANTRY_DEFINE_FUNCTION(sinpi, sine_of_half_turns(x, 0))
 GANTRY_DEFINE_FUNCTION(cospi, sine_of_half_turns(x, 1))

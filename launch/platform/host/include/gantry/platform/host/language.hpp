@@ -108,10 +108,10 @@ class __attribute__((visibility("hidden"))) kernel<void (*)(Parameters...), Addr
     enqueue(stored<Parameters>(values)...);
   }
 
+  static inline kernel_facts facts{MaxThreads, IsChecked};
+
   template <class Tag, std::size_t Bytes>
   static inline const std::int64_t counts_shared = kernel::facts.static_shared_bytes += Bytes;
-
-  static inline kernel_facts facts{MaxThreads, IsChecked};
 
  private:
   template <class T>
