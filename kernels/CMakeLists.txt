@@ -30,7 +30,9 @@ gantry_kernel_sources(gantry_kernels ${check}
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip)
-set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The assembly of each of these is checked.
+set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
+  attention/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -46,6 +48,13 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
   # Clang stops inlining into a large kernel, and what the calls then refer to goes to scratch memory.
   target_compile_options(gantry_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:HIP>:SHELL:-mllvm -amdgpu-early-inline-all=true -mllvm -amdgpu-function-calls=false>")
+  # Addresses that are hoisted out of the MMA loop would push its largest tile's registers to memory.
+  set_property(SOURCE gemm/mma_gemm.hip APPEND PROPERTY COMPILE_OPTIONS "-mllvm;-sink-insts-to-avoid-spills")
+endif()
+
+if(NOT GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
+  gantry_kernel_sources(gantry_kernels ${check} gemm/mfma_gemm.hip attention/flash_attention_mfma.hip)
+  target_compile_definitions(gantry_kernels PRIVATE GANTRY_BUILDS_CDNA)
 endif()
 
 # wgmma exists in sm_90a alone, so Hopper's kernels are built on their own, whatever else is.

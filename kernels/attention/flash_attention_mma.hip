@@ -11,7 +11,6 @@
 #include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/gemm/schedulers/split_k.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
@@ -145,8 +144,8 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
 
   const mask_bounds bounds = common.bounds_of(tile.batch);
   const int all_keys = bounds.end_for(tile.place_of(common, 0).position, tile.place_of(common, height - 1).position);
-  const step_range slabs((all_keys + slab_keys - 1) / slab_keys);
-  const int key_start = slabs.first * slab_keys, key_end = min(slabs.end * slab_keys, all_keys);
+  const int share = static_cast<int>((all_keys + slab_keys * gridDim.x - 1) / (slab_keys * gridDim.x)) * slab_keys;
+  const int key_start = share * static_cast<int>(blockIdx.x), key_end = min(key_start + share, all_keys);
   const int unmasked_end = common.unmasked_end(bounds, tile.place_of(common, first_row).position);
 
   cp_async_pipeline pipeline(0, problem.stages, 2 * problem.stage_keys);
@@ -267,7 +266,8 @@ int splits_for(planner& plan, const attention& shape, const mma_attention& own, 
             workspace_states{splits, own.apart.tile_rows}.bytes(shape, tiles) <= plan.options.workspace_limit);
   };
   int best = 1;
-  for (int splits = 2; is_possible(splits); splits *= 2) best = cost(splits) < cost(best) ? splits : best;
+  for (int splits = 2; is_possible(splits); splits += splits < in_cluster ? splits : 1)
+    best = cost(splits) < cost(best) ? splits : best;
   return plan.choose_blocks(&kernel_config::splits, best, in_cluster);
 }
 

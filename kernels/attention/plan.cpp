@@ -1,6 +1,7 @@
 
 #include <numbers>
 
+#include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/planning/planner.hpp"
@@ -95,6 +96,11 @@ std::optional<attention_launches> plan_on_tensor_cores(planner& plan, const atte
   if constexpr (sm90::is_built) {
     if (arch.has_wgmma && shape.queries >= fewest_wgmma_queries) {
       if (auto planned = plan_wgmma_attention(shape)) return attention_launches{*planned};
+    }
+  }
+  if constexpr (cdna::is_built) {
+    if (arch.matrix == matrix_instructions::mfma) {
+      if (auto planned = plan_mfma_attention(shape)) return attention_launches{*planned};
     }
   }
   return plan_mma_attention(plan, shape);

@@ -76,9 +76,11 @@ bound_launch<attention> plan_fma_attention(const attention& shape);
 /// are finite and not all zeros.
 bound_launch<attention> plan_exact_attention(const attention& shape, bool repairs);
 
-// These two need a vectorisable problem. The second gives nothing where TMA cannot reach the tensors.
+// These need a vectorisable problem. The last two give nothing where their loads cannot reach the tensors, or MFMA's
+// large tiles would not fill the device.
 attention_launches plan_mma_attention(planner& plan, const attention& shape);
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape);
+std::optional<bound_launch<attention>> plan_mfma_attention(const attention& shape);
 
 struct banded_attention_attributes {
   std::optional<float> scale;

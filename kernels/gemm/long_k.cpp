@@ -83,8 +83,9 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
       shape.has_windows() || shape.part_depth != 0 || plan.options.kernel != kernel_config{})
     return best;
 
-  // The model knows the split less well than it knows one launch, so it must promise a clear gain.
-  double bar = 0.8 * (longest < shape.k ? best->estimated_clocks(plan, shape) : least_clocks(plan, shape));
+  // The model knows the split less well than it knows one launch, so it must promise a clear gain over clusters.
+  double bar = (capabilities().has_clusters() ? 0.8 : 0.9) *
+               (best && longest < shape.k ? best->estimated_clocks(plan, shape) : least_clocks(plan, shape));
   for (std::int64_t blocks = 8 * multiprocessors; blocks >= 2 * tiles; blocks /= 2) {
     const std::int64_t least = divide_up(shape.k, blocks / tiles);
     const k_parts parts(shape, evenest_depth(shape.k, std::max(least, least_depth), unit));

@@ -1,5 +1,6 @@
 #include "kernels/gemm/plan.hpp"
 
+#include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
 #include "launch/core/geometry.hpp"
 
@@ -9,6 +10,9 @@ namespace {
 bound_launch<gemm_description> plan_loop(const gemm_description& shape, const gemm_config& config) {
   if constexpr (sm90::is_built) {
     if (config.loop == main_loop::wgmma) return plan_wgmma_gemm(shape, config);
+  }
+  if constexpr (cdna::is_built) {
+    if (is_mfma(config.loop)) return plan_mfma_gemm(shape, config);
   }
   switch (config.loop) {
     case main_loop::mma:
@@ -31,7 +35,8 @@ std::vector<gemm_config> checked_configs(const planner& plan, const gemm_descrip
 
 void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
   const data_type type = shape.problem.left.values.type;
-  const bool is_narrow = loop == main_loop::mma || loop == main_loop::mma_4_bit || loop == main_loop::wgmma;
+  const bool is_narrow =
+      loop == main_loop::mma || loop == main_loop::mma_4_bit || loop == main_loop::wgmma || is_mfma(loop);
   notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
   notes.rounds_inputs |= is_narrow && type == data_type::f32;
   notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;

@@ -10,11 +10,19 @@ gantry_test(kernels LIBRARIES gantry_test_tensors
           convert/cast_test.cpp convert/quantize_test.cpp convert/rearrange_test.cpp core/tensor_test.cpp
           dnn/batch_norm_test.cpp dnn/convolution_test.cpp dnn/element_wise_test.cpp dnn/image_test.cpp
           dnn/layer_norm_test.cpp dnn/linear_test.cpp dnn/matmul_case.cpp dnn/matmul_configs_test.cpp
-          dnn/matmul_test.cpp dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp gemm/scheduler_test.cpp gemm/split_test.cpp
+          dnn/matmul_test.cpp dnn/reduce_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp
+          gemm/cdna_test.cpp gemm/scheduler_test.cpp gemm/split_test.cpp
           new_operation/l1_normalize_test.cpp
-          planning/orchestration_test.cpp planning/plan_test.cpp large_test.cpp
+          planning/fill_test.cpp planning/orchestration_test.cpp planning/plan_test.cpp large_test.cpp
   KERNELS core/division_test.hip core/formats_test.hip new_operation/l1_normalize.hip planning/context_test.hip)
 
-gantry_test(extremes LIBRARIES gantry_test_tensors
+if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
+  foreach(device a100 mi300x)
+    add_test(NAME fill.${device} COMMAND test-kernels --gtest_filter=fill.*)
+    set_tests_properties(fill.${device} PROPERTIES ENVIRONMENT GANTRY_HOST_DEVICE=${device})
+  endforeach()
+endif()
+
+gantry_test(extremes LARGE LIBRARIES gantry_test_tensors
   SOURCES extremes/attention_test.cpp extremes/blas_test.cpp extremes/overlap_test.cpp extremes/gemm_test.cpp
           extremes/statistics_test.cpp extremes/values_test.cpp)

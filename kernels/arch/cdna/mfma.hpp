@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/arch/common/fragments.hpp"
+#include "kernels/core/types.hpp"
 
 #if !defined(__CUDACC__) && !defined(__HIP__)
 #include "kernels/arch/host/matrix_instructions.hpp"
@@ -12,6 +13,13 @@ namespace gantry::detail {
 struct mfma_core {
   static constexpr int lanes = 64, packs = 1;
   static constexpr bool has_tf32 = false;
+
+  // The same instructions take OCP's 8-bit floats on gfx950, and the FNUZ ones on gfx942.
+#if defined(__gfx950__)
+  static constexpr data_type e4m3 = data_type::f8_e4m3, e5m2 = data_type::f8_e5m2;
+#else
+  static constexpr data_type e4m3 = data_type::f8_e4m3_fnuz, e5m2 = data_type::f8_e5m2_fnuz;
+#endif
 
   using slab = std::array<pack, packs>;
   template <class Sum>
@@ -42,10 +50,7 @@ struct mfma_core {
 #pragma unroll
       for (int i = 0; i < 4; ++i) d[i] -= of_top_bits[i];
     } else {
-#pragma unroll
-      for (int w = 0; w < 4; w += 2) {
-        instruction<Left>(d, {left[0].words[w], left[0].words[w + 1]}, {right[0].words[w], right[0].words[w + 1]});
-      }
+      d = std::bit_cast<sums<Sum>>(on_packs<Left, Right>(left[0], right[0], std::bit_cast<quad<Sum>>(d)));
     }
   }
 
@@ -70,32 +75,60 @@ struct mfma_core {
   }
 
  private:
-  template <data_type Type, class Sum>
-  __device__ __forceinline__ static void instruction([[maybe_unused]] sums<Sum>& d,
-                                                     [[maybe_unused]] std::array<std::uint32_t, 2> a,
-                                                     [[maybe_unused]] std::array<std::uint32_t, 2> b) {
-#if !defined(__HIP__)
-    host::mfma<Type>(d, a, b);
-#elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
-    using halves = _Float16 __attribute__((ext_vector_type(4)));
-    using shorts = short __attribute__((ext_vector_type(4)));
-    using floats = float __attribute__((ext_vector_type(4)));
-    using ints = int __attribute__((ext_vector_type(4)));
-    auto c = std::bit_cast<std::conditional_t<Type == data_type::s8, ints, floats>>(d);
-    if constexpr (Type == data_type::f16) {
-      c = __builtin_amdgcn_mfma_f32_16x16x16f16(std::bit_cast<halves>(a), std::bit_cast<halves>(b), c, 0, 0, 0);
-    } else if constexpr (Type == data_type::bf16) {
-      c = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(std::bit_cast<shorts>(a), std::bit_cast<shorts>(b), c, 0, 0, 0);
-    } else {
-#if defined(__gfx90a__)  // Its instruction takes half as much of K.
-      for (int i = 0; i < 2; ++i) c = __builtin_amdgcn_mfma_i32_16x16x16i8(a[i], b[i], c, 0, 0, 0);
+  using half_pack = std::array<std::uint32_t, 2>;
+#if defined(__HIP__)
+  template <class T, int N>
+  using vector = T __attribute__((ext_vector_type(N)));
+  template <class Sum>
+  using quad = vector<std::conditional_t<std::is_same_v<Sum, float>, float, int>, 4>;
 #else
-      c = __builtin_amdgcn_mfma_i32_16x16x32_i8(std::bit_cast<long>(a), std::bit_cast<long>(b), c, 0, 0, 0);
+  template <class Sum>
+  using quad = sums<Sum>;
 #endif
-    }
-    d = std::bit_cast<sums<Sum>>(c);
+
+  /// Returns c + a b. Only gfx950 takes a whole pack in one instruction.
+  template <data_type Left, data_type Right, class Quad>
+  __device__ __forceinline__ static Quad on_packs(const pack& a, const pack& b, Quad c) {
+#if defined(__gfx950__)
+#define GANTRY_MFMA(name, ...) \
+  return __builtin_amdgcn_mfma_##name(std::bit_cast<__VA_ARGS__>(a), std::bit_cast<__VA_ARGS__>(b), c, 0, 0, 0)
+    if constexpr (Left == data_type::f16) GANTRY_MFMA(f32_16x16x32_f16, vector<_Float16, 8>);
+    if constexpr (Left == data_type::bf16) GANTRY_MFMA(f32_16x16x32_bf16, vector<__bf16, 8>);
+    if constexpr (Left == data_type::s8) GANTRY_MFMA(i32_16x16x64_i8, vector<int, 4>);
+#undef GANTRY_MFMA
+#endif
+    c = on_half_packs<Left, Right>({a.words[0], a.words[1]}, {b.words[0], b.words[1]}, c);
+    return on_half_packs<Left, Right>({a.words[2], a.words[3]}, {b.words[2], b.words[3]}, c);
+  }
+
+  template <data_type Left, data_type Right, class Quad>
+  __device__ __forceinline__ static Quad on_half_packs([[maybe_unused]] half_pack a, [[maybe_unused]] half_pack b,
+                                                       Quad c) {
+#if !defined(__HIP__)
+    host::mfma<Left, Right>(c, a, b);
+    return c;
 #else
+#define GANTRY_MFMA(name, ...) \
+  return __builtin_amdgcn_mfma_##name(std::bit_cast<__VA_ARGS__>(a), std::bit_cast<__VA_ARGS__>(b), c, 0, 0, 0)
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+    if constexpr (Left == data_type::f16) GANTRY_MFMA(f32_16x16x16f16, vector<_Float16, 4>);
+    if constexpr (Left == data_type::bf16) GANTRY_MFMA(f32_16x16x16bf16_1k, vector<short, 4>);
+#endif
+#if defined(__gfx942__) || defined(__gfx950__)
+    if constexpr (Left == data_type::s8) GANTRY_MFMA(i32_16x16x32_i8, long);
+    if constexpr (Left == e4m3 && Right == e4m3) GANTRY_MFMA(f32_16x16x32_fp8_fp8, long);
+    if constexpr (Left == e4m3 && Right == e5m2) GANTRY_MFMA(f32_16x16x32_fp8_bf8, long);
+    if constexpr (Left == e5m2 && Right == e4m3) GANTRY_MFMA(f32_16x16x32_bf8_fp8, long);
+    if constexpr (Left == e5m2 && Right == e5m2) GANTRY_MFMA(f32_16x16x32_bf8_bf8, long);
+#elif defined(__gfx90a__)  // Its instruction takes half as much of K.
+    if constexpr (Left == data_type::s8) {
+      c = __builtin_amdgcn_mfma_i32_16x16x16i8(a[0], b[0], c, 0, 0, 0);
+      return __builtin_amdgcn_mfma_i32_16x16x16i8(a[1], b[1], c, 0, 0, 0);
+    }
+#endif
+#undef GANTRY_MFMA
     platform::trap();
+    return c;
 #endif
   }
 };

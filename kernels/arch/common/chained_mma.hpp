@@ -45,14 +45,14 @@ struct chained_mma {
     for (int i = 0; i < per_16_columns; ++i) first[i] = sums[i];
   }
 
-  /// Rounds 32 columns of values, and returns them as the left operand of the next product.
-  template <class T>
-  __device__ __forceinline__ static typename Core::slab as_slab(const float (&values)[2 * per_16_columns]) {
+  /// Rounds the 32 columns from `first_column` on, and returns them as the left operand of the next product.
+  template <class T, std::size_t N>
+  __device__ __forceinline__ static typename Core::slab as_slab(const float (&values)[N], int first_column = 0) {
     return run_of<pack, rows>([&](int row) {
       pack held;
 #pragma unroll
       for (int w = 0; w < 4; ++w) {
-        const int first = w * per_16_columns / 2 + 2 * row;
+        const int first = (first_column / 8 + w) * per_16_columns / 2 + 2 * row;
         held.words[w] = narrow_pair<T>(values[first], values[first + 1]);
       }
       return held;

@@ -4,6 +4,8 @@
 #include <gantry/formats.hpp>
 #include <gantry/launch/in_kernel.hpp>
 
+#include <bit>
+#include <cmath>
 #include <cstdint>
 
 // Lets a kernel take the address of its parameter without a copy to local memory.
@@ -23,7 +25,6 @@
 #else
 #define GANTRY_SLOW_PATH __device__ inline __attribute__((noinline))
 #endif
-#include <cmath>
 
 namespace gantry::detail {
 
@@ -55,6 +56,10 @@ struct alignas(16) pack {
 __device__ __forceinline__ pack load_pack(const void* address) {
 #if defined(__CUDA_ARCH__)  // nvcc would split a memcpy into bytes.
   const uint4 loaded = *static_cast<const uint4*>(address);
+  return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+#elif defined(__HIP_DEVICE_COMPILE__)  // Clang would cut a memcpy into pieces that suit its uses.
+  using words = std::uint32_t __attribute__((ext_vector_type(4), may_alias));
+  const words loaded = *static_cast<const words*>(address);
   return {{loaded.x, loaded.y, loaded.z, loaded.w}};
 #else
   pack loaded;
@@ -105,6 +110,8 @@ __device__ __forceinline__ float fast_exp2(float x) {
 #if defined(__CUDA_ARCH__)
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return __builtin_amdgcn_exp2f(x);
 #else
   return exp2f(x);
 #endif
@@ -150,6 +157,10 @@ __device__ __forceinline__ std::uint32_t narrow_pair(float low, float high) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   }
   return pair;
+#elif defined(__HIP_DEVICE_COMPILE__)
+  using floats = float __attribute__((ext_vector_type(2)));
+  using halves = std::conditional_t<std::is_same_v<T, bf16>, __bf16, _Float16> __attribute__((ext_vector_type(2)));
+  return std::bit_cast<std::uint32_t>(__builtin_convertvector(floats{low, high}, halves));
 #else
   return T(low).bits | std::uint32_t{T(high).bits} << 16;
 #endif

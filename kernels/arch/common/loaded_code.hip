@@ -40,7 +40,10 @@ arch_traits arch_of(const device_capabilities& device) {
   const int loaded = loaded_cuda_architecture(device);
   if (device.matrix == matrix_instructions::none || (loaded > 0 && loaded < 80)) return {.costs = &sm80::costs};
 
-  arch_traits arch = device.matrix == matrix_instructions::mfma ? cdna::traits : sm80::traits;
+  arch_traits arch = device.matrix != matrix_instructions::mfma ? sm80::traits
+                     : device.architecture == "gfx90a"          ? cdna::gfx90a
+                     : device.architecture == "gfx950"          ? cdna::gfx950
+                                                                : cdna::gfx942;
   if constexpr (sm90::is_built) {
     if (usable_cluster_size(device) > 1 && sm90::can_load_kernels()) arch = sm90::traits;
   }

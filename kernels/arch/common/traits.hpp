@@ -28,7 +28,8 @@ struct gemm_costs {
   double wgmma_epilogue_per_column[2];  ///< For the fused epilogue, and for the general one.
   double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
 
-  loop_cost mma[5];  ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
+  loop_cost mma[5];   ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
+  loop_cost mfma[2];  ///< For tiles of 128 and of 256 a side.
   double
       stacked_skinny_tiles;  ///< A factor for 16-row tiles above one another, which each read all of the other operand.
   double mma_across_k;       ///< The share of bandwidth lost on an operand that is not contiguous along K.
@@ -42,11 +43,15 @@ struct gemm_costs {
   double f64_start, f64_output;
 };
 
+enum class f8_family { none, fnuz, ocp };
+
 struct arch_traits {
   matrix_instructions matrix = matrix_instructions::none;
   bool has_tf32 = false;
-  bool has_f64_mma = false;  ///< Its f64 matrix instructions are about as fast as its f32 multiply-adds.
-  bool has_wgmma = false;    ///< It can run this build's kernels for sm_90a.
+  bool has_f64_mma = false;             ///< Its f64 matrix instructions are about as fast as its f32 multiply-adds.
+  bool has_wgmma = false;               ///< It can run this build's kernels for sm_90a.
+  f8_family mfma_f8 = f8_family::none;  ///< The 8-bit floats that its MFMAs take as they are.
+  bool can_load_to_lds = false;         ///< It loads whole packs from memory straight into LDS.
   const gemm_costs* costs;
 
   /// Whether the MMA main loop can multiply inputs of this type. f32 stands for tf32.

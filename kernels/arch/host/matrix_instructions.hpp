@@ -66,15 +66,15 @@ template <data_type Left, data_type Right, class Sum>
   return words;
 }
 
-/// v_mfma_f32_16x16x16 for 16 bits, and v_mfma_i32_16x16x32_i8.
-template <data_type Type, class Sum>
+/// v_mfma_*_16x16x16 for 16 bits, and v_mfma_*_16x16x32 for 8.
+template <data_type Left, data_type Right, class Sum>
 [[gnu::noinline]] void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a,
                             const std::array<std::uint32_t, 2>& b) {
-  constexpr int per_register = 32 / bits_of(Type);
+  constexpr int per_register = 32 / bits_of(Left);
   const int row = lane() % 16, quarter = lane() / 16;
   for (int i = 0; i < 2; ++i) {
-    spread<Type>(&left_matrix[row][(2 * quarter + i) * per_register], a[i]);
-    spread<Type>(&right_matrix[row][(2 * quarter + i) * per_register], b[i]);
+    spread<Left>(&left_matrix[row][(2 * quarter + i) * per_register], a[i]);
+    spread<Right>(&right_matrix[row][(2 * quarter + i) * per_register], b[i]);
   }
   __syncwarp();
   for (int i = 0; i < 4; ++i) add_gemm(d[i], 4 * quarter + i, row, 8 * per_register);

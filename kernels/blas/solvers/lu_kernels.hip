@@ -16,8 +16,10 @@ template <class T>
 struct pivot_candidate {
   using bits = std::conditional_t<sizeof(real_of<T>) == 8, std::int64_t, std::int32_t>;
 
-  bits size = -1;  ///< Magnitudes are in the order of their bits.
-  int row = 0, holder = 0;
+  bits size;  ///< Magnitudes are in the order of their bits.
+  int row, holder;
+
+  __device__ static pivot_candidate none() { return {-1, 0, 0}; }
 
   __device__ static pivot_candidate of(T value, int row, int holder) {
     return {std::bit_cast<bits>(sum_of_magnitudes(value)) & std::numeric_limits<bits>::max(), row, holder};
@@ -43,7 +45,7 @@ struct alignas(16) pivot_offer {
   /// Every lane calls this.
   __device__ static const pivot_offer& best_of(const pivot_offer* offers, int count) {
     const int lane = static_cast<int>(threadIdx.x % 16);
-    pivot_candidate<T> own;
+    auto own = pivot_candidate<T>::none();
     if (lane < count) own = {offers[lane].candidate.size, offers[lane].candidate.row, lane};
     return offers[count > 1 ? pivot_candidate<T>::best_in_warp(own, 16).holder : 0];
   }
@@ -78,7 +80,7 @@ __global__ void __launch_bounds__(panel_threads) factor_panel(const lu_panel pro
     offer* const of_warps = shared_memory<offer>() + j % 2 * (warps + blocks);
     const bool is_candidate = problem.pivots.exists() ? row >= j && row < problem.n : row == j;
     const candidate best =
-        candidate::best_in_warp(is_candidate ? candidate::of(values[0], row, home) : candidate{}, warp_size());
+        candidate::best_in_warp(is_candidate ? candidate::of(values[0], row, home) : candidate::none(), warp_size());
     if (best.size < 0 ? lane == 0 : best.holder == home) {
 #pragma unroll
       for (int k = 0; k < offer::width; ++k) of_warps[warp].values[k] = values[k];
@@ -139,7 +141,7 @@ __global__ void __launch_bounds__(swap_threads) factor_short_panel(const lu_pane
   int row = lane, own_pivot = 0;
 #pragma unroll
   for (int j = 0; j < width; ++j) {
-    if (j >= problem.columns) break;
+    if (j >= problem.columns) continue;  // With a break, Clang would not unroll.
     const bool is_candidate = problem.pivots.exists() ? row >= j && row < rows : row == j;
     const auto size = is_candidate ? pivot_candidate<T>::of(values[j], row, lane).size : -1;
     const auto largest = warp_reduce(size, [](auto x, auto y) { return max(x, y); }, Lanes);
@@ -178,11 +180,12 @@ __global__ void __launch_bounds__(panel_threads) factor_tall_panel(const lu_pane
 
   for (int j = problem.first; j < end; ++j) {
     if (problem.pivots.exists()) {
-      candidate best;
+      candidate best = candidate::none();
       for (int i = j + thread; i < problem.n; i += panel_threads) {
         if (const candidate own = candidate::of(a(i, j), i, i); own.beats(best)) best = own;
       }
-      best = block_reduce(best, candidate{}, [](candidate own) { return candidate::best_in_warp(own, warp_size()); });
+      best = block_reduce(best, candidate::none(),
+                          [](candidate own) { return candidate::best_in_warp(own, warp_size()); });
       if (thread == 0) matrix_in_batch<int>(problem.pivots, batch)(j) = best.row + 1;
       if (const int k = problem.first + thread; k < end) a(j, k) = std::exchange(a(best.row, k), a(j, k));
       block_sync();

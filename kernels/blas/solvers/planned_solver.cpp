@@ -18,7 +18,7 @@ matrix_sum problem_of(const matrix_fill& step) {
 }
 
 template <class Step>
-const Step& problem_of(const Step& step) {
+Step problem_of(const Step& step) {
   return step;
 }
 

@@ -18,7 +18,11 @@ enum class main_loop {
   wgmma,
   f64_mma,  ///< It takes BLAS's four types, on the f64 matrix instructions.
   f64_fma,  ///< It is the f64 MMA loop on plain multiply-adds, for any device.
+  mfma,     ///< It is CDNA's own loop, for large tiles.
+  mfma_f8,  ///< It is the same loop, on the 8-bit floats that the card has.
 };
+
+constexpr bool is_mfma(main_loop loop) { return loop == main_loop::mfma || loop == main_loop::mfma_f8; }
 
 /// How the tiles of one cluster lie in the wgmma kernel.
 enum class tile_pairing {
@@ -61,6 +65,7 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs);
 constexpr data_type multiplied_type(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
   const data_type own = operand.values.type;
   if (operand.is_sub_byte() && loop != main_loop::mma_4_bit) return shape.left.values.type;
+  if (loop == main_loop::mfma_f8) return own;
   return is_fnuz_f8(own) || (is_ocp_f8(own) && loop != main_loop::wgmma) ? data_type::f16 : own;
 }
 
@@ -68,6 +73,7 @@ constexpr data_type multiplied_type(const gemm_description& shape, const gemm_op
 inline bool is_copied_whole(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
   if (multiplied_type(shape, operand, loop) != operand.values.type) return false;
   const arrangement found = arrangement_of(operand);
+  if (is_mfma(loop)) return found == arrangement::along_k && shape.k % operand.values.type.per_pack() == 0;
   const bool can_transpose = operand.values.type.bits == 16 && loop != main_loop::mma_4_bit;
   return found == arrangement::along_k || (found == arrangement::across_k && can_transpose);
 }

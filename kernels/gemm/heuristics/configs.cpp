@@ -2,6 +2,7 @@
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
+#include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
@@ -26,7 +27,10 @@ bool fits_tensor_maps(const gemm_description& shape) {
 class config_list {
  public:
   config_list(const arch_traits& arch, bool allows_tf32, const gemm_description& shape, std::int64_t workspace_limit)
-      : shape_(shape), workspace_limit_(workspace_limit), model_(device_, *arch.costs) {
+      : shape_(shape),
+        workspace_limit_(workspace_limit),
+        lds_stages_(arch.can_load_to_lds ? 2 : 1),
+        model_(device_, *arch.costs) {
     const data_type type = shape.left.values.type;
     const bool needs_f64_loop = bits_of(type) > 32 || shape.triangles.written != triangle::both;
     const bool suits_f64_loop = type == data_type::f32 && type == shape.output.type && shape.is_plain() &&
@@ -45,6 +49,7 @@ class config_list {
       add_preparations_of(main_loop::mma);
       if (shape.right.is_sub_byte()) add_preparations_of(main_loop::mma_4_bit);
     }
+    if (arch.matrix == matrix_instructions::mfma) add_mfma_loop(arch.mfma_f8);
     const bool suits_vectorized_fma =
         shape.has_windows() ? type == data_type::f32 : std::ranges::count(working_types, type) > 0;
     if (suits_vectorized_fma && type == shape.right.values.type) add_preparations_of(main_loop::vectorized_fma);
@@ -53,13 +58,22 @@ class config_list {
   std::vector<gemm_config> cheapest_first() && { return std::move(configs_); }
 
  private:
+  void add_mfma_loop(f8_family native) {
+    const std::array<data_type, 2> types{shape_.left.values.type, shape_.right.values.type};
+    if (std::ranges::count(types, data_type::u8) > 0 || types[0] == data_type::f32) return;
+    const bool are_native =
+        native != f8_family::none && std::ranges::all_of(types, native == f8_family::ocp ? is_ocp_f8 : is_fnuz_f8);
+    add_preparations_of(are_native ? main_loop::mfma_f8 : main_loop::mfma);
+  }
+
   /// An operand that a loop cannot copy as it lies is repacked first. The MMA loop can also gather it as it goes.
   void add_preparations_of(main_loop loop) {
     const auto choices_for = [&](const gemm_operand& operand) -> std::vector<bool> {
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (is_copied_whole(shape_, operand, loop)) return {false};
       if (loop == main_loop::mma_4_bit && operand.is_sub_byte()) return {};
-      return loop == main_loop::wgmma ? std::vector{true} : std::vector{false, true};
+      if (is_mfma(loop) && shape_.is_windowed(operand)) return {};
+      return loop == main_loop::wgmma || is_mfma(loop) ? std::vector{true} : std::vector{false, true};
     };
     for (const bool transposes : {false, true}) {
       if (transposes && (shape_.right.is_sub_byte() || loop == main_loop::vectorized_fma)) continue;
@@ -109,6 +123,12 @@ class config_list {
       }
       return;
     }
+    if (is_mfma(config.loop)) {
+      config.stages = lds_stages_;
+      if (!cdna::fits_buffers(problem)) return;
+      for (const int size : {cdna::small_tile, cdna::large_tile}) add(size, size);
+      return;
+    }
     if (config.loop == main_loop::wgmma) {
       if (!fits_tensor_maps(sm90::in_whole_box_rows(problem))) return;
       for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
@@ -141,6 +161,7 @@ class config_list {
   const device_capabilities& device_ = capabilities();
   const gemm_description& shape_;
   std::int64_t workspace_limit_;
+  int lds_stages_;
   cost_model model_;
   int most_splits_ = most_splits(device_);
   std::vector<gemm_config> configs_;
@@ -162,7 +183,8 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma", "vectorized_fma", "mma", "mma_4_bit", "wgmma", "f64_mma", "f64_fma"};
+  constexpr std::array names{"general_fma", "vectorized_fma", "mma",  "mma_4_bit", "wgmma",
+                             "f64_mma",     "f64_fma",        "mfma", "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
   if (config.stages > 0) out << ", " << config.stages << " stages";

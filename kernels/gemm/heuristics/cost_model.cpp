@@ -4,6 +4,7 @@
 
 #include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
+#include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
@@ -92,6 +93,12 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
   return split_clocks(shape, config, cost, tile.steps(shape), resident);
 }
 
+double cost_model::mfma_clocks(const gemm_description& shape, const gemm_config& config) const {
+  const bool is_large = config.tile_rows == cdna::large_tile;
+  return split_clocks(shape, config, costs.mfma[is_large ? 1 : 0], divide_up(shape.depth(), cdna::step_depth(shape)),
+                      is_large ? 1 : 2);
+}
+
 double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_config& config) const {
   const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.mma_tile);
   const double rate = config.loop == main_loop::f64_mma ? costs.f64_mma_rates[config.mma_tile] : costs.f64_fma_rate;
@@ -109,6 +116,7 @@ double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_conf
 double cost_model::busiest_clocks(const gemm_description& shape, const gemm_config& config) const {
   if (config.loop == main_loop::f64_mma || config.loop == main_loop::f64_fma) return f64_mma_clocks(shape, config);
   if (config.loop == main_loop::wgmma) return wgmma_clocks(shape, config);
+  if (is_mfma(config.loop)) return mfma_clocks(shape, config);
   if (config.loop == main_loop::mma || config.loop == main_loop::mma_4_bit) return mma_clocks(shape, config);
   const loop_cost cost =
       config.loop == main_loop::general_fma ? costs.fma_general : costs.fma_vectorized[config.tile_rows / 128];

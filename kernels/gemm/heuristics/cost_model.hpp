@@ -28,6 +28,7 @@ class cost_model {
   [[nodiscard]] double wgmma_epilogue_clocks(const gemm_description& shape, int columns) const;
   [[nodiscard]] double wgmma_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double mma_clocks(const gemm_description& shape, const gemm_config& config) const;
+  [[nodiscard]] double mfma_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double f64_mma_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double busiest_clocks(const gemm_description& shape, const gemm_config& config) const;
 };

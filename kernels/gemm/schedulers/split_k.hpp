@@ -31,7 +31,10 @@ class split_k_scheduler {
   [[nodiscard]] config grid_of(int splits) const { return clusters_along_yz(tiles_.count(), splits); }
 
   [[nodiscard]] __device__ bool has_tile() const { return index_along_yz() < tiles_.count(); }
-  [[nodiscard]] __device__ tile_origin tile() const { return tiles_.origin_of(static_cast<int>(index_along_yz())); }
+  [[nodiscard]] __device__ int tile_count() const { return tiles_.count(); }
+  [[nodiscard]] __device__ tile_origin tile(std::int64_t index = index_along_yz()) const {
+    return tiles_.origin_of(static_cast<int>(index));
+  }
   [[nodiscard]] __device__ step_range steps(const gemm_problem& problem, tile_origin of) const {
     const int part = problem.part_of(of.batch);
     return step_range(min((part + 1) * part_steps_, steps_), part * part_steps_);

@@ -175,6 +175,34 @@ TEST(attention, gives_resident_blocks_several_tiles) {
   }
 }
 
+TEST(attention, gives_many_queries_to_eight_waves_on_cdna) {
+  SKIP_UNLESS(capabilities().matrix == matrix_instructions::mfma);
+  const std::int64_t heads = (capabilities().multiprocessors + 1) / 2;  // Each has two tiles.
+  const tensor_layout all(data_type::f16, {1, heads, 300, 64});
+  EXPECT_TRUE(mentions(dnn::attention_plan({}, all, all, all, all).launches().at(0).kernel, {"flash_attention_mfma"}));
+  attention_case{.key_heads = heads, .queries = 259, .keys = 200, .width = 128}.expect_right();
+  attention_case{.of = data_type::f16,
+                 .key_heads = heads,
+                 .group = 3,
+                 .queries = 90,
+                 .keys = 140,
+                 .width = 40,
+                 .value_width = 56,
+                 .given = {.causal = causal_mask::bottom_right},
+                 .arrange = by_position}
+      .expect_right();
+  attention_case{.batches = 2,
+                 .key_heads = heads,
+                 .queries = 130,
+                 .keys = 70,
+                 .width = 24,
+                 .value_width = 72,
+                 .query_lengths = {100, 130},
+                 .key_lengths = {65, 0},
+                 .mask = guarded_tensor::random({data_type::f32, {130, 70}}, -3, 3, 4)}
+      .expect_right();
+}
+
 /// With equal scores and a value for each key that is 1 in its own column, dst shows which keys each query saw.
 std::vector<double> weights_seen(data_type of, std::int64_t queries, causal_mask causal,
                                  const std::vector<double>& addends = {}) {

@@ -31,13 +31,15 @@ void expect_batches_alike(const char* name, data_type type, const std::vector<ar
   const std::deque<batched_operand> alone = make();
   for (index batch = 0; batch < count; ++batch) {
     std::vector<blas::output> given;
-    for (const batched_operand& each : alone) given.emplace_back(each.one(batch));
+    std::ranges::transform(alone, std::back_inserter(given),
+                           [&](const auto& each) { return blas::output(each.one(batch)); });
     call({}, given);
   }
   for (const bool is_listed : {false, true}) {
     const std::deque<batched_operand> together = make();
     std::vector<blas::output> given;
-    for (const batched_operand& each : together) given.push_back(each.given(is_listed));
+    std::ranges::transform(together, std::back_inserter(given),
+                           [&](const auto& each) { return each.given(is_listed); });
     call(blas::in_batches({}, count), given);
     call(blas::in_batches({}, 0), std::vector<blas::output>(shapes.size()));
     for (std::size_t i = solves ? 1 : 0; i < shapes.size(); ++i) {
@@ -57,7 +59,7 @@ void expect_batches_alike(const char* name, data_type type, const std::vector<ar
 // NOLINTEND(bugprone-macro-parentheses)
 
 template <class... Shapes>
-std::vector<arrangement> of(Shapes... shapes) {
+std::vector<arrangement> of(const Shapes&... shapes) {
   return {shapes...};
 }
 

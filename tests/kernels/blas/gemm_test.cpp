@@ -101,7 +101,9 @@ TEST(gemm, picks_a_kernel_by_type_alignment_and_device) {
   EXPECT_TRUE(mentions(kernel_for(data_type::f32, 4096),
                        {detail::arch_of(capabilities()).has_f64_mma ? "f64_mma_gemm" : "vectorized_access"}));
   SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
-  const char* on_matrix_cores = detail::arch_of(capabilities()).has_wgmma ? "wgmma_gemm" : "mma_gemm";
+  const char* on_matrix_cores = detail::arch_of(capabilities()).has_wgmma            ? "wgmma_gemm"
+                                : capabilities().matrix == matrix_instructions::mfma ? "mfma_gemm"
+                                                                                     : "mma_gemm";
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4096), {on_matrix_cores}));
   EXPECT_TRUE(mentions(kernel_for(data_type::bf16, 4097), {on_matrix_cores}));
 }

@@ -141,7 +141,7 @@ void matmul_case::expect_right() const {
   EXPECT_TRUE(dst.matches(expected_)) << name();
 }
 
-void matmul_case::expect_right_by_every_config() const {
+void matmul_case::expect_right_by_every_config(std::string_view name_start) const {
   const detail::gemm_description shape = detail::checked_gemm(attributes_, layouts_);
   std::map<std::string, std::vector<detail::gemm_config>> kinds;
   detail::planner planner("matmul");
@@ -149,8 +149,9 @@ void matmul_case::expect_right_by_every_config() const {
     detail::gemm_config kind = config;
     kind.stages = std::min(kind.stages, 1);
     kind.splits = 1;
-    kinds[detail::concatenate(kind)].push_back(config);
+    if (const std::string text = detail::concatenate(kind); text.starts_with(name_start)) kinds[text].push_back(config);
   }
+  EXPECT_FALSE(kinds.empty());
 
   std::size_t turn = expected_.size() + k_;
   for (const auto& [kind, configs] : kinds) {

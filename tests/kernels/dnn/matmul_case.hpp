@@ -15,8 +15,8 @@ class matmul_case {
   /// Through the public call.
   void expect_right() const;
 
-  /// By each method that differs from the others in more than its count of stages or splits.
-  void expect_right_by_every_config() const;
+  /// By each method that differs from the others in more than its count of stages or splits, and whose name starts so.
+  void expect_right_by_every_config(std::string_view name_start = "") const;
 
  private:
   using optional_tensor = std::optional<guarded_tensor>;

@@ -10,7 +10,7 @@ namespace {
 /// A dot product that is long enough to fill the device, and so needs a workspace and a cooperative launch.
 class planned_dot : public testing::Test {
  protected:
-  const std::int64_t n = capabilities().is_emulated ? 1 << 17 : 1 << 23;
+  const std::int64_t n = capabilities().is_emulated ? capabilities().multiprocessors << 15 : 1 << 23;
   const gantry::stream stream;
   const buffer<float> ones{std::vector(n, 1.0f)}, results{std::vector(4, NAN)};
   const blas::dot_plan plan{{.type = data_type::f32, .n = n}};
@@ -63,7 +63,7 @@ TEST_F(planned_dot, borrows_its_workspace_in_a_body) {
 
 TEST(suite_in_a_partition, fits_its_clusters_and_persistent_grids) {
   const device_capabilities& device = capabilities();
-  const gantry::stream scattered(split_device(device.multiprocessors - (device.is_emulated ? 1 : 12)).second);
+  const gantry::stream scattered(split_device(device.multiprocessors - (is_host_platform() ? 1 : 12)).second);
   const std::int64_t m = device.is_emulated ? 16 : 512, k = device.is_emulated ? 1024 : 4096;
   const buffer x(std::vector(m * k, bf16(1.0f)));
   const buffer<bf16> y(m * k);
