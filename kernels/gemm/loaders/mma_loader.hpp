@@ -36,6 +36,7 @@ class mma_loader {
     place_ = is_across_k() ? across_k(run, chunk) : along_k(run, chunk);
     const int own_packs = is_across_k() ? (8 * static_cast<int>(chunk) < rows() ? packs : 0) : rows() * row_packs;
     packs_from_own_ = own_packs - static_cast<int>(threadIdx.x);
+    if (rows() < Rows) allow_unwritten_shared_memory();
   }
 
   /// The steps below this can be filled by copy().

@@ -64,6 +64,7 @@ class block_observer {
 
   virtual void fence(fence_scope scope) = 0;
   virtual void wait_for_previous_launch() = 0;
+  virtual void allow_unwritten_shared_memory() = 0;
 };
 
 /// It lives while one command runs.

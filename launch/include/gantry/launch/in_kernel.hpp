@@ -72,6 +72,10 @@ __device__ inline void wait_for_previous_launch() { detail::platform::wait_for_p
 /// Once every block has called this or returned, the stream's next kernel may start, if it has `dependent_launch()`.
 __device__ inline void allow_next_launch() { detail::platform::allow_next_launch(); }
 
+/// Tells the checker that, from here on, this block may read shared memory that nothing has written, and makes no use
+/// of those values. A tile at a matrix's edge often does. On a GPU this does nothing.
+__device__ inline void allow_unwritten_shared_memory() { detail::platform::allow_unwritten_shared_memory(); }
+
 /// A number for the multiprocessor that runs this block. No two have the same, but there may be gaps between them.
 __device__ inline int multiprocessor_id() { return detail::platform::multiprocessor_id(); }
 

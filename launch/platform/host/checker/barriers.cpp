@@ -22,6 +22,7 @@ void block_checker::begin_block(std::int64_t ordinal) {
   order_.begin_block();
   seat_.arrivals = {};
   has_run_off_end_ = {};
+  allows_unwritten_shared_ = false;
 }
 
 void block_checker::end_block() {

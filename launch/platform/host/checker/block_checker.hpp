@@ -28,6 +28,7 @@ class block_checker final : public block_observer {
   void depart(thread_state barrier) override;
   void fence(fence_scope scope) override;
   void wait_for_previous_launch() override { order_.set(thread_, has_waited_for_launch); }
+  void allow_unwritten_shared_memory() override { allows_unwritten_shared_ = true; }
 
   void mark_end_of_kernel() { has_run_off_end_[thread_ / warpSize] |= lane_bit(thread_ & (warpSize - 1)); }
   [[noreturn]] void report_lost_lanes(source_line line);
@@ -76,7 +77,8 @@ class block_checker final : public block_observer {
 
   /// Where it says no, a copy may still have written the word.
   [[nodiscard]] bool is_written(const window& in, std::uintptr_t word, std::uint64_t last_writer) const {
-    return in.kind == memory_kind::shared ? is_current(in, last_writer) : last_writer != 0 || !is_poison(word);
+    if (in.kind == memory_kind::shared) return is_current(in, last_writer) || allows_unwritten_shared_;
+    return last_writer != 0 || !is_poison(word);
   }
 
   [[nodiscard]] bool is_of_unmet_block(std::uint64_t who) const {
@@ -172,6 +174,7 @@ class block_checker final : public block_observer {
   std::uint64_t serial_ = 0, cluster_actor_ = 0;
   std::uint64_t cluster_span_, floor_actor_, first_serial_, block_count_;
   block_order order_;
+  bool allows_unwritten_shared_ = false;
   std::vector<repeated_write> repeated_writes_;
   std::array<std::uint64_t, 32> has_run_off_end_{};  ///< Each warp has a bit for each lane.
   std::optional<remote_access> remote_access_;       ///< The latest since the cluster last met.

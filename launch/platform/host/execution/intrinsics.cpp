@@ -114,4 +114,8 @@ void wait_for_previous_launch() {
   if (host::block_observer* const observer = own_block().observer()) observer->wait_for_previous_launch();
 }
 
+void allow_unwritten_shared_memory() {
+  if (host::block_observer* const observer = own_block().observer()) observer->allow_unwritten_shared_memory();
+}
+
 }  // namespace gantry::detail::platform

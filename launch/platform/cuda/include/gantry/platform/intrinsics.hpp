@@ -85,4 +85,6 @@ __device__ __forceinline__ void allow_next_launch() {}
 
 #endif
 
+__device__ __forceinline__ void allow_unwritten_shared_memory() {}
+
 }  // namespace gantry::detail::platform

@@ -31,4 +31,6 @@ void* cluster_map(const void* shared, unsigned rank);
 void wait_for_previous_launch();
 inline void allow_next_launch() {}
 
+void allow_unwritten_shared_memory();
+
 }  // namespace gantry::detail::platform

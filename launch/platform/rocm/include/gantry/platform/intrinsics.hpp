@@ -70,4 +70,6 @@ __device__ __forceinline__ void* cluster_map(const void* shared, unsigned rank) 
 __device__ __forceinline__ void wait_for_previous_launch() {}
 __device__ __forceinline__ void allow_next_launch() {}
 
+__device__ __forceinline__ void allow_unwritten_shared_memory() {}
+
 }  // namespace gantry::detail::platform
