@@ -41,6 +41,7 @@ class bounded_buffer {
   }
 
   /// Lane i's pack goes to `to + i`, where `to` is the same in all lanes. It lands by wait_for_loads_to_lds.
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
   __device__ __forceinline__ void start_load_to_lds([[maybe_unused]] pack* to,
                                                     [[maybe_unused]] std::uint32_t offset) const {
 #if defined(__gfx950__)

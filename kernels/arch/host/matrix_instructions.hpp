@@ -16,11 +16,14 @@ namespace gantry::detail::host {
 /// serves them all.
 inline thread_local float left_matrix[16][32], right_matrix[16][32];
 
+template <data_type Type>
+inline constexpr int per_register = 32 / bits_of(Type);
+
 /// Unpacks the elements of one register, from the lowest bits up. tf32 ignores the low 13 bits of an f32.
 template <data_type Type>
 void spread(float* to, std::uint32_t word) {
-  constexpr int bits = bits_of(Type);
-  for (int i = 0; i < 32 / bits; ++i) {
+  constexpr int bits = 32 / per_register<Type>;
+  for (int i = 0; i < per_register<Type>; ++i) {
     to[i] = widen<1>(Type, {Type == data_type::f32 ? word & ~0x1FFFu : word >> i * bits & ~0u >> (32 - bits)})[0];
   }
 }
@@ -40,13 +43,12 @@ void add_gemm(Sum& sum, int row, int column, int k) {
 /// m16n8k16 for 16 bits, m16n8k32 for 8, and m16n8k8 for tf32.
 template <data_type Left, data_type Right, class Sum>
 [[gnu::noinline]] void mma_sync(Sum* d, const std::array<std::uint32_t, 4>& a, const std::array<std::uint32_t, 2>& b) {
-  constexpr int per_register = 32 / bits_of(Left);
   const int group = lane() / 4, in_group = lane() % 4;
   for (int i = 0; i < 4; ++i)
-    spread<Left>(&left_matrix[group + i % 2 * 8][(in_group + i / 2 * 4) * per_register], a[i]);
-  for (int i = 0; i < 2; ++i) spread<Right>(&right_matrix[group][(in_group + i * 4) * per_register], b[i]);
+    spread<Left>(&left_matrix[group + i % 2 * 8][(in_group + i / 2 * 4) * per_register<Left>], a[i]);
+  for (int i = 0; i < 2; ++i) spread<Right>(&right_matrix[group][(in_group + i * 4) * per_register<Left>], b[i]);
   __syncwarp();
-  for (int i = 0; i < 4; ++i) add_gemm(d[i], group + i / 2 * 8, 2 * in_group + i % 2, 8 * per_register);
+  for (int i = 0; i < 4; ++i) add_gemm(d[i], group + i / 2 * 8, 2 * in_group + i % 2, 8 * per_register<Left>);
   __syncwarp();
 }
 
@@ -70,14 +72,13 @@ template <data_type Left, data_type Right, class Sum>
 template <data_type Left, data_type Right, class Sum>
 [[gnu::noinline]] void mfma(std::array<Sum, 4>& d, const std::array<std::uint32_t, 2>& a,
                             const std::array<std::uint32_t, 2>& b) {
-  constexpr int per_register = 32 / bits_of(Left);
   const int row = lane() % 16, quarter = lane() / 16;
   for (int i = 0; i < 2; ++i) {
-    spread<Left>(&left_matrix[row][(2 * quarter + i) * per_register], a[i]);
-    spread<Right>(&right_matrix[row][(2 * quarter + i) * per_register], b[i]);
+    spread<Left>(&left_matrix[row][(2 * quarter + i) * per_register<Left>], a[i]);
+    spread<Right>(&right_matrix[row][(2 * quarter + i) * per_register<Left>], b[i]);
   }
   __syncwarp();
-  for (int i = 0; i < 4; ++i) add_gemm(d[i], 4 * quarter + i, row, 8 * per_register);
+  for (int i = 0; i < 4; ++i) add_gemm(d[i], 4 * quarter + i, row, 8 * per_register<Left>);
   __syncwarp();
 }
 

@@ -1,5 +1,6 @@
 // Patterns that order accesses with no barrier. The checker must let each pass.
 
+#include "gantry/launch/in_kernel.hpp"
 #include "tests/bindings/hip/managed.hpp"
 
 namespace gantry::test::lock_free {
@@ -103,6 +104,22 @@ TEST(lock_free, threads_that_return_before_a_barrier) {
   const managed<int> values(tabulate(70, [](int i) { return i; }));
   rotate_in_range<<<1, 128>>>(values.data(), 70);
   EXPECT_EQ(values.read(), tabulate(70, [](int i) { return (i + 1) % 70; }));
+}
+
+__global__ void reverse_part_of_a_tile(int* values, unsigned count) {
+  __shared__ int tile[64], reversed[64];
+  allow_unwritten_shared_memory();
+  if (threadIdx.x < count) tile[threadIdx.x] = values[threadIdx.x];
+  __syncthreads();
+  reversed[63 - threadIdx.x] = tile[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x < count) values[threadIdx.x] = reversed[64 - count + threadIdx.x];
+}
+
+TEST(lock_free, unwritten_shared_memory_that_the_block_allows) {
+  const managed<int> values(ints{1, 2, 3});
+  reverse_part_of_a_tile<<<1, 64>>>(values.data(), 3);
+  EXPECT_EQ(values.read(), (ints{3, 2, 1}));
 }
 
 }  // namespace gantry::test::lock_free
