@@ -2,6 +2,7 @@
 // arithmetic.
 #include <deque>
 
+#include "kernels/core/types.hpp"
 #include "tests/kernels/blas/stored_operand.hpp"
 
 namespace gantry::test {

@@ -1,4 +1,5 @@
 // Factors are multiplied back in long doubles, and solutions are held to their residuals, as LAPACK's own tests do.
+#include "kernels/core/types.hpp"
 #include "tests/kernels/blas/stored_operand.hpp"
 
 namespace gantry::test {
