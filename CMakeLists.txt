@@ -30,6 +30,11 @@ include(cmake/compiler_flags.cmake)
 include(cmake/c_library.cmake)
 include(cmake/dependencies.cmake)
 
+set(gantry_check "") # For gantry_kernel_sources, in the suite and its tests.
+if(GANTRY_CHECK_KERNELS)
+  set(gantry_check CHECK)
+endif()
+
 add_subdirectory(launch)
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(tools)

@@ -67,7 +67,13 @@ endfunction()
 function(_gantry_add_kernel_sources target language)
   cmake_parse_arguments(PARSE_ARGV 2 kernels CHECK "" "")
   set(sources ${kernels_UNPARSED_ARGUMENTS})
+  get_property(earlier TARGET ${target} PROPERTY SOURCES)
   target_sources(${target} PRIVATE ${sources})
+  if(kernels_CHECK AND earlier) # Of an inline function, the linker keeps the first copy, which must be a checked one.
+    get_property(all TARGET ${target} PROPERTY SOURCES)
+    list(REMOVE_ITEM all ${earlier})
+    set_property(TARGET ${target} PROPERTY SOURCES ${all} ${earlier})
+  endif()
   set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE ${language})
 
   if(language STREQUAL "CXX")

@@ -13,11 +13,7 @@ add_library(gantry_kernels STATIC
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
-set(check "")
-if(GANTRY_CHECK_KERNELS)
-  set(check CHECK)
-endif()
-gantry_kernel_sources(gantry_kernels ${check}
+gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/loaders/repack.hip
   attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip
@@ -28,7 +24,8 @@ gantry_kernel_sources(gantry_kernels ${check}
   dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
-  dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
+  dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip
+  dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   convert/conversion.hip convert/fitting.hip convert/transposition.hip)
 # The assembly of each of these is checked.
 set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
@@ -53,7 +50,7 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
 endif()
 
 if(NOT GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
-  gantry_kernel_sources(gantry_kernels ${check} gemm/mfma_gemm.hip attention/flash_attention_mfma.hip)
+  gantry_kernel_sources(gantry_kernels ${gantry_check} gemm/mfma_gemm.hip attention/flash_attention_mfma.hip)
   target_compile_definitions(gantry_kernels PRIVATE GANTRY_BUILDS_CDNA)
 endif()
 

@@ -14,7 +14,8 @@ gantry_test(kernels LIBRARIES gantry_test_tensors
           gemm/cdna_test.cpp gemm/scheduler_test.cpp gemm/split_test.cpp
           new_operation/l1_normalize_test.cpp
           planning/fill_test.cpp planning/orchestration_test.cpp planning/plan_test.cpp large_test.cpp
-  KERNELS core/division_test.hip core/formats_test.hip new_operation/l1_normalize.hip planning/context_test.hip)
+  KERNELS ${gantry_check}
+          core/division_test.hip core/formats_test.hip new_operation/l1_normalize.hip planning/context_test.hip)
 
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "host")
   foreach(device a100 mi300x)

@@ -85,6 +85,7 @@ struct slice_share {
     const int stages = problem.stages, direction = pass == slice_pass::first ? 1 : -1;
     if (count <= first_step) return;
     const std::int64_t rounds = (count - first_step + stage_steps - 1) / stage_steps;
+    if ((count - first_step) % stage_steps != 0) allow_unwritten_shared_memory();  // The last stage is read whole.
     const auto step_of = [&](std::int64_t round) { return first_step + round * stage_steps; };
     const auto slot = [&](int stage, int load) {
       return shared_memory<raw>() + (stage * stage_loads + load) * channel_norm_threads + threadIdx.x;
