@@ -38,7 +38,7 @@ expect_run(0 "^$" --emit-static-lib "${work}/store.o" "${work}/seven.c" -o "${wo
 expect_run(0 "^$" "-L${work}" -lstore -lamdhip64 "-I${work}/include" -x hip "${work}/main.cpp" -o "${work}/main")
 expect_program("${work}/main" 0 "^42\n$")
 
-# Messages name the user's own line, also after a launch that spans several.
+# Messages name the user's own line, also after a launch that spans several. The status is the compiler's.
 file(WRITE "${work}/wrong.hip" [[
 __global__ void kernel(int) { __shared__ int tile[4]; tile[0] = 0; }
 void launch() {
@@ -48,7 +48,7 @@ void launch() {
   hipTextureObject_t texture;
 }
 ]])
-expect_run(1 "wrong.hip[:(]6[^\n]*hipTextureObject_t" -c "${work}/wrong.hip" -o "${work}/wrong.o")
+expect_run("1|2" "wrong.hip[:(]6[^\n]*hipTextureObject_t" -c "${work}/wrong.hip" -o "${work}/wrong.o")
 expect_run(1 "would overwrite" -c "${work}/wrong.hip" -o "${work}/wrong.hip")
 expect_run(1 "there is no file 'absent.hip'" absent.hip)
 expect_run(1 "-o needs a value" "${work}/main.cpp" -o)

@@ -3,7 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
+
+#include "platform/host/execution/thread_role.hpp"
 
 namespace gantry::detail::host {
 
@@ -74,28 +75,5 @@ inline bool can_race(const access& write, const access& other, bool other_writes
   if (write.kind() == access_kind::conditional && !other_writes) return false;
   return write.kind() == access_kind::plain || other.kind() == access_kind::plain;
 }
-
-class block_checker;
-
-/// Whose accesses this OS thread is making.
-struct thread_role {
-  block_checker* kernel = nullptr;
-  bool is_checker = false;
-};
-
-inline constinit thread_local thread_role role;
-
-/// The linker may give the checker a checked program's copy of an inline function. While this lives, that does not
-/// call the checker again.
-class unwatched {
- public:
-  unwatched() : saved_(std::exchange(role, {nullptr, true})) {}
-  unwatched(const unwatched&) = delete;
-  unwatched& operator=(const unwatched&) = delete;
-  ~unwatched() { role = saved_; }
-
- private:
-  thread_role saved_;
-};
 
 }  // namespace gantry::detail::host

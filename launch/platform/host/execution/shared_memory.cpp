@@ -8,6 +8,7 @@
 #include <string>
 
 #include "platform/host/execution/sanitizers.hpp"
+#include "platform/host/execution/thread_role.hpp"
 #include "platform/host/runtime/address_space.hpp"
 
 namespace gantry::detail::host {
@@ -49,6 +50,7 @@ shared_range& own_range() {
 }  // namespace
 
 std::size_t reserve_shared(std::size_t bytes, const char* name) {
+  const unwatched inside;  // A kernel calls this.
   shared_layout& all = layout();
   const std::scoped_lock lock(all.mutex);
   const std::size_t offset = (all.end + gap_bytes) / variable_alignment * variable_alignment;
