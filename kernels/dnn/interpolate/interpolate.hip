@@ -94,7 +94,7 @@ resamplings checked_resamplings(const tensor_checks& require, const dnn::interpo
                                 const image& src) {
   require.choice("mode", given.mode, {"nearest", "linear", "bilinear", "trilinear"});
   require.choice("coordinate_transformation_mode", given.coordinate_transformation_mode,
-                 {"half_pixel", "align_corners"});
+                 {"half_pixel", "align_corners", "asymmetric"});
   require.choice("nearest_tie", given.nearest_tie, {"up", "down"});
   if (const int wanted = static_cast<int>(given.mode); wanted > 1 && wanted != src.rank) {
     require.refuse("mode = ", wanted == 2 ? "bilinear" : "trilinear", " is for ", wanted, " spatial axes, and src has ",

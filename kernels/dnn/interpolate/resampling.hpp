@@ -61,9 +61,10 @@ class resampled_axis {
     const std::int64_t out = by.extent;
     const bool aligns = given.coordinate_transformation_mode == dnn::coordinate_rule::align_corners;
     slope_ = 2 * (aligns ? in - 1 : by.inputs);
-    start_ = aligns ? 0 : by.inputs - by.outputs;
+    const bool is_asymmetric = given.coordinate_transformation_mode == dnn::coordinate_rule::asymmetric;
+    start_ = aligns || is_asymmetric ? 0 : by.inputs - by.outputs;
     unit_ = 2 * std::max<std::int64_t>(aligns ? out - 1 : by.outputs, 1);
-    if (is_nearest_) start_ += unit_ / 2 - (given.nearest_tie == dnn::tie_rule::down ? 1 : 0);
+    if (is_nearest_ && !is_asymmetric) start_ += unit_ / 2 - (given.nearest_tie == dnn::tie_rule::down ? 1 : 0);
     is_small_ = slope_ * out + start_ < std::int64_t{1} << 31;
     by_unit_ = divisor(unit_);
     per_unit_ = 1 / static_cast<float>(unit_);

@@ -201,6 +201,9 @@ TEST(interpolate, places_outputs_by_either_rule) {
   EXPECT_EQ(resized({nearest, {2}}, {1, nan, 3}), line({1, 3}));
   EXPECT_EQ(resized({nearest, {1}}, {1, 2}), line({2}));
   EXPECT_EQ(resized({.sizes = {1}, .nearest_tie = dnn::tie_rule::down}, {1, 2}), line({1}));
+  constexpr auto asymmetric = dnn::coordinate_rule::asymmetric;
+  EXPECT_EQ(resized({.sizes = {3}, .coordinate_transformation_mode = asymmetric}, {1, 2}), line({1, 1, 2}));
+  EXPECT_EQ(resized({linear, {4}, {}, asymmetric}, {0, 12}), line({0, 6, 12, 12}));
   EXPECT_EQ(resized({linear, {2}}, {infinity, 1}), line({infinity, 1}));
 }
 

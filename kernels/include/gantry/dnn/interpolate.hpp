@@ -12,7 +12,8 @@ enum class interpolation { nearest, linear, bilinear, trilinear };
 
 /// Where output o lies in src. `half_pixel` puts it at (o + 1/2) / scale - 1/2, and `align_corners` at o (in - 1) /
 /// (out - 1), where `in` and `out` are the extents. If sizes are given, the scale is out / in.
-enum class coordinate_rule { half_pixel, align_corners };
+/// `asymmetric` puts it at o / scale, and there `nearest` rounds down, as PyTorch's does.
+enum class coordinate_rule { half_pixel, align_corners, asymmetric };
 
 /// Which of two equally near elements `nearest` takes. ONNX's default is `down`.
 enum class tie_rule { up, down };
