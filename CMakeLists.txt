@@ -6,6 +6,7 @@ option(GANTRY_BUILD_KERNELS "Build gantry::kernels, the BLAS and DNN suite" ON)
 option(GANTRY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_BENCH "Build gantry-bench" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(GANTRY_BUILD_PYTHON "Build the Python package, as pip does" OFF)
 option(GANTRY_CHECK_KERNELS "On the host platform, build the suite's kernels for the checker" OFF)
 option(GANTRY_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 option(GANTRY_UNITY_BUILD "Compile a folder's sources as one: faster from scratch, slower after an edit"

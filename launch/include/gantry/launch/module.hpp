@@ -50,12 +50,16 @@ class code_module {
     return module_function<Signature>(find(symbol, module_function<Signature>::parameter_bytes()));
   }
 
+  /// \cond
+  /// For a binding to another language, which knows a signature only at run time.
+  [[nodiscard]] std::shared_ptr<detail::kernel_record> find(const std::string& symbol,
+                                                            std::span<const std::size_t> parameter_bytes) const;
+  /// \endcond
+
  private:
   struct state;
 
   code_module(std::string image, std::string name);
-  [[nodiscard]] std::shared_ptr<detail::kernel_record> find(const std::string& symbol,
-                                                            std::span<const std::size_t> parameter_bytes) const;
 
   std::shared_ptr<state> state_;
 };

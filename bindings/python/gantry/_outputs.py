@@ -1,0 +1,80 @@
+"""The shape and the type of each DNN operation's new output. An operation that is not listed gives its first input's."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+from gantry._errors import InvalidArgument
+from gantry._frameworks import TYPES, Array, Bits, DType, empty, framework_of, name_of, order_of
+from gantry._native import dnn as shapes
+
+SHAPES_ONLY = object()
+"""Given as the stream, it has an operation allocate its outputs and run nothing."""
+
+Shape = Sequence[int]
+
+
+def linear_shape(attributes: Any, src: Shape, weights: Shape) -> Shape:
+    _, swiglu, *_ = attributes
+    return (*src[:-1], *(rows // 2 if swiglu else rows for rows in weights[:1]))
+
+
+def channels_shape(attributes: Any, diff_dst: Shape) -> Shape:
+    return diff_dst[1:2] if attributes == ("ncx",) else diff_dst[-1:]
+
+
+def broadcast_shape(_: Any, *inputs: Shape) -> Shape:
+    return reduce(shapes.broadcast_shape, inputs)
+
+
+# Each takes the attributes and the inputs' shapes. They go by the operation, or by the output where it has several.
+SHAPE_RULES: dict[str, Callable[..., Shape]] = {
+    **{name.removesuffix("_shape"): getattr(shapes, name) for name in dir(shapes) if name.endswith("_shape")},
+    "attention": lambda _, query, key, value: shapes.attention_shape(query, value),
+    "bias_add_backward": channels_shape,
+    "binary": broadcast_shape,
+    "diff_slope": lambda _, src, slope, diff_dst: slope,
+    "linear": linear_shape,
+    "select": broadcast_shape,
+}
+
+# Their outputs keep the first input's order of axes in memory, such as channels last.
+KEEP_ORDER = {"convolution", "convolution_backward_data", "pool", "interpolate", "interpolate_backward", "binary"}
+PRODUCTS = {"matmul", "convolution", "dequantize"}
+COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "less", "less_equal"}
+TAKE_A_SHAPE = {"convolution_backward_weights", "interpolate_backward"}
+SPECIAL = {*SHAPE_RULES, *TAKE_A_SHAPE, *PRODUCTS, "quantize", "quantize_to_fit", "prelu_backward"}
+
+
+def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]) -> str:
+    if operation in ("quantize", "quantize_to_fit"):
+        if field == "dst":
+            raise InvalidArgument(f"{operation}: give dtype or out, to say which type to quantise to")
+        return "f32"
+    if operation == "binary" and attributes[0] in COMPARISONS:
+        return "bool"
+    own = name_of(inputs[1 if operation == "select" or field == "diff_slope" else 0].dtype)
+    return "f32" if operation in PRODUCTS and (TYPES[own][1] <= 8 or own == "s32") else own
+
+
+def new_output(
+    operation: str, field: str, attributes: Any, inputs: Sequence[Array], dtype: DType | None, shape: Shape | None
+) -> Array:
+    first = inputs[0]
+    if dtype is None and operation not in SPECIAL and type(first) is not Bits and hasattr(first, "__dlpack__"):
+        return framework_of(first).empty_like(first)
+
+    arrays = list(first) if operation == "concat" else inputs
+    if not arrays or not all(hasattr(each, "__dlpack__") or type(each) is Bits for each in arrays):
+        raise TypeError(f"{operation} takes arrays with __dlpack__, and got {[type(each).__name__ for each in arrays]}")
+    given = [tuple(each.shape) for each in arrays]
+    rule = SHAPE_RULES.get(field) or SHAPE_RULES.get(operation)
+    if operation in TAKE_A_SHAPE:
+        if shape is None or any(extent < 0 for extent in shape):
+            raise InvalidArgument(f"{operation}: give out, or the shape of {field}; shape = {shape}")
+    elif rule:
+        shape = rule(attributes, *([given] if operation == "concat" else given))
+    shape = given[0] if shape is None else shape
+    keeps_order = (operation in KEEP_ORDER or operation not in SPECIAL) and len(shape) == len(given[0])
+    kind = type_of(operation, field, attributes, arrays) if dtype is None else name_of(dtype)
+    return empty(arrays[0], shape, kind, order_of(arrays[0]) if keeps_order else None)

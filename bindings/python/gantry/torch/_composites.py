@@ -1,0 +1,97 @@
+"""Operators that are taken whole, because PyTorch's parts would want outputs that Gantry does not make."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import DispatchKey
+
+from gantry.torch._call import Handler, aten, layout_of, require
+from gantry.torch._images import window_of
+from gantry.torch._mode import COMPOSITES
+
+ops = torch.ops.gantry
+
+MOST_SCORES = 2**28  # The backward of attention stores them, in f32.
+
+
+def takes_whole(operator: Any) -> Callable[[Handler], None]:
+    return lambda handler: COMPOSITES.update({operator.default: handler})
+
+
+def require_plain(*tensors: Tensor | None) -> None:
+    for each in tensors:
+        require(type(each) in (Tensor, torch.nn.Parameter, type(None)), "a tensor is of a subclass")
+        layout_of(each)
+    require(torch._C._functorch.maybe_current_level() is None, "a torch.func transform is at work")
+    require(torch.autograd.forward_ad._current_level < 0, "forward-mode differentiation is at work")
+
+
+@takes_whole(aten.scaled_dot_product_attention)
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    require_plain(query, key, value, attn_mask)
+    require(dropout_p == 0, "attention with dropout")
+    require(query.dim() == key.dim() == value.dim() and query.dim() in (3, 4), "attention on other than 3 or 4 axes")
+    require(query.dtype == key.dtype == value.dtype, "attention on mixed types")
+    require(enable_gqa or query.shape[-3] == key.shape[-3], "attention that broadcasts its heads")
+    if attn_mask is not None:
+        require(not is_causal and attn_mask.dtype in (torch.bool, query.dtype), "a mask that is causal, or of another type")
+        if attn_mask.dtype == torch.bool:
+            attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill_(~attn_mask, -math.inf)
+    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (query, key, value, attn_mask)):
+        require(query.shape[:-1].numel() * key.shape[-2] <= MOST_SCORES, "the backward would store too many scores")
+    heads = [each if each.dim() == 4 else each[None] for each in (query, key, value)]
+    result = ops.attention(*heads, attn_mask, scale=scale, causal="top_left" if is_causal else "none")
+    return result if query.dim() == 4 else result[0]
+
+
+def max_pool(
+    rank: int,
+    x: Tensor,
+    kernel_size: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> Any:
+    require_plain(x)
+    require(x.dim() - rank in (1, 2) and x.numel() > 0 and x.is_floating_point(), "the tensor is empty, or no image")
+    window = window_of(rank, kernel_size, stride, padding, dilation, ceil_mode)
+    require(all(2 * pad <= side for pad, side in zip(window["pads_begin"], window["kernel"], strict=True)), "wide pads")
+    # Gantry gives the lowest finite value for a window that misses the image, and PyTorch -inf.
+    gaps = zip(window["dilations"], window["pads_begin"], x.shape[-rank:], strict=True)
+    require(all(gap <= extent or pad == 0 for gap, pad, extent in gaps), "a window may hold only padding")
+    result = ops.pool(x if x.dim() == rank + 2 else x[None], **window)
+    require(result.numel() > 0, "the result is empty")
+    return result if x.dim() == rank + 2 else result[0]
+
+
+for spatial_axes, pooling in enumerate((aten.max_pool1d, aten.max_pool2d, aten.max_pool3d), 1):
+    takes_whole(pooling)(functools.partial(max_pool, spatial_axes))
+
+
+@takes_whole(aten.rms_norm)
+def rms_norm(x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None) -> Any:
+    require_plain(x, weight)
+    require(normalized_shape and x.shape[-len(normalized_shape) :] == tuple(normalized_shape), "the shapes differ")
+    epsilon = torch.finfo(torch.float32).eps if eps is None else eps
+    return ops.rms_norm(x, weight, -len(normalized_shape), epsilon)
+
+
+@takes_whole(aten.batch_norm)
+def batch_norm(*arguments: Any) -> Any:
+    """The last argument allows cuDNN's operator, whose backward needs state of its own."""
+    return aten.batch_norm.default._op_dk(DispatchKey.CompositeImplicitAutograd, *arguments[:-1], False)

@@ -1,0 +1,272 @@
+"""Autograd for the operators. Where Gantry has no backward kernel, PyTorch differentiates the operation's formula."""
+
+import math
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gantry.torch._library import library
+
+ops = torch.ops.gantry
+Given = SimpleNamespace  # An operator's arguments by name, and its result as `dst`.
+Gradients = dict[str, Any]
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise NotImplementedError(f"gantry.torch.ops has no gradient for {what}")
+
+
+def backward(name: str, keeps_dst: bool = False) -> Callable[[Callable[[Given, Tensor], Gradients]], None]:
+    """Registers a function that gives the gradients by their inputs' names."""
+    names = [each.name for each in getattr(ops, name).default._schema.arguments]
+
+    def register(gradients_of: Callable[[Given, Tensor], Gradients]) -> None:
+        def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+            given = dict(zip(names, inputs, strict=True), dst=output if keeps_dst else None)
+            ctx.leaves, ctx.structure = torch.utils._pytree.tree_flatten(given)
+            ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in ctx.leaves))
+            ctx.leaves = [None if isinstance(each, Tensor) else each for each in ctx.leaves]
+
+        def differentiate(ctx: Any, diff_dst: Tensor) -> tuple[Any, ...]:
+            leaves = [other if saved is None else saved for saved, other in zip(ctx.saved_tensors, ctx.leaves, strict=True)]
+            given = Given(**torch.utils._pytree.tree_unflatten(leaves, ctx.structure))
+            found = gradients_of(given, diff_dst)
+            return tuple(found.get(each) for each in names)
+
+        torch.library.register_autograd(f"gantry::{name}", differentiate, setup_context=save, lib=library)
+
+    return register
+
+
+def formula(name: str) -> Callable[[Callable[[Given], Tensor]], None]:
+    """Registers the operation as PyTorch would compute it. The backward computes that again, in f32."""
+
+    def register(compute: Callable[[Given], Tensor]) -> None:
+        @backward(name)
+        def _(given: Given, diff_dst: Tensor) -> Gradients:
+            floats = {key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()}
+            with torch.enable_grad():
+                leaves = {key: each.detach().requires_grad_() for key, each in floats.items()}
+                result = compute(Given(**vars(given) | {key: each.float() for key, each in leaves.items()}))
+            found = torch.autograd.grad(result, [*leaves.values()], diff_dst.float(), allow_unused=True)
+            return dict(zip(leaves, found, strict=True))
+
+    return register
+
+
+def attributes(given: Given, *operands: str) -> dict[str, Any]:
+    return {key: value for key, value in vars(given).items() if key not in (*operands, "dst", "dtype")}
+
+
+def channel_axis(given: Given) -> int:
+    return 1 if given.data_format == "ncx" else -1
+
+
+# These have backward kernels.
+
+
+@backward("softmax", keeps_dst=True)
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.softmax_backward(given.dst, diff_dst, given.axis, dtype=given.src.dtype)}
+
+
+@backward("log_softmax", keeps_dst=True)
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.log_softmax_backward(given.dst, diff_dst, given.axis, dtype=given.src.dtype)}
+
+
+@backward("unary")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.unary_backward(given.src, diff_dst, **attributes(given, "src") | {"use_dst": False})}
+
+
+@backward("pool")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.pool_backward(given.src, diff_dst, **attributes(given, "src"))}
+
+
+@backward("interpolate")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.interpolate_backward(diff_dst, **attributes(given, "src"), shape=given.src.shape)}
+
+
+@backward("bias_add")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": diff_dst, "bias": ops.bias_add_backward(diff_dst, given.data_format)}
+
+
+@backward("prelu")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    found = ops.prelu_backward(given.src, given.slope, diff_dst, **attributes(given, "src", "slope"))
+    return dict(zip(("src", "slope"), found, strict=True))
+
+
+QUANTISATION = ("src_scales", "src_zps", "weight_scales", "weight_zps")
+
+
+def require_plain(given: Given) -> None:
+    require(all(getattr(given, each) is None for each in QUANTISATION), "quantised inputs")
+    require(given.activation == "none" and given.dst_scale == 1, "a fused activation or dst_scale; apply it after")
+
+
+@backward("convolution")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    require_plain(given)
+    settings = attributes(given, "src", "weights", "bias", *QUANTISATION)
+    if not given.transposed:  # With strides, several shapes of src give this diff_dst.
+        least = ops.convolution_backward_data(diff_dst.to("meta"), given.weights.to("meta"), **settings).shape
+        spatial = slice(2, None) if given.data_format == "ncx" else slice(1, -1)
+        padding = [whole - part for whole, part in zip(given.src.shape[spatial], least[spatial], strict=True)]
+    return {
+        "src": ops.convolution_backward_data(
+            diff_dst, given.weights, **settings | ({} if given.transposed else {"output_padding": padding})
+        ),
+        "weights": ops.convolution_backward_weights(given.src, diff_dst, **settings, shape=given.weights.shape),
+        "bias": None if given.bias is None else ops.bias_add_backward(diff_dst, given.data_format),
+    }
+
+
+@backward("matmul")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    require_plain(given)
+    a = given.src[None] if given.src.dim() == 1 else given.src.mT if given.transpose_a else given.src
+    b = given.weights[:, None] if given.weights.dim() == 1 else given.weights.mT if given.transpose_b else given.weights
+    diff = diff_dst.to(a.dtype).reshape(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+
+    def like(operand: Tensor, matrices: Tensor, is_transposed: bool, gradient: Tensor) -> Tensor:
+        gradient = gradient.sum_to_size(matrices.shape)
+        return (gradient.mT if is_transposed else gradient).reshape(operand.shape)
+
+    return {
+        "src": like(given.src, a, given.transpose_a, ops.matmul(diff, b.mT, scale=given.scale)),
+        "weights": like(given.weights, b, given.transpose_b, ops.matmul(a.mT, diff, scale=given.scale)),
+        "bias": None if given.bias is None else diff_dst.sum_to_size(given.bias.shape),
+    }
+
+
+@backward("concat")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"srcs": list(diff_dst.split([each.shape[given.axis] for each in given.srcs], given.axis))}
+
+
+@backward("cast")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": diff_dst.to(given.src.dtype)}
+
+
+@backward("reshape")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": diff_dst.reshape(given.src.shape)}
+
+
+@backward("transpose")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": diff_dst.movedim(tuple(range(diff_dst.dim())), tuple(given.order))}
+
+
+# These have none.
+
+BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "add": torch.add,
+    "subtract": torch.sub,
+    "multiply": torch.mul,
+    "divide": torch.div,
+    "maximum": torch.maximum,
+    "minimum": torch.minimum,
+    "squared_difference": lambda x, y: (x - y).square(),
+    "add_square": lambda x, y: x + y.square(),
+}
+REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "sum": lambda x: x.sum(-1),
+    "mean": lambda x: x.mean(-1),
+    "l1": lambda x: x.abs().sum(-1),
+    "l2": lambda x: torch.linalg.vector_norm(x, dim=-1),
+    "max": lambda x: x.amax(-1),
+    "min": lambda x: x.amin(-1),
+    "prod": lambda x: x.prod(-1),
+}
+
+formula("binary")(lambda given: BINARY[given.function](given.src_0, given.src_1))
+formula("select")(lambda given: torch.where(given.cond != 0, given.src_0, given.src_1))
+
+
+@formula("reduce")
+def _(given: Given) -> Tensor:
+    axes = [axis % given.src.dim() for axis in given.axes]
+    if not axes:
+        return given.src  # type: ignore[no-any-return]
+    result = REDUCTIONS[given.function](given.src.movedim(axes, [*range(-len(axes), 0)]).flatten(-len(axes)))
+    return result.reshape([1 if i in axes else n for i, n in enumerate(given.src.shape)]) if given.keep_dims else result
+
+
+def rms_normalised(x: Tensor, gamma: Tensor | None, first_axis: int, epsilon: float) -> Tensor:
+    x = x * (x.square().mean(tuple(range(first_axis % x.dim(), x.dim())), keepdim=True) + epsilon).rsqrt()
+    return x if gamma is None else x * gamma
+
+
+def by_channel(given: Given, normalise: Callable[[Tensor], Tensor]) -> Tensor:
+    return normalise(given.src.movedim(channel_axis(given), 1)).movedim(1, channel_axis(given))
+
+
+formula("rms_norm")(lambda of: rms_normalised(of.src, of.gamma, of.begin_norm_axis, of.epsilon))
+formula("residual_rms_norm")(lambda of: rms_normalised(of.src + of.residual, of.gamma, of.begin_norm_axis, of.epsilon))
+formula("layer_norm")(
+    lambda of: functional.layer_norm(of.src, of.src.shape[of.begin_norm_axis :], of.gamma, of.beta, of.epsilon)
+)
+formula("group_norm")(
+    lambda of: by_channel(of, lambda x: functional.group_norm(x, of.groups, of.gamma, of.beta, of.epsilon))
+)
+formula("batch_norm_training")(
+    lambda of: by_channel(of, lambda x: functional.batch_norm(x, None, None, of.gamma, of.beta, True, 0, of.epsilon))
+)
+
+
+@formula("batch_norm_inference")
+def _(given: Given) -> Tensor:
+    x: Tensor = (given.src.movedim(channel_axis(given), -1) - given.mean) * (given.variance + given.epsilon).rsqrt()
+    x = x * (1 if given.gamma is None else given.gamma) + (0 if given.beta is None else given.beta)
+    return x.movedim(-1, channel_axis(given))
+
+
+@formula("linear")
+def _(given: Given) -> Tensor:
+    require(given.weight_scales is None, "quantised weights")
+    x = given.src if given.gamma is None else rms_normalised(given.src, given.gamma, -1, given.epsilon)
+    y: Tensor = x @ given.weights.T
+    if given.swiglu:
+        gate, up = y.chunk(2, -1)
+        y = functional.silu(gate) * up
+    return y if given.residual is None else y + given.residual
+
+
+@formula("rotary_embedding")
+def _(given: Given) -> Tensor:
+    cos, sin = (each if given.positions is None else each[given.positions.long()] for each in (given.cos, given.sin))
+    pairs = cos.shape[-1]
+    cos, sin = (each.expand(given.src.shape[0], given.src.shape[2], pairs)[:, None] for each in (cos, sin))
+    axis, split = (-1, (pairs, 2)) if given.interleaved else (-2, (2, pairs))
+    x, y = given.src[..., : 2 * pairs].unflatten(-1, split).unbind(axis)
+    rotated = torch.stack([x * cos - y * sin, x * sin + y * cos], axis).flatten(-2)
+    return torch.cat([rotated, given.src[..., 2 * pairs :]], -1)
+
+
+@formula("attention")
+def _(given: Given) -> Tensor:
+    require(given.query_lengths is None and given.key_lengths is None, "attention with lengths; use a mask")
+    group = given.query.shape[1] // given.key.shape[1]
+    key, value = (each.repeat_interleave(group, 1) if group > 1 else each for each in (given.key, given.value))
+    scale = 1 / math.sqrt(given.query.shape[-1]) if given.scale is None else given.scale
+    scores = given.query @ key.mT * scale
+    if given.mask is not None:
+        scores = scores + given.mask
+    if given.causal != "none":
+        queries, keys = scores.shape[-2:]
+        hidden = scores.new_ones(queries, keys, dtype=torch.bool).triu(1 if given.causal == "top_left" else keys - queries + 1)
+        scores = scores.masked_fill(hidden, -math.inf)
+    result: Tensor = torch.ops.aten._safe_softmax(scores, -1) @ value
+    return result

@@ -1,0 +1,70 @@
+"""Makes each function of gantry.dnn a torch.library operator, from its signature."""
+
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from gantry import dnn
+from gantry._outputs import SHAPES_ONLY
+
+# An operator returns all that it makes, so it has no optional outputs.
+LEFT_OUT = {"out", "stream", "hints", "options", "diff_gamma", "diff_beta", "diff_slope", "sum"}
+STATISTICS = {"mean", "variance", "running_mean", "running_variance"}
+UPDATED = {"key_cache": "Tensor(a!)", "value_cache": "Tensor(b!)"}
+SCHEMA_TYPES = {bool: "bool", int: "int", float: "float"}
+
+library = torch.library.Library("gantry", "DEF")
+
+
+def schema_type(parameter: inspect.Parameter) -> str:
+    choices = typing.get_args(parameter.annotation) if type(None) in typing.get_args(parameter.annotation) else ()
+    optional = "?" if choices else ""
+    kind = choices[0] if choices else parameter.annotation
+    if parameter.name == "dtype":
+        return "ScalarType?"
+    if kind == Sequence[Any]:
+        return "Tensor[]"
+    if typing.get_origin(kind) is typing.Literal:
+        return "str" + optional
+    if kind is Any:
+        return UPDATED.get(parameter.name, "Tensor" + optional)
+    if kind in SCHEMA_TYPES:
+        return SCHEMA_TYPES[kind] + optional
+    return ("float[]" if float in typing.get_args(kind) else "int[]") + optional
+
+
+def define(function: Callable[..., Any]) -> None:
+    signature = inspect.signature(function)
+    has_two_results = signature.return_annotation is not Any
+    parameters = [
+        each
+        for each in signature.parameters.values()
+        if each.name not in LEFT_OUT and not (each.name in STATISTICS and each.default is None)
+        if not (each.name == "scales" and has_two_results)
+    ]
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+
+    def declared(parameter: inspect.Parameter) -> str:
+        default = defaults.get(parameter.name, ...)
+        text = "" if default is ... else "=" + ("[]" if default == () else repr(default).replace("'", '"'))
+        return f"{schema_type(parameter)} {parameter.name}{text}"
+
+    # PyTorch differentiates only positional tensors, so the operator's keywords are positional too.
+    def call(*arguments: Any, stream: object = None) -> Any:
+        return function(**{each.name: value for each, value in zip(parameters, arguments, strict=False)}, stream=stream)
+
+    def run(*arguments: Any) -> Any:
+        with torch.no_grad():
+            return call(*arguments)
+
+    name = function.__name__
+    library.define(f"{name}({', '.join(map(declared, parameters))}) -> {'(Tensor, Tensor)' if has_two_results else 'Tensor'}")
+    library.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"gantry::{name}", lambda *given: call(*given, stream=SHAPES_ONLY), lib=library)
+
+
+for each_name in dnn.__all__:
+    define(getattr(dnn, each_name))

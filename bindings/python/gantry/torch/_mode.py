@@ -1,0 +1,119 @@
+"""Sends PyTorch's operators to their handlers, and counts where each one ran."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch._C import DispatchKey
+from torch._ops import OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+
+from gantry import InvalidArgument, Unsupported
+from gantry.torch._call import DEVICE_TYPE, HANDLERS, Call, Handler
+
+COMPOSITES: dict[OpOverload, Handler] = {}
+"""Operators that PyTorch would take apart before autograd. Each handler returns a result that autograd can follow."""
+
+ONLY_ALLOCATE = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "sym_", "is_", "record_stream")
+
+
+@dataclass
+class Report:
+    """How often each operator ran on Gantry, and how often on PyTorch, with the reason. Views are not counted."""
+
+    on_gantry: Counter[str] = field(default_factory=Counter)
+    on_pytorch: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        lines = [f"{self.on_gantry.total()} calls ran on Gantry:"]
+        lines += [f"{count:8}  {name}" for name, count in self.on_gantry.most_common()]
+        lines += [f"{self.on_pytorch.total()} ran on PyTorch:"]
+        lines += [f"{count:8}  {name}: {reason}" for (name, reason), count in self.on_pytorch.most_common()]
+        return "\n".join(lines)
+
+
+class GantryMode(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.report = Report()
+
+    def __torch_dispatch__(
+        self, operator: OpOverload, types: Any, arguments: tuple[Any, ...] = (), keywords: dict[str, Any] | None = None
+    ) -> Any:
+        keywords = keywords or {}
+        if any(each is not torch.Tensor for each in types):
+            return NotImplemented  # The subclass goes first, and what it makes of the call comes here.
+        name, reason = operator._opname, "Gantry has no such operation"
+        if handler := HANDLERS.get(operator):
+            call = Call(operator, arguments, keywords)
+            try:
+                with torch.no_grad():
+                    handler(call, *arguments, **keywords)
+            except (InvalidArgument, Unsupported) as refusal:
+                reason = str(refusal)
+            else:
+                self.report.on_gantry[name] += 1
+                return call.out if len(call.outputs) == 1 else tuple(call.outputs)
+        elif operator.namespace == "gantry":
+            result = operator(*arguments, **keywords)
+            self.report.on_gantry[name] += 1
+            return result
+        elif operator.namespace == "aten" and operator.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd):
+            with self:  # Only in inference mode does such an operator come here whole.
+                return self.run_composite(operator, arguments, keywords)
+        if not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler":
+            self.report.on_pytorch[name, reason] += 1
+        return operator(*arguments, **keywords)
+
+    def run_composite(self, operator: OpOverload, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        try:
+            if operator in COMPOSITES:
+                return COMPOSITES[operator](*arguments, **keywords)
+        except (InvalidArgument, Unsupported) as refusal:
+            self.report.on_pytorch[operator._opname, str(refusal)] += 1
+        return operator._op_dk(DispatchKey.CompositeImplicitAutograd, *arguments, **keywords)
+
+
+def override(operator: OpOverload) -> Handler:
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        modes = [each for each in _get_current_dispatch_mode_stack() if isinstance(each, GantryMode)]
+        if modes:
+            return modes[-1].run_composite(operator, arguments, keywords)
+        return operator._op_dk(DispatchKey.CompositeImplicitAutograd, *arguments, **keywords)
+
+    return kernel
+
+
+class Overrides:
+    """Kernels above autograd are the whole process's, so they stand only while some thread is inside enable()."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self.library = torch.library.Library("aten", "IMPL")
+                for operator in COMPOSITES:
+                    self.library.impl(operator, override(operator), f"Autograd{DEVICE_TYPE.upper()}")
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.library._destroy()
+
+
+overrides = Overrides()
+
+
+@contextmanager
+def enable() -> Iterator[Report]:
+    """Runs this thread's PyTorch operators on Gantry where it can, with PyTorch's semantics, and yields the report."""
+    with overrides, GantryMode() as mode:
+        yield mode.report

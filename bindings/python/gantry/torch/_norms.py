@@ -1,0 +1,143 @@
+"""Handlers for the norms. PyTorch saves the inverse deviation for their backward, and Gantry the variance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gantry import dnn
+from gantry.torch._call import Call, aten, handles, require
+
+
+def new_statistics(like: Tensor, shape: Sequence[int]) -> Tensor:
+    return like.new_empty(shape, dtype=torch.float32)
+
+
+def save(call: Call, mean: Tensor, variance: Tensor, epsilon: float) -> None:
+    _, saved_mean, inverse_deviation = call.outputs
+    if saved_mean.data_ptr() != mean.data_ptr():
+        saved_mean.copy_(mean.view_as(saved_mean))
+    dnn.unary(variance.add_(epsilon), function="rsqrt", out=inverse_deviation.view(variance.shape))
+
+
+def statistics(call: Call, shape: Sequence[int]) -> dict[str, Any]:
+    require(call.out.numel() > 0, "the tensor is empty")
+    saved_mean = call.outputs[1]
+    mean = saved_mean.view(shape) if saved_mean.dtype == torch.float32 else new_statistics(saved_mean, shape)
+    return {"mean": mean, "variance": new_statistics(mean, shape)}
+
+
+def restored(mean: Tensor, inverse_deviation: Tensor, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """This variance includes epsilon."""
+    return mean.reshape(shape), dnn.unary(inverse_deviation.reshape(shape), function="pow", beta=-2, dtype="f32")
+
+
+def affine(x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: Tensor | None) -> dict[str, Any]:
+    """Gantry takes both or neither."""
+    require(all(each is None or each.dtype in (x.dtype, torch.float32) for each in (gamma, beta)), "mixed types")
+    if gamma is None and beta is None:
+        return {}
+    return {"gamma": x.new_ones(shape) if gamma is None else gamma, "beta": x.new_zeros(shape) if beta is None else beta}
+
+
+def gradients(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, wanted: Sequence[bool]) -> dict[str, Any]:
+    """Gantry writes all three gradients, or that of src alone."""
+    require(x.numel() > 0, "the tensor is empty")
+    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
+    diff_src, diff_gamma, diff_beta = call.outputs
+    if gamma is None and diff_beta is None:
+        return {"out": diff_src}
+    return {
+        "out": diff_src,
+        "gamma": x.new_ones(shape) if gamma is None else gamma,
+        "diff_gamma": new_statistics(x, shape) if diff_gamma is None else diff_gamma,
+        "diff_beta": new_statistics(x, shape) if diff_beta is None else diff_beta,
+    }
+
+
+@handles(aten.native_layer_norm)
+def _(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: Tensor | None, epsilon: float) -> None:
+    kept = statistics(call, x.shape[: -len(shape)])
+    dnn.layer_norm(x, **affine(x, shape, gamma, beta), **kept, begin_norm_axis=-len(shape), epsilon=epsilon, out=call.out)
+    save(call, **kept, epsilon=epsilon)
+
+
+@handles(aten.native_layer_norm_backward)
+def _(call: Call, diff: Tensor, x: Tensor, shape: Sequence[int], mean: Tensor, inverse: Tensor, *rest: Any) -> None:
+    gamma, _, wanted = rest
+    outputs = gradients(call, x, shape, gamma, wanted)
+    saved = restored(mean, inverse, x.shape[: -len(shape)])
+    dnn.layer_norm_backward(x, diff, *saved, **outputs, begin_norm_axis=-len(shape), epsilon=0)
+
+
+@handles(aten.native_group_norm)
+def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, batch: int, channels: int, *rest: Any) -> None:
+    _, groups, epsilon = rest
+    kept = statistics(call, (batch, groups))
+    scaling = affine(x, [channels], gamma, beta)
+    dnn.group_norm(x, **scaling, **kept, groups=groups, epsilon=epsilon, data_format="ncx", out=call.out)
+    save(call, **kept, epsilon=epsilon)
+
+
+@handles(aten.native_group_norm_backward)
+def _(call: Call, diff: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, gamma: Tensor | None, *rest: Any) -> None:
+    """A group is a layer norm's row, once gamma has gone into the gradient."""
+    batch, channels, pixels, groups, wanted = rest
+    require(x.numel() > 0, "the tensor is empty")
+    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
+    diff_src, diff_gamma, diff_beta = call.outputs
+    rows, diff = x.reshape(batch, groups, -1), diff.reshape(batch, channels, pixels)
+    if diff_src is not None:
+        scaled = diff if gamma is None else dnn.binary(diff, gamma[:, None], function="multiply", dtype="f32")
+        found = dnn.layer_norm_backward(rows, scaled.reshape(rows.shape), *restored(mean, inverse, (batch, groups)), epsilon=0)
+        dnn.reshape(found, shape=x.shape, out=diff_src)
+    if diff_gamma is not None:
+        terms = dnn.binary(rows, mean.reshape(batch, groups, 1), function="subtract", dtype="f32")
+        terms = dnn.binary(terms, inverse.reshape(batch, groups, 1), function="multiply", out=terms).reshape(diff.shape)
+        dnn.bias_add_backward(dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma)
+    if diff_beta is not None:
+        dnn.bias_add_backward(diff, data_format="ncx", out=diff_beta)
+
+
+@handles(aten.native_batch_norm, aten._native_batch_norm_legit)
+def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, *rest: Any) -> None:
+    running_mean, running_variance, is_training, momentum, epsilon = rest
+    operands = {"gamma": gamma, "beta": beta, "epsilon": epsilon, "data_format": "ncx", "out": call.out}
+    if not is_training:
+        require(running_mean is not None and running_variance is not None and x.numel() > 0, "nothing to normalise")
+        dnn.batch_norm_inference(x, running_mean, running_variance, **operands)
+        if call.outputs[1].numel() > 0:  # PyTorch fills these on a GPU.
+            save(call, running_mean, running_variance.clone(), epsilon)
+        return
+    kept = statistics(call, x.shape[1:2])
+    dnn.batch_norm_training(
+        x,
+        **operands,
+        **kept,
+        running_mean=running_mean,
+        running_variance=running_variance,
+        momentum=momentum,
+        momentum_weights_batch=True,
+        unbiased_running_variance=True,
+    )
+    save(call, **kept, epsilon=epsilon)
+
+
+@handles(aten.native_batch_norm_backward)
+def _(call: Call, diff: Tensor, x: Tensor, gamma: Tensor | None, *rest: Any) -> None:
+    running_mean, running_variance, mean, inverse, is_training, epsilon, wanted = rest
+    outputs = gradients(call, x, x.shape[1:2], gamma, wanted)
+    if is_training:
+        dnn.batch_norm_backward(x, diff, *restored(mean, inverse, x.shape[1:2]), **outputs, epsilon=0, data_format="ncx")
+        return
+    # With fixed statistics it is a scale and a shift.
+    settings: dict[str, Any] = {"epsilon": epsilon, "data_format": "ncx"}
+    diff_src, diff_gamma, diff_beta = call.outputs
+    if diff_src is not None:
+        dnn.batch_norm_inference(diff, torch.zeros_like(running_mean), running_variance, gamma=gamma, **settings, out=diff_src)
+    if diff_gamma is not None:
+        terms = dnn.batch_norm_inference(x, running_mean, running_variance, **settings, dtype="f32")
+        dnn.bias_add_backward(dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma)
+    if diff_beta is not None:
+        dnn.bias_add_backward(diff, data_format="ncx", out=diff_beta)

@@ -1,0 +1,79 @@
+"""Handlers for matrix products and convolutions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gantry import dnn
+from gantry.torch._call import Call, aten, handles, require
+from gantry.torch._images import for_each_axis
+
+
+def require_one_type(*tensors: Tensor | None) -> None:
+    types = {each.dtype for each in tensors if each is not None}
+    require(len(types) == 1 and types <= {torch.float32, torch.float16, torch.bfloat16}, "types other than one of f32, f16 and bf16")
+
+
+def allows_tf32(a: Tensor) -> bool:
+    return a.is_cuda and a.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
+@handles(aten.mm, aten.bmm, aten.mv, aten.dot)
+def _(call: Call, a: Tensor, b: Tensor) -> None:
+    require_one_type(a, b)
+    dnn.matmul(a, b, allow_tf32=allows_tf32(a), out=call.out)
+
+
+@handles(aten.addmm, aten.baddbmm, aten.addmv)
+def _(call: Call, bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1) -> None:
+    require_one_type(bias, a, b)
+    require(all(isinstance(each, int | float) for each in (alpha, beta)) and alpha != 0, "alpha is 0, or complex")
+    added = None if beta == 0 else bias if beta == 1 else bias.float() * beta
+    dnn.matmul(a, b, bias=added, scale=alpha, allow_tf32=allows_tf32(a), out=call.out)
+
+
+def convolution_of(
+    weights: Tensor,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+    groups: int,
+) -> dict[str, Any]:
+    rank = weights.dim() - 2
+    return {
+        "transposed": transposed,
+        "strides": for_each_axis(stride, rank),
+        "pads_begin": for_each_axis(padding, rank),
+        "pads_end": for_each_axis(padding, rank),
+        "dilations": for_each_axis(dilation, rank),
+        "output_padding": for_each_axis(output_padding, rank) if transposed else (),
+        "groups": groups,
+        "data_format": "ncx",
+        "weights_format": "iox" if transposed else "oix",
+    }
+
+
+@handles(aten.convolution)
+def _(call: Call, x: Tensor, weights: Tensor, bias: Tensor | None, *arguments: Any) -> None:
+    require_one_type(x, weights, bias)
+    require(x.numel() > 0 and weights.numel() > 0 and call.out.numel() > 0, "a tensor is empty")
+    dnn.convolution(x, weights, bias=bias, **convolution_of(weights, *arguments), out=call.out)
+
+
+@handles(aten.convolution_backward)
+def _(call: Call, diff_dst: Tensor, x: Tensor, weights: Tensor, bias_sizes: Any, *arguments: Any) -> None:
+    require_one_type(diff_dst, x, weights)
+    *settings, wanted = arguments
+    attributes = convolution_of(weights, *settings)
+    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
+    diff_src, diff_weights, diff_bias = call.outputs
+    if diff_src is not None:
+        dnn.convolution_backward_data(diff_dst, weights, **attributes, out=diff_src)
+    if diff_weights is not None:
+        dnn.convolution_backward_weights(x, diff_dst, **attributes, out=diff_weights)
+    if diff_bias is not None:
+        dnn.bias_add_backward(diff_dst, data_format="ncx", out=diff_bias)
