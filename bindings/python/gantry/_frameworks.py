@@ -158,7 +158,7 @@ class Torch(Framework):
         return strides
 
     def allocate(self, like: Array, shape: Sequence[int], dtype: DType, order: Sequence[int] | None) -> Array:
-        return self.torch.empty_permuted(shape, order or range(len(shape)), dtype=dtype, device=like.device)
+        return self.torch.empty_permuted(shape, order or [*range(len(shape))], dtype=dtype, device=like.device)
 
     def empty_like(self, like: Array) -> Array:
         return self.torch.empty_like(like)

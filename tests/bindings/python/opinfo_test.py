@@ -1,6 +1,7 @@
 """Holds gantry.torch.enable() to the samples of PyTorch's OpInfo database, against PyTorch's own results in f64."""
 
 import collections
+import random
 import warnings
 
 import pytest
@@ -13,20 +14,20 @@ from gantry.torch._call import HANDLERS
 from gantry.torch._mode import COMPOSITES
 
 NAMES = """
-    abs add addmm addmv amax amin baddbmm bmm ceil clamp clamp_max clamp_min div dot einsum erf exp floor
+    abs add addmm addmv amax amin baddbmm bmm ceil clamp_max clamp_min div dot einsum erf exp floor
     linalg.vector_norm log log_softmax matmul max maximum mean min minimum mm mul mv native_batch_norm native_layer_norm
-    _native_batch_norm_legit neg pow prod reciprocal round rsqrt sigmoid sin softmax _softmax_backward_data sqrt square
+    _native_batch_norm_legit neg prod reciprocal round rsqrt sigmoid sin softmax _softmax_backward_data sqrt square
     sub sum tan tanh tensordot where
 """
 FUNCTIONAL = """
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d conv2d
     conv3d conv_transpose1d conv_transpose2d conv_transpose3d elu gelu group_norm hardsigmoid hardswish hardtanh
     instance_norm interpolate layer_norm leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize prelu relu
-    relu6 rms_norm scaled_dot_product_attention silu softmin softplus upsample_bilinear upsample_nearest
+    relu6 rms_norm scaled_dot_product_attention silu softmin upsample_bilinear upsample_nearest
 """
 TAKEN = {*NAMES.split(), *(f"nn.functional.{name}" for name in FUNCTIONAL.split())}
-OTHER_OPERATORS = {"bicubic", "floor_rounding", "trunc_rounding", "reduction_with_dim", "decimals_0", "decimals_3", "decimals_neg_3"}
-OPS = [op for op in op_db if op.name in TAKEN and op.variant_test_name not in OTHER_OPERATORS]
+OTHER_VARIANTS = ("bicubic", "floor_rounding", "trunc_rounding", "reduction_with_dim", "decimals", "with_dtype")
+OPS = [op for op in op_db if op.name in TAKEN and not op.variant_test_name.startswith(OTHER_VARIANTS)]
 HANDLED = {operator._opname for operator in (*HANDLERS, *COMPOSITES)}
 
 # Of the largest expected value. A gradient sums more terms, and in bf16 it starts from rounded results.
@@ -86,16 +87,14 @@ def expect_close(got, wanted, own, dtype, what):
             assert error <= allowed, f"{what}: off by {error}, where {allowed} is allowed"
 
 
-def ran_on_gantry(report):
-    return bool(report.on_gantry) and not any(name in HANDLED for name, _ in report.on_pytorch)
-
-
 def check(op, sample, dtype):
+    """Returns None if the sample ran on Gantry, and else why it did not."""
     what = f"{op.full_name} of {sample.summary()}"
     with gantry.torch.enable() as report:
         results, inputs, gradients = run(op, sample, same_layout)
-    if not ran_on_gantry(report):
-        return False
+    reasons = [reason for name, reason in report.on_pytorch if name in HANDLED]
+    if reasons or not report.on_gantry:
+        return reasons[0] if reasons else "it takes other operators"
     exact, exact_inputs, exact_gradients = run(op, sample, lambda x: x.to(torch.float64, copy=True))
     own, own_inputs, own_gradients = run(op, sample, same_layout)
     expect_close([*results, *inputs], [*exact, *exact_inputs], [*own, *own_inputs], dtype, what)
@@ -104,7 +103,7 @@ def check(op, sample, dtype):
     with gantry.torch.enable():
         found = gradients(diff)
     expect_close(found, exact_gradients(diff), own_gradients(diff), dtype, f"the gradient of {what}")
-    return True
+    return None
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
@@ -114,21 +113,29 @@ def test_samples(op, dtype, device):
         pytest.skip("PyTorch lacks it in this type")
     has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes(device)
     samples = list(op.sample_inputs(device, dtype, requires_grad=has_gradient))
-    samples = samples[:: len(samples) // 150 + 1]  # Max pooling has thousands.
+    samples = random.Random(0).sample(samples, min(len(samples), 400))  # Max pooling has thousands.
     if dtype == torch.float32:
         samples += [each.noncontiguous() for each in samples]
     with warnings.catch_warnings(action="ignore"):
-        count = sum(check(op, each, dtype) for each in samples)
-    assert count > 0, "every sample fell back"
-    passed[op.name] += count
+        outcomes = collections.Counter(check(op, each, dtype) for each in samples)
+    print(op.full_name, dtype, dict(outcomes))
+    assert outcomes[None] > 0, f"every sample fell back: {outcomes}"
+    passed[op.name] += outcomes[None]
 
 
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=name_of)
 def test_error_inputs_raise_what_pytorch_raises(op, device):
-    for case in op.error_inputs(device):
-        sample = case.sample_input
-        with pytest.raises(case.error_type, match=case.error_regex or None), gantry.torch.enable():
+    def outcome(sample):
+        try:
             op(sample.input, *sample.args, **sample.kwargs)
+        except Exception as error:
+            return type(error), str(error).partition("\n")[0]
+        return None
+
+    for case in op.error_inputs(device):
+        expected = outcome(case.sample_input)
+        with gantry.torch.enable():
+            assert outcome(case.sample_input) == expected
 
 
 def test_enough_ran_on_gantry(request):

@@ -116,8 +116,8 @@ binary("add", aten.add.Tensor, aten.add_.Tensor)
 binary("subtract", aten.sub.Tensor, aten.sub_.Tensor)
 binary("multiply", aten.mul.Tensor, aten.mul_.Tensor)
 binary("divide", aten.div.Tensor, aten.div_.Tensor)
-binary("maximum", aten.maximum)
-binary("minimum", aten.minimum)
+binary("maximum", aten.maximum, aten.clamp_min.Tensor)
+binary("minimum", aten.minimum, aten.clamp_max.Tensor)
 
 
 @handles(aten.where.self)

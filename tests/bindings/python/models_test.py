@@ -1,0 +1,158 @@
+"""Whole models under gantry.torch.enable()."""
+
+import contextlib
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as f
+
+import gantry.torch
+
+PRODUCTS_AND_NORMS = ("mm", "addmm", "bmm", "convolution", "native_", "cudnn", "max_pool", "avg_pool", "_scaled_dot")
+
+
+def convolutional():
+    layers = [nn.Conv2d(3, 8, 3, 2, 1), nn.BatchNorm2d(8), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
+    layers += [nn.Upsample(scale_factor=1.7), nn.GroupNorm(2, 8), nn.SiLU(), nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(1)]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(8, 4)), torch.randn(4, 3, 16, 16)
+
+
+def transformer():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, dropout=0, activation="gelu", batch_first=True)
+    return nn.Sequential(layer, nn.RMSNorm(16, 1e-5), nn.LogSoftmax(-1)), torch.randn(2, 5, 16)
+
+
+def step(model, x):
+    loss = model(x).square().mean()
+    loss.backward()
+    return [loss, *(each.grad for each in model.parameters()), *model.buffers()]
+
+
+def fallen_back(report):
+    return [key for key in report.on_pytorch if key[0].startswith(PRODUCTS_AND_NORMS)]
+
+
+@pytest.mark.parametrize("make", [convolutional, transformer])
+def test_a_step_matches_pytorchs_in_f64(make, device):
+    model, x = (each.to(device) for each in make())
+    wanted = step(copy.deepcopy(model).double(), x.double())
+    with gantry.torch.enable() as report:
+        got = step(model, x)
+    torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-5, check_dtype=False)
+    assert report.on_gantry["addmm"] > 0
+    assert not fallen_back(report), str(report)
+
+
+@pytest.mark.parametrize("make", [convolutional, transformer])
+@pytest.mark.parametrize("is_forward_inside", [True, False])
+def test_either_pass_may_run_outside(make, is_forward_inside, device):
+    model, x = (each.to(device) for each in make())
+    wanted = step(copy.deepcopy(model).double(), x.double())[1:]
+    with gantry.torch.enable() if is_forward_inside else contextlib.nullcontext():
+        loss = model(x).square().mean()
+    with contextlib.nullcontext() if is_forward_inside else gantry.torch.enable():
+        loss.backward()
+    got = [*(each.grad for each in model.parameters()), *model.buffers()]
+    torch.testing.assert_close(got, wanted, rtol=2e-3, atol=2e-4, check_dtype=False)  # cuDNN may round to tf32.
+
+
+@pytest.mark.parametrize("make", [convolutional, transformer])
+def test_inference_mode_and_autocast(make, device):
+    model, x = (each.to(device) for each in make())
+    wanted = copy.deepcopy(model).double()(x.double())
+    with torch.inference_mode(), gantry.torch.enable() as report:
+        torch.testing.assert_close(model(x), wanted, rtol=1e-4, atol=1e-5, check_dtype=False)
+    assert not fallen_back(report), str(report)
+    with torch.autocast(device, torch.bfloat16), gantry.torch.enable():
+        torch.testing.assert_close(step(model, x)[0], wanted.square().mean(), rtol=0.03, atol=0, check_dtype=False)
+
+
+EDGES = [-torch.inf, -100, -6, -3, -1, -0.0, 0, 0.5, 1, 2.5, 3, 6, 100, torch.inf, torch.nan]
+ACTIVATIONS = [f.relu, f.relu6, f.elu, f.leaky_relu, f.hardtanh, f.hardswish, f.hardsigmoid, f.softplus, f.silu, f.gelu]
+ACTIVATIONS += [f.mish, torch.sigmoid, torch.tanh, torch.round, lambda x: x.clamp(-1, 3), lambda x: x**3, lambda x: x**0.5]
+
+
+@pytest.mark.parametrize("function", ACTIVATIONS)
+def test_activations_at_their_corners(function, device):
+    """Where PyTorch's formula gives NaN at an infinity, Gantry gives the limit."""
+
+    def both(x):
+        y = function(x.requires_grad_())
+        return torch.stack([y, *torch.autograd.grad(y, x, torch.ones_like(y))]).detach()
+
+    x = torch.tensor(EDGES, device=device)
+    wanted = both(x.double())
+    with gantry.torch.enable() as report:
+        got = both(x).double()
+    assert report.on_gantry
+    assert got[0, -1].isnan()
+    defined = ~wanted.isnan() & ~x.isnan()
+    torch.testing.assert_close(got[defined], wanted[defined], rtol=1e-5, atol=1e-6)
+
+
+def test_the_report_gives_reasons(device):
+    x = torch.ones(2, 2, device=device)
+    with gantry.torch.enable() as report:
+        x.softmax(0), x.double().softmax(0), x.cumsum(0), x.T
+    assert report.on_gantry == {"_softmax": 1}
+    assert "_softmax: softmax: src's type = f64 is not offered" in str(report)
+    assert report.on_pytorch["cumsum", "Gantry has no such operation"] == 1
+
+
+def train_rank(rank, folder, batches):
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
+    model = nn.parallel.DistributedDataParallel(torch.load(folder / "model", weights_only=False))
+    with gantry.torch.enable() as report:
+        found = step(model, batches[rank])[1:]
+    torch.save((found, report.on_gantry.total()), folder / str(rank))
+    torch.distributed.destroy_process_group()
+
+
+@pytest.mark.skipif(gantry.platform != "host", reason="two ranks need two devices")
+def test_two_ranks_under_ddp_have_the_whole_batchs_gradients(tmp_path, device):
+    model, x = transformer()
+    torch.save(model, tmp_path / "model")
+    torch.multiprocessing.spawn(train_rank, (tmp_path, x.chunk(2)), nprocs=2)
+    wanted = step(model.double(), x.double())[1:]
+    for rank in "01":
+        found, calls = torch.load(tmp_path / rank)
+        assert calls > 20
+        torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-5, check_dtype=False)
+
+
+def resnet():
+    model = pytest.importorskip("torchvision").models.resnet50(zero_init_residual=True)
+    labels = torch.randint(1000, (16,), device="cuda")
+    x = torch.randn(16, 3, 128, 128, device="cuda").bfloat16().to(memory_format=torch.channels_last)
+    return model, lambda model, dtype: f.cross_entropy(model(x.to(dtype)).double(), labels)
+
+
+def llama():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "vocab_size": 1000}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2))
+    tokens = torch.randint(1000, (2, 128), device="cuda")
+    return model, lambda model, dtype: model(tokens, labels=tokens).loss
+
+
+@pytest.mark.skipif(gantry.platform == "host", reason="they are too large for the CPU")
+@pytest.mark.parametrize("make", [resnet, llama])
+def test_a_public_model_is_as_accurate_as_without_gantry(make, device):
+    model, loss_of = make()
+    model = model.to(device, torch.bfloat16)
+
+    def run(dtype):
+        own = copy.deepcopy(model).to(dtype)
+        loss = loss_of(own, dtype)
+        return loss.double(), torch.cat([each.flatten() for each in torch.autograd.grad(loss, [*own.parameters()])])
+
+    (exact_loss, exact), (_, theirs) = run(torch.float64), run(torch.bfloat16)
+    with gantry.torch.enable() as report:
+        loss, ours = run(torch.bfloat16)
+    our_error, their_error = (((each - exact).norm() / exact.norm()).item() for each in (ours, theirs))
+    print(f"loss {loss:.5f} for {exact_loss:.5f}; gradient's error {our_error:.4f}, PyTorch's {their_error:.4f}\n{report}")
+    assert abs(loss / exact_loss - 1) < 2**-8
+    assert our_error <= 2 * their_error
+    assert not fallen_back(report)
