@@ -43,7 +43,7 @@ message(STATUS "Gantry's benchmark peers: ${blas_peer}, ${dnn_peer}")
 
 add_custom_target(gantry_commit
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/commit.hpp"
-          -P "${CMAKE_CURRENT_SOURCE_DIR}/commit.cmake"
+          -P "${PROJECT_SOURCE_DIR}/cmake/commit.cmake"
   BYPRODUCTS commit.hpp VERBATIM)
 
 add_executable(gantry-bench main.cpp runner.cpp)

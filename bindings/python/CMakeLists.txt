@@ -17,7 +17,9 @@ file(GLOB_RECURSE described CONFIGURE_DEPENDS generator/*.py "${PROJECT_SOURCE_D
 add_custom_command(OUTPUT ${generated} descriptions.hpp DEPENDS ${described}
   COMMAND Python::Interpreter -B -m generator "${PROJECT_SOURCE_DIR}" "${package}" "${CMAKE_CURRENT_BINARY_DIR}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-add_custom_target(gantry_python_sources DEPENDS ${generated} descriptions.hpp)
+add_custom_target(gantry_python_sources DEPENDS ${generated} descriptions.hpp
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${package}/_build.py"
+          -P "${PROJECT_SOURCE_DIR}/cmake/commit.cmake" VERBATIM)
 
 nanobind_add_module(gantry_python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/array.cpp native/call.cpp native/config.cpp native/kernel.cpp native/module.cpp native/operations.cpp
@@ -33,4 +35,4 @@ target_link_options(gantry_python PRIVATE LINKER:--exclude-libs,ALL)
 gantry_warnings(gantry_python)
 
 install(TARGETS gantry_python DESTINATION gantry COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES ${generated} DESTINATION gantry COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${generated} "${package}/_build.py" DESTINATION gantry COMPONENT python EXCLUDE_FROM_ALL)

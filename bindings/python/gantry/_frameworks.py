@@ -136,7 +136,9 @@ class Torch(Framework):
         if array.requires_grad and self.torch.is_grad_enabled():
             raise InvalidArgument("a tensor requires a gradient, which this call would lose; use gantry.torch.ops")
         if array.is_neg() or array.is_conj():
-            raise InvalidArgument("a tensor is a lazily negated or conjugated view; resolve_neg() and resolve_conj() it")
+            raise InvalidArgument(
+                "a tensor is a lazily negated or conjugated view; resolve_neg() and resolve_conj() it"
+            )
         return array if self.exchange_api else self.torch.utils.dlpack.to_dlpack(array)
 
     def current_stream(self, device: int) -> int | None:
@@ -203,7 +205,9 @@ def empty(like: Array, shape: Sequence[int], dtype: str, order: Sequence[int] | 
         if not shape or shape[-1] % 2:
             raise InvalidArgument(f"a new array of {dtype} needs an even last extent, and the shape is {tuple(shape)}")
         shape, order = (*shape[:-1], shape[-1] // 2), None
-    return Bits(framework.allocate(like, shape, getattr(framework.namespace(like), f"uint{max(bits, 8)}"), order), dtype)
+    return Bits(
+        framework.allocate(like, shape, getattr(framework.namespace(like), f"uint{max(bits, 8)}"), order), dtype
+    )
 
 
 def require_writable(operation: str, field: str, array: Array) -> None:

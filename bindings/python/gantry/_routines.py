@@ -60,6 +60,10 @@ def operand_of(routine: str, field: str, array: Array, rank: int, is_output: boo
 def extents_of(pattern: str, sizes: Sizes) -> list[str]:
     """Reads a shape of the generator's table, such as `m,k^transpose_a`."""
     listed, _, flag = pattern.partition("^")
+    if flag and sizes[flag] not in (
+        words := ("left", "right") if flag == "side" else (*FLIPPED, "conjugate_transpose")
+    ):
+        raise InvalidArgument(f"{flag} = {sizes[flag]!r} is not one of {words}")
     is_plain = not flag or sizes[flag] in ("none", "left")
     chosen = listed.split("|")[0 if is_plain else -1].replace("(m,n)", "(m;n)")
     extents = [each.replace(";", ",") for each in chosen.split(",") if each]
@@ -106,25 +110,32 @@ def spare_copies(routine: str, operands: dict[str, Operand], sizes: Sizes) -> No
 
 
 def run_routine(
-    routine: str, order: tuple[str, ...], declared: dict[str, tuple[str, str]], given: Sizes, stream: AnyStream, hints: Any
+    routine: str,
+    order: tuple[str, ...],
+    declared: dict[str, tuple[str, str]],
+    given: Sizes,
+    stream: AnyStream,
+    hints: Any,
 ) -> Any:
     """`order` names C++'s parameters, and `declared` has each operand's shape and its C++ type."""
     sizes = {key: value for key, value in given.items() if key not in declared}
     extents = {field: extents_of(pattern, sizes) for field, (pattern, _) in declared.items()}
     written = [field for field, (_, kind) in declared.items() if kind != "input"]
     absent = [field for field in written if given[field] is None]
-    if absent and "geam" != routine and not (isinstance(beta := given.get("beta", 0), int | float) and beta == 0):
+    if absent and routine != "geam" and not (isinstance(beta := given.get("beta", 0), int | float) and beta == 0):
         raise InvalidArgument(f"{routine}: beta is not 0, so give out, which it multiplies")
 
     operands = {}
     for field in declared:
-        if field not in absent or len(absent) == len(declared):
+        if field not in absent:
             operands[field] = operand_of(routine, field, given[field], len(extents[field]), field in written)
             for symbol, extent in zip(extents[field][::-1], operands[field].shape[::-1], strict=False):
                 sizes.setdefault(symbol, extent)
     for field, operand in operands.items():
         if len(operand.shape) - operand.rank not in (0, 1):
-            raise InvalidArgument(f"{routine}: {field} has shape {operand.shape}, and needs {operand.rank} axes, or one more for a batch")
+            raise InvalidArgument(
+                f"{routine}: {field} has shape {operand.shape}, and needs {operand.rank} axes, or one more for a batch"
+            )
     batch = max((each.shape[: len(each.shape) - each.rank] for each in operands.values()), default=())
 
     def shape_of(field: str) -> tuple[int, ...]:
@@ -135,6 +146,10 @@ def run_routine(
             raise InvalidArgument(f"{routine}: {field} has shape {operand.shape}, and needs {batch + shape_of(field)}")
         if field in written:
             require_writable(routine, field, operand.array)
+            if any(stride == 0 and extent > 1 for extent, stride in zip(operand.shape, operand.strides, strict=True)):
+                raise InvalidArgument(
+                    f"{routine}: {field} is broadcast, and an output needs an address for each element"
+                )
     first = next(iter(operands.values()))
     for field in absent:
         given[field] = new_result(routine, field, batch + shape_of(field), len(extents[field]), first, stream)

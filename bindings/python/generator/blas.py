@@ -100,7 +100,9 @@ def routine(declared: Declaration, library: Library) -> str:
     operands = {each.name: (shapes[each.name], each.type) for each in arrays}
     given = ", ".join(f"{each.name!r}: {renamed.get(each.name, each.name)}" for each in arrays + settings)
     body = [f"return run_routine({name!r}, {order}, {operands}, {{{given}}}, stream, hints)"]
-    notes = {renamed.get(key, key): f"Its shape is ({shape})." for key, (shape, _) in operands.items() if "^" not in shape}
+    notes = {
+        renamed.get(key, key): f"Its shape is ({shape})." for key, (shape, _) in operands.items() if "^" not in shape
+    }
     notes |= {each.name: described(each, library) for each in settings}
     returns = f"It returns {', '.join(renamed.get(each, each) for each in written)}."
     return function(name, parameters, "Array", f"{doc}. {returns}", notes, body)

@@ -48,7 +48,10 @@ def operation(op: Operation, library: Library) -> str:
         if each is first or each in more:
             given = listed([one.name for one in inputs])
             kind = "dtype" if each is first else "None"
-            body += ["else:", f"    {name} = new_output({op.name!r}, {each.name!r}, attributes, {given}, {kind}, {shape})"]
+            body += [
+                "else:",
+                f"    {name} = new_output({op.name!r}, {each.name!r}, attributes, {given}, {kind}, {shape})",
+            ]
     given = listed(["out" if each is first else each.name for each in operands])
     body += ["if stream is not SHAPES_ONLY:", f"    _run.{op.name}(attributes, {given}, stream, hints, options)"]
     body += ["return " + ", ".join(["out", *(each.name for each in more)])]

@@ -50,9 +50,9 @@ data_type type_of(nb::dlpack::dtype given) {
   using enum data_type;
   // DLPack's code for each, where `bits_of` tells those of one code apart. Its truth values are our u8.
   constexpr std::pair<int, data_type> codes[] = {
-      {2, f32},      {4, bf16},          {2, f16},      {2, f64},           {0, s32},
-      {0, s8},       {1, u8},            {6, u8},       {5, c32},           {5, c64},
-      {10, f8_e4m3}, {11, f8_e4m3_fnuz}, {12, f8_e5m2}, {13, f8_e5m2_fnuz}, {14, e8m0}};
+      {2, f32},  {4, bf16}, {2, f16}, {2, f64},      {0, s32},           {0, s8},       {1, u8},
+      {6, u8},   {5, c32},  {5, c64}, {10, f8_e4m3}, {11, f8_e4m3_fnuz}, {12, f8_e5m2}, {13, f8_e5m2_fnuz},
+      {14, e8m0}};
   for (const auto& [code, type] : codes) {
     if (code == given.code && bits_of(type) == given.bits && given.lanes == 1) return type;
   }
@@ -126,10 +126,10 @@ array array::of(const char* operation, const char* field, nb::handle object, boo
           std::move(owner)};
 }
 
-tensor_layout array::layout(const char* operation, const char* field) const {
+data_type array::known_type(const char* operation, const char* field) const {
   if (type == data_type::undef)
     detail::refuse(errc::unsupported, operation, ": ", field, " has a type of ", bits, " bits that Gantry lacks");
-  return {type, shape, strides};
+  return type;
 }
 
 }  // namespace gantry::python

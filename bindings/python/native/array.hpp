@@ -23,7 +23,10 @@ struct array {
   static array of(const char* operation, const char* field, nb::handle object, bool is_output);
 
   /// Refuses a type that no operation takes.
-  [[nodiscard]] tensor_layout layout(const char* operation, const char* field) const;
+  [[nodiscard]] data_type known_type(const char* operation, const char* field) const;
+
+  /// Its layout as if each element were a byte.
+  [[nodiscard]] tensor_layout places() const { return {data_type::u8, shape, strides}; }
 };
 
 /// Returns a name from one of the package's own Python modules, and keeps it for the life of the process.

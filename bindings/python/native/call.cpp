@@ -32,7 +32,8 @@ stream_ref stream_of(nb::handle given) {
 }
 
 context context_of(const char* operation, stream_ref stream, nb::handle hints, buffer_view<std::byte> workspace) {
-  return hints.is_none() ? context(stream, workspace) : context(stream, config_of(operation, "hints", hints), workspace);
+  return hints.is_none() ? context(stream, workspace)
+                         : context(stream, config_of(operation, "hints", hints), workspace);
 }
 
 void release_arrays(bool waits) {

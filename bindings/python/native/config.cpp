@@ -10,10 +10,16 @@ namespace {
 
 access_window window_of(nb::handle given) {
   const array taken = array::of("Config", "access_window", given.attr("array"), false);
-  const tensor_layout layout(data_type::u8, taken.shape, taken.strides);  // So its bytes count the elements.
-  const auto field = [&]<class T>(const char* name, T /*kind*/) { return value_of<T>("Window", name, given.attr(name)); };
-  return {static_cast<std::byte*>(taken.data) + layout.lowest_byte() * taken.bits / 8,
-          static_cast<std::int64_t>(layout.size_bytes()) * taken.bits / 8, field("hit_ratio", float()),
+  const tensor_layout layout = taken.places();
+  const void* base = static_cast<std::byte*>(taken.data) + layout.lowest_byte() * taken.bits / 8;
+  if (capabilities(taken.device).is_emulated) {  // Its runtime refuses memory that is not its own, and has no L2.
+    static const auto& stand_in = *new buffer<std::byte>(1);
+    base = stand_in.data();
+  }
+  const auto field = [&]<class T>(const char* name, T /*kind*/) {
+    return value_of<T>("Window", name, given.attr(name));
+  };
+  return {base, static_cast<std::int64_t>(layout.size_bytes()) * taken.bits / 8, field("hit_ratio", float()),
           field("hit", access_property()), field("miss", access_property())};
 }
 

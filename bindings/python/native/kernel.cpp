@@ -36,7 +36,8 @@ class packed_arguments {
       throw nb::type_error(
           detail::concatenate(name, " takes ", kernel.parameters.size(), " arguments, and got ", given.size()).c_str());
     }
-    for (std::size_t i = 0; i < given.size(); ++i) addresses_[i] = pack(taking, name, kernel.parameters[i], given[i], i);
+    for (std::size_t i = 0; i < given.size(); ++i)
+      addresses_[i] = pack(taking, name, kernel.parameters[i], given[i], i);
   }
 
   void** addresses() { return addresses_.data(); }
@@ -152,8 +153,7 @@ void bind_kernels(nb::module_& native) {
   nb::class_<prepared_kernel>(native, "Prepared", "A kernel and a config, checked once. Call it with the arguments.")
       .def(nb::init<nb::handle, const module_kernel&>())
       .def("__call__", &prepared_kernel::launch, "arguments"_a, "stream"_a.none() = nb::none())
-      .def(
-          "report", [](const prepared_kernel& self) { return self.report(); }, "What became of each option, and why.");
+      .def("report", [](const prepared_kernel& self) { return self.report(); }, "What became of each option, and why.");
 
   const nb::arg any = nb::arg().none(), some;
   native.def("launch", launch_kernel, some, some, some, any);

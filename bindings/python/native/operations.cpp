@@ -16,7 +16,7 @@ Tensor tensor_of(call& taking, const char* operation, const char* field, nb::han
     return list;
   } else {
     const array taken = taking.take(field, given, std::is_same_v<Tensor, tensor_view>);
-    return {taken.data, taken.layout(operation, field)};
+    return {taken.data, {taken.known_type(operation, field), taken.shape, taken.strides}};
   }
 }
 
@@ -34,8 +34,8 @@ void run_operation(nb::handle attributes, nb::handle operands, nb::handle stream
   call running(Op::name, stream);
   const auto tensors = tensors_of<Op>(running, operands, detail::operand_indices<Op>());
   const stream_ref on = running.begin();
-  const detail::basic_plan<Op> plan(on, settings, detail::map_fields<typename Op::layouts>(tensors, detail::to_layout()),
-                                    limits);
+  const detail::basic_plan<Op> plan(on, settings,
+                                    detail::map_fields<typename Op::layouts>(tensors, detail::to_layout()), limits);
   const context where = context_of(Op::name, on, hints, running.workspace(plan.workspace_bytes()));
   {
     const nb::gil_scoped_release unlocked;  // A launch waits when the stream's queue is full.
@@ -55,7 +55,9 @@ using as_handle = nb::handle;
 
 template <class... Parameters>
 void bind_shape(nb::module_& dnn, const char* name, dimensions (*shape)(const Parameters&...)) {
-  dnn.def(name, [=](as_handle<Parameters>... given) { return tuple_of(shape(value_of<Parameters>(name, "shape", given)...)); });
+  dnn.def(name, [=](as_handle<Parameters>... given) {
+    return tuple_of(shape(value_of<Parameters>(name, "shape", given)...));
+  });
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ T argument_of(call& taking, const char* routine, const char* field, nb::handle g
   if constexpr (std::is_same_v<T, blas::scalar>) {
     if (std::complex<double> number; !nb::hasattr(given, "__dlpack__") && nb::try_cast(given, number)) return number;
     const array taken = taking.take(field, given, false);
-    if (taken.layout(routine, field).element_count() != 1) refuse_type(routine, field, "one number", given);
-    return blas::scalar::on_device(detail::typed<const void>(taken.data, taken.type));
+    if (taken.places().element_count() != 1) refuse_type(routine, field, "one number", given);
+    return blas::scalar::on_device(detail::typed<const void>(taken.data, taken.known_type(routine, field)));
   } else if constexpr (std::is_scalar_v<T>) {
     return value_of<T>(routine, field, given);
   } else {
@@ -21,8 +21,7 @@ T argument_of(call& taking, const char* routine, const char* field, nb::handle g
     if constexpr (std::is_same_v<T, blas::index_pointer>) {
       return taken.bits == 64 ? T(static_cast<std::int64_t*>(taken.data)) : T(static_cast<std::int32_t*>(taken.data));
     } else {
-      if (taken.type == data_type::undef) static_cast<void>(taken.layout(routine, field));
-      const output_pointer pointer = detail::typed(taken.data, taken.type);
+      const output_pointer pointer = detail::typed(taken.data, taken.known_type(routine, field));
       if constexpr (std::is_same_v<T, output_pointer>) {
         return pointer;
       } else {
@@ -51,13 +50,14 @@ void bind_routine(nb::module_& blas, const char* name, void (*routine)(const bla
 }
 
 /// Copies between two arrays' memory, each with the given strides. No tensor is complex, so those go as pairs.
-void copy_strided(const char* routine, nb::handle shape, nb::handle source, nb::handle source_strides, nb::handle target,
-                  nb::handle target_strides, nb::handle stream) {
+void copy_strided(const char* routine, nb::handle shape, nb::handle source, nb::handle source_strides,
+                  nb::handle target, nb::handle target_strides, nb::handle stream) {
   call running(routine, stream);
   const auto view_of = [&](nb::handle object, nb::handle strides, bool is_output) {
     const array taken = running.take("an operand", object, is_output);
-    auto extents = list_of<std::int64_t>(routine, "shape", shape), steps = list_of<std::int64_t>(routine, "strides", strides);
-    data_type type = taken.layout(routine, "an operand").type();
+    auto extents = list_of<std::int64_t>(routine, "shape", shape),
+         steps = list_of<std::int64_t>(routine, "strides", strides);
+    data_type type = taken.known_type(routine, "an operand");
     if (type == data_type::c32 || type == data_type::c64) {
       type = type == data_type::c32 ? data_type::f32 : data_type::f64;
       for (std::int64_t& step : steps) step *= 2;
@@ -73,7 +73,7 @@ void copy_strided(const char* routine, nb::handle shape, nb::handle source, nb::
 void clear_array(nb::handle object, nb::handle stream) {
   call running("clear", stream);
   const array taken = running.take("out", object, true);
-  const std::size_t bytes = taken.layout("clear", "out").size_bytes();
+  const std::size_t bytes = taken.places().size_bytes() * taken.bits / 8;
   if (bytes > 0) running.run([&](stream_ref on) { check(hipMemsetAsync(taken.data, 0, bytes, on.get()), "clearing"); });
 }
 
@@ -81,7 +81,8 @@ void clear_array(nb::handle object, nb::handle stream) {
 
 void bind_routines(nb::module_& native) {
   nb::module_ blas = native.def_submodule("blas");
-  for_each_routine([&](const char* name, auto routine, const auto& fields) { bind_routine(blas, name, routine, fields); });
+  for_each_routine(
+      [&](const char* name, auto routine, const auto& fields) { bind_routine(blas, name, routine, fields); });
   const nb::arg any = nb::arg().none();
   native.def("clear", clear_array, any, any);
   native.def("copy_strided", copy_strided, any, any, any, any, any, any, any);

@@ -85,7 +85,8 @@ void bind_streams(nb::module_& native) {
           "precede", [](const stream& self, nb::handle other) { stream_of(other).wait_for(self); }, "other"_a.none(),
           "The other stream's later work waits for its work so far. None stands for the current stream.");
   native.def(
-      "enter_stream", [](const stream* given) { entered_stream = given ? std::optional<stream_ref>(*given) : std::nullopt; },
+      "enter_stream",
+      [](const stream* given) { entered_stream = given ? std::optional<stream_ref>(*given) : std::nullopt; },
       nb::arg().none());
 
   nb::class_<graph_with_arrays>(native, "Graph", "Captured work. It keeps the arrays that Gantry's calls in it took.")

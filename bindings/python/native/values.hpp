@@ -66,9 +66,10 @@ T value_of(const char* operation, const char* field, nb::handle given) {
   } else if constexpr (std::is_arithmetic_v<T>) {
     T value{};
     if (nb::try_cast(given, value)) return value;
-    refuse_type(operation, field,
-                std::is_same_v<T, bool> ? "True or False" : (std::is_integral_v<T> ? "an integer in range" : "a number"),
-                given);
+    refuse_type(
+        operation, field,
+        std::is_same_v<T, bool> ? "True or False" : (std::is_integral_v<T> ? "an integer in range" : "a number"),
+        given);
   } else if constexpr (detail::is_optional<T>) {
     return given.is_none() ? T() : value_of<typename T::value_type>(operation, field, given);
   } else if constexpr (std::is_same_v<T, dimensions>) {

@@ -59,7 +59,9 @@ def test_options_reach_the_plan(device):
     x = torch.ones(64, 64, device=device)
     with pytest.raises(gantry.Unsupported, match="matmul"):
         dnn.matmul(x, x, options=gantry.Options(kernel=gantry.KernelConfig(tile_rows=3)))
-    expect(dnn.matmul(x, x, options=gantry.Options(workspace_limit=0), hints=gantry.Config(priority=-1)), x.double() * 64)
+    expect(
+        dnn.matmul(x, x, options=gantry.Options(workspace_limit=0), hints=gantry.Config(priority=-1)), x.double() * 64
+    )
 
 
 @pytest.mark.parametrize("module", [gantry.dnn, gantry.blas])

@@ -71,7 +71,15 @@ def test_inference_mode_and_autocast(make, device):
 
 EDGES = [-torch.inf, -100, -6, -3, -1, -0.0, 0, 0.5, 1, 2.5, 3, 6, 100, torch.inf, torch.nan]
 ACTIVATIONS = [f.relu, f.relu6, f.elu, f.leaky_relu, f.hardtanh, f.hardswish, f.hardsigmoid, f.softplus, f.silu, f.gelu]
-ACTIVATIONS += [f.mish, torch.sigmoid, torch.tanh, torch.round, lambda x: x.clamp(-1, 3), lambda x: x**3, lambda x: x**0.5]
+ACTIVATIONS += [
+    f.mish,
+    torch.sigmoid,
+    torch.tanh,
+    torch.round,
+    lambda x: x.clamp(-1, 3),
+    lambda x: x**3,
+    lambda x: x**0.5,
+]
 
 
 @pytest.mark.parametrize("function", ACTIVATIONS)
@@ -132,7 +140,9 @@ def resnet():
 def llama():
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "vocab_size": 1000}
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2))
+    model = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2)
+    )
     tokens = torch.randint(1000, (2, 128), device="cuda")
     return model, lambda model, dtype: model(tokens, labels=tokens).loss
 
@@ -152,7 +162,9 @@ def test_a_public_model_is_as_accurate_as_without_gantry(make, device):
     with gantry.torch.enable() as report:
         loss, ours = run(torch.bfloat16)
     our_error, their_error = (((each - exact).norm() / exact.norm()).item() for each in (ours, theirs))
-    print(f"loss {loss:.5f} for {exact_loss:.5f}; gradient's error {our_error:.4f}, PyTorch's {their_error:.4f}\n{report}")
+    print(
+        f"loss {loss:.5f} for {exact_loss:.5f}; gradient's error {our_error:.4f}, PyTorch's {their_error:.4f}\n{report}"
+    )
     assert abs(loss / exact_loss - 1) < 2**-8
     assert our_error <= 2 * their_error
     assert not fallen_back(report)

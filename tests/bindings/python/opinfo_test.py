@@ -60,7 +60,9 @@ def run(op, sample, convert):
         leaves = [each for each in inputs if each.requires_grad]
         if not leaves or not results[0].requires_grad:
             return []
-        return torch.autograd.grad(results[0], leaves, diff.to(results[0].dtype), allow_unused=True, materialize_grads=True)
+        return torch.autograd.grad(
+            results[0], leaves, diff.to(results[0].dtype), allow_unused=True, materialize_grads=True
+        )
 
     return results, inputs, gradients
 

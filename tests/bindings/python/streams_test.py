@@ -68,7 +68,10 @@ def test_a_capture_that_fails_leaves_its_stream_usable(device):
 
 def test_scopes_report_and_end(device):
     table = torch.ones(1 << 18, device=device)
-    with gantry.l2_reservation(table) as reserved, gantry.stream_defaults(priority="highest", access_window=table) as report:
+    with (
+        gantry.l2_reservation(table) as reserved,
+        gantry.stream_defaults(priority="highest", access_window=table) as report,
+    ):
         total = table.sum() + dnn.reduce(table, axes=0)
     assert total.item() == 2 << 18
     assert set(report.outcomes) == {"priority", "access_window"}

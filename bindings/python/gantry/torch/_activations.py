@@ -58,6 +58,12 @@ def softplus(beta: float = 1, threshold: float = 20) -> Attributes:
     return {"function": "softplus", "beta": real(beta)}
 
 
+def power(exponent: float) -> Attributes:
+    """These are faster, and differ from pow at -0 and -inf as PyTorch's do."""
+    named = {2: "square", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}.get(real(exponent))
+    return {"function": named} if named else {"function": "pow", "beta": exponent}
+
+
 def relu_at(threshold: float) -> Attributes:
     require(threshold == 0, "a threshold other than 0")
     return {"function": "relu"}
@@ -68,7 +74,9 @@ def leaky_relu(slope: float = 0.01, is_result: bool = False) -> Attributes:
     return {"function": "leaky_relu", "alpha": real(slope)}
 
 
-def elu_gradient(call: Call, diff_dst: Tensor, alpha: float, scale: float, input_scale: float, is_result: bool, x: Tensor) -> None:
+def elu_gradient(
+    call: Call, diff_dst: Tensor, alpha: float, scale: float, input_scale: float, is_result: bool, x: Tensor
+) -> None:
     require(not is_result or alpha >= 0, "the result does not tell the input's sign")
     dnn.unary_backward(x, diff_dst, **elu(alpha, scale, input_scale), use_dst=is_result, out=call.out)
 
@@ -86,9 +94,7 @@ unary("leaky_relu", leaky_relu)
 unary("clamp clamp_min", clamp)
 unary("clamp_max", lambda most: clamp(None, most))
 unary("hardtanh", lambda least=-1, most=1: clamp(least, most))
-handles(aten.pow.Tensor_Scalar, aten.pow_.Scalar)(
-    lambda call, x, power: dnn.unary(x, function="pow", beta=real(power), out=call.out)
-)
+handles(aten.pow.Tensor_Scalar, aten.pow_.Scalar)(lambda call, x, by: dnn.unary(x, **power(by), out=call.out))
 
 gradient(aten.threshold_backward, relu_at)
 gradient(aten.gelu_backward, gelu)
@@ -107,7 +113,9 @@ handles(aten.elu_backward)(elu_gradient)
 def binary(function: Any, *operators: Any) -> None:
     @handles(*operators)
     def _(call: Call, x: Tensor, y: Any, *, alpha: float = 1) -> None:
-        require(isinstance(x, Tensor) and isinstance(y, Tensor) and alpha == 1, "an operand is a number, or has a factor")
+        require(
+            isinstance(x, Tensor) and isinstance(y, Tensor) and alpha == 1, "an operand is a number, or has a factor"
+        )
         require(x.is_floating_point() and y.is_floating_point(), "an operand is not floating-point")
         dnn.binary(x, y, function=function, out=call.out)
 
@@ -134,4 +142,6 @@ def _(call: Call, x: Tensor, slope: Tensor) -> None:
 @handles(aten._prelu_kernel_backward)
 def _(call: Call, diff_dst: Tensor, x: Tensor, slope: Tensor) -> None:
     diff_src, diff_slope = call.outputs  # Autograd sums the second over the axes that were broadcast.
-    dnn.prelu_backward(x, slope.expand_as(x), diff_dst, per_channel_broadcast=False, out=diff_src, diff_slope=diff_slope)
+    dnn.prelu_backward(
+        x, slope.expand_as(x), diff_dst, per_channel_broadcast=False, out=diff_src, diff_slope=diff_slope
+    )

@@ -48,10 +48,14 @@ def attention(
     require(query.dtype == key.dtype == value.dtype, "attention on mixed types")
     require(enable_gqa or query.shape[-3] == key.shape[-3], "attention that broadcasts its heads")
     if attn_mask is not None:
-        require(not is_causal and attn_mask.dtype in (torch.bool, query.dtype), "a mask that is causal, or of another type")
+        require(
+            not is_causal and attn_mask.dtype in (torch.bool, query.dtype), "a mask that is causal, or of another type"
+        )
         if attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill_(~attn_mask, -math.inf)
-    if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (query, key, value, attn_mask)):
+    if torch.is_grad_enabled() and any(
+        each is not None and each.requires_grad for each in (query, key, value, attn_mask)
+    ):
         require(query.shape[:-1].numel() * key.shape[-2] <= MOST_SCORES, "the backward would store too many scores")
     heads = [each if each.dim() == 4 else each[None] for each in (query, key, value)]
     result = ops.attention(*heads, attn_mask, scale=scale, causal="top_left" if is_causal else "none")

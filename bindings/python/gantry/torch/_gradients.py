@@ -33,10 +33,12 @@ def backward(name: str, keeps_dst: bool = False) -> Callable[[Callable[[Given, T
             ctx.leaves = [None if isinstance(each, Tensor) else each for each in ctx.leaves]
 
         def differentiate(ctx: Any, diff_dst: Tensor) -> tuple[Any, ...]:
-            leaves = [other if saved is None else saved for saved, other in zip(ctx.saved_tensors, ctx.leaves, strict=True)]
+            leaves = [
+                other if saved is None else saved for saved, other in zip(ctx.saved_tensors, ctx.leaves, strict=True)
+            ]
             given = Given(**torch.utils._pytree.tree_unflatten(leaves, ctx.structure))
             found = gradients_of(given, diff_dst)
-            return tuple(found.get(each) for each in names)
+            return tuple(found.get(each) for each in names[: len(ctx.needs_input_grad)])
 
         torch.library.register_autograd(f"gantry::{name}", differentiate, setup_context=save, lib=library)
 
@@ -49,7 +51,9 @@ def formula(name: str) -> Callable[[Callable[[Given], Tensor]], None]:
     def register(compute: Callable[[Given], Tensor]) -> None:
         @backward(name)
         def _(given: Given, diff_dst: Tensor) -> Gradients:
-            floats = {key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()}
+            floats = {
+                key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()
+            }
             with torch.enable_grad():
                 leaves = {key: each.detach().requires_grad_() for key, each in floats.items()}
                 result = compute(Given(**vars(given) | {key: each.float() for key, each in leaves.items()}))
@@ -266,7 +270,9 @@ def _(given: Given) -> Tensor:
         scores = scores + given.mask
     if given.causal != "none":
         queries, keys = scores.shape[-2:]
-        hidden = scores.new_ones(queries, keys, dtype=torch.bool).triu(1 if given.causal == "top_left" else keys - queries + 1)
+        hidden = scores.new_ones(queries, keys, dtype=torch.bool).triu(
+            1 if given.causal == "top_left" else keys - queries + 1
+        )
         scores = scores.masked_fill(hidden, -math.inf)
     result: Tensor = torch.ops.aten._safe_softmax(scores, -1) @ value
     return result

@@ -100,7 +100,9 @@ def resample(kind: str, call: Call, x: Tensor, sizes: Sequence[int], *arguments:
     dnn.interpolate(x, **attributes, out=call.out)
 
 
-def resample_backward(kind: str, call: Call, diff: Tensor, sizes: Sequence[int], shape: Sequence[int], *arguments: Any) -> None:
+def resample_backward(
+    kind: str, call: Call, diff: Tensor, sizes: Sequence[int], shape: Sequence[int], *arguments: Any
+) -> None:
     attributes = resampling(kind, sizes, *arguments)
     require_scales_count(attributes, shape[2:], sizes)
     dnn.interpolate_backward(diff, **attributes, out=call.out)
@@ -108,7 +110,9 @@ def resample_backward(kind: str, call: Call, diff: Tensor, sizes: Sequence[int],
 
 def require_scales_count(attributes: Attributes, extents: Sequence[int], sizes: Sequence[int]) -> None:
     for scale, extent, size in zip(attributes.get("scales", ()), extents, sizes, strict=False):
-        require(size == scale * extent or size not in (extent, 2 * extent), "PyTorch passes over the scale at this size")
+        require(
+            size == scale * extent or size not in (extent, 2 * extent), "PyTorch passes over the scale at this size"
+        )
 
 
 for axes, linear in enumerate(("linear", "bilinear", "trilinear"), 1):

@@ -61,7 +61,9 @@ def define(function: Callable[..., Any]) -> None:
             return call(*arguments)
 
     name = function.__name__
-    library.define(f"{name}({', '.join(map(declared, parameters))}) -> {'(Tensor, Tensor)' if has_two_results else 'Tensor'}")
+    library.define(
+        f"{name}({', '.join(map(declared, parameters))}) -> {'(Tensor, Tensor)' if has_two_results else 'Tensor'}"
+    )
     library.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"gantry::{name}", lambda *given: call(*given, stream=SHAPES_ONLY), lib=library)
 

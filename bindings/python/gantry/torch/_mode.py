@@ -62,7 +62,9 @@ class GantryMode(TorchDispatchMode):
             result = operator(*arguments, **keywords)
             self.report.on_gantry[name] += 1
             return result
-        elif operator.namespace == "aten" and operator.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd):
+        elif operator.namespace == "aten" and operator.has_kernel_for_dispatch_key(
+            DispatchKey.CompositeImplicitAutograd
+        ):
             with self:  # Only in inference mode does such an operator come here whole.
                 return self.run_composite(operator, arguments, keywords)
         if not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler":

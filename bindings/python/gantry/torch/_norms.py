@@ -21,8 +21,10 @@ def save(call: Call, mean: Tensor, variance: Tensor, epsilon: float) -> None:
     dnn.unary(variance.add_(epsilon), function="rsqrt", out=inverse_deviation.view(variance.shape))
 
 
-def statistics(call: Call, shape: Sequence[int]) -> dict[str, Any]:
+def statistics(call: Call, shape: Sequence[int], *parameters: Tensor | None) -> dict[str, Any]:
     require(call.out.numel() > 0, "the tensor is empty")
+    if any(each is not None and each.dtype == torch.float32 for each in parameters):
+        call.outputs[1:] = [each.float() for each in call.outputs[1:]]  # As the real operators have it.
     saved_mean = call.outputs[1]
     mean = saved_mean.view(shape) if saved_mean.dtype == torch.float32 else new_statistics(saved_mean, shape)
     return {"mean": mean, "variance": new_statistics(mean, shape)}
@@ -38,10 +40,15 @@ def affine(x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: Tensor |
     require(all(each is None or each.dtype in (x.dtype, torch.float32) for each in (gamma, beta)), "mixed types")
     if gamma is None and beta is None:
         return {}
-    return {"gamma": x.new_ones(shape) if gamma is None else gamma, "beta": x.new_zeros(shape) if beta is None else beta}
+    return {
+        "gamma": x.new_ones(shape) if gamma is None else gamma,
+        "beta": x.new_zeros(shape) if beta is None else beta,
+    }
 
 
-def gradients(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, wanted: Sequence[bool]) -> dict[str, Any]:
+def gradients(
+    call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, wanted: Sequence[bool]
+) -> dict[str, Any]:
     """Gantry writes all three gradients, or that of src alone."""
     require(x.numel() > 0, "the tensor is empty")
     call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
@@ -58,8 +65,10 @@ def gradients(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None,
 
 @handles(aten.native_layer_norm)
 def _(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: Tensor | None, epsilon: float) -> None:
-    kept = statistics(call, x.shape[: -len(shape)])
-    dnn.layer_norm(x, **affine(x, shape, gamma, beta), **kept, begin_norm_axis=-len(shape), epsilon=epsilon, out=call.out)
+    kept = statistics(call, x.shape[: -len(shape)], gamma, beta)
+    dnn.layer_norm(
+        x, **affine(x, shape, gamma, beta), **kept, begin_norm_axis=-len(shape), epsilon=epsilon, out=call.out
+    )
     save(call, **kept, epsilon=epsilon)
 
 
@@ -74,7 +83,7 @@ def _(call: Call, diff: Tensor, x: Tensor, shape: Sequence[int], mean: Tensor, i
 @handles(aten.native_group_norm)
 def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, batch: int, channels: int, *rest: Any) -> None:
     _, groups, epsilon = rest
-    kept = statistics(call, (batch, groups))
+    kept = statistics(call, (batch, groups), gamma, beta)
     scaling = affine(x, [channels], gamma, beta)
     dnn.group_norm(x, **scaling, **kept, groups=groups, epsilon=epsilon, data_format="ncx", out=call.out)
     save(call, **kept, epsilon=epsilon)
@@ -90,12 +99,16 @@ def _(call: Call, diff: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, gamma:
     rows, diff = x.reshape(batch, groups, -1), diff.reshape(batch, channels, pixels)
     if diff_src is not None:
         scaled = diff if gamma is None else dnn.binary(diff, gamma[:, None], function="multiply", dtype="f32")
-        found = dnn.layer_norm_backward(rows, scaled.reshape(rows.shape), *restored(mean, inverse, (batch, groups)), epsilon=0)
+        found = dnn.layer_norm_backward(
+            rows, scaled.reshape(rows.shape), *restored(mean, inverse, (batch, groups)), epsilon=0
+        )
         dnn.reshape(found, shape=x.shape, out=diff_src)
     if diff_gamma is not None:
         terms = dnn.binary(rows, mean.reshape(batch, groups, 1), function="subtract", dtype="f32")
         terms = dnn.binary(terms, inverse.reshape(batch, groups, 1), function="multiply", out=terms).reshape(diff.shape)
-        dnn.bias_add_backward(dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma)
+        dnn.bias_add_backward(
+            dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma
+        )
     if diff_beta is not None:
         dnn.bias_add_backward(diff, data_format="ncx", out=diff_beta)
 
@@ -110,7 +123,7 @@ def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, *rest: A
         if call.outputs[1].numel() > 0:  # PyTorch fills these on a GPU.
             save(call, running_mean, running_variance.clone(), epsilon)
         return
-    kept = statistics(call, x.shape[1:2])
+    kept = statistics(call, x.shape[1:2], gamma, beta, running_mean)
     dnn.batch_norm_training(
         x,
         **operands,
@@ -129,15 +142,21 @@ def _(call: Call, diff: Tensor, x: Tensor, gamma: Tensor | None, *rest: Any) -> 
     running_mean, running_variance, mean, inverse, is_training, epsilon, wanted = rest
     outputs = gradients(call, x, x.shape[1:2], gamma, wanted)
     if is_training:
-        dnn.batch_norm_backward(x, diff, *restored(mean, inverse, x.shape[1:2]), **outputs, epsilon=0, data_format="ncx")
+        dnn.batch_norm_backward(
+            x, diff, *restored(mean, inverse, x.shape[1:2]), **outputs, epsilon=0, data_format="ncx"
+        )
         return
     # With fixed statistics it is a scale and a shift.
     settings: dict[str, Any] = {"epsilon": epsilon, "data_format": "ncx"}
     diff_src, diff_gamma, diff_beta = call.outputs
     if diff_src is not None:
-        dnn.batch_norm_inference(diff, torch.zeros_like(running_mean), running_variance, gamma=gamma, **settings, out=diff_src)
+        dnn.batch_norm_inference(
+            diff, torch.zeros_like(running_mean), running_variance, gamma=gamma, **settings, out=diff_src
+        )
     if diff_gamma is not None:
         terms = dnn.batch_norm_inference(x, running_mean, running_variance, **settings, dtype="f32")
-        dnn.bias_add_backward(dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma)
+        dnn.bias_add_backward(
+            dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma
+        )
     if diff_beta is not None:
         dnn.bias_add_backward(diff, data_format="ncx", out=diff_beta)

@@ -13,7 +13,10 @@ from gantry.torch._images import for_each_axis
 
 def require_one_type(*tensors: Tensor | None) -> None:
     types = {each.dtype for each in tensors if each is not None}
-    require(len(types) == 1 and types <= {torch.float32, torch.float16, torch.bfloat16}, "types other than one of f32, f16 and bf16")
+    require(
+        len(types) == 1 and types <= {torch.float32, torch.float16, torch.bfloat16},
+        "types other than one of f32, f16 and bf16",
+    )
 
 
 def allows_tf32(a: Tensor) -> bool:

@@ -11,7 +11,13 @@ from gantry.torch._call import Call, aten, handles, require
 
 
 def reduce(
-    function: Any, call: Call, x: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any = None
+    function: Any,
+    call: Call,
+    x: Tensor,
+    dim: Sequence[int] | int | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
 ) -> None:
     """No axes mean all of them, and a tensor of rank 0 counts as having one."""
     require(dtype in (None, x.dtype, torch.float32), "the input is to be rounded first")

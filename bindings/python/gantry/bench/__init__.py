@@ -1,0 +1,1 @@
+"""Times Gantry beside PyTorch. Run `python -m gantry.bench --help`."""

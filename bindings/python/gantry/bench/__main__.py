@@ -1,0 +1,95 @@
+"""Times Gantry beside PyTorch, and writes the same JSON as gantry-bench."""
+
+import argparse
+import datetime
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import gantry
+from gantry._build import COMMIT
+from gantry.bench.cases import NAMES, Case, SkippedError, WrongResultError, case_named
+from gantry.bench.timing import DEVICE, compare
+
+LEAST_ROUNDS = 30
+
+# An operation's extents on a GPU, and on the CPU.
+HEADLINE = {
+    "matmul": ("4096x4096x4096", "32x32x32"),
+    "softmax": ("32768x4096", "8x256"),
+    "layer_norm": ("32768x4096", "8x256"),
+    "rms_norm": ("32768x4096", "8x256"),
+    "gelu": ("32768x4096", "8x256"),
+    "sum": ("32768x4096", "8x256"),
+    "conv": ("64x256x56x56", "1x8x8x8"),
+    "max_pool": ("64x256x112x112", "1x8x8x8"),
+    "attention": ("4x16x8192x128", "1x2x32x64"),
+}
+
+
+def row_of(name: str, make: Callable[[], Case], rounds: int) -> dict[str, Any]:
+    row: dict[str, Any] = {"name": f"{name}/manual_time", "run_name": f"{name}/manual_time", "run_type": "iteration"}
+    torch.manual_seed(0)
+    try:
+        case = make()
+        timing = compare(case.ours, case.peer, rounds)
+    except (SkippedError, torch.OutOfMemoryError) as reason:
+        return row | {"error_occurred": True, "error_message": f"skipped: {reason}"}
+    except (WrongResultError, RuntimeError, ValueError) as failure:
+        return row | {"error_occurred": True, "error_message": f"failed: {failure}"}
+    times = {"real_time": timing.microseconds, "cpu_time": timing.microseconds, "time_unit": "us"}
+    return (
+        row
+        | times
+        | case.counters
+        | {"iterations": rounds, "rounds": rounds, "vs_peer": timing.vs_peer, "label": case.label}
+    )
+
+
+def context() -> dict[str, str]:
+    return {
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "executable": "python -m gantry.bench",
+        "card": gantry.capabilities()["name"],
+        "commit": COMMIT,
+        "driver": "none" if DEVICE == "cpu" else f"for CUDA {torch.version.cuda}" if torch.version.cuda else "for ROCm",
+        "gantry_results_version": "1",
+        "peers": f"PyTorch {torch.__version__}",
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m gantry.bench", description=__doc__, epilog="Cases: " + ", ".join(NAMES))
+    parser.add_argument("--case", action="append", metavar="NAME", help="runs this row; it may be repeated")
+    parser.add_argument("--rounds", type=int, default=LEAST_ROUNDS, help=f"at least {LEAST_ROUNDS}")
+    parser.add_argument("--benchmark_out", type=Path, metavar="FILE", help="writes the rows as JSON")
+    given = parser.parse_args()
+    headline = [f"torch/{name}/bf16/{extents[DEVICE == 'cpu']}" for name, extents in HEADLINE.items()]
+    try:
+        cases = {name: case_named(name) for name in given.case or ["python/launch", "python/call", *headline]}
+    except ValueError as error:
+        parser.error(str(error))
+    if given.rounds < LEAST_ROUNDS:
+        parser.error(f"--rounds is {given.rounds}, and a ratio needs at least {LEAST_ROUNDS}")
+    if given.benchmark_out and (given.benchmark_out.is_dir() or not given.benchmark_out.parent.is_dir()):
+        parser.error(f"{given.benchmark_out} cannot be written: it is a folder, or its folder does not exist")
+
+    torch.backends.cudnn.benchmark = True
+    rows = []
+    for name, make in cases.items():
+        rows.append(row := row_of(name, make, given.rounds))
+        outcome = (
+            row.get("error_message") or f"{row['real_time']:12.2f} us  vs_peer={row['vs_peer']:.3f}  {row['label']}"
+        )
+        print(f"{name:44}{outcome}", flush=True)
+    if given.benchmark_out:
+        given.benchmark_out.write_text(json.dumps({"context": context(), "benchmarks": rows}, indent=2) + "\n")
+    return int(any(row.get("error_message", "").startswith("failed") for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
