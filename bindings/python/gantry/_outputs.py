@@ -1,4 +1,4 @@
-"""The shape and the type of each DNN operation's new output. An operation that is not listed gives its first input's."""
+"""The shape and the type of each DNN operation's new output. Unless it is listed, those are its first input's."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce

@@ -53,8 +53,8 @@ class Stream(_native.Stream):
 def stream_defaults(stream: AnyStream | None = None, **hints: Any) -> Iterator[_native.Report]:
     """Gives every kernel on a stream these attributes, other libraries' too, and yields what became of each.
 
-    They may be priority, access_window, mem_sync_domain, mem_sync_domain_map, sync_policy and strict. Without a stream it
-    takes the current one. In place of the default stream it uses another, which the work that follows waits for.
+    They may be priority, access_window, mem_sync_domain, mem_sync_domain_map, sync_policy and strict. Without a stream
+    it takes the current one. In place of the default stream it uses another, which the work that follows waits for.
     """
     config = Config(**hints)
     with ExitStack() as scopes:

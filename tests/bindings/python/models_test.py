@@ -106,7 +106,7 @@ def test_the_report_gives_reasons(device):
         x.softmax(0), x.double().softmax(0), x.cumsum(0), x.T
     assert report.on_gantry == {"_softmax": 1}
     assert "_softmax: softmax: src's type = f64 is not offered" in str(report)
-    assert report.on_pytorch["cumsum", "Gantry has no such operation"] == 1
+    assert report.on_pytorch["cumsum", "Gantry has no aten.cumsum.default"] == 1
 
 
 def train_rank(rank, folder, batches):

@@ -20,8 +20,8 @@ NAMES = """
     sub sum tan tanh tensordot where
 """
 FUNCTIONAL = """
-    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d conv2d
-    conv3d conv_transpose1d conv_transpose2d conv_transpose3d elu gelu group_norm hardsigmoid hardswish hardtanh
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d
+    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d elu gelu group_norm hardsigmoid hardswish hardtanh
     instance_norm interpolate layer_norm leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize prelu relu
     relu6 rms_norm scaled_dot_product_attention silu softmin upsample_bilinear upsample_nearest
 """

@@ -43,7 +43,7 @@ def device_timer(work: Work) -> Timer:
     """It replays a graph, so that Python's own cost is left out. On the CPU there is only the time of the call."""
     if DEVICE == "cpu":
         return host_timer(work, 1)
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     drain()
     with torch.cuda.stream(stream):
         for _ in range(3):  # Libraries search and allocate on their first calls.
@@ -54,7 +54,7 @@ def device_timer(work: Work) -> Timer:
     start, stop = gantry.Event(), gantry.Event()
 
     def measure() -> float:
-        torch.cuda._sleep(200_000)  # type: ignore[no-untyped-call]  # The stream is held until all is enqueued.
+        torch.cuda._sleep(200_000)  # The stream is held until all is enqueued.
         flushed[0].copy_(flushed[1])
         start.record()
         graph.replay()

@@ -26,7 +26,8 @@ def unary(names: str, attributes_of: Callable[..., Attributes], overload: str = 
 def gradient(operator: Any, attributes_of: Callable[..., Attributes]) -> None:
     @handles(operator)
     def _(call: Call, diff_dst: Tensor, x: Tensor, *arguments: Any, **keywords: Any) -> None:
-        dnn.unary_backward(x, diff_dst, **{"use_dst": False} | attributes_of(*arguments, **keywords), out=call.out)
+        attributes = attributes_of(*arguments, **keywords)
+        dnn.unary_backward(x, diff_dst, use_dst=attributes.pop("use_dst", False), **attributes, out=call.out)
 
 
 def fixed(function: str, **numbers: Any) -> Callable[[], Attributes]:

@@ -38,7 +38,7 @@ class Report:
 
 class GantryMode(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.report = Report()
 
     def __torch_dispatch__(
@@ -47,7 +47,7 @@ class GantryMode(TorchDispatchMode):
         keywords = keywords or {}
         if any(each is not torch.Tensor for each in types):
             return NotImplemented  # The subclass goes first, and what it makes of the call comes here.
-        name, reason = operator._opname, "Gantry has no such operation"
+        name, reason = operator._opname, ""
         if handler := HANDLERS.get(operator):
             call = Call(operator, arguments, keywords)
             try:
@@ -68,7 +68,7 @@ class GantryMode(TorchDispatchMode):
             with self:  # Only in inference mode does such an operator come here whole.
                 return self.run_composite(operator, arguments, keywords)
         if not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler":
-            self.report.on_pytorch[name, reason] += 1
+            self.report.on_pytorch[name, reason or f"Gantry has no {operator}"] += 1
         return operator(*arguments, **keywords)
 
     def run_composite(self, operator: OpOverload, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
