@@ -24,7 +24,7 @@ def run(library, testers, precision, level):
         done = subprocess.run(
             [testers / f"xblat{level}{precision}"],
             # Later testers also have gemmtr, which hipBLAS does not.
-            input=re.sub(r"(GEMMTR +)T", r"\1F", settings.read_text()) if level > 1 else "",
+            input=re.sub(r"(GEMMTR? +)T", r"\1F", settings.read_text()) if level > 1 else "",
             env={**os.environ, "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}"},
             cwd=folder,
             capture_output=True,
