@@ -85,7 +85,8 @@ class Framework:
         return like.__array_namespace__()
 
     def strides(self, array: Array) -> Sequence[int]:
-        return _native.describe("", "an input", array, False)[1]
+        """They may be in any unit."""
+        return getattr(array, "strides", ())
 
     def allocate(self, like: Array, shape: Sequence[int], dtype: DType, order: Sequence[int] | None) -> Array:
         """`order` lists the axes from the slowest in memory. It is a wish, which a framework may pass over."""

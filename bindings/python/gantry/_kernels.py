@@ -61,7 +61,9 @@ class Module:
         """A str is PTX. Give a file as a pathlib.Path."""
         if isinstance(image, os.PathLike):
             image = Path(image).read_bytes()
-        self._native = _native.Module(image.encode() if isinstance(image, str) else image)
+        code = image.encode() if isinstance(image, str) else bytes(image)
+        # CuPy takes a cubin for text, and drops its last byte, which is 0.
+        self._native = _native.Module(code + b"\0" if code.startswith(b"\x7fELF") and len(code) % 8 == 7 else code)
 
     def function(self, symbol: str, parameters: str) -> _native.Kernel:
         """Finds a kernel, as in `function("scale", "float* x, int64_t n, float by")`. The names are optional."""

@@ -59,6 +59,16 @@ data_type type_of(nb::dlpack::dtype given) {
   return undef;
 }
 
+dimensions strides_of(const dltensor& tensor, const dimensions& shape) {
+  if (tensor.strides == nullptr) return tensor_layout(data_type::u8, shape).strides();
+  // CuPy divides its strides in bytes as unsigned numbers. Multiplying them back restores a negative one.
+  const std::int64_t bytes = std::max(tensor.dtype.bits / 8, 1);
+  std::array<std::int64_t, max_rank> strides{};
+  for (int axis = 0; axis < tensor.ndim; ++axis)
+    strides.at(axis) = static_cast<std::int64_t>(static_cast<std::uint64_t>(tensor.strides[axis]) * bytes) / bytes;
+  return std::span<const std::int64_t>(strides).first(tensor.ndim);
+}
+
 /// Reads a gantry.Bits, which is an array and the type that its bits have.
 array reinterpreted(const char* operation, const char* field, nb::handle bits, bool is_output) {
   array stored = array::of(operation, field, bits[0], is_output);
@@ -113,14 +123,12 @@ array array::of(const char* operation, const char* field, nb::handle object, boo
   }
   if (tensor.ndim > max_rank) refuse(errc::unsupported, " has ", tensor.ndim, " axes, and the most is ", max_rank);
 
-  const auto rank = static_cast<std::size_t>(tensor.ndim);
-  const auto shape = dimensions(std::span(tensor.shape, rank));
+  const dimensions shape = std::span<const std::int64_t>(tensor.shape, tensor.ndim);
   return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
           type_of(tensor.dtype),
           tensor.dtype.bits * tensor.dtype.lanes,
           shape,
-          tensor.strides != nullptr ? dimensions(std::span(tensor.strides, rank))
-                                    : tensor_layout(data_type::u8, shape).strides(),
+          strides_of(tensor, shape),
           tensor.device.device_id,
           from.current_stream,
           std::move(owner)};

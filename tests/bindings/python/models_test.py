@@ -39,7 +39,7 @@ def test_a_step_matches_pytorchs_in_f64(make, device):
     model, x = (each.to(device) for each in make())
     wanted = step(copy.deepcopy(model).double(), x.double())
     with gantry.torch.enable() as report:
-        got = step(model, x)
+        got = step(copy.deepcopy(model), x)
     torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-5, check_dtype=False)
     assert report.on_gantry["addmm"] > 0
     assert not fallen_back(report), str(report)

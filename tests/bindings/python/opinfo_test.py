@@ -31,7 +31,7 @@ OPS = [op for op in op_db if op.name in TAKEN and not op.variant_test_name.start
 HANDLED = {operator._opname for operator in (*HANDLERS, *COMPOSITES)}
 
 # Of the largest expected value. A gradient sums more terms, and in bf16 it starts from rounded results.
-TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 2**-6}
+TOLERANCES = {torch.float32: 2e-5, torch.float16: 2**-9, torch.bfloat16: 2**-6}
 
 passed = collections.Counter()
 
@@ -99,6 +99,7 @@ def check(op, sample, dtype):
         return reasons[0] if reasons else "it takes other operators"
     exact, exact_inputs, exact_gradients = run(op, sample, lambda x: x.to(torch.float64, copy=True))
     own, own_inputs, own_gradients = run(op, sample, same_layout)
+    dtype = results[0].dtype
     expect_close([*results, *inputs], [*exact, *exact_inputs], [*own, *own_inputs], dtype, what)
 
     diff = torch.randn_like(results[0])
@@ -108,7 +109,7 @@ def check(op, sample, dtype):
     return None
 
 
-@pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("op", OPS, ids=name_of)
 def test_samples(op, dtype, device):
     if dtype not in op.supported_dtypes(device):

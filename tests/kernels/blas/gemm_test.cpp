@@ -85,7 +85,7 @@ TEST(gemm, walks_more_tiles_than_are_resident) {
 }
 
 TEST(gemm, stores_a_wide_tile_during_the_next) {
-  SKIP_UNLESS(!capabilities().is_emulated);
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_wgmma);
   for (const auto& [type, columns, beta] : {std::tuple{data_type::bf16, 256, 0.0}, {data_type::f16, 192, 0.5}}) {
     expect_right(type, op::transpose, op::none, {280 * columns + 3, 17, 200, 1, beta}, {.kernel = {128, columns}});
   }

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
 
 from gantry.torch._call import Handler, aten, layout_of, require
 from gantry.torch._images import window_of
@@ -96,6 +95,12 @@ def rms_norm(x: Tensor, normalized_shape: Sequence[int], weight: Tensor | None =
 
 
 @takes_whole(aten.batch_norm)
-def batch_norm(*arguments: Any) -> Any:
-    """The last argument allows cuDNN's operator, whose backward needs state of its own."""
-    return aten.batch_norm.default._op_dk(DispatchKey.CompositeImplicitAutograd, *arguments[:-1], False)
+def batch_norm(x: Tensor, *arguments: Any) -> Any:
+    """PyTorch would choose cuDNN's operator, whose backward needs state of its own."""
+    *per_channel, is_training, momentum, epsilon, _ = arguments
+    require_plain(x, *per_channel)
+    require(x.dim() > 1 and x.numel() > 0, "the tensor is empty, or has no channels")
+    require(all(each is None or each.shape == x.shape[1:2] for each in per_channel), "the shapes differ")
+    require(is_training or all(each is not None for each in per_channel[2:]), "there are no statistics")
+    require(x.dtype != torch.float64, "f64 is not offered")
+    return aten.native_batch_norm(x, *per_channel, is_training, momentum, epsilon)[0]

@@ -45,7 +45,7 @@ class GantryMode(TorchDispatchMode):
         self, operator: OpOverload, types: Any, arguments: tuple[Any, ...] = (), keywords: dict[str, Any] | None = None
     ) -> Any:
         keywords = keywords or {}
-        if any(each is not torch.Tensor for each in types):
+        if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
             return NotImplemented  # The subclass goes first, and what it makes of the call comes here.
         name, reason = operator._opname, ""
         if handler := HANDLERS.get(operator):
