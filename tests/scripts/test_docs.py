@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 FOLDERS = ("samples", "tests/package", "tests/kernels/new_operation")
-BUILT = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file()]
+BUILT = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"]
 
 
 def unindented(text):
@@ -17,7 +17,7 @@ class Docs(unittest.TestCase):
     def test_each_example_comes_from_a_file_that_is_built(self):
         sources = [unindented(path.read_text()) for path in BUILT]
         examples = [
-            found for page in PAGES for found in re.findall(r"```(?:cpp|cmake)\n(.*?)```", page.read_text(), re.S)
+            found for page in PAGES for found in re.findall(r"```(?:cpp|cmake|python)\n(.*?)```", page.read_text(), re.S)
         ]
         self.assertTrue(examples)
         for example in examples:
