@@ -56,10 +56,11 @@ struct workspace_states {
     return sizeof(softmax_state<8>) * tiles * tile_rows * (problem.value_dim / 8) * splits;
   }
 
+  /// A block's states lie together, so that its writes cover whole sectors.
   [[nodiscard]] __device__ softmax_state<8>& at(const attention& problem, int tile, int split, int row,
                                                 int column) const {
     return static_cast<softmax_state<8>*>(
-        problem.workspace)[((tile * tile_rows + row) * (problem.value_dim / 8) + column / 8) * splits + split];
+        problem.workspace)[((tile * splits + split) * tile_rows + row) * (problem.value_dim / 8) + column / 8];
   }
 
   /// The sums are made smaller, so that finite ones cannot overflow where they are merged.

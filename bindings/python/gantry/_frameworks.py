@@ -1,7 +1,8 @@
 """What DLPack does not say of a framework: how it allocates, and which of its streams is current."""
 
+import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
@@ -66,6 +67,8 @@ class Framework:
     """Any that follows the array API standard, as NumPy does. It has no streams, so Gantry waits for its own work."""
 
     exchange_api: object = None
+    address_of: Callable[[Array], tuple[int, int, str]] | None = None
+    """A quicker way than DLPack to an array's pointer, device and type, which are all that a kernel's argument needs."""
     is_immutable = False
 
     def to_dlpack(self, array: Array) -> object:
@@ -108,11 +111,23 @@ class Jax(Framework):
 
 
 class CuPy(Framework):
+    def __init__(self) -> None:
+        cupy = sys.modules["cupy"]
+        self.stream_on = cupy.cuda.get_current_stream
+        names = NAMES | {"bool": "u8", "int64": "undef"}
+        type_of = functools.cache(lambda dtype: names.get(dtype.name, "undef"))
+
+        def address_of(array: Array) -> tuple[int, int, str]:
+            data = array.data
+            return data.ptr, data.device_id, type_of(array.dtype)
+
+        self.address_of = address_of
+
     def to_dlpack(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)
 
     def current_stream(self, device: int) -> int:
-        return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
+        return int(self.stream_on(device).ptr)
 
     def using(self, stream: _native.Stream) -> AbstractContextManager[object]:
         borrowed: AbstractContextManager[object] = sys.modules["cupy"].cuda.ExternalStream(stream.handle, stream.device)

@@ -30,7 +30,7 @@ struct exchange_api {
 
 /// What gantry._frameworks knows of one type of array.
 struct producer {
-  nb::handle to_dlpack, current_stream;
+  nb::handle to_dlpack, address_of, current_stream;
   const exchange_api* exchange;
 };
 
@@ -41,7 +41,8 @@ const producer& producer_of(nb::handle object) {
   const nb::object framework = from_package("gantry._frameworks", "framework_of")(object);
   const nb::object table = nb::getattr(framework, "exchange_api");
   const producer made{
-      nb::getattr(framework, "to_dlpack").release(), nb::getattr(framework, "current_stream").release(),
+      nb::getattr(framework, "to_dlpack").release(), nb::getattr(framework, "address_of").release(),
+      nb::getattr(framework, "current_stream").release(),
       table.is_none() ? nullptr : static_cast<exchange_api*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"))};
   return known.emplace(object.type().inc_ref().ptr(), made).first->second;
 }
@@ -132,6 +133,17 @@ array array::of(const char* operation, const char* field, nb::handle object, boo
           tensor.device.device_id,
           from.current_stream,
           std::move(owner)};
+}
+
+array array::address_of(const char* operation, const char* field, nb::handle object, bool is_output) {
+  const producer& from = producer_of(object);
+  if (from.address_of.is_none()) return of(operation, field, object, is_output);
+  const auto found = nb::cast<nb::tuple>(from.address_of(object));
+  return {.data = PyLong_AsVoidPtr(found[0].ptr()),
+          .type = value_of<data_type>(operation, field, found[2]),
+          .device = nb::cast<int>(found[1]),
+          .current_stream = from.current_stream,
+          .owner = nb::borrow(object)};
 }
 
 data_type array::known_type(const char* operation, const char* field) const {

@@ -22,6 +22,9 @@ struct array {
   /// `field` is the array's name in messages. An output that is read-only is refused.
   static array of(const char* operation, const char* field, nb::handle object, bool is_output);
 
+  /// The same, but it may leave out the shape and the strides.
+  static array address_of(const char* operation, const char* field, nb::handle object, bool is_output);
+
   /// Refuses a type that no operation takes.
   [[nodiscard]] data_type known_type(const char* operation, const char* field) const;
 

@@ -47,8 +47,8 @@ void release_arrays(bool waits) {
     ended.splice(ended.end(), in_flight(), in_flight().begin());
 }
 
-array call::take(const char* field, nb::handle object, bool is_output) {
-  array taken = array::of(operation_, field, object, is_output);
+array call::take(const char* field, nb::handle object, bool is_output, decltype(array::of)* read) {
+  array taken = read(operation_, field, object, is_output);
   if (device_ < 0) {
     device_ = taken.device, first_array_ = object;
     owners_.reserve(8);

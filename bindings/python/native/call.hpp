@@ -25,7 +25,7 @@ class call {
   /// `stream` is the caller's keyword, which may be None.
   call(const char* operation, nb::handle stream) : operation_(operation), given_stream_(stream) {}
 
-  array take(const char* field, nb::handle object, bool is_output);
+  array take(const char* field, nb::handle object, bool is_output, decltype(array::of)* read = array::of);
 
   /// Keeps an object that is no array as long as the work needs it.
   void keep(nb::handle object) { owners_.push_back(nb::borrow(object)); }

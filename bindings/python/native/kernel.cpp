@@ -65,7 +65,7 @@ class packed_arguments {
       default: break;
     }
     if (given.is_none()) return hold(std::uintptr_t{0});
-    const array taken = taking.take(field, given, wanted.code == 'P');
+    const array taken = taking.take(field, given, wanted.code == 'P', array::address_of);
     if (wanted.element != data_type::undef && taken.type != wanted.element) {
       detail::refuse(errc::invalid_argument, kernel, ": ", field, " points to ", name_of(wanted.element),
                      ", and the array's type is ", name_of(taken.type));

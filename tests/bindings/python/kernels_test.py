@@ -39,6 +39,17 @@ def test_launches_and_prepares(module, device):
     assert prepared.report().outcomes["priority"] == "applied"
 
 
+def test_takes_cupys_arrays_on_its_current_stream(module):
+    cupy = pytest.importorskip("cupy")
+    launch = gantry.Config(grid=1, block=8).prepare(module.function("scale", SCALE))
+    with cupy.cuda.Stream(non_blocking=True):
+        x = cupy.arange(8, dtype="float32")
+        launch(x[4:], x[:4], 4, 2)
+        assert x.tolist() == [8, 10, 12, 14, 4, 5, 6, 7]
+    with pytest.raises(gantry.InvalidArgument, match="x points to f32"):
+        launch(x.astype("int64"), x, 4, 2)
+
+
 def test_a_cluster_and_a_struct(module, device):
     found = torch.zeros(2, dtype=torch.int32, device=device)
     kernel = module.function("count_cluster", "int*, char[8]")

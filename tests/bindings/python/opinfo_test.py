@@ -92,13 +92,18 @@ def expect_close(got, wanted, own, dtype, what):
 def check(op, sample, dtype):
     """Returns None if the sample ran on Gantry, and else why it did not."""
     what = f"{op.full_name} of {sample.summary()}"
+    try:
+        own, own_inputs, own_gradients = run(op, sample, same_layout)
+    except RuntimeError:
+        with pytest.raises(RuntimeError), gantry.torch.enable():
+            run(op, sample, same_layout)
+        return "PyTorch refuses it"
     with gantry.torch.enable() as report:
         results, inputs, gradients = run(op, sample, same_layout)
     reasons = [reason for name, reason in report.on_pytorch if name in HANDLED]
     if reasons or not report.on_gantry:
         return reasons[0] if reasons else "it takes other operators"
     exact, exact_inputs, exact_gradients = run(op, sample, lambda x: x.to(torch.float64, copy=True))
-    own, own_inputs, own_gradients = run(op, sample, same_layout)
     dtype = results[0].dtype
     expect_close([*results, *inputs], [*exact, *exact_inputs], [*own, *own_inputs], dtype, what)
 

@@ -150,6 +150,7 @@ TEST(attention, fills_the_device_with_one_sequence) {
   EXPECT_EQ(dnn::attention_plan({}, {query, cache, cache, query}, {.workspace_limit = 0}).launches().size(), 1);
   for (const double length : {double(keys), double(keys) - 45, 3.0, 0.0})
     attention_case{.group = 5, .keys = keys, .width = 72, .key_lengths = {length}}.expect_right();
+  attention_case{.group = 19, .keys = keys / 4, .width = 64}.expect_right();
   attention_case{.of = data_type::f16,
                  .key_heads = 2,
                  .group = 7,

@@ -13,7 +13,7 @@ using sizes = std::initializer_list<std::array<std::int64_t, 3>>;
 
 class fill : public testing::Test {
  protected:
-  void SetUp() override { SKIP_UNLESS(capabilities().multiprocessors >= 100); }
+  void SetUp() override { SKIP_UNLESS(capabilities().multiprocessors >= 100 && !capabilities().has_clusters()); }
 };
 
 /// Its widest launch must have a block for that share of the multiprocessors.

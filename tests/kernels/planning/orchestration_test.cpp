@@ -2,6 +2,7 @@
 #include <gantry/blas.hpp>
 #include <gantry/dnn.hpp>
 
+#include "kernels/arch/common/loaded_code.hpp"
 #include "tests/support/expect.hpp"
 
 namespace gantry::test {
@@ -95,7 +96,7 @@ TEST(suite_in_a_task_graph, orders_views_by_their_bytes_and_overlaps_launches) {
   tasks.launch({}).wait();
   EXPECT_EQ(x.to_host(), (std::vector{1.0f, 16.0f, 9.0f, 16.0f}));
   EXPECT_EQ(tasks.report().find("dependent_launch")->value,
-            capabilities().has_dependent_launch ? "1 of 1 edges" : "0 of 1 edges");
+            detail::has_usable_dependent_launch(capabilities()) ? "1 of 1 edges" : "0 of 1 edges");
 }
 
 }  // namespace

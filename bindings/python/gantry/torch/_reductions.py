@@ -68,9 +68,11 @@ def _(call: Call, x: Tensor, dim: int, half_to_float: bool) -> None:
 
 @handles(aten._softmax_backward_data)
 def _(call: Call, diff_dst: Tensor, dst: Tensor, dim: int, input_dtype: Any) -> None:
+    require(diff_dst.dtype == dst.dtype, "mixed types")
     dnn.softmax_backward(rows(dst), rows(diff_dst), axis=dim, out=rows(call.out))
 
 
 @handles(aten._log_softmax_backward_data)
 def _(call: Call, diff_dst: Tensor, dst: Tensor, dim: int, input_dtype: Any) -> None:
+    require(diff_dst.dtype == dst.dtype, "mixed types")
     dnn.log_softmax_backward(rows(dst), rows(diff_dst), axis=dim, out=rows(call.out))
