@@ -17,7 +17,9 @@ class Docs(unittest.TestCase):
     def test_each_example_comes_from_a_file_that_is_built(self):
         sources = [unindented(path.read_text()) for path in BUILT]
         examples = [
-            found for page in PAGES for found in re.findall(r"```(?:cpp|cmake|python)\n(.*?)```", page.read_text(), re.S)
+            found
+            for page in PAGES
+            for found in re.findall(r"```(?:cpp|cmake|python)\n(.*?)```", page.read_text(), re.S)
         ]
         self.assertTrue(examples)
         for example in examples:

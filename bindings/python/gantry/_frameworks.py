@@ -68,7 +68,7 @@ class Framework:
 
     exchange_api: object = None
     address_of: Callable[[Array], tuple[int, int, str]] | None = None
-    """A quicker way than DLPack to an array's pointer, device and type, which are all that a kernel's argument needs."""
+    """A quicker way than DLPack to the pointer, the device and the type, which are all that a launch needs."""
     is_immutable = False
 
     def to_dlpack(self, array: Array) -> object:
