@@ -63,8 +63,13 @@ hipblasStatus_t hipblasGetAtomicsMode(hipblasHandle_t handle, hipblasAtomicsMode
 }
 
 hipblasStatus_t hipblasSetMathMode(hipblasHandle_t handle, hipblasMath_t mode) {
-  return guarded(
-      [&] { state_of(handle).math_mode = known("mode", mode, HIPBLAS_DEFAULT_MATH, HIPBLAS_TENSOR_OP_MATH); });
+  return guarded([&] {
+    auto& state = state_of(handle);
+    const hipblasMath_t wanted = known("mode", mode, HIPBLAS_DEFAULT_MATH, HIPBLAS_TENSOR_OP_MATH);
+    if (wanted > HIPBLAS_XF32_XDL_MATH && gantry::capabilities().architecture.starts_with("gfx"))
+      throw gantry::error(gantry::errc::unsupported, "mode is one of cuBLAS's, which hipBLAS refuses on AMD");
+    state.math_mode = wanted;
+  });
 }
 
 hipblasStatus_t hipblasGetMathMode(hipblasHandle_t handle, hipblasMath_t* mode) {
