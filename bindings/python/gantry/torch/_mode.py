@@ -38,7 +38,7 @@ class Report:
 
 class GantryMode(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.report = Report()
 
     def __torch_dispatch__(
