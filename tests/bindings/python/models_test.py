@@ -69,6 +69,42 @@ def test_inference_mode_and_autocast(make, device):
         torch.testing.assert_close(step(model, x)[0], wanted.square().mean(), rtol=0.03, atol=0, check_dtype=False)
 
 
+def test_a_gradient_penalty(device):
+    def penalty_gradient(x):
+        y = f.rms_norm(f.max_pool2d(x.requires_grad_(), 3, 2, 1, ceil_mode=True), [4], eps=1e-5)
+        y = f.layer_norm(f.gelu(y @ y), [4]).sin()
+        (slope,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), x)
+
+    x = torch.randn(2, 3, 6, 6, device=device)
+    wanted = penalty_gradient(x.double())
+    with gantry.torch.enable():
+        got = penalty_gradient(x)
+    torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-3, check_dtype=False)
+
+
+def test_tensors_of_other_kinds_stay_with_pytorch(device):
+    x, weights = torch.randn(3, 4, device=device), torch.randn(2, 4, device=device)
+
+    def results():
+        nested = torch.nested.nested_tensor([x, x[:1]])
+        whole = (4 * x).int()
+        return [
+            torch.fft.hfft2(x),
+            f.linear(nested, weights).unbind(),
+            x.to_sparse() @ weights.T,
+            whole.sum(),
+            whole.abs(),
+            whole.sigmoid(),
+        ]
+
+    with torch.inference_mode():
+        wanted = results()
+        with gantry.torch.enable():
+            got = results()
+    torch.testing.assert_close(got, wanted)
+
+
 EDGES = [-torch.inf, -100, -6, -3, -1, -0.0, 0, 0.5, 1, 2.5, 3, 6, 100, torch.inf, torch.nan]
 ACTIVATIONS = [f.relu, f.relu6, f.elu, f.leaky_relu, f.hardtanh, f.hardswish, f.hardsigmoid, f.softplus, f.silu, f.gelu]
 ACTIVATIONS += [

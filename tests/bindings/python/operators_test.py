@@ -75,6 +75,12 @@ def test_operators_with_lists_caches_and_two_results_pass_opcheck(device):
     torch.library.opcheck(ops.concat.default, ([x.requires_grad_(), x],), {"axis": 1})
 
 
+def test_a_missing_gradient_is_an_error(device):
+    x = torch.ones(2, 2, device=device, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="no gradient for softmax_backward"):
+        ops.softmax_backward(x, x).sum().backward()
+
+
 def test_every_operation_is_an_operator():
     assert all(hasattr(ops, name) for name in gantry.dnn.__all__)
 

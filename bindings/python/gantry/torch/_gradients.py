@@ -9,11 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gantry import dnn
 from gantry.torch._library import library
 
 ops = torch.ops.gantry
 Given = SimpleNamespace  # An operator's arguments by name, and its result as `dst`.
 Gradients = dict[str, Any]
+
+without_gradient = set(dnn.__all__) - {"rotary_append"}  # PyTorch takes none for an operator that writes in place.
 
 
 def require(condition: object, what: str) -> None:
@@ -40,6 +43,7 @@ def backward(name: str, keeps_dst: bool = False) -> Callable[[Callable[[Given, T
             found = gradients_of(given, diff_dst)
             return tuple(found.get(each) for each in names[: len(ctx.needs_input_grad)])
 
+        without_gradient.discard(name)
         torch.library.register_autograd(f"gantry::{name}", differentiate, setup_context=save, lib=library)
 
     return register
@@ -54,10 +58,16 @@ def formula(name: str) -> Callable[[Callable[[Given], Tensor]], None]:
             floats = {
                 key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()
             }
+            is_differentiated = torch.is_grad_enabled()  # The gradient's own gradient is wanted.
             with torch.enable_grad():
-                leaves = {key: each.detach().requires_grad_() for key, each in floats.items()}
+                leaves = {
+                    key: each.view_as(each) if each.requires_grad else each.detach().requires_grad_()
+                    for key, each in floats.items()
+                }
                 result = compute(Given(**vars(given) | {key: each.float() for key, each in leaves.items()}))
-            found = torch.autograd.grad(result, [*leaves.values()], diff_dst.float(), allow_unused=True)
+            found = torch.autograd.grad(
+                result, [*leaves.values()], diff_dst.float(), create_graph=is_differentiated, allow_unused=True
+            )
             return dict(zip(leaves, found, strict=True))
 
     return register
@@ -91,6 +101,13 @@ def _(given: Given, diff_dst: Tensor) -> Gradients:
 
 @backward("pool")
 def _(given: Given, diff_dst: Tensor) -> Gradients:
+    if torch.is_grad_enabled() and (given.function, given.data_format, given.auto_pad) == ("max", "ncx", "none"):
+        require(given.pads_begin == given.pads_end and given.rounding_type != "ceil", "the gradient of such a pooling")
+        ones = [1] * len(given.kernel)  # PyTorch's own backward can be differentiated again.
+        window = given.kernel, given.strides or ones, given.pads_begin or 0, given.dilations or ones
+        pool = getattr(functional, f"max_pool{len(ones)}d_with_indices")
+        dst, _ = pool(given.src, *window, given.rounding_type == "ceil_inside")
+        return {"src": torch.autograd.grad(dst, given.src, diff_dst, create_graph=True)[0]}
     return {"src": ops.pool_backward(given.src, diff_dst, **attributes(given, "src"))}
 
 
@@ -276,3 +293,12 @@ def _(given: Given) -> Tensor:
         scores = scores.masked_fill(hidden, -math.inf)
     result: Tensor = torch.ops.aten._safe_softmax(scores, -1) @ value
     return result
+
+
+def refuse_gradient(name: str) -> None:
+    """Without this, PyTorch would only warn, and take the gradient for 0."""
+    torch.library.register_autograd(f"gantry::{name}", lambda *_: require(False, name), lib=library)
+
+
+for each_name in sorted(without_gradient):
+    refuse_gradient(each_name)

@@ -9,8 +9,11 @@ from typing import Any
 
 import torch
 from torch._C import DispatchKey
+from torch._C import _SetExcludeDispatchKeyGuard as excluding
 from torch._ops import OpOverload
+from torch.overrides import enable_reentrant_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._pytree import tree_leaves
 
 from gantry import InvalidArgument, Unsupported
 from gantry.torch._call import DEVICE_TYPE, HANDLERS, Call, Handler
@@ -34,6 +37,17 @@ class Report:
         lines += [f"{self.on_pytorch.total()} ran on PyTorch:"]
         lines += [f"{count:8}  {name}: {reason}" for (name, reason), count in self.on_pytorch.most_common()]
         return "\n".join(lines)
+
+
+def is_composite(operator: OpOverload) -> bool:
+    return operator.namespace == "aten" and operator.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)
+
+
+def is_dense(argument: object) -> bool:
+    """Sparse, nested and quantised tensors have kernels of their own for some composite operators."""
+    if not isinstance(argument, torch.Tensor):
+        return True
+    return argument.layout is torch.strided and not argument.is_nested and not argument.is_quantized
 
 
 class GantryMode(TorchDispatchMode):
@@ -62,14 +76,14 @@ class GantryMode(TorchDispatchMode):
             result = operator(*arguments, **keywords)
             self.report.on_gantry[name] += 1
             return result
-        elif operator.namespace == "aten" and operator.has_kernel_for_dispatch_key(
-            DispatchKey.CompositeImplicitAutograd
-        ):
-            with self:  # Only in inference mode does such an operator come here whole.
+        elif is_composite(operator) and all(map(is_dense, tree_leaves(arguments))):
+            with enable_reentrant_dispatch(), self:  # Only in inference mode does such an operator come here whole.
                 return self.run_composite(operator, arguments, keywords)
         if not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler":
             self.report.on_pytorch[name, reason or f"Gantry has no {operator}"] += 1
-        return operator(*arguments, **keywords)
+        # Inside a mode, PyTorch would take the lazily conjugated and negated views that a kernel makes at face value.
+        with excluding(DispatchKey.Conjugate, False), excluding(DispatchKey.Negative, False):
+            return operator(*arguments, **keywords)
 
     def run_composite(self, operator: OpOverload, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         try:
