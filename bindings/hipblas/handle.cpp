@@ -66,7 +66,7 @@ hipblasStatus_t hipblasSetMathMode(hipblasHandle_t handle, hipblasMath_t mode) {
   return guarded([&] {
     auto& state = state_of(handle);
     const hipblasMath_t wanted = known("mode", mode, HIPBLAS_DEFAULT_MATH, HIPBLAS_TENSOR_OP_MATH);
-    if (wanted > HIPBLAS_XF32_XDL_MATH && gantry::capabilities().architecture.starts_with("gfx"))
+    if (wanted > HIPBLAS_XF32_XDL_MATH && gantry::capabilities().matrix == gantry::matrix_instructions::mfma)
       throw gantry::error(gantry::errc::unsupported, "mode is one of cuBLAS's, which hipBLAS refuses on AMD");
     state.math_mode = wanted;
   });

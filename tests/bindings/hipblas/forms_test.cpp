@@ -92,7 +92,7 @@ TEST_F(hipblas, keeps_all_of_f32_unless_a_mode_or_a_compute_type_says_otherwise)
   EXPECT_TRUE(succeeds(hipblasGetMathMode(handle, &mode)));
   EXPECT_EQ(mode, HIPBLAS_XF32_XDL_MATH);
   EXPECT_EQ(hipblasSetMathMode(handle, HIPBLAS_TF32_TENSOR_OP_MATH),
-            capabilities().architecture.starts_with("gfx") ? HIPBLAS_STATUS_NOT_SUPPORTED : HIPBLAS_STATUS_SUCCESS);
+            capabilities().matrix == matrix_instructions::mfma ? HIPBLAS_STATUS_NOT_SUPPORTED : HIPBLAS_STATUS_SUCCESS);
   EXPECT_EQ(first_sum(HIPBLAS_COMPUTE_32F_PEDANTIC), n * fine);
 }
 
