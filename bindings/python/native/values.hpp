@@ -33,6 +33,7 @@ Enum enumerator_of(const char* operation, const char* field, nb::handle given) {
     }
   }
   std::vector<std::string> names;
+  names.reserve(enumerators<Enum>.size());
   for (const auto& each : enumerators<Enum>) names.push_back(detail::concatenate("'", each.first, "'"));
   detail::refuse(errc::invalid_argument, operation, ": ", field, " = ", nb::repr(given).c_str(), " is not ",
                  detail::join(names, ", ", " or "));
