@@ -155,7 +155,8 @@ def train_rank(rank, folder, batches):
 
 
 @pytest.mark.skipif(gantry.platform != "host", reason="two ranks need two devices")
-def test_two_ranks_under_ddp_have_the_whole_batchs_gradients(tmp_path, device):
+def test_two_ranks_under_ddp_have_the_whole_batchs_gradients(tmp_path, device, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     model, x = transformer()
     torch.save(model, tmp_path / "model")
     torch.multiprocessing.spawn(train_rank, (tmp_path, x.chunk(2)), nprocs=2)
