@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 
 import pytest
 import torch
@@ -151,7 +152,8 @@ def train_rank(rank, folder, batches):
     with gantry.torch.enable() as report:
         found = step(model, batches[rank])[1:]
     torch.save((found, report.on_gantry.total()), folder / str(rank))
-    torch.distributed.destroy_process_group()
+    torch.distributed.barrier()
+    os._exit(0)  # gloo's threads may still hold Python objects, and then abort an interpreter that is shutting down.
 
 
 @pytest.mark.skipif(gantry.platform != "host", reason="two ranks need two devices")
