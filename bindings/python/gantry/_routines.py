@@ -9,6 +9,7 @@ from gantry._errors import InvalidArgument
 from gantry._frameworks import AnyStream, Array, empty, require_writable
 
 Sizes = dict[str, Any]
+Extents = tuple[str, ...]
 
 EXTENTS: dict[str, Callable[[Sizes], int]] = {
     "5": lambda _: 5,
@@ -57,17 +58,11 @@ def operand_of(routine: str, field: str, array: Array, rank: int, is_output: boo
     return Operand(array, shape, strides, f"s{bits}" if kind == "undef" else kind, rank)
 
 
-def extents_of(pattern: str, sizes: Sizes) -> list[str]:
-    """Reads a shape of the generator's table, such as `m,k^transpose_a`."""
-    listed, _, flag = pattern.partition("^")
-    if flag and sizes[flag] not in (
-        words := ("left", "right") if flag == "side" else (*FLIPPED, "conjugate_transpose")
-    ):
+def extents_of(flag: str, plain: Extents, other: Extents, sizes: Sizes) -> Extents:
+    words = ("left", "right") if flag == "side" else (*FLIPPED, "conjugate_transpose")
+    if flag and sizes[flag] not in words:
         raise InvalidArgument(f"{flag} = {sizes[flag]!r} is not one of {words}")
-    is_plain = not flag or sizes[flag] in ("none", "left")
-    chosen = listed.split("|")[0 if is_plain else -1].replace("(m,n)", "(m;n)")
-    extents = [each.replace(";", ",") for each in chosen.split(",") if each]
-    return extents if is_plain or "|" in listed else extents[::-1]
+    return plain if not flag or sizes[flag] == words[0] else other
 
 
 def new_result(routine: str, field: str, shape: tuple[int, ...], rank: int, like: Operand, stream: AnyStream) -> Array:
@@ -112,15 +107,15 @@ def spare_copies(routine: str, operands: dict[str, Operand], sizes: Sizes) -> No
 def run_routine(
     routine: str,
     order: tuple[str, ...],
-    declared: dict[str, tuple[str, str]],
+    declared: dict[str, tuple[str, str, Extents, Extents]],
     given: Sizes,
     stream: AnyStream,
     hints: Any,
 ) -> Any:
-    """`order` names C++'s parameters, and `declared` has each operand's shape and its C++ type."""
+    """`order` names C++'s parameters, and `declared` has each operand's C++ type, and its extents by a flag."""
     sizes = {key: value for key, value in given.items() if key not in declared}
-    extents = {field: extents_of(pattern, sizes) for field, (pattern, _) in declared.items()}
-    written = [field for field, (_, kind) in declared.items() if kind != "input"]
+    extents = {field: extents_of(*each[1:], sizes) for field, each in declared.items()}
+    written = [field for field, (kind, *_) in declared.items() if kind != "input"]
     absent = [field for field in written if given[field] is None]
     if absent and routine != "geam" and not (isinstance(beta := given.get("beta", 0), int | float) and beta == 0):
         raise InvalidArgument(f"{routine}: beta is not 0, so give out, which it multiplies")
@@ -162,7 +157,7 @@ def run_routine(
     for field, operand in operands.items():
         has_step = f"ld{field}" in order or f"inc{field}" in order
         is_usable = operand.step > 0 if has_step else operand.step == 1
-        if declared[field][1].endswith("_pointer") and batch > (1,):  # Such results lie side by side.
+        if declared[field][0].endswith("_pointer") and batch > (1,):  # Such results lie side by side.
             is_usable = operand.batch_stride == 1
         used[field] = operand if is_usable and operand.batch_stride >= 0 else staged(routine, operand, stream)
         sizes[field] = used[field].array, used[field].batch_stride

@@ -68,8 +68,11 @@ DEFAULTS = {"op": "'none'", "fill": "'lower'", "diagonal": "'non_unit'", "side":
 OUTPUTS = ("output", "output_pointer", "index_pointer")
 
 
-def extents_in(shape: str) -> list[str]:
-    return re.split("[,|]", shape.partition("^")[0])
+def read_shape(shape: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """Returns the flag or "", the extents where it is "none" or "left", and those where it is not."""
+    listed, _, flag = shape.partition("^")
+    plain, *other = (tuple(re.findall(r"(?:\(.*?\)|[^,])+", each)) for each in listed.split("|"))
+    return flag, plain, other[0] if other else plain[::-1] if flag else plain
 
 
 def routine(declared: Declaration, library: Library) -> str:
@@ -83,7 +86,8 @@ def routine(declared: Declaration, library: Library) -> str:
     renamed = {results[0]: "out"} if results == written else {}
 
     # A size is a keyword where it is no operand's extent, as a band's width is not.
-    extents = {extent for each in arrays if each.name not in results for extent in extents_in(shapes[each.name])}
+    operands = {each.name: (each.type, *read_shape(shapes[each.name])) for each in arrays}
+    extents = {size for key, (*_, plain, other) in operands.items() if key not in results for size in plain + other}
     settings = [
         each
         for each in declared.fields
@@ -97,12 +101,9 @@ def routine(declared: Declaration, library: Library) -> str:
     parameters += [f"{renamed.get(each, each)}: Array | None = None" for each in results] + [STREAM, HINTS]
 
     order = tuple(each.name for each in declared.fields)
-    operands = {each.name: (shapes[each.name], each.type) for each in arrays}
     given = ", ".join(f"{each.name!r}: {renamed.get(each.name, each.name)}" for each in arrays + settings)
     body = [f"return run_routine({name!r}, {order}, {operands}, {{{given}}}, stream, hints)"]
-    notes = {
-        renamed.get(key, key): f"Its shape is ({shape})." for key, (shape, _) in operands.items() if "^" not in shape
-    }
+    notes = {renamed.get(key, key): f"Its shape is ({shapes[key]})." for key in operands if "^" not in shapes[key]}
     notes |= {each.name: described(each, library) for each in settings}
     returns = f"It returns {', '.join(renamed.get(each, each) for each in written)}."
     return function(name, parameters, "Array", f"{doc}. {returns}", notes, body)

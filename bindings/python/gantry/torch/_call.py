@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -88,6 +88,11 @@ class Call:
         if self.operator._opname.endswith("_"):
             return [self.arguments[0]]
         return [None if each is None else each.allocate() for each in layouts]
+
+    def keep_outputs(self, wanted: Sequence[bool]) -> list[Any]:
+        """Applies a backward operator's output mask, and returns the outputs."""
+        self.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(self.outputs, wanted, strict=True)]
+        return self.outputs
 
     @property
     def out(self) -> Any:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gantry.torch._call import Handler, aten, layout_of, require
-from gantry.torch._images import window_of
+from gantry.torch._images import batched, window_of
 from gantry.torch._mode import COMPOSITES
 
 ops = torch.ops.gantry
@@ -77,7 +77,7 @@ def max_pool(
     # Gantry gives the lowest finite value for a window that misses the image, and PyTorch -inf.
     gaps = zip(window["dilations"], window["pads_begin"], x.shape[-rank:], strict=True)
     require(all(gap <= extent or pad == 0 for gap, pad, extent in gaps), "a window may hold only padding")
-    result = ops.pool(x if x.dim() == rank + 2 else x[None], **window)
+    result = ops.pool(*batched(rank, x), **window)
     require(result.numel() > 0, "the result is empty")
     return result if x.dim() == rank + 2 else result[0]
 

@@ -139,14 +139,15 @@ def require_plain(given: Given) -> None:
 def _(given: Given, diff_dst: Tensor) -> Gradients:
     require_plain(given)
     settings = attributes(given, "src", "weights", "bias", *QUANTISATION)
+    of_src = dict(settings)
     if not given.transposed:  # With strides, several shapes of src give this diff_dst.
         least = ops.convolution_backward_data(diff_dst.to("meta"), given.weights.to("meta"), **settings).shape
         spatial = slice(2, None) if given.data_format == "ncx" else slice(1, -1)
-        padding = [whole - part for whole, part in zip(given.src.shape[spatial], least[spatial], strict=True)]
+        of_src["output_padding"] = [
+            whole - part for whole, part in zip(given.src.shape[spatial], least[spatial], strict=True)
+        ]
     return {
-        "src": ops.convolution_backward_data(
-            diff_dst, given.weights, **settings | ({} if given.transposed else {"output_padding": padding})
-        ),
+        "src": ops.convolution_backward_data(diff_dst, given.weights, **of_src),
         "weights": ops.convolution_backward_weights(given.src, diff_dst, **settings, shape=given.weights.shape),
         "bias": None if given.bias is None else ops.bias_add_backward(diff_dst, given.data_format),
     }

@@ -78,13 +78,17 @@ for axes in (2, 3):
         handles(getattr(aten, f"{name}_backward"))(functools.partial(pool_backward, rule, axes))
 
 
-def resampling(kind: str, sizes: Sequence[int], *scales: Any) -> Attributes:
+def resampling(kind: str, extents: Sequence[int], sizes: Sequence[int], *scales: Any) -> Attributes:
     """A scale that is given decides where the outputs lie, unless the corners are aligned."""
     rule = "asymmetric" if kind == "nearest" else "half_pixel"
     if kind == "linear":
         rule, scales = ("align_corners", ()) if scales[0] else (rule, scales[1:])
     given = [each for each in scales if each]
     require(len(given) in (0, len(sizes)), "scales for only some axes")
+    for scale, extent, size in zip(given, extents, sizes, strict=False):
+        require(
+            size == scale * extent or size not in (extent, 2 * extent), "PyTorch passes over the scale at this size"
+        )
     return {
         "mode": "linear" if kind == "linear" else "nearest",
         "coordinate_transformation_mode": rule,
@@ -95,24 +99,13 @@ def resampling(kind: str, sizes: Sequence[int], *scales: Any) -> Attributes:
 
 def resample(kind: str, call: Call, x: Tensor, sizes: Sequence[int], *arguments: Any) -> None:
     require(x.numel() > 0, "the tensor is empty")
-    attributes = resampling(kind, sizes, *arguments)
-    require_scales_count(attributes, x.shape[2:], sizes)
-    dnn.interpolate(x, **attributes, out=call.out)
+    dnn.interpolate(x, **resampling(kind, x.shape[2:], sizes, *arguments), out=call.out)
 
 
 def resample_backward(
     kind: str, call: Call, diff: Tensor, sizes: Sequence[int], shape: Sequence[int], *arguments: Any
 ) -> None:
-    attributes = resampling(kind, sizes, *arguments)
-    require_scales_count(attributes, shape[2:], sizes)
-    dnn.interpolate_backward(diff, **attributes, out=call.out)
-
-
-def require_scales_count(attributes: Attributes, extents: Sequence[int], sizes: Sequence[int]) -> None:
-    for scale, extent, size in zip(attributes.get("scales", ()), extents, sizes, strict=False):
-        require(
-            size == scale * extent or size not in (extent, 2 * extent), "PyTorch passes over the scale at this size"
-        )
+    dnn.interpolate_backward(diff, **resampling(kind, shape[2:], sizes, *arguments), out=call.out)
 
 
 for axes, linear in enumerate(("linear", "bilinear", "trilinear"), 1):

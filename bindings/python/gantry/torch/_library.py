@@ -45,11 +45,10 @@ def define(function: Callable[..., Any]) -> None:
         if each.name not in LEFT_OUT and not (each.name in STATISTICS and each.default is None)
         if not (each.name == "scales" and has_two_results)
     ]
-    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
 
     def declared(parameter: inspect.Parameter) -> str:
-        default = defaults.get(parameter.name, ...)
-        text = "" if default is ... else "=" + ("[]" if default == () else repr(default).replace("'", '"'))
+        default = parameter.default
+        text = "" if default is parameter.empty else "=" + ("[]" if default == () else repr(default).replace("'", '"'))
         return f"{schema_type(parameter)} {parameter.name}{text}"
 
     # PyTorch differentiates only positional tensors, so the operator's keywords are positional too.

@@ -51,8 +51,7 @@ def gradients(
 ) -> dict[str, Any]:
     """Gantry writes all three gradients, or that of src alone."""
     require(x.numel() > 0, "the tensor is empty")
-    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
-    diff_src, diff_gamma, diff_beta = call.outputs
+    diff_src, diff_gamma, diff_beta = call.keep_outputs(wanted)
     if gamma is None and diff_beta is None:
         return {"out": diff_src}
     return {
@@ -94,8 +93,7 @@ def _(call: Call, diff: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, gamma:
     """A group is a layer norm's row, once gamma has gone into the gradient."""
     batch, channels, pixels, groups, wanted = rest
     require(x.numel() > 0, "the tensor is empty")
-    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
-    diff_src, diff_gamma, diff_beta = call.outputs
+    diff_src, diff_gamma, diff_beta = call.keep_outputs(wanted)
     rows, diff = x.reshape(batch, groups, -1), diff.reshape(batch, channels, pixels)
     if diff_src is not None:
         scaled = diff if gamma is None else dnn.binary(diff, gamma[:, None], function="multiply", dtype="f32")

@@ -72,8 +72,7 @@ def _(call: Call, diff_dst: Tensor, x: Tensor, weights: Tensor, bias_sizes: Any,
     require_one_type(diff_dst, x, weights)
     *settings, wanted = arguments
     attributes = convolution_of(weights, *settings)
-    call.outputs[:] = [each if is_wanted else None for each, is_wanted in zip(call.outputs, wanted, strict=True)]
-    diff_src, diff_weights, diff_bias = call.outputs
+    diff_src, diff_weights, diff_bias = call.keep_outputs(wanted)
     if diff_src is not None:
         dnn.convolution_backward_data(diff_dst, weights, **attributes, out=diff_src)
     if diff_weights is not None:

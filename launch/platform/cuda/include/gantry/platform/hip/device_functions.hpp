@@ -6,7 +6,8 @@
 #include <type_traits>
 
 // clang-format off
-#define GANTRY_LAUNCH_GGL(kernel, grid, block, bytes, stream, ...) kernel<<<(grid), (block), (bytes), (stream)>>>(__VA_ARGS__)
+#define GANTRY_LAUNCH_GGL(kernel, grid, block, bytes, stream, ...) \
+  kernel<<<(grid), (block), (bytes), (stream)>>>(__VA_ARGS__)
 // clang-format on
 
 #ifdef __CUDA_ARCH__
