@@ -1,6 +1,6 @@
 """What DLPack does not say of a framework: how it allocates, and which of its streams is current."""
 
-import functools
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -67,8 +67,8 @@ class Framework:
     """Any that follows the array API standard, as NumPy does. It has no streams, so Gantry waits for its own work."""
 
     exchange_api: object = None
-    address_of: Callable[[Array], tuple[int, int, str]] | None = None
-    """A quicker way than DLPack to the pointer, the device and the type, which are all that a launch needs."""
+    address_of: Callable[[Array], tuple[int, int, int]] | None = None
+    """A quicker way than DLPack to the pointer, the device and a number for the type, which are all a launch needs."""
     is_immutable = False
 
     def to_dlpack(self, array: Array) -> object:
@@ -111,17 +111,10 @@ class Jax(Framework):
 
 
 class CuPy(Framework):
+    address_of = operator.attrgetter("data.ptr", "data.device_id", "dtype.num")
+
     def __init__(self) -> None:
-        cupy = sys.modules["cupy"]
-        self.stream_on = cupy.cuda.get_current_stream
-        names = NAMES | {"bool": "u8", "int64": "undef"}
-        type_of = functools.cache(lambda dtype: names.get(dtype.name, "undef"))
-
-        def address_of(array: Array) -> tuple[int, int, str]:
-            data = array.data
-            return data.ptr, data.device_id, type_of(array.dtype)
-
-        self.address_of = address_of
+        self.stream_on = sys.modules["cupy"].cuda.get_current_stream
 
     def to_dlpack(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)

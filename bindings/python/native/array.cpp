@@ -32,6 +32,7 @@ struct exchange_api {
 struct producer {
   nb::handle to_dlpack, address_of, current_stream;
   const exchange_api* exchange;
+  mutable std::unordered_map<long, data_type> types{};  ///< By the numbers that `address_of` gives.
 };
 
 const producer& producer_of(nb::handle object) {
@@ -139,8 +140,11 @@ array array::address_of(const char* operation, const char* field, nb::handle obj
   const producer& from = producer_of(object);
   if (from.address_of.is_none()) return of(operation, field, object, is_output);
   const auto found = nb::cast<nb::tuple>(from.address_of(object));
+  const auto number = nb::cast<long>(found[2]);
+  auto known = from.types.find(number);
+  if (known == from.types.end()) known = from.types.emplace(number, of(operation, field, object, is_output).type).first;
   return {.data = PyLong_AsVoidPtr(found[0].ptr()),
-          .type = value_of<data_type>(operation, field, found[2]),
+          .type = known->second,
           .device = nb::cast<int>(found[1]),
           .current_stream = from.current_stream,
           .owner = nb::borrow(object)};
