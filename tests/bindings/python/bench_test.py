@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from statistics import geometric_mean
 
 import pytest
 
@@ -21,9 +22,32 @@ def test_writes_the_benchmarks_json(tmp_path):
     assert all(row["vs_peer"] > 0 and row["rounds"] == 30 for row in run["benchmarks"])
 
 
+def test_the_sweep_draws_its_cases_from_the_seed():
+    first, again, other = (bench("--sweep", "--benchmark_list_tests", f"--seed={seed}").stdout for seed in (1, 1, 2))
+    assert first == again != other
+    for part in ("conv_backward_data/", "channels_first", "transposed", "sliced", "/bf16+f32/", "/f32/"):
+        assert part in first
+
+
+def test_the_sweep_sums_up_each_family(tmp_path):
+    done = bench("--sweep", "--benchmark_filter=/(tanh|tanh_backward|max)/", f"--benchmark_out={tmp_path}/run.json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    *cases, mean, worst = json.loads((tmp_path / "run.json").read_text())["benchmarks"]
+    families = [[row["vs_peer"] for row in cases if each in row["name"]] for each in ("tanh/", "backward/", "max/")]
+    assert mean["vs_peer"] == pytest.approx(geometric_mean(map(geometric_mean, families)))
+    assert worst["vs_peer"] == min(row["vs_peer"] for row in cases)
+    assert "element-wise, backward" in done.stdout
+
+
 @pytest.mark.parametrize(
     ("argument", "text"),
-    [("--case=torch/softmax/bf16/4", "there is no case"), ("--benchmark_out=/", "cannot be written")],
+    [
+        ("--case=torch/softmax/bf16/4", "there is no case"),
+        ("--case=torch/conv/bf16/1x8x4x4/z3", "there is no case"),
+        ("--benchmark_filter=(", "no regular expression"),
+        ("--benchmark_filter=nothing", "no row matches"),
+        ("--benchmark_out=/", "cannot be written"),
+    ],
 )
 def test_refuses_a_bad_flag(argument, text):
     done = bench(argument)

@@ -3,6 +3,7 @@
 import argparse
 import datetime
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,10 @@ import torch
 
 import gantry
 from gantry._build import COMMIT
-from gantry.bench.cases import NAMES, Case, SkippedError, WrongResultError, case_named
-from gantry.bench.timing import DEVICE, compare
+from gantry.bench import sweep
+from gantry.bench.cases import Case, SkippedError, WrongResultError, case_named
+from gantry.bench.names import NAMES
+from gantry.bench.timing import DEVICE, compare, on_own_stream
 
 LEAST_ROUNDS = 30
 
@@ -62,32 +65,54 @@ def context() -> dict[str, str]:
     }
 
 
-def main() -> int:
+def arguments() -> tuple[argparse.Namespace, dict[str, Callable[[], Case]]]:
     parser = argparse.ArgumentParser("python -m gantry.bench", description=__doc__, epilog="Cases: " + ", ".join(NAMES))
-    parser.add_argument("--case", action="append", metavar="NAME", help="runs this row; it may be repeated")
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--case", action="append", metavar="NAME", help="runs this row; it may be repeated")
+    rows.add_argument("--sweep", action="store_true", help="runs every operation over many shapes, types and layouts")
+    parser.add_argument("--seed", type=int, default=0, help="draws the sweep's odd shapes, types and layouts")
+    parser.add_argument("--benchmark_filter", default="", metavar="REGEX", help="runs only the rows that match")
+    parser.add_argument("--benchmark_list_tests", action="store_true", help="lists the rows, and runs none")
     parser.add_argument("--rounds", type=int, default=LEAST_ROUNDS, help=f"at least {LEAST_ROUNDS}")
     parser.add_argument("--benchmark_out", type=Path, metavar="FILE", help="writes the rows as JSON")
     given = parser.parse_args()
+
     headline = [f"torch/{name}/bf16/{extents[DEVICE == 'cpu']}" for name, extents in HEADLINE.items()]
+    names = sweep.names(given.seed) if given.sweep else given.case or ["python/launch", "python/call", *headline]
     try:
-        cases = {name: case_named(name) for name in given.case or ["python/launch", "python/call", *headline]}
+        cases = {name: case_named(name) for name in names if re.search(given.benchmark_filter, name)}
     except ValueError as error:
         parser.error(str(error))
+    except re.error as error:
+        parser.error(f"--benchmark_filter is no regular expression: {error}")
+    if not cases:
+        parser.error(f"no row matches {given.benchmark_filter!r}")
     if given.rounds < LEAST_ROUNDS:
         parser.error(f"--rounds is {given.rounds}, and a ratio needs at least {LEAST_ROUNDS}")
     if given.benchmark_out and (given.benchmark_out.is_dir() or not given.benchmark_out.parent.is_dir()):
         parser.error(f"{given.benchmark_out} cannot be written: it is a folder, or its folder does not exist")
+    return given, cases
+
+
+def main() -> int:
+    given, cases = arguments()
+    if given.benchmark_list_tests:
+        print(*cases, sep="\n")
+        return 0
 
     torch.backends.cudnn.benchmark = True
-    rows = []
-    for name, make in cases.items():
-        rows.append(row := row_of(name, make, given.rounds))
-        outcome = (
-            row.get("error_message") or f"{row['real_time']:12.2f} us  vs_peer={row['vs_peer']:.3f}  {row['label']}"
-        )
-        print(f"{name:44}{outcome}", flush=True)
+    rows, width = [], max(map(len, cases)) + 2
+    with on_own_stream():
+        for name, make in cases.items():
+            rows.append(row := row_of(name, make, given.rounds))
+            outcome = row.get("error_message") or "{real_time:10.2f} us  vs_peer={vs_peer:.3f}  {label}".format(**row)
+            print(f"{name:{width}}{outcome}", flush=True)
+    if given.sweep:
+        print(f"\n{sweep.summary(rows)}")
+        rows += sweep.summary_rows(rows)
     if given.benchmark_out:
-        given.benchmark_out.write_text(json.dumps({"context": context(), "benchmarks": rows}, indent=2) + "\n")
+        run = {"context": context() | ({"seed": str(given.seed)} if given.sweep else {}), "benchmarks": rows}
+        given.benchmark_out.write_text(json.dumps(run, indent=2) + "\n")
     return int(any(row.get("error_message", "").startswith("failed") for row in rows))
 
 

@@ -3,7 +3,6 @@
 import copy
 import importlib
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,11 +13,11 @@ from torch.nn import functional
 
 import gantry
 import gantry.torch
+from gantry.bench.names import Name
+from gantry.bench.operations import OPERATIONS, Function, random_tensor
 from gantry.bench.timing import DEVICE, Timer, device_timer, host_timer
 
-TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-Function = Callable[..., Tensor]
-Shapes = Sequence[Sequence[int]]
+Work = Callable[[], Sequence[Tensor]]
 
 
 class SkippedError(Exception):
@@ -44,74 +43,81 @@ def needed(package: str) -> Any:
         raise SkippedError(f"it needs {package}") from error
 
 
-# Each has the letters of its extents, and gives PyTorch's function and its inputs' shapes.
-OPERATIONS: dict[str, tuple[str, Callable[..., tuple[Function, Shapes]]]] = {
-    "matmul": ("MxNxK", lambda m, n, k: (functional.linear, [(m, k), (n, k)])),
-    "softmax": ("ROWSxCOLUMNS", lambda *shape: (lambda x: x.softmax(-1), [shape])),
-    "layer_norm": (
-        "ROWSxCOLUMNS",
-        lambda m, n: (lambda x, *affine: functional.layer_norm(x, [n], *affine), [(m, n), [n], [n]]),
-    ),
-    "rms_norm": (
-        "ROWSxCOLUMNS",
-        lambda m, n: (lambda x, gamma: functional.rms_norm(x, [n], gamma, 1e-5), [(m, n), [n]]),
-    ),
-    "gelu": ("ROWSxCOLUMNS", lambda *shape: (functional.gelu, [shape])),
-    "sum": ("ROWSxCOLUMNS", lambda *shape: (lambda x: x.sum(-1), [shape])),
-    "conv": (
-        "NxCxHxW",
-        lambda n, c, h, w: (lambda x, by: functional.conv2d(x, by, padding=1), [(n, c, h, w), (c, c, 3, 3)]),
-    ),
-    "max_pool": ("NxCxHxW", lambda *shape: (lambda x: functional.max_pool2d(x, 3, 2, 1), [shape])),
-    "attention": ("BATCHxHEADSxLENGTHxHEAD_DIM", lambda *shape: (functional.scaled_dot_product_attention, [shape] * 3)),
-}
-IMAGES = ("conv", "max_pool")
+def relative_error(results: Sequence[Tensor], exact: Sequence[Tensor]) -> float:
+    """The worst of the tensors. `exact` may have only their first elements."""
+    pairs = zip(map(torch.atleast_1d, results), map(torch.atleast_1d, exact), strict=True)
+    errors = [(own[: len(right)] - right).norm() / right.norm() for own, right in pairs]
+    return float(torch.stack(errors).nan_to_num(math.inf).max())
 
 
-def checked(function: Callable[[], Tensor], exact: Tensor, label: str) -> Case:
-    """`exact` has the first elements of the result, in f64."""
+def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str) -> Case:
+    """`ours` runs under gantry.torch.enable()."""
 
-    def on_gantry() -> Tensor:
+    def on_gantry() -> Sequence[Tensor]:
         with gantry.torch.enable():
-            return function()
+            return ours()
 
     with gantry.torch.enable() as report:
-        result = function()
-    if not report.on_gantry:
-        raise SkippedError(f"it runs on PyTorch: {next(iter(report.on_pytorch), ('', 'it does no work'))[1]}")
-    error, peer_error = (((each[: len(exact)] - exact).norm() / exact.norm()).item() for each in (result, function()))
-    if not error <= max(2 * peer_error, 1e-5):
+        results = ours()
+    error, peer_error = relative_error(results, exact), relative_error(peer(), exact)
+    if not error <= min(max(2 * peer_error, 1e-5), 0.5):
         raise WrongResultError(f"wrong result: the error is {error:.3g}, and PyTorch's is {peer_error:.3g}")
-    return Case(device_timer(on_gantry), device_timer(function), label, {"error": error, "peer_error": peer_error})
+    refusals = sorted({reason for _, reason in report.on_pytorch if not reason.startswith("Gantry has no")})
+    label += "".join(f"; in part on PyTorch: {reason}" for reason in refusals)
+    return Case(device_timer(on_gantry), device_timer(peer), label, {"error": error, "peer_error": peer_error})
 
 
-def operation(name: str, dtype: torch.dtype, extents: list[int]) -> Case:
-    function, shapes = OPERATIONS[name][1](*extents)
-    inputs = [torch.randn(*shape, dtype=dtype, device=DEVICE) for shape in shapes]
-    if name in IMAGES:
-        inputs = [each.to(memory_format=torch.channels_last) for each in inputs]
-    rows = max(2**20 // math.prod(shapes[0][1:]), 1)
-    if name == "attention":  # Its scores are too many in f64, so one head stands for all.
-        exact = function(*(each[:1, :1].double() for each in inputs))[0, 0]
-        return checked(lambda: function(*inputs)[0, 0], exact, "cold L2; peer: PyTorch")
-    exact = function(inputs[0][:rows].double(), *(each.double() for each in inputs[1:]))
-    return checked(lambda: function(*inputs), exact, "cold L2; peer: PyTorch")
+def work_of(function: Function, inputs: Sequence[Tensor], wanted: Sequence[int] | None, diff: Tensor | None) -> Work:
+    """The function itself or, given the gradient of its result, its backward alone."""
+    if diff is None:
+        return lambda: [function(*inputs)]
+    leaves = [each.detach().requires_grad_(wanted is None or i in wanted) for i, each in enumerate(inputs)]
+    result, sources = function(*leaves), [each for each in leaves if each.requires_grad]
+    laid_out = torch.empty_like(result).copy_(diff[: len(result)])
+    return lambda: torch.autograd.grad(result, sources, laid_out, retain_graph=True)
 
 
-def training(name: str, dtype: torch.dtype, batch: int) -> Case:
+def operation(name: Name) -> Case:
+    described = OPERATIONS[name.operation]
+    problem, is_image = described.problem(*name.extents, **name.details), name.is_image()
+    data = [random_tensor(shape, name.dtype, name.layout, is_image) for shape in problem.data]
+    parameters = [
+        random_tensor(
+            shape, name.parameters_dtype, "", is_image and len(shape) == 4 and name.layout != "channels_first"
+        )
+        for shape in problem.parameters
+    ]
+    peers = data + [each if problem.mixes_types else each.to(name.dtype) for each in parameters]
+    parameters = [each.to(name.parameters_dtype) for each in peers[len(data) :]]
+
+    wanted, result = described.gradients.get(name.gradient), problem.function(*peers)
+    diff = torch.randn_like(result) if name.gradient else None
+    # The scores of a whole batch would not fit in f64.
+    sample = [each[:1] for each in data] if described.family == "attention" else data
+    with torch.backends.cudnn.flags(enabled=False):
+        widened = [each.double().contiguous() for each in sample + parameters]
+        exact = work_of(problem.function, widened, wanted, diff)()
+
+    with gantry.torch.enable():
+        ours = work_of(problem.ours or problem.function, data + parameters, wanted, diff)
+    return checked(ours, work_of(problem.function, peers, wanted, diff), exact, "cold L2; peer: PyTorch")
+
+
+def training(name: str, dtype: torch.dtype, batch: int, layout: str) -> Case:
     """A forward and a backward pass of one of torchvision's classifiers."""
-    model = needed("torchvision").models.get_model(name).to(DEVICE, dtype, memory_format=torch.channels_last)
-    images = torch.randn(batch, 3, 224, 224, dtype=dtype, device=DEVICE).to(memory_format=torch.channels_last)
+    memory_format = torch.contiguous_format if layout == "channels_first" else torch.channels_last
+    model = needed("torchvision").models.get_model(name).to(DEVICE, dtype, memory_format=memory_format)
+    images = random_tensor((batch, 3, 224, 224), dtype, layout, is_image=True)
     labels = torch.randint(1000, [batch], device=DEVICE)
 
-    def step() -> Tensor:
+    def step() -> Sequence[Tensor]:
         scores: Tensor = model(images)
         torch.autograd.grad(functional.cross_entropy(scores, labels), [*model.parameters()])
-        return scores.detach()
+        return [scores.detach()]
 
-    with torch.no_grad():
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=False):
         exact = copy.deepcopy(model).double()(images.double())
-    return checked(step, exact, "a step, channels last; peer: PyTorch")
+    return checked(step, step, [exact], "a step; peer: PyTorch")
 
 
 def python_call() -> Case:
@@ -141,18 +147,11 @@ def python_launch() -> Case:
     return Case(ours, peer, "host time of a prepared launch with three of CuPy's arrays; peer: CuPy's RawKernel")
 
 
-def case_named(name: str) -> Callable[[], Case]:
+def case_named(text: str) -> Callable[[], Case]:
     """Reads the name at once, and makes the case when it is called."""
-    if name in ("python/call", "python/launch"):
-        return python_call if name == "python/call" else python_launch
-    if parts := re.fullmatch(r"torch/(\w+)/(f32|f16|bf16)/([1-9]\d{0,9}(?:x[1-9]\d{0,9})*)", name):
-        kind, dtype, extents = parts[1], TYPES[parts[2]], [int(each) for each in parts[3].split("x")]
-        if kind in OPERATIONS and len(extents) == OPERATIONS[kind][0].count("x") + 1:
-            return lambda: operation(kind, dtype, extents)
-        if kind.endswith("_train") and len(extents) == 1:
-            return lambda: training(kind.removesuffix("_train"), dtype, extents[0])
-    raise ValueError(f"there is no case {name!r}; the names are {', '.join(NAMES)}")
-
-
-NAMES = ["python/call", "python/launch", "torch/MODEL_train/TYPE/BATCH"]
-NAMES += [f"torch/{name}/TYPE/{letters}" for name, (letters, _) in OPERATIONS.items()]
+    if text in ("python/call", "python/launch"):
+        return python_call if text == "python/call" else python_launch
+    name = Name.of(text)
+    if name.operation in OPERATIONS:
+        return lambda: operation(name)
+    return lambda: training(name.operation.removesuffix("_train"), name.dtype, name.extents[0], name.layout)

@@ -1,8 +1,10 @@
 """Times two functions in turns, by the method of gantry-bench."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -39,21 +41,31 @@ def host_timer(work: Work, calls: int = HOST_BATCH) -> Timer:
     return measure
 
 
+@functools.cache
+def flushed_bytes() -> torch.Tensor:
+    return torch.empty(2, 2 * gantry.capabilities()["l2_bytes"], dtype=torch.uint8, device=DEVICE)
+
+
+def on_own_stream() -> AbstractContextManager[object]:
+    """The default stream cannot be captured, and a backward runs on the stream of its forward."""
+    return nullcontext() if DEVICE == "cpu" else torch.cuda.stream(torch.cuda.Stream())
+
+
 def device_timer(work: Work) -> Timer:
     """It replays a graph, so that Python's own cost is left out. On the CPU there is only the time of the call."""
     if DEVICE == "cpu":
         return host_timer(work, 1)
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    drain()
-    with torch.cuda.stream(stream):
-        for _ in range(3):  # Libraries search and allocate on their first calls.
-            work()
-    with torch.cuda.graph(graph, stream=stream):
+    work()  # Libraries search and allocate on their first call.
+    graph, flushed = torch.cuda.CUDAGraph(), flushed_bytes()
+    graph.capture_begin()
+    try:
         work()
-    flushed = torch.empty(2, 2 * gantry.capabilities()["l2_bytes"], dtype=torch.uint8, device=DEVICE)
+    finally:
+        graph.capture_end()
     start, stop = gantry.Event(), gantry.Event()
 
     def measure() -> float:
+        nonlocal work  # The graph reads the tensors that it holds.
         torch.cuda._sleep(200_000)  # The stream is held until all is enqueued.
         flushed[0].copy_(flushed[1])
         start.record()
