@@ -24,7 +24,7 @@ work norm_by_teams(stream_ref stream, std::int64_t rows, detail::team_shape team
   detail::row_problem<detail::rms_norm_rule> problem{rows,           long_row(),     {1e-5f},
                                                      {layout, 1, 2}, {layout, 1, 2}, {of_gamma, 0, 1}};
   const auto step = prepare(detail::launch_of_teams(rows, team, capabilities().warp_size).with(extra),
-                            detail::rewrite_rows<detail::rms_norm_rule, detail::vectorized_access<bf16>, 8>);
+                            detail::rewrite_rows<detail::rms_norm_rule, detail::aligned_tile<detail::vectorized_access<bf16>, 8>>);
   work run = [=]() mutable {
     problem.src.data = src.data();
     problem.dst.data = dst.data();

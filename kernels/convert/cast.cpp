@@ -2,7 +2,7 @@
 
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/transposition.hpp"
-#include "kernels/planning/planner.hpp"
+#include "kernels/dnn/pointwise/pointwise.hpp"
 
 namespace gantry::detail {
 
@@ -14,6 +14,16 @@ auto builder<cast_op>::build(planner& plan, const attributes& given, const layou
   plan.allow_in_place({"src", "dst"});
   if (of.src.element_count() == 0) return no_launches();
   if (const auto transposition = transposition_launch::between(of.src, of.dst)) return *transposition;
+
+  // Only the conversion's own kernels know the narrow types, and they are quick only on dense tensors.
+  const auto is_working = [](data_type type) { return std::ranges::count(working_types, type) > 0; };
+  const int bits = bits_of(of.src.type());
+  const bool is_copy = of.src.type() == of.dst.type() && bits >= 8 && bits <= 32;
+  const bool has_dense_bytes = bits == 8 && element_walk<2>(of.src.shape(), {of.dst, of.src}).axes().size() == 1;
+  if (is_copy ? !has_dense_bytes : is_working(of.src.type()) && is_working(of.dst.type())) {
+    return planned_pointwise(plan, {is_copy ? pointwise_kind::copy : pointwise_kind::cast}, {{"src", of.src}},
+                             {"dst", of.dst}, of.src.shape());
+  }
 
   conversion shape{.dst = {.type = of.dst.type()},
                    .src = {.type = of.src.type()},

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(conversion_threads) convert_general(const GANT
   wait_and_allow_next_launch();
   const bool is_sub_byte = problem.dst.type.bits == 4;
   const grid_group grid = this_grid();
-  for (auto i = problem.dense_run_count * run_length + grid.thread_rank(); i < problem.count;
+  for (auto i = problem.dense_run_count * run_size + grid.thread_rank(); i < problem.count;
        i += grid.thread_count()) {
     auto at = problem.walk.offsets(i);
     const std::int64_t byte = at[conversion::of_dst] >> 1;
@@ -87,14 +87,14 @@ void lay_out(conversion& problem, const dimensions& shape, const std::array<walk
   };
   const auto scales = problem.walk.pattern_of(conversion::of_scales);
   const auto zero_points = problem.walk.pattern_of(conversion::of_zero_points);
-  const bool has_whole_runs = scales.holds && (scales.period == 1 || scales.repeats % run_length == 0);
+  const bool has_whole_runs = scales.holds && (scales.period == 1 || scales.repeats % run_size == 0);
   const bool zero_points_follow =
       problem.zero_points.type == data_type::undef ||
       (zero_points.holds && zero_points.repeats == scales.repeats && zero_points.period == scales.period);
   if (is_dense(conversion::of_dst, problem.dst.type) && is_dense(conversion::of_src, problem.src.type) &&
       has_whole_runs && zero_points_follow) {
-    problem.dense_run_count = problem.count / run_length;
-    problem.runs_per_group = scales.repeats / run_length;
+    problem.dense_run_count = problem.count / run_size;
+    problem.runs_per_group = scales.repeats / run_size;
     problem.groups = scales.period;
     if (problem.groups == 1 || !problem.has_few_runs()) return;
     problem.by_runs_per_group = divisor(problem.runs_per_group);
@@ -106,7 +106,7 @@ conversion_launch::conversion_launch(const conversion& shape)
     : general_(striding_launch(shape.count, conversion_threads), convert_general) {
   if (shape.dense_run_count == 0) return;
   dense_.emplace(covering_launch(shape.dense_run_count, dense_block_runs), convert_dense);
-  if (shape.count % run_length != 0) last_few_.emplace(striding_launch(1, 1), convert_general);
+  if (shape.count % run_size != 0) last_few_.emplace(striding_launch(1, 1), convert_general);
 }
 
 void conversion_launch::operator()(const context& on, conversion problem) const {

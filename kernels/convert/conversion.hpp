@@ -2,14 +2,12 @@
 #pragma once
 
 #include "kernels/core/division.hpp"
-#include "kernels/core/element_walk.hpp"
+#include "kernels/core/run_walk.hpp"
 
 namespace gantry::detail {
 
 enum class conversion_kind { cast, quantize, dequantize };
 
-/// The tuned kernels move this many neighbouring elements at a time.
-inline constexpr int run_length = 8;
 
 inline constexpr int conversion_threads = 256;
 

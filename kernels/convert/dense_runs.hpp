@@ -9,7 +9,7 @@ namespace gantry::detail {
 /// The runs that a thread takes at once: enough for their loads to overlap, and to share each choice of type.
 class dense_runs {
  public:
-  static constexpr int count = 4, elements = count * run_length;
+  static constexpr int count = 4, elements = count * run_size;
 
   /// Takes the runs `first`, `first + stride` and so on, as far as they are below `end`.
   __device__ dense_runs(std::int64_t first, int stride, std::int64_t end)
@@ -47,8 +47,8 @@ class dense_runs {
       if constexpr (Bits == 32) loaded[i][1] = load_pack(words + 4);
     }
     return run_of<std::uint32_t, elements>([&](int i) {
-      const int bit = i % run_length * Bits;
-      return loaded[i / run_length][bit / 128].words[bit / 32 % 4] >> bit % 32 & ~0u >> (32 - Bits);
+      const int bit = i % run_size * Bits;
+      return loaded[i / run_size][bit / 128].words[bit / 32 % 4] >> bit % 32 & ~0u >> (32 - Bits);
     });
   }
 
@@ -59,8 +59,8 @@ class dense_runs {
     for (int i = 0; i < count; ++i) {
       pack joined[2] = {};
 #pragma unroll
-      for (int bit = 0; bit < run_length * Bits; bit += Bits) {
-        joined[bit / 128].words[bit / 32 % 4] += codes[i * run_length + bit / Bits] << bit % 32;
+      for (int bit = 0; bit < run_size * Bits; bit += Bits) {
+        joined[bit / 128].words[bit / 32 % 4] += codes[i * run_size + bit / Bits] << bit % 32;
       }
       std::uint32_t* words = first + i * stride_ * (Bits / 4);
       if (!exists(i)) continue;
@@ -82,9 +82,9 @@ template <class Change>
 __device__ __forceinline__ void for_each_run(std::array<float, dense_runs::elements>& values, Change change) {
 #pragma unroll
   for (int i = 0; i < dense_runs::count; ++i) {
-    const auto changed = change(i, run_of<float, run_length>([&](int j) { return values[i * run_length + j]; }));
+    const auto changed = change(i, run_of<float, run_size>([&](int j) { return values[i * run_size + j]; }));
 #pragma unroll
-    for (int j = 0; j < run_length; ++j) values[i * run_length + j] = changed[j];
+    for (int j = 0; j < run_size; ++j) values[i * run_size + j] = changed[j];
   }
 }
 

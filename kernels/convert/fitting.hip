@@ -27,7 +27,7 @@ __device__ __forceinline__ code_run<dense_runs::count> largest_of_each(const run
   code_run<dense_runs::count> largest{};
 #pragma unroll
   for (int i = 0; i < dense_runs::elements; ++i)
-    largest[i / run_length] = max(largest[i / run_length], magnitude_bits(values[i]));
+    largest[i / run_size] = max(largest[i / run_size], magnitude_bits(values[i]));
   return largest;
 }
 
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
     const auto largest = largest_of_each(values);
     for (int i = 0; i < dense_runs::count; ++i) note(task.group_of(runs[i]), largest[i]);
   }
-  for (auto i = task.dense_run_count * run_length + grid.thread_rank(); i < task.count; i += grid.thread_count()) {
+  for (auto i = task.dense_run_count * run_size + grid.thread_rank(); i < task.count; i += grid.thread_count()) {
     const auto at = task.walk.offsets(i);
     note(at[conversion::of_scales], magnitude_bits(load_scale(task.src.data, task.src.type, at[conversion::of_src])));
   }
@@ -184,11 +184,11 @@ float largest_scale_for(const conversion& shape) {
 
 fitting_launch::fitting_launch(const conversion& shape, std::int64_t scale_count)
     : shape_{shape, scale_count, divisor_for(shape), largest_scale_for(shape)},
-      find_largest_(striding_launch(shape.count, conversion_threads * run_length), find_largest),
+      find_largest_(striding_launch(shape.count, conversion_threads * run_size), find_largest),
       write_scales_(striding_launch(scale_count, conversion_threads), write_scales),
       quantize_(shape) {
   constexpr std::int64_t longest_group = 1 << 16;  // A group should fit in one block's share of L2.
-  const std::int64_t group_length = shape.runs_per_group * run_length;
+  const std::int64_t group_length = shape.runs_per_group * run_size;
   if (shape.dense_run_count == 0 || group_length * shape.groups != shape.count || group_length > longest_group) return;
 
   const auto runs = static_cast<std::uint64_t>(shape.runs_per_group);

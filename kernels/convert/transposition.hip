@@ -1,7 +1,7 @@
 #include "kernels/convert/transposition.hpp"
 
 #include "kernels/arch/common/instructions.hpp"
-#include "kernels/core/checks.hpp"
+#include "kernels/core/codes.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 
@@ -9,123 +9,153 @@ namespace gantry::detail {
 
 constexpr int transposing_threads = 256;
 
-/// Runs of 256 bytes keep DRAM's pages busy, and a tile still fits beside five others.
-constexpr int tile_side(int element_bytes) { return std::min(256 / element_bytes, 128); }
+/// Returns the words of shared memory before a row of the tile. The pitch is odd and every 32 rows shift by one more,
+/// so that neither 32 neighbouring rows nor 16 that lie a pack apart meet in a bank.
+constexpr int words_before(int row, int row_bytes) { return row * ((row_bytes + 3) / 4 | 1) + row / 32; }
 
-/// A block reads a tile's rows, and writes its columns. `Width` elements move together in global memory.
+/// A thread's share of a tile's lines, in which it takes `Width` elements at one place of every so many.
 template <class Code, int Width>
-__global__ void __launch_bounds__(transposing_threads)
-    transpose_tiles(const GANTRY_GRID_CONSTANT transposition_launch::problem problem) {
-  constexpr int side = tile_side(sizeof(Code)), runs_across = side / Width,
-                rows_at_once = transposing_threads / runs_across;
-  constexpr int passes = side / rows_at_once, at_once = std::min(passes, 8);
-  using run = std::array<Code, Width>;
-  const std::int64_t tile = index_along_yz(), tile_row = tile / problem.tiles_across,
-                     batch = tile_row / problem.tiles_down;
+struct line_share {
+  int along, first_line, line_step, lines;
+  Code* start;
+
+  __device__ line_share(const transposition_launch::side& own, const transposition_launch::side& other,
+                        std::int64_t batch_offset, std::int64_t first_element, std::int64_t first_of_lines) {
+    const int across_bits = own.tile_bits - std::countr_zero(unsigned{Width});
+    along = static_cast<int>(threadIdx.x & ((1u << across_bits) - 1)) * Width;
+    first_line = static_cast<int>(threadIdx.x >> across_bits);
+    line_step = transposing_threads >> across_bits;
+    lines = static_cast<int>(min(other.length - first_of_lines, std::int64_t{1} << other.tile_bits));
+    if (first_element + along >= own.length) lines = 0;
+    start = static_cast<Code*>(own.data) + batch_offset + (first_element + along) * own.element_stride +
+            first_of_lines * own.line_stride;
+  }
+};
+
+template <class Code, class Use>
+__device__ __forceinline__ void with_access_width(int bytes, Use use) {
+  if (bytes == sizeof(pack)) return use(std::integral_constant<int, sizeof(pack) / sizeof(Code)>());
+  if (sizeof(Code) == 4 || bytes == 4) return use(std::integral_constant<int, 4 / sizeof(Code)>());
+  use(std::integral_constant<int, 1>());
+}
+
+/// A block reads a tile's rows, and writes its columns. Each side moves as much at once as its own alignment allows.
+template <class Code>
+__global__ void __launch_bounds__(transposing_threads, 6)
+    transpose_tiles(const GANTRY_GRID_CONSTANT transposition_launch::problem given) {
+  const auto& problem = in_place(&given);
+  const transposition_launch::side &src = problem.src, &dst = problem.dst;
+  const std::int64_t tile = index_along_yz(), tile_row = tile / src.tiles, batch = tile_row / dst.tiles;
   if (tile >= problem.tiles) return;
-  const std::int64_t top = (tile_row - batch * problem.tiles_down) * side,
-                     left = (tile - tile_row * problem.tiles_across) * side;
-  const int rows = static_cast<int>(min(problem.rows - top, std::int64_t{side}));
-  const int columns = static_cast<int>(min(problem.columns - left, std::int64_t{side}));
-  const int along = static_cast<int>(threadIdx.x % runs_across) * Width,
-            own_row = static_cast<int>(threadIdx.x / runs_across);
-  const auto [in_dst, in_src] = problem.batches.offsets(batch);
-  const Code* src = static_cast<const Code*>(problem.src) + in_src + top * problem.src_row_stride + left + along;
-  Code* dst = static_cast<Code*>(problem.dst) + in_dst + left * problem.dst_column_stride + top + along;
+  const std::int64_t top = (tile_row - batch * dst.tiles) << dst.tile_bits;
+  const std::int64_t left = (tile - tile_row * src.tiles) << src.tile_bits;
+  const auto offsets = problem.batches.offsets(batch);
+  const auto held = [&](int row, int column) {
+    std::byte* const words = shared_memory<std::byte>() + 4 * words_before(row, int{sizeof(Code)} << src.tile_bits);
+    return words + column * int{sizeof(Code)};
+  };
   wait_and_allow_next_launch();
 
-  // The tile is swizzled: a row's runs are permuted by its position among a column's runs, so that reading a column has
-  // no bank conflict.
-  __shared__ struct alignas(sizeof(run)) {
-    run values;
-  } held[side][runs_across];
-  const auto run_at = [&](int row, int column) -> run& {
-    return held[row][(column / Width ^ row / Width) % runs_across].values;
-  };
+  with_access_width<Code>(src.access_bytes, [&](auto width) GANTRY_INLINE_LAMBDA {
+    using piece = std::conditional_t<width == 1, Code, std::uint32_t>;
+    constexpr int pieces = width * sizeof(Code) / sizeof(piece), at_once = pieces > 1 ? 4 : 16;
+    const line_share<Code, width> own(src, dst, offsets[1], left, top);
 #pragma unroll 1
-  for (int first = 0; first < rows; first += at_once * rows_at_once) {
-    run loaded[at_once];
+    for (int first = own.first_line; first < own.lines; first += at_once * own.line_step) {
+      const auto exists = [&](int i) { return first + i * own.line_step < own.lines; };
+      const auto loaded = run_of<pack, at_once>([&](int i) {
+        const Code* const from = own.start + (first + i * own.line_step) * src.line_stride;
+        if constexpr (pieces > 1) return load_if(exists(i), reinterpret_cast<const pack*>(from));
+        return pack{{load_code_if(exists(i), reinterpret_cast<const piece*>(from))}};
+      });
 #pragma unroll
-    for (int i = 0; i < at_once; ++i) {
-      const Code* from = src + min(first + i * rows_at_once + own_row, rows - 1) * problem.src_row_stride -
-                         (along < columns ? 0 : along);
-      if constexpr (Width > 1) loaded[i] = std::bit_cast<run>(load_pack(from));
-      if constexpr (Width == 1) loaded[i] = {*from};
+      for (int i = 0; i < at_once * pieces; ++i) {
+        if (!exists(i / pieces)) break;
+        reinterpret_cast<piece*>(held(first + i / pieces * own.line_step, own.along))[i % pieces] =
+            static_cast<piece>(loaded[i / pieces].words[i % pieces]);
+      }
     }
-#pragma unroll
-    for (int i = 0; i < at_once; ++i) {
-      run& to = run_at(first + i * rows_at_once + own_row, along);
-      if constexpr (Width > 1) store_pack_for_reuse(&to, std::bit_cast<pack>(loaded[i]));
-      if constexpr (Width == 1) to = loaded[i];
-    }
-  }
+  });
   block_sync();
 
-#pragma unroll 2
-  for (int column = own_row; column < columns && along < rows; column += rows_at_once) {
-    run turned;
-#pragma unroll
-    for (int e = 0; e < Width; ++e) turned[e] = run_at(along + e, column)[column % Width];
-    if constexpr (Width > 1) store_pack(dst + column * problem.dst_column_stride, std::bit_cast<pack>(turned));
-    if constexpr (Width == 1) dst[column * problem.dst_column_stride] = turned[0];
+  with_access_width<Code>(dst.access_bytes, [&](auto width) GANTRY_INLINE_LAMBDA {
+    const line_share<Code, width> own(dst, src, offsets[0], top, left);
+#pragma unroll 4
+    for (int column = own.first_line; column < own.lines; column += own.line_step) {
+      const auto turned =
+          run_of<Code, width>([&](int e) { return *reinterpret_cast<const Code*>(held(own.along + e, column)); });
+      Code* const to = own.start + column * dst.line_stride;
+      if constexpr (sizeof turned == sizeof(pack)) store_pack_for_reuse(to, std::bit_cast<pack>(turned));
+      if constexpr (sizeof turned == 4) store_if(true, reinterpret_cast<std::uint32_t*>(to), std::bit_cast<std::uint32_t>(turned));
+      if constexpr (sizeof turned < 4) *to = turned[0];
+    }
+  });
+}
+
+namespace {
+
+/// Lines of 256 bytes keep DRAM's pages busy, and such a tile still fits beside five others. Where one side is shorter,
+/// the other grows. A small tensor takes small tiles, so that they fill the device.
+void cut_into_tiles(transposition_launch::problem& shape, int element_bytes, std::int64_t batches) {
+  const auto covering = [](const auto& of, int most) {
+    return std::min({static_cast<int>(std::bit_width(static_cast<std::uint64_t>(of.length - 1))), most, 8});
+  };
+  for (int area_bits = element_bytes == 4 ? 12 : 14; area_bits >= 10; --area_bits) {
+    shape.dst.tile_bits = covering(shape.dst, area_bits - covering(shape.src, area_bits / 2));
+    shape.src.tile_bits = covering(shape.src, area_bits - shape.dst.tile_bits);
+    for (auto* each : {&shape.src, &shape.dst}) each->tiles = divide_up(each->length, std::int64_t{1} << each->tile_bits);
+    shape.tiles = shape.src.tiles * shape.dst.tiles * batches;
+    if (shape.tiles >= 6 * capabilities().multiprocessors) break;
   }
 }
 
+}  // namespace
+
 std::optional<transposition_launch> transposition_launch::between(const tensor_layout& src, const tensor_layout& dst) {
-  const element_type type = src.type();
-  if (type != dst.type() || type.bits < 8 || type.bits > 32) return std::nullopt;
+  const int bytes = bits_of(src.type()) / 8;
+  if (src.type() != dst.type() || bytes < 1 || bytes > 4 || src.element_count() < 256) return std::nullopt;
 
-  // Finds a contiguous axis, together with the axes that continue it in both tensors.
-  std::vector<std::int64_t> others(src.shape().begin(), src.shape().end());
-  struct joined_axis {
-    std::int64_t extent = 1, other_stride = 0;
-  };
-  const auto take_contiguous = [&](const tensor_layout& own, const tensor_layout& other) {
-    joined_axis joined;
-    for (int axis = 0; axis < own.rank(); ++axis) {
-      const bool continues = joined.extent == 1 ? other.strides()[axis] != 1
-                                                : other.strides()[axis] == joined.extent * joined.other_stride;
-      if (others[axis] == 1 || own.strides()[axis] != joined.extent || !continues) continue;
-      if (joined.extent == 1) joined.other_stride = other.strides()[axis];
-      joined.extent *= std::exchange(others[axis], 1);
-      axis = -1;
-    }
-    return joined;
-  };
-  const joined_axis columns = take_contiguous(src, dst), rows = take_contiguous(dst, src);
-  if (std::min(rows.extent, columns.extent) < 16) return std::nullopt;
+  const element_walk<2> merged(dst.shape(), {dst, src});
+  const auto axes = merged.axes();
+  const auto columns = std::ranges::min_element(axes, {}, [](const auto& axis) { return std::abs(axis.strides[1]); });
+  const auto& rows = axes.front();
+  if (columns == axes.begin() || columns->strides[1] == 0 || rows.extent * columns->extent < 256) return std::nullopt;
 
-  transposition_launch made;
-  const int side = tile_side(type.bits / 8);
-  const std::int64_t down = divide_up(rows.extent, side), across = divide_up(columns.extent, side);
-  made.shape_ = {nullptr,
-                 nullptr,
-                 rows.extent,
-                 columns.extent,
-                 rows.other_stride,
-                 columns.other_stride,
-                 down,
-                 across,
-                 down * across * (src.element_count() / rows.extent / columns.extent),
-                 {others, {dst, src}}};
-  const config options = blocks_along_yz(made.shape_.tiles, block(transposing_threads));
-  std::int64_t steps = rows.extent | columns.extent | rows.other_stride | columns.other_stride;
-  for (int axis = 0; axis < src.rank(); ++axis)
-    steps |= others[axis] > 1 ? src.strides()[axis] | dst.strides()[axis] : 0;
-  const auto plan_for = [&]<class Code>(Code) {
-    made.kernels_.general.emplace(options, transpose_tiles<Code, 1>);
-    if (steps % type.per_pack() == 0)
-      made.kernels_.tuned.emplace(options, transpose_tiles<Code, sizeof(pack) / sizeof(Code)>);
-  };
-  type.bits == 8 ? plan_for(std::uint8_t{}) : type.bits == 16 ? plan_for(std::uint16_t{}) : plan_for(std::uint32_t{});
-  return made;
+  problem shape{{nullptr, columns->extent, columns->strides[1], rows.strides[1]},
+                {nullptr, rows.extent, rows.strides[0], columns->strides[0]}};
+  std::vector<std::int64_t> batches;
+  std::array<walked_tensor, 2> tensors;
+  std::int64_t steps[] = {shape.dst.length | shape.dst.line_stride, shape.src.length | shape.src.line_stride};
+  for (auto axis = axes.begin() + 1; axis != axes.end(); ++axis) {
+    if (axis == columns) continue;
+    for (int t = 0; t < 2; ++t) steps[t] |= tensors.at(t).strides.at(batches.size()) = axis->strides[t];
+    batches.push_back(axis->extent);
+  }
+  shape.batches = {batches, tensors};
+  for (int t = 0; side* each : {&shape.dst, &shape.src}) {
+    const std::int64_t step_bytes = each->element_stride == 1 ? steps[t] % 16 * bytes : 1;
+    each->access_bytes = step_bytes % 16 == 0 ? 16 : step_bytes % 4 == 0 ? 4 : bytes;
+    ++t;
+  }
+  cut_into_tiles(shape, bytes, src.element_count() / rows.extent / columns->extent);
+
+  const int shared_bytes = 4 * words_before(1 << shape.dst.tile_bits, bytes << shape.src.tile_bits);
+  return transposition_launch(
+      shape, bytes,
+      {blocks_along_yz(shape.tiles, block(transposing_threads)).with(dynamic_shared(shared_bytes)),
+       bytes == 1   ? transpose_tiles<std::uint8_t>
+       : bytes == 2 ? transpose_tiles<std::uint16_t>
+                    : transpose_tiles<std::uint32_t>});
 }
 
-void transposition_launch::run(const context& on, const void* src, void* dst) const {
+void transposition_launch::run(const context& on, void* src, void* dst) const {
   problem bound = shape_;
-  bound.src = src;
-  bound.dst = dst;
-  kernels_.pick(are_pack_aligned(src, dst))(on, bound);
+  bound.src.data = src;
+  bound.dst.data = dst;
+  for (side* each : {&bound.src, &bound.dst}) {
+    if (reinterpret_cast<std::uintptr_t>(each->data) % each->access_bytes != 0) each->access_bytes = element_bytes_;
+  }
+  launch_(on, bound);
 }
 
 }  // namespace gantry::detail

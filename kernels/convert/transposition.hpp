@@ -1,4 +1,4 @@
-// A copy within one type, where src and dst are contiguous along different axes.
+// A copy within one type, where src and dst are fastest along different axes.
 #pragma once
 
 #include "kernels/core/element_walk.hpp"
@@ -8,24 +8,35 @@ namespace gantry::detail {
 
 class transposition_launch {
  public:
-  /// Rows are contiguous in src, and columns in dst. All other axes are batches.
+  /// One of the two tensors, seen as lines along its own fastest axis.
+  struct side {
+    void* data;
+    std::int64_t length, element_stride, line_stride;
+    int tile_bits;       ///< A tile has 2^tile_bits elements of each line.
+    int access_bytes;    ///< What moves at once: an element, a word or a pack.
+    std::int64_t tiles;  ///< The tiles along a line.
+  };
+
+  /// The lines of src are the rows of a matrix, and those of dst its columns. All other axes are batches.
   struct problem {
-    const void* src;
-    void* dst;
-    std::int64_t rows, columns, src_row_stride, dst_column_stride;
-    std::int64_t tiles_down, tiles_across, tiles;
+    side src, dst;
+    std::int64_t tiles;
     element_walk<2> batches;
   };
 
-  /// Returns nothing if the layouts are not such a pair, or are too narrow to gain from this kernel.
+  /// Returns nothing if the layouts are not such a pair, or are too small to gain from this kernel.
   static std::optional<transposition_launch> between(const tensor_layout& src, const tensor_layout& dst);
 
-  void run(const context& on, const void* src, void* dst) const;
-  [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
+  void run(const context& on, void* src, void* dst) const;
+  [[nodiscard]] std::vector<launch_report> launches() const { return launch_.launches(); }
 
  private:
-  problem shape_{};
-  kernel_choice<planned_launch<problem>> kernels_;
+  transposition_launch(const problem& shape, int element_bytes, planned_launch<problem> launch)
+      : shape_(shape), element_bytes_(element_bytes), launch_(std::move(launch)) {}
+
+  problem shape_;
+  int element_bytes_;
+  planned_launch<problem> launch_;
 };
 
 }  // namespace gantry::detail

@@ -30,6 +30,29 @@ class divisor {
   std::uint32_t value_ = 1, shift_ = 31, multiplier_ = 1u << 31;
 };
 
+/// Does the same for any index or count, at about twice the cost.
+class wide_divisor {
+ public:
+  wide_divisor() = default;
+
+  constexpr explicit wide_divisor(std::int64_t value)
+      : value_(value),
+        shift_(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value - 1)))),
+        multiplier_(static_cast<std::uint64_t>(((__uint128_t{1} << (63 + shift_)) + value - 1) / value)) {}
+
+  [[nodiscard]] constexpr std::int64_t value() const { return value_; }
+
+  friend constexpr std::int64_t operator/(std::int64_t n, const wide_divisor& by) {
+    const auto high = static_cast<std::uint64_t>(__uint128_t{static_cast<std::uint64_t>(n) << 1} * by.multiplier_ >> 64);
+    return static_cast<std::int64_t>(high >> by.shift_);
+  }
+
+ private:
+  std::int64_t value_ = 1;
+  int shift_ = 0;
+  std::uint64_t multiplier_ = std::uint64_t{1} << 63;
+};
+
 /// Divides each value by `by`, and rounds as a division would, except that a quotient below 2^-40 may be off by an ulp.
 ///
 /// Multiplying by the rounded reciprocal, and correcting once by the remainder, gives the rounded quotient. That takes

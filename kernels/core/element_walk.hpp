@@ -70,7 +70,7 @@ class element_walk {
   [[nodiscard]] pattern pattern_of(int t) const {
     pattern found{true, 1, 1};
     bool has_ended = false;
-    for (const walked_axis& axis : std::span(axes_).first(rank_)) {
+    for (const walked_axis& axis : axes()) {
       found.holds &= axis.strides[0] > 0;
       if (axis.strides[t] == 0) {
         has_ended = found.period > 1;
@@ -86,7 +86,6 @@ class element_walk {
     return found;
   }
 
- private:
   struct walked_axis {
     std::int64_t extent, block_size;
     std::int64_t strides[Tensors];
@@ -97,6 +96,10 @@ class element_walk {
     }
   };
 
+  /// The axes that are left after merging, from the fastest.
+  [[nodiscard]] std::span<const walked_axis> axes() const { return std::span(axes_).first(rank_); }
+
+ private:
   int rank_ = 0;
   bool steps_by_block_[Tensors] = {};
   walked_axis axes_[max_rank] = {};  ///< The fastest axis comes first.

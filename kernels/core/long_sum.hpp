@@ -16,9 +16,16 @@ template <class T, class Real = real_of<T>>
 struct long_sum {
   T sum, excess;
 
-  __device__ __forceinline__ void add(T term) {
+  /// A sum that is known to be short may go without the compensation.
+  __device__ __forceinline__ void add(T term, bool compensates = true) {
     using parts = std::array<Real, sizeof(T) / sizeof(Real)>;  // NOLINT(bugprone-sizeof-expression): T may be Real
     auto sums = std::bit_cast<parts>(sum), excesses = std::bit_cast<parts>(excess);
+    if (!compensates) {
+#pragma unroll
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += std::bit_cast<parts>(term)[i];
+      sum = std::bit_cast<T>(sums);
+      return;
+    }
 #pragma unroll
     for (std::size_t i = 0; i < sums.size(); ++i) {
       const Real corrected = std::bit_cast<parts>(term)[i] - excesses[i], next = sums[i] + corrected;

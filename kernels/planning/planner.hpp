@@ -76,6 +76,13 @@ class planner : public tensor_checks {
   /// never do.
   void keep_out_of_cache() { state_.is_cacheable = false; }
 
+  /// Notes why a faster way was not taken, and what would allow it.
+  template <class... Parts>
+  void rule_out(const Parts&... parts) {
+    std::string sentence = concatenate(parts...);
+    if (std::ranges::count(notes.ruled_out, sentence) == 0) notes.ruled_out.push_back(std::move(sentence));
+  }
+
   /// Returns the first candidate that agrees with the forced kernel, or else the first of all.
   template <class Candidate, class ConfigOf>
   Candidate choose(const std::vector<Candidate>& fastest_first, ConfigOf config_of) {

@@ -33,6 +33,21 @@ __device__ __forceinline__ T load_if(bool is_wanted, const T* from) {
 #endif
 }
 
+/// Does the same for 1, 2 or 4 bytes, which it leaves in the low end of a word.
+template <class Code>
+__device__ __forceinline__ std::uint32_t load_code_if(bool is_wanted, const Code* from) {
+#if defined(__CUDA_ARCH__)
+  std::uint32_t code = 0;
+  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted ld.global.u%3 %0, [%1]; }"
+               : "+r"(code)
+               : "l"(__cvta_generic_to_global(from)), "r"(int{is_wanted}), "n"(8 * sizeof(Code))
+               : "memory");
+  return code;
+#else
+  return is_wanted ? *from : 0;
+#endif
+}
+
 /// Stores 1, 2 or 4 bytes to global memory if that is wanted. Given a plain `if`, nvcc would branch around each store,
 /// and compute its address inside the branch.
 template <class Code>

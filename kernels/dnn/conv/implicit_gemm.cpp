@@ -11,7 +11,7 @@ namespace {
 /// f32 stands in for mixed types, and for 16-bit ones on a device without matrix cores.
 data_type multiplied_type(const arch_traits& arch, const convolution& shape) {
   const data_type type = shape.input.type;
-  const data_type other = shape.task == convolution_task::correlate ? shape.output.type : shape.weights.type;
+  const data_type other = shape.task == convolution_task::correlate ? shape.output.type.id : shape.weights.type;
   return is_integer(type) || (type == other && arch.has_mma(type)) ? type : data_type::f32;
 }
 
@@ -24,13 +24,8 @@ tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept)
 }
 
 image dense_like(image of, data_type type, std::int64_t channels) {
-  of.type = type;
   of.channels = channels;
-  of.channel_stride = 1;
-  of.batch_stride = channels;
-  for (int axis = 2; axis >= 0; --axis)
-    of.strides.at(axis) = std::exchange(of.batch_stride, of.batch_stride * of.extents.at(axis));
-  return of;
+  return of.dense(type);
 }
 
 std::int64_t bytes_in(const image& dense) { return bytes_of(dense.type, dense.batches * dense.batch_stride); }
@@ -221,7 +216,7 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   shape.quantization.left.scales = view_of(part.input_scale, outputs, false);
 
   const std::int64_t width = shape.im2col.tap_width;
-  const data_type type = is_integer(input_.type) ? part.weights.type : input_.type;
+  const data_type type = is_integer(input_.type) ? part.weights.type : input_.type.id;
   if (width != part.group_inputs() || type != part.weights.type || part.weights_at.first_byte % 16 != 0 ||
       !joint_stride(part.weights_layout(), 2, 6)) {
     replace_weights_by_copy(part, type, width, steps_);

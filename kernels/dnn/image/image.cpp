@@ -1,5 +1,7 @@
 #include "kernels/dnn/image/image.hpp"
 
+#include "kernels/core/team_shape.hpp"
+
 #include "kernels/arch/common/arithmetic.hpp"
 
 namespace gantry::detail {
@@ -35,19 +37,34 @@ bool image::is_vectorizable(data_type as) const {
          steps % 16 * bits_of(as) % 128 == 0;
 }
 
-image_walk::image_walk(const tensor_checks& require, const image& output, int width)
-    : are_channels_fastest_(output.channels > 1 &&
-                            (width > 1 || std::abs(output.channel_stride) < std::abs(output.strides[2]))),
-      width_(width) {
+bool image::are_channels_fastest() const {
+  const auto is_slower = [&](int axis) { return extents.at(axis) <= 1 || std::abs(channel_stride) < std::abs(strides.at(axis)); };
+  return channels > 1 && is_slower(1) && is_slower(2);
+}
+
+image image::dense(data_type as, bool has_channels_last) const {
+  image made = *this;
+  made.type = as;
+  std::int64_t stride = has_channels_last ? channels : 1;
+  for (int axis = 2; axis >= 0; --axis) made.strides.at(axis) = std::exchange(stride, stride * extents.at(axis));
+  made.channel_stride = has_channels_last ? 1 : stride;
+  made.batch_stride = channels * volume_of(extents);
+  return made;
+}
+
+image_walk::image_walk(const tensor_checks& require, const image& output, int width, bool interleaves)
+    : are_channels_fastest_(output.are_channels_fastest() || (width > 1 && !interleaves)) {
   const auto [depth, height, length] = output.extents;
-  const std::array<std::int64_t, 4> axes =
-      are_channels_fastest_ ? std::array<std::int64_t, 4>{output.channels / width, length, height, depth}
-                            : std::array<std::int64_t, 4>{length, height, depth, output.channels};
+  const std::int64_t slots = divide_up(output.channels, width);
+  const std::array<std::int64_t, 4> axes = are_channels_fastest_ ? std::array<std::int64_t, 4>{slots, length, height, depth}
+                                                                 : std::array<std::int64_t, 4>{length, height, depth, slots};
   const std::int64_t plane_size = axes[0] * axes[1], planes = axes[2] * axes[3] * output.batches;
-  if (std::max(plane_size * width, planes) > std::int64_t{1} << 30) {
-    require.refuse("the output's two fastest axes have ", plane_size * width, " elements, and the others ", planes,
-                   "; the limit on each is 2^30");
+  const std::int64_t plane_elements = are_channels_fastest_ ? output.channels * length : plane_size;
+  if (std::max({plane_elements, planes, output.channels}) > std::int64_t{1} << 30) {
+    require.refuse("the output's two fastest axes have ", plane_elements, " elements, and the others ",
+                   output.size() / plane_elements, "; the limit on each is 2^30");
   }
+  slots_ = {output.channels, width, interleaves};
   plane_size_ = static_cast<std::uint32_t>(plane_size);
   planes_ = static_cast<std::uint32_t>(planes);
   by_[0] = divisor(axes[0]);
@@ -56,9 +73,9 @@ image_walk::image_walk(const tensor_checks& require, const image& output, int wi
 }
 
 config image_walk::options() const {
-  const std::int64_t across = divide_up(plane_size_, most_threads), depth = divide_up(planes_, 65535);
-  return {grid(across, divide_up(planes_, depth), depth),
-          block(round_up(divide_up(plane_size_, across), capabilities().warp_size))};
+  const std::int64_t across = divide_up(plane_size_, most_threads), stacked = std::max(most_threads / plane_size_, 1u);
+  const std::int64_t threads = stacked > 1 ? plane_size_ : round_up(divide_up(plane_size_, across), capabilities().warp_size);
+  return {grid_along_yz(divide_up(planes_, stacked), across), block(threads, stacked)};
 }
 
 point checked_point(const tensor_checks& require, const char* field, const dimensions& given, int rank, int least,

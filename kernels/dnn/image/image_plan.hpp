@@ -1,9 +1,7 @@
-// The plan that pooling and interpolation share: one launch, whose threads walk the output.
+// The plan that pooling and interpolation share: a launch whose threads walk the output.
 #pragma once
 
-#include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/core/access.hpp"
-#include "kernels/dnn/image/image.hpp"
+#include "kernels/dnn/image/channel_access.hpp"
 
 namespace gantry::detail {
 
@@ -11,7 +9,7 @@ template <class Rule>
 struct image_problem {
   image_walk walk;
   image output, input;
-  image forward_src;  ///< Only MaxPool's backward reads this.
+  image choices;  ///< Only MaxPool's backward has this: which element won each window, or the src that tells.
   Rule rule;
 };
 
@@ -19,31 +17,35 @@ template <class Rule>
 class image_plan {
  public:
   using problem = image_problem<Rule>;
-  using kernel = void (*)(problem);
 
-  /// `tuned` is the kernel for vectorisable channels, and may be null.
-  image_plan(const tensor_checks& require, const problem& shape, kernel general, kernel tuned, int rows_per_thread = 1)
+  /// `kernel_for` takes the type_identity of a way to reach the channels, and `Any` is the one for any image.
+  template <class Any = interleaved_channels<>>
+  image_plan(planner& plan, const problem& shape, auto kernel_for, int rows_per_thread = 1, std::type_identity<Any> any = {})
       : shape_(shape) {
     if (shape.output.is_empty()) return;
-
     image walked = shape.output;
     walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], rows_per_thread));
-    const auto planned = [&](kernel code, int width) {
-      const image_walk walk(require, walked, width);
-      return walking_launch<problem>{{walk.options(), code}, walk};
+    const auto planned = [&]<class Channels>(std::type_identity<Channels> channels) {
+      const image_walk walk(plan, walked, Channels::width, Channels::is_interleaved);
+      return walking_launch<problem>{{walk.options(), kernel_for(channels)}, walk};
     };
-    kernels_.general = planned(general, 1);
+    kernels_.general = planned(any);
+
     const element_type type = shape.output.type;
-    if (tuned != nullptr && shape.output.is_vectorizable(type) && shape.input.is_vectorizable(type))
-      kernels_.tuned = planned(tuned, type.per_pack());
+    if (shape.output.is_vectorizable(type) && shape.input.is_vectorizable(type) &&
+        (shape.choices.type == data_type::undef || shape.choices.is_vectorizable(type))) {
+      kernels_.tuned = with_packed_channels(type, planned);
+    } else {
+      plan.rule_out("elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
+    }
   }
 
-  void run(const context& on, void* input, void* output, void* forward_src = nullptr) const {
+  void run(const context& on, void* input, void* output, void* choices = nullptr) const {
     problem bound = shape_;
     bound.input.data = input;
     bound.output.data = output;
-    bound.forward_src.data = forward_src;
-    kernels_.pick(are_pack_aligned(input, output)).run(on, bound);
+    bound.choices.data = choices;
+    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(input, output, choices)).run(on, bound);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }

@@ -13,35 +13,34 @@ constexpr int interpolated_rows = 8;  ///< The rows that each thread computes.
 
 /// A thread goes down a column of outputs, and keeps the two rows of src that it is between. With one output a thread,
 /// working out where it lies would cost more than its bytes do.
-template <class Access>
-__global__ void __launch_bounds__(256, 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+template <class Channels>
+__global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interleaved ? 3 : 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
   const interpolation_problem& problem = in_place(&given);
-  using values = fragment<Access::width>;
+  using values = fragment<Channels::width>;
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
   const image &src = problem.input, &dst = problem.output;
   const auto in_depth = src.rank == 3 ? problem.rule[0].source_of(own.at[0]) : resampled_axis::source{};
   const auto across = problem.rule[2].source_of(own.at[2]);
-  const std::int64_t top = own.start_in(src) + src.offset_of({in_depth.index, 0, across.index});
-  const Access access{src.type};
+  const std::int64_t top = src.offset_of({in_depth.index, 0, across.index});
+  const auto from = channels_of<Channels>(src, own), to = channels_of<Channels>(dst, own);
 
   // An element whose weight is 0 is ignored, so that it cannot bring in a NaN.
   const auto blend = [](const values& first, const values& second, float weight) {
     if (weight == 0) return first;
-    return run_of<float, Access::width>([&](int e) { return (1 - weight) * first[e] + weight * second[e]; });
+    return run_of<float, Channels::width>([&](int e) { return (1 - weight) * first[e] + weight * second[e]; });
   };
-  const auto in_layer = [&](std::int64_t offset) {
-    const auto left = access.load(src.data, offset);
-    const auto right = access.load(src.data, offset + (across.fraction > 0 ? src.strides[2] : 0));
-    return blend(Access::widen(left), Access::widen(right), across.fraction);
+  const auto in_layer = [&](std::int64_t offset) GANTRY_INLINE_LAMBDA {
+    const auto left = from.load(offset), right = from.load_if(across.fraction > 0, offset + src.strides[2]);
+    return blend(from.widen(left), from.widen(right), across.fraction);
   };
-  const auto in_row = [&](int row) {
+  const auto in_row = [&](int row) GANTRY_INLINE_LAMBDA {
     const std::int64_t offset = top + row * src.strides[1];
     const values nearer = in_layer(offset);
     return in_depth.fraction > 0 ? blend(nearer, in_layer(offset + src.strides[0]), in_depth.fraction) : nearer;
   };
   const int first = own.at[1] * interpolated_rows, end = min(first + interpolated_rows, dst.extents[1]);
-  std::int64_t offset = own.start_in(dst) + dst.offset_of({own.at[0], first, own.at[2]});
+  std::int64_t offset = dst.offset_of({own.at[0], first, own.at[2]});
   wait_and_allow_next_launch();
 
   values upper{}, lower{};
@@ -52,32 +51,50 @@ __global__ void __launch_bounds__(256, 4) interpolate_points(const GANTRY_GRID_C
     if (row != upper_row) upper = row == lower_row ? lower : in_row(row);
     upper_row = row;
     if (down > 0 && row + 1 != lower_row) lower = in_row(lower_row = row + 1);
-    Access{dst.type}.store(dst.data, offset, blend(upper, lower, down));
+    to.store(offset, blend(upper, lower, down));
   }
 }
 
 /// Each element of diff_src gathers from the outputs whose source is this element or the one before it.
-__global__ void __launch_bounds__(256)
+template <class Channels>
+__global__ void __launch_bounds__(image_walk::most_threads, 3)
     gather_interpolation_gradients(const GANTRY_GRID_CONSTANT interpolation_problem given) {
   const interpolation_problem& problem = in_place(&given);
+  constexpr int width = Channels::width, at_once = Channels::is_interleaved ? 2 : 4;
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
-  const image &diff_dst = problem.input, &diff_src = problem.output;
-  const point first = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] - 1); });
+  const auto diff_dst = channels_of<Channels>(problem.input, own);
+  const point first = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_to_read(own.at[axis]); });
   const point end = run_of<int, 3>([&](int axis) { return problem.rule[axis].first_from(own.at[axis] + 1); });
+  const bool is_long = volume_of({end[0] - first[0], end[1] - first[1], end[2] - first[2]}) > 1024;
+  const auto weight_of = [&](int axis, int output) { return problem.rule[axis].weight_of(own.at[axis], output); };
   wait_and_allow_next_launch();
 
-  long_sum<float> gathered{};
-  for_each_point(first, end, [&](const point& output) {
-    float weight = 1;
+  // An output whose weight is 0 is not read, so that it cannot bring in a NaN.
+  long_sum<fragment<width>, float> gathered{};
+#pragma unroll 1
+  for (int column = first[2]; column < end[2]; column += at_once) {
+    const auto across = run_of<float, at_once>([&](int i) { return column + i < end[2] ? weight_of(2, column + i) : 0; });
+#pragma unroll 1
+    for (int depth = first[0]; depth < end[0]; ++depth) {
+      const float of_layer = weight_of(0, depth);
+#pragma unroll 1
+      for (int row = first[1]; row < end[1]; ++row) {
+        const float of_row = of_layer * weight_of(1, row);
+        const auto loaded = run_of<typename Channels::raw, at_once>([&](int i) {
+          return diff_dst.load_if(of_row * across[i] != 0, problem.input.offset_of({depth, row, column + i}));
+        });
+        fragment<width> terms{};
 #pragma unroll
-    for (int axis = 0; axis < 3; ++axis) weight *= problem.rule[axis].weight_of(own.at[axis], output[axis]);
-    if (weight == 0) return;
-    gathered.add(weight *
-                 scalar_access{diff_dst.type}.load(diff_dst.data, own.start_in(diff_dst) + diff_dst.offset_of(output)));
-  });
-  scalar_access{diff_src.type}.store_element(diff_src.data, own.start_in(diff_src) + diff_src.offset_of(own.at),
-                                             gathered.sum);
+        for (int i = 0; i < at_once; ++i) {
+          const auto values = diff_dst.widen(loaded[i]);
+          terms = run_of<float, width>([&](int e) { return terms[e] + of_row * across[i] * values[e]; });
+        }
+        gathered.add(terms, is_long);
+      }
+    }
+  }
+  channels_of<Channels>(problem.output, own).store(problem.output.offset_of(own.at), gathered.sum);
 }
 
 namespace {
@@ -118,27 +135,27 @@ resamplings checked_resamplings(const tensor_checks& require, const dnn::interpo
   return axes;
 }
 
-auto plan_interpolation(const tensor_checks& require, const dnn::interpolate_attributes& given, bool is_backward,
+auto plan_interpolation(planner& plan, const dnn::interpolate_attributes& given, bool is_backward,
                         const named_layout& src_side, const named_layout& dst_side) {
   const auto& [src_field, src] = src_side;
   const auto& [dst_field, dst] = dst_side;
-  require.working_type(src_field, src);
-  require.working_type(dst_field, dst);
-  const image of_src(require, given.data_format, src_field, src);
-  const resamplings axes = checked_resamplings(require, given, of_src);
-  require.shape(dst_field, dst, of_src.shape_with(given.data_format, extents_of(axes)));
+  plan.working_type(src_field, src);
+  plan.working_type(dst_field, dst);
+  const image of_src(plan, given.data_format, src_field, src);
+  const resamplings axes = checked_resamplings(plan, given, of_src);
+  plan.shape(dst_field, dst, of_src.shape_with(given.data_format, extents_of(axes)));
   const named_layout& output = is_backward ? src_side : dst_side;
-  require.output(output.field, output.layout, output.layout.shape());
-  const image of_dst(require, given.data_format, dst_field, dst);
+  plan.output(output.field, output.layout, output.layout.shape());
+  const image of_dst(plan, given.data_format, dst_field, dst);
   if (of_src.is_empty() && !of_dst.is_empty())
-    require.refuse(src_field, " has shape ", src.shape(), ", with nothing to give ", dst.shape());
+    plan.refuse(src_field, " has shape ", src.shape(), ", with nothing to give ", dst.shape());
 
   interpolation_problem shape{.output = is_backward ? of_src : of_dst, .input = is_backward ? of_dst : of_src};
   for (int axis = 0; axis < 3; ++axis) shape.rule.at(axis) = {given, of_src.extents.at(axis), axes.at(axis)};
-  if (is_backward) return planned_interpolation(require, shape, gather_interpolation_gradients, nullptr);
-  const auto tuned = with_vectorized_access(
-      src.type(), []<class Access>(std::type_identity<Access>) { return interpolate_points<Access>; });
-  return planned_interpolation(require, shape, interpolate_points<scalar_access>, tuned, interpolated_rows);
+  const auto kernel_for = [&]<class Channels>(std::type_identity<Channels>) {
+    return is_backward ? gather_interpolation_gradients<Channels> : interpolate_points<Channels>;
+  };
+  return planned_interpolation(plan, shape, kernel_for, is_backward ? 1 : interpolated_rows);
 }
 
 }  // namespace

@@ -68,6 +68,7 @@ class resampled_axis {
     is_small_ = slope_ * out + start_ < std::int64_t{1} << 31;
     by_unit_ = divisor(unit_);
     per_unit_ = 1 / static_cast<float>(unit_);
+    by_slope_ = wide_divisor(std::max<std::int64_t>(slope_, 1));
   }
 
   [[nodiscard]] __device__ __forceinline__ source source_of(int output) const {
@@ -82,10 +83,15 @@ class resampled_axis {
     if (index <= 0) return 0;
     if (index > last_ || slope_ == 0) return outputs_;
     return static_cast<int>(
-        min((max(index * unit_ - start_, std::int64_t{0}) + slope_ - 1) / slope_, std::int64_t{outputs_}));
+        min((max(index * unit_ - start_, std::int64_t{0}) + slope_ - 1) / by_slope_, std::int64_t{outputs_}));
   }
 
+  /// The first output that may give that element any weight.
+  [[nodiscard]] __device__ int first_to_read(int index) const { return first_from(is_nearest_ ? index : index - 1); }
+
+  /// The output must lie from first_to_read(index) up to first_from(index + 1).
   [[nodiscard]] __device__ float weight_of(int index, int output) const {
+    if (is_nearest_ || last_ == 0) return 1;
     const source found = source_of(output);
     return found.index == index ? 1 - found.fraction : found.fraction;
   }
@@ -95,6 +101,7 @@ class resampled_axis {
   int last_ = 0, outputs_ = 0;
   std::int64_t slope_ = 0, start_ = 0, unit_ = 1;
   divisor by_unit_;
+  wide_divisor by_slope_;
   float per_unit_ = 1;
 };
 

@@ -16,7 +16,7 @@ channel_norm_plan plan_batch_norm(planner& plan, channel_norm_kind kind, const d
     plan.refuse("momentum = ", given.momentum, " must lie from 0 to 1");
   running_update running{given.momentum, 1 - given.momentum, given.unbiased_running_variance};
   if (given.momentum_weights_batch) std::swap(running.kept, running.taken);
-  return {plan, {kind, given.epsilon, running}, given.data_format};
+  return {plan, {kind, given.epsilon, given.variance_as_inverse_deviation, running}, given.data_format};
 }
 
 }  // namespace
@@ -45,7 +45,16 @@ auto builder<dnn::group_norm_op>::build(planner& plan, const attributes& given, 
   plan.presence("beta", of.beta, "use_affine", given.use_affine);
   plan.presence("mean", of.mean, "keep_stats", given.keep_stats);
   plan.presence("variance", of.variance, "keep_stats", given.keep_stats);
-  return channel_norm_plan(plan, {channel_norm_kind::training, given.epsilon}, given.data_format, given.groups);
+  return channel_norm_plan(plan, {channel_norm_kind::training, given.epsilon, given.variance_as_inverse_deviation},
+                           given.data_format, given.groups);
+}
+
+template <>
+auto builder<dnn::group_norm_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
+    -> implementation {
+  plan.presence("gamma", of.gamma, "use_affine", given.use_affine);
+  return channel_norm_plan(plan, {channel_norm_kind::backward, given.epsilon, given.variance_as_inverse_deviation},
+                           given.data_format, given.groups);
 }
 
 }  // namespace gantry::detail

@@ -16,11 +16,15 @@ constexpr std::array<std::string_view, 12> operand_names{
     "mean", "variance", "running_mean", "running_variance", "diff_gamma", "diff_beta"};
 constexpr std::size_t first_per_channel = 4;
 
-row_operand& operand_of(channel_norm_problem& of, std::size_t role) {
-  return *std::array<row_operand*, operand_names.size()>{
-      &of.src,  &of.diff_dst, &of.output,       &of.output,           &of.gamma,      &of.beta,
-      &of.mean, &of.variance, &of.running_mean, &of.running_variance, &of.diff_gamma, &of.diff_beta}
-              .at(role);
+listed_numbers& numbers_of(channel_norm_problem& of, std::size_t role) {
+  return *std::array{&of.gamma,        &of.beta,             &of.mean,       &of.variance,
+                     &of.running_mean, &of.running_variance, &of.diff_gamma, &of.diff_beta}
+              .at(role - first_per_channel);
+}
+
+void*& data_of(channel_norm_problem& of, std::size_t role) {
+  if (role >= first_per_channel) return numbers_of(of, role).data;
+  return std::array{&of.src, &of.diff_dst, &of.output, &of.output}.at(role)->data;
 }
 
 /// The axes before `first_position` count the samples.
@@ -46,26 +50,37 @@ int ring_stages() {
 }
 
 config block_for(int width) {
-  return {block(channel_norm_threads), dynamic_shared(ring_stages() * stage_loads * channel_norm_threads *
-                                                      (width > 1 ? sizeof(pack) : sizeof(float)))};
+  return {block(channel_norm_threads),
+          dynamic_shared(width > 1 ? ring_stages() * stage_loads * channel_norm_threads * sizeof(pack) : 0)};
 }
 
-/// Cuts the problem into slices. Threads lie along the channels if those are contiguous. There are about as many slices
-/// in all as blocks.
-channel_norm_problem sliced(channel_norm_problem problem, int width, std::int64_t blocks) {
-  const bool are_channels_fastest =
-      problem.positions == 1 || std::abs(problem.src.columns.strides[0]) < std::abs(problem.src.rows.strides[0]);
+/// A thread sums its loads one after another in f32, which stays accurate for only this many of them.
+constexpr std::int64_t most_summed_loads = 1024;
+
+/// Cuts the problem for slice_share, into about as many slices in all as there are blocks.
+channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width, std::int64_t blocks) {
   const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, max_threads_beside));
-  problem.beside = are_channels_fastest ? static_cast<int>(std::bit_ceil(across)) : 1;
-  problem.stages = ring_stages();
-  problem.strips = divide_up(problem.channels / width, problem.beside);
-  const int sharers = channel_norm_threads / problem.beside;
-  problem.slices = std::clamp<std::int64_t>(blocks / (problem.samples * problem.strips), 1,
-                                            divide_up(problem.positions, 2 * sharers * stage_loads));
-  // A thread sums its positions one after another in f32, which stays accurate for only this many of them.
-  constexpr std::int64_t most_positions = 1024;
-  problem.slices = std::max(problem.slices, divide_up(problem.positions, sharers * most_positions));
-  return problem;
+  const int beside = static_cast<int>(std::bit_ceil(across)), sharers = channel_norm_threads / beside;
+  const std::int64_t strips = divide_up(problem.channels / width, beside);
+  const auto slices = std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1,
+                                               divide_up(problem.positions, 2 * sharers * stage_loads));
+  return {beside, true, strips, std::max(slices, divide_up(problem.positions, sharers * most_summed_loads)), ring_stages()};
+}
+
+/// Cuts it for run_share. If there is the work, a block gets several slices, so that they all end at about one time.
+channel_slicing slicing_of_runs(const channel_norm_problem& problem, std::int64_t blocks) {
+  const auto covering = [](std::int64_t count, std::int64_t most) {
+    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
+  };
+  const std::int64_t runs = problem.runs.count(), columns = problem.samples * problem.channels;
+  const bool are_channels_fastest = problem.src.positions_are_apart() && problem.channels > 1;
+  const std::int64_t own_runs = std::clamp<std::int64_t>(runs * columns / (blocks * channel_norm_threads), 4, 16);
+  int beside = channel_norm_threads / covering(runs / own_runs, channel_norm_threads);
+  if (are_channels_fastest) beside = std::max(beside, covering(problem.channels, 32));
+
+  const std::int64_t strips = divide_up(columns, beside), sharers = channel_norm_threads / beside;
+  const std::int64_t slices = std::min(4 * blocks / strips, runs / (sharers * own_runs));
+  return {beside, are_channels_fastest, strips, std::max(slices, divide_up(runs, sharers * most_summed_loads))};
 }
 
 std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
@@ -76,38 +91,37 @@ std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
 }  // namespace
 
 channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width)
-    : shape_(sliced(problem, width, resident_blocks(kernel, width))),
-      blocks_(std::min(shape_.samples * shape_.strips * shape_.slices, resident_blocks(kernel, width))),
+    : slicing_(width > 1 ? slicing_of_packs(problem, width, resident_blocks(kernel, width))
+                         : slicing_of_runs(problem, resident_blocks(kernel, width))),
+      columns_(problem.kind == inference ? 0 : problem.samples * problem.channels),
+      blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices, resident_blocks(kernel, width))),
       by_phase_(block_for(width).with(grid(blocks_)), kernel) {
   if (problem.kind != inference && capabilities().has_cooperative_launch)
     whole_.emplace(block_for(width).with(grid(blocks_)).with(cooperative()), kernel);
 }
 
 void channel_norm_plan::launch::operator()(const context& on, channel_norm_problem problem, void* workspace) const {
-  problem.beside = shape_.beside;
-  problem.stages = shape_.stages;
-  problem.strips = shape_.strips;
-  problem.slices = shape_.slices;
-  if (problem.kind != inference) {
-    problem.of_groups = static_cast<group_statistics*>(workspace);
-    problem.of_slices = reinterpret_cast<moments*>(problem.of_groups + problem.samples * problem.channels);
-  }
-  problem.last_phase = 2;
+  static_cast<channel_slicing&>(problem) = slicing_;
+  problem.of_groups = static_cast<group_statistics*>(workspace);
+  problem.of_slices = reinterpret_cast<moments*>(problem.of_groups + columns_);
+  using enum channel_norm_phase;
+  problem.last_phase = rewrite;
   if (whole_ && can_cooperate(on.stream())) return (*whole_)(on, problem);
-  for (int phase = problem.kind == inference ? 2 : 0; phase <= 2; ++phase) {
+  for (const channel_norm_phase phase : {slices, groups, weights, rewrite}) {
+    if (problem.kind == inference ? phase != rewrite : phase == weights && (problem.kind != backward || problem.group_size == 1))
+      continue;
     problem.first_phase = problem.last_phase = phase;
     by_phase_(on, problem);
   }
 }
 
 std::size_t channel_norm_plan::launch::workspace_bytes() const noexcept {
-  if (shape_.kind == inference) return 0;
-  return shape_.samples * shape_.channels * (sizeof(group_statistics) + shape_.slices * sizeof(moments));
+  return columns_ * (sizeof(group_statistics) + slicing_.slices * sizeof(moments));
 }
 
-channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& settings, dnn::data_format format,
+channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings& settings, dnn::data_format format,
                                      std::optional<std::int64_t> groups)
-    : require_(plan), problem_(settings) {
+    : require_(plan), problem_{settings} {
   const channel_norm_kind kind = settings.kind;
   const char* const output_field = kind == backward ? "diff_src" : "dst";
   const tensor_layout &src = *plan.layout_of("src"), &output = *plan.layout_of(output_field),
@@ -138,12 +152,13 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
                         is_written ? std::optional(*layout) : std::nullopt);
     }
     if (!is_per_channel) continue;
-    const dimensions shape = groups && is_output ? dimensions{samples, *groups} : dimensions{channels};
+    const bool is_statistic = operand_names.at(role) == "mean" || operand_names.at(role) == "variance";
+    const dimensions shape = groups && is_statistic ? dimensions{samples, *groups} : dimensions{channels};
     plan.working_type(field, *layout);
     plan.shape(field, *layout, shape);
     if (is_output) plan.output(field, *layout, shape);
 
-    operand_of(problem_, role) = {*layout, 0, layout->rank()};
+    numbers_of(problem_, role) = {nullptr, layout->type(), row_operand(*layout, 0, layout->rank()).columns};
   }
   if (is_empty) return;
 
@@ -155,11 +170,22 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
   problem_.output = as_channels(output, channel_axis, first_position);
   if (diff_dst != nullptr) problem_.diff_dst = as_channels(*diff_dst, channel_axis, first_position);
 
+  std::vector<std::int64_t> positions(src.shape().begin(), src.shape().end());
+  positions[channel_axis] = 1;
+  if (groups) positions[0] = 1;
+  problem_.runs = {positions,
+                   {output, src, diff_dst != nullptr ? *diff_dst : src},
+                   output.type(),
+                   problem_.output.sample_stride | problem_.output.columns.strides[0]};
+
   const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
-    return launch(problem_, kind == backward ? normalise_channels<Access, true> : normalise_channels<Access, false>,
+    return launch(problem_,
+                  kind == backward ? normalise_channels<slice_share<Access, true>>
+                                   : normalise_channels<slice_share<Access, false>>,
                   Access::width);
   };
-  kernels_.general = launch_with(std::type_identity<scalar_access>());
+  kernels_.general =
+      launch(problem_, kind == backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
   const data_type type = src.type();
   if (is_vectorizable(problem_.src, type) && is_vectorizable(problem_.output, type) &&
       is_vectorizable(problem_.diff_dst, type)) {
@@ -170,7 +196,7 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_problem& 
 void channel_norm_plan::launch_on(const context& on, std::span<void* const> addresses) const {
   if (!kernels_.has_work()) return of_empty_src_.run(on, addresses);
   channel_norm_problem problem = problem_;
-  for (std::size_t i = 0; i < roles_.size(); ++i) operand_of(problem, roles_[i]).data = addresses[i];
+  for (std::size_t i = 0; i < roles_.size(); ++i) data_of(problem, roles_[i]) = addresses[i];
   const run_workspace workspace(require_, on, workspace_bytes());
   kernels_.pick(are_pack_aligned(problem.src.data, problem.diff_dst.data, problem.output.data))(on, problem,
                                                                                                 workspace.as<void>());

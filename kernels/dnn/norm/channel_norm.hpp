@@ -8,7 +8,10 @@
 
 namespace gantry::detail {
 
+inline constexpr int channel_norm_threads = 256;
+
 enum class channel_norm_kind { inference, training, backward };
+enum class channel_norm_phase { slices, groups, weights, rewrite };
 
 /// The moments of some values. In the backward, the mean is that of diff_dst, and the sum is that of diff_dst (src -
 /// src's mean).
@@ -36,24 +39,42 @@ struct running_update {
 /// Its rows are the positions, and its columns the channels.
 struct channel_tensor : row_operand {
   std::int64_t sample_stride = 0;
+
+  [[nodiscard]] bool positions_are_apart() const {
+    return rows.extents[0] == 1 || std::abs(columns.strides[0]) < std::abs(rows.strides[0]);
+  }
 };
 
-struct channel_norm_problem {
+/// It is null, or has a number for each channel or for each group of each sample.
+struct listed_numbers {
+  void* data = nullptr;
+  data_type type = data_type::undef;
+  index_map places;
+};
+
+struct channel_norm_settings {
   channel_norm_kind kind;
   float epsilon;
+  bool has_inverse_deviation;
   running_update running;
-  std::int64_t samples, positions, channels, group_size;
-  channel_tensor src, diff_dst, output;
+};
 
-  /// Each of these is null, or is one row with a number for each channel or for each group of each sample.
-  row_operand gamma, beta, mean, variance, running_mean, running_variance, diff_gamma, diff_beta;
-
-  /// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut
-  /// into slices.
+/// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut into
+/// slices.
+struct channel_slicing {
   int beside;
+  bool are_channels_fastest;
   std::int64_t strips, slices;
   int stages;  ///< The stages of the ring in shared memory.
-  int first_phase, last_phase;
+};
+
+struct channel_norm_problem : channel_norm_settings, channel_slicing {
+  std::int64_t samples, positions, channels, group_size;
+  channel_tensor src, diff_dst, output;
+  run_walk<3> runs;  ///< The positions of a channel, in the output, src and diff_dst.
+  listed_numbers gamma, beta, mean, variance, running_mean, running_variance, diff_gamma, diff_beta;
+
+  channel_norm_phase first_phase, last_phase;
   moments* of_slices;
   group_statistics* of_groups;
 };
@@ -61,7 +82,7 @@ struct channel_norm_problem {
 class channel_norm_plan {
  public:
   /// It finds the operation's operands by their names. With `groups`, each sample has statistics of its own.
-  channel_norm_plan(planner& plan, const channel_norm_problem& settings, dnn::data_format format,
+  channel_norm_plan(planner& plan, const channel_norm_settings& settings, dnn::data_format format,
                     std::optional<std::int64_t> groups = {});
 
   void run(const context& on, std::same_as<void*> auto... addresses) const { launch_on(on, std::array{addresses...}); }
@@ -81,7 +102,8 @@ class channel_norm_plan {
     [[nodiscard]] launch_report report() const { return (whole_ ? *whole_ : by_phase_).report(); }
 
    private:
-    channel_norm_problem shape_;
+    channel_slicing slicing_;
+    std::int64_t columns_;  ///< Those that have statistics in the workspace.
     std::int64_t blocks_;
     planned_launch<channel_norm_problem> by_phase_;
     std::optional<planned_launch<channel_norm_problem>> whole_;

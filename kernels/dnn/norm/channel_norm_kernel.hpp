@@ -1,4 +1,5 @@
-// Three phases, with a grid barrier between them: the moments of each slice, those of each group, and the rewrite.
+// The phases, with a grid barrier between them: the moments of each slice, those of each group, and the rewrite. The
+// backward keeps its columns apart for diff_gamma, so it takes one more phase to weigh those of a group.
 #pragma once
 
 #include "kernels/arch/common/warp_reduce.hpp"
@@ -6,12 +7,13 @@
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/dnn/norm/run_share.hpp"
 #include "kernels/dnn/norm/slice_share.hpp"
 
 namespace gantry::detail {
 
-/// Merges `count` parts, of which the first must not be empty, in one thread or in a whole warp. It sums differences
-/// from the first part's mean, so a large mean costs no accuracy.
+/// Merges `count` parts, in one thread or in a whole warp. It sums differences from the first part's mean, so a large
+/// mean costs no accuracy. An empty part has one of the values for its mean.
 template <bool IsBackward, bool ByWarp, class PartAt>
 __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at) {
   constexpr int at_once = ByWarp ? 10 : 4;  // Ten rounds of a warp take an H100's slices in one go.
@@ -31,24 +33,24 @@ __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at) {
     }
   }
   if constexpr (ByWarp) total = warp_sum(total), gaps = warp_sum(gaps), sum = warp_sum(sum);
-  const float shift = __fdividef(gaps, total);
+  const float shift = total > 0 ? __fdividef(gaps, total) : 0;
   return {total, origin + shift, IsBackward ? sum : sum - shift * gaps};
 }
 
-__device__ __forceinline__ float number_at(const row_operand& numbers, std::int64_t index, float otherwise = 0) {
+__device__ __forceinline__ float number_at(const listed_numbers& numbers, std::int64_t index, float otherwise = 0) {
   if (numbers.data == nullptr) return otherwise;
-  return scalar_access{numbers.type}.load_element(numbers.data, numbers.columns.offset(index));
+  return scalar_access{numbers.type}.load_element(numbers.data, numbers.places.offset(index));
 }
 
-__device__ __forceinline__ void prefetch_number(const row_operand& numbers, std::int64_t index) {
+__device__ __forceinline__ void prefetch_number(const listed_numbers& numbers, std::int64_t index) {
   if (numbers.data != nullptr)
     prefetch_to_l2(static_cast<const std::byte*>(numbers.data) +
-                   numbers.columns.offset(index) * (bits_of(numbers.type) / 8));
+                   numbers.places.offset(index) * (bits_of(numbers.type) / 8));
 }
 
-__device__ __forceinline__ void store_number(const row_operand& numbers, std::int64_t index, float value) {
+__device__ __forceinline__ void store_number(const listed_numbers& numbers, std::int64_t index, float value) {
   if (numbers.data != nullptr)
-    scalar_access{numbers.type}.store_element(numbers.data, numbers.columns.offset(index), value);
+    scalar_access{numbers.type}.store_element(numbers.data, numbers.places.offset(index), value);
 }
 
 /// Forward, output = (gain src - centre) scale + shift. Backward, it is (src - centre) scale + shift + gain diff_dst.
@@ -72,16 +74,58 @@ __device__ __forceinline__ auto& block_scratch() {
   return scratch;
 }
 
+/// Merges the sums of the block's threads, of differences from `origin`, into the moments of each column's slice.
+template <class Share>
+__device__ __forceinline__ void store_slice(const channel_norm_problem& problem, const Share& own, float count,
+                                            const fragment<Share::width>& origin, const fragment<Share::width>& firsts,
+                                            const fragment<Share::width>& seconds) {
+  constexpr int width = Share::width;
+  constexpr bool is_backward = Share::is_backward;
+  auto& held = block_scratch<width>().of_threads;
+  const float share = count > 0 ? 1 / count : 0;
+  held.counts[threadIdx.x] = count;
+#pragma unroll
+  for (int e = 0; e < width; ++e) {
+    const float mean = firsts[e] * share;
+    held.means[e][threadIdx.x] = is_backward ? mean : origin[e] + mean;
+    held.sums[e][threadIdx.x] = is_backward ? seconds[e] : seconds[e] - mean * firsts[e];
+  }
+  block_sync();
+
+  // A channel that few threads share is merged by one thread, and any other by a warp.
+  const bool is_by_warps = own.sharers > 32;
+  const int merger_size = is_by_warps ? warp_size() : 1;
+  for (int i = static_cast<int>(threadIdx.x) / merger_size; i < problem.beside * width;
+       i += channel_norm_threads / merger_size) {
+    const int place = i & (problem.beside - 1), e = i / problem.beside;
+    const std::int64_t column = own.first_column + place * width + e;
+    if (column >= own.end_column(problem)) continue;
+    const auto part_at = [&](std::int64_t sharer) {
+      const int thread = own.thread_of(problem, place, static_cast<int>(sharer));
+      return moments{held.counts[thread], held.means[e][thread], held.sums[e][thread]};
+    };
+    const moments whole =
+        is_by_warps ? merged<is_backward, true>(own.sharers, part_at) : merged<is_backward, false>(own.sharers, part_at);
+    if (threadIdx.x % merger_size == 0) problem.of_slices[column * problem.slices + own.slice] = whole;
+  }
+}
+
+/// A column is one channel of one sample.
+__device__ __forceinline__ std::int64_t group_of(const channel_norm_problem& problem, std::int64_t column) {
+  return problem.group_size == 1 ? column : column / problem.group_size;
+}
+
 template <class Access, bool IsBackward>
-__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const slice_share<Access>& own,
-                                                kept_loads<Access, IsBackward>& kept) {
+__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem,
+                                                const slice_share<Access, IsBackward>& own, auto& kept) {
   constexpr int width = Access::width;
   fragment<width> origin{}, firsts{}, seconds{};
   if (own.count > 0) {
-    origin = IsBackward ? run_of<float, width>([&](int e) { return number_at(problem.mean, own.channel + e); })
+    const std::int64_t column = own.sample * problem.channels + own.channel;
+    origin = IsBackward ? run_of<float, width>([&](int e) { return number_at(problem.mean, group_of(problem, column + e)); })
                         : Access::widen(own.load(problem.src, 0));
   }
-  own.template for_each<IsBackward>(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
+  own.for_each(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const float difference = x[e] - origin[e], term = IsBackward ? dy[e] : difference;
@@ -92,48 +136,54 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
 
   // The rewrite would otherwise have to wait for these to come from memory.
   if (own.slice == 0 && own.count > 0) {
-    for (const row_operand* numbers : {&problem.gamma, &problem.beta}) prefetch_number(*numbers, own.channel);
+    for (const listed_numbers* numbers : {&problem.gamma, &problem.beta}) prefetch_number(*numbers, own.channel);
   }
+  store_slice(problem, own, static_cast<float>(own.count), origin, firsts, seconds);
+}
 
-  auto& held = block_scratch<width>().of_threads;
-  const auto count = static_cast<float>(own.count), share = count > 0 ? 1 / count : 0;
-  held.counts[threadIdx.x] = count;
+template <bool IsBackward>
+__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const run_share<IsBackward>& own,
+                                                auto& /*kept*/) {
+  float origin = 0, first = 0, second = 0;
+  int count = 0;
+  if (const std::int64_t column = own.first_column + own.place; column < own.end_column(problem)) {
+    origin = IsBackward ? number_at(problem.mean, group_of(problem, column))
+                        : scalar_access{problem.src.type}.load(problem.src.data, own.starts(problem)[1]);
+    own.for_each(problem, [&](const auto& /*output*/, unsigned present, const run_values& given, const run_values& dy) {
+      if (!IsBackward && count == 0) {  // A value of its own, so that one outlier costs only one thread its accuracy.
 #pragma unroll
-  for (int e = 0; e < width; ++e) {
-    const float mean = firsts[e] * share;
-    held.means[e][threadIdx.x] = IsBackward ? mean : origin[e] + mean;
-    held.sums[e][threadIdx.x] = IsBackward ? seconds[e] : seconds[e] - mean * firsts[e];
+        for (int e = 0; e < run_size; ++e) origin = is_present(present, e) ? given[e] : origin;
+      }
+      const run_values x = padded(given, present, origin);
+      float run_first = 0, run_second = 0;
+#pragma unroll
+      for (int e = 0; e < run_size; ++e) {
+        const float difference = x[e] - origin, term = IsBackward ? dy[e] : difference;
+        run_first += term;
+        run_second += term * difference;
+      }
+      first += run_first;
+      second += run_second;
+      count += __popc(present);
+    });
   }
-  block_sync();
+  store_slice(problem, own, static_cast<float>(count), {origin}, {first}, {second});
+}
 
-  // A channel that few threads share is merged by one thread, and any other by a warp.
-  const bool is_by_warps = own.sharers > 32;
-  const int merger_size = is_by_warps ? warp_size() : 1,
-            first_channel = static_cast<int>(threadIdx.x % problem.beside) * width;
-  for (int i = static_cast<int>(threadIdx.x) / merger_size; i < problem.beside * width;
-       i += channel_norm_threads / merger_size) {
-    const int place = i & (problem.beside - 1), e = i / problem.beside;
-    const std::int64_t channel = own.channel - first_channel + place * width + e;
-    if (channel >= problem.channels) continue;
-    const auto part_at = [&](std::int64_t sharer) {
-      const int thread = static_cast<int>(sharer) * problem.beside + place;
-      return moments{held.counts[thread], held.means[e][thread], held.sums[e][thread]};
-    };
-    const moments whole =
-        is_by_warps ? merged<IsBackward, true>(own.sharers, part_at) : merged<IsBackward, false>(own.sharers, part_at);
-    if (threadIdx.x % merger_size == 0)
-      problem.of_slices[(own.sample * problem.channels + channel) * problem.slices + own.slice] = whole;
-  }
+/// Returns 1 / sqrt(variance + epsilon), from the operand that was given.
+__device__ __forceinline__ float given_inverse(const channel_norm_problem& problem, std::int64_t group) {
+  const float given = number_at(problem.variance, group);
+  return problem.has_inverse_deviation ? given : rsqrtf(given + problem.epsilon);
 }
 
 /// One warp reads the group again, in f64. Nothing has been rewritten yet, so this is safe in place too.
 template <bool IsBackward>
-GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& problem, std::int64_t group) {
-  const std::int64_t count = problem.group_size * problem.positions;
-  const std::int64_t sample = group * problem.group_size / problem.channels;
-  const std::int64_t first_channel = group * problem.group_size % problem.channels;
+GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& problem, std::int64_t first_column) {
+  const std::int64_t size = IsBackward ? 1 : problem.group_size, count = size * problem.positions;
+  const std::int64_t sample = first_column / problem.channels, first_channel = first_column % problem.channels;
+  const std::int64_t group = group_of(problem, first_column);
   const auto value_in = [&](const channel_tensor& tensor, std::int64_t i) -> double {
-    const std::int64_t channel = first_channel + i % problem.group_size, position = i / problem.group_size;
+    const std::int64_t channel = first_channel + i % size, position = i / size;
     return scalar_access{tensor.type}.load(
         tensor.data, sample * tensor.sample_stride + tensor.columns.offset(channel) + tensor.rows.offset(position));
   };
@@ -151,130 +201,164 @@ GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& p
     const double difference = value_in(problem.src, i) - centre;
     return difference * (IsBackward ? value_in(first, i) : difference);
   });
-  const double variance = (IsBackward ? number_at(problem.variance, group) : spread) + problem.epsilon;
+  if (IsBackward) return {static_cast<float>(mean), static_cast<float>(spread * given_inverse(problem, group))};
+  const double variance = spread + problem.epsilon;
   const double prescale = variance > 1 ? 0x1p-64 : fabs(mean) < 1 ? 0x1p64 : 1;
-  return {static_cast<float>(mean), static_cast<float>(IsBackward ? spread * rsqrt(variance) : spread),
+  return {static_cast<float>(mean), static_cast<float>(spread),
           static_cast<float>(prescale), static_cast<float>(mean * prescale),
           static_cast<float>(rsqrt(variance) / prescale)};
 }
 
-/// One warp does this.
+/// One warp does this, for a group or, in the backward, for a column.
 template <bool IsBackward>
-__device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, std::int64_t group) {
-  const std::int64_t parts = problem.group_size * problem.slices;
+__device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, std::int64_t index) {
+  const std::int64_t size = IsBackward ? 1 : problem.group_size, parts = size * problem.slices;
   const moments whole =
-      merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[group * parts + part]; });
-  const float spread = whole.sum / whole.count;
-  const float variance = (IsBackward ? number_at(problem.variance, group) : spread) + problem.epsilon;
-  const float inverse = rsqrtf(variance);
-
+      merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[index * parts + part]; });
+  const float spread = whole.sum / whole.count, variance = spread + problem.epsilon;
+  const float inverse = IsBackward ? given_inverse(problem, group_of(problem, index)) : rsqrtf(variance);
   group_statistics found{whole.mean, IsBackward ? spread * inverse : spread, 1, whole.mean, inverse};
   const bool is_in_range = IsBackward ? std::isfinite(whole.mean + spread) : is_safe_square(variance);
   if (!is_in_range) [[unlikely]]
-    found = exact_statistics<IsBackward>(problem, group);
-  if (threadIdx.x % warp_size() == 0) problem.of_groups[group] = found;
+    found = exact_statistics<IsBackward>(problem, index * size);
+  if (threadIdx.x % warp_size() == 0) problem.of_groups[index] = found;
 }
 
-/// Nothing waits for these, so they come last.
-template <bool IsBackward>
+/// One warp takes the mean of a group's columns, each times its gamma. The slices' moments are no longer needed, so
+/// that takes their place.
+__device__ __forceinline__ void weigh_group(const channel_norm_problem& problem, std::int64_t group) {
+  const std::int64_t first = group * problem.group_size, first_channel = first % problem.channels;
+  const float share = 1 / static_cast<float>(problem.group_size);
+  moments own{};
+#pragma unroll 1
+  for (std::int64_t i = threadIdx.x % warp_size(); i < problem.group_size; i += warp_size()) {
+    const float weight = number_at(problem.gamma, first_channel + i, 1) * share;
+    own.mean += weight * problem.of_groups[first + i].mean;
+    own.sum += weight * problem.of_groups[first + i].variance;
+  }
+  own = {0, warp_sum(own.mean), warp_sum(own.sum)};
+  if (threadIdx.x % warp_size() == 0) problem.of_slices[group] = own;
+}
+
+// Nothing waits for these two, so they come last.
+
+__device__ __forceinline__ void report_gradients(const channel_norm_problem& problem, std::int64_t channel) {
+  long_sum<std::array<float, 2>, float> sums{};
+#pragma unroll 4
+  for (std::int64_t sample = 0; sample < problem.samples; ++sample) {
+    const group_statistics& column = problem.of_groups[sample * problem.channels + channel];
+    sums.add({column.mean, column.variance});
+  }
+  store_number(problem.diff_beta, channel, sums.sum[0] * static_cast<float>(problem.positions));
+  store_number(problem.diff_gamma, channel, sums.sum[1] * static_cast<float>(problem.positions));
+}
+
 __device__ __forceinline__ void report_group(const channel_norm_problem& problem, std::int64_t group) {
   const group_statistics whole = problem.of_groups[group];
   const auto count = static_cast<float>(problem.group_size * problem.positions);
-  if (IsBackward) {
-    store_number(problem.diff_beta, group, whole.mean * count);
-    store_number(problem.diff_gamma, group, whole.variance * count);
-    return;
-  }
-
   const float kept = problem.running.kept, taken = problem.running.taken;
   const bool is_unbiased = problem.running.is_unbiased;
-  const auto store = [&](const row_operand& of_batch, const row_operand& running, float value, float weight) {
-    store_number(of_batch, group, value);
+  const auto update = [&](const listed_numbers& running, float value, float weight) {
     // A term whose weight is 0 has no effect, even if it is not finite.
     store_number(running, group,
                  (kept != 0 ? kept * number_at(running, group) : 0) + (weight != 0 ? weight * value : 0));
   };
-  store(problem.mean, problem.running_mean, whole.mean, taken);
-  store(problem.variance, problem.running_variance, whole.variance,
-        is_unbiased && count > 1 ? taken * count / (count - 1) : taken);
+  store_number(problem.mean, group, whole.mean);
+  store_number(problem.variance, group, problem.has_inverse_deviation ? whole.inverse * whole.prescale : whole.variance);
+  update(problem.running_mean, whole.mean, taken);
+  update(problem.running_variance, whole.variance, is_unbiased && count > 1 ? taken * count / (count - 1) : taken);
 }
 
 template <bool IsBackward>
-__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t sample,
-                                                      std::int64_t channel) {
-  const std::int64_t column = sample * problem.channels + channel;
-  const std::int64_t group = problem.group_size == 1 ? column : column / problem.group_size;
+__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column) {
+  const std::int64_t group = group_of(problem, column), channel = problem.samples == 1 ? column : column % problem.channels;
   const bool is_inference = problem.kind == channel_norm_kind::inference;
-  const group_statistics found = is_inference ? group_statistics{} : problem.of_groups[group];
+  const group_statistics found = is_inference ? group_statistics{} : problem.of_groups[IsBackward ? column : group];
   const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
   if (!IsBackward && !is_inference) return {found.centre, gamma * found.inverse, beta, found.prescale};
 
-  const float mean = number_at(problem.mean, group),
-              inverse = rsqrtf(number_at(problem.variance, group) + problem.epsilon);
-  const float gain = gamma * inverse;
-  if (IsBackward) return {mean, -gain * (inverse * found.variance), -gain * found.mean, gain};
-  return {mean / 2, 2 * gain, beta, 0.5f};  // The difference of two halves cannot overflow.
+  const float mean = number_at(problem.mean, group), inverse = given_inverse(problem, group), gain = gamma * inverse;
+  if (!IsBackward) return {mean / 2, 2 * gain, beta, 0.5f};  // The difference of two halves cannot overflow.
+  if (problem.group_size == 1) return {mean, -gain * (inverse * found.variance), -gain * found.mean, gain};
+  const moments weighed = problem.of_slices[group];
+  return {mean, -inverse * (inverse * weighed.sum), -inverse * weighed.mean, gain};
+}
+
+template <bool IsBackward>
+__device__ __forceinline__ float rewritten(const channel_formula& f, float x, float dy) {
+  if (IsBackward) return (x - f.centre) * f.scale + (f.shift + f.gain * dy);
+  return fmaf(f.gain, x, -f.centre) * f.scale + f.shift;
 }
 
 template <class Access, bool IsBackward>
-__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access>& own,
-                                              slice_pass pass, kept_loads<Access, IsBackward>& kept) {
+__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access, IsBackward>& own, slice_pass pass, auto& kept) {
   // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
   auto& of_strip = block_scratch<width>().of_strip;
   const unsigned place = threadIdx.x % problem.beside;
   for (unsigned e = threadIdx.x / problem.beside; e < width && own.channel < problem.channels; e += own.sharers)
-    of_strip[e][place] = formula_of<IsBackward>(problem, own.sample, own.channel + e);
+    of_strip[e][place] = formula_of<IsBackward>(problem, own.sample * problem.channels + own.channel + e);
   block_sync();
   if (own.count == 0) return;
 
   const auto formulas = run_of<channel_formula, width>([&](int e) { return of_strip[e][place]; });
-  own.template for_each<IsBackward>(problem, pass, kept, [&](std::int64_t step, const auto& x, const auto& dy) {
-    const auto values = run_of<float, width>([&](int e) {
-      const channel_formula& f = formulas[e];
-      if (IsBackward) return (x[e] - f.centre) * f.scale + (f.shift + f.gain * dy[e]);
-      return fmaf(f.gain, x[e], -f.centre) * f.scale + f.shift;
-    });
-    Access{problem.output.type}.store(problem.output.data, own.offset(problem.output, step), values);
+  own.for_each(problem, pass, kept, [&](std::int64_t step, const auto& x, const auto& dy) {
+    Access{problem.output.type}.store(
+        problem.output.data, own.offset(problem.output, step),
+        run_of<float, width>([&](int e) { return rewritten<IsBackward>(formulas[e], x[e], dy[e]); }));
   });
 }
 
-template <class Access, bool IsBackward>
-__global__ void __launch_bounds__(channel_norm_threads, 2)
+template <bool IsBackward>
+__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const run_share<IsBackward>& own,
+                                              slice_pass /*pass*/, auto& /*kept*/) {
+  if (own.first_column + own.place >= own.end_column(problem)) return;
+  const channel_formula formula = formula_of<IsBackward>(problem, own.first_column + own.place);
+  own.for_each(problem, [&](const auto& output, unsigned /*present*/, const run_values& x, const run_values& dy) {
+    output.store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); }));
+  });
+}
+
+template <class Share>
+__global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     normalise_channels(const GANTRY_GRID_CONSTANT channel_norm_problem given) {
   const channel_norm_problem& problem = in_place(&given);
-  const std::int64_t items = problem.samples * problem.strips * problem.slices;
-  const std::int64_t groups = problem.samples * problem.channels / problem.group_size;
-  const auto begins = [&](int phase) {
+  constexpr bool is_backward = Share::is_backward;
+  const std::int64_t items = Share::items(problem), columns = problem.samples * problem.channels;
+  const std::int64_t groups = columns / problem.group_size;
+  const auto begins = [&](channel_norm_phase phase) {
     if (phase > problem.first_phase && phase <= problem.last_phase) this_grid().sync();
     return phase >= problem.first_phase && phase <= problem.last_phase;
   };
-  kept_loads<Access, IsBackward> kept{};
+  const std::int64_t own_warp = threadIdx.x / warp_size() * gridDim.x + blockIdx.x;
+  const std::int64_t warps = gridDim.x * (channel_norm_threads / warp_size());
+  typename Share::kept_loads kept{};
   wait_and_allow_next_launch();
 
-  if (begins(0)) {
+  if (begins(channel_norm_phase::slices)) {
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-      summarise_slice<Access, IsBackward>(problem, {problem, item}, kept);
+      summarise_slice(problem, Share(problem, item), kept);
       block_sync();
     }
   }
-  if (begins(1)) {
-    const std::int64_t warps = gridDim.x * (channel_norm_threads / warp_size());
-    for (std::int64_t group = threadIdx.x / warp_size() * gridDim.x + blockIdx.x; group < groups; group += warps)
-      summarise_group<IsBackward>(problem, group);
+  if (begins(channel_norm_phase::groups)) {
+    for (std::int64_t i = own_warp; i < (is_backward ? columns : groups); i += warps) summarise_group<is_backward>(problem, i);
   }
-  if (begins(2)) {
-    for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-      const bool is_on_chip = problem.first_phase == 0 && items <= gridDim.x;
-      rewrite_slice<Access, IsBackward>(problem, {problem, item},
-                                        is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
-      block_sync();
-    }
-    if (problem.kind == channel_norm_kind::inference) return;
-    const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
-    for (std::int64_t group = this_grid().thread_rank(); group < groups; group += threads)
-      report_group<IsBackward>(problem, group);
+  if (is_backward && problem.group_size > 1 && begins(channel_norm_phase::weights)) {
+    for (std::int64_t group = own_warp; group < groups; group += warps) weigh_group(problem, group);
   }
+  if (!begins(channel_norm_phase::rewrite)) return;
+
+  // It goes backwards, since the last slices are the likeliest to be in L2.
+  const bool is_on_chip = problem.first_phase == channel_norm_phase::slices && items <= gridDim.x;
+  for (std::int64_t item = blockIdx.x + (items - 1 - blockIdx.x) / gridDim.x * gridDim.x; item >= 0; item -= gridDim.x) {
+    rewrite_slice(problem, Share(problem, item), is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
+    if (Share::width > 1) block_sync();
+  }
+  if (problem.kind == channel_norm_kind::inference) return;
+  const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
+  for (std::int64_t i = this_grid().thread_rank(); i < (is_backward ? problem.channels : groups); i += threads)
+    is_backward ? report_gradients(problem, i) : report_group(problem, i);
 }
 
 }  // namespace gantry::detail

@@ -15,6 +15,7 @@ struct layer_norm_rule {
   static constexpr int affine_operands = 2;
 
   float epsilon;
+  bool keeps_inverse_deviation;
   row_operand mean, variance;
 
   void bind(const dnn::layer_norm_op::addresses& at) {
@@ -50,8 +51,9 @@ struct layer_norm_rule {
   }
 
   [[nodiscard]] __device__ auto finish(summary whole, std::int64_t row, std::int64_t columns) const {
-    if (stores_statistics()) store_statistics(row, whole.mean, whole.squares / static_cast<float>(columns));
     const float scale = fast_rsqrt(padded_mean(whole.squares, columns, epsilon));
+    if (stores_statistics())
+      store_statistics(row, whole.mean, keeps_inverse_deviation ? scale : whole.squares / static_cast<float>(columns));
     return [centre = whole.mean, scale](float x) { return (x - centre) * scale; };
   }
 
@@ -62,8 +64,9 @@ struct layer_norm_rule {
   __device__ void rewrite_exactly(const auto& row) const {
     const double centre = row.mean_of([](double x) { return x; });
     const double spread = row.mean_of([&](double x) { return (x - centre) * (x - centre); });
-    if (stores_statistics()) store_statistics(row.index(), static_cast<float>(centre), static_cast<float>(spread));
-    row.store([&, scale = rsqrt(spread + epsilon)](double x) { return (x - centre) * scale; });
+    const double scale = rsqrt(spread + epsilon), kept = keeps_inverse_deviation ? scale : spread;
+    if (stores_statistics()) store_statistics(row.index(), static_cast<float>(centre), static_cast<float>(kept));
+    row.store([&](double x) { return (x - centre) * scale; });
   }
 
   [[nodiscard]] __device__ bool stores_statistics() const {
@@ -90,7 +93,7 @@ auto builder<dnn::layer_norm_op>::build(planner& plan, const attributes& given, 
   check("gamma", of.gamma, "use_affine", given.use_affine, normalised);
   check("beta", of.beta, "use_affine", given.use_affine, normalised);
 
-  layer_norm_rule rule{given.epsilon};
+  layer_norm_rule rule{given.epsilon, given.variance_as_inverse_deviation};
   empty_statistics of_empty_rows;
   for (const auto& [field, layout, operand] :
        {std::tuple{"mean", of.mean, &rule.mean}, {"variance", of.variance, &rule.variance}}) {

@@ -1,4 +1,5 @@
-// A thread of the channel norms reads its positions twice. This is how it keeps them close by.
+// A thread's share of a channel norm whose channels are whole, aligned packs. It reads its positions twice, and this is
+// how it keeps them close by.
 //
 // The first few stay in its registers. The others come through a ring in shared memory, in which each thread has slots
 // of its own, so it waits for no other thread. The first pass goes up and the second goes down. The second thus starts
@@ -11,7 +12,6 @@
 
 namespace gantry::detail {
 
-constexpr int channel_norm_threads = 256;
 /// More would make more slices to merge, and fewer would read too little at a time.
 constexpr int max_threads_beside = 16;
 constexpr int stage_loads = 4;  ///< The loads of one thread in a stage.
@@ -19,17 +19,16 @@ constexpr int stage_loads = 4;  ///< The loads of one thread in a stage.
 /// A block still has on the chip what it read only if it has a single slice, and one launch makes both passes.
 enum class slice_pass { first, second, second_from_chip };
 
-/// Returns as many packs as fit beside everything else in a thread's 128 registers.
-constexpr int kept_packs(bool is_backward) { return is_backward ? 6 : 8; }
-
-template <class Access, bool IsBackward>
-using kept_loads = std::array<typename Access::raw, Access::width == 1 ? 2 : kept_packs(IsBackward)>;
-
 /// A thread's share of a slice: `count` positions, `spacing` apart, of `Access::width` channels. The slices interleave,
 /// so that the blocks sweep through memory together.
-template <class Access>
+template <class Access, bool IsBackward>
 struct slice_share {
-  std::int64_t sample, channel, slice, first, spacing, count;
+  static constexpr int width = Access::width, resident_blocks = 2;
+  static constexpr bool is_backward = IsBackward;
+  /// As many packs as fit beside everything else in a thread's 128 registers.
+  using kept_loads = std::array<pack, IsBackward ? 6 : 8>;
+
+  std::int64_t sample, channel, slice, first, spacing, count, first_column;
   int sharers;
 
   __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
@@ -40,12 +39,23 @@ struct slice_share {
     first = slice * sharers + threadIdx.x / problem.beside;
     spacing = problem.slices * sharers;
     count = channel < problem.channels ? (problem.positions - first + spacing - 1) / spacing : 0;
+    first_column = sample * problem.channels + item % problem.strips * problem.beside * width;
+  }
+
+  __host__ __device__ static std::int64_t items(const channel_norm_problem& problem) {
+    return problem.samples * problem.strips * problem.slices;
+  }
+
+  [[nodiscard]] __device__ std::int64_t end_column(const channel_norm_problem& problem) const {
+    return (sample + 1) * problem.channels;
+  }
+
+  __device__ static int thread_of(const channel_norm_problem& problem, int place, int sharer) {
+    return sharer * problem.beside + place;
   }
 
   [[nodiscard]] __device__ __forceinline__ std::int64_t offset(const channel_tensor& in, std::int64_t step) const {
-    const std::int64_t position = first + step * spacing;
-    return sample * in.sample_stride + channel * in.columns.strides[0] +
-           (Access::width > 1 ? position * in.rows.strides[0] : in.rows.offset(position));
+    return sample * in.sample_stride + channel + (first + step * spacing) * in.rows.strides[0];
   }
 
   /// Returns the address of a pack.
@@ -58,10 +68,10 @@ struct slice_share {
   }
 
   /// Calls `visit(step, src, diff_dst)` for each of its positions.
-  template <bool IsBackward, class Visit>
+  template <class Visit>
   __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass,
-                                           kept_loads<Access, IsBackward>& kept, Visit visit) const {
-    constexpr int loads = std::tuple_size_v<kept_loads<Access, IsBackward>>, steps = IsBackward ? loads / 2 : loads;
+                                           kept_loads& kept, Visit visit) const {
+    constexpr int loads = std::tuple_size_v<kept_loads>, steps = IsBackward ? loads / 2 : loads;
     if (pass != slice_pass::second_from_chip) {
       kept = {};
 #pragma unroll
@@ -69,7 +79,7 @@ struct slice_share {
         if (i % steps < count) kept[i] = load(i < steps ? problem.src : problem.diff_dst, i % steps);
       }
     }
-    for_each_in_ring<IsBackward>(problem, pass, steps, visit);
+    for_each_in_ring(problem, pass, steps, visit);
 #pragma unroll
     for (int step = 0; step < steps; ++step) {
       if (step < count) visit(step, Access::widen(kept[step]), Access::widen(kept[loads - steps + step]));
@@ -77,7 +87,7 @@ struct slice_share {
   }
 
  private:
-  template <bool IsBackward, class Visit>
+  template <class Visit>
   __device__ __forceinline__ void for_each_in_ring(const channel_norm_problem& problem, slice_pass pass, int first_step,
                                                    Visit visit) const {
     using raw = typename Access::raw;
@@ -94,23 +104,13 @@ struct slice_share {
       const int present =
           round < 0 || round >= rounds ? 0 : static_cast<int>(min(count - step_of(round), std::int64_t{stage_steps}));
       const bool is_read_again = pass == slice_pass::first && round < rounds - stages;
-      [[maybe_unused]] raw loaded[stage_loads];
 #pragma unroll
       for (int i = 0; i < stage_loads; ++i) {
         const channel_tensor& from = i < stage_steps ? problem.src : problem.diff_dst;
         const bool exists = i % stage_steps < present;
         const std::int64_t step = step_of(round) + i % stage_steps;
-        if constexpr (Access::width == 1) {
-          loaded[i] = exists ? load(from, step) : 0;
-        } else {
-          const std::byte* const bytes = address(from, step);
-          is_read_again ? start_copy_if(exists, slot(stage, i), bytes)
-                        : start_last_copy_if(exists, slot(stage, i), bytes);
-        }
-      }
-      if constexpr (Access::width == 1) {
-#pragma unroll
-        for (int i = 0; i < stage_loads && present > 0; ++i) *slot(stage, i) = loaded[i];
+        const std::byte* const bytes = address(from, step);
+        is_read_again ? start_copy_if(exists, slot(stage, i), bytes) : start_last_copy_if(exists, slot(stage, i), bytes);
       }
       cp_async_commit();
     };

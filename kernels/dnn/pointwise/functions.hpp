@@ -16,7 +16,7 @@ __device__ __forceinline__ float times(float factor, float x) { return factor ==
 
 __device__ __forceinline__ float sigmoid(float x) {
   const float small = expf(-fabsf(x));
-  return (x < 0 ? small : 1) / (1 + small);
+  return (x < 0 ? small : 1) * fast_reciprocal(1 + small);
 }
 
 /// ln(1 + e^(beta x)) / beta, which overflows only where x does.
@@ -52,7 +52,9 @@ __device__ __forceinline__ std::array<float, N> unary_values(const pointwise_fun
     case softplus: return each([&](float x) { return detail::softplus(x, beta); });
     case sqrt: return each([](float x) { return sqrtf(x); });
     case square: return each([](float x) { return x * x; });
-    case swish: return each([&](float x) { return times(detail::sigmoid(times(alpha, x)), x); });
+    case swish:
+      if (alpha == 1) return activated(dnn::activation_function::swish, in);
+      return each([&](float x) { return times(detail::sigmoid(times(alpha, x)), x); });
     case tanh: return each([](float x) { return tanhf(x); });
     case ceil: return each([](float x) { return ceilf(x); });
     case floor: return each([](float x) { return floorf(x); });
@@ -85,8 +87,10 @@ __device__ __forceinline__ std::array<float, N> derivatives(const pointwise_func
     case abs: return each([](float x) { return x > 0 ? 1.0f : x < 0 ? -1.0f : 0.0f; });
     case exp: return each([](float x) { return expf(x); });
     case gelu_erf:
-      return each(
-          [](float x) { return 0.5f * (1 + erff(x * 0.70710678f)) + times(0.39894228f * expf(-0.5f * x * x), x); });
+      return each([](float given) {
+        const float x = clamped(given, -100, 100);
+        return 0.5f * (1 + erff(x * 0.70710678f)) + 0.39894228f * x * fast_exp2(-0.5f * log2_e * x * x);
+      });
     case gelu_tanh:
       return each([](float given) {
         const float x = clamped(given, -100, 100), s = detail::sigmoid(x * (1.59576912f + 0.07135482f * x * x));
@@ -152,21 +156,32 @@ __device__ __forceinline__ std::array<float, N> binary_values(dnn::binary_functi
   }
 }
 
+// These take the runs of one, two and three inputs.
+
 template <std::size_t N>
-__device__ __forceinline__ std::array<float, N> evaluate(const pointwise_function& f, std::array<float, N> a,
-                                                         const std::array<float, N>& b, const std::array<float, N>& c) {
+__device__ __forceinline__ std::array<float, N> evaluate(const pointwise_function& f,
+                                                         const std::array<std::array<float, N>, 1>& in) {
+  return f.kind == pointwise_kind::cast ? in[0] : unary_values(f, in[0]);
+}
+
+template <std::size_t N>
+__device__ __forceinline__ std::array<float, N> evaluate(const pointwise_function& f,
+                                                         const std::array<std::array<float, N>, 3>& in) {
+  const std::array<float, N>&a = in[0], &b = in[1], &c = in[2];
+  if (f.kind == pointwise_kind::select) return run_of<float, N>([&](int i) { return a[i] != 0 ? b[i] : c[i]; });
+  return run_of<float, N>([&](int i) { return a[i] > 0 ? c[i] : c[i] * b[i]; });
+}
+
+template <std::size_t N>
+__device__ __forceinline__ std::array<float, N> evaluate(const pointwise_function& f,
+                                                         const std::array<std::array<float, N>, 2>& in) {
+  const std::array<float, N>&given = in[0], &b = in[1];
+  std::array<float, N> a = given;
   using enum pointwise_kind;
-  switch (f.kind) {
-    case binary: return binary_values(f.binary, a, b);
-    case select: return run_of<float, N>([&](int i) { return a[i] != 0 ? b[i] : c[i]; });
-    case prelu: return run_of<float, N>([&](int i) { return a[i] > 0 ? a[i] : times(b[i], a[i]); });
-    case prelu_gradient: return run_of<float, N>([&](int i) { return a[i] > 0 ? c[i] : c[i] * b[i]; });
-    case slope_gradient: return run_of<float, N>([&](int i) { return a[i] > 0 ? 0 : a[i] * b[i]; });
-    default: break;
-  }
-  const std::array<float, N> given = a;
-  if (f.kind == unary || (f.kind == gradient_from_src && can_use_dst(f.unary))) a = unary_values(f, a);
-  if (f.kind == unary) return a;
+  if (f.kind == binary) return binary_values(f.binary, a, b);
+  if (f.kind == prelu) return run_of<float, N>([&](int i) { return a[i] > 0 ? a[i] : times(b[i], a[i]); });
+  if (f.kind == slope_gradient) return run_of<float, N>([&](int i) { return a[i] > 0 ? 0 : a[i] * b[i]; });
+  if (f.kind == gradient_from_src && can_use_dst(f.unary)) a = unary_values(f, a);
   // Under a negative alpha, elu's value does not show which side of 0 it came from.
   const bool is_elu_from_src = f.kind == gradient_from_src && f.unary == dnn::unary_function::elu;
   const auto slopes = derivatives(f, a);

@@ -4,12 +4,14 @@
 #include <gantry/dnn/binary.hpp>
 #include <gantry/dnn/unary.hpp>
 
-#include "kernels/core/element_walk.hpp"
+#include "kernels/core/run_walk.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
 
 enum class pointwise_kind {
+  copy,  ///< It keeps every bit, of any one type of 8 to 32 bits.
+  cast,
   unary,
   gradient_from_src,  ///< The inputs are src or dst, and diff_dst.
   gradient_from_dst,
@@ -46,14 +48,12 @@ struct pointwise_problem {
   struct operand {
     void* data;
     element_type type;
-    std::int64_t stride;  ///< The stride along the walk's fastest axis.
   };
 
   pointwise_function function;
-  int inputs;
+  int thread_runs;
   operand operands[4];  ///< dst comes first, and then the inputs.
-  std::int64_t row_length, runs_per_row, runs;
-  element_walk<4> walk;
+  run_walk<4> walk;
 };
 
 class planned_pointwise {

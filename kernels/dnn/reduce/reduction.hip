@@ -6,9 +6,8 @@
 
 #include <numeric>
 
-#include "kernels/arch/common/instructions.hpp"
-#include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/reduce/reduction_rules.hpp"
 #include "kernels/planning/workspace.hpp"
@@ -21,47 +20,80 @@ constexpr int reducing_threads = 256, loads_in_flight = 8;
 /// 4 blocks would leave it.
 constexpr int resident_reducers(int own_outputs) { return own_outputs > 1 ? 3 : 4; }
 
-/// The second pass uses this in place of an access. Its terms are the states that the first pass has left.
-template <class Rule>
-struct state_access {
-  static constexpr int width = 1;
-  using raw = typename Rule::state;
-  static_assert(sizeof(raw) <= largest_state_bytes);
-
-  data_type unused;
-
-  __device__ static raw load(const void* base, std::int64_t offset) { return static_cast<const raw*>(base)[offset]; }
+/// A thread's share of the terms, or of the runs, of its output: every `step`-th, from `first` up to `end`.
+struct term_share {
+  std::int64_t start;  ///< The output's offset in src.
+  std::int64_t first, end;
+  unsigned step;
 };
 
-/// Merges N loads into the states of a thread's outputs. A thread has one output, or one for each element of a load.
-template <class Rule, class Access, std::size_t Outputs, std::size_t N>
-__device__ __forceinline__ void merge_loads(const reduction_pass& pass,
-                                            std::array<typename Rule::state, Outputs>& states,
-                                            const std::array<typename Access::raw, N>& loads) {
-  if constexpr (std::is_same_v<Access, state_access<Rule>>) {
+// Each of these three says how a thread merges its own terms, for `outputs` neighbouring outputs.
+
+/// This takes any layout. A thread has one output, and its terms come in runs.
+struct by_runs {
+  static constexpr int outputs = 1;
+  __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.runs.count(); }
+
+  template <class Rule>
+  __device__ __forceinline__ static void merge(const reduction_pass& pass, const term_share& own, auto& states) {
+    constexpr int at_once = loads_in_flight / 2;
+#pragma unroll 1
+    for (std::int64_t first = own.first; first < own.end; first += at_once * own.step) {
+      unsigned present[at_once];
+      const auto loaded = run_of<loaded_run, at_once>([&](int i) {
+        const auto run = pass.runs.at(first + i * own.step, own.end, pass.src, {own.start});
+        present[i] = run.present;
+        return run_place(pass.src, pass.src_type, run.starts[0], pass.runs.stride(0), run.present).load();
+      });
 #pragma unroll
-    for (const auto& each : loads) states[0] = Rule::merge(states[0], each);
-  } else if constexpr (Outputs < Access::width) {
-#pragma unroll
-    for (const auto& each : loads) states[0] = Rule::merge(states[0], Rule::of(pass, Access::widen(each)));
-  } else {
-#pragma unroll
-    for (std::size_t e = 0; e < Outputs; ++e) {
-      const auto terms = run_of<float, N>([&](int i) { return Access::widen(loads[i])[e]; });
-      states[e] = Rule::merge(states[e], Rule::of(pass, terms));
+      for (int i = 0; i < at_once; ++i) {
+        if (present[i] == 0) continue;
+        const run_values terms = padded(values_of(pass.src_type, loaded[i]), present[i], Rule::neutral(pass));
+        states[0] = Rule::merge(states[0], Rule::of(pass, terms));
+      }
     }
   }
-}
+};
 
-/// What stands for a load past the last term.
-template <class Rule, class Access>
-__device__ __forceinline__ typename Access::raw neutral_load(const reduction_pass& pass) {
-  if constexpr (std::is_same_v<Access, state_access<Rule>>) {
-    return Rule::identity();
-  } else {
-    return Access::narrow(run_of<float, Access::width>([&](int) { return Rule::neutral(pass); }));
+/// This is for outputs that lie side by side in whole packs, and terms that are evenly spaced.
+template <class Access>
+struct by_packs {
+  static constexpr int outputs = Access::width;
+  __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.terms; }
+
+  template <class Rule>
+  __device__ __forceinline__ static void merge(const reduction_pass& pass, const term_share& own, auto& states) {
+    const pack neutral = Access::narrow(run_of<float, outputs>([&](int) { return Rule::neutral(pass); }));
+    const std::int64_t stride = pass.src_of_term.strides[0];
+#pragma unroll 1
+    for (std::int64_t first = own.first; first < own.end; first += loads_in_flight * own.step) {
+      const auto loaded = run_of<pack, loads_in_flight>([&](int i) {
+        const std::int64_t term = first + i * own.step;
+        return term < own.end ? Access(pass.src_type).load(pass.src, own.start + term * stride) : neutral;
+      });
+#pragma unroll
+      for (int e = 0; e < outputs; ++e) {
+        const auto terms = run_of<float, loads_in_flight>([&](int i) { return Access::widen(loaded[i])[e]; });
+        states[e] = Rule::merge(states[e], Rule::of(pass, terms));
+      }
+    }
   }
-}
+};
+
+/// This is the second pass, whose terms are the states that the first has left.
+struct by_states {
+  static constexpr int outputs = 1;
+  __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.terms; }
+
+  template <class Rule>
+  __device__ __forceinline__ static void merge(const reduction_pass& pass, const term_share& own, auto& states) {
+    static_assert(sizeof(typename Rule::state) <= largest_state_bytes);
+    const auto* const terms = static_cast<const typename Rule::state*>(pass.src) + own.start;
+#pragma unroll 8
+    for (std::int64_t term = own.first; term < own.end; term += own.step)
+      states[0] = Rule::merge(states[0], terms[term * pass.outputs]);
+  }
+};
 
 /// A small reduction spends much of its time fetching code, so a thread's outputs share one copy of this.
 template <class Rule>
@@ -79,49 +111,24 @@ GANTRY_SLOW_PATH void store_output(const reduction_pass& pass, std::int64_t outp
                        pass.dst_type == data_type::f32 ? static_cast<float>(value) : round_to_odd(value));
 }
 
-template <class Rule, class Access, bool IsAlongTerms>
-__global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTerms ? 1 : Access::width))
+template <class Rule, class Terms>
+__global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::outputs))
     reduce_axes(const GANTRY_GRID_CONSTANT reduction_pass given) {
   const reduction_pass& pass = in_place(&given);
-  constexpr int width = Access::width, own_outputs = IsAlongTerms ? 1 : width;
-  const unsigned sharers = IsAlongTerms ? blockDim.x : blockDim.y, share = IsAlongTerms ? threadIdx.x : threadIdx.y;
-  const unsigned beside = reducing_threads / sharers, place = IsAlongTerms ? threadIdx.y : threadIdx.x;
+  constexpr int own_outputs = Terms::outputs;
+  const bool is_along = own_outputs == 1 && pass.is_along_terms;
+  const unsigned sharers = is_along ? blockDim.x : blockDim.y, share = is_along ? threadIdx.x : threadIdx.y;
+  const unsigned beside = is_along ? blockDim.y : blockDim.x, place = is_along ? threadIdx.y : threadIdx.x;
   const std::int64_t output = (index_along_yz() * beside + place) * own_outputs, part = blockIdx.x;
-  const std::int64_t stride = sharers * (IsAlongTerms ? width : 1);
-  const std::int64_t end = output < pass.outputs ? min((part + 1) * pass.terms_per_part, pass.terms) : 0;
-  const std::int64_t start = pass.src_of_output.offset(output);
-  const Access access{pass.src_type};
   wait_and_allow_next_launch();
 
-  // 1. Each thread merges its own terms.
+  // 1. Each thread merges its own terms. The parts interleave, so that the blocks sweep through memory together.
   using state = typename Rule::state;
   auto merged = run_of<state, own_outputs>([](int) { return Rule::identity(); });
-  const auto add = [&](const auto& loads) GANTRY_INLINE_LAMBDA { merge_loads<Rule, Access>(pass, merged, loads); };
-
-  std::int64_t term = part * pass.terms_per_part + share * (IsAlongTerms ? width : 1);
-#pragma unroll 1
-  while (term < end) {
-    // Within the fastest of the reduced axes, the offset needs no division.
-    const index_map& map = pass.src_of_term;
-    const std::int64_t run_end = map.rank == 1 ? end : min(end, (term / map.extents[0] + 1) * map.extents[0]);
-    const std::int64_t step = stride * map.strides[0];
-    std::int64_t offset = start + map.offset(term);
-#pragma unroll 1
-    for (; term + (loads_in_flight - 1) * stride < run_end;
-         term += loads_in_flight * stride, offset += loads_in_flight * step) {
-      add(run_of<typename Access::raw, loads_in_flight>(
-          [&](int s) { return access.load(pass.src, offset + s * step); }));
-    }
-#pragma unroll 1
-    for (; term < run_end; offset += loads_in_flight / 2 * step) {
-      std::array<typename Access::raw, loads_in_flight / 2> loads;
-#pragma unroll
-      for (int s = 0; s < loads_in_flight / 2; ++s) {
-        loads[s] = term < run_end ? access.load(pass.src, offset + s * step) : neutral_load<Rule, Access>(pass);
-        term += term < run_end ? stride : 0;
-      }
-      add(loads);
-    }
+  if (output < pass.outputs) {
+    Terms::template merge<Rule>(
+        pass, {pass.src_of_output.offset(output), part * sharers + share, Terms::count(pass), gridDim.x * sharers},
+        merged);
   }
 
   // 2. The threads that share an output merge their states in a tree.
@@ -129,6 +136,10 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTer
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll 1
   for (unsigned half = sharers / 2; half > 0; half /= 2) {
+    if (is_along && half < static_cast<unsigned>(warp_size())) {
+      merged[0] = Rule::merge(merged[0], exchange(merged[0], static_cast<int>(half)));
+      continue;
+    }
 #pragma unroll
     for (int e = 0; e < own_outputs; ++e) {
       if (share >= half && share < 2 * half) held[e][thread] = merged[e];
@@ -136,9 +147,10 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTer
     block_sync();
 #pragma unroll
     for (int e = 0; e < own_outputs; ++e) {
-      if (share < half) merged[e] = Rule::merge(merged[e], held[e][thread + half * (IsAlongTerms ? 1 : beside)]);
+      if (share < half) merged[e] = Rule::merge(merged[e], held[e][thread + half * (is_along ? 1 : beside)]);
     }
   }
+
   if (share > 0 || output >= pass.outputs) return;
 #pragma unroll
   for (int e = 0; e < own_outputs; ++e) {
@@ -152,59 +164,47 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(IsAlongTer
 
 namespace {
 
-bool is_along_terms(const reduction_pass& pass) {
-  return pass.terms > 1 &&
-         (pass.outputs == 1 || std::abs(pass.src_of_term.strides[0]) < std::abs(pass.src_of_output.strides[0]));
-}
-
-/// Whether the axis that the threads follow is whole packs, given an aligned pointer.
+/// Whether by_packs can take it, given an aligned pointer.
 bool can_pack(const reduction_pass& pass) {
-  const int per_pack = element_type(pass.src_type).per_pack();
-  const index_map& fast = is_along_terms(pass) ? pass.src_of_term : pass.src_of_output;
-  const index_map& slow = is_along_terms(pass) ? pass.src_of_output : pass.src_of_term;
-  const auto is_aligned = [&](std::int64_t stride) { return stride % per_pack == 0; };
-  return fast.strides[0] == 1 && is_aligned(fast.extents[0]) &&
-         std::all_of(fast.strides + 1, std::end(fast.strides), is_aligned) &&
-         std::ranges::all_of(slow.strides, is_aligned);
+  const index_map& outputs = pass.src_of_output;
+  const auto is_aligned = [&](std::int64_t count) { return count % pass.src_type.per_pack() == 0; };
+  return !pass.is_along_terms && outputs.strides[0] == 1 && is_aligned(outputs.extents[0]) &&
+         std::all_of(outputs.strides + 1, std::end(outputs.strides), is_aligned) && pass.src_of_term.rank == 1 &&
+         is_aligned(pass.src_of_term.strides[0]);
 }
 
 struct block_shape {
   int sharers, beside;
   std::int64_t blocks;  ///< The blocks for each part.
+  std::int64_t rounds;  ///< How often each thread waits for its loads, if there is one part.
 
-  block_shape(const reduction_pass& pass, int width) {
+  template <class Terms>
+  block_shape(const reduction_pass& pass, Terms /*kind*/) {
     const auto covering = [](std::int64_t count, int most) {
       return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
     };
-    const std::int64_t outputs = is_along_terms(pass) ? pass.outputs : pass.outputs / width;
-    sharers = is_along_terms(pass) ? covering(pass.src_of_term.extents[0] / width / loads_in_flight, reducing_threads)
-                                   : covering(pass.terms / loads_in_flight, reducing_threads / 32);
+    const std::int64_t outputs = pass.outputs / Terms::outputs;
+    const std::int64_t batches = divide_up(Terms::count(pass), loads_in_flight / (std::is_same_v<Terms, by_runs> ? 2 : 1));
+    const bool are_outputs_many = outputs >= 4 * reducing_threads * capabilities().multiprocessors;
+    sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
-    if (is_along_terms(pass)) sharers = std::max(sharers, covering(pass.src_of_term.extents[0] / width, 8));
+    if (pass.is_along_terms) sharers = std::max(sharers, covering(pass.runs.runs_in_row() / 2, 8));
     beside = reducing_threads / sharers;
     blocks = divide_up(outputs, beside);
+    rounds = batches / sharers;
   }
 };
 
-/// An Access of `void` stands for the rule's state_access.
-template <class Access>
-planned_launch<reduction_pass> plan_pass(const reduction_pass& pass, std::type_identity<Access> /*access*/) {
+template <class Terms>
+planned_launch<reduction_pass> plan_pass(const reduction_pass& pass, Terms kind) {
   using enum dnn::reduce_function;
-  const bool is_along = is_along_terms(pass);
-  int width = 1;
-  const auto kernel_by = [&]<class Rule>(Rule) {
-    using access = std::conditional_t<std::is_void_v<Access>, state_access<Rule>, Access>;
-    width = access::width;
-    return is_along ? reduce_axes<Rule, access, true> : reduce_axes<Rule, access, false>;
-  };
-  const auto kernel = pass.function == prod                          ? kernel_by(product_rule())
-                      : pass.function == max || pass.function == min ? kernel_by(max_rule())
-                                                                     : kernel_by(sum_rule());
-  const block_shape shape(pass, width);
-  const std::int64_t depth = divide_up(shape.blocks, 65535);
-  return {{grid(pass.parts, divide_up(shape.blocks, depth), depth),
-           is_along ? block(shape.sharers, shape.beside) : block(shape.beside, shape.sharers)},
-          kernel};
+  const block_shape shape(pass, kind);
+  return {blocks_along_yz(shape.blocks,
+                          pass.is_along_terms ? block(shape.sharers, shape.beside) : block(shape.beside, shape.sharers),
+                          pass.parts),
+          pass.function == prod                          ? reduce_axes<product_rule, Terms>
+          : pass.function == max || pass.function == min ? reduce_axes<max_rule, Terms>
+                                                         : reduce_axes<sum_rule, Terms>};
 }
 
 }  // namespace
@@ -226,40 +226,49 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
             .outputs = to.element_count(),
             .terms = terms,
             .parts = 1,
-            .terms_per_part = terms,
             .all_terms = static_cast<double>(terms)};
 
   std::vector<int> order(from.rank());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int axis) { return std::pair(std::abs(from.strides()[axis]), -axis); });
+  std::vector<std::int64_t> reduced(from.rank(), 1);
+  std::int64_t output_steps = 0;
   for (const int axis : order) {
-    const std::int64_t extent = from.shape()[axis];
-    if (extent == 0) continue;
-    (extent == to.shape()[axis] ? first_.src_of_output : first_.src_of_term).add_outer(extent, from.strides()[axis]);
-    if (extent == to.shape()[axis]) first_.dst_of_output.add_outer(extent, to.strides()[axis]);
+    const std::int64_t extent = from.shape()[axis], stride = from.strides()[axis];
+    if (extent <= 1) continue;
+    const bool is_kept = extent == to.shape()[axis];
+    (is_kept ? first_.src_of_output : first_.src_of_term).add_outer(extent, stride);
+    if (!is_kept) {
+      reduced[axis] = extent;
+      continue;
+    }
+    first_.dst_of_output.add_outer(extent, to.strides()[axis]);
+    output_steps |= stride;
   }
+  if (terms > 0) first_.runs = {reduced, {from}, from.type(), output_steps};
+  first_.is_along_terms = terms > 1 && (first_.outputs == 1 || std::abs(first_.src_of_term.strides[0]) <
+                                                                   std::abs(first_.src_of_output.strides[0]));
 
   // Make enough parts for the device's resident blocks, as long as each thread keeps a few rounds of loads.
-  const int width = can_pack(first_) ? element_type(from.type()).per_pack() : 1;
-  const block_shape shape(first_, width);
-  const std::int64_t round = std::int64_t{shape.sharers} * loads_in_flight * (is_along_terms(first_) ? width : 1);
-  const int resident = resident_reducers(is_along_terms(first_) ? 1 : width) * capabilities().multiprocessors;
+  const auto with_packs = [&](auto use) {
+    return with_vectorized_access(from.type(), [&]<class Access>(std::type_identity<Access>) { return use(by_packs<Access>()); });
+  };
+  const bool packs = can_pack(first_);
+  const block_shape shape =
+      packs ? with_packs([&](auto kind) { return block_shape(first_, kind); }) : block_shape(first_, by_runs());
+  const int resident = resident_reducers(packs ? 2 : 1) * capabilities().multiprocessors;
   const auto parts_that_fit =
       static_cast<std::int64_t>(plan.options.workspace_limit / largest_state_bytes / first_.outputs);
-  if (const std::int64_t parts = std::min({resident / shape.blocks, terms / round / 4, parts_that_fit}); parts > 1) {
-    first_.terms_per_part = round_up(divide_up(terms, parts), round);
-    first_.parts = divide_up(terms, first_.terms_per_part);
+  if (const std::int64_t parts = std::min({resident / shape.blocks, shape.rounds / 3, parts_that_fit}); parts > 1) {
     second_ = first_;
-    first_.is_last = false;
-    second_.terms = second_.terms_per_part = std::exchange(second_.parts, 1);
-    second_.src_of_output = second_.src_of_term = {};
+    first_.parts = second_.terms = parts;
+    first_.is_last = second_.is_along_terms = false;
+    second_.src_of_output = {};
     second_.src_of_output.add_outer(second_.outputs, 1);
-    second_.src_of_term.add_outer(second_.terms, second_.outputs);
-    second_kernel_ = plan_pass(second_, std::type_identity<void>());
+    second_kernel_ = plan_pass(second_, by_states());
   }
-  first_kernels_.general = plan_pass(first_, std::type_identity<scalar_access>());
-  if (width > 1)
-    first_kernels_.tuned = with_vectorized_access(from.type(), [&](auto access) { return plan_pass(first_, access); });
+  first_kernels_.general = plan_pass(first_, by_runs());
+  if (packs) first_kernels_.tuned = with_packs([&](auto kind) { return plan_pass(first_, kind); });
 }
 
 void planned_reduction::run(const context& on, const void* src, void* dst, void* workspace) const {

@@ -3,6 +3,7 @@
 #include <gantry/dnn/reduce.hpp>
 
 #include "kernels/core/index_map.hpp"
+#include "kernels/core/run_walk.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
@@ -19,12 +20,14 @@ struct reduction_pass {
   dnn::reduce_function function;
   reduction_options options;
   bool is_last;  ///< There are one or two passes. The first of two leaves its rule's states for the second.
+  bool is_along_terms;  ///< Whether neighbouring threads share an output.
   const void* src;
   void* dst;
-  data_type src_type, dst_type;
+  element_type src_type, dst_type;
   std::int64_t outputs, terms;
   index_map src_of_output, src_of_term, dst_of_output;
-  std::int64_t parts, terms_per_part;
+  run_walk<1> runs;  ///< The same terms, as runs.
+  std::int64_t parts;
   double all_terms;  ///< The mean divides by this.
 };
 

@@ -31,7 +31,13 @@ struct sum_rule {
       for (const float x : terms) sum += Real{drops_sign ? fabsf(x) : x} * Real{squares ? x : 1};
       return sum;
     };
-    const float sum = sum_in(0.0f);
+    float sum = 0;
+    if (squares || drops_sign) {
+      sum = sum_in(sum);
+    } else {
+#pragma unroll
+      for (const float x : terms) sum += x;
+    }
     if (!pass.options.gives_moments && (squares ? is_safe_square(sum) : std::isfinite(sum))) [[likely]]
       return sum;
     return sum_in(0.0);

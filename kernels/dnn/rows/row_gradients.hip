@@ -1,81 +1,12 @@
-// The backward of softmax, log softmax and layer norm. A team takes two sums along its row, and then reads it again.
 #include <gantry/dnn/layer_norm.hpp>
+#include <gantry/dnn/rms_norm.hpp>
 #include <gantry/dnn/softmax.hpp>
 
-#include "kernels/arch/common/warp_reduce.hpp"
-#include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/reduce/reduction.hpp"
+#include "kernels/dnn/rows/row_gradient_kernel.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
-#include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
-
-enum class row_function { softmax, log_softmax, layer_norm };
-
-struct row_gradient_problem {
-  row_function function;
-  float epsilon;
-  std::int64_t rows, columns;
-  row_operand known;  ///< This is the forward's dst or, for layer norm, its src.
-  row_operand diff_dst, diff_src;
-  row_operand gamma, mean, variance;
-  float* gamma_terms;  ///< Unless it is null, this receives each element's term of diff_gamma, densely.
-};
-
-/// With g = gamma diff_dst, and y the forward's dst or the normalised src, diff_src is
-///   y (g - sum(g y)) for softmax, g - e^y sum(g) for its logarithm, and (g - mean(g) - y mean(g y)) / deviation.
-template <class Access>
-__global__ void __launch_bounds__(max_row_threads, 2)
-    differentiate_rows(const GANTRY_GRID_CONSTANT row_gradient_problem problem) {
-  constexpr int width = Access::width;
-  struct sums {
-    float plain, weighted;
-  };
-  const std::int64_t row = team_index();
-  if (row >= problem.rows) return;
-  const team_reduction across_team(sums{});
-  wait_and_allow_next_launch();
-  const row_ref<Access> known(problem.known, row), diff_dst(problem.diff_dst, row), diff_src(problem.diff_src, row),
-      gamma(problem.gamma, 0);
-  const auto of_row = [&](const row_operand& in) { return scalar_access{in.type}.load(in.data, in.rows.offset(row)); };
-  const bool is_norm = problem.function == row_function::layer_norm;
-  const float centre = is_norm ? of_row(problem.mean) : 0;
-  const float inverse = is_norm ? rsqrtf(of_row(problem.variance) + problem.epsilon) : 1;
-  const auto for_each_step = [&](auto visit) {
-    const int stride = static_cast<int>(gridDim.x * blockDim.x) * width;
-#pragma unroll 1
-    for (std::int64_t at = (blockIdx.x * blockDim.x + threadIdx.x) * width; at < problem.columns; at += stride) {
-      const auto x = Access::widen(known.load(at)), dy = Access::widen(diff_dst.load(at));
-      const auto gains =
-          gamma.exists() ? Access::widen(gamma.load(at)) : run_of<float, width>([](int) { return 1.0f; });
-      visit(at, run_of<float, width>([&](int e) { return (x[e] - centre) * inverse; }), dy,
-            run_of<float, width>([&](int e) { return dy[e] * gains[e]; }));
-    }
-  };
-
-  long_sum<sums, float> own{};
-  for_each_step([&](std::int64_t at, const auto& y, const auto& dy, const auto& g) {
-    sums of_step{};
-#pragma unroll
-    for (int e = 0; e < width; ++e) {
-      of_step = {of_step.plain + g[e], of_step.weighted + g[e] * y[e]};
-      if (problem.gamma_terms != nullptr) problem.gamma_terms[row * problem.columns + at + e] = dy[e] * y[e];
-    }
-    own.add(of_step);
-  });
-  const sums total =
-      across_team(own.sum, [](sums part) { return sums{warp_sum(part.plain), warp_sum(part.weighted)}; });
-
-  const float share = 1 / static_cast<float>(problem.columns);
-  for_each_step([&](std::int64_t at, const auto& y, const auto& /*dy*/, const auto& g) {
-    diff_src.store(at, run_of<float, width>([&](int e) {
-                     if (is_norm) return (g[e] - (total.plain + y[e] * total.weighted) * share) * inverse;
-                     if (problem.function == row_function::softmax) return y[e] * (g[e] - total.weighted);
-                     return g[e] - expf(y[e]) * total.plain;
-                   }));
-  });
-}
-
 namespace {
 
 class row_gradient_plan {
@@ -85,42 +16,48 @@ class row_gradient_plan {
                     const dnn::softmax_backward_op::layouts& of)
       : require_(plan), problem_{function} {
     const int first = plan.axis("axis", axis, of.dst.rank());
-    plan_rows(plan, {"dst", of.dst}, of.diff_dst, of.diff_src, first, first + 1);
+    if (const auto schedule = plan_rows(plan, "dst", first, first + 1)) {
+      launch_ = plan_teams(problem_.rows, schedule->team,
+                           schedule->steps == 1 ? differentiate_softmax<1> : differentiate_softmax<steps>);
+    }
   }
 
-  row_gradient_plan(planner& plan, const dnn::layer_norm_attributes& given,
-                    const dnn::layer_norm_backward_op::layouts& of)
-      : require_(plan), problem_{row_function::layer_norm, given.epsilon} {
-    const dimensions& shape = of.src.shape();
-    const int first = require_.axis("begin_norm_axis", given.begin_norm_axis, shape.size());
+  /// Plans the backward of a norm, and finds its operands by their names.
+  row_gradient_plan(planner& plan, const row_gradient_problem& settings, std::int64_t begin_norm_axis)
+      : require_(plan), problem_(settings) {
+    const dimensions& shape = plan.layout_of("src")->shape();
+    const int first = plan.axis("begin_norm_axis", begin_norm_axis, shape.size());
     const dimensions outer(std::span(shape.begin(), first)), normalised(std::span(shape.begin() + first, shape.end()));
-    require_.epsilon(given.epsilon);
-    const auto checked = [&](const char* field, const tensor_layout& layout, const dimensions& wanted) {
-      require_.working_type(field, layout);
-      require_.shape(field, layout, wanted);
-      return layout;
-    };
-    problem_.mean = {checked("mean", of.mean, outer), first, first};
-    problem_.variance = {checked("variance", of.variance, outer), first, first};
-    require_.presence("gamma", of.gamma, "use_affine", given.use_affine);
-    if (of.gamma) problem_.gamma = {checked("gamma", *of.gamma, normalised), 0, normalised.size()};
-    plan_rows(plan, {"src", of.src}, of.diff_dst, of.diff_src, first, shape.size());
-    if (of.src.element_count() == 0) plan.ignore({"gamma", "mean", "variance"});
+    plan.epsilon(settings.epsilon);
+    for (const auto& [field, operand, wanted, along] : {std::tuple{"mean", &problem_.mean, outer, 0},
+                                                        {"variance", &problem_.variance, outer, 0},
+                                                        {"gamma", &problem_.gamma, normalised, normalised.size()}}) {
+      const tensor_layout* const layout = plan.layout_of(field);
+      if (layout == nullptr) continue;
+      plan.working_type(field, *layout);
+      plan.shape(field, *layout, wanted);
+      *operand = {*layout, 0, along};
+    }
 
-    const auto plan_sums = [&](auto& state, const named_layout& terms, const char* field,
-                               const std::optional<tensor_layout>& sums) {
-      require_.presence(field, sums, "use_affine", given.use_affine);
-      if (!sums) return;
-      require_.output(field, *sums, normalised);
-      state.emplace(plan, dnn::reduce_function::sum, terms, named_layout{field, widened(*sums, shape.size(), 0)});
-    };
-    plan_sums(to_diff_beta_, {"diff_dst", of.diff_dst}, "diff_beta", of.diff_beta);
-    plan_sums(to_diff_gamma_, {"the workspace", {data_type::f32, shape}}, "diff_gamma", of.diff_gamma);
+    if (const auto schedule = plan_rows(plan, "src", first, shape.size())) {
+      const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
+      problem_.teams = count_teams(plan, schedule->team, schedule->steps);
+      launch_ = plan_teams(problem_.teams, schedule->team, kernel);
+    } else {
+      plan.ignore({"gamma", "mean", "variance"});
+    }
+    plan_sums(plan, "diff_gamma", normalised, problem_.gamma_sums, to_diff_gamma_);
+    plan_sums(plan, "diff_beta", normalised, problem_.beta_sums, to_diff_beta_);
   }
 
   void run(const context& on, void* dst, void* diff_dst, void* diff_src) const {
     run(on, {.src = dst, .diff_dst = diff_dst, .diff_src = diff_src});
   }
+
+  void run(const context& on, void* src, void* diff_dst, void* diff_src, void* gamma, void* diff_gamma) const {
+    run(on, {.src = src, .diff_dst = diff_dst, .diff_src = diff_src, .gamma = gamma, .diff_gamma = diff_gamma});
+  }
+
   void run(const context& on, const dnn::layer_norm_backward_op::addresses& at) const {
     row_gradient_problem problem = problem_;
     problem.known.data = at.src;
@@ -129,61 +66,101 @@ class row_gradient_plan {
     problem.gamma.data = at.gamma;
     problem.mean.data = at.mean;
     problem.variance.data = at.variance;
-    const auto differentiate = [&] {
-      if (kernels_.has_work()) kernels_.pick(are_pack_aligned(at.src, at.diff_dst, at.diff_src, at.gamma))(on, problem);
-    };
-    if (!to_diff_gamma_ || !to_diff_beta_) return differentiate();
 
-    // diff_beta comes first, since diff_src may be diff_dst.
     const run_workspace workspace(require_, on, workspace_bytes());
-    problem.gamma_terms = workspace.as<float>();
-    std::byte* const parts = workspace.as<std::byte>() + terms_bytes();
-    to_diff_beta_->run(on, at.diff_dst, at.diff_beta, parts);
-    differentiate();
-    to_diff_gamma_->run(on, problem.gamma_terms, at.diff_gamma, parts);
+    std::byte* next = workspace.as<std::byte>() + staging_.workspace_bytes();
+    if (to_diff_gamma_) problem.gamma_sums.data = std::exchange(next, next + sums_bytes());
+    if (to_diff_beta_) problem.beta_sums.data = std::exchange(next, next + sums_bytes());
+    if (launch_) {
+      staging_.around(on, operands_of(problem), workspace.as<std::byte>(),
+                      [&](const context& within) { (*launch_)(within, problem); });
+    }
+    if (to_diff_gamma_) to_diff_gamma_->run(launch_ ? chained(on) : on, problem.gamma_sums.data, at.diff_gamma, next);
+    if (to_diff_beta_) to_diff_beta_->run(launch_ ? chained(on) : on, problem.beta_sums.data, at.diff_beta, next);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept {
-    if (!to_diff_gamma_ || !to_diff_beta_) return 0;
-    return terms_bytes() + std::max(to_diff_gamma_->workspace_bytes(), to_diff_beta_->workspace_bytes());
+    std::size_t sums = 0, parts = 0;
+    for (const auto* each : {&to_diff_gamma_, &to_diff_beta_}) {
+      if (!each->has_value()) continue;
+      sums += sums_bytes();
+      parts = std::max(parts, (*each)->workspace_bytes());
+    }
+    return staging_.workspace_bytes() + sums + parts;
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const {
-    return reports_of(to_diff_beta_, kernels_, to_diff_gamma_);
+    std::vector<launch_report> reports = staging_.launches_around(reports_of(launch_));
+    append(reports, reports_of(to_diff_gamma_, to_diff_beta_));
+    return reports;
   }
 
  private:
-  [[nodiscard]] std::size_t terms_bytes() const noexcept { return round_up(problem_.rows * problem_.columns * 4, 16); }
+  static constexpr int steps = 2;
 
-  void plan_rows(planner& plan, const named_layout& named, const tensor_layout& diff_dst, const tensor_layout& diff_src,
-                 int first, int last) {
-    const tensor_layout& known = named.layout;
-    for (const auto& [field, layout] : named_layouts{named, {"diff_dst", diff_dst}, {"diff_src", diff_src}})
-      require_.working_type(field, layout);
-    require_.shape("diff_dst", diff_dst, known.shape());
-    require_.output("diff_src", diff_src, known.shape());
-    plan.allow_in_place({named.field, "diff_dst", "diff_src"});
-    if (known.element_count() == 0) return;
+  static std::array<row_operand*, 4> operands_of(row_gradient_problem& of) {
+    return {&of.diff_src, &of.known, &of.diff_dst, &of.gamma};
+  }
+
+  [[nodiscard]] std::int64_t sums_pitch() const { return round_up(problem_.columns, 4); }
+  [[nodiscard]] std::size_t sums_bytes() const { return problem_.teams * sums_pitch() * sizeof(float); }
+
+  /// Returns nothing if the tensors are empty.
+  std::optional<row_schedule> plan_rows(planner& plan, const char* known_field, int first, int last) {
+    const tensor_layout& known = *plan.layout_of(known_field);
+    for (const char* field : {known_field, "diff_dst", "diff_src"}) plan.working_type(field, *plan.layout_of(field));
+    plan.shape("diff_dst", *plan.layout_of("diff_dst"), known.shape());
+    plan.output("diff_src", *plan.layout_of("diff_src"), known.shape());
+    plan.allow_in_place({known_field, "diff_dst", "diff_src"});
+    if (known.element_count() == 0) return std::nullopt;
 
     std::tie(problem_.rows, problem_.columns) = rows_and_columns(known, first, last);
     problem_.known = {known, first, last};
-    problem_.diff_dst = {diff_dst, first, last};
-    problem_.diff_src = {diff_src, first, last};
-    const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
-      const row_schedule schedule = schedule_rows(plan, problem_.rows, problem_.columns / Access::width, 4);
-      return plan_teams(problem_.rows, schedule.team, differentiate_rows<Access>);
-    };
-    kernels_.general = launch_with(std::type_identity<scalar_access>());
-    const data_type type = known.type();
-    if (problem_.known.is_vectorizable(type) && problem_.diff_dst.is_vectorizable(type) &&
-        problem_.diff_src.is_vectorizable(type) && problem_.gamma.is_vectorizable(type)) {
-      kernels_.tuned = with_vectorized_access(type, launch_with);
-    }
+    problem_.diff_dst = {*plan.layout_of("diff_dst"), first, last};
+    problem_.diff_src = {*plan.layout_of("diff_src"), first, last};
+    staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), 1);
+    if (std::ranges::any_of(operands_of(problem_), [](const row_operand* each) { return each->columns.rank > 1; }))
+      plan.refuse_unsupported("the normalised axes are not evenly spaced, which needs a workspace; raise workspace_limit");
+
+    const row_schedule schedule =
+        schedule_ragged_rows(plan, problem_.rows, problem_.columns, problem_.diff_src, steps, max_row_threads);
+    problem_.spacing_bits = schedule.spacing_bits;
+    return schedule;
   }
 
-  tensor_checks require_;
+  /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.
+  [[nodiscard]] std::int64_t count_teams(const planner& plan, team_shape team, int its_steps) const {
+    constexpr std::int64_t most_rows = 2048;  // A thread adds them one after another, in f32.
+    const std::int64_t blocks = std::max<std::int64_t>(max_row_threads * (its_steps > 1 ? 1 : 2) / team.threads, 1);
+    const std::int64_t resident = std::max<std::int64_t>(blocks * capabilities().multiprocessors / team.blocks, 1);
+    std::int64_t teams = resident * divide_up(problem_.rows, resident * most_rows);
+    if (teams > run_size && !problem_.diff_src.is_vectorizable(problem_.diff_src.type)) teams -= teams % run_size;
+    if (plan.layout_of("diff_gamma") == nullptr) return std::min(teams, problem_.rows);
+    const std::size_t fitting = (plan.options.workspace_limit - staging_.workspace_bytes()) / 4 / sizeof(float) / sums_pitch();
+    return static_cast<std::int64_t>(std::clamp<std::size_t>(fitting, 1, std::min(teams, problem_.rows)));
+  }
+
+  void plan_sums(planner& plan, const char* field, const dimensions& normalised, row_operand& of_teams,
+                 std::optional<planned_reduction>& reduction) const {
+    const tensor_layout* const sums = plan.layout_of(field);
+    if (sums == nullptr) return;
+    plan.output(field, *sums, normalised);
+    of_teams = {{data_type::f32, {problem_.teams, problem_.columns}, {sums_pitch(), 1}}, 1, 2};
+
+    // If all the axes are normalised, there is one team, and perhaps no room for an axis of teams.
+    const int rank = std::min(normalised.size() + 1, max_rank);
+    const tensor_layout dense = widened({data_type::f32, normalised}, rank, 0);
+    std::vector<std::int64_t> shape(dense.shape().begin(), dense.shape().end());
+    std::vector<std::int64_t> strides(dense.strides().begin(), dense.strides().end());
+    if (rank > normalised.size()) shape[0] = problem_.teams, strides[0] = sums_pitch();
+    reduction.emplace(plan, dnn::reduce_function::sum, named_layout{"the workspace", {data_type::f32, shape, strides}},
+                      named_layout{field, widened(*sums, rank, 0)});
+  }
+
+  checks require_;
   row_gradient_problem problem_;
-  kernel_choice<planned_launch<row_gradient_problem>> kernels_;
+  row_staging staging_;
+  std::optional<planned_launch<row_gradient_problem>> launch_;
   std::optional<planned_reduction> to_diff_gamma_, to_diff_beta_;
 };
 
@@ -204,7 +181,17 @@ auto builder<dnn::log_softmax_backward_op>::build(planner& plan, const attribute
 template <>
 auto builder<dnn::layer_norm_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
-  return row_gradient_plan(plan, given, of);
+  plan.presence("gamma", of.gamma, "use_affine", given.use_affine);
+  plan.presence("diff_beta", of.diff_beta, "use_affine", given.use_affine);
+  plan.presence("diff_gamma", of.diff_gamma, "use_affine", given.use_affine);
+  return row_gradient_plan(plan, {row_function::layer_norm, given.epsilon, given.variance_as_inverse_deviation},
+                           given.begin_norm_axis);
+}
+
+template <>
+auto builder<dnn::rms_norm_backward_op>::build(planner& plan, const attributes& given, const layouts& /*of*/)
+    -> implementation {
+  return row_gradient_plan(plan, {row_function::rms_norm, given.epsilon}, given.begin_norm_axis);
 }
 
 }  // namespace gantry::detail

@@ -5,6 +5,7 @@
 
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/dnn/rows/row_kernel.hpp"
+#include "kernels/dnn/rows/row_staging.hpp"
 #include "kernels/dnn/rows/row_tuning.hpp"
 #include "kernels/dnn/rows/split_rows.hpp"
 #include "kernels/planning/planner.hpp"
@@ -45,15 +46,14 @@ class row_plan {
     problem_.src = {src, first, last};
     problem_.dst = {of.dst, first, last};
 
-    constexpr int general_steps = 4;
-    const row_schedule schedule = schedule_rows(plan, problem_.rows, problem_.columns, general_steps);
-    kernels_.general = plan_with<scalar_access>(plan, schedule, rewrite_rows<Rule, scalar_access, general_steps>);
+    staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), outputs);
+    kernels_.general = plan_ragged(plan);
 
     const data_type type = src.type();
     const auto suits_tuned = [&](const row_operand* operand) { return operand->is_vectorizable(type); };
-    if (std::ranges::all_of(vectorized_operands(problem_), suits_tuned)) {
+    if (std::ranges::all_of(operands_of(problem_), suits_tuned)) {
       kernels_.tuned = with_vectorized_access(
-          type, [&](auto access) { return this->template plan_tuned<typename decltype(access)::type>(plan); });
+          type, [&](auto access) { return this->template plan_aligned<typename decltype(access)::type>(plan); });
     }
   }
 
@@ -66,26 +66,31 @@ class row_plan {
     if constexpr (Rule::affine_operands > 0) problem.weights.data = at.gamma;
     if constexpr (Rule::affine_operands > 1) problem.biases.data = at.beta;
     if constexpr (requires { problem.rule.bind(at); }) problem.rule.bind(at);
-    const auto is_aligned = [](const row_operand* operand) { return are_pack_aligned(operand->data); };
-    const launch_type& chosen = kernels_.pick(std::ranges::all_of(vectorized_operands(problem), is_aligned));
-    if (chosen.parts == 0) return chosen.launch(on, problem);
-
     const run_workspace workspace(require_, on, workspace_bytes());
-    problem.parts = {chosen.parts, workspace.as<void>()};
-    chosen.launch(on, problem);
-    problem.parts.are_summarised = true;
-    chosen.launch(chained(on), problem);
+    staging_.around(on, operands_of(problem), workspace.as<std::byte>(), [&](const context& within) {
+      const auto is_aligned = [](const row_operand* operand) { return are_pack_aligned(operand->data); };
+      const launch_type& chosen = kernels_.pick(std::ranges::all_of(operands_of(problem), is_aligned));
+      problem.spacing_bits = chosen.spacing_bits;
+      if (chosen.parts == 0) return chosen.launch(within, problem);
+
+      problem.parts = {chosen.parts, workspace.as<std::byte>() + staging_.workspace_bytes()};
+      chosen.launch(within, problem);
+      problem.parts.are_summarised = true;
+      chosen.launch(chained(within), problem);
+    });
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
-
-  [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
+    return staging_.workspace_bytes() + kernels_.workspace_bytes();
+  }
+  [[nodiscard]] std::vector<launch_report> launches() const { return staging_.launches_around(kernels_.launches()); }
 
  private:
   struct launch_type {
     planned_launch<row_problem<Rule>> launch;
     int parts = 0;  ///< If there are any, it is launched twice.
     std::size_t summary_bytes = 0;
+    int spacing_bits = 0;
 
     [[nodiscard]] std::size_t workspace_bytes() const { return summary_bytes; }
     [[nodiscard]] std::vector<launch_report> launches() const {
@@ -93,46 +98,61 @@ class row_plan {
     }
   };
 
-  /// Returns the operands that the vectorised kernel reads or writes in packs.
-  static auto vectorized_operands(const row_problem<Rule>& of) {
+  static constexpr int outputs = has_residual<Rule> ? 2 : 1;
+
+  /// Returns the operands that have rows, with the outputs first.
+  static auto operands_of(row_problem<Rule>& of) {
     if constexpr (has_residual<Rule>) {
-      return std::array{&of.src, &of.dst, &of.weights, &of.rule.residual, &of.rule.sum};
+      return std::array{&of.dst, &of.rule.sum, &of.src, &of.weights, &of.rule.residual};
     } else {
-      return std::array{&of.src, &of.dst, &of.weights, &of.biases};
+      return std::array{&of.dst, &of.src, &of.weights, &of.biases};
     }
   }
 
   /// A thread adds the sums of its tiles one after another in f32, which stays accurate for only so many tiles.
-  template <class Access>
+  template <class SplitTile>
   [[nodiscard]] launch_type plan_with(const planner& plan, const row_schedule& schedule,
                                       void (*kernel)(row_problem<Rule>)) const {
     constexpr std::int64_t most_tiles = 1024;
-    const std::int64_t length = problem_.columns / Access::width;
-    const int parts = count_row_parts(plan, schedule, problem_.rows, length, max_row_threads, split_row_steps);
+    constexpr int threads = SplitTile::most_threads;
+    const std::int64_t length = divide_up(problem_.columns, SplitTile::width);
+    const int parts = count_row_parts(plan, schedule, problem_.rows, length, threads, SplitTile::steps);
     const std::size_t bytes = problem_.rows * parts * sizeof(typename Rule::summary);
-    if (length <= most_tiles * parts * max_row_threads * split_row_steps && bytes <= plan.options.workspace_limit)
-      return {{blocks_along_yz(problem_.rows * parts, block(max_row_threads)), rewrite_split_rows<Rule, Access>},
-              parts,
-              bytes};
+    if (length <= most_tiles * parts * threads * SplitTile::steps &&
+        staging_.workspace_bytes() + bytes <= plan.options.workspace_limit)
+      return {{blocks_along_yz(problem_.rows * parts, block(threads)), rewrite_split_rows<Rule, SplitTile>}, parts, bytes};
 
     const int blocks = std::min(schedule.team.blocks, usable_cluster_size(capabilities()));
     const bool is_too_long = length > most_tiles * blocks * schedule.team.threads * schedule.steps;
-    return {plan_teams(problem_.rows, schedule.team, is_too_long ? rewrite_rows_exactly<Rule> : kernel)};
+    return {plan_teams(problem_.rows, schedule.team, is_too_long ? rewrite_rows_exactly<Rule> : kernel), 0, 0,
+            schedule.spacing_bits};
+  }
+
+  [[nodiscard]] launch_type plan_ragged(planner& plan) {
+    using long_tile = ragged_tile<4>;
+    const row_schedule schedule =
+        schedule_ragged_rows(plan, problem_.rows, problem_.columns, problem_.dst, long_tile::steps, long_tile::most_threads);
+    // Only a workspace that is too small for the staging leaves a row unevenly spaced.
+    if (std::ranges::any_of(operands_of(problem_), [](const row_operand* each) { return each->columns.rank > 1; }))
+      return {plan_teams(problem_.rows, schedule.team, rewrite_rows_exactly<Rule>)};
+    return plan_with<long_tile>(plan, schedule,
+                                schedule.steps == 1 ? rewrite_rows<Rule, ragged_tile<1>> : rewrite_rows<Rule, long_tile>);
   }
 
   template <class Access>
-  [[nodiscard]] launch_type plan_tuned(planner& plan) const {
+  [[nodiscard]] launch_type plan_aligned(planner& plan) const {
     const row_schedule schedule = schedule_rows(plan, problem_.rows, problem_.columns / Access::width);
     const bool shares_a_warp = schedule.team.threads < capabilities().warp_size;
-    return plan_with<Access>(plan, schedule,
-                             shares_a_warp         ? rewrite_rows<Rule, Access, 2, true>
-                             : schedule.steps == 2 ? rewrite_rows<Rule, Access, 2>
-                             : schedule.steps == 4 ? rewrite_rows<Rule, Access, 4>
-                                                   : rewrite_rows<Rule, Access, 8>);
+    return plan_with<aligned_tile<Access, 4>>(plan, schedule,
+                                              shares_a_warp         ? rewrite_rows<Rule, aligned_tile<Access, 2, true>>
+                                              : schedule.steps == 2 ? rewrite_rows<Rule, aligned_tile<Access, 2>>
+                                              : schedule.steps == 4 ? rewrite_rows<Rule, aligned_tile<Access, 4>>
+                                                                    : rewrite_rows<Rule, aligned_tile<Access, 8>>);
   }
 
   checks require_;
   row_problem<Rule> problem_{};
+  row_staging staging_;
   kernel_choice<launch_type> kernels_;
 };
 

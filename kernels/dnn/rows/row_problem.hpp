@@ -3,14 +3,18 @@
 
 #include "kernels/core/checks.hpp"
 #include "kernels/core/index_map.hpp"
+#include "kernels/core/types.hpp"
 
 namespace gantry::detail {
 
 inline constexpr int max_row_threads = 512;
 
+/// A row that is shorter than this is not cut at 16-byte boundaries.
+inline constexpr int shortest_cut_row = 64;
+
 struct row_operand {
   void* data = nullptr;
-  data_type type = data_type::undef;
+  element_type type;
   index_map rows, columns;
 
   row_operand() = default;
@@ -20,6 +24,11 @@ struct row_operand {
     for (int axis = layout.rank() - 1; axis >= 0; --axis) {
       (axis >= first && axis < last ? columns : rows).add_outer(layout.shape()[axis], layout.strides()[axis]);
     }
+  }
+
+  /// Returns whether a column's elements lie closer together than a row's.
+  [[nodiscard]] bool are_rows_side_by_side() const {
+    return rows.strides[0] != 0 && std::abs(rows.strides[0]) < std::abs(columns.strides[0]);
   }
 
   /// Returns whether its rows are evenly spaced and are whole packs of that type, if its pointer is aligned. An absent
@@ -56,6 +65,7 @@ struct row_problem {
   row_operand src, dst;
   row_operand weights, biases;  ///< Each is null, or is one row that multiplies every output or is added to it.
   row_parts parts;
+  int spacing_bits = 0;  ///< See ragged_tile.hpp.
 };
 
 }  // namespace gantry::detail

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "kernels/arch/common/loaded_code.hpp"
-#include "kernels/dnn/rows/row_problem.hpp"
+#include "kernels/core/run_walk.hpp"
 
 namespace gantry::detail {
 
@@ -44,6 +44,31 @@ row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length
   const bool shares_a_warp = !fixed_steps && blocks == 1 && 2 * busy <= lanes;
   const std::int64_t threads = shares_a_warp ? std::bit_ceil(static_cast<unsigned>(busy)) : round_up(busy, lanes);
   return {{static_cast<int>(threads), blocks}, steps};
+}
+
+bool takes_a_thread_a_row(std::int64_t rows, std::int64_t columns, const row_operand& written) {
+  const bool fills_device = rows >= 512 * capabilities().multiprocessors;
+  return written.are_rows_side_by_side() && columns <= (fills_device ? 8 : 1) * longest_lone_row;
+}
+
+row_schedule schedule_ragged_rows(planner& plan, std::int64_t rows, std::int64_t columns, const row_operand& written,
+                                  int long_steps, int most_threads) {
+  const device_capabilities& device = capabilities();
+  const bool is_aligned = written.is_vectorizable(written.type);
+  const bool is_cut = columns >= shortest_cut_row && written.columns.is_dense();
+  const std::int64_t runs = divide_up(columns + (is_cut && !is_aligned ? run_size - 1 : 0), run_size);
+  const bool is_alone = takes_a_thread_a_row(rows, columns, written);
+  const bool are_few = rows * runs <= std::int64_t{most_threads} * device.multiprocessors && runs <= most_threads;
+  const int steps = (is_alone ? runs == 1 : columns < shortest_cut_row || are_few) ? 1 : long_steps;
+
+  int blocks = 1;
+  while (!is_alone && blocks < device.max_cluster_size && blocks * most_threads * steps < runs) blocks *= 2;
+  blocks = plan.choose_blocks(&kernel_config::cluster_size, blocks, most_splits(device));
+
+  const auto busy = is_alone ? 1 : std::min<std::int64_t>(divide_up(runs, std::int64_t{blocks} * steps), most_threads);
+  if (blocks > 1 || busy > device.warp_size) return {{static_cast<int>(round_up(busy, device.warp_size)), blocks}, steps};
+  const unsigned lanes = std::bit_ceil(static_cast<unsigned>(busy));
+  return {{static_cast<int>(lanes), 1}, steps, is_cut || is_aligned ? 0 : std::countr_zero(lanes)};
 }
 
 int count_row_parts(const planner& plan, const row_schedule& schedule, std::int64_t rows, std::int64_t length,

@@ -3,18 +3,30 @@
 #include <optional>
 
 #include "kernels/core/team_shape.hpp"
+#include "kernels/dnn/rows/row_problem.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
 
 struct row_schedule {
   team_shape team;
-  int steps;  ///< The loads that a thread holds, which are 2, 4 or 8.
+  int steps;  ///< The loads that a thread holds.
+  int spacing_bits = 0;
 };
 
 /// Chooses the team for rows of `length` loads each. `fixed_steps` is for a kernel that exists with only one count of
 /// steps. Without it, the team may be part of a warp, and then has 2 steps.
 row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, std::optional<int> fixed_steps = {});
+
+/// One thread holds a row of this many elements.
+inline constexpr int longest_lone_row = 32;
+
+/// Returns whether neighbouring threads had best take neighbouring rows, which then need no dense copy.
+bool takes_a_thread_a_row(std::int64_t rows, std::int64_t columns, const row_operand& written);
+
+/// Chooses the team for ragged_share. A thread takes one run of a short row, and `long_steps` of any other.
+row_schedule schedule_ragged_rows(planner& plan, std::int64_t rows, std::int64_t columns, const row_operand& written,
+                                  int long_steps, int most_threads);
 
 /// Returns how many parts each row should be split into, for blocks of `threads` that take `steps` loads each. It is 0
 /// where that schedule's own teams fill the device, or soon finish.

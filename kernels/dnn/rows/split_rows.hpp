@@ -6,23 +6,21 @@
 
 namespace gantry::detail {
 
-inline constexpr int split_row_steps = 4;
-
-template <class Rule, class Access>
-__global__ void __launch_bounds__(max_row_threads, 2)
+template <class Rule, class Tile>
+__global__ void __launch_bounds__(Tile::most_threads, Tile::resident_blocks)
     rewrite_split_rows(const GANTRY_GRID_CONSTANT row_problem<Rule> problem) {
   const row_parts& parts = problem.parts;
   const std::int64_t row = team_index() / parts.count, part = team_index() % parts.count;
   if (row >= problem.rows) return;
   wait_and_allow_next_launch();
-  const row_ref<Access> src(problem.src, row);
+  const typename Tile::row_type src(problem.src, row);
   auto* const summaries = static_cast<typename Rule::summary*>(parts.summaries) + row * parts.count;
   const auto across_block = [](typename Rule::summary own) {
     return block_reduce(own, Rule::empty(), [](auto of_lane) { return Rule::across_warp(of_lane, whole_warp()); });
   };
-  row_tile<Access, split_row_steps, false> tile;
+  Tile tile({problem.dst, row}, 0);
   const auto for_each_tile = [&](auto use) GANTRY_INLINE_LAMBDA {
-    for (std::int64_t start = part * tile.length(); start < problem.columns;
+    for (std::int64_t start = part * tile.length(); !tile.is_last(start - tile.length(), problem.columns);
          start += std::int64_t{parts.count} * tile.length()) {
       tile.load(src, start, problem.columns, Rule::padding);
       if constexpr (has_residual<Rule>) tile.add({problem.rule.residual, row}, problem.src.type);

@@ -12,7 +12,7 @@ struct softmax_rule {
   static constexpr float padding = -std::numeric_limits<float>::infinity();
   static constexpr int affine_operands = 0;
 
-  bool inf_as_zero;
+  bool inf_as_zero, is_logarithm;
 
   struct summary {
     float max;
@@ -44,7 +44,9 @@ struct softmax_rule {
 
   [[nodiscard]] __device__ auto finish(summary row, std::int64_t /*number*/, std::int64_t /*columns*/) const {
     const float scale = inf_as_zero && row.sum == 0 ? 0 : 1 / row.sum;
-    return [scale, from = origin(row.max)](float x) { return fast_exp(x - from) * scale; };
+    return [gives_log = is_logarithm, by = is_logarithm ? logf(row.sum) : scale, from = origin(row.max)](float x) {
+      return gives_log ? x - from - by : fast_exp(x - from) * by;
+    };
   }
 
   __device__ static summary summarise_exactly(const auto& row) {
@@ -62,18 +64,10 @@ auto builder<dnn::softmax_op>::build(planner& plan, const attributes& given, con
   return row_plan(plan, softmax_rule{given.mode == dnn::softmax_mode::inf_as_zero}, of, axis, axis + 1);
 }
 
-struct log_softmax_rule : softmax_rule {
-  [[nodiscard]] __device__ static auto finish(summary whole, std::int64_t /*row*/, std::int64_t /*columns*/) {
-    return [from = origin(whole.max), less = logf(whole.sum)](float x) { return x - from - less; };
-  }
-
-  __device__ static void rewrite_exactly(const auto& row) { row.store(finish(summarise_exactly(row), 0, 0)); }
-};
-
 template <>
 auto builder<dnn::log_softmax_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   const int axis = plan.axis("axis", given.axis, of.src.rank());
-  return row_plan(plan, log_softmax_rule{}, of, axis, axis + 1);
+  return row_plan(plan, softmax_rule{.is_logarithm = true}, of, axis, axis + 1);
 }
 
 }  // namespace gantry::detail

@@ -42,6 +42,8 @@ struct plan_notes {
   bool copies_operands = false;       ///< An operand is repacked into the workspace first.
   bool rounds_inputs = false;         ///< f32 inputs are rounded to tf32.
   bool accumulates_coarsely = false;  ///< Sums keep fewer bits than f32 has.
+  /// For each faster way that was ruled out, a sentence with the reason and the remedy.
+  std::vector<std::string> ruled_out;
 };
 
 /// The answer of plan::supports. It converts to true where a plan can be made.

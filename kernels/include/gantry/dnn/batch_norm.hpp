@@ -17,6 +17,9 @@ struct batch_norm_attributes {
   // Set both of these to get the results of PyTorch and hipDNN.
   bool momentum_weights_batch = false;     ///< Swaps the two weights: momentum is the share of the batch's statistic.
   bool unbiased_running_variance = false;  ///< Takes the batch's variance over n - 1 for the running variance.
+
+  /// The operand `variance` holds 1 / sqrt(variance + epsilon), which is what PyTorch saves. A running one never does.
+  bool variance_as_inverse_deviation = false;
 };
 
 template <class As>

@@ -28,6 +28,23 @@ using rms_norm_plan = plan<rms_norm_op>;
 inline constexpr one_line_call<rms_norm_op> rms_norm;
 
 template <class As>
+struct rms_norm_backward_operands {
+  typename As::input src, diff_dst;
+  typename As::output diff_src;
+  typename As::optional_input gamma;
+  typename As::optional_output diff_gamma;
+  static constexpr std::array names{"src", "diff_dst", "diff_src", "gamma", "diff_gamma"};
+};
+
+/// Computes the gradients of rms_norm, and needs nothing that the forward saved. diff_src may be diff_dst. For
+/// residual_rms_norm, give its sum as src: diff_src is then the gradient of both terms.
+struct rms_norm_backward_op : tensor_operation<rms_norm_attributes, rms_norm_backward_operands> {
+  static constexpr const char* name = "rms_norm_backward";
+};
+using rms_norm_backward_plan = plan<rms_norm_backward_op>;
+inline constexpr one_line_call<rms_norm_backward_op> rms_norm_backward;
+
+template <class As>
 struct residual_rms_norm_operands {
   typename As::input src, residual;
   typename As::output dst;

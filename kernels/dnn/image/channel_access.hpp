@@ -1,0 +1,73 @@
+// How a thread of an image_walk reaches its channels. It has several, so that they share the work of finding a pixel.
+#pragma once
+
+#include "kernels/core/run_place.hpp"
+#include "kernels/dnn/image/image.hpp"
+
+namespace gantry::detail {
+
+/// This is for channels that are whole, aligned packs of T. A thread has one pack.
+template <class T>
+struct packed_channels {
+  static constexpr int width = vectorized_access<T>::width;
+  static constexpr bool is_interleaved = false;
+  using raw = pack;
+
+  T* first;
+
+  __device__ packed_channels(void* data, element_type /*always T*/, std::int64_t start, std::int64_t /*channel_stride*/,
+                             const image_place& /*own*/)
+      : first(static_cast<T*>(data) + start) {}
+
+  [[nodiscard]] __device__ __forceinline__ raw load(std::int64_t offset) const { return load_pack(first + offset); }
+  [[nodiscard]] __device__ __forceinline__ raw load_if(bool exists, std::int64_t offset) const {
+    return detail::load_if(exists, reinterpret_cast<const pack*>(first + offset));
+  }
+  __device__ __forceinline__ static fragment<width> widen(const raw& held) { return vectorized_access<T>::widen(held); }
+  __device__ __forceinline__ void store(std::int64_t offset, const fragment<width>& values) const {
+    store_pack(first + offset, vectorized_access<T>::narrow(values));
+  }
+};
+
+/// This is for any other image. A thread has up to eight channels, an eighth of all apart. So neighbouring threads have
+/// neighbouring elements, whether those are of one pixel or of one channel.
+template <bool TakesBytes = false>
+struct interleaved_channels {
+  static constexpr int width = run_size;
+  static constexpr bool is_interleaved = true;
+  using raw = loaded_run;
+
+  void* data;
+  element_type type;
+  std::int64_t start, stride;
+  unsigned present;
+
+  __device__ interleaved_channels(void* base, element_type its_type, std::int64_t first, std::int64_t channel_stride,
+                                  const image_place& own)
+      : data(base), type(its_type), start(first), stride(channel_stride * own.spacing), present((1u << own.count) - 1) {}
+
+  [[nodiscard]] __device__ __forceinline__ raw load(std::int64_t offset) const { return load_if(true, offset); }
+  [[nodiscard]] __device__ __forceinline__ raw load_if(bool exists, std::int64_t offset) const {
+    return run_place<TakesBytes>(data, type, start + offset, stride, exists ? present : 0).load();
+  }
+  [[nodiscard]] __device__ __forceinline__ run_values widen(const raw& held) const { return values_of<TakesBytes>(type, held); }
+  __device__ __forceinline__ void store(std::int64_t offset, const run_values& values) const {
+    run_place<TakesBytes>(data, type, start + offset, stride, present).store(values);
+  }
+};
+
+/// Returns the thread's own batch and channels of an image. Offsets then lead to a pixel.
+template <class Channels>
+__device__ __forceinline__ Channels channels_of(const image& of, const image_place& own) {
+  return {of.data, of.type, own.start_in(of), of.channel_stride, own};
+}
+
+/// Returns `make(std::type_identity<packed_channels<T>>())` for the T that `type` names.
+template <class Make>
+auto with_packed_channels(data_type type, Make make) {
+  return with_vectorized_access(type, [&]<class T>(std::type_identity<vectorized_access<T>>) {
+    return make(std::type_identity<packed_channels<T>>());
+  });
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,207 @@
+// The backward of softmax and of the norms along rows. A team holds a tile of its row, takes a few sums along that, and
+// rewrites it. With g = gamma diff_dst, and y the forward's dst or the normalised src, diff_src is
+//
+//   y (g - sum(g y))                          for softmax,
+//   g - e^y sum(g)                            for its logarithm,
+//   (g - mean(g) - y mean(g y)) / deviation   for layer norm, and the same without mean(g) for RMS norm.
+#pragma once
+
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/long_sum.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/dnn/rows/ragged_tile.hpp"
+
+namespace gantry::detail {
+
+enum class row_function { softmax, log_softmax, layer_norm, rms_norm };
+
+struct row_gradient_problem {
+  row_function function;
+  float epsilon;
+  bool has_inverse_deviation;
+  int spacing_bits;
+  std::int64_t rows, columns;
+  std::int64_t teams;  ///< A team of a norm takes every so many rows.
+  row_operand known;   ///< This is the forward's dst or, for a norm, its src.
+  row_operand diff_dst, diff_src;
+  row_operand gamma, mean, variance;
+  row_operand gamma_sums, beta_sums;  ///< Each is null, or has a row for each team: its share of that gradient.
+};
+
+struct gradient_sums {
+  float plain, weighted, squares;
+
+  __device__ friend gradient_sums operator+(gradient_sums a, gradient_sums b) {
+    return {a.plain + b.plain, a.weighted + b.weighted, a.squares + b.squares};
+  }
+};
+
+/// A tile of `known` and of diff_dst. Elements past the row's ends are zeros.
+template <int Steps>
+struct gradient_tile : ragged_share<Steps> {
+  using ragged_share<Steps>::ragged_share;
+  std::array<run_values, Steps> known, diff;
+
+  __device__ __forceinline__ void load(const row_gradient_problem& problem, std::int64_t row, std::int64_t start) {
+    this->move_to(start, problem.columns);
+    const auto first = ragged_share<Steps>::load({problem.known, row});
+    const auto second = ragged_share<Steps>::load({problem.diff_dst, row});
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      known[i] = values_of(problem.known.type, first[i]);
+      diff[i] = values_of(problem.diff_dst.type, second[i]);
+    }
+  }
+
+  /// Adds up `sums_of_tile()` over the row, and returns the start of the last tile, which it then holds.
+  template <class SumsOfTile>
+  __device__ __forceinline__ std::int64_t sum_row(const row_gradient_problem& problem, std::int64_t row,
+                                                  gradient_sums& total, SumsOfTile sums_of_tile) {
+    long_sum<gradient_sums, float> own{};
+    for (std::int64_t start = 0;; start += this->length()) {
+      load(problem, row, start);
+      total = sums_of_tile();
+      if (start == 0 && this->is_last(0, problem.columns)) return 0;
+      own.add(total);
+      total = own.sum;
+      if (this->is_last(start, problem.columns)) return start;
+    }
+  }
+
+  /// Calls `rewrite()` for each tile, backwards: the one before the last is the likeliest to be in L2.
+  template <class Rewrite>
+  __device__ __forceinline__ void rewrite_row(const row_gradient_problem& problem, std::int64_t row, std::int64_t start,
+                                              Rewrite rewrite) {
+    for (;; load(problem, row, start -= this->length())) {
+      rewrite();
+      if (start == 0) return;
+    }
+  }
+};
+
+template <int Steps>
+__global__ void __launch_bounds__(max_row_threads, 2)
+    differentiate_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
+  const row_gradient_problem& problem = in_place(&given);
+  const std::int64_t row = team_index();
+  if (row >= problem.rows) return;
+  const team_reduction across_team(0.0f);
+  const bool is_logarithm = problem.function == row_function::log_softmax;
+  const ragged_row diff_src(problem.diff_src, row);
+  gradient_tile<Steps> tile(diff_src, problem.spacing_bits);
+  wait_and_allow_next_launch();
+
+  gradient_sums own;
+  const std::int64_t last = tile.sum_row(problem, row, own, [&]() GANTRY_INLINE_LAMBDA {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < Steps * run_size; ++i)
+      sum += tile.diff[i / run_size][i % run_size] * (is_logarithm ? 1 : tile.known[i / run_size][i % run_size]);
+    return gradient_sums{sum};
+  });
+  const float total = across_team(own.plain, [&](float part) { return warp_sum(part, tile.lanes()); });
+
+  tile.rewrite_row(problem, row, last, [&]() GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      const run_values &y = tile.known[i], &g = tile.diff[i];
+      tile.place(diff_src, i)
+          .store(is_logarithm ? run_of<float, run_size>([&](int e) { return g[e] - fast_exp(y[e]) * total; })
+                              : run_of<float, run_size>([&](int e) { return y[e] * (g[e] - total); }));
+    }
+  });
+}
+
+/// A thread keeps the same columns in all its rows, so their shares of diff_gamma and diff_beta stay in its registers.
+template <int Steps>
+__global__ void __launch_bounds__(max_row_threads, Steps > 1 ? 1 : 2)
+    differentiate_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
+  const row_gradient_problem& problem = in_place(&given);
+  const std::int64_t team = team_index();
+  if (team >= problem.teams) return;
+  const bool is_centred = problem.function == row_function::layer_norm;
+  const float share = 1 / static_cast<float>(problem.columns);
+  gradient_tile<Steps> tile({problem.diff_src, team}, problem.spacing_bits);
+  const bool has_one_tile = tile.is_last(0, problem.columns);
+  wait_and_allow_next_launch();
+
+  std::array<run_values, Steps> gains, gamma_sums{}, beta_sums{};
+  const auto load_gains = [&]() GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      gains[i] = problem.gamma.data != nullptr ? tile.place({problem.gamma, 0}, i).values()
+                                               : run_of<float, run_size>([](int) { return 1.0f; });
+    }
+  };
+  const auto store_sums = [&](const row_operand& to, std::array<run_values, Steps>& sums, bool adds) GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int i = 0; i < Steps && to.data != nullptr; ++i) {
+      const run_place place = tile.place({to, team}, i);
+      const run_values before = adds ? std::bit_cast<run_values>(place.load()) : run_values{};
+      place.store(std::bit_cast<loaded_run>(run_of<float, run_size>([&](int e) { return before[e] + sums[i][e]; })));
+      sums[i] = {};
+    }
+  };
+
+  for (std::int64_t row = team; row < problem.rows; row += problem.teams) {
+    const auto of_row = [&](const row_operand& in) { return scalar_access{in.type}.load(in.data, in.rows.offset(row)); };
+    const bool is_last_row = row + problem.teams >= problem.rows;
+
+    // 1. Sum along the row, with y = (src - centre) scale. RMS norm has no statistics yet, so its scale is 1, unless
+    // the squares leave the range of f32. It then tries again with a power of two.
+    const float centre = is_centred ? of_row(problem.mean) : 0;
+    float scale = is_centred ? of_row(problem.variance) : 1, mean_square = 1;
+    if (is_centred && !problem.has_inverse_deviation) scale = rsqrtf(scale + problem.epsilon);
+    gradient_sums total;
+    std::int64_t last = 0;
+#pragma unroll 1
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      last = tile.sum_row(problem, row, total, [&]() GANTRY_INLINE_LAMBDA {
+        if (row == team || !has_one_tile) load_gains();
+        if (has_one_tile && !is_last_row) {
+          tile.prefetch({problem.known, row + problem.teams});
+          tile.prefetch({problem.diff_dst, row + problem.teams});
+        }
+        gradient_sums sums{};
+#pragma unroll
+        for (int i = 0; i < Steps; ++i) {
+          const run_values x = padded(tile.known[i], tile.present(i), centre);
+#pragma unroll
+          for (int e = 0; e < run_size; ++e) {
+            const float y = (x[e] - centre) * scale, g = tile.diff[i][e] * gains[i][e];
+            sums = sums + gradient_sums{g, g * y, y * y};
+          }
+        }
+        return sums;
+      });
+      total = reduce_across_team(total, gradient_sums{}, [](gradient_sums a, gradient_sums b) { return a + b; });
+      if (is_centred) break;
+      mean_square = total.squares * share + problem.epsilon * scale * scale;
+      const bool is_safe = is_safe_square(mean_square);
+      if (attempt > 0 || __all(is_safe) != 0) break;  // Teams that share a warp try again together.
+      scale = is_safe ? 1 : mean_square > 1 ? 0x1p-80f : 0x1p90f;
+    }
+    const float inverse = is_centred ? 1 : rsqrtf(mean_square);
+    const float mean_plain = is_centred ? total.plain * share : 0, mean_weighted = total.weighted * share * inverse;
+
+    // 2. Rewrite it.
+    const ragged_row diff_src(problem.diff_src, row);
+    tile.rewrite_row(problem, row, last, [&]() GANTRY_INLINE_LAMBDA {
+      if (!has_one_tile) load_gains();
+#pragma unroll
+      for (int i = 0; i < Steps; ++i) {
+        tile.place(diff_src, i).store(run_of<float, run_size>([&](int e) {
+          const float y = (tile.known[i][e] - centre) * scale * inverse, diff = tile.diff[i][e];
+          gamma_sums[i][e] += diff * y;
+          beta_sums[i][e] += diff;
+          return (diff * gains[i][e] - mean_plain - y * mean_weighted) * inverse * scale;
+        }));
+      }
+      if (has_one_tile && !is_last_row) return;
+      store_sums(problem.gamma_sums, gamma_sums, !has_one_tile && row > team);
+      store_sums(problem.beta_sums, beta_sums, !has_one_tile && row > team);
+    });
+  }
+}
+
+}  // namespace gantry::detail
