@@ -6,8 +6,8 @@ add_library(gantry_kernels STATIC
   attention/plan.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
-  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/steps.cpp
-  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
+  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/rewrites.cpp
+  dnn/conv/steps.cpp dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
   dnn/reduce/reduce.cpp dnn/rows/row_staging.cpp dnn/rows/row_tuning.cpp
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
@@ -21,7 +21,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
   blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip
   blas/solvers/trsm.hip blas/solvers/trsv.hip
-  dnn/conv/channel_copy.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/padding.hip
+  dnn/conv/copies.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/repairs.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip

@@ -13,7 +13,7 @@ batch_axis heads_axis(const attention& shape, const matrix_view& view, int heads
 
 mapped_heads map_of(const attention& shape, const matrix_view& view, int heads, int rows, int head_dim, int box_rows) {
   const batch_axis axis = heads_axis(shape, view, heads);
-  return {make_tensor_map(view.data, 2, head_dim, {rows, view.row_stride}, {axis.extent, axis.stride}, box_rows),
+  return {make_tensor_map(view.data, 2, head_dim, {rows, view.row_stride}, {axis.extent, axis.stride}, box_rows, map_type(2)),
           static_cast<int>(axis.coordinates.batch_strides[0]), static_cast<int>(axis.coordinates.batch_strides[1])};
 }
 

@@ -49,12 +49,22 @@ struct gemm_triangles {
 /// only say which way the windows lie. If it lies along K, each window is a row. Otherwise each is a place along K.
 enum class windowed_side : std::uint8_t { none, left, right };
 
+/// For the wgmma kernel alone: the output's rows are the pixels of these images, which are not evenly spaced.
+struct pixel_rows {
+  int images = 0;
+  divisor by_height, by_width;
+  std::int64_t image_stride = 0, height_stride = 0, width_stride = 0;
+
+  [[nodiscard]] constexpr bool exists() const { return images > 0; }
+};
+
 struct gemm_description : gemm_problem {
   windowed_side windowed = windowed_side::none;
   gemm_triangles triangles;
   gemm_fusion fusion;
   gemm_quantization quantization;
   im2col_view im2col;
+  pixel_rows output_pixels;
 
   [[nodiscard]] constexpr bool has_windows() const { return windowed != windowed_side::none; }
 

@@ -37,7 +37,7 @@ bool has_spare_axis(const gemm_description& shape) {
 }
 
 double least_clocks(const planner& plan, const gemm_description& shape) {
-  const std::vector<gemm_config> configs = gemm_configs_for(plan, shape, bytes_of(shape));
+  const std::vector<gemm_config> configs = gemm_configs_for(plan, shape, max_elements);
   return configs.empty() ? std::numeric_limits<double>::infinity() : configs.front().clocks;
 }
 
@@ -89,8 +89,7 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
   for (std::int64_t blocks = 8 * multiprocessors; blocks >= 2 * tiles; blocks /= 2) {
     const std::int64_t least = divide_up(shape.k, blocks / tiles);
     const k_parts parts(shape, evenest_depth(shape.k, std::max(least, least_depth), unit));
-    const bool fits =
-        parts.sums_bytes() <= bytes_of(shape) && std::cmp_less_equal(parts.sums_bytes(), plan.options.workspace_limit);
+    const bool fits = std::cmp_less_equal(parts.sums_bytes(), plan.options.workspace_limit);
     if (parts.depth_ >= longest || !fits) continue;
     if (const double clocks = parts.estimated_clocks(plan, shape); clocks < bar)
       std::tie(best, bar) = std::pair(parts, clocks);

@@ -3,6 +3,7 @@
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
 #include "launch/core/geometry.hpp"
+#include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -84,13 +85,18 @@ void config_launch::run(const context& on, const gemm_description& problem, std:
 std::vector<launch_report> config_launch::launches() const { return reports_of(passes_, loop_, repair_); }
 
 config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
-    : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, bytes_of(shape)))),
-      misaligned_(plan.notes, misaligned(shape),
-                  checked_configs(plan, misaligned(shape), aligned_.workspace_bytes()).front()) {}
+    : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, max_elements))),
+      misaligned_(unreported_, misaligned(shape), checked_configs(plan, misaligned(shape), max_elements).front()) {
+  plan.notes.uses_tensor_cores |= unreported_.uses_tensor_cores;
+  plan.notes.rounds_inputs |= unreported_.rounds_inputs;
+  plan.notes.accumulates_coarsely |= unreported_.accumulates_coarsely;
+}
 
 void config_pair::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
-  const bool is_aligned = are_pack_aligned(problem.left.values.data, problem.right.values.data);
-  (is_aligned ? aligned_ : misaligned_).run(on, problem, workspace);
+  if (are_pack_aligned(problem.left.values.data, problem.right.values.data)) return aligned_.run(on, problem, workspace);
+  if (misaligned_.workspace_bytes() <= aligned_.workspace_bytes()) return misaligned_.run(on, problem, workspace);
+  const run_workspace borrowed({"gemm"}, with_workspace(on, {}), misaligned_.workspace_bytes());
+  misaligned_.run(on, problem, borrowed.as<std::byte>());
 }
 
 planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
@@ -98,11 +104,10 @@ planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const s
   if (!parts_ || parts_->is_only_in_place()) for_whole_.emplace(plan, shape, forced);
   if (!parts_) return;
   // The parts' own passes get what the sums leave of the limit.
-  const std::int64_t room = std::min<std::size_t>(plan.options.workspace_limit, bytes_of(shape)) - parts_->sums_bytes();
+  const std::int64_t room = std::min<std::size_t>(plan.options.workspace_limit, max_elements) - parts_->sums_bytes();
   const auto plan_run = [&](std::optional<config_pair>& planned, std::int64_t run) {
     const gemm_description part = parts_->run_of(shape, run, nullptr);
-    planned.emplace(plan, part,
-                    chosen_of(plan, checked_configs(plan, part, std::clamp<std::int64_t>(room, 0, bytes_of(part)))));
+    planned.emplace(plan, part, chosen_of(plan, checked_configs(plan, part, std::max<std::int64_t>(room, 0))));
   };
   if (parts_->has_rest()) plan_run(for_rest_, parts_->runs());
   plan_run(for_parts_, 0);

@@ -26,7 +26,7 @@ class config_launch {
 };
 
 /// The cheapest config for operands that start on 16 bytes, and beside it the cheapest for operands that turn out not
-/// to.
+/// to. If that one needs more workspace, a run borrows it.
 class config_pair {
  public:
   config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced);
@@ -36,6 +36,7 @@ class config_pair {
   [[nodiscard]] std::vector<launch_report> launches() const { return aligned_.launches(); }
 
  private:
+  plan_notes unreported_;  ///< A plan's report is that of aligned operands, so it leaves out the others' copies.
   config_launch aligned_, misaligned_;
 };
 

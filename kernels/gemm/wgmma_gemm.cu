@@ -28,9 +28,15 @@ auto kernel_for(data_type left, data_type right, bool splits) {
   return left == f16 ? wgmma_gemm<dense_gemm<f16, f16>> : wgmma_gemm<dense_gemm<bf16, bf16>>;
 }
 
+/// TMA rounds f32 operands to tf32 as it loads them. wgmma would only drop their last bits.
+CUtensorMapDataType operand_type(element_type type) {
+  return type == data_type::f32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : map_type(type.bits / 8);
+}
+
 CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis rows, const batch_axis& batches,
                    int rows_per_box) {
-  return make_tensor_map(view.data, view.type.bits / 8, length, rows, {batches.extent, batches.stride}, rows_per_box);
+  return make_tensor_map(view.data, view.type.bits / 8, length, rows, {batches.extent, batches.stride}, rows_per_box,
+                         operand_type(view.type));
 }
 
 CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
@@ -43,7 +49,7 @@ CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
                        windows.overhang(axis),
                        windows.strides[axis]};
   }
-  return make_im2col_map(view.data, view.type.bits / 8, walk, box_rows);
+  return make_im2col_map(view.data, view.type.bits / 8, walk, box_rows, operand_type(view.type));
 }
 
 void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_shared) {
@@ -80,8 +86,20 @@ void map_output(wgmma_problem& problem) {
   const int per_pack = common.output.type.per_pack();
   const batch_axis batches(common.batches, common.output);
   problem.mapped_columns = problem.right().rows / per_pack * per_pack;
-  problem.maps[output_side] =
-      map_of(common.output, problem.mapped_columns, {common.m(), common.output.row_stride}, batches, warp_rows);
+  const int bytes = common.output.type.bits / 8;
+  if (const pixel_rows& pixels = common.output_pixels; pixels.exists()) {
+    const pixel_walk walk{.channels = static_cast<int>(common.batches.count() * common.n()),
+                          .axes = {{},
+                                   {{pixels.by_height.value(), pixels.height_stride}, 0, 0, 1},
+                                   {{pixels.by_width.value(), pixels.width_stride}, 0, 0, 1}},
+                          .images = {pixels.images, pixels.image_stride}};
+    problem.maps[output_side] = make_im2col_map(common.output.data, bytes, walk, warp_rows, map_type(bytes));
+    problem.stores_pixels = 1;
+  } else {
+    problem.maps[output_side] =
+        make_tensor_map(common.output.data, bytes, problem.mapped_columns, {common.m(), common.output.row_stride},
+                        {batches.extent, batches.stride}, warp_rows, map_type(bytes));
+  }
   problem.coordinates[output_side] = batches.coordinates;
 }
 

@@ -26,7 +26,7 @@ struct dense_gemm {
   using main_loop = wgmma_loop<Left, Right, Role::most_columns, Role::multicast_blocks, epilogue>;
 
   static constexpr int step_depth = box_row_bytes * 8 / bits_of(Left);
-  static constexpr bool may_have_windows = bits_of(Left) == 16 || is_integer(Left);
+  static constexpr bool may_have_windows = !is_ocp_f8(Left);
   static constexpr bool may_keep_sums = can_keep_sums(Left, Role::most_columns);
 };
 

@@ -47,7 +47,7 @@ struct wgmma_problem {
   int stages, stage_boxes;
   int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
   int lag;  ///< Otherwise, the second warpgroup holds back this many steps at a tile's end. It is less than the stages.
-  int has_windows, batch_rank;
+  int has_windows, batch_rank, stores_pixels;
   output_route route;
   /// The output's columns that TMA stores. It stores no less than 16 bytes, so it cannot take a row's ragged end.
   int mapped_columns;

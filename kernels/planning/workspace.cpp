@@ -20,6 +20,7 @@ run_workspace::run_workspace(const checks& require, const context& on, std::size
   }
   check(allocate_from_pool(on.stream(), memory_, bytes), "borrowing a workspace");
   pool_stream_ = on.stream();
+  keep_in_pool(on.stream(), bytes);
 }
 
 run_workspace::~run_workspace() {

@@ -26,7 +26,16 @@ struct mma_sync_core {
 
   /// f32 stands for tf32.
   template <data_type Left, data_type Right, class Sum>
-  __device__ __forceinline__ static void multiply_add(sums<Sum>& d, const slab& left, const slab& right) {
+  __device__ __forceinline__ static void multiply_add(sums<Sum>& d, slab left, slab right) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (Left == data_type::f32) {  // The instruction would only drop the last bits.
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        std::uint32_t& word = (i < 8 ? left : right)[i / 4 % 2].words[i % 4];
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
+      }
+    }
+#endif
 #pragma unroll
     for (int w = 0; w < 4; w += 2) {
 #pragma unroll

@@ -33,7 +33,7 @@ inline CUtensorMapDataType map_type(int element_bytes) {
 
 /// Describes batches of rows of `length` contiguous elements, to be moved `box_rows` rows at a time.
 inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis rows,
-                                   map_axis batches, unsigned box_rows) {
+                                   map_axis batches, unsigned box_rows, CUtensorMapDataType type) {
   static const auto encode =
       platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
   if (rows.extent == 1) rows.stride = round_up(length, 16);
@@ -44,7 +44,7 @@ inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int
   const cuuint32_t box[] = {cuuint32_t(box_row_bytes / element_bytes), box_rows, 1}, element_steps[] = {1, 1, 1};
   CUtensorMap map;
   const bool is_encoded = encode != nullptr &&
-                          encode(&map, map_type(element_bytes), 3, const_cast<void*>(data), extents, stride_bytes, box,
+                          encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box,
                                  element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");

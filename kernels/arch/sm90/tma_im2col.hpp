@@ -21,7 +21,7 @@ struct pixel_walk {
   bool has_depth;
 };
 
-inline CUtensorMap make_im2col_map(const void* data, int element_bytes, const pixel_walk& walk, unsigned box_rows) {
+inline CUtensorMap make_im2col_map(const void* data, int element_bytes, const pixel_walk& walk, unsigned box_rows, CUtensorMapDataType type) {
   static const auto encode =
       platform::driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col", 12000);
   const int rank = walk.has_depth ? 3 : 2;
@@ -40,7 +40,7 @@ inline CUtensorMap make_im2col_map(const void* data, int element_bytes, const pi
   CUtensorMap map;
   const bool is_encoded =
       encode != nullptr &&
-      encode(&map, map_type(element_bytes), rank + 2, const_cast<void*>(data), extents, stride_bytes, firsts, lasts,
+      encode(&map, type, rank + 2, const_cast<void*>(data), extents, stride_bytes, firsts, lasts,
              box_row_bytes / element_bytes, box_rows, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map of pixels");
@@ -76,6 +76,15 @@ __device__ __forceinline__ void tma_load_im2col(void* to, const CUtensorMap& map
   }
 #undef GANTRY_LOAD_PIXELS_OF
 #undef GANTRY_LOAD_PIXELS
+}
+
+/// Stores a box's rows to the pixels from that one on, in images that have no depth.
+__device__ __forceinline__ void tma_store_im2col(const CUtensorMap& map, const pixels_origin& at, const void* from) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.im2col_no_offs.bulk_group [%0, {%1, %2, %3, %4}], [%5];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.channel), "r"(at.pixel[2]), "r"(at.pixel[1]), "r"(at.image), "r"(shared_address(from))
+      : "memory");
 }
 
 }  // namespace gantry::detail::sm90

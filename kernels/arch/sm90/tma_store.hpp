@@ -33,11 +33,17 @@ class tma_store_buffer {
     return boxes_[next_box_];
   }
 
-  __device__ __forceinline__ void send_box(box_origin to) {
+  /// One lane calls `store(map, box)`.
+  template <class Store>
+  __device__ __forceinline__ void send_box_by(Store store) {
     tma_store_fence();
     __syncwarp();
-    if (is_elected()) tma_store(map_, to, &boxes_[next_box_]);
+    if (is_elected()) store(map_, &boxes_[next_box_]);
     next_box_ ^= 1;
+  }
+
+  __device__ __forceinline__ void send_box(box_origin to) {
+    send_box_by([&](const CUtensorMap& map, const output_box* box) { tma_store(map, to, box); });
   }
 
   __device__ __forceinline__ static void stage(const rounded_piece& piece, output_box& in) {

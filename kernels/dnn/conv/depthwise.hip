@@ -1,13 +1,13 @@
 // The depthwise convolution. With one channel in each group there is no GEMM to speak of, and the work is to keep up
 // with memory.
 //
-// A thread takes a pack of channels in four neighbouring rows. If the stride equals the dilation, as it usually does,
+// A thread takes a few channels in four neighbouring rows. If the stride equals the dilation, as it usually does,
 // three taps of those four windows cover only six inputs, and each is loaded and widened once. The block's other
 // threads have the neighbouring columns, and share those loads through L1.
-#include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/arch/common/predicated.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 
@@ -20,66 +20,71 @@ struct depthwise_problem {
 };
 
 /// Computes this thread's outputs one by one, without reading the padding.
-GANTRY_SLOW_PATH void convolve_without_padding(const depthwise_problem& problem, int width) {
+GANTRY_SLOW_PATH void convolve_without_padding(const depthwise_problem& problem) {
   const image_place first = problem.walk.own_place();
 #pragma unroll 1
-  for (int i = 0; i < depthwise_rows * width; ++i) {
+  for (unsigned i = 0; i < depthwise_rows * first.count; ++i) {
     image_place own = first;
-    own.at[1] = first.at[1] * depthwise_rows + i / width;
-    own.channel += i % width;
+    own.at[1] = first.at[1] * depthwise_rows + static_cast<int>(i / first.count);
+    own.channel += i % first.count * first.spacing;
     if (own.at[1] < problem.common.output.extents[1]) convolve_one(problem.common, own);
   }
 }
 
+/// Loads the inputs that `Taps` taps down a column meet in the four windows from `window` down. Padding is zeros.
+template <int Taps, class Channels>
+__device__ __forceinline__ auto load_column(const convolution& problem, const Channels& input, const point& window,
+                                            const point& tap) {
+  const windows& over = problem.over;
+  const point at = run_of<int, 3>([&](int axis) { return over.coordinate(axis, window[axis], tap[axis]); });
+  const auto is_inside = [&](int axis, int coordinate) {
+    return static_cast<unsigned>(coordinate) < static_cast<unsigned>(problem.input.extents[axis]);
+  };
+  const bool has_column = is_inside(0, at[0]) && is_inside(2, at[2]);
+  const std::int64_t first = problem.input.offset_of(at), step = over.strides[1] * problem.input.strides[1];
+  return run_of<typename Channels::raw, depthwise_rows + Taps - 1>(
+      [&](int i) { return input.load_if(has_column && is_inside(1, at[1] + i * over.strides[1]), first + i * step); });
+}
+
 /// It takes `Taps` taps down a column at once.
-template <class T, int Taps>
+template <class Channels, int Taps>
 __global__ void __launch_bounds__(image_walk::most_threads, 2)
     convolve_depthwise(const GANTRY_GRID_CONSTANT depthwise_problem given) {
-  using access = vectorized_access<T>;
-  constexpr int width = access::width, reach = depthwise_rows + Taps - 1;
+  constexpr int width = Channels::width;
   image_place own = in_place(&given).walk.own_place();
   if (!own.exists) return;
   own.at[1] *= depthwise_rows;
   const convolution& problem = in_place(&given).common;
   const image &input = problem.input, &output = problem.output;
   const windows& over = problem.over;
-  const T* const channels = static_cast<const T*>(input.data) + own.batch * input.batch_stride + own.channel;
-  const T* const filters = static_cast<const T*>(problem.weights.data) + own.channel;
-  const std::int64_t input_step = over.strides[1] * input.strides[1];
-  const auto is_inside = [&](int axis, int coordinate) {
-    return static_cast<unsigned>(coordinate) < static_cast<unsigned>(input.extents[axis]);
-  };
+  const filter& weights = problem.weights;
+  const auto src = channels_of<Channels>(input, own);
+  const Channels filters(weights.data, weights.type, own.channel * weights.group_stride, weights.group_stride, own);
   wait_and_allow_next_launch();
 
   // Two blocks have too few loads under way to keep memory busy, so each asks L2 for the inputs of a later one.
-  const std::int64_t later =
-      own.batch * input.batch_stride + own.channel + in_place(&given).lead +
-      input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
+  if constexpr (!Channels::is_interleaved) {
+    const std::int64_t start = own.start_in(input);
+    const std::int64_t later =
+        in_place(&given).lead + input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
 #pragma unroll
-  for (int row = 0; row < depthwise_rows; ++row) {
-    if (const std::int64_t offset = later + row * input_step; offset >= 0 && offset < in_place(&given).input_end)
-      prefetch_to_l2(static_cast<const T*>(input.data) + offset);
+    for (int row = 0; row < depthwise_rows; ++row) {
+      const std::int64_t offset = later + row * over.strides[1] * input.strides[1];
+      if (start + offset >= 0 && start + offset < in_place(&given).input_end) prefetch_to_l2(src.first + offset);
+    }
   }
 
   fragment<width> sums[depthwise_rows] = {};
   const auto add_taps = [&](const point& tap) GANTRY_INLINE_LAMBDA {
-    const point at = run_of<int, 3>([&](int axis) { return over.coordinate(axis, own.at[axis], tap[axis]); });
-    const bool has_column = is_inside(0, at[0]) && is_inside(2, at[2]);
-    const T* const first = channels + input.offset_of(at);
-    const auto loaded = run_of<pack, reach>([&](int i) {
-      return load_if(has_column && is_inside(1, at[1] + i * over.strides[1]),
-                     reinterpret_cast<const pack*>(first + i * input_step));
-    });
-    const T* const first_weight = filters + problem.weights.offset_of(tap);
+    const auto loaded = load_column<Taps>(problem, src, own.at, tap);
+    const auto values = run_of<fragment<width>, depthwise_rows + Taps - 1>([&](int i) { return src.widen(loaded[i]); });
 #pragma unroll
     for (int t = 0; t < Taps; ++t) {
       if (t > 0 && tap[1] + t >= over.kernel[1]) break;
-      const auto weights = access::widen(load_pack(first_weight + t * problem.weights.tap_strides[1]));
+      const auto factors = filters.widen(filters.load(weights.offset_of(tap) + t * weights.tap_strides[1]));
 #pragma unroll
-      for (int row = 0; row < depthwise_rows; ++row) {
-        const auto values = access::widen(loaded[row + t]);
-        sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[e] * weights[e]; });
-      }
+      for (int row = 0; row < depthwise_rows; ++row)
+        sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[row + t][e] * factors[e]; });
     }
   };
 #pragma unroll 1
@@ -93,18 +98,85 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
 
   // An infinite weight turns the padding's zeros into NaN. It spoils every row, so testing the first is enough.
   if (nan_unless_finite<width>([&](int e) { return sums[0][e]; }) != 0) [[unlikely]]
-    return convolve_without_padding(in_place(&given), width);
+    return convolve_without_padding(in_place(&given));
 
-  fragment<width> biases{};
-  if (const channel_numbers& bias = problem.bias; bias.exists()) {
-    biases = load_working<width>(bias.data, bias.type, [&](int e) { return (own.channel + e) * bias.stride; });
-  }
-  const std::int64_t first = own.batch * output.batch_stride + own.channel + output.offset_of(own.at);
+  const fragment<width> biases = biases_of<width>(problem, own);
+  const auto dst = channels_of<Channels>(output, own);
 #pragma unroll
   for (int row = 0; row < depthwise_rows; ++row) {
     if (own.at[1] + row >= output.extents[1]) break;
     const auto values = run_of<float, width>([&](int e) { return sums[row][e] + biases[e]; });
-    access(output.type).store(output.data, first + row * output.strides[1], activated(problem.activation, values));
+    dst.store(output.offset_of(own.at) + row * output.strides[1], activated(problem.activation, values));
+  }
+}
+
+/// A worker sums `Taps` taps down one column of the filter, for a few channels, over one part of the windows. It is a
+/// thread if the channels lie last, and otherwise a warp, whose lanes then take neighbouring windows.
+struct depthwise_correlation {
+  channel_slots slots;
+  int lanes;
+  std::uint32_t workers, part_places, places;  ///< A place is four windows above one another.
+  divisor by_slots, by_chunks;
+  divisor by_chunk[2], by_place[3];  ///< The extents of the chunks of taps, and of the places, from the fastest.
+  convolution common;
+};
+
+template <class Channels, int Taps>
+__global__ void __launch_bounds__(image_walk::most_threads, 2)
+    correlate_depthwise(const GANTRY_GRID_CONSTANT depthwise_correlation given) {
+  const depthwise_correlation& problem = in_place(&given);
+  const convolution& common = problem.common;
+  constexpr int width = Channels::width;
+  const auto worker = static_cast<std::uint32_t>(team_index());
+  if (worker >= problem.workers) return;
+
+  // Neighbouring workers read the same memory, so that L1 serves all but the first.
+  const bool is_by_warps = problem.lanes > 1;
+  const std::uint32_t slot = (is_by_warps ? worker / problem.by_chunks : worker) % problem.by_slots;
+  const std::uint32_t chunk = (is_by_warps ? worker : worker / problem.by_slots) % problem.by_chunks;
+  const std::uint32_t part = worker / problem.by_slots / problem.by_chunks, above = chunk / problem.by_chunk[0];
+  const point tap{static_cast<int>(above / problem.by_chunk[1]), static_cast<int>(above % problem.by_chunk[1]) * Taps,
+                  static_cast<int>(chunk % problem.by_chunk[0])};
+  wait_and_allow_next_launch();
+
+  fragment<width> sums[Taps] = {};
+  const std::uint32_t end = min((part + 1) * problem.part_places, problem.places);
+#pragma unroll 1
+  for (std::uint32_t place = part * problem.part_places + threadIdx.x; place < end; place += problem.lanes) {
+    const std::uint32_t row = place / problem.by_place[0], plane = row / problem.by_place[1];
+    const image_place own = problem.slots.place(
+        true, plane / problem.by_place[2], slot,
+        {static_cast<int>(plane % problem.by_place[2]), static_cast<int>(row % problem.by_place[1]) * depthwise_rows,
+         static_cast<int>(place % problem.by_place[0])});
+    const auto src = channels_of<Channels>(common.input, own), diff_dst = channels_of<Channels>(common.output, own);
+    const int rows = common.output.extents[1] - own.at[1];
+    const auto loaded = load_column<Taps>(common, src, own.at, tap);
+    const auto gradients = run_of<typename Channels::raw, depthwise_rows>([&](int i) {
+      return diff_dst.load_if(i < rows, common.output.offset_of(own.at) + i * common.output.strides[1]);
+    });
+    const auto values = run_of<fragment<width>, depthwise_rows + Taps - 1>([&](int i) { return src.widen(loaded[i]); });
+#pragma unroll
+    for (int i = 0; i < depthwise_rows; ++i) {
+      if (i > 0 && i >= rows) break;
+      const auto factors = diff_dst.widen(gradients[i]);
+#pragma unroll
+      for (int t = 0; t < Taps; ++t)
+        sums[t] = run_of<float, width>([&](int e) { return sums[t][e] + values[i + t][e] * factors[e]; });
+    }
+  }
+
+  const filter& parts = common.weights;
+  const image_place own = problem.slots.place(true, 0, slot, {});
+#pragma unroll
+  for (int t = 0; t < Taps; ++t) {
+    if (tap[1] + t >= common.over.kernel[1]) break;
+    float* const to = static_cast<float*>(parts.data) + part * common.taps() * common.groups + parts.offset_of(tap) +
+                      t * parts.tap_strides[1] + own.channel;
+#pragma unroll
+    for (int e = 0; e < width; ++e) {
+      const float sum = Channels::is_interleaved && is_by_warps ? warp_sum(sums[t][e]) : sums[t][e];
+      if (threadIdx.x == 0 && e < static_cast<int>(own.count)) to[e * own.spacing] = sum;
+    }
   }
 }
 
@@ -115,36 +187,76 @@ convolution upright(convolution shape) {
   if (shape.output.extents[1] > 1) return shape;
   windows& over = shape.over;
   for (point* each :
-       {&shape.input.extents, &shape.output.extents, &over.kernel, &over.strides, &over.dilations, &over.pads_begin})
+       {&shape.input.extents, &shape.output.extents, &over.kernel, &over.strides, &over.dilations, &over.pads_begin, &over.counts})
     std::swap((*each)[1], (*each)[2]);
   for (auto* each : {&shape.input.strides, &shape.output.strides, &shape.weights.tap_strides})
     std::swap((*each)[1], (*each)[2]);
   return shape;
 }
 
-template <class T>
-auto depthwise_kernel(const windows& over) {
-  return over.strides[1] == over.dilations[1] ? convolve_depthwise<T, 3> : convolve_depthwise<T, 1>;
+int taps_at_once(const windows& over) { return over.strides[1] == over.dilations[1] ? 3 : 1; }
+
+/// Returns `plan(std::type_identity<Channels>())` for the fastest way to reach both images' channels.
+template <class Plan>
+auto with_channels_of(const convolution& shape, Plan plan) {
+  return shape.has_whole_packs() ? with_packed_channels(shape.input.type, plan)
+                                 : plan(std::type_identity<interleaved_channels<>>());
 }
 
 }  // namespace
 
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape) {
   const convolution turned = upright(shape);
+  const image& input = turned.input;
   image walked = turned.output;
   walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], depthwise_rows));
-  const element_type type = walked.type;
-  const image_walk walk(require, walked, type.per_pack());
   const std::int64_t lead =
-      std::int64_t{image_walk::most_threads} * depthwise_rows * type.per_pack() * capabilities().multiprocessors;
-  const image& input = turned.input;
+      std::int64_t{image_walk::most_threads} * depthwise_rows * input.type.per_pack() * capabilities().multiprocessors;
   const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
                                  input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
-  return {walk.options(),
-          type == data_type::f32   ? depthwise_kernel<float>(turned.over)
-          : type == data_type::f16 ? depthwise_kernel<f16>(turned.over)
-                                   : depthwise_kernel<bf16>(turned.over),
-          [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
+
+  return with_channels_of(shape, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
+    const image_walk walk(require, walked, Channels::width, Channels::is_interleaved);
+    return {walk.options(),
+            taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
+            [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
+  });
+}
+
+direct_correlation plan_depthwise_correlation(const convolution& shape) {
+  const convolution turned = upright(shape);
+  const point &kernel = turned.over.kernel, &counts = turned.over.counts;
+  const std::int64_t chunk_rows = divide_up(kernel[1], taps_at_once(turned.over)), chunks = kernel[0] * chunk_rows * kernel[2];
+  const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
+  const std::int64_t places = shape.input.batches * counts[0] * place_rows * counts[2];
+  const int lanes = shape.has_whole_packs() || shape.input.are_channels_fastest() ? 1 : capabilities().warp_size;
+
+  return with_channels_of(shape, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
+    constexpr std::int64_t most_summed = 1024;  // A thread adds its places one after another, in f32.
+    const channel_slots slots(shape.groups, Channels::width, Channels::is_interleaved);
+    const std::int64_t resident = std::int64_t{2} * image_walk::most_threads * capabilities().multiprocessors;
+    const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks * lanes), 1);
+    const std::int64_t part_places = lanes * std::clamp<std::int64_t>(divide_up(places, wanted * lanes), 2, most_summed);
+    const std::int64_t parts = divide_up(places, part_places), workers = parts * slots.count * chunks;
+    const depthwise_correlation planned{slots,
+                                        lanes,
+                                        static_cast<std::uint32_t>(workers),
+                                        static_cast<std::uint32_t>(part_places),
+                                        static_cast<std::uint32_t>(places),
+                                        divisor(slots.count),
+                                        divisor(chunks),
+                                        {divisor(kernel[2]), divisor(chunk_rows)},
+                                        {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
+    const int stacked = image_walk::most_threads / lanes;
+    return {parts,
+            {blocks_along_yz(divide_up(workers, stacked), block(lanes, stacked)),
+             taps_at_once(turned.over) > 1 ? correlate_depthwise<Channels, 3> : correlate_depthwise<Channels, 1>,
+             [planned](const convolution& bound) {
+               depthwise_correlation problem = planned;
+               problem.common = upright(bound);
+               return problem;
+             }}};
+  });
 }
 
 }  // namespace gantry::detail

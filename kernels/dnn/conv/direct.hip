@@ -31,15 +31,14 @@ struct correlation_problem {
   convolution common;
 };
 
-/// A thread takes one weight, or a pack of depthwise ones, and every so many segments. The grid's x covers the weights.
-template <class Access>
+/// A thread takes one weight, and every so many segments. The grid's x covers the weights.
 __global__ void __launch_bounds__(correlating_threads)
     correlate_directly(const GANTRY_GRID_CONSTANT correlation_problem given) {
   const correlation_problem& problem = in_place(&given);
   const convolution& common = problem.common;
   const image &input = common.input, &output = common.output;
   const windows& over = common.over;
-  const std::int64_t own = (std::int64_t{blockIdx.x} * correlating_threads + threadIdx.x) * Access::width;
+  const std::int64_t own = std::int64_t{blockIdx.x} * correlating_threads + threadIdx.x;
   if (own >= problem.sums) return;
   const std::int64_t output_channel = own % output.channels, column = own / output.channels;
   const std::int64_t inputs = common.group_inputs(), tap_index = column / inputs;
@@ -54,7 +53,7 @@ __global__ void __launch_bounds__(correlating_threads)
   const int first_inside = windows_before(0), end_inside = windows_before(input.extents[2]);
   wait_and_allow_next_launch();
 
-  long_sum<fragment<Access::width>, float> total{};
+  long_sum<float> total{};
   for (std::int64_t segment = blockIdx.y; segment < problem.segments; segment += problem.parts) {
     const std::int64_t row = segment / problem.row_segments, plane = row / over.counts[1],
                        batch = plane / over.counts[0];
@@ -65,36 +64,26 @@ __global__ void __launch_bounds__(correlating_threads)
     if (at[0] < 0 || at[0] >= input.extents[0] || at[1] < 0 || at[1] >= input.extents[1]) continue;
     std::int64_t x = batch * input.batch_stride + input_channel * input.channel_stride + input.offset_of(at);
     std::int64_t y = batch * output.batch_stride + output_channel * output.channel_stride + output.offset_of(window);
-    fragment<Access::width> sums{};
+    float sum = 0;
 #pragma unroll 4
     for (int i = window[2]; i < min(start + segment_length, end_inside); ++i) {
-      const auto a = Access::widen(Access{input.type}.load(input.data, x));
-      const auto b = Access::widen(Access{output.type}.load(output.data, y));
-      sums = run_of<float, Access::width>([&](int e) { return sums[e] + a[e] * b[e]; });
+      sum += scalar_access{input.type}.load(input.data, x) * scalar_access{output.type}.load(output.data, y);
       x += over.strides[2] * input.strides[2];
       y += output.strides[2];
     }
-    total.add(sums);
+    total.add(sum);
   }
-#pragma unroll
-  for (int e = 0; e < Access::width; ++e)
-    static_cast<float*>(common.weights.data)[blockIdx.y * problem.sums + own + e] = total.sum[e];
+  static_cast<float*>(common.weights.data)[blockIdx.y * problem.sums + own] = total.sum;
 }
 
-direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape, bool takes_packs) {
+direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape) {
   const std::int64_t sums = shape.taps() * shape.group_inputs() * shape.output.channels;
   if (sums > std::int64_t{1} << 36) require.refuse("diff_weights has ", sums, " elements, past the limit of 2^36");
   const std::int64_t row_segments = divide_up(shape.over.counts[2], segment_length);
   const std::int64_t segments = shape.input.batches * shape.over.counts[0] * shape.over.counts[1] * row_segments;
-  const std::int64_t blocks =
-      divide_up(sums / (takes_packs ? element_type(shape.input.type).per_pack() : 1), correlating_threads);
+  const std::int64_t blocks = divide_up(sums, correlating_threads);
   const std::int64_t parts = std::max<std::int64_t>(std::min(8 * capabilities().multiprocessors / blocks, segments), 1);
-  const auto kernel =
-      takes_packs
-          ? with_vectorized_access(shape.input.type,
-                                   []<class Access>(std::type_identity<Access>) { return correlate_directly<Access>; })
-          : correlate_directly<scalar_access>;
-  return {parts, {{grid(blocks, parts), block(correlating_threads)}, kernel, [=](const convolution& bound) {
+  return {parts, {{grid(blocks, parts), block(correlating_threads)}, correlate_directly, [=](const convolution& bound) {
                     return correlation_problem{sums, segments, row_segments, parts, bound};
                   }}};
 }

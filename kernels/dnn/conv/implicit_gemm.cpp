@@ -1,34 +1,14 @@
 #include "kernels/dnn/conv/implicit_gemm.hpp"
 
 #include "kernels/core/index_map.hpp"
+#include "kernels/dnn/conv/rewrites.hpp"
+#include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/plan.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
 
 namespace gantry::detail {
 namespace {
-
-/// f32 stands in for mixed types, and for 16-bit ones on a device without matrix cores.
-data_type multiplied_type(const arch_traits& arch, const convolution& shape) {
-  const data_type type = shape.input.type;
-  const data_type other = shape.task == convolution_task::correlate ? shape.output.type.id : shape.weights.type;
-  return is_integer(type) || (type == other && arch.has_mma(type)) ? type : data_type::f32;
-}
-
-/// The layout's axes are the batches, the three spatial axes, the groups, and the first `kept` channels of each group.
-tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept) {
-  const auto [depth, height, width] = of.strides;
-  return {of.type,
-          {of.batches, of.extents[0], of.extents[1], of.extents[2], groups, kept},
-          {of.batch_stride, depth, height, width, of.channels / groups * of.channel_stride, of.channel_stride}};
-}
-
-image dense_like(image of, data_type type, std::int64_t channels) {
-  of.channels = channels;
-  return of.dense(type);
-}
-
-std::int64_t bytes_in(const image& dense) { return bytes_of(dense.type, dense.batches * dense.batch_stride); }
 
 /// Returns the stride of the axes from `first` up to `end` counted as one, if they are evenly spaced.
 std::optional<std::int64_t> joint_stride(const tensor_layout& layout, int first, int end) {
@@ -49,25 +29,19 @@ bool has_whole_packs(const image& of, std::int64_t groups) {
   return has;
 }
 
-/// Adds a channel copy if that kernel suits the images. Between other images, `cast` is quicker or is the only way.
-bool try_channel_copy(const image& from, place from_at, const image& to, place to_at, std::int64_t groups,
-                      convolution_steps& steps) {
-  if (from.type != to.type || !has_whole_packs(to, groups) || (from.channel_stride != 1 && from.channels >= 16))
-    return false;
-  steps.copies_operands = true;
-  const placed_convolution copy{{.input = from, .output = to, .groups = groups}, from_at, from_at, to_at};
-  steps.add(copy, plan_channel_copy({"convolution"}, copy));
-  return true;
-}
-
 /// Copies the image, with zeros up to `width` channels in each group, and leaves the copy in its place.
 void replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width,
                      convolution_steps& steps) {
   const std::int64_t kept = of.channels / groups;
   const image copy = dense_like(of, type, groups * width);
-  const place copy_at = steps.reserve(bytes_in(copy));
-  if (!try_channel_copy(of, at, copy, copy_at, groups, steps)) {
-    if (width > kept) steps.add_clearing(copy_at, bytes_in(copy));
+  const place copy_at = steps.reserve(copy);
+  if (width > kept && of.type == type && (of.channel_stride == 1 || of.channels < 16)) {
+    placed_convolution padding{{.input = of, .output = copy, .groups = groups}, at, at, copy_at};
+    padding.over.kernel = padding.over.strides = padding.over.dilations = {1, 1, 1};
+    steps.add(padding, plan_channel_copy({"convolution"}, padding));
+    steps.copies_operands = true;
+  } else {
+    if (width > kept) steps.add_clearing(copy_at, bytes_of(type, copy.size()));
     steps.add_copy(layout_of(of, groups, kept), at, layout_of(copy, groups, kept), copy_at);
   }
   of = copy;
@@ -77,10 +51,8 @@ void replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, 
 /// Replaces the weights by a copy in the same way, with `width` inputs for each tap.
 void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width, convolution_steps& steps) {
   const tensor_layout given = part.weights_layout();
-  const point& kernel = part.over.kernel;
-  const std::int64_t row = part.taps() * width, bytes = bytes_of(type, part.output.channels * row);
-  part.weights = {nullptr, type, part.group_outputs() * row,
-                  row,     1,    {width * kernel[1] * kernel[2], width * kernel[2], width}};
+  part.weights = part.dense_weights(type, width);
+  const std::int64_t bytes = bytes_of(type, part.groups * part.weights.group_stride);
   const place copy_at = steps.reserve(bytes);
   if (width > part.group_inputs()) steps.add_clearing(copy_at, bytes);
   steps.add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
@@ -94,38 +66,20 @@ matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, 
           .batch_strides = {numbers.stride * group_outputs}};
 }
 
-}  // namespace
-
-placed_convolution with_rows_as_channels(const arch_traits& arch, placed_convolution part, convolution_steps& steps) {
-  const element_type type = multiplied_type(arch, part);
-  windows& over = part.over;
-  const std::int64_t width = round_up(part.input.channels, type.per_pack());
-  const std::int64_t span = std::int64_t{over.counts[2] - 1} * over.strides[2] + over.kernel[2];
-  const bool is_narrow = part.groups == 1 && width > part.input.channels && width <= 2 * type.per_pack();
-  const bool has_rows = over.kernel[2] > 1 && over.dilations[2] == 1 && span > over.pads_begin[2] &&
-                        span <= 2 * std::int64_t{part.input.extents[2]} + 16;
-  if (part.task != convolution_task::gather || !is_narrow || !has_rows) return part;
-
-  image padded = part.input, kept = part.input;
-  padded.extents[2] = static_cast<int>(span);
-  padded = dense_like(padded, type, width);
-  const place padded_at = steps.reserve(bytes_in(padded));
-  image inner = padded;
-  inner.extents[2] = kept.extents[2] = std::min(kept.extents[2], padded.extents[2] - over.pads_begin[2]);
-  const place inner_at{padded_at.in, padded_at.first_byte + bytes_of(type, over.pads_begin[2] * width)};
-  steps.add_clearing(padded_at, bytes_in(padded));
-  if (!try_channel_copy(kept, part.input_at, inner, inner_at, 1, steps))
-    steps.add_copy(layout_of(kept, 1, kept.channels), part.input_at, layout_of(inner, 1, kept.channels), inner_at);
-  replace_weights_by_copy(part, is_integer(type) ? part.weights.type : type.id, width, steps);
-
-  part.input = padded;
-  part.input_at = padded_at;
-  part.input.channels *= std::exchange(over.kernel[2], 1);
-  part.input.strides[2] *= std::exchange(over.strides[2], 1);
-  part.input.extents[2] = over.counts[2];
-  over.pads_begin[2] = over.pads_end[2] = 0;
-  return part;
+/// Returns whether the wgmma kernel can store that GEMM's rows to the image's own pixels.
+bool can_store_pixels(const gemm_description& shape, const gemm_config& config, const image& to, std::int64_t groups) {
+  return config.loop == main_loop::wgmma && !config.transposes && sm90::route_of(shape) != sm90::output_route::general &&
+         has_whole_packs(to, groups) && to.extents[0] == 1 && (groups == 1 || shape.n() % 64 == 0) &&
+         std::max(to.batch_stride, to.strides[1]) < std::int64_t{1} << 37;
 }
+
+/// Returns whether each channel is a contiguous line of whole packs.
+bool has_dense_planes(const image& of) {
+  const std::int64_t steps = of.batch_stride | of.channel_stride;
+  return joint_stride(layout_of(of), 1, 4) == 1 && steps > 0 && steps % of.type.per_pack() == 0;
+}
+
+}  // namespace
 
 bool implicit_gemm_builder::suits(const arch_traits& arch, const convolution& shape) {
   const bool has_zero_points = shape.input_zero_point.exists() || shape.weight_zero_points.exists();
@@ -134,7 +88,7 @@ bool implicit_gemm_builder::suits(const arch_traits& arch, const convolution& sh
   const std::int64_t columns = shape.taps() * round_up(shape.group_inputs(), 128), outputs = shape.group_outputs();
   const std::int64_t rows = std::max({windows, columns, outputs, shape.input.channels});
   const std::int64_t longer = shape.task == convolution_task::correlate ? columns : windows;
-  return shape.group_inputs() * outputs >= 16 && rows < sm90::most_rows &&
+  return (shape.groups == 1 ? shape.taps() : 1) * shape.group_inputs() * outputs >= 16 && rows < sm90::most_rows &&
          divide_up(longer, 64) * divide_up(outputs, 64) < max_tiles / shape.groups;
 }
 
@@ -144,11 +98,13 @@ implicit_gemm_builder::implicit_gemm_builder(planner& plan, const placed_convolu
       choose_(choose),
       steps_(steps),
       groups_(whole.groups),
+      is_by_samples_(is_by_samples(whole)),
       input_(whole.input),
       input_at_(whole.input_at) {
   const element_type type = multiplied_type(plan.arch(), whole);
-  if (input_.type != type || !has_whole_packs(input_, groups_))
-    replace_by_copy(input_, input_at_, groups_, type, round_up(whole.group_inputs(), type.per_pack()), steps);
+  if (is_by_samples_ || (input_.type == type && has_whole_packs(input_, groups_))) return;
+  replace_by_copy(input_, input_at_, groups_, type, round_up(whole.group_inputs(), type.per_pack()), steps);
+  plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
 }
 
 void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side, const windows& over,
@@ -182,7 +138,9 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
   // zeros. Along K it adds those zeros itself.
   const bool fills_box_rows = !lies_along_k && type.bits < 32 && plan_.arch().has_wgmma &&
                               sm90::can_fetch(view, type) && 8 * channels >= 3 * view.tap_width;
-  if (are_pixels || !fills_box_rows) view.tap_width = channels;
+  // The MMA loop turns f32 windows 32 columns at a time, which must then be of one tap.
+  const bool is_turned = !lies_along_k && type.bits == 32 && plan_.options.allow_tf32 && plan_.arch().has_tf32;
+  if (are_pixels || !(fills_box_rows || is_turned)) view.tap_width = channels;
   view.by_tap_width = divisor(view.tap_width);
 
   const std::int64_t windows = input_.batches * volume_of(over.counts),
@@ -196,19 +154,75 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
   operand.values.batch_strides[to.batches.rank - 1] = groups_ > 1 ? channels : 0;
 }
 
-void implicit_gemm_builder::add_gemm(const gemm_description& shape,
-                                     const std::function<void(gemm_description&, const run_memory&)>& bind) {
-  const config_launch launch(plan_.notes, shape, choose_(gemm_configs_for(plan_, shape, max_elements)));
+gemm_config implicit_gemm_builder::config_for(const gemm_description& shape) const {
+  if (shape.left.values.type == data_type::f32 && plan_.arch().has_tf32 && !plan_.options.allow_tf32)
+    plan_.rule_out("f32 is multiplied exactly, without the tensor cores; allow_tf32 is several times as fast");
+  return choose_(gemm_configs_for(plan_, shape, max_elements));
+}
+
+void implicit_gemm_builder::add_gemm(const gemm_description& shape, const gemm_config& config,
+                                     const std::array<place, 3>& places) {
+  const config_launch launch(plan_.notes, shape, config);
   const place own = steps_.reserve(launch.workspace_bytes());
+  if (arrangement_of(shape.left) != arrangement::scattered) steps_.rely_on_alignment(places[0]);
+  if (arrangement_of(shape.right) != arrangement::scattered) steps_.rely_on_alignment(places[1]);
+  if (shape.output_pixels.exists()) steps_.rely_on_alignment(places[2]);
   steps_.add(launch.launches(), [=](const context& on, const run_memory& memory) {
     gemm_description bound = shape;
-    bind(bound, memory);
+    bound.left.values.data = memory[places[0]];
+    bound.right.values.data = memory[places[1]];
+    bound.output.data = memory[places[2]];
+    bound.fusion.bias.data = const_cast<void*>(memory.bound.bias.data);
+    bound.quantization.left.scales.data = const_cast<void*>(memory.bound.input_scale.data);
+    bound.quantization.right.scales.data = const_cast<void*>(memory.bound.weight_scales.data);
     launch.run(on, bound, static_cast<std::byte*>(memory[own]));
   });
 }
 
+bool implicit_gemm_builder::is_by_samples(const convolution& whole) const {
+  const image &input = whole.input, &output = whole.output;
+  const bool is_pointwise = whole.taps() == 1 && volume_of(whole.over.strides) == 1 && whole.over.pads_begin == point{} &&
+                            input.extents == output.extents && whole.groups == 1;
+  if (!is_pointwise || !has_dense_planes(input) || !has_dense_planes(output) || volume_of(input.extents) < 256 ||
+      input.type != multiplied_type(plan_.arch(), whole) || is_integer(input.type))
+    return false;
+  if (whole.task != convolution_task::correlate) return whole.weights.type == input.type && !whole.bias.exists();
+
+  // Each sample leaves sums of its own, which must cost less than copies of the images would.
+  const std::int64_t pixels = volume_of(input.extents);
+  return output.type == input.type && pixels <= most_depth({input.type}, {input.type}, whole.weights.type) &&
+         bytes_of(data_type::f32, input.channels * output.channels) <= bytes_of(input.type, (input.channels + output.channels) * pixels);
+}
+
+void implicit_gemm_builder::add_gather_by_samples(const placed_convolution& part) {
+  const image &input = part.input, &output = part.output;
+  gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(input.batches)}},
+                          .k = input.channels,
+                          .left = {output.channels, {nullptr, input.type, part.weights.output_stride, part.weights.input_stride}},
+                          .right = {volume_of(input.extents), {nullptr, input.type, 1, input.channel_stride, {input.batch_stride}}},
+                          .output = {nullptr, output.type, output.channel_stride, 1, {output.batch_stride}}}};
+  shape.fusion = {{}, part.activation, part.output_scale};
+  add_gemm(shape, config_for(shape), {part.weights_at, part.input_at, part.output_at});
+}
+
+correlation_sums implicit_gemm_builder::add_correlation_by_samples(const placed_convolution& whole) {
+  const auto operand_of = [](const image& of) {
+    return gemm_operand{of.channels, {nullptr, of.type, of.channel_stride, 1, {of.batch_stride}}};
+  };
+  const std::int64_t samples = whole.input.batches, row = round_up(whole.input.channels, 4), size = whole.output.channels * row;
+  const gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(samples)}},
+                                .k = volume_of(whole.input.extents),
+                                .left = operand_of(whole.output),
+                                .right = operand_of(whole.input),
+                                .output = {nullptr, data_type::f32, row, 1, {size}}}};
+  const place sums_at = steps_.reserve(bytes_of(data_type::f32, samples * size));
+  add_gemm(shape, config_for(shape), {whole.output_at, whole.input_at, sums_at});
+  return {sums_at, samples, size, {nullptr, data_type::f32, size, row, 1}};
+}
+
 /// The GEMM has a row for each window, and a column for each of a group's outputs.
 void implicit_gemm_builder::add_gather(placed_convolution part) {
+  if (is_by_samples_) return add_gather_by_samples(part);
   const std::int64_t outputs = part.group_outputs();
   gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(groups_)}}}};
   shape.fusion = {view_of(part.bias, outputs, true), part.activation, part.output_scale, part.output_zero_point};
@@ -226,36 +240,34 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
       outputs, {nullptr, type, weights.output_stride, weights.input_stride, {groups_ > 1 ? weights.group_stride : 0}}};
   shape.quantization.right.scales = view_of(part.weight_scales, outputs, false);
 
-  const bool is_matrix = pixel_stride(part.output).has_value();
-  const image output = is_matrix ? part.output : dense_like(part.output, part.output.type, part.output.channels);
-  const place output_at = is_matrix ? part.output_at : steps_.reserve(bytes_in(output));
-  shape.output = {nullptr,
-                  output.type,
-                  pixel_stride(output).value_or(0),
-                  output.channel_stride,
-                  {groups_ > 1 ? outputs * output.channel_stride : 0}};
-
-  add_gemm(shape, [input_at = input_at_, weights_at = part.weights_at, output_at](gemm_description& to,
-                                                                                  const run_memory& memory) {
-    to.left.values.data = memory[input_at];
-    to.right.values.data = memory[weights_at];
-    to.output.data = memory[output_at];
-    to.fusion.bias.data = const_cast<void*>(memory.bound.bias.data);
-    to.quantization.left.scales.data = const_cast<void*>(memory.bound.input_scale.data);
-    to.quantization.right.scales.data = const_cast<void*>(memory.bound.weight_scales.data);
-  });
-  if (!is_matrix && !try_channel_copy(output, output_at, part.output, part.output_at, 1, steps_)) {
-    steps_.add_copy(layout_of(output, 1, output.channels), output_at, layout_of(part.output, 1, output.channels),
-                    part.output_at);
+  const image& wanted = part.output;
+  const bool is_matrix = pixel_stride(wanted).has_value() && (wanted.channel_stride == 1 || wanted.channels == 1);
+  image output = is_matrix ? wanted : dense_like(wanted, wanted.type, wanted.channels);
+  if (!is_matrix && groups_ == 1) {  // Aligned rows take the quickest epilogue.
+    output = dense_like(wanted, wanted.type, round_up(wanted.channels, wanted.type.per_pack()));
   }
+  shape.output = {nullptr, output.type, pixel_stride(output).value_or(0), 1, {groups_ > 1 ? outputs : 0}};
+  const gemm_config config = config_for(shape);
+  if (!is_matrix && can_store_pixels(shape, config, wanted, groups_)) {
+    shape.output_pixels = {static_cast<int>(wanted.batches),      divisor(wanted.extents[1]), divisor(wanted.extents[2]),
+                           wanted.batch_stride, wanted.strides[1], wanted.strides[2]};
+  }
+  if (is_matrix || shape.output_pixels.exists()) return add_gemm(shape, config, {input_at_, part.weights_at, part.output_at});
+
+  const place output_at = steps_.reserve(output);
+  add_gemm(shape, config, {input_at_, part.weights_at, output_at});
+  steps_.add_copy(layout_of(output, 1, wanted.channels), output_at, layout_of(wanted), part.output_at);
 }
 
 /// K runs over the windows. It is long and the weights are few, so it is split into parts that fill the device.
-void implicit_gemm_builder::add_correlation(placed_convolution whole) {
+std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_convolution whole, bool may_finish) {
+  if (is_by_samples_) return add_correlation_by_samples(whole);
   const std::int64_t outputs = whole.group_outputs();
-  image& output = whole.output;
-  if (output.type != input_.type || !pixel_stride(output))
-    replace_by_copy(output, whole.output_at, 1, input_.type, output.channels, steps_);
+  image output = whole.output;
+  if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
+    const std::int64_t width = groups_ == 1 ? round_up(output.channels, input_.type.per_pack()) : output.channels;
+    replace_by_copy(output, whole.output_at, 1, input_.type, width, steps_);
+  }
 
   gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
   add_windows(shape, windowed_side::right, whole.over, false);
@@ -268,7 +280,7 @@ void implicit_gemm_builder::add_correlation(placed_convolution whole) {
   const std::int64_t columns = shape.n(), group_size = outputs * columns;
 
   // The sums lie as the weights do.
-  const bool are_outputs_fastest = std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
+  const bool are_outputs_fastest = may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
   if (are_outputs_fastest) shape.transpose();
   const std::int64_t tiles =
       groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), sm90::most_tile_columns);
@@ -277,23 +289,25 @@ void implicit_gemm_builder::add_correlation(placed_convolution whole) {
   shape.part_depth = round_up(std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest), 128);
   const std::int64_t parts = divide_up(shape.k, shape.part_depth);
   shape.batches.extents[0] = static_cast<std::uint32_t>(parts);
-  shape.output = {nullptr, data_type::f32, shape.n(), 1, {groups_ * group_size, group_size}};
-
-  const place sums_at = steps_.reserve(bytes_of(data_type::f32, parts * groups_ * group_size));
-  add_gemm(shape,
-           [=, input_at = input_at_, output_at = whole.output_at](gemm_description& to, const run_memory& memory) {
-             to.left.values.data = memory[are_outputs_fastest ? input_at : output_at];
-             to.right.values.data = memory[are_outputs_fastest ? output_at : input_at];
-             to.output.data = memory[sums_at];
-           });
-
   const point& kernel = whole.over.kernel;
   const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
-  const tensor_layout sums(data_type::f32,
-                           {parts, groups_, outputs, kernel[0], kernel[1], kernel[2], whole.group_inputs()},
-                           {groups_ * group_size, group_size, are_outputs_fastest ? 1 : columns,
-                            tap * kernel[1] * kernel[2], tap * kernel[2], tap, input_stride});
-  steps_.add_sum_of_parts(plan_, sums, sums_at, whole);
+
+  // A single part needs no further sum, so it is rounded at once. It may even lie as the weights do.
+  const filter sums{nullptr,
+                    parts == 1 ? whole.weights.type : data_type::f32,
+                    group_size,
+                    are_outputs_fastest ? 1 : columns,
+                    input_stride,
+                    {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
+  const bool finishes = may_finish && parts == 1 && shape.im2col.tap_width == whole.group_inputs() &&
+                        are_same_elements({"", whole.weights_layout(sums, 1, false)},
+                                          {"", whole.weights_layout(whole.weights, 1, false)});
+  const place sums_at = finishes ? whole.weights_at : steps_.reserve(bytes_of(sums.type, parts * groups_ * group_size));
+  shape.output = {nullptr, sums.type, shape.n(), 1, {groups_ * group_size, group_size}};
+  add_gemm(shape, config_for(shape),
+           {are_outputs_fastest ? input_at_ : whole.output_at, are_outputs_fastest ? whole.output_at : input_at_, sums_at});
+  if (finishes) return std::nullopt;
+  return correlation_sums{sums_at, parts, groups_ * group_size, sums};
 }
 
 }  // namespace gantry::detail

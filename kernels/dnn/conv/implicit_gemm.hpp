@@ -9,11 +9,6 @@
 
 namespace gantry::detail {
 
-/// A gather over a few channels, such as a picture's three, must copy them anyway. If that copy includes the pads, each
-/// row of a window is contiguous, and can pass for the channels of one tap. That gives the same sums in far fewer and
-/// fuller steps. Any other convolution is returned unchanged.
-placed_convolution with_rows_as_channels(const arch_traits& arch, placed_convolution part, convolution_steps& steps);
-
 class implicit_gemm_builder {
  public:
   /// It adds the step that copies the input, if that is needed. The parts that follow then share the copy.
@@ -24,18 +19,29 @@ class implicit_gemm_builder {
   static bool suits(const arch_traits& arch, const convolution& shape);
 
   void add_gather(placed_convolution part);
-  void add_correlation(placed_convolution whole);
+
+  /// Returns nothing if it has written the weights themselves, which it does only if it `may_finish`.
+  std::optional<correlation_sums> add_correlation(placed_convolution whole, bool may_finish);
 
  private:
   /// Makes the windows that side of the GEMM, with a batch for each group.
   void add_windows(gemm_description& to, windowed_side side, const windows& over, bool lies_along_k) const;
 
-  void add_gemm(const gemm_description& shape, const std::function<void(gemm_description&, const run_memory&)>& bind);
+  [[nodiscard]] gemm_config config_for(const gemm_description& shape) const;
+
+  /// The places are those of the left operand, the right one and the output.
+  void add_gemm(const gemm_description& shape, const gemm_config& config, const std::array<place, 3>& places);
+
+  /// If both images have their channels first, a 1 by 1 convolution is a GEMM for each sample, and needs no copy.
+  [[nodiscard]] bool is_by_samples(const convolution& whole) const;
+  void add_gather_by_samples(const placed_convolution& part);
+  correlation_sums add_correlation_by_samples(const placed_convolution& whole);
 
   planner& plan_;
   const config_chooser& choose_;
   convolution_steps& steps_;
   std::int64_t groups_;
+  bool is_by_samples_;
   image input_;  ///< The input as the GEMM reads it, which may be a copy.
   place input_at_;
 };

@@ -6,6 +6,7 @@
 #include "kernels/core/activation.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/dnn/conv/problem.hpp"
+#include "kernels/dnn/image/channel_access.hpp"
 
 namespace gantry::detail {
 
@@ -57,6 +58,16 @@ __device__ __forceinline__ void convolve_one(const convolution& problem, const i
   const auto exact = static_cast<std::uint32_t>(std::clamp<std::int64_t>(integer_sum, INT32_MIN, INT32_MAX));
   store_codes<1>(output.data, output.type, own.start_in(output) + output.offset_of(own.at), 0, 1,
                  {problem.keeps_integer_sums() ? exact : code[0]});
+}
+
+/// Returns the biases of a thread's channels, or zeros.
+template <int Width>
+__device__ __forceinline__ fragment<Width> biases_of(const convolution& problem, const image_place& own) {
+  const channel_numbers& bias = problem.bias;
+  if (!bias.exists()) return {};
+  return load_working<Width>(bias.data, bias.type, [&](int e) {
+    return (own.channel + min(static_cast<unsigned>(e), own.count - 1) * own.spacing) * bias.stride;
+  });
 }
 
 }  // namespace gantry::detail

@@ -1,4 +1,6 @@
 
+#include <gantry/core/cast.hpp>
+
 #include "kernels/dnn/conv/checks.hpp"
 #include "kernels/dnn/conv/steps.hpp"
 #include "kernels/planning/workspace.hpp"
@@ -11,17 +13,24 @@ class planned_convolution {
   planned_convolution(planner& plan, const convolution& shape) : require_(plan), shape_(shape) {
     const bool has_weights = shape.input.channels > 0 && shape.output.channels > 0;
     if (shape.task == convolution_task::correlate ? !has_weights : shape.output.is_empty()) return;
-    ways_.general = general_steps(plan, shape);
-    ways_.tuned = tuned_steps(plan, shape, [&](const auto& configs) { return chosen_of(plan, configs); });
-    if (ways_.tuned && ways_.tuned->workspace_bytes() > plan.options.workspace_limit) {
-      ways_.tuned.reset();
+    steps_ = tuned_steps(plan, shape, [&](const auto& configs) { return chosen_of(plan, configs); });
+    if (steps_ && steps_->workspace_bytes() > plan.options.workspace_limit) {
       plan.notes = {};
+      plan.rule_out("each result has a thread of its own; raise workspace_limit to ", steps_->workspace_bytes(), " bytes");
+      steps_.reset();
     }
-    plan.notes.copies_operands |= ways_.tuned && ways_.tuned->copies_operands;
+    if (!steps_) steps_ = general_steps(plan, shape);
+    plan.notes.copies_operands |= steps_->copies_operands;
+
+    // Copies of misaligned operands must keep to the limit too.
+    std::size_t bytes = steps_->workspace_bytes();
+    for (const tensor_layout& layout : layouts()) bytes += layout.size_bytes() + 32;
+    if (bytes > plan.options.workspace_limit) for_misaligned_ = general_steps(plan, shape);
   }
 
   /// The operands have the roles of the task's input, weights and output, whichever of them it writes.
   void run(const context& on, const dnn::convolution_op::addresses& at) const {
+    if (!steps_) return;
     convolution bound = shape_;
     bound.input.data = at.src;
     bound.weights.data = at.weights;
@@ -32,16 +41,44 @@ class planned_convolution {
     bound.weight_scales.data = at.weight_scales;
     bound.weight_zero_points.data = at.weight_zps;
     const run_workspace workspace(require_, on, workspace_bytes());
-    ways_.pick(are_pack_aligned(at.src, at.weights, at.dst)).run(on, {bound, workspace.as<std::byte>()});
+    const std::array pointers{&bound.input.data, &bound.weights.data, &bound.output.data};
+    const auto is_misaligned = [&](int i) { return steps_->needs_alignment.at(i) && !are_pack_aligned(*pointers.at(i)); };
+    if (!is_misaligned(0) && !is_misaligned(1) && !is_misaligned(2)) return steps_->run(on, {bound, workspace.as<std::byte>()});
+    if (for_misaligned_) return for_misaligned_->run(on, {bound, workspace.as<std::byte>()});
+
+    // Each misaligned operand goes through an aligned copy, with the same strides, in borrowed memory.
+    const int written = shape_.task == convolution_task::correlate ? 1 : 2;
+    void* const result = *pointers.at(written);
+    const std::array<tensor_layout, 3> of = layouts();
+    std::array<std::optional<run_workspace>, 3> copies;
+    for (int i = 0; i < 3; ++i) {
+      if (!is_misaligned(i)) continue;
+      const std::int64_t before = round_up(-of.at(i).lowest_byte(), 16);
+      void* const copy = copies.at(i).emplace(require_, with_workspace(on, {}), of.at(i).size_bytes() + 16).as<std::byte>() + before;
+      void* const given = std::exchange(*pointers.at(i), copy);
+      if (i == written) continue;
+      // An input may broadcast or overlap itself, so all that it spans is copied.
+      const tensor_layout span(of.at(i).type(), {static_cast<std::int64_t>(of.at(i).size_bytes()) * 8 / bits_of(of.at(i).type())});
+      const std::ptrdiff_t lowest = of.at(i).lowest_byte();
+      cast(on, {}, {static_cast<std::byte*>(given) + lowest, span}, {static_cast<std::byte*>(copy) + lowest, span});
+    }
+    steps_->run(on, {bound, workspace.as<std::byte>()});
+    if (result != *pointers.at(written)) cast(on, {}, {*pointers.at(written), of.at(written)}, {result, of.at(written)});
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return ways_.workspace_bytes(); }
-  [[nodiscard]] std::vector<launch_report> launches() const { return ways_.launches(); }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
+    return std::max(steps_ ? steps_->workspace_bytes() : 0, for_misaligned_ ? for_misaligned_->workspace_bytes() : 0);
+  }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(steps_); }
 
  private:
+  [[nodiscard]] std::array<tensor_layout, 3> layouts() const {
+    return {layout_of(shape_.input), placed_convolution{shape_}.weights_layout(), layout_of(shape_.output)};
+  }
+
   checks require_;
   convolution shape_;
-  kernel_choice<convolution_steps> ways_;
+  std::optional<convolution_steps> steps_, for_misaligned_;
 };
 
 }  // namespace

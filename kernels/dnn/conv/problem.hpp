@@ -16,7 +16,7 @@ enum class convolution_task {
   correlate,  ///< The gradient of a gather's weights. It reads both images, and writes the weights.
 };
 
-/// Each phase takes one launch or more. With more phases than this, the general kernel takes the scatter.
+/// Each phase takes one launch or more. With more phases than this, they become channels of one GEMM.
 inline constexpr int most_phases = 64;
 
 struct filter {
@@ -84,11 +84,13 @@ struct convolution {
   [[nodiscard]] factor_types input_types() const { return {input.type, input_zero_point.type}; }
   [[nodiscard]] factor_types weight_types() const { return {weights.type, weight_zero_points.type}; }
 
-  /// Whether each channel is a group, and a thread can take a pack of them.
-  [[nodiscard]] bool is_vectorizable_depthwise() const {
-    return groups == input.channels && groups == output.channels && input.is_vectorizable(input.type) &&
-           output.is_vectorizable(input.type);
-  }
+  [[nodiscard]] bool is_depthwise() const { return groups == input.channels && groups == output.channels; }
+
+  /// Whether a thread can take a pack of both images' channels, given aligned pointers.
+  [[nodiscard]] bool has_whole_packs() const { return input.is_vectorizable(input.type) && output.is_vectorizable(input.type); }
+
+  /// Whether an output is just its sum, plus any bias, through the activation.
+  [[nodiscard]] bool has_plain_floats() const { return !is_integer(input.type) && output_scale == 1; }
 };
 
 // These kernels are not GEMMs.
@@ -96,23 +98,35 @@ struct convolution {
 /// This takes any gather or scatter.
 bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape);
 
-/// This takes a vectorisable depthwise gather, whose weights have the same type and are contiguous along the groups.
+/// This takes a depthwise gather of plain floats. Beside whole packs, the weights must be such packs too.
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
 
-/// This follows an implicit GEMM of floats that read padding, and removes the NaNs that came of that.
+// These follow an implicit GEMM of floats, and remove the NaNs that came of its padding, or of merging so many groups.
 bound_launch<convolution> plan_padding_repair(const convolution& shape);
+bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape, std::int64_t merged);
 
-/// Copies the input to an output of its type whose channels are whole packs. A group's channels past the input's are
-/// zeros. It is for an input whose channels are contiguous, or are few.
+/// Copies the input to an output of its type whose channels are whole packs. An output's group takes the input's at each
+/// tap down the window's first column, and then zeros. It is for an input whose channels are contiguous, or are few.
 bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape);
 
-/// This takes any correlation. In place of the weights, it writes f32 sums whose axes are part, tap, input within a
-/// group, and output.
+/// The sums of a scatter, with a pixel for each stride of its output, and in that the channels of each phase. If there
+/// are none, they count as zeros.
+struct phase_sums {
+  image sums;
+  convolution common;
+};
+
+/// Finishes those sums as plain floats, and stores them in the output. Only zeros can take packs.
+bound_launch<phase_sums> plan_spreading(const tensor_checks& require, const convolution& shape, bool takes_packs);
+
+/// In place of the weights, a correlation writes f32 sums whose axes are part, tap, input within a group, and output.
 struct direct_correlation {
   std::int64_t parts;
   bound_launch<convolution> launch;
 };
 
-direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape, bool takes_packs);
+/// This takes any correlation, and the next a depthwise one with fewer than 2^30 windows and 2^20 weights.
+direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
+direct_correlation plan_depthwise_correlation(const convolution& shape);
 
 }  // namespace gantry::detail

@@ -30,6 +30,28 @@ tensor_layout placed_convolution::weights_layout() const {
           {weights.group_stride, weights.output_stride, depth, height, width, weights.input_stride}};
 }
 
+tensor_layout placed_convolution::weights_layout(const filter& stored, std::int64_t merged, bool has_merged) const {
+  const auto [depth, height, width] = stored.tap_strides;
+  const std::int64_t diagonal = group_outputs() * stored.output_stride + group_inputs() * stored.input_stride;
+  return {stored.type,
+          {groups / merged, merged, group_outputs(), over.kernel[0], over.kernel[1], over.kernel[2], group_inputs()},
+          {stored.group_stride * (has_merged ? 1 : merged), has_merged ? diagonal : stored.group_stride,
+           stored.output_stride, depth, height, width, stored.input_stride}};
+}
+
+filter placed_convolution::dense_weights(data_type type, std::int64_t width) const {
+  const point& kernel = over.kernel;
+  const std::int64_t row = taps() * width;
+  return {nullptr, type, group_outputs() * row, row, 1, {width * kernel[1] * kernel[2], width * kernel[2], width}};
+}
+
+tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept) {
+  const auto [depth, height, width] = of.strides;
+  return {of.type,
+          {of.batches, of.extents[0], of.extents[1], of.extents[2], groups, kept},
+          {of.batch_stride, depth, height, width, of.channels / groups * of.channel_stride, of.channel_stride}};
+}
+
 void convolution_steps::add(const std::vector<launch_report>& launches, action run) {
   steps_.push_back({std::move(run), !launches.empty()});
   append(launches_, launches);
@@ -40,20 +62,26 @@ void convolution_steps::add(const placed_convolution& part, const bound_launch<c
 }
 
 void convolution_steps::add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at) {
-  copies_operands = true;
+  copies_operands |= to_at.in != place::memory::weights;
   const cast_plan copy({}, from, to);
   add(copy.launches(),
       [=](const context& on, const run_memory& memory) { copy.run(on, memory[from_at], memory[to_at]); });
 }
 
-void convolution_steps::add_sum_of_parts(planner& plan, const tensor_layout& parts, place parts_at,
-                                         const placed_convolution& into) {
-  const auto sum =
-      std::make_shared<const planned_reduction>(plan, dnn::reduce_function::sum, named_layout{"the workspace", parts},
-                                                named_layout{"diff_weights", widened(into.weights_layout(), 7, 0)});
+void convolution_steps::add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into) {
+  const tensor_layout part = into.weights_layout(sums.weights, sums.merged, true);
+  const tensor_layout weights = into.weights_layout(into.weights, sums.merged, false);
+  if (sums.parts == 1) return add_copy(part, sums.at, weights, into.weights_at);
+
+  std::vector<std::int64_t> shape{sums.parts}, strides{sums.part_stride};
+  shape.insert(shape.end(), part.shape().begin(), part.shape().end());
+  strides.insert(strides.end(), part.strides().begin(), part.strides().end());
+  const auto sum = std::make_shared<const planned_reduction>(
+      plan, dnn::reduce_function::sum, named_layout{"the workspace", {part.type(), shape, strides}},
+      named_layout{"diff_weights", widened(weights, max_rank, 0)});
   const place own = reserve(static_cast<std::int64_t>(sum->workspace_bytes()));
   add(sum->launches(), [=](const context& on, const run_memory& memory) {
-    sum->run(on, memory[parts_at], memory.bound.weights.data, memory[own]);
+    sum->run(on, memory[sums.at], memory.bound.weights.data, memory[own]);
   });
 }
 

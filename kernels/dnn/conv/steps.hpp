@@ -29,6 +29,33 @@ struct placed_convolution : convolution {
 
   /// The axes are the groups, the outputs, the three axes of taps, and the inputs.
   [[nodiscard]] tensor_layout weights_layout() const;
+
+  /// The same for weights that lie as `stored` says, with the groups as two axes: the merged ones, and those in each. If
+  /// `stored` has merged them, they lie on its diagonals.
+  [[nodiscard]] tensor_layout weights_layout(const filter& stored, std::int64_t merged, bool has_merged) const;
+
+  /// Returns dense weights of that type, with `width` inputs for each tap.
+  [[nodiscard]] filter dense_weights(data_type type, std::int64_t width) const;
+};
+
+/// The axes are the batches, the three spatial axes, the groups, and the first `kept` channels of each group.
+tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept);
+
+inline tensor_layout layout_of(const image& of) { return layout_of(of, 1, of.channels); }
+
+/// Returns a dense image with those channels, which lie last.
+inline image dense_like(image of, data_type type, std::int64_t channels) {
+  of.channels = channels;
+  return of.dense(type);
+}
+
+/// What a correlation leaves in the workspace: `parts` sums for each weight.
+struct correlation_sums {
+  place at;
+  std::int64_t parts, part_stride;
+  filter weights;
+  /// If it has merged groups, `weights` has the strides of the whole ones, and this many lie on each one's diagonal.
+  std::int64_t merged = 1;
 };
 
 /// Picks one of the configs that can run a GEMM, which come sorted by cost. Tests use this to run each of them.
@@ -43,16 +70,21 @@ class convolution_steps {
   void add_clearing(place at, std::int64_t bytes);
   void add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at);
 
-  /// Adds up the first axis of `parts`, whose other axes are those of the weights.
-  void add_sum_of_parts(planner& plan, const tensor_layout& parts, place parts_at, const placed_convolution& into);
+  /// Adds up the parts into the caller's weights, which are those of `into`.
+  void add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into);
+
+  /// Notes that a kernel takes this tensor in packs. If it is the caller's, its pointer must then be aligned.
+  void rely_on_alignment(place at) { needs_alignment.at(static_cast<std::size_t>(at.in)) = true; }
 
   place reserve(std::int64_t bytes);
+  place reserve(const image& dense) { return reserve(bytes_of(dense.type, dense.size())); }
 
   void run(const context& on, const run_memory& memory) const;
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return workspace_bytes_; }
   [[nodiscard]] std::vector<launch_report> launches() const { return launches_; }
 
   bool copies_operands = false;
+  std::array<bool, 4> needs_alignment{};  ///< By place::memory.
 
  private:
   struct step {
@@ -67,7 +99,7 @@ class convolution_steps {
 
 convolution_steps general_steps(planner& plan, const convolution& shape);
 
-/// These steps need pointers that are aligned to 16 bytes. There are none if only the general kernel fits.
+/// There are none if only the general kernel fits.
 std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& shape, const config_chooser& choose);
 
 }  // namespace gantry::detail

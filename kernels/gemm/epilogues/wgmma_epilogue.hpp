@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gemm/wgmma_problem.hpp"
+#include "kernels/arch/sm90/tma_im2col.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -58,6 +59,18 @@ class wgmma_epilogue : public tma_store_buffer {
  private:
   static constexpr int pieces = MostColumns / 32, rounded_pieces = MostColumns / 64;  // Each piece fills one box.
 
+  /// It hides the buffer's own, which knows only matrices.
+  __device__ __forceinline__ void send_box(box_origin to) {
+    send_box_by([&](const CUtensorMap& map, const output_box* box) {
+      if (!problem_.stores_pixels) [[likely]]
+        return tma_store(map, to, box);
+      const pixel_rows& pixels = problem_.common.output_pixels;
+      const std::uint32_t row = to.row / pixels.by_width;
+      const point pixel{0, static_cast<int>(row % pixels.by_height), static_cast<int>(to.row % pixels.by_width)};
+      tma_store_im2col(map, {to.batch * problem_.right().rows + to.element, pixel, static_cast<int>(row / pixels.by_height)}, box);
+    });
+  }
+
   /// The kept sums have been sent by now. Clearing them shows the compiler that the code before this may use their
   /// registers.
   __device__ __forceinline__ void free_registers() { kept_ = {}; }
@@ -85,7 +98,9 @@ class wgmma_epilogue : public tma_store_buffer {
 #pragma unroll
     for (int piece = 0; piece < rounded_pieces; ++piece) {
       if (64 * piece >= at.columns) break;
-      send(piece_at(piece), {at.column + 64 * piece, at.row, batch});
+      const rounded_piece ready = piece_at(piece);
+      stage(ready, free_box());
+      send_box({at.column + 64 * piece, at.row, batch});
     }
   }
 

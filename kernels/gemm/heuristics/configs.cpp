@@ -72,7 +72,7 @@ class config_list {
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (is_copied_whole(shape_, operand, loop)) return {false};
       if (loop == main_loop::mma_4_bit && operand.is_sub_byte()) return {};
-      if (is_mfma(loop) && shape_.is_windowed(operand)) return {};
+      if (shape_.is_windowed(operand)) return is_turned(operand, loop) ? std::vector{false} : std::vector<bool>();
       return loop == main_loop::wgmma || is_mfma(loop) ? std::vector{true} : std::vector{false, true};
     };
     for (const bool transposes : {false, true}) {
@@ -171,7 +171,7 @@ class config_list {
 
 std::vector<gemm_config> gemm_configs_for(const planner& plan, const gemm_description& shape,
                                           std::int64_t workspace_limit) {
-  const bool allows_tf32 = (shape.allows_tf32 || plan.options.allow_tf32) && !shape.has_windows();
+  const bool allows_tf32 = shape.allows_tf32 || plan.options.allow_tf32;
   const auto limit = static_cast<std::int64_t>(std::min<std::size_t>(workspace_limit, plan.options.workspace_limit));
   return config_list(plan.arch(), allows_tf32, shape, limit).cheapest_first();
 }

@@ -13,6 +13,7 @@ namespace gantry::detail {
 struct staging {
   arrangement source;  ///< A scattered operand is gathered element by element, into rows along K.
   element_type type;   ///< The type in which it is multiplied.
+  bool is_turned;      ///< It is scattered only in that its 32-bit elements lie across K.
   std::int64_t run_stride_bytes, step_stride_bytes;
   int whole_steps;  ///< The steps before a ragged end of K.
 };
@@ -61,6 +62,7 @@ class mma_loader {
     if (step < whole_steps()) return copy(stage, step);
     const int step_depth = row_packs * how_.type.per_pack();
     const std::int64_t first_k = std::int64_t{step} * step_depth;
+    if (Core::has_tf32 && !IsBeside4Bits && how_.is_turned) return turn(stage, first_k);
     if (how_.source == arrangement::scattered) return gather(stage, first_k);
     if (problem_.is_windowed(operand_)) return copy_windows(stage, first_k);
 
@@ -132,6 +134,35 @@ class mma_loader {
       start_partial_copy(stage + place_ + pass * Threads, static_cast<const std::byte*>(operand_.values.data) + bytes,
                          exists ? 16 : 0);
       window += is_across_k() ? Threads / depth_packs : Threads / row_packs;
+    }
+  }
+
+  /// Copies word by word. 32 lanes take 8 rows at 4 places along K, which are whole sectors and all of the banks.
+  __device__ __forceinline__ void turn(pack* stage, std::int64_t first_k) const {
+    constexpr int tap_rows = Rows < 32 ? Rows : 32;
+    const im2col_view& windows = problem_.im2col;
+    const auto* const values =
+        static_cast<const std::uint32_t*>(operand_.values.data) + operand_.values.offset_of(problem_.batches, batch_);
+    const bool is_windowed = problem_.is_windowed(operand_);
+    const unsigned own_row = threadIdx.x % 8, word = threadIdx.x / 8 % 4;
+#pragma unroll 1
+    for (unsigned chunk = threadIdx.x / 32; chunk < row_packs; chunk += Threads / 32) {
+      const std::int64_t depth = first_k + 4 * chunk + word;
+      const im2col_view::corner corner = is_windowed ? windows.corner_of(depth) : im2col_view::corner{};
+#pragma unroll 1
+      for (int first = 0; first < rows(); first += tap_rows) {
+        const std::int64_t row = first_row_ + first + own_row;
+        std::int64_t offset = depth * operand_.values.column_stride + row, left = depth < problem_.k ? operand_.rows - row : 0;
+        if (is_windowed) {
+          const im2col_view::tap tap = windows.tap_of(row);
+          const im2col_view::place found = windows.place_of(corner, tap);
+          offset = found.offset;
+          left = found.exists ? windows.channels - tap.channel : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < tap_rows; i += 8)
+          start_element_copy(&stage[along_k(first + own_row + i, chunk)].words[word], values + (i < left ? offset + i : 0), i < left);
+      }
     }
   }
 

@@ -50,7 +50,7 @@ void mark_streamed(gemm_description& problem, const device_capabilities& device)
 /// Returns the size of an operand's values, counting each once.
 std::int64_t bytes_of(const gemm_description& shape, const gemm_operand& operand);
 
-/// Returns the size of both operands and the output. No kernel config takes more workspace than this.
+/// Returns the size of both operands and the output.
 std::int64_t bytes_of(const gemm_description& shape);
 
 }  // namespace gantry::detail

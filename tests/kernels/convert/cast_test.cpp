@@ -99,7 +99,7 @@ TEST(cast, packs_the_even_element_low_and_leaves_the_rest_of_the_byte) {
 
 TEST(cast, takes_the_tuned_kernel_for_any_order_that_is_dense_in_both) {
   const auto kernel_for = [](const dimensions& strides) {
-    return cast_plan({}, {data_type::f32, {8, 16}, {1, 8}}, {data_type::bf16, {8, 16}, strides})
+    return cast_plan({}, {data_type::f32, {8, 16}, {1, 8}}, {data_type::f8_e4m3, {8, 16}, strides})
         .launches()
         .at(0)
         .kernel;

@@ -103,4 +103,8 @@ def batch_norm(x: Tensor, *arguments: Any) -> Any:
     require(all(each is None or each.shape == x.shape[1:2] for each in per_channel), "the shapes differ")
     require(is_training or all(each is not None for each in per_channel[2:]), "there are no statistics")
     require(x.dtype != torch.float64, "f64 is not offered")
+    needs_gradient = torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (x, *per_channel))
+    if not is_training and not needs_gradient:  # It saves nothing for a backward.
+        gamma, beta, mean, variance = per_channel
+        return ops.batch_norm_inference(x, mean, variance, gamma, beta, epsilon, data_format="ncx")
     return aten.native_batch_norm(x, *per_channel, is_training, momentum, epsilon)[0]

@@ -1,5 +1,6 @@
 """Autograd for the operators. Where Gantry has no backward kernel, PyTorch differentiates the operation's formula."""
 
+import functools
 import math
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -16,7 +17,8 @@ ops = torch.ops.gantry
 Given = SimpleNamespace  # An operator's arguments by name, and its result as `dst`.
 Gradients = dict[str, Any]
 
-without_gradient = set(dnn.__all__) - {"rotary_append"}  # PyTorch takes none for an operator that writes in place.
+# PyTorch takes none for an operator that writes in place.
+without_gradient = {name for name in dnn.__all__ if not getattr(ops, name).default._schema.is_mutable}
 
 
 def require(condition: object, what: str) -> None:
@@ -49,28 +51,24 @@ def backward(name: str, keeps_dst: bool = False) -> Callable[[Callable[[Given, T
     return register
 
 
+def gradients_by(compute: Callable[[Given], Tensor], given: Given, diff_dst: Tensor) -> Gradients:
+    """Computes the operation again as PyTorch would, in f32, and has PyTorch differentiate that."""
+    floats = {key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()}
+    is_differentiated = torch.is_grad_enabled()  # The gradient's own gradient is wanted.
+    with torch.enable_grad():
+        leaves = {
+            key: each.view_as(each) if each.requires_grad else each.detach().requires_grad_()
+            for key, each in floats.items()
+        }
+        result = compute(Given(**vars(given) | {key: each.float() for key, each in leaves.items()}))
+    found = torch.autograd.grad(
+        result, [*leaves.values()], diff_dst.float(), create_graph=is_differentiated, allow_unused=True
+    )
+    return dict(zip(leaves, found, strict=True))
+
+
 def formula(name: str) -> Callable[[Callable[[Given], Tensor]], None]:
-    """Registers the operation as PyTorch would compute it. The backward computes that again, in f32."""
-
-    def register(compute: Callable[[Given], Tensor]) -> None:
-        @backward(name)
-        def _(given: Given, diff_dst: Tensor) -> Gradients:
-            floats = {
-                key: each for key, each in vars(given).items() if isinstance(each, Tensor) and each.is_floating_point()
-            }
-            is_differentiated = torch.is_grad_enabled()  # The gradient's own gradient is wanted.
-            with torch.enable_grad():
-                leaves = {
-                    key: each.view_as(each) if each.requires_grad else each.detach().requires_grad_()
-                    for key, each in floats.items()
-                }
-                result = compute(Given(**vars(given) | {key: each.float() for key, each in leaves.items()}))
-            found = torch.autograd.grad(
-                result, [*leaves.values()], diff_dst.float(), create_graph=is_differentiated, allow_unused=True
-            )
-            return dict(zip(leaves, found, strict=True))
-
-    return register
+    return lambda compute: backward(name)(functools.partial(gradients_by, compute))
 
 
 def attributes(given: Given, *operands: str) -> dict[str, Any]:
@@ -235,7 +233,15 @@ def by_channel(given: Given, normalise: Callable[[Tensor], Tensor]) -> Tensor:
     return normalise(given.src.movedim(channel_axis(given), 1)).movedim(1, channel_axis(given))
 
 
-formula("rms_norm")(lambda of: rms_normalised(of.src, of.gamma, of.begin_norm_axis, of.epsilon))
+@backward("rms_norm")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    if torch.is_grad_enabled():  # The kernel has no gradient of its own.
+        return gradients_by(lambda of: rms_normalised(of.src, of.gamma, of.begin_norm_axis, of.epsilon), given, diff_dst)
+    diff_gamma = None if given.gamma is None else torch.empty_like(given.gamma)
+    diff_src = ops.rms_norm_backward(given.src, diff_dst, diff_gamma=diff_gamma, **attributes(given, "src"))
+    return {"src": diff_src, "gamma": diff_gamma}
+
+
 formula("residual_rms_norm")(lambda of: rms_normalised(of.src + of.residual, of.gamma, of.begin_norm_axis, of.epsilon))
 formula("layer_norm")(
     lambda of: functional.layer_norm(of.src, of.src.shape[of.begin_norm_axis :], of.gamma, of.beta, of.epsilon)

@@ -1,4 +1,4 @@
-"""Handlers for the norms. PyTorch saves the inverse deviation for their backward, and Gantry the variance."""
+"""Handlers for the norms."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,25 +14,16 @@ def new_statistics(like: Tensor, shape: Sequence[int]) -> Tensor:
     return like.new_empty(shape, dtype=torch.float32)
 
 
-def save(call: Call, mean: Tensor, variance: Tensor, epsilon: float) -> None:
-    _, saved_mean, inverse_deviation = call.outputs
-    if saved_mean.data_ptr() != mean.data_ptr():
-        saved_mean.copy_(mean.view_as(saved_mean))
-    dnn.unary(variance.add_(epsilon), function="rsqrt", out=inverse_deviation.view(variance.shape))
+def saved(mean: Tensor, inverse_deviation: Tensor, shape: Sequence[int]) -> dict[str, Any]:
+    """The statistics as PyTorch keeps them for the backward."""
+    return {"mean": mean.reshape(shape), "variance": inverse_deviation.reshape(shape), "variance_as_inverse_deviation": True}
 
 
 def statistics(call: Call, shape: Sequence[int], *parameters: Tensor | None) -> dict[str, Any]:
     require(call.out.numel() > 0, "the tensor is empty")
-    if any(each is not None and each.dtype == torch.float32 for each in parameters):
-        call.outputs[1:] = [each.float() for each in call.outputs[1:]]  # As the real operators have it.
-    saved_mean = call.outputs[1]
-    mean = saved_mean.view(shape) if saved_mean.dtype == torch.float32 else new_statistics(saved_mean, shape)
-    return {"mean": mean, "variance": new_statistics(mean, shape)}
-
-
-def restored(mean: Tensor, inverse_deviation: Tensor, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """This variance includes epsilon."""
-    return mean.reshape(shape), dnn.unary(inverse_deviation.reshape(shape), function="pow", beta=-2, dtype="f32")
+    if any(each is not None and each.dtype == torch.float32 for each in parameters):  # As the real operators have it.
+        call.outputs[1:] = [new_statistics(each, each.shape) for each in call.outputs[1:]]
+    return saved(call.outputs[1], call.outputs[2], shape)
 
 
 def affine(x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: Tensor | None) -> dict[str, Any]:
@@ -68,15 +59,14 @@ def _(call: Call, x: Tensor, shape: Sequence[int], gamma: Tensor | None, beta: T
     dnn.layer_norm(
         x, **affine(x, shape, gamma, beta), **kept, begin_norm_axis=-len(shape), epsilon=epsilon, out=call.out
     )
-    save(call, **kept, epsilon=epsilon)
 
 
 @handles(aten.native_layer_norm_backward)
 def _(call: Call, diff: Tensor, x: Tensor, shape: Sequence[int], mean: Tensor, inverse: Tensor, *rest: Any) -> None:
     gamma, _, wanted = rest
     outputs = gradients(call, x, shape, gamma, wanted)
-    saved = restored(mean, inverse, x.shape[: -len(shape)])
-    dnn.layer_norm_backward(x, diff, *saved, **outputs, begin_norm_axis=-len(shape), epsilon=0)
+    kept = saved(mean, inverse, x.shape[: -len(shape)])
+    dnn.layer_norm_backward(x, diff, **kept, **outputs, begin_norm_axis=-len(shape))
 
 
 @handles(aten.native_group_norm)
@@ -85,30 +75,14 @@ def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, batch: i
     kept = statistics(call, (batch, groups), gamma, beta)
     scaling = affine(x, [channels], gamma, beta)
     dnn.group_norm(x, **scaling, **kept, groups=groups, epsilon=epsilon, data_format="ncx", out=call.out)
-    save(call, **kept, epsilon=epsilon)
 
 
 @handles(aten.native_group_norm_backward)
 def _(call: Call, diff: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, gamma: Tensor | None, *rest: Any) -> None:
-    """A group is a layer norm's row, once gamma has gone into the gradient."""
-    batch, channels, pixels, groups, wanted = rest
-    require(x.numel() > 0, "the tensor is empty")
-    diff_src, diff_gamma, diff_beta = call.keep_outputs(wanted)
-    rows, diff = x.reshape(batch, groups, -1), diff.reshape(batch, channels, pixels)
-    if diff_src is not None:
-        scaled = diff if gamma is None else dnn.binary(diff, gamma[:, None], function="multiply", dtype="f32")
-        found = dnn.layer_norm_backward(
-            rows, scaled.reshape(rows.shape), *restored(mean, inverse, (batch, groups)), epsilon=0
-        )
-        dnn.reshape(found, shape=x.shape, out=diff_src)
-    if diff_gamma is not None:
-        terms = dnn.binary(rows, mean.reshape(batch, groups, 1), function="subtract", dtype="f32")
-        terms = dnn.binary(terms, inverse.reshape(batch, groups, 1), function="multiply", out=terms).reshape(diff.shape)
-        dnn.bias_add_backward(
-            dnn.binary(terms, diff, function="multiply", out=terms), data_format="ncx", out=diff_gamma
-        )
-    if diff_beta is not None:
-        dnn.bias_add_backward(diff, data_format="ncx", out=diff_beta)
+    batch, channels, _, groups, wanted = rest
+    outputs = gradients(call, x, [channels], gamma, wanted)
+    kept = saved(mean, inverse, (batch, groups))
+    dnn.group_norm_backward(x, diff.reshape(x.shape), **kept, **outputs, groups=groups, data_format="ncx")
 
 
 @handles(aten.native_batch_norm, aten._native_batch_norm_legit)
@@ -119,7 +93,8 @@ def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, *rest: A
         require(running_mean is not None and running_variance is not None and x.numel() > 0, "nothing to normalise")
         dnn.batch_norm_inference(x, running_mean, running_variance, **operands)
         if call.outputs[1].numel() > 0:  # PyTorch fills these on a GPU.
-            save(call, running_mean, running_variance.clone(), epsilon)
+            dnn.cast(running_mean, out=call.outputs[1])
+            dnn.unary(torch.add(running_variance, epsilon), function="rsqrt", out=call.outputs[2])
         return
     kept = statistics(call, x.shape[1:2], gamma, beta, running_mean)
     dnn.batch_norm_training(
@@ -132,7 +107,6 @@ def _(call: Call, x: Tensor, gamma: Tensor | None, beta: Tensor | None, *rest: A
         momentum_weights_batch=True,
         unbiased_running_variance=True,
     )
-    save(call, **kept, epsilon=epsilon)
 
 
 @handles(aten.native_batch_norm_backward)
@@ -140,9 +114,7 @@ def _(call: Call, diff: Tensor, x: Tensor, gamma: Tensor | None, *rest: Any) -> 
     running_mean, running_variance, mean, inverse, is_training, epsilon, wanted = rest
     outputs = gradients(call, x, x.shape[1:2], gamma, wanted)
     if is_training:
-        dnn.batch_norm_backward(
-            x, diff, *restored(mean, inverse, x.shape[1:2]), **outputs, epsilon=0, data_format="ncx"
-        )
+        dnn.batch_norm_backward(x, diff, **saved(mean, inverse, x.shape[1:2]), **outputs, data_format="ncx")
         return
     # With fixed statistics it is a scale and a shift.
     settings: dict[str, Any] = {"epsilon": epsilon, "data_format": "ncx"}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gantry import dnn
+from gantry._config import Options
 from gantry.torch._call import Call, aten, handles, require
 from gantry.torch._images import for_each_axis
 
@@ -21,6 +22,12 @@ def require_one_type(*tensors: Tensor | None) -> None:
 
 def allows_tf32(a: Tensor) -> bool:
     return a.is_cuda and a.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
+def convolution_options(x: Tensor) -> Options | None:
+    """By default PyTorch lets convolutions round to tf32, and matmuls not."""
+    is_allowed = x.is_cuda and x.dtype == torch.float32 and torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+    return Options(allow_tf32=True) if is_allowed else None
 
 
 @handles(aten.mm, aten.bmm, aten.mv, aten.dot)
@@ -64,14 +71,14 @@ def convolution_of(
 def _(call: Call, x: Tensor, weights: Tensor, bias: Tensor | None, *arguments: Any) -> None:
     require_one_type(x, weights, bias)
     require(x.numel() > 0 and weights.numel() > 0 and call.out.numel() > 0, "a tensor is empty")
-    dnn.convolution(x, weights, bias=bias, **convolution_of(weights, *arguments), out=call.out)
+    dnn.convolution(x, weights, bias=bias, **convolution_of(weights, *arguments), options=convolution_options(x), out=call.out)
 
 
 @handles(aten.convolution_backward)
 def _(call: Call, diff_dst: Tensor, x: Tensor, weights: Tensor, bias_sizes: Any, *arguments: Any) -> None:
     require_one_type(diff_dst, x, weights)
     *settings, wanted = arguments
-    attributes = convolution_of(weights, *settings)
+    attributes = convolution_of(weights, *settings) | {"options": convolution_options(x)}
     diff_src, diff_weights, diff_bias = call.keep_outputs(wanted)
     if diff_src is not None:
         dnn.convolution_backward_data(diff_dst, weights, **attributes, out=diff_src)

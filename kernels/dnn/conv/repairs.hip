@@ -1,6 +1,6 @@
-// An implicit GEMM reads the padding as zeros, and a zero times an infinity is NaN. This kernel follows the GEMM and
-// repairs such NaNs. A warp takes an output channel, looks where one would have to show, and nearly always returns at
-// once.
+// An implicit GEMM multiplies by zeros: those of the padding, and the weights between groups that it has merged. A zero
+// times an infinity is NaN. These kernels follow the GEMM and repair such NaNs. They look where one would have to show,
+// and nearly always return at once.
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
@@ -85,6 +85,7 @@ GANTRY_SLOW_PATH void mend_channel(const convolution& problem, std::uint32_t cha
     mend_weights(problem, channel, point_at(tap, problem.over.kernel));
 }
 
+/// A warp takes an output channel.
 __global__ void __launch_bounds__(mending_threads) mend_padding(const GANTRY_GRID_CONSTANT padding_repair given) {
   const padding_repair& problem = in_place(&given);
   const std::uint32_t channel = blockIdx.x * blockDim.y + threadIdx.y;
@@ -98,6 +99,46 @@ __global__ void __launch_bounds__(mending_threads) mend_padding(const GANTRY_GRI
     found |= std::isnan(scalar_access{problem.type}.load(problem.result, first + problem.probes[i])) ? 1 : 0;
   if (__any(found) != 0) [[unlikely]]
     mend_channel(problem.common, channel);
+}
+
+struct merging_repair {
+  image_walk walk;  ///< Its channels are the merged groups.
+  std::uint32_t merged_outputs, group_outputs;
+  convolution common;
+};
+
+GANTRY_SLOW_PATH void mend_merged_group(const merging_repair& problem, image_place own) {
+  const image& output = problem.common.output;
+#pragma unroll 1
+  for (unsigned i = 0; i < problem.merged_outputs; ++i, ++own.channel) {
+    if (std::isnan(scalar_access{output.type}.load(output.data, own.start_in(output) + output.offset_of(own.at))))
+      convolve_one(problem.common, own);
+  }
+}
+
+/// An input that is not finite makes a NaN of its pixel in every other group that was merged with its own. So it shows
+/// on one side or the other of the first two groups' border.
+__global__ void __launch_bounds__(image_walk::most_threads) mend_merging(const GANTRY_GRID_CONSTANT merging_repair given) {
+  const merging_repair& problem = in_place(&given);
+  const image& output = problem.common.output;
+  image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  own.channel *= problem.merged_outputs;
+  const std::int64_t border = own.start_in(output) + output.offset_of(own.at) + problem.group_outputs * output.channel_stride;
+  wait_and_allow_next_launch();
+  const auto [before, after] = load_working<2>(output.data, output.type, [&](int i) { return border - i * output.channel_stride; });
+  if (std::isnan(before) || std::isnan(after)) [[unlikely]]
+    mend_merged_group(problem, own);
+}
+
+bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape, std::int64_t merged) {
+  image walked = shape.output;
+  walked.channels = shape.groups / merged;
+  const image_walk walk(require, walked, 1);
+  const auto outputs = static_cast<std::uint32_t>(shape.group_outputs());
+  return {walk.options(), mend_merging, [=](const convolution& bound) {
+            return merging_repair{walk, static_cast<std::uint32_t>(merged) * outputs, outputs, bound};
+          }};
 }
 
 /// A tap that ever lies in the padding does so for the first or the last output of some phase. Likewise, a window that
