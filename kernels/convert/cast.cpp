@@ -16,7 +16,6 @@ auto builder<cast_op>::build(planner& plan, const attributes& given, const layou
   if (const auto transposition = transposition_launch::between(of.src, of.dst)) return *transposition;
 
   // Only the conversion's own kernels know the narrow types, and they are quick only on dense tensors.
-  const auto is_working = [](data_type type) { return std::ranges::count(working_types, type) > 0; };
   const int bits = bits_of(of.src.type());
   const bool is_copy = of.src.type() == of.dst.type() && bits >= 8 && bits <= 32;
   const bool has_dense_bytes = bits == 8 && element_walk<2>(of.src.shape(), {of.dst, of.src}).axes().size() == 1;

@@ -1,6 +1,7 @@
-// A copy within one type, where src and dst are fastest along different axes.
+// A copy within one type or between the working types, where src and dst are fastest along different axes.
 #pragma once
 
+#include "kernels/core/division.hpp"
 #include "kernels/core/element_walk.hpp"
 #include "kernels/planning/planned_launch.hpp"
 
@@ -14,7 +15,8 @@ class transposition_launch {
     std::int64_t length, element_stride, line_stride;
     int tile_bits;       ///< A tile has 2^tile_bits elements of each line.
     int access_bytes;    ///< What moves at once: an element, a word or a pack.
-    std::int64_t tiles;  ///< The tiles along a line.
+    wide_divisor tiles;  ///< The tiles along a line.
+    element_type type;
   };
 
   /// The lines of src are the rows of a matrix, and those of dst its columns. All other axes are batches.
@@ -31,11 +33,9 @@ class transposition_launch {
   [[nodiscard]] std::vector<launch_report> launches() const { return launch_.launches(); }
 
  private:
-  transposition_launch(const problem& shape, int element_bytes, planned_launch<problem> launch)
-      : shape_(shape), element_bytes_(element_bytes), launch_(std::move(launch)) {}
+  transposition_launch(const problem& shape, planned_launch<problem> launch) : shape_(shape), launch_(std::move(launch)) {}
 
   problem shape_;
-  int element_bytes_;
   planned_launch<problem> launch_;
 };
 

@@ -61,6 +61,7 @@ class run_walk {
 
   [[nodiscard]] constexpr std::int64_t count() const { return count_; }
   [[nodiscard]] constexpr std::int64_t runs_in_row() const { return runs_in_row_.value(); }
+  [[nodiscard]] constexpr bool has_one_row() const { return outer_rank_ == 0; }
   /// A tensor's stride along the runs.
   [[nodiscard]] constexpr std::int64_t stride(int tensor) const { return strides_[tensor]; }
 

@@ -62,10 +62,10 @@ mma_kernel kernel_for(int tile_index, const gemm_description& shape) {
 staging staging_of(const gemm_description& problem, const gemm_operand& operand, const gemm_config& config) {
   const matrix_view& values = operand.values;
   if (!is_copied_whole(problem, operand, config.loop))
-    return {arrangement::scattered, multiplied_type(problem, operand, config.loop), is_turned(operand, config.loop)};
+    return {arrangement::scattered, multiplied_type(problem, operand, config.loop)};
   const arrangement source = arrangement_of(operand);
   const std::int64_t depth = mma_tiles.at(config.mma_tile).depth(problem);
-  return {source, values.type, false,
+  return {source, values.type,
           bytes_of(values.type, source == arrangement::along_k ? values.row_stride : values.column_stride),
           bytes_of(values.type, std::min(depth, problem.k) * values.column_stride),
           problem.is_windowed(operand) ? 0 : static_cast<int>(problem.k / depth)};

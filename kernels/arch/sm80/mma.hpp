@@ -27,15 +27,15 @@ struct mma_sync_core {
   /// f32 stands for tf32.
   template <data_type Left, data_type Right, class Sum>
   __device__ __forceinline__ static void multiply_add(sums<Sum>& d, slab left, slab right) {
-#if __CUDA_ARCH__ >= 800
-    if constexpr (Left == data_type::f32) {  // The instruction would only drop the last bits.
+    // The instruction drops an f32's last 13 bits, which would bias every product. This factor adds half of their range
+    // on average, and never all of it. cvt.rna would take four instructions.
+    if constexpr (Left == data_type::f32) {
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         std::uint32_t& word = (i < 8 ? left : right)[i / 4 % 2].words[i % 4];
-        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
+        word = __float_as_uint(__uint_as_float(word) * (1 + 0.72f * 0x1p-11f));
       }
     }
-#endif
 #pragma unroll
     for (int w = 0; w < 4; w += 2) {
 #pragma unroll
@@ -58,6 +58,15 @@ struct mma_sync_core {
   template <bool IsLeft, class PackAt>
   __device__ __forceinline__ static slab load_across_k(PackAt pack_at) {
     return load_slab<IsLeft, true>([&](int half, int chunk, int row) { return pack_at(8 * chunk + row, half); });
+  }
+
+  /// Reads a slab of 32-bit elements that `word_at(row, depth)` gives one by one.
+  template <class WordAt>
+  __device__ __forceinline__ static slab load_words(WordAt word_at) {
+    slab loaded;
+#pragma unroll
+    for (int i = 0; i < 4 * packs; ++i) loaded[i / 4].words[i % 4] = word_at(row_of(i / 4), i % 4 * 4 + chunk());
+    return loaded;
   }
 
  private:

@@ -118,7 +118,7 @@ channel_numbers checked_numbers(const char* field, const std::optional<tensor_la
   forward_checks.type(concatenate("the type of ", field).c_str(), layout->type(), types);
   if (layout->element_count() == 1) return {nullptr, layout->type()};
   forward_checks.shape(field, *layout, {channels});
-  return {nullptr, layout->type(), layout->strides()[0]};
+  return {nullptr, layout->type(), layout->strides()[0], channels - 1};
 }
 
 }  // namespace

@@ -57,25 +57,6 @@ bool reads_padding(const convolution& shape) {
   return shape.taps() > 0 && !(shape.input.contains(corner(false)) && shape.input.contains(corner(true)));
 }
 
-void add_depthwise(planner& plan, placed_convolution part, convolution_steps& steps) {
-  const element_type type = part.input.type;
-  const point& kernel = part.over.kernel;
-  const auto [depth, height, width] = part.weights.tap_strides;
-  const bool has_packed_weights =
-      part.weights.type == type && part.weights.group_stride == 1 && (depth | height | width) % type.per_pack() == 0;
-  if (part.has_whole_packs() && !has_packed_weights) {
-    const tensor_layout given = part.weights_layout();
-    const place copy_at = steps.reserve(bytes_of(type, given.element_count()));
-    const std::int64_t tap = part.groups;
-    part.weights = {nullptr, type, 1, 0, 0, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
-    steps.add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
-  }
-  if (part.has_whole_packs()) {
-    for (const place at : {part.input_at, part.weights_at, part.output_at}) steps.rely_on_alignment(at);
-  }
-  steps.add(part, plan_depthwise_convolution(plan, part));
-}
-
 void add_spreading(planner& plan, const placed_convolution& part, const placed_convolution* sums, convolution_steps& steps) {
   const bool takes_packs = sums == nullptr && part.output.is_vectorizable(part.output.type);
   if (takes_packs) steps.rely_on_alignment(part.output_at);
@@ -90,32 +71,57 @@ void add_empty_phase(planner& plan, const placed_convolution& part, convolution_
   part.has_plain_floats() ? add_spreading(plan, part, nullptr, steps) : steps.add(part, plan_direct_convolution(plan, part));
 }
 
-convolution_steps correlation_steps(planner& plan, const convolution& shape, const direct_correlation& kernel) {
-  const point& taps = shape.over.kernel;
-  const std::int64_t channels = shape.output.channels, tap = channels * shape.group_inputs();
-  convolution_steps steps;
-  placed_convolution into_sums{shape};
-  into_sums.weights = {nullptr, data_type::f32, shape.group_outputs(), 1, channels, {tap * taps[1] * taps[2], tap * taps[2], tap}};
-  into_sums.weights_at = steps.reserve(bytes_of(data_type::f32, kernel.parts * tap * shape.taps()));
-  steps.add(into_sums, kernel.launch);
-  steps.add_sum_of_parts(plan, {into_sums.weights_at, kernel.parts, tap * shape.taps(), into_sums.weights}, {shape});
-  return steps;
+/// `part` is the caller's convolution, or that with more channels.
+void add_direct_correlation(planner& plan, const convolution& shape, placed_convolution part, const direct_correlation& kernel,
+                            convolution_steps& steps) {
+  const point& taps = part.over.kernel;
+  const std::int64_t channels = part.output.channels, tap = channels * part.group_inputs();
+  part.weights = {nullptr, data_type::f32, part.group_outputs(), 1, channels, {tap * taps[1] * taps[2], tap * taps[2], tap}};
+  part.weights_at = steps.reserve(bytes_of(data_type::f32, kernel.parts * tap * part.taps()));
+  steps.add(part, kernel.launch);
+  steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});
 }
 
+/// Its kernels take whole packs of one type. A copy of any other operand costs less than reading it element by element.
 convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
-  if (!shape.has_whole_packs())
-    plan.rule_out("elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
+  const bool correlates = shape.task == correlate;
+  const bool has_one_type = shape.input.type == (correlates ? shape.output.type.id : shape.weights.type);
+  const element_type type = has_one_type && (correlates || shape.output.type == shape.input.type) ? shape.input.type.id : data_type::f32;
   convolution_steps steps;
-  if (shape.task != correlate) {
-    for (const placed_convolution& part : gathers_of({shape}))
-      part.taps() == 0 ? add_empty_phase(plan, part, steps) : add_depthwise(plan, part, steps);
+  placed_convolution part{shape};
+  part.groups = round_up(shape.groups, type.per_pack());
+  const bool copies_input = !shape.input.is_vectorizable(type), copies_output = !shape.output.is_vectorizable(type);
+  if (copies_input || copies_output)
+    plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
+  if (copies_input) steps.replace_by_copy(part.input, part.input_at, 1, type, part.groups);
+  if (copies_output && correlates) steps.replace_by_copy(part.output, part.output_at, 1, type, part.groups);
+  if (copies_output && !correlates) {
+    part.output = dense_like(part.output, type, part.groups);
+    part.output_at = steps.reserve(part.output);
+  }
+  for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
+  if (correlates) {
+    add_direct_correlation(plan, shape, part, plan_depthwise_correlation(part), steps);
+    if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
     return steps;
   }
-  steps = correlation_steps(plan, shape, plan_depthwise_correlation(shape));
-  if (shape.has_whole_packs()) {
-    for (const place::memory in : {place::memory::input, place::memory::output}) steps.rely_on_alignment({in});
+
+  const auto [depth, height, width] = shape.weights.tap_strides;
+  if (shape.weights.type != type || shape.weights.group_stride != 1 || (shape.groups | depth | height | width) % type.per_pack() != 0) {
+    const point& kernel = shape.over.kernel;
+    const std::int64_t tap = part.groups, bytes = bytes_of(type, tap * shape.taps());
+    const placed_convolution given{shape};
+    part.weights = {nullptr, type, 1, 0, 0, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
+    part.weights_at = steps.reserve(bytes);
+    if (part.groups > shape.groups) steps.add_clearing(part.weights_at, bytes);
+    steps.add_copy(given.weights_layout(shape.weights, 1, false), given.weights_at, given.weights_layout(part.weights, 1, false),
+                   part.weights_at);
   }
-  if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
+  steps.rely_on_alignment(part.weights_at);
+  for (const placed_convolution& phase : gathers_of(part))
+    phase.taps() == 0 ? add_empty_phase(plan, phase, steps) : steps.add(phase, plan_depthwise_convolution(plan, phase));
+  if (copies_output)
+    steps.add_copy(layout_of(part.output, 1, shape.groups), part.output_at, layout_of(shape.output), {place::memory::output});
   return steps;
 }
 
@@ -166,9 +172,9 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
 }  // namespace
 
 convolution_steps general_steps(planner& plan, const convolution& shape) {
-  if (shape.task == correlate) return correlation_steps(plan, shape, plan_direct_correlation(plan, shape));
   convolution_steps steps;
-  steps.add({shape}, plan_direct_convolution(plan, shape));
+  shape.task == correlate ? add_direct_correlation(plan, shape, {shape}, plan_direct_correlation(plan, shape), steps)
+                          : steps.add({shape}, plan_direct_convolution(plan, shape));
   return steps;
 }
 

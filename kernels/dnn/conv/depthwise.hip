@@ -1,13 +1,12 @@
 // The depthwise convolution. With one channel in each group there is no GEMM to speak of, and the work is to keep up
 // with memory.
 //
-// A thread takes a few channels in four neighbouring rows. If the stride equals the dilation, as it usually does,
+// A thread takes a pack of channels in four neighbouring rows. If the stride equals the dilation, as it usually does,
 // three taps of those four windows cover only six inputs, and each is loaded and widened once. The block's other
 // threads have the neighbouring columns, and share those loads through L1.
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 
@@ -26,7 +25,7 @@ GANTRY_SLOW_PATH void convolve_without_padding(const depthwise_problem& problem)
   for (unsigned i = 0; i < depthwise_rows * first.count; ++i) {
     image_place own = first;
     own.at[1] = first.at[1] * depthwise_rows + static_cast<int>(i / first.count);
-    own.channel += i % first.count * first.spacing;
+    own.channel += i % first.count;
     if (own.at[1] < problem.common.output.extents[1]) convolve_one(problem.common, own);
   }
 }
@@ -63,15 +62,13 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   wait_and_allow_next_launch();
 
   // Two blocks have too few loads under way to keep memory busy, so each asks L2 for the inputs of a later one.
-  if constexpr (!Channels::is_interleaved) {
-    const std::int64_t start = own.start_in(input);
-    const std::int64_t later =
-        in_place(&given).lead + input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
+  const std::int64_t start = own.start_in(input);
+  const std::int64_t later =
+      in_place(&given).lead + input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
 #pragma unroll
-    for (int row = 0; row < depthwise_rows; ++row) {
-      const std::int64_t offset = later + row * over.strides[1] * input.strides[1];
-      if (start + offset >= 0 && start + offset < in_place(&given).input_end) prefetch_to_l2(src.first + offset);
-    }
+  for (int row = 0; row < depthwise_rows; ++row) {
+    const std::int64_t offset = later + row * over.strides[1] * input.strides[1];
+    if (start + offset >= 0 && start + offset < in_place(&given).input_end) prefetch_to_l2(src.first + offset);
   }
 
   fragment<width> sums[depthwise_rows] = {};
@@ -110,11 +107,10 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   }
 }
 
-/// A worker sums `Taps` taps down one column of the filter, for a few channels, over one part of the windows. It is a
-/// thread if the channels lie last, and otherwise a warp, whose lanes then take neighbouring windows.
+/// A thread sums a chunk of `Taps` taps down one column of the filter, for a pack of channels, over one part of the
+/// windows.
 struct depthwise_correlation {
   channel_slots slots;
-  int lanes;
   std::uint32_t workers, part_places, places;  ///< A place is four windows above one another.
   divisor by_slots, by_chunks;
   divisor by_chunk[2], by_place[3];  ///< The extents of the chunks of taps, and of the places, from the fastest.
@@ -127,13 +123,11 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   const depthwise_correlation& problem = in_place(&given);
   const convolution& common = problem.common;
   constexpr int width = Channels::width;
-  const auto worker = static_cast<std::uint32_t>(team_index());
+  const auto worker = static_cast<std::uint32_t>(index_along_yz() * blockDim.x + threadIdx.x);
   if (worker >= problem.workers) return;
 
-  // Neighbouring workers read the same memory, so that L1 serves all but the first.
-  const bool is_by_warps = problem.lanes > 1;
-  const std::uint32_t slot = (is_by_warps ? worker / problem.by_chunks : worker) % problem.by_slots;
-  const std::uint32_t chunk = (is_by_warps ? worker : worker / problem.by_slots) % problem.by_chunks;
+  // A block has several chunks of the same windows, so that L1 serves all but the first.
+  const std::uint32_t slot = worker % problem.by_slots, chunk = worker / problem.by_slots % problem.by_chunks;
   const std::uint32_t part = worker / problem.by_slots / problem.by_chunks, above = chunk / problem.by_chunk[0];
   const point tap{static_cast<int>(above / problem.by_chunk[1]), static_cast<int>(above % problem.by_chunk[1]) * Taps,
                   static_cast<int>(chunk % problem.by_chunk[0])};
@@ -142,7 +136,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   fragment<width> sums[Taps] = {};
   const std::uint32_t end = min((part + 1) * problem.part_places, problem.places);
 #pragma unroll 1
-  for (std::uint32_t place = part * problem.part_places + threadIdx.x; place < end; place += problem.lanes) {
+  for (std::uint32_t place = part * problem.part_places; place < end; ++place) {
     const std::uint32_t row = place / problem.by_place[0], plane = row / problem.by_place[1];
     const image_place own = problem.slots.place(
         true, plane / problem.by_place[2], slot,
@@ -173,10 +167,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
     float* const to = static_cast<float*>(parts.data) + part * common.taps() * common.groups + parts.offset_of(tap) +
                       t * parts.tap_strides[1] + own.channel;
 #pragma unroll
-    for (int e = 0; e < width; ++e) {
-      const float sum = Channels::is_interleaved && is_by_warps ? warp_sum(sums[t][e]) : sums[t][e];
-      if (threadIdx.x == 0 && e < static_cast<int>(own.count)) to[e * own.spacing] = sum;
-    }
+    for (int e = 0; e < width; e += 4)
+      store_pack_for_reuse(to + e, vectorized_access<float>::narrow({sums[t][e], sums[t][e + 1], sums[t][e + 2], sums[t][e + 3]}));
   }
 }
 
@@ -196,13 +188,6 @@ convolution upright(convolution shape) {
 
 int taps_at_once(const windows& over) { return over.strides[1] == over.dilations[1] ? 3 : 1; }
 
-/// Returns `plan(std::type_identity<Channels>())` for the fastest way to reach both images' channels.
-template <class Plan>
-auto with_channels_of(const convolution& shape, Plan plan) {
-  return shape.has_whole_packs() ? with_packed_channels(shape.input.type, plan)
-                                 : plan(std::type_identity<interleaved_channels<>>());
-}
-
 }  // namespace
 
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape) {
@@ -215,8 +200,8 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
                                  input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
 
-  return with_channels_of(shape, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
-    const image_walk walk(require, walked, Channels::width, Channels::is_interleaved);
+  return with_packed_channels(shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
+    const image_walk walk(require, walked, Channels::width);
     return {walk.options(),
             taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
             [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
@@ -229,17 +214,15 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
   const std::int64_t chunk_rows = divide_up(kernel[1], taps_at_once(turned.over)), chunks = kernel[0] * chunk_rows * kernel[2];
   const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
   const std::int64_t places = shape.input.batches * counts[0] * place_rows * counts[2];
-  const int lanes = shape.has_whole_packs() || shape.input.are_channels_fastest() ? 1 : capabilities().warp_size;
 
-  return with_channels_of(shape, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
+  return with_packed_channels(shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
     constexpr std::int64_t most_summed = 1024;  // A thread adds its places one after another, in f32.
-    const channel_slots slots(shape.groups, Channels::width, Channels::is_interleaved);
+    const channel_slots slots(shape.groups, Channels::width, false);
     const std::int64_t resident = std::int64_t{2} * image_walk::most_threads * capabilities().multiprocessors;
-    const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks * lanes), 1);
-    const std::int64_t part_places = lanes * std::clamp<std::int64_t>(divide_up(places, wanted * lanes), 2, most_summed);
+    const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks), 1);
+    const std::int64_t part_places = std::clamp<std::int64_t>(divide_up(places, wanted), 2, most_summed);
     const std::int64_t parts = divide_up(places, part_places), workers = parts * slots.count * chunks;
     const depthwise_correlation planned{slots,
-                                        lanes,
                                         static_cast<std::uint32_t>(workers),
                                         static_cast<std::uint32_t>(part_places),
                                         static_cast<std::uint32_t>(places),
@@ -247,9 +230,8 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
                                         divisor(chunks),
                                         {divisor(kernel[2]), divisor(chunk_rows)},
                                         {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
-    const int stacked = image_walk::most_threads / lanes;
     return {parts,
-            {blocks_along_yz(divide_up(workers, stacked), block(lanes, stacked)),
+            {blocks_along_yz(divide_up(workers, image_walk::most_threads), block(image_walk::most_threads)),
              taps_at_once(turned.over) > 1 ? correlate_depthwise<Channels, 3> : correlate_depthwise<Channels, 1>,
              [planned](const convolution& bound) {
                depthwise_correlation problem = planned;

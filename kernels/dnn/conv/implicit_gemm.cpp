@@ -29,26 +29,7 @@ bool has_whole_packs(const image& of, std::int64_t groups) {
   return has;
 }
 
-/// Copies the image, with zeros up to `width` channels in each group, and leaves the copy in its place.
-void replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width,
-                     convolution_steps& steps) {
-  const std::int64_t kept = of.channels / groups;
-  const image copy = dense_like(of, type, groups * width);
-  const place copy_at = steps.reserve(copy);
-  if (width > kept && of.type == type && (of.channel_stride == 1 || of.channels < 16)) {
-    placed_convolution padding{{.input = of, .output = copy, .groups = groups}, at, at, copy_at};
-    padding.over.kernel = padding.over.strides = padding.over.dilations = {1, 1, 1};
-    steps.add(padding, plan_channel_copy({"convolution"}, padding));
-    steps.copies_operands = true;
-  } else {
-    if (width > kept) steps.add_clearing(copy_at, bytes_of(type, copy.size()));
-    steps.add_copy(layout_of(of, groups, kept), at, layout_of(copy, groups, kept), copy_at);
-  }
-  of = copy;
-  at = copy_at;
-}
-
-/// Replaces the weights by a copy in the same way, with `width` inputs for each tap.
+/// Replaces the weights by a copy with `width` inputs for each tap.
 void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width, convolution_steps& steps) {
   const tensor_layout given = part.weights_layout();
   part.weights = part.dense_weights(type, width);
@@ -103,7 +84,7 @@ implicit_gemm_builder::implicit_gemm_builder(planner& plan, const placed_convolu
       input_at_(whole.input_at) {
   const element_type type = multiplied_type(plan.arch(), whole);
   if (is_by_samples_ || (input_.type == type && has_whole_packs(input_, groups_))) return;
-  replace_by_copy(input_, input_at_, groups_, type, round_up(whole.group_inputs(), type.per_pack()), steps);
+  steps.replace_by_copy(input_, input_at_, groups_, type, round_up(whole.group_inputs(), type.per_pack()));
   plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
 }
 
@@ -138,9 +119,7 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
   // zeros. Along K it adds those zeros itself.
   const bool fills_box_rows = !lies_along_k && type.bits < 32 && plan_.arch().has_wgmma &&
                               sm90::can_fetch(view, type) && 8 * channels >= 3 * view.tap_width;
-  // The MMA loop turns f32 windows 32 columns at a time, which must then be of one tap.
-  const bool is_turned = !lies_along_k && type.bits == 32 && plan_.options.allow_tf32 && plan_.arch().has_tf32;
-  if (are_pixels || !(fills_box_rows || is_turned)) view.tap_width = channels;
+  if (are_pixels || !fills_box_rows) view.tap_width = channels;
   view.by_tap_width = divisor(view.tap_width);
 
   const std::int64_t windows = input_.batches * volume_of(over.counts),
@@ -266,7 +245,7 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   image output = whole.output;
   if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
     const std::int64_t width = groups_ == 1 ? round_up(output.channels, input_.type.per_pack()) : output.channels;
-    replace_by_copy(output, whole.output_at, 1, input_.type, width, steps_);
+    steps_.replace_by_copy(output, whole.output_at, 1, input_.type, width);
   }
 
   gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
@@ -282,8 +261,8 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   // The sums lie as the weights do.
   const bool are_outputs_fastest = may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
   if (are_outputs_fastest) shape.transpose();
-  const std::int64_t tiles =
-      groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), sm90::most_tile_columns);
+  const int tile_columns = input_.type.bits < 32 ? sm90::most_tile_columns : 128;  // wgmma cannot turn 32-bit elements.
+  const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
   const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
   shape.part_depth = round_up(std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest), 128);

@@ -36,15 +36,17 @@ struct channel_numbers {
   const void* data = nullptr;
   element_type type;
   std::int64_t stride = 0;
+  std::int64_t last = 0;  ///< A copy of the output may have further channels, which take this one's number.
 
   [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
+  [[nodiscard]] constexpr std::int64_t offset_of(std::int64_t channel) const { return std::min(channel, last) * stride; }
 
   [[nodiscard]] __device__ float real(std::int64_t channel, float otherwise) const {
-    return exists() ? load_scale(data, type, channel * stride) : otherwise;
+    return exists() ? load_scale(data, type, offset_of(channel)) : otherwise;
   }
 
   [[nodiscard]] __device__ std::int32_t integer(std::int64_t channel) const {
-    return exists() ? load_integer(data, type, channel * stride) : 0;
+    return exists() ? load_integer(data, type, offset_of(channel)) : 0;
   }
 };
 
@@ -86,9 +88,6 @@ struct convolution {
 
   [[nodiscard]] bool is_depthwise() const { return groups == input.channels && groups == output.channels; }
 
-  /// Whether a thread can take a pack of both images' channels, given aligned pointers.
-  [[nodiscard]] bool has_whole_packs() const { return input.is_vectorizable(input.type) && output.is_vectorizable(input.type); }
-
   /// Whether an output is just its sum, plus any bias, through the activation.
   [[nodiscard]] bool has_plain_floats() const { return !is_integer(input.type) && output_scale == 1; }
 };
@@ -98,7 +97,7 @@ struct convolution {
 /// This takes any gather or scatter.
 bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape);
 
-/// This takes a depthwise gather of plain floats. Beside whole packs, the weights must be such packs too.
+/// This takes a depthwise gather of plain floats. All three operands must be whole packs of one type along the groups.
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
 
 // These follow an implicit GEMM of floats, and remove the NaNs that came of its padding, or of merging so many groups.
@@ -125,7 +124,7 @@ struct direct_correlation {
   bound_launch<convolution> launch;
 };
 
-/// This takes any correlation, and the next a depthwise one with fewer than 2^30 windows and 2^20 weights.
+/// This takes any correlation, and the next a depthwise one of whole packs, with fewer than 2^30 windows and 2^20 weights.
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
 direct_correlation plan_depthwise_correlation(const convolution& shape);
 

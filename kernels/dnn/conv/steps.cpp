@@ -68,6 +68,23 @@ void convolution_steps::add_copy(const tensor_layout& from, place from_at, const
       [=](const context& on, const run_memory& memory) { copy.run(on, memory[from_at], memory[to_at]); });
 }
 
+void convolution_steps::replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width) {
+  const std::int64_t kept = of.channels / groups;
+  const image copy = dense_like(of, type, groups * width);
+  const place copy_at = reserve(copy);
+  if (width > kept && of.type == type && (of.channel_stride == 1 || of.channels < 16)) {
+    placed_convolution padding{{.input = of, .output = copy, .groups = groups}, at, at, copy_at};
+    padding.over.kernel = padding.over.strides = padding.over.dilations = {1, 1, 1};
+    add(padding, plan_channel_copy({"convolution"}, padding));
+    copies_operands = true;
+  } else {
+    if (width > kept) add_clearing(copy_at, bytes_of(type, copy.size()));
+    add_copy(layout_of(of, groups, kept), at, layout_of(copy, groups, kept), copy_at);
+  }
+  of = copy;
+  at = copy_at;
+}
+
 void convolution_steps::add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into) {
   const tensor_layout part = into.weights_layout(sums.weights, sums.merged, true);
   const tensor_layout weights = into.weights_layout(into.weights, sums.merged, false);

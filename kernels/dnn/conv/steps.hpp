@@ -70,6 +70,9 @@ class convolution_steps {
   void add_clearing(place at, std::int64_t bytes);
   void add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at);
 
+  /// Copies the image, with zeros up to `width` channels in each group, and leaves the copy in its place.
+  void replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width);
+
   /// Adds up the parts into the caller's weights, which are those of `into`.
   void add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into);
 

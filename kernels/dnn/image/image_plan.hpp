@@ -19,8 +19,9 @@ class image_plan {
   using problem = image_problem<Rule>;
 
   /// `kernel_for` takes the type_identity of a way to reach the channels, and `Any` is the one for any image.
-  template <class Any = interleaved_channels<>>
-  image_plan(planner& plan, const problem& shape, auto kernel_for, int rows_per_thread = 1, std::type_identity<Any> any = {})
+  template <class KernelFor, class Any = interleaved_channels<>>
+    requires std::is_class_v<KernelFor>
+  image_plan(planner& plan, const problem& shape, KernelFor kernel_for, int rows_per_thread = 1, std::type_identity<Any> any = {})
       : shape_(shape) {
     if (shape.output.is_empty()) return;
     image walked = shape.output;
@@ -38,6 +39,13 @@ class image_plan {
     } else {
       plan.rule_out("elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
     }
+  }
+
+  /// This is for a kernel that exists only for interleaved channels.
+  image_plan(const planner& plan, const problem& shape, void (*kernel)(problem)) : shape_(shape) {
+    if (shape.output.is_empty()) return;
+    const image_walk walk(plan, shape.output, run_size, true);
+    kernels_.general = {{walk.options(), kernel}, walk};
   }
 
   void run(const context& on, void* input, void* output, void* choices = nullptr) const {

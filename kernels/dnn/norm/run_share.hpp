@@ -11,7 +11,7 @@ namespace gantry::detail {
 
 template <bool IsBackward>
 struct run_share {
-  static constexpr int width = 1, resident_blocks = 4;
+  static constexpr int width = 1, resident_blocks = 3;
   static constexpr bool is_backward = IsBackward;
   struct kept_loads {};
 

@@ -48,11 +48,48 @@ __global__ void __launch_bounds__(pointwise_threads, resident_pointwise_blocks)
     if (Inputs > 1 || problem.function.kind != pointwise_kind::copy) {
       const auto inputs = run_of<run_values, Inputs>(
           [&](int i) { return values_of<true>(problem.operands[i + 1].type, held[0].inputs[i]); });
-      result = rounded_run<true>(problem.operands[0].type, evaluate(problem.function, inputs));
+      result = rounded_run<true>(problem.operands[0].type, evaluate<false>(problem.function, inputs));
     }
     dst.store(result);
 #pragma unroll
     for (int r = 1; r < runs; ++r) held[r - 1] = held[r];
+  }
+}
+
+constexpr int dense_threads = 128, dense_values = 16;  ///< A thread's elements.
+
+/// This is for the functions that most models use, on aligned tensors of one type that are dense in one order. An
+/// activation of 16 bits has only about 30 instructions for each element, and finding runs would take half of those.
+template <class Access, int Inputs>
+__global__ void __launch_bounds__(dense_threads, 8) map_dense(const GANTRY_GRID_CONSTANT pointwise_problem given) {
+  const pointwise_problem& problem = in_place(&given);
+  constexpr int width = Access::width, packs = dense_values / width, step = dense_threads * width;
+  const Access access(problem.operands[0].type);
+  const std::int64_t first = index_along_yz() * dense_threads * dense_values + threadIdx.x * width;
+  const std::int64_t left = problem.dense_count - first;
+  const bool is_whole = left >= (packs - 1) * step + width;
+  wait_and_allow_next_launch();
+
+  const auto loaded = run_of<pack, Inputs * packs>([&](int i) {
+    const void* const from = problem.operands[1 + i / packs].data;
+    return is_whole ? access.load(from, first + i % packs * step)
+                    : load_partial(access, from, first + i % packs * step, left - i % packs * step);
+  });
+  const auto results = evaluate<true>(problem.function, run_of<fragment<dense_values>, Inputs>([&](int input) {
+    return run_of<float, dense_values>([&](int i) { return Access::widen(loaded[input * packs + i / width])[i % width]; });
+  }));
+
+#pragma unroll
+  for (int i = 0; i < packs; ++i) {
+    const auto values = run_of<float, width>([&](int e) { return results[i * width + e]; });
+    if (is_whole || left >= i * step + width) {
+      access.store(problem.operands[0].data, first + i * step, values);
+      continue;
+    }
+#pragma unroll
+    for (int e = 0; e < width - 1; ++e) {
+      if (i * step + e < left) access.store_element(problem.operands[0].data, first + i * step + e, values[e]);
+    }
   }
 }
 
@@ -78,8 +115,18 @@ planned_pointwise::planned_pointwise(const checks& require, const pointwise_func
   const std::int64_t blocks = divide_up(problem_.walk.count(), pointwise_threads);
   const std::int64_t waves = divide_up(blocks, resident_pointwise_blocks * capabilities().multiprocessors);
   problem_.thread_runs = static_cast<int>(std::min<std::int64_t>(waves, runs_at_once(count)));
-  launch_.emplace(blocks_along_yz(divide_up(blocks, problem_.thread_runs), block(pointwise_threads)),
+  kernels_.general.emplace(blocks_along_yz(divide_up(blocks, problem_.thread_runs), block(pointwise_threads)),
                   std::array{map_elements<1>, map_elements<2>, map_elements<3>}.at(count - 1));
+
+  bool is_dense = function.is_common() && problem_.walk.has_one_row();
+  for (int i = 0; i <= count; ++i)
+    is_dense &= problem_.walk.stride(i) == 1 && problem_.operands[i].type == dst.layout.type() && !function.holds_truths(i);
+  if (!is_dense) return;
+  problem_.dense_count = dst.layout.element_count();
+  kernels_.tuned.emplace(blocks_along_yz(divide_up(problem_.dense_count, dense_threads * dense_values), block(dense_threads)),
+                         with_vectorized_access(dst.layout.type(), [&]<class Access>(std::type_identity<Access>) {
+                           return count == 1 ? map_dense<Access, 1> : map_dense<Access, 2>;
+                         }));
 }
 
 }  // namespace gantry::detail

@@ -36,6 +36,15 @@ struct pointwise_function {
   float alpha = 0, beta = 0;  ///< For clamp and bounded_relu, these are min and max.
   float slope = 0;            ///< bounded_relu's alpha.
 
+  /// Returns whether it is among those that the dense kernel has.
+  [[nodiscard]] constexpr bool is_common() const {
+    using enum dnn::unary_function;
+    if (kind == pointwise_kind::binary) return true;
+    return kind >= pointwise_kind::unary && kind <= pointwise_kind::gradient_from_dst &&
+           (unary == clamp || unary == gelu_erf || unary == gelu_tanh || unary == hard_swish || unary == leaky_relu ||
+            unary == relu || unary == sigmoid || unary == tanh || (unary == swish && alpha == 1));
+  }
+
   /// Returns whether an operand holds booleans. Operand 0 is dst.
   [[nodiscard]] constexpr bool holds_truths(int operand) const {
     using enum dnn::binary_function;
@@ -53,6 +62,7 @@ struct pointwise_problem {
   pointwise_function function;
   int thread_runs;
   operand operands[4];  ///< dst comes first, and then the inputs.
+  std::int64_t dense_count;
   run_walk<4> walk;
 };
 
@@ -65,14 +75,14 @@ class planned_pointwise {
   void run(const context& on, std::same_as<void*> auto... inputs_then_dst) const {
     pointwise_problem problem = problem_;
     for (int i = 1; void* data : {inputs_then_dst...}) problem.operands[i++ % sizeof...(inputs_then_dst)].data = data;
-    if (launch_) (*launch_)(on, problem);
+    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(inputs_then_dst...))(on, problem);
   }
 
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(launch_); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:
   pointwise_problem problem_{};
-  std::optional<planned_launch<pointwise_problem>> launch_;
+  kernel_choice<planned_launch<pointwise_problem>> kernels_;
 };
 
 }  // namespace gantry::detail

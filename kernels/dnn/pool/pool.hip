@@ -25,6 +25,9 @@ pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes&
     rule.by_stride[axis] = divisor(over.strides.at(axis));
     rule.by_dilation[axis] = divisor(over.dilations.at(axis));
   }
+  const bool has_pads = over.pads_begin != point{} || over.pads_end != point{};
+  if (given.rounding_type == dnn::window_rounding::floor && (rule.counts_pads || !has_pads))
+    rule.share = static_cast<float>(1 / (static_cast<double>(over.kernel[0]) * over.kernel[1] * over.kernel[2]));
   return rule;
 }
 
@@ -35,11 +38,10 @@ class planned_pool_backward {
     const image src = shape.choices;
     const point& kernel = shape.rule.over.kernel;
     const double taps = static_cast<double>(kernel[0]) * kernel[1] * kernel[2];
-    if (!shape.rule.averages && !shape.input.is_empty() && taps <= 0x1p24) {
+    if (!shape.rule.averages && !shape.input.is_empty() && taps <= 0x1p16) {
       const image winners = shape.input.dense(taps <= 256 ? src.type.id : data_type::f32, src.are_channels_fastest());
       const auto bytes = static_cast<std::size_t>(bytes_of(winners.type, winners.size()));
-      shape.rule.knows_winners = bytes <= plan.options.workspace_limit;
-      if (shape.rule.knows_winners) {
+      if (bytes <= plan.options.workspace_limit) {
         workspace_bytes_ = bytes;
         shape.choices = winners;
         find_.emplace(plan, pool_problem{.output = winners, .input = src, .rule = shape.rule},
@@ -48,8 +50,12 @@ class planned_pool_backward {
         plan.rule_out("every window is searched once for each of its elements; allow a workspace of ", bytes, " bytes");
       }
     }
+    if (!shape.rule.averages && !find_) {
+      gather_.emplace(plan, shape, gather_pool_gradients<interleaved_channels<>, pool_gradient::searched>);
+      return;
+    }
     gather_.emplace(plan, shape, [&]<class Channels>(std::type_identity<Channels>) {
-      return shape.rule.averages ? gather_pool_gradients<Channels, true> : gather_pool_gradients<Channels, false>;
+      return find_ ? gather_pool_gradients<Channels, pool_gradient::won> : gather_pool_gradients<Channels, pool_gradient::shared>;
     });
   }
 

@@ -13,12 +13,13 @@ struct pool_rule {
   bool averages, counts_pads, skips_nan;
   float of_nothing;  ///< The result of a window that holds only padding.
   bool has_long_sums = false;
-  bool knows_winners = false;  ///< MaxPool's backward has found them in a launch of its own.
   divisor by_stride[3], by_dilation[3];
+  float share = 0;  ///< Unless it is 0, every window's average divides by its reciprocal.
 
   /// The part of a window that lies in src.
   struct box {
     point first, taps;
+    unsigned first_tap;  ///< The number of its first tap among those of the whole window.
     float divisor;
 
     [[nodiscard]] constexpr bool is_empty() const { return taps[0] <= 0 || taps[1] <= 0 || taps[2] <= 0; }
@@ -31,6 +32,7 @@ struct pool_rule {
       const auto [first, end] = over.taps_within(axis, window[axis], 0, extents[axis]);
       found.first[axis] = over.coordinate(axis, window[axis], first);
       found.taps[axis] = end - first;
+      found.first_tap = found.first_tap * over.kernel[axis] + first;
       const int counted =
           counts_pads ? over.taps_within(axis, window[axis], 0, extents[axis] + over.pads_end[axis]).end : end - first;
       found.divisor *= static_cast<float>(counted);
@@ -41,18 +43,18 @@ struct pool_rule {
 
 using pool_problem = image_problem<pool_rule>;
 
-/// Calls `visit(tap, values)` for the taps of a box, which count from 0. A few loads are under way at once.
+/// Calls `visit(tap, values)` for the taps of a box, with their numbers in the whole window. A few loads are under way at once.
 template <class Channels, class Visit>
 __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_rule::box& box, const image& src,
                                              const Channels& channels, Visit visit) {
-  constexpr int at_once = 3;
+  constexpr int at_once = Channels::is_interleaved ? 2 : 3;
   const auto step = [&](int axis) { return rule.over.dilations[axis] * src.strides[axis]; };
   const std::int64_t start = src.offset_of(box.first);
-  std::int64_t before = 0;
 #pragma unroll 1
   for (int depth = 0; depth < box.taps[0]; ++depth) {
 #pragma unroll 1
-    for (int row = 0; row < box.taps[1]; ++row, before += box.taps[2]) {
+    for (int row = 0; row < box.taps[1]; ++row) {
+      const unsigned before = box.first_tap + (static_cast<unsigned>(depth) * rule.over.kernel[1] + row) * rule.over.kernel[2];
       const std::int64_t row_start = start + depth * step(0) + row * step(1);
 #pragma unroll 1
       for (int tap = 0; tap < box.taps[2]; tap += at_once) {
@@ -98,7 +100,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4) pool_windows(cons
     return average_exactly<Channels>(problem);
 
   auto merged = run_of<float, width>([](int) { return Averages ? 0 : -std::numeric_limits<float>::infinity(); });
-  for_each_tap(rule, box, problem.input, channels_of<Channels>(problem.input, own), [&](std::int64_t, const auto& values) {
+  for_each_tap(rule, box, problem.input, channels_of<Channels>(problem.input, own), [&](unsigned, const auto& values) {
     if (Averages) {
       merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
     } else if (rule.skips_nan) {
@@ -123,17 +125,17 @@ template <class Channels>
 __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rule::box& box, const image& src,
                                            const image_place& own) {
   constexpr int width = Channels::width;
-  std::array<unsigned, width> winners{};
+  auto winners = run_of<unsigned, width>([&](int) { return box.first_tap; });
   // Any number beats a NaN that is skipped. Otherwise a NaN beats any number, and is never beaten.
   auto best = run_of<float, width>([&](int) {
     return rule.skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
   });
-  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](std::int64_t tap, const auto& values) {
+  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](unsigned tap, const auto& values) {
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const bool wins = !(values[e] <= best[e]) && !std::isnan(rule.skips_nan ? values[e] : best[e]);
       best[e] = wins ? values[e] : best[e];
-      winners[e] = wins ? static_cast<unsigned>(tap) : winners[e];
+      winners[e] = wins ? tap : winners[e];
     }
   });
   return winners;
@@ -153,64 +155,65 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4) find_winners(cons
              run_of<float, Channels::width>([&](int e) { return static_cast<float>(winners[e]); }));
 }
 
-/// Without a workspace, each thread of the backward finds the winners of its windows by itself.
-template <class Channels>
-GANTRY_SLOW_PATH auto call_winners_of(const pool_problem& problem, point window) {
-  return winners_of<Channels>(problem.rule, problem.rule.box_of(window, problem.choices.extents), problem.choices,
-                              problem.walk.own_place());
+/// Calls `visit(window, tap)` for each window that holds this element, with the number of the element's tap in it.
+template <class Visit>
+__device__ __forceinline__ void for_each_window(const pool_rule& rule, const point& at, Visit visit) {
+  const windows& over = rule.over;
+  const point padded = run_of<int, 3>([&](int axis) { return at[axis] + over.pads_begin[axis]; });
+  const point first = run_of<int, 3>([&](int axis) {
+    const int lowest = max(padded[axis] - (over.kernel[axis] - 1) * over.dilations[axis], 0);
+    return static_cast<int>((lowest + over.strides[axis] - 1) / rule.by_stride[axis]);
+  });
+  const point end = run_of<int, 3>(
+      [&](int axis) { return min(static_cast<int>(padded[axis] / rule.by_stride[axis]) + 1, over.counts[axis]); });
+  const auto along = [&](int axis, unsigned outer_tap, auto visit_inner) GANTRY_INLINE_LAMBDA {
+#pragma unroll 1
+    for (int window = first[axis]; window < end[axis]; ++window) {
+      const unsigned distance = padded[axis] - window * over.strides[axis], tap = distance / rule.by_dilation[axis];
+      if (tap * over.dilations[axis] == distance) visit_inner(window, outer_tap * over.kernel[axis] + tap);
+    }
+  };
+  along(0, 0, [&](int depth, unsigned of_depth) GANTRY_INLINE_LAMBDA {
+    along(1, of_depth, [&](int row, unsigned of_row) GANTRY_INLINE_LAMBDA {
+      along(2, of_row, [&](int column, unsigned tap) GANTRY_INLINE_LAMBDA { visit(point{depth, row, column}, tap); });
+    });
+  });
 }
 
+/// What a window gives an element: a share of its gradient, or all of it if the element won. The winners come from
+/// find_winners or, without a workspace, are searched for again by every element.
+enum class pool_gradient { shared, won, searched };
+
 /// Each element of diff_src gathers from the windows that hold it, which needs no atomics.
-template <class Channels, bool Averages>
-__global__ void __launch_bounds__(image_walk::most_threads, 3)
+template <class Channels, pool_gradient Kind>
+__global__ void __launch_bounds__(image_walk::most_threads, Kind == pool_gradient::searched ? 2 : 4)
     gather_pool_gradients(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   constexpr int width = Channels::width;
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
   const pool_rule& rule = problem.rule;
-  const windows& over = rule.over;
-  const auto diff_dst = channels_of<Channels>(problem.input, own);
-
-  // Calls `visit(window, taps, tap)` along one axis, with the taps that count there and the number of this element's.
-  const auto for_each_window = [&](int axis, auto visit) GANTRY_INLINE_LAMBDA {
-    const int padded = own.at[axis] + over.pads_begin[axis], extent = problem.output.extents[axis];
-    const int lowest = max(padded - (over.kernel[axis] - 1) * over.dilations[axis], 0) + over.strides[axis] - 1;
-    const int end = min(static_cast<int>(padded / rule.by_stride[axis]) + 1, over.counts[axis]);
-#pragma unroll 1
-    for (auto window = static_cast<int>(lowest / rule.by_stride[axis]); window < end; ++window) {
-      const int distance = padded - window * over.strides[axis], tap = static_cast<int>(distance / rule.by_dilation[axis]);
-      if (tap * over.dilations[axis] != distance) continue;
-      const auto [first, last] = over.taps_within(axis, window, 0, extent + (rule.counts_pads ? over.pads_end[axis] : 0));
-      visit(window, static_cast<unsigned>(rule.counts_pads ? last : last - first), static_cast<unsigned>(tap - first));
-    }
-  };
+  const auto diff_dst = channels_of<Channels>(problem.input, own), choices = channels_of<Channels>(problem.choices, own);
   wait_and_allow_next_launch();
 
   long_sum<fragment<width>, float> gathered{};
-  for_each_window(0, [&](int depth, unsigned depth_taps, unsigned depth_tap) GANTRY_INLINE_LAMBDA {
-    for_each_window(1, [&](int row, unsigned row_taps, unsigned row_tap) GANTRY_INLINE_LAMBDA {
-      for_each_window(2, [&](int column, unsigned taps, unsigned column_tap) GANTRY_INLINE_LAMBDA {
-        const point window{depth, row, column};
-        const auto loaded = diff_dst.load(problem.input.offset_of(window));
-        const unsigned tap = (depth_tap * row_taps + row_tap) * taps + column_tap;
-        fragment<width> terms;
-        if constexpr (Averages) {
-          const float share = 1 / (static_cast<float>(depth_taps) * static_cast<float>(row_taps) * static_cast<float>(taps));
-          terms = diff_dst.widen(loaded);
-          for (float& term : terms) term *= share;
-        } else if (rule.knows_winners) {
-          const auto choices = channels_of<Channels>(problem.choices, own);
-          const auto winners = choices.widen(choices.load(problem.choices.offset_of(window))), diff = diff_dst.widen(loaded);
-          terms = run_of<float, width>([&](int e) { return winners[e] == static_cast<float>(tap) ? diff[e] : 0; });
-        } else {
-          const auto winners = call_winners_of<Channels>(problem, window);
-          const auto diff = diff_dst.widen(loaded);
-          terms = run_of<float, width>([&](int e) { return winners[e] == tap ? diff[e] : 0; });
-        }
-        gathered.add(terms, rule.has_long_sums);
-      });
-    });
+  for_each_window(rule, own.at, [&](const point& window, unsigned tap) GANTRY_INLINE_LAMBDA {
+    const auto loaded = diff_dst.load(problem.input.offset_of(window));
+    if constexpr (Kind == pool_gradient::shared) {
+      const float share = rule.share != 0 ? rule.share : 1 / rule.box_of(window, problem.output.extents).divisor;
+      const auto diff = diff_dst.widen(loaded);
+      gathered.add(run_of<float, width>([&](int e) { return diff[e] * share; }), rule.has_long_sums);
+    } else if constexpr (Kind == pool_gradient::won) {
+      const auto winners = choices.widen(choices.load(problem.choices.offset_of(window))), diff = diff_dst.widen(loaded);
+#pragma unroll
+      for (int e = 0; e < width; ++e) {
+        if (winners[e] == static_cast<float>(tap)) gathered.sum[e] += diff[e];
+      }
+    } else {
+      const auto winners = winners_of<Channels>(rule, rule.box_of(window, problem.output.extents), problem.choices, own);
+      const auto diff = diff_dst.widen(loaded);
+      gathered.add(run_of<float, width>([&](int e) { return winners[e] == tap ? diff[e] : 0; }));
+    }
   });
   channels_of<Channels>(problem.output, own).store(problem.output.offset_of(own.at), gathered.sum);
 }

@@ -21,6 +21,7 @@ struct reduction_pass {
   reduction_options options;
   bool is_last;  ///< There are one or two passes. The first of two leaves its rule's states for the second.
   bool is_along_terms;  ///< Whether neighbouring threads share an output.
+  bool is_plain_sum;    ///< Whether the sums only have to be rounded and stored.
   const void* src;
   void* dst;
   element_type src_type, dst_type;

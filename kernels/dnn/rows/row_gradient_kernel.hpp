@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
 
 /// A thread keeps the same columns in all its rows, so their shares of diff_gamma and diff_beta stay in its registers.
 template <int Steps>
-__global__ void __launch_bounds__(max_row_threads, Steps > 1 ? 1 : 2)
+__global__ void __launch_bounds__(max_row_threads, 1)
     differentiate_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
   const row_gradient_problem& problem = in_place(&given);
   const std::int64_t team = team_index();

@@ -41,7 +41,7 @@ class row_gradient_plan {
 
     if (const auto schedule = plan_rows(plan, "src", first, shape.size())) {
       const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
-      problem_.teams = count_teams(plan, schedule->team, schedule->steps);
+      problem_.teams = count_teams(plan, schedule->team);
       launch_ = plan_teams(problem_.teams, schedule->team, kernel);
     } else {
       plan.ignore({"gamma", "mean", "variance"});
@@ -129,9 +129,9 @@ class row_gradient_plan {
   }
 
   /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.
-  [[nodiscard]] std::int64_t count_teams(const planner& plan, team_shape team, int its_steps) const {
+  [[nodiscard]] std::int64_t count_teams(const planner& plan, team_shape team) const {
     constexpr std::int64_t most_rows = 2048;  // A thread adds them one after another, in f32.
-    const std::int64_t blocks = std::max<std::int64_t>(max_row_threads * (its_steps > 1 ? 1 : 2) / team.threads, 1);
+    const std::int64_t blocks = std::max<std::int64_t>(max_row_threads / team.threads, 1);
     const std::int64_t resident = std::max<std::int64_t>(blocks * capabilities().multiprocessors / team.blocks, 1);
     std::int64_t teams = resident * divide_up(problem_.rows, resident * most_rows);
     if (teams > run_size && !problem_.diff_src.is_vectorizable(problem_.diff_src.type)) teams -= teams % run_size;

@@ -69,17 +69,13 @@ constexpr data_type multiplied_type(const gemm_description& shape, const gemm_op
   return is_fnuz_f8(own) || (is_ocp_f8(own) && loop != main_loop::wgmma) ? data_type::f16 : own;
 }
 
-/// Whether the MMA loop turns an operand as it copies it. Matrix instructions cannot transpose 32-bit elements.
-inline bool is_turned(const gemm_operand& operand, main_loop loop) {
-  return loop == main_loop::mma && operand.values.type.bits == 32 && arrangement_of(operand) == arrangement::across_k;
-}
-
 /// Whether a loop on matrix cores can copy an operand to shared memory as it is.
 inline bool is_copied_whole(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
   if (multiplied_type(shape, operand, loop) != operand.values.type) return false;
   const arrangement found = arrangement_of(operand);
   if (is_mfma(loop)) return found == arrangement::along_k && shape.k % operand.values.type.per_pack() == 0;
-  const bool can_transpose = operand.values.type.bits == 16 && loop != main_loop::mma_4_bit;
+  const int bits = operand.values.type.bits;
+  const bool can_transpose = (bits == 16 && loop != main_loop::mma_4_bit) || (bits == 32 && loop == main_loop::mma);
   return found == arrangement::along_k || (found == arrangement::across_k && can_transpose);
 }
 

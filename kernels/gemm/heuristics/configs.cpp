@@ -72,7 +72,7 @@ class config_list {
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (is_copied_whole(shape_, operand, loop)) return {false};
       if (loop == main_loop::mma_4_bit && operand.is_sub_byte()) return {};
-      if (shape_.is_windowed(operand)) return is_turned(operand, loop) ? std::vector{false} : std::vector<bool>();
+      if (shape_.is_windowed(operand)) return {};
       return loop == main_loop::wgmma || is_mfma(loop) ? std::vector{true} : std::vector{false, true};
     };
     for (const bool transposes : {false, true}) {

@@ -82,10 +82,6 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
   const auto add_gather = [&](const gemm_operand& operand, std::int64_t rows, int slabs) {
     if (shape.is_windowed(operand)) cost.step += static_cast<double>(rows * slabs) * costs.window_per_slab;
     if (is_copied_whole(shape, operand, config.loop)) return;
-    if (is_turned(operand, config.loop)) {
-      cost.step += static_cast<double>(rows * slabs) * costs.window_per_slab / 2;
-      return;
-    }
     const bool converts = multiplied_type(shape, operand, config.loop) != operand.values.type;
     cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab : costs.gather_per_slab);
   };

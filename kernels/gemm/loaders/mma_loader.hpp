@@ -13,7 +13,6 @@ namespace gantry::detail {
 struct staging {
   arrangement source;  ///< A scattered operand is gathered element by element, into rows along K.
   element_type type;   ///< The type in which it is multiplied.
-  bool is_turned;      ///< It is scattered only in that its 32-bit elements lie across K.
   std::int64_t run_stride_bytes, step_stride_bytes;
   int whole_steps;  ///< The steps before a ragged end of K.
 };
@@ -23,19 +22,19 @@ struct staging {
 template <class Core, int Threads, int Rows, int Slabs, bool IsBeside4Bits = false>
 class mma_loader {
  public:
-  static constexpr int row_packs = 4 * Slabs, depth_packs = Rows / 8, packs = Rows * row_packs;
+  static constexpr int row_packs = 4 * Slabs, packs = Rows * row_packs;
 
   __device__ mma_loader(const gemm_description& problem, const gemm_operand& operand, const staging& how,
                         std::uint32_t batch, std::int64_t first_row)
       : problem_(problem), operand_(operand), how_(how), batch_(batch), first_row_(first_row) {
-    const unsigned run = is_across_k() ? threadIdx.x / depth_packs : threadIdx.x / row_packs;
-    const unsigned chunk = is_across_k() ? threadIdx.x % depth_packs : threadIdx.x % row_packs;
+    const unsigned run = is_across_k() ? threadIdx.x >> depth_bits() : threadIdx.x / row_packs;
+    const unsigned chunk = is_across_k() ? threadIdx.x & (depth_packs() - 1) : threadIdx.x % row_packs;
     const std::int64_t first = operand.values.offset_of(problem.batches, batch) + first_row * operand.values.row_stride;
     source_ = static_cast<const std::byte*>(operand.values.data) + bytes_of(operand.values.type, first) +
               run * how.run_stride_bytes + chunk * 16;
-    pass_stride_bytes_ = (is_across_k() ? Threads / depth_packs : Threads / row_packs) * how.run_stride_bytes;
-    place_ = is_across_k() ? across_k(run, chunk) : along_k(run, chunk);
-    const int own_packs = is_across_k() ? (8 * static_cast<int>(chunk) < rows() ? packs : 0) : rows() * row_packs;
+    pass_stride_bytes_ = (is_across_k() ? Threads >> depth_bits() : Threads / row_packs) * how.run_stride_bytes;
+    place_ = !is_across_k() ? along_k(run, chunk) : is_wide() ? wide_across_k(run, chunk) : across_k(run, chunk);
+    const int own_packs = is_across_k() ? ((is_wide() ? 4 : 8) * static_cast<int>(chunk) < rows() ? packs : 0) : rows() * row_packs;
     packs_from_own_ = own_packs - static_cast<int>(threadIdx.x);
     if (rows() < Rows) allow_unwritten_shared_memory();
   }
@@ -62,12 +61,11 @@ class mma_loader {
     if (step < whole_steps()) return copy(stage, step);
     const int step_depth = row_packs * how_.type.per_pack();
     const std::int64_t first_k = std::int64_t{step} * step_depth;
-    if (Core::has_tf32 && !IsBeside4Bits && how_.is_turned) return turn(stage, first_k);
     if (how_.source == arrangement::scattered) return gather(stage, first_k);
     if (problem_.is_windowed(operand_)) return copy_windows(stage, first_k);
 
     const auto depths = static_cast<int>(min(problem_.k - first_k, std::int64_t{step_depth}));
-    const int run_packs = is_across_k() ? depth_packs : row_packs, runs = is_across_k() ? depths : rows();
+    const int run_packs = is_across_k() ? depth_packs() : row_packs, runs = is_across_k() ? depths : rows();
     const auto run_bytes = static_cast<int>(bytes_of(how_.type, is_across_k() ? rows() : depths));
     const bool ends_operand = is_across_k() ? first_k + depths == problem_.k : first_row_ + runs == operand_.rows;
     const int first_of_last_run = (ends_operand ? runs - 1 : runs) * run_packs;
@@ -82,9 +80,13 @@ class mma_loader {
   }
 
   /// Reads the rows from `first` to `first + 15`, as that side of the matrix instruction takes them.
-  template <bool IsLeft, bool IsAcrossK>
+  template <bool IsLeft, bool IsAcrossK, data_type Type>
   __device__ __forceinline__ static auto slab(const pack* stage, int first, int slab) {
-    if constexpr (IsAcrossK) {
+    if constexpr (IsAcrossK && Type == data_type::f32) {
+      return Core::load_words([&](int row, int depth) {
+        return stage[wide_across_k(16 * slab + depth, (first + row) / 4)].words[row % 4];
+      });
+    } else if constexpr (IsAcrossK) {
       return Core::template load_across_k<IsLeft>(
           [&](int depth, int half) { return stage + across_k(32 * slab + depth, first / 8 + half); });
     } else {
@@ -100,6 +102,12 @@ class mma_loader {
 
  private:
   [[nodiscard]] __device__ bool is_across_k() const { return how_.source == arrangement::across_k; }
+  [[nodiscard]] __device__ bool is_wide() const { return Core::has_tf32 && !IsBeside4Bits && how_.type.has_bits(32); }
+
+  /// The packs of one place along K, in an operand that lies across it.
+  [[nodiscard]] __device__ int depth_bits() const { return std::countr_zero(unsigned{Rows / 8}) + (is_wide() ? 1 : 0); }
+  [[nodiscard]] __device__ int depth_packs() const { return 1 << depth_bits(); }
+
   [[nodiscard]] __device__ int rows() const {
     return static_cast<int>(min(operand_.rows - first_row_, std::int64_t{Rows}));
   }
@@ -116,14 +124,19 @@ class mma_loader {
   }
 
   __device__ static unsigned across_k(unsigned depth, unsigned chunk) {
-    return depth * depth_packs + (chunk ^ (depth_packs >= 8 ? depth % 8 : depth / 4 % 2));
+    return depth * (Rows / 8) + (chunk ^ (Rows >= 64 ? depth % 8 : depth / 4 % 2));
+  }
+
+  /// 32-bit elements are read word by word, for 8 rows at 4 places along K.
+  __device__ static unsigned wide_across_k(unsigned depth, unsigned chunk) {
+    return depth * (Rows / 4) + (chunk ^ (Rows >= 32 ? depth % 4 * 2 : depth & 2));
   }
 
   /// Each run is a window, and a thread takes the same tap of each of its own.
   __device__ __forceinline__ void copy_windows(pack* stage, std::int64_t first_k) const {
     const im2col_view& windows = problem_.im2col;
-    const unsigned run = is_across_k() ? threadIdx.x / depth_packs : threadIdx.x / row_packs;
-    const unsigned chunk = is_across_k() ? threadIdx.x % depth_packs : threadIdx.x % row_packs;
+    const unsigned run = is_across_k() ? threadIdx.x >> depth_bits() : threadIdx.x / row_packs;
+    const unsigned chunk = is_across_k() ? threadIdx.x & (depth_packs() - 1) : threadIdx.x % row_packs;
     const im2col_view::tap tap = windows.tap_of((is_across_k() ? first_row_ : first_k) + chunk * how_.type.per_pack());
     const std::int64_t group = operand_.values.offset_of(problem_.batches, batch_);
     std::uint32_t window = (is_across_k() ? first_k : first_row_) + run;
@@ -133,36 +146,7 @@ class mma_loader {
       const std::int64_t bytes = exists ? (group + offset) * (how_.type.bits / 8) : 0;
       start_partial_copy(stage + place_ + pass * Threads, static_cast<const std::byte*>(operand_.values.data) + bytes,
                          exists ? 16 : 0);
-      window += is_across_k() ? Threads / depth_packs : Threads / row_packs;
-    }
-  }
-
-  /// Copies word by word. 32 lanes take 8 rows at 4 places along K, which are whole sectors and all of the banks.
-  __device__ __forceinline__ void turn(pack* stage, std::int64_t first_k) const {
-    constexpr int tap_rows = Rows < 32 ? Rows : 32;
-    const im2col_view& windows = problem_.im2col;
-    const auto* const values =
-        static_cast<const std::uint32_t*>(operand_.values.data) + operand_.values.offset_of(problem_.batches, batch_);
-    const bool is_windowed = problem_.is_windowed(operand_);
-    const unsigned own_row = threadIdx.x % 8, word = threadIdx.x / 8 % 4;
-#pragma unroll 1
-    for (unsigned chunk = threadIdx.x / 32; chunk < row_packs; chunk += Threads / 32) {
-      const std::int64_t depth = first_k + 4 * chunk + word;
-      const im2col_view::corner corner = is_windowed ? windows.corner_of(depth) : im2col_view::corner{};
-#pragma unroll 1
-      for (int first = 0; first < rows(); first += tap_rows) {
-        const std::int64_t row = first_row_ + first + own_row;
-        std::int64_t offset = depth * operand_.values.column_stride + row, left = depth < problem_.k ? operand_.rows - row : 0;
-        if (is_windowed) {
-          const im2col_view::tap tap = windows.tap_of(row);
-          const im2col_view::place found = windows.place_of(corner, tap);
-          offset = found.offset;
-          left = found.exists ? windows.channels - tap.channel : 0;
-        }
-#pragma unroll
-        for (int i = 0; i < tap_rows; i += 8)
-          start_element_copy(&stage[along_k(first + own_row + i, chunk)].words[word], values + (i < left ? offset + i : 0), i < left);
-      }
+      window += is_across_k() ? Threads >> depth_bits() : Threads / row_packs;
     }
   }
 

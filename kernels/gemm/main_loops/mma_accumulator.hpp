@@ -35,11 +35,11 @@ class mma_accumulator {
     for (int own = 0; own < Tile.slabs; own += Tile.warps_deep) {
       const int slab = first_slab() + own;
       const auto columns = run_of<typename Core::slab, across>([&](int j) {
-        return right_loader::template slab<false, IsRightAcrossK>(right, first_column() + 16 * j, slab);
+        return right_loader::template slab<false, IsRightAcrossK, Right>(right, first_column() + 16 * j, slab);
       });
 #pragma unroll
       for (int i = 0; i < down; ++i) {
-        const auto rows = left_loader::template slab<true, IsLeftAcrossK>(left, first_row() + 16 * i, slab);
+        const auto rows = left_loader::template slab<true, IsLeftAcrossK, Left>(left, first_row() + 16 * i, slab);
 #pragma unroll
         for (int j = 0; j < across; ++j) Core::template multiply_add<Left, Right>(sums_[i][j], rows, columns[j]);
       }
@@ -113,7 +113,7 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
     }
   };
   if constexpr (std::is_same_v<Sum, float> && !Has4Bits && Core::has_tf32) {
-    if (left.type == data_type::f32) return use(mma_inputs<data_type::f32, data_type::f32>());
+    if (left.type == data_type::f32) return with_left(std::integral_constant<data_type, data_type::f32>());
   }
   constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8,
                       other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
