@@ -3,7 +3,7 @@ add_library(gantry_kernels STATIC
   planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
   planning/workspace.cpp
   gemm/long_k.cpp gemm/plan.cpp gemm/heuristics/configs.cpp gemm/heuristics/cost_model.cpp gemm/loaders/preparation.cpp
-  attention/plan.cpp
+  attention/checks.cpp attention/plan.cpp attention/backward/plan.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/rewrites.cpp
@@ -16,13 +16,14 @@ set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/loaders/repack.hip
-  attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip
+  attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip attention/mask_spans.hip
+  attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
   blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip
   blas/solvers/trsm.hip blas/solvers/trsv.hip
   dnn/conv/copies.hip dnn/conv/depthwise.hip dnn/conv/direct.hip dnn/conv/repairs.hip
-  dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip
+  dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip dnn/matmul/repack_weights.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip
   dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
@@ -58,7 +59,8 @@ endif()
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;)(90|all|native)")
   add_library(gantry_sm90 OBJECT)
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  gantry_kernel_sources(gantry_sm90 gemm/wgmma_gemm.cu attention/flash_attention_wgmma.cu)
+  gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu attention/flash_attention_wgmma.cu
+    attention/backward/wgmma_gradients.cu)
   target_include_directories(gantry_sm90 PRIVATE include)
   target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)
   target_compile_definitions(gantry_sm90 PRIVATE GANTRY_BUILDS_SM90)

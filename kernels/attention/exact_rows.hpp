@@ -16,20 +16,40 @@ __device__ __forceinline__ float element_of(const matrix_view& view, std::int64_
   return scalar_access{view.type}.load(view.data, row_start + column * view.column_stride);
 }
 
+__device__ __forceinline__ float addend_at(const matrix_view& mask, std::int64_t offset) {
+  if (mask.type.has_bits(8)) return static_cast<const std::uint8_t*>(mask.data)[offset] != 0 ? 0 : no_score;
+  return scalar_access{mask.type}.load(mask.data, offset);
+}
+
+__device__ __forceinline__ float addend_of(const attention& problem, const query_place& at, int key) {
+  const matrix_view& mask = problem.mask.addends;
+  return mask.exists() ? addend_at(mask, start_of_row(mask, at) + key * mask.column_stride) : 0;
+}
+
+/// Returns the product of a query's row of one tensor with a key's row of another.
+__device__ __forceinline__ double exact_product(const attention& problem, const matrix_view& of_queries,
+                                                const query_place& at, const matrix_view& of_keys, int key, int columns) {
+  const std::int64_t query_row = start_of_row(of_queries, at);
+  const std::int64_t key_row = problem.kv.rows_from(of_keys, at.batch, problem.kv.head_of(at.head), 0)(key);
+  double product = 0;
+#pragma unroll 1
+  for (int column = 0; column < columns; ++column)
+    product += double{element_of(of_queries, query_row, column)} * element_of(of_keys, key_row, column);
+  return product;
+}
+
 /// Returns the base-2 logarithm of the key's weight, before the row maximum is subtracted.
 __device__ __forceinline__ double exact_score(const attention& problem, const query_place& at, int key) {
-  const auto own_row = [&](const matrix_view& view) { return start_of_row(view, at.batch, at.head, at.position); };
-  const float addend =
-      problem.mask.addends.exists() ? element_of(problem.mask.addends, own_row(problem.mask.addends), key) : 0;
+  const float addend = addend_of(problem, at, key);
   if (addend == no_score) return no_score;
+  return exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale + double{addend} * log2_e;
+}
 
-  const std::int64_t query_row = own_row(problem.query);
-  const std::int64_t key_row = problem.kv.rows_from(problem.kv.key, at.batch, problem.kv.head_of(at.head), 0)(key);
-  double score = 0;
-#pragma unroll 2
-  for (int column = 0; column < problem.head_dim; ++column)
-    score += double{element_of(problem.query, query_row, column)} * element_of(problem.kv.key, key_row, column);
-  return score * problem.scale + double{addend} * log2_e;
+/// Takes the logarithm in base 2, and stores it as a natural one if it is wanted.
+template <class Real>
+__device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, Real logarithm) {
+  if (problem.log_sum_exp.data != nullptr && at.position < problem.queries)
+    static_cast<float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] = static_cast<float>(logarithm * (1 / log2_e));
 }
 
 /// Every lane must call this. Each lane scores one of 32 keys, and then sums all their values in its own columns.
@@ -69,6 +89,7 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
       }
     }
 
+    if (lane == 0) store_log_sum_exp(problem, at, total == 0 ? no_score : row_maximum + log2f(static_cast<float>(total)));
     const matrix_view& output = problem.output;
     const std::int64_t row = start_of_row(output, at.batch, at.head, at.position);
 #pragma unroll

@@ -172,6 +172,7 @@ __global__ void __launch_bounds__(threads, 2) flash_attention_mfma(const mfma_at
     const normaliser normalised(softmax[group].total(0, sums[group]), common, bounds, at.position);
     if (normalised.is_spoiled) spoiled_rows |= 1u << (16 * group + mfma_core::row_of(0));
     if (normalised.is_spoiled || at.position >= common.queries) continue;
+    if (mfma_core::chunk() == 0) normalised.store_log_sum_exp(common, at, softmax[group].row_maximum(0));
     T* const row = static_cast<T*>(common.output.data) + start_of_row(common.output, at.batch, at.head, at.position);
 #pragma unroll
     for (int i = 0; i < HeadDim / 4; i += 4) {

@@ -99,7 +99,7 @@ __device__ __forceinline__ void merge_on_chip(const mma_attention& problem, cons
                           is_apart ? 0 : split};
   states.merge(load, [&](int row, int column, const softmax_state<8>& state) {
     if (is_apart) return problem.apart.store(common, static_cast<int>(index_along_yz()), split, row, column, state);
-    spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state);
+    spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state, stored_states<HeadDim>::scale);
   });
   if (blocks > 1) platform::cluster_arrive_relaxed();  // No block may return while another still reads its states.
   attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(merging_threads)
                           static_cast<int>(gridDim.x), static_cast<int>(blockIdx.x)};
   states.merge([&](int split, int row, int column) { return problem.apart.at(common, index, split, row, column); },
                [&](int row, int column, const softmax_state<8>& state) {
-                 spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state);
+                 spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state, stored_states<8>::scale / workspace_states::max_splits);
                });
   attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
 }

@@ -1,34 +1,14 @@
 #include "kernels/attention/flash_attention_wgmma.hpp"
 
-#include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/attention/wgmma_maps.hpp"
 
 namespace gantry::detail {
-namespace {
-
-using namespace sm90;
-
-batch_axis heads_axis(const attention& shape, const matrix_view& view, int heads) {
-  return {{2, {static_cast<std::uint32_t>(heads), static_cast<std::uint32_t>(shape.batches)}}, view};
-}
-
-mapped_heads map_of(const attention& shape, const matrix_view& view, int heads, int rows, int head_dim, int box_rows) {
-  const batch_axis axis = heads_axis(shape, view, heads);
-  return {make_tensor_map(view.data, 2, head_dim, {rows, view.row_stride}, {axis.extent, axis.stride}, box_rows, map_type(2)),
-          static_cast<int>(axis.coordinates.batch_strides[0]), static_cast<int>(axis.coordinates.batch_strides[1])};
-}
-
-}  // namespace
 
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape) {
+  using namespace sm90;
   const device_capabilities& device = capabilities();
   const int key_heads = shape.heads / shape.kv.group, all_heads = shape.batches * shape.heads;
-  const auto fits = [&](const matrix_view& view, int heads) {
-    return view.row_stride < std::int64_t{1} << 37 && heads_axis(shape, view, heads).fits();
-  };
-  if (!fits(shape.query, shape.heads) || !fits(shape.kv.key, key_heads) || !fits(shape.kv.value, key_heads) ||
-      !fits(shape.output, shape.heads)) {
-    return std::nullopt;
-  }
+  if (!can_map(shape, {&shape.query, &shape.output}, {&shape.kv.key, &shape.kv.value})) return std::nullopt;
 
   const auto tiles_per_head = static_cast<int>(divide_up(shape.queries, tile_queries));
   const bool pairs_tiles = shape.mask.band.has_upper() && tiles_per_head * all_heads > device.multiprocessors;

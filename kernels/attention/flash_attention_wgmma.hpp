@@ -15,6 +15,21 @@
 
 namespace gantry::detail::sm90 {
 
+/// The keys that any query of a tile sees.
+struct seen_keys {
+  int first, end;
+
+  __device__ __forceinline__ seen_keys(const attention& problem, const mask_bounds& bounds, const query_place& tile)
+      : first(0), end(bounds.end_for(tile.position, tile.position + tile_queries - 1)) {
+    if (!problem.scales_first) return;
+    const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
+    first = max(bounds.first_for(tile.position), span.first);
+    end = min(end, span.end);
+    if (first >= end) first = end = 0;
+    if (problem.mask.has_pairs && end < bounds.keys) end += end % 2;
+  }
+};
+
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
 template <int HeadDim>
 __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim>& shared) {
@@ -22,7 +37,8 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
   pipeline_state at{storage::slots}, queries_at{1};
   query_place tile;
   for (int index = 0; problem.find_tile(index, tile); ++index) {
-    const int key_end = problem.common.bounds_of(tile.batch).end_for(tile.position, tile.position + tile_queries - 1);
+    const seen_keys seen(problem.common, problem.common.bounds_of(tile.batch), tile);
+    const int key_start = seen.first, key_end = seen.end;
     if (key_end == 0) continue;
     const int key_head = problem.common.kv.head_of(tile.head);
     const auto load_step = [&](const mapped_heads& from, int first_key, bool are_values) {
@@ -47,8 +63,8 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
                {64 * across, tile.position + 64 * half, problem.query.coordinate(tile.batch, tile.head)}, queries_full);
     }
 #pragma unroll 1
-    for (int end = key_end; end > 0; end -= storage::keys) {
-      if (end > storage::keys) load_step(problem.key, end - 2 * storage::keys, false);
+    for (int end = key_end; end > key_start; end -= storage::keys) {
+      if (end - storage::keys > key_start) load_step(problem.key, end - 2 * storage::keys, false);
       load_step(problem.value, end - storage::keys, true);
     }
   }
@@ -99,9 +115,11 @@ class attending_warp {
   __device__ __forceinline__ void attend(query_place tile, int index) {
     const attention& common = problem_.common;
     const mask_bounds bounds = common.bounds_of(tile.batch);
-    int first_key = bounds.end_for(tile.position, tile.position + tile_queries - 1) - storage::keys;
+    const seen_keys seen(common, bounds, tile);
+    int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
-    const int unmasked_end = common.unmasked_end(bounds, tile.position);
+    const mask_span span = common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
+    const int inside_first = max(tile.position + warp_rows - 1 + bounds.lower, 0), inside_end = bounds.end_for(tile.position);
     const auto place_of = [&](int row) {
       return query_place{tile.batch, tile.head, tile.position + mma_sync_core::row_of(row)};
     };
@@ -112,9 +130,14 @@ class attending_warp {
     step_weights weights;
     const auto weigh = [&](unsigned keys_slot) GANTRY_INLINE_LAMBDA {
       shared_.kv_pipeline.release(keys_slot);
-      if (first_key <= 0) shared_.query_pipeline.release(0);
-      if (first_key < 0 || first_key + storage::keys > unmasked_end)
-        mask_scores<layout>(scores.values, common, bounds, first_key, place_of);
+      if (first_key <= seen.first) shared_.query_pipeline.release(0);
+      if (common.scales_first) {
+        scale_if_first(scores.values, common);
+        if (max(first_key, 0) < span.plain_first || first_key + storage::keys > span.plain_end)
+          add_addends<layout, true>(scores.values, common, first_key, place_of);
+      }
+      if (first_key < inside_first || first_key + storage::keys > inside_end)
+        apply_bounds<layout>(scores.values, common, bounds, first_key, place_of);
       return softmax.fold(scores.values);
     };
 
@@ -131,7 +154,7 @@ class attending_warp {
       slot = await_slot();
 
 #pragma unroll 1
-      while (first_key > 0) {
+      while (first_key > seen.first) {
         first_key -= storage::keys;
         ping_pong_.await();
         start_scores(scores, slot);
@@ -160,6 +183,10 @@ class attending_warp {
         [&](int row) { return normaliser(softmax.total(row, sums.values), common, bounds, place_of(row).position); });
     if (normalisers[0].is_spoiled || normalisers[1].is_spoiled)
       atomicOr(&shared_.spoiled_tiles[warp_], 1u << index % 32);
+#pragma unroll
+    for (int row = 0; row < layout::rows; ++row) {
+      if (mma_sync_core::chunk() == 0) normalisers[row].store_log_sum_exp(common, place_of(row), softmax.row_maximum(row));
+    }
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (tile.position >= common.queries || 64 * piece >= common.value_dim) break;

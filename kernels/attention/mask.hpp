@@ -7,6 +7,8 @@
 
 namespace gantry::detail {
 
+inline constexpr float no_score = -std::numeric_limits<float>::infinity();
+
 /// Query q sees the keys from d + `lower` to d + `upper`, where d is its key on the diagonal.
 struct diagonal_band {
   static constexpr int unbounded = 1 << 30;
@@ -36,10 +38,51 @@ struct mask_bounds {
   }
 };
 
+/// What the addends do for some queries. They hide every key outside `first` up to `end`, and are all 0 from
+/// `plain_first` up to `plain_end`.
+struct alignas(16) mask_span {
+  static constexpr int rows = 16;  ///< The queries that share a stored one.
+  int first, end, plain_first, plain_end;
+
+  static constexpr mask_span plain() { return {0, diagonal_band::unbounded, 0, diagonal_band::unbounded}; }
+  static constexpr mask_span unknown() { return {0, diagonal_band::unbounded, 0, 0}; }
+
+  [[nodiscard]] constexpr mask_span with(const mask_span& other) const {
+    return {std::min(first, other.first), std::max(end, other.end), std::max(plain_first, other.plain_first),
+            std::min(plain_end, other.plain_end)};
+  }
+};
+
+/// The spans in the workspace. Each extent is 1 where the addends are broadcast.
+struct mask_spans {
+  mask_span* data = nullptr;
+  int batches = 0, heads = 0, groups = 0;
+
+  [[nodiscard]] constexpr std::int64_t count() const { return std::int64_t{batches} * heads * groups; }
+
+  [[nodiscard]] __device__ mask_span of(int batch, int head, int query) const {
+    const int own_head = std::min(batch, batches - 1) * heads + std::min(head, heads - 1);
+    return data[own_head * groups + std::min(query / mask_span::rows, groups - 1)];
+  }
+};
+
 struct attention_mask {
   diagonal_band band;
-  matrix_view addends;                     ///< They are added to the scores, and -inf hides a key.
+  matrix_view addends;                     ///< They are added to the scores, and -inf hides a key. So does a byte of 0.
   matrix_view query_lengths, key_lengths;  ///< Each has a row for each batch.
+
+  mask_spans spans;
+  bool has_pairs = false;  ///< The addends of each even key and the next lie together, aligned, in a word or less.
+
+  /// Both numbers of queries must be multiples of a span's rows.
+  [[nodiscard]] __device__ __forceinline__ mask_span span_of(int batch, int head, int first_query, int queries) const {
+    if (spans.data == nullptr) return addends.exists() ? mask_span::unknown() : mask_span::plain();
+    mask_span found = spans.of(batch, head, first_query);
+#pragma unroll 1
+    for (int later = mask_span::rows; later < queries && spans.groups > 1; later += mask_span::rows)
+      found = found.with(spans.of(batch, head, first_query + later));
+    return found;
+  }
 
   [[nodiscard]] __device__ mask_bounds bounds_of(int batch, int queries, int keys) const {
     const auto length = [&](const matrix_view& lengths, int extent) {

@@ -32,13 +32,15 @@ struct split_rows {
 };
 
 /// Stores 8 columns of a row whose state is complete. Returns the row's bit if it is spoiled and these are its first.
+/// The state's sums have been multiplied by `scale`.
 template <class T>
 __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, const grouped_rows& tile,
                                                       const mask_bounds& bounds, int row, int column,
-                                                      const softmax_state<8>& state) {
+                                                      const softmax_state<8>& state, float scale) {
   const query_place at = tile.place_of(problem, row);
   const normaliser normalised(state.sum, problem, bounds, at.position);
   if (normalised.is_spoiled) return column == 0 ? std::uint64_t{1} << row : 0;
+  if (column == 0) normalised.store_log_sum_exp(problem, at, state.maximum - log2f(scale));
   store_pack_for_reuse(
       static_cast<T*>(problem.output.data) + start_of_row(problem.output, at.batch, at.head, at.position) + column,
       vectorized_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(state.output[e]); })));

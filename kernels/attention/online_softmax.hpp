@@ -31,39 +31,91 @@ struct normaliser {
   }
 
   __device__ float operator()(float sum) const { return is_empty ? 0 : sum * inverse; }
+
+  /// `base` is what was subtracted from the scores, in powers of 2.
+  __device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, float base) const {
+    if (problem.log_sum_exp.data != nullptr) detail::store_log_sum_exp(problem, at, is_empty ? no_score : base - __log2f(inverse));
+  }
 };
 
-/// Applies the addends, the band and the lengths. `place_of(row)` gives a lane's queries. `first_key` may be negative.
-template <class Layout, int Size, class PlaceOf>
-__device__ __forceinline__ void mask_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
-                                            int first_key, PlaceOf place_of) {
-  const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
-  if (problem.scales_first) {
+template <std::size_t N, class Offset>
+__device__ __forceinline__ std::array<float, N> load_addends(const matrix_view& mask, Offset offset_of) {
+  if (!mask.type.has_bits(8)) return load_working<N>(mask.data, mask.type, offset_of);
+  const code_run<N> truths = load_codes<N>(mask.data, data_type::u8, offset_of);
+  return run_of<float, N>([&](int i) { return truths[i] != 0 ? 0 : no_score; });
+}
+
+/// The score is scaled, and both it and the result count in powers of 2.
+__device__ __forceinline__ float with_addend(float score, float addend) {
+  // Masks often hold the lowest finite float. It must stay finite, and below its neighbours.
+  constexpr float lowest = std::numeric_limits<float>::lowest();
+  const float sum = score + fmaxf(addend * log2_e, fmaf(addend, 0.5f, lowest / 2));
+  // An overflow must not pass for a hidden key, so it becomes NaN.
+  return addend == no_score ? no_score : fmaf(sum, 0, sum);
+}
+
+/// Loads the addends two at a time, and all at once. It needs mask.has_pairs, an even `first_key`, and a Layout in which
+/// each even value and the next are neighbours.
+template <class Layout, int Size>
+__device__ __forceinline__ void add_pairs(float (&scores)[Size], const attention& problem, int first_key,
+                                          const std::array<std::int64_t, Layout::rows>& starts) {
+  const matrix_view& mask = problem.mask.addends;
+  const auto load = [&]<class Pair>(const Pair* pairs) {
+    const int origin = first_key + Layout::column_of(0);
+    const auto rows = run_of<const Pair*, Layout::rows>([&](int row) { return pairs + (starts[row] + origin) / 2; });
+    return run_of<std::uint32_t, Size / 2>([&](int i) {
+      const int key = Layout::column_of(2 * i) - Layout::column_of(0);
+      return load_code_if(static_cast<unsigned>(origin + key) < static_cast<unsigned>(problem.keys), rows[Layout::held_row(2 * i)] + key / 2);
+    });
+  };
+  if (mask.type.has_bits(8)) {
+    const auto truths = load(static_cast<const std::uint16_t*>(mask.data));
 #pragma unroll
-    for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+    for (int i = 0; i < Size; ++i) scores[i] = (truths[i / 2] & 0xFF << i % 2 * 8) != 0 ? fmaf(scores[i], 0, scores[i]) : no_score;
+    return;
   }
-  if (const matrix_view& mask = problem.mask.addends; mask.exists()) {
-    constexpr int at_once = Size < 16 ? Size : 16;
-    const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
-      const query_place at = place_of(row);
-      return start_of_row(mask, at.batch, at.head, min(at.position, problem.queries - 1));
+  const auto pairs = load(static_cast<const std::uint32_t*>(mask.data));
+#pragma unroll
+  for (int first = 0; first < Size; first += 16) {
+    const auto pack_at = [&](int i) { return pack{{pairs[i / 2], pairs[i / 2 + 1], pairs[i / 2 + 2], pairs[i / 2 + 3]}}; };
+    const auto addends = mask.type == data_type::bf16
+                             ? std::array{vectorized_access<bf16>::widen(pack_at(first)), vectorized_access<bf16>::widen(pack_at(first + 8))}
+                             : std::array{vectorized_access<f16>::widen(pack_at(first)), vectorized_access<f16>::widen(pack_at(first + 8))};
+#pragma unroll
+    for (int i = 0; i < 16; ++i) scores[first + i] = with_addend(scores[first + i], addends[i / 8][i % 8]);
+  }
+}
+
+// These take scores that are scaled if there are addends. `place_of(row)` gives a lane's queries, and `first_key` may be
+// negative.
+
+template <class Layout, bool TakesPairs = false, int Size, class PlaceOf>
+__device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key, PlaceOf place_of) {
+  constexpr int at_once = Size < 16 ? Size : 16;
+  const matrix_view& mask = problem.mask.addends;
+  const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
+    const query_place at = place_of(row);
+    return start_of_row(mask, at.batch, at.head, min(at.position, problem.queries - 1));
+  });
+  if constexpr (TakesPairs) {
+    if (problem.mask.has_pairs && first_key % 2 == 0) return add_pairs<Layout>(scores, problem, first_key, starts);
+  }
+#pragma unroll
+  for (int first = 0; first < Size; first += at_once) {
+    const auto addends = load_addends<at_once>(mask, [&](int i) {
+      const unsigned key = min(static_cast<unsigned>(first_key + Layout::column_of(first + i)), static_cast<unsigned>(problem.keys - 1));
+      return starts[Layout::held_row(first + i)] + key * mask.column_stride;
     });
 #pragma unroll
-    for (int first = 0; first < Size; first += at_once) {
-      const auto addends = load_working<at_once>(mask.data, mask.type, [&](int i) {
-        const unsigned key = min(static_cast<unsigned>(key_of(first + i)), static_cast<unsigned>(problem.keys - 1));
-        return starts[Layout::held_row(first + i)] + key * mask.column_stride;
-      });
-#pragma unroll
-      for (int i = 0; i < at_once; ++i) {
-        // Masks often hold the lowest finite float. It must stay finite, and below its neighbours.
-        constexpr float lowest = std::numeric_limits<float>::lowest();
-        const float sum = scores[first + i] + fmaxf(addends[i] * log2_e, fmaf(addends[i], 0.5f, lowest / 2));
-        // An overflow must not pass for a hidden key, so it becomes NaN.
-        scores[first + i] = addends[i] == no_score ? no_score : fmaf(sum, 0, sum);
-      }
-    }
+    for (int i = 0; i < at_once; ++i) scores[first + i] = with_addend(scores[first + i], addends[i]);
   }
+}
+
+/// Applies the band and the lengths.
+template <class Layout, int Size, class PlaceOf>
+__device__ __forceinline__ void apply_bounds(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+                                             int first_key, PlaceOf place_of) {
+  const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
   const auto ends = run_of<unsigned, Layout::rows>([&](int row) { return bounds.end_for(place_of(row).position); });
 #pragma unroll
   for (int i = 0; i < Size; ++i)
@@ -75,14 +127,37 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
   for (int i = 0; i < Size; ++i) scores[i] = key_of(i) >= firsts[Layout::held_row(i)] ? scores[i] : no_score;
 }
 
+template <class Layout, int Size, class PlaceOf>
+__device__ __forceinline__ void hide_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+                                            int first_key, PlaceOf place_of) {
+  if (problem.mask.addends.exists()) add_addends<Layout>(scores, problem, first_key, place_of);
+  apply_bounds<Layout>(scores, problem, bounds, first_key, place_of);
+}
+
+template <int Size>
+__device__ __forceinline__ void scale_if_first(float (&scores)[Size], const attention& problem) {
+  if (!problem.scales_first) return;
+#pragma unroll
+  for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+}
+
+/// This is for a tile that is not below unmasked_end(), with its scores as they were summed.
+template <class Layout, int Size, class PlaceOf>
+__device__ __forceinline__ void mask_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+                                            int first_key, PlaceOf place_of) {
+  scale_if_first(scores, problem);
+  hide_scores<Layout>(scores, problem, bounds, first_key, place_of);
+}
+
 template <class Layout>
 class online_softmax {
  public:
   using of_rows = std::array<float, Layout::rows>;
 
-  __device__ explicit online_softmax(const attention& problem)
-      : scale_(problem.scales_first ? 1 : problem.scale),
-        row_max_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
+  /// The scale is what the scores still have to be multiplied by.
+  __device__ explicit online_softmax(float scale)
+      : scale_(scale), row_max_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
+  __device__ explicit online_softmax(const attention& problem) : online_softmax(problem.scales_first ? 1 : problem.scale) {}
 
   /// Turns scores into weights. Returns the factors by which the earlier sums must be scaled.
   template <int Size>

@@ -16,13 +16,14 @@ struct attention {
   int queries, keys, head_dim, value_dim;
   float scale;  ///< It includes a factor of log2(e), so that the softmax can use powers of 2.
 
-  /// The tensor-core kernels find the largest score before they scale it, and mask only the tiles on the upper bound.
-  /// With addends, a lower bound or a scale that is not positive, they instead scale and mask every tile first.
+  /// The tensor-core kernels find the largest score before they scale it, and mask only the tiles that need it. With
+  /// addends, a lower bound or a scale that is not positive, they instead scale every tile first.
   bool scales_first;
 
   matrix_view query, output;
   kv_addressing kv;
   attention_mask mask;
+  matrix_view log_sum_exp;  ///< It is optional, and its rows have one f32.
   void* workspace = nullptr;
 
   [[nodiscard]] __device__ mask_bounds bounds_of(int batch) const { return mask.bounds_of(batch, queries, keys); }
@@ -32,12 +33,13 @@ struct attention {
     return scales_first ? 0 : bounds.end_for(query_position);
   }
 
+  [[nodiscard]] bool suits(const matrix_view& view, int rows) const {
+    return view.type == query.type && arrangement_of({rows, view}) == arrangement::along_k;
+  }
+
   /// Returns whether query, key, value and output have one 16-bit type, and rows that are whole packs if the pointers
   /// are aligned.
   [[nodiscard]] bool is_vectorizable() const {
-    const auto suits = [&](const matrix_view& view, int rows) {
-      return view.type == query.type && arrangement_of({rows, view}) == arrangement::along_k;
-    };
     return query.type.bits == 16 && keys > 0 && head_dim > 0 && (head_dim | value_dim) % 8 == 0 &&
            suits(query, queries) && suits(kv.key, keys) && suits(kv.value, keys) && suits(output, queries);
   }
@@ -46,6 +48,10 @@ struct attention {
 struct query_place {
   int batch, head, position;  ///< The position may be past the end.
 };
+
+constexpr std::int64_t start_of_row(const matrix_view& view, const query_place& at) {
+  return start_of_row(view, at.batch, at.head, at.position);
+}
 
 /// Calls `make<T, HeadDim>()` with a vectorisable problem's type, and the least of 64, 128 and 256 that holds its
 /// heads.
@@ -64,10 +70,13 @@ struct attention_launches {
   bound_launch<attention> attend;
   std::optional<bound_launch<attention>> merge{};
   std::size_t state_bytes = 0;
+  std::optional<bound_launch<attention>> find_spans{};  ///< If there is this launch, the workspace holds its spans instead.
 
   [[nodiscard]] std::size_t workspace_bytes() const { return state_bytes; }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(attend, merge); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find_spans, attend, merge); }
 };
+
+bound_launch<attention> plan_mask_spans(const attention& shape);
 
 /// This kernel takes any types and strides, on any device.
 bound_launch<attention> plan_fma_attention(const attention& shape);

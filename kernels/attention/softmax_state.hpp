@@ -1,12 +1,11 @@
 // The state of attention over some of the keys. States over different keys can be stored, and merged in any grouping.
 #pragma once
 
+#include "kernels/attention/mask.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/codes.hpp"
 
 namespace gantry::detail {
-
-inline constexpr float no_score = -std::numeric_limits<float>::infinity();
 
 /// What is subtracted from a score before the exponential. Before any key has counted, -inf less -inf would be NaN.
 __device__ __forceinline__ float base_for(float maximum) { return maximum == no_score ? 0 : maximum; }

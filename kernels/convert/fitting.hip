@@ -24,11 +24,12 @@ __device__ __forceinline__ run_values values_of(const conversion& task, const de
 }
 
 __device__ __forceinline__ code_run<dense_runs::count> largest_of_each(const run_values& values) {
-  code_run<dense_runs::count> largest{};
+  return run_of<std::uint32_t, dense_runs::count>([&](int run) {
+    float largest = values[run * run_size];
 #pragma unroll
-  for (int i = 0; i < dense_runs::elements; ++i)
-    largest[i / run_size] = max(largest[i / run_size], magnitude_bits(values[i]));
-  return largest;
+    for (int i = 1; i < run_size; ++i) largest = max_or_nan(fabsf(largest), fabsf(values[run * run_size + i]));
+    return magnitude_bits(largest);
+  });
 }
 
 __device__ __forceinline__ std::uint32_t largest_in_block(std::uint32_t own) {
@@ -83,8 +84,15 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
   const int stored = (threadIdx.x & (lanes - 1)) == 0 ? runs.size() : 0;
   store_codes(task.scales.data, task.scales.type, runs[0] >> shift, conversion_threads >> shift, stored, codes);
 
-  const auto scales = widen_scales(task.scales.type, codes);
-  for_each_run(values, [&](int i, const auto& run) { return divided(run, scales[i]); });
+  if (task.scales.type == data_type::e8m0) {  // A power of two has an exact reciprocal.
+    const auto inverses = widen(data_type::e8m0, run_of<std::uint32_t, dense_runs::count>([&](int i) {
+                                  return (254 - codes[i]) & 0xFF;
+                                }));
+    values = run_of<float, dense_runs::elements>([&](int i) { return values[i] * inverses[i / run_size]; });
+  } else {
+    const auto scales = widen_scales(task.scales.type, codes);
+    for_each_run(values, [&](int i, const auto& run) { return divided(run, scales[i]); });
+  }
   runs.store(task.dst, narrowed(task, values));
 }
 

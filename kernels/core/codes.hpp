@@ -85,6 +85,13 @@ __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_ty
   return type.has_bits(32) ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
 }
 
+/// The scales of dequantised weights may also be f8_e4m3.
+template <std::size_t N>
+__host__ __device__ __forceinline__ std::array<float, N> widen_weight_scales(element_type type,
+                                                                             const code_run<N>& codes) {
+  return type == data_type::f8_e4m3 ? widen(data_type::f8_e4m3, codes) : widen_scales(type, codes);
+}
+
 /// Loads and widens in still less code, but only for the working types.
 template <std::size_t N, class Offset>
 __device__ __forceinline__ std::array<float, N> load_working(const void* base, element_type type, Offset offset_of) {

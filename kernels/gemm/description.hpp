@@ -10,7 +10,7 @@ namespace gantry::detail {
 
 /// An operand's stored values stand for (value - zero point) scale.
 struct operand_quantization {
-  /// For 4-bit values these have a column for each block of K, and the main loop applies them. Otherwise they have one
+  /// For dequantised values these have a column for each block of K, and the main loop applies them. Otherwise they have one
   /// column, and the epilogue applies them to the sums.
   matrix_view scales, zero_points;
   std::int64_t block_size = 32;
@@ -82,7 +82,7 @@ struct gemm_description : gemm_problem {
   /// Whether the epilogue has only alpha and beta to apply.
   [[nodiscard]] constexpr bool is_plain() const {
     const bool has_scales =
-        quantization.left.scales.exists() || (quantization.right.scales.exists() && !right.is_sub_byte());
+        quantization.left.scales.exists() || (quantization.right.scales.exists() && !right.is_dequantised);
     return !has_scales && !fusion.bias.exists() && fusion.activation == dnn::activation_function::none &&
            fusion.output_scale == 1 && fusion.output_zero_point == 0;
   }

@@ -58,8 +58,9 @@ __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID
 }
 
 /// Whether every weight of a block comes out in f16 with all its digits.
-__device__ __forceinline__ bool suits_f16(data_type weights, float scale, float zero_point) {
-  return !underflows_f16(weights, scale) && fabsf(scale) * (16 + fabsf(zero_point)) <= 65504;
+__device__ __forceinline__ bool suits_f16(element_type weights, float scale, float zero_point) {
+  const float largest = weights.bits == 4 ? 16 : 448;
+  return !underflows_f16(weights, scale) && fabsf(scale) * (largest + fabsf(zero_point)) <= 65504;
 }
 
 /// Every lane must call this. The columns of all batches are numbered consecutively.
@@ -67,7 +68,7 @@ __device__ __forceinline__ void multiply_column_exactly(const gemm_description& 
   const auto batch = static_cast<std::uint32_t>(number / problem.n());
   const std::int64_t column = number % problem.n(), lane = threadIdx.x % warp_size();
   for (std::int64_t row = 0; row < problem.m(); ++row) {
-    const double sum = warp_sum(exact_4_bit_sum(problem, batch, row, column, lane, warp_size()));
+    const double sum = warp_sum(exact_dequantised_sum(problem, batch, row, column, lane, warp_size()));
     if (lane == 0) finish_one(problem, batch, row, column, sum);
   }
 }
@@ -98,7 +99,7 @@ __global__ void __launch_bounds__(finishing_threads) repair_scales(const GANTRY_
                                  [&](int i) { return start + min(first + i, blocks - 1) * view.column_stride; });
     };
     const auto zero_codes = zero_points.exists() ? load(zero_points, first_zero_point) : code_run<at_once>{};
-    const auto values = scales.exists() ? widen_scales(scales.type, load(scales, first_scale))
+    const auto values = scales.exists() ? widen_weight_scales(scales.type, load(scales, first_scale))
                                         : run_of<float, at_once>([](int) { return 1.0f; });
 #pragma unroll
     for (int i = 0; i < at_once; ++i) {

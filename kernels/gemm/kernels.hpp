@@ -13,6 +13,7 @@ bound_launch<gemm_description> plan_fma_gemm(const gemm_description& shape, cons
 bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_mfma_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config);
+bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_f64_mma_gemm(const gemm_description& shape, const gemm_config& config);
 
 }  // namespace gantry::detail

@@ -1,5 +1,6 @@
 #include "kernels/gemm/long_k.hpp"
 #include "kernels/gemm/heuristics/config.hpp"
+#include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/loaders/preparation.hpp"
 #include "kernels/planning/planner.hpp"
 
@@ -75,7 +76,7 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
 std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& shape) {
   std::optional<k_parts> best = for_accuracy(shape);
   const std::int64_t unit = std::lcm<std::int64_t>(shape.output.type.bits > 32 ? 16 : 128,
-                                                   shape.right.is_sub_byte() ? shape.quantization.right.block_size : 1);
+                                                   shape.right.is_dequantised ? shape.quantization.right.block_size : 1);
   const std::int64_t least_depth = 256, longest = best && !best->is_only_in_place() ? best->depth_ : shape.k;
   const std::int64_t tiles = shape.batches.count() * divide_up(shape.m(), 128) * divide_up(shape.n(), 128);
   const std::int64_t multiprocessors = capabilities().multiprocessors;
@@ -99,8 +100,7 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
 
 double k_parts::estimated_clocks(const planner& plan, const gemm_description& whole) const {
   const gemm_costs& costs = *plan.arch().costs;
-  const double merging = costs.pass_launch + static_cast<double>(sums_bytes()) /
-                                                 (costs.memory_bytes_per_clock * capabilities().multiprocessors);
+  const double merging = costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(sums_bytes());
   return static_cast<double>(runs()) * least_clocks(plan, run_of(whole, 0, nullptr)) +
          (has_rest() ? least_clocks(plan, run_of(whole, runs(), nullptr)) : 0) + merging;
 }
@@ -150,9 +150,9 @@ gemm_description k_parts::run_of(const gemm_description& whole, std::int64_t run
   for (gemm_operand* operand : {&part.left, &part.right}) {
     operand_quantization& factors = part.quantization_of(*operand);
     step_by(operand->values, depth_ * operand->values.column_stride);
-    if (!operand->is_sub_byte()) factors.scales = {};
+    if (!operand->is_dequantised) factors.scales = {};
     for (matrix_view* view : {&factors.scales, &factors.zero_points})
-      step_by(*view, operand->is_sub_byte() ? depth_ / factors.block_size * view->column_stride : 0);
+      step_by(*view, operand->is_dequantised ? depth_ / factors.block_size * view->column_stride : 0);
   }
   if (parts > 1) part.batches.extents[part.batches.rank++] = static_cast<std::uint32_t>(parts);
   return part;

@@ -63,14 +63,14 @@ struct part_sums {
 
 bound_launch<part_sums> plan_part_sums(const gemm_description& shape, std::int64_t parts);
 
-/// f16 cannot hold every scale of 4-bit weights, nor every weight once it is scaled.
+/// f16 cannot hold every scale of dequantised weights, nor every weight once it is scaled.
 constexpr bool may_lose_scales(const gemm_description& shape) {
   const gemm_operand& weights = shape.right;
-  return weights.is_sub_byte() && shape.left.values.type == data_type::f16 && shape.k > 0 &&
+  return weights.is_dequantised && shape.left.values.type == data_type::f16 && shape.k > 0 &&
          (shape.quantization.right.scales.exists() || shape.quantization.right.zero_points.exists());
 }
 
-/// Plans the kernel that follows such a GEMM, and computes the affected columns again. The 4-bit loop does not need it.
+/// Plans the kernel that follows such a GEMM, and computes the affected columns again. A loop that dequantises needs none.
 bound_launch<gemm_description> plan_scale_repair(const gemm_description& shape);
 
 }  // namespace gantry::detail

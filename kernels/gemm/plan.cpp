@@ -2,6 +2,7 @@
 
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
+#include "kernels/gemm/heuristics/dequantising_tiles.hpp"
 #include "launch/core/geometry.hpp"
 #include "kernels/planning/workspace.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 bound_launch<gemm_description> plan_loop(const gemm_description& shape, const gemm_config& config) {
   if constexpr (sm90::is_built) {
     if (config.loop == main_loop::wgmma) return plan_wgmma_gemm(shape, config);
+    if (config.loop == main_loop::wgmma_dequantising) return plan_dequantising_gemm(shape, config);
   }
   if constexpr (cdna::is_built) {
     if (is_mfma(config.loop)) return plan_mfma_gemm(shape, config);
@@ -37,11 +39,42 @@ std::vector<gemm_config> checked_configs(const planner& plan, const gemm_descrip
 void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
   const data_type type = shape.problem.left.values.type;
   const bool is_narrow =
-      loop == main_loop::mma || loop == main_loop::mma_4_bit || loop == main_loop::wgmma || is_mfma(loop);
+      loop == main_loop::mma || dequantises(loop) || loop == main_loop::wgmma || is_mfma(loop);
   notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
   notes.rounds_inputs |= is_narrow && type == data_type::f32;
   notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;
   for (const operand_pass& pass : shape.passes()) notes.copies_operands |= pass.does == operand_pass::task::repack;
+}
+
+/// Notes what keeps a GEMM from its fastest kernel.
+void explain(planner& plan, const gemm_description& shape, const gemm_config& chosen) {
+  const arch_traits arch = arch_of(capabilities());
+  const element_type type = shape.left.values.type;
+  if (type.bits <= 32 && arch.has_mma(type) && std::min({shape.m(), shape.n(), shape.k}) >= 16) {
+    if (!plan.options.allow_tensor_cores) {
+      plan.rule_out("the tensor cores are not used; set allow_tensor_cores");
+    } else if (type == data_type::f32 && !shape.allows_tf32 && !plan.options.allow_tf32) {
+      plan.rule_out("f32 is multiplied exactly, without the tensor cores; allow_tf32 is several times as fast");
+    }
+  }
+  for (const gemm_operand* operand : {&shape.left, &shape.right}) {
+    const arrangement found = arrangement_of(*operand);
+    if (found == arrangement::along_k || std::min(operand->rows, shape.k) == 1) continue;
+    if (type.bits == 8 || operand->is_dequantised) {
+      plan.rule_out("an operand of 4 or 8 bits is rearranged in each run; make it contiguous along K, in rows that start "
+                    "on 16 bytes, as prepacked_layout does");
+    } else if (found == arrangement::scattered) {
+      plan.rule_out("an operand is copied or gathered; give it a stride of 1, and pad the others to whole 16 bytes");
+    }
+  }
+  if (arch.has_wgmma && shape.right.is_dequantised && dequantising_tile::spans_in_step(shape) == 0)
+    plan.rule_out("wgmma cannot dequantise these blocks; use a block_size of 16, 32, 64 or a multiple of 128");
+  if (plan.options.workspace_limit == plan_options().workspace_limit || plan.options.kernel != kernel_config{}) return;
+  plan_options unlimited = plan.options;
+  unlimited.workspace_limit = plan_options().workspace_limit;
+  const gemm_config best = gemm_configs_for(planner(plan.operation, unlimited), shape, max_elements).front();
+  if (best.clocks < chosen.clocks)
+    plan.rule_out("a faster kernel needs a workspace; raise workspace_limit to ", prepared_gemm(shape, best).workspace_bytes, " bytes");
 }
 
 /// With an access window, the caller decides what stays in L2. In a chain of dependent launches, sparing the dirty
@@ -62,7 +95,7 @@ gemm_description misaligned(gemm_description shape) {
 
 config_launch::config_launch(plan_notes& notes, const gemm_description& shape, const gemm_config& config)
     : config_launch(notes, prepared_gemm(shape, config), config) {
-  if (may_lose_scales(shape) && config.loop != main_loop::mma_4_bit) repair_ = plan_scale_repair(shape);
+  if (may_lose_scales(shape) && !dequantises(config.loop)) repair_ = plan_scale_repair(shape);
 }
 
 config_launch::config_launch(plan_notes& notes, const prepared_gemm& shape, const gemm_config& config)
@@ -87,6 +120,7 @@ std::vector<launch_report> config_launch::launches() const { return reports_of(p
 config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
     : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, max_elements))),
       misaligned_(unreported_, misaligned(shape), checked_configs(plan, misaligned(shape), max_elements).front()) {
+  if (!forced) explain(plan, shape, aligned_.config());
   plan.notes.uses_tensor_cores |= unreported_.uses_tensor_cores;
   plan.notes.rounds_inputs |= unreported_.rounds_inputs;
   plan.notes.accumulates_coarsely |= unreported_.accumulates_coarsely;

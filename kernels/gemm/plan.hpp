@@ -12,6 +12,7 @@ class config_launch {
   config_launch(plan_notes& notes, const gemm_description& shape, const gemm_config& config);
 
   [[nodiscard]] std::int64_t workspace_bytes() const noexcept { return workspace_bytes_; }
+  [[nodiscard]] const gemm_config& config() const noexcept { return config_; }
   void run(const context& on, const gemm_description& problem, std::byte* workspace) const;
   [[nodiscard]] std::vector<launch_report> launches() const;
 

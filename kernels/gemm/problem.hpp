@@ -74,7 +74,8 @@ struct gemm_operand {
 
   bool conjugates = false;
 
-  [[nodiscard]] constexpr bool is_sub_byte() const { return values.type.bits == 4; }
+  /// Its values are weights of 4 or 8 bits beside 16-bit activations, and take that type before they are multiplied.
+  bool is_dequantised = false;
 };
 
 struct gemm_problem {
@@ -84,7 +85,7 @@ struct gemm_problem {
   /// If this is set, the first batch axis counts parts of K, each with an output of its own. It is a multiple of 128.
   std::int64_t part_depth = 0;
 
-  gemm_operand left, right;  ///< Only the right one can have 4 bits.
+  gemm_operand left, right;  ///< Only the right one can be dequantised.
   matrix_view output;
   coefficient alpha{1}, beta{0};
   bool allows_tf32 = false, accumulates_fast = false;

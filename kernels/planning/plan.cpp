@@ -1,4 +1,7 @@
+#include <cstdio>
+
 #include "kernels/planning/planner.hpp"
+#include "launch/core/reporting.hpp"
 
 namespace gantry::detail {
 
@@ -20,11 +23,21 @@ plan_base::plan_base(const char* operation, std::span<const planned_operand> ope
   plan_body body = build(plan);
   state_ = std::make_shared<const plan_state>(std::move(plan).finish(std::move(body)));
   state_->others->plan_again = std::move(plan_again);
+  static const bool traces = is_switched_on("GANTRY_TRACE");
+  if (traces) static_cast<void>(std::fputs(concatenate("gantry: ", describe()).c_str(), stderr));
 }
 
 std::size_t plan_base::workspace_bytes() const noexcept { return state_->body.workspace_bytes; }
 std::vector<launch_report> plan_base::launches() const { return state_->body.launches(); }
 const plan_notes& plan_base::notes() const noexcept { return state_->notes; }
+
+std::string plan_base::describe() const {
+  std::string kernels;
+  for (const launch_report& each : launches()) kernels += (kernels.empty() ? "" : ", ") + each.kernel;
+  std::string text = concatenate(state_->require.operation, " runs ", kernels.empty() ? "nothing" : kernels, '\n');
+  for (const std::string& sentence : notes().ruled_out) text += concatenate("  slower than it could be: ", sentence, '\n');
+  return text;
+}
 
 // NOLINTBEGIN(misc-no-recursion): the second call finds the right plan, and the right partition current
 void plan_base::run_in_partition(const context& on, std::span<const input_pointer> pointers,

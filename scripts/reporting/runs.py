@@ -21,6 +21,7 @@ class Row:
     note: str
     microseconds: float | None  # None where it failed or was skipped.
     counters: dict[str, float]
+    family: str = ""  # Only the sweep against PyTorch names its own.
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,12 @@ class Run:
 
 def row_of(entry: dict[str, Any]) -> Row:
     name = re.sub(r"/iterations:\d+|/manual_time|/repeats:\d+", "", entry["name"])
+    family = str(entry.get("family", ""))
     if entry.get("error_occurred"):
-        return Row(name, str(entry["error_message"]), None, {})
+        return Row(name, str(entry["error_message"]), None, {}, family)
     counters = {key: value for key, value in entry.items() if isinstance(value, int | float) and math.isfinite(value)}
-    return Row(name, str(entry.get("label", "")), entry["real_time"] * MICROSECONDS[entry["time_unit"]], counters)
+    microseconds = entry["real_time"] * MICROSECONDS[entry["time_unit"]]
+    return Row(name, str(entry.get("label", "")), microseconds, counters, family)
 
 
 def read_run(path: Path) -> Run:

@@ -50,16 +50,24 @@ def table_of(run: Run) -> str:
     return markdown(as_text(run.caption), header, "lrrrrl", [cells_of(row) for row in run.rows])
 
 
+def family_of(row: Row) -> str:
+    return row.family or next((family for family, starts in FAMILIES.items() if row.name.startswith(starts)), "")
+
+
 def summary_of(run: Run) -> str:
-    rows = []
-    for family, starts in FAMILIES.items():
-        own = [row for row in run.rows if row.name.startswith(starts)]
+    families: dict[str, list[Row]] = {family: [] for family in FAMILIES if not any(row.family for row in run.rows)}
+    for row in run.rows:
+        families.setdefault(family_of(row), []).append(row)
+    totals = [row for row in run.rows if row.name.startswith("torch/sweep/")]
+    shown = 2 if totals else 5
+    rows = [[f"**{as_text(row.name)}**", "", ratio(row, "vs_peer"), as_text(row.note)] for row in totals]
+    for family, own in families.items():
         ratios = sorted((row.counters["vs_peer"], row.name) for row in own if row.counters.get("vs_peer", 0) > 0)
-        if ratios:
-            worst = "<br>".join(f"{value:.2f} {as_text(name)}" for value, name in ratios[:5])
+        if family and ratios:
+            worst = "<br>".join(f"{value:.2f} {as_text(name)}" for value, name in ratios[:shown])
             mean = geometric_mean(value for value, _ in ratios)
-            rows.append([family, f"{len(ratios)} of {len(own)}", f"{mean:.3f}", worst])
-    header = ["Family", "Shapes with a peer", "Geometric mean of `vs_peer`", "The five worst"]
+            rows.append([as_text(family), f"{len(ratios)} of {len(own)}", f"{mean:.3f}", worst])
+    header = ["Family", "Shapes with a peer", "Geometric mean of `vs_peer`", "The worst"]
     return markdown(as_text(run.caption), header, "lrrl", rows)
 
 

@@ -1,5 +1,6 @@
 """The shape and the type of each DNN operation's new output. Unless it is listed, those are its first input's."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -35,15 +36,24 @@ SHAPE_RULES: dict[str, Callable[..., Shape]] = {
     "binary": broadcast_shape,
     "diff_slope": lambda _, src, slope, diff_dst: slope,
     "linear": linear_shape,
+    "repack_weights": lambda attributes, qweight, qzeros: shapes.repack_weights_shape(attributes, qweight),
+    "weight_zps": lambda _, qweight, qzeros: (8 * math.prod(qzeros[1:]), *qzeros[:1]),
     "select": broadcast_shape,
 }
 
 # Their outputs keep the first input's order of axes in memory, such as channels last.
-KEEP_ORDER = {"convolution", "convolution_backward_data", "pool", "interpolate", "interpolate_backward", "binary"}
+KEEP_ORDER = {"convolution", "convolution_backward_data", "pool", "interpolate", "interpolate_backward", "binary", "attention"}
 PRODUCTS = {"matmul", "convolution", "dequantize"}
 COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "less", "less_equal"}
-TAKE_A_SHAPE = {"convolution_backward_weights", "interpolate_backward"}
-SPECIAL = {*SHAPE_RULES, *TAKE_A_SHAPE, *PRODUCTS, "quantize", "quantize_to_fit", "prelu_backward"}
+LIKE_ANOTHER_INPUT = {"diff_key": 1, "diff_value": 2}
+SPECIAL = {*SHAPE_RULES, *PRODUCTS, "quantize", "quantize_to_fit", "prelu_backward"}
+
+
+def given_shape(operation: str, field: str, shape: Shape | None) -> Shape:
+    """This is for a result whose shape no input tells."""
+    if shape is None or any(extent < 0 for extent in shape):
+        raise InvalidArgument(f"{operation}: give out, or the shape of {field}; shape = {shape}")
+    return shape
 
 
 def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]) -> str:
@@ -51,6 +61,8 @@ def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]
         if field == "dst":
             raise InvalidArgument(f"{operation}: give dtype or out, to say which type to quantise to")
         return "f32"
+    if operation == "repack_weights":
+        return "u4" if field == "weights" else "u8"
     if operation == "binary" and attributes[0] in COMPARISONS:
         return "bool"
     own = name_of(inputs[1 if operation == "select" or field == "diff_slope" else 0].dtype)
@@ -60,8 +72,9 @@ def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]
 def new_output(
     operation: str, field: str, attributes: Any, inputs: Sequence[Array], dtype: DType | None, shape: Shape | None
 ) -> Array:
-    first = inputs[0]
-    if dtype is None and operation not in SPECIAL and type(first) is not Bits and hasattr(first, "__dlpack__"):
+    inputs = inputs[LIKE_ANOTHER_INPUT.get(field, 0) :]
+    first, is_plain = inputs[0], shape is None and operation not in SPECIAL
+    if dtype is None and is_plain and type(first) is not Bits and hasattr(first, "__dlpack__"):
         return framework_of(first).empty_like(first)
 
     arrays = list(first) if operation == "concat" else inputs
@@ -69,12 +82,9 @@ def new_output(
         raise TypeError(f"{operation} takes arrays with __dlpack__, and got {[type(each).__name__ for each in arrays]}")
     given = [tuple(each.shape) for each in arrays]
     rule = SHAPE_RULES.get(field) or SHAPE_RULES.get(operation)
-    if operation in TAKE_A_SHAPE:
-        if shape is None or any(extent < 0 for extent in shape):
-            raise InvalidArgument(f"{operation}: give out, or the shape of {field}; shape = {shape}")
-    elif rule:
+    if rule and shape is None:
         shape = rule(attributes, *([given] if operation == "concat" else given))
     shape = given[0] if shape is None else shape
-    keeps_order = (operation in KEEP_ORDER or operation not in SPECIAL) and len(shape) == len(given[0])
+    keeps_order = (operation in KEEP_ORDER or is_plain) and len(shape) == len(given[0])
     kind = type_of(operation, field, attributes, arrays) if dtype is None else name_of(dtype)
     return empty(arrays[0], shape, kind, order_of(arrays[0]) if keeps_order else None)

@@ -30,7 +30,7 @@ def operation(op: Operation, library: Library) -> str:
     parameters = [f"{each.name}: {'Sequence[Array]' if each.type == 'inputs' else 'Array'}" for each in inputs]
     parameters += ["*", *(f"{each.name}: Array | None = None" for each in optional + more)]
     parameters += [keyword(each, library) for each in attributes]
-    shape = "shape" if op.name in TAKE_A_SHAPE else "None"
+    shape = "given_shape(" + f"{op.name!r}, {first.name!r}, shape)" if op.name in TAKE_A_SHAPE else "None"
     parameters += ["shape: Sequence[int] | None = None"] * (op.name in TAKE_A_SHAPE)
     parameters += ["out: Array | None = None", "dtype: DType | None = None", STREAM, HINTS]
     parameters += ["options: Options | None = None"]
@@ -59,7 +59,7 @@ def operation(op: Operation, library: Library) -> str:
     notes = {each.name: described(each, library) for each in inputs + optional + more + attributes}
     notes["out"] = f"This is {first.name}. {first.doc}"
     doc = "\n\n".join([op.doc, op.operands.doc, op.attributes.doc])
-    return function(op.name, parameters, "tuple[Array, Array]" if more else "Array", doc, notes, body)
+    return function(op.name, parameters, f"tuple[Array{', Array' * len(more)}]" if more else "Array", doc, notes, body)
 
 
 def module(library: Library) -> str:
@@ -68,6 +68,6 @@ def module(library: Library) -> str:
         "from gantry._config import Options",
         "from gantry._frameworks import AnyStream, Array, DType, require_writable",
         "from gantry._native import dnn as _run",
-        "from gantry._outputs import SHAPES_ONLY, new_output",
+        "from gantry._outputs import SHAPES_ONLY, given_shape, new_output",
     ]
     return module_text(DOC, imports, {each.name: operation(each, library) for each in library.operations})

@@ -12,7 +12,7 @@ namespace gantry::detail::cdna {
 /// scaled by the clock rate.
 inline constexpr gemm_costs costs{.loop_launch = 8600,
                                   .pass_launch = 5800,
-                                  .memory_bytes_per_clock = 6.6,
+                                  .memory_efficiency = 0.8,
                                   .memory_latency = 1250,
                                   .scattered_output = 3.6,
                                   .two_blocks = 1.4,

@@ -15,7 +15,7 @@ struct loop_cost {
 /// The constants of the GEMM cost model. They are clocks, unless their comment says otherwise.
 struct gemm_costs {
   double loop_launch, pass_launch;  ///< To launch a main loop, and a pass that fills the workspace.
-  double memory_bytes_per_clock;    ///< For each multiprocessor.
+  double memory_efficiency;         ///< The share of the peak bandwidth that a GEMM reaches.
   double memory_latency;
   double scattered_output;                     ///< For each output whose neighbouring columns are not contiguous.
   double two_blocks;                           ///< The time of two resident blocks together, over that of one alone.
@@ -27,6 +27,7 @@ struct gemm_costs {
   double wgmma_gather_per_column[3];    ///< To add the sums of 2, 4 and 8 blocks.
   double wgmma_epilogue_per_column[2];  ///< For the fused epilogue, and for the general one.
   double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
+  loop_cost dequantising[4];  ///< In the order of dequantising_tiles.
 
   loop_cost mma[5];   ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
   loop_cost mfma[2];  ///< For tiles of 128 and of 256 a side.

@@ -85,6 +85,11 @@ __device__ __forceinline__ void pin(Word (&words)[Size]) {
   }
 }
 
+/// Waits for the other warps of warpgroup 0 or 1. It uses the block's named barriers 3 and 4.
+__device__ __forceinline__ void warpgroup_sync(int own) {
+  asm volatile("bar.sync %0, %1;" ::"r"(3 + own), "n"(warpgroup_threads) : "memory");
+}
+
 /// Ping-pong scheduling: two warpgroups alternate on the tensor cores. It uses the block's named barriers 1 and 2.
 struct ping_pong {
   int own;  ///< This warpgroup's index, which is 0 or 1.
@@ -98,8 +103,9 @@ struct ping_pong {
 
 // Inline assembly wants each of up to 128 registers spelled out, and the types in its text.
 // clang-format off
-#define GANTRY_NAMES_32 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15" \
+#define GANTRY_NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define GANTRY_NAMES_32 GANTRY_NAMES_8 \
+  ", %8, %9, %10, %11, %12, %13, %14, %15" \
   ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define GANTRY_NAMES_64 GANTRY_NAMES_32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
@@ -111,8 +117,8 @@ struct ping_pong {
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
   ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define GANTRY_VALUES_4(c, i) c(values[i]), c(values[i + 1]), c(values[i + 2]), c(values[i + 3])
-#define GANTRY_VALUES_16(c, i) \
-  GANTRY_VALUES_4(c, i), GANTRY_VALUES_4(c, i + 4), GANTRY_VALUES_4(c, i + 8), GANTRY_VALUES_4(c, i + 12)
+#define GANTRY_VALUES_8(c, i) GANTRY_VALUES_4(c, i), GANTRY_VALUES_4(c, i + 4)
+#define GANTRY_VALUES_16(c, i) GANTRY_VALUES_8(c, i), GANTRY_VALUES_8(c, i + 8)
 #define GANTRY_VALUES_32(c, i) GANTRY_VALUES_16(c, i), GANTRY_VALUES_16(c, i + 16)
 #define GANTRY_VALUES_64(c, i) GANTRY_VALUES_32(c, i), GANTRY_VALUES_32(c, i + 32)
 #define GANTRY_VALUES_96(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_32(c, i + 64)
@@ -137,6 +143,7 @@ struct ping_pong {
                : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "n"(int{!IsRightAlongK}))
 #define GANTRY_WGMMA_HELD_OF(type, types)                                                                     \
   if constexpr (Type == data_type::type) {                                                                    \
+    if constexpr (Columns == 16) GANTRY_WGMMA_HELD(16, 8, types, "{%8, %9, %10, %11}, %12", "%13");           \
     if constexpr (Columns == 64) GANTRY_WGMMA_HELD(64, 32, types, "{%32, %33, %34, %35}, %36", "%37");        \
     if constexpr (Columns == 128) GANTRY_WGMMA_HELD(128, 64, types, "{%64, %65, %66, %67}, %68", "%69");      \
     if constexpr (Columns == 256) GANTRY_WGMMA_HELD(256, 128, types, "{%128, %129, %130, %131}, %132", "%133");\

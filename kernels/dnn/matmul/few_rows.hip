@@ -296,13 +296,13 @@ bool has_dense_rows(const std::optional<tensor_layout>& layout, std::int64_t ali
 
 bool suits(const dnn::linear_attributes& given, const dnn::linear_op::layouts& of) {
   const element_type type = of.src.type(), weights = of.weights.type();
-  const std::int64_t rows = of.src.shape()[0], depth = of.src.shape()[1];
+  const std::int64_t depth = of.src.shape()[1];
   const bool has_fit_scales = of.weight_scales && of.weight_scales->type() == type && given.block_size == scale_block &&
                               depth % (2 * scale_block) == 0 && has_dense_rows(of.weight_scales, 2);
   const bool has_fit_weights = weights == type
                                    ? !of.weight_scales
                                    : (weights == data_type::s4 || weights == data_type::f4_e2m1) && has_fit_scales;
-  return type.bits == 16 && has_fit_weights && rows <= max_rows && depth > 0 && depth % 8 == 0 && depth < 1 << 20 &&
+  return type.bits == 16 && has_fit_weights && depth > 0 && depth % 8 == 0 && depth < 1 << 20 &&
          of.weights.shape()[0] >= tile_rows && of.weights.shape()[0] < 1 << 29 &&
          (!of.gamma || of.gamma->type() == type) && has_dense_rows(of.src, 8) &&
          has_dense_rows(of.weights, weights.per_pack()) && has_dense_rows(of.gamma) && has_dense_rows(of.dst) &&
@@ -345,7 +345,12 @@ auto kernel_for(data_type weights) {
 
 std::optional<bound_launch<dnn::linear_op::addresses>> plan_few_rows(planner& plan, const dnn::linear_attributes& given,
                                                                      const dnn::linear_op::layouts& of) {
-  if (!plan.arch().has_mma(of.src.type()) || !few_rows::suits(given, of)) return std::nullopt;
+  if (!plan.arch().has_mma(of.src.type()) || of.src.shape()[0] > few_rows::max_rows) return std::nullopt;
+  if (!few_rows::suits(given, of)) {
+    plan.rule_out("one launch needs a 16-bit src, rows in whole packs of 16 bytes, and weights of src's type, or of s4 or "
+                  "f4_e2m1 with a scale of that type for each 128");
+    return std::nullopt;
+  }
   const device_capabilities& device = capabilities();
   return with_matrix_cores(
       plan.arch(), [&]<class Core>(Core, auto /*f64_core*/) -> std::optional<bound_launch<dnn::linear_op::addresses>> {

@@ -112,7 +112,9 @@ auto builder<dnn::linear_op>::build(planner& plan, const attributes& given, cons
   if (of.dst.element_count() == 0) return no_launches();
   plan.notes = general.notes();
   plan.notes.offered.clear();  // Which kernel the matmul takes is not this operation's choice.
-  return linear_kernels{std::move(general), plan_few_rows(plan, given, of)};
+  auto fused = plan_few_rows(plan, given, of);
+  if (fused) plan.notes.ruled_out.clear();
+  return linear_kernels{std::move(general), std::move(fused)};
 }
 
 }  // namespace gantry::detail

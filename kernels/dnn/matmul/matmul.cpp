@@ -27,15 +27,23 @@ constexpr std::array output_types{
     data_type::f32,          data_type::f16,          data_type::bf16, data_type::f8_e5m2, data_type::f8_e4m3,
     data_type::f8_e5m2_fnuz, data_type::f8_e4m3_fnuz, data_type::s32,  data_type::s8,      data_type::u8};
 
+constexpr std::array weight_scale_types{data_type::f32, data_type::f16, data_type::bf16, data_type::e8m0,
+                                        data_type::f8_e4m3};
+
+constexpr bool is_byte(data_type type) { return type == data_type::s8 || type == data_type::u8; }
+
+constexpr bool are_dequantised(data_type src, data_type weights) {
+  return bits_of(src) == 16 && (bits_of(weights) == 4 || is_byte(weights) || weights == data_type::f8_e4m3);
+}
+
 void check_inputs(data_type src, data_type weights) {
-  const auto is_byte = [](data_type type) { return type == data_type::s8 || type == data_type::u8; };
-  const bool is_offered = (bits_of(src) == 16 && (weights == src || bits_of(weights) == 4)) ||
+  const bool is_offered = (bits_of(src) == 16 && weights == src) || are_dequantised(src, weights) ||
                           (src == data_type::f32 && weights == src) || (is_ocp_f8(src) && is_ocp_f8(weights)) ||
                           (is_fnuz_f8(src) && is_fnuz_f8(weights)) || (is_byte(src) && is_byte(weights));
   if (is_offered) return;
   matmul_checks.refuse_unsupported(
       name_of(src), " src with ", name_of(weights), " weights is not offered; cast to one of these pairs: ",
-      "f32 with f32; f16 with f16; bf16 with bf16; f16 or bf16 with s4, u4, f4_e2m1 or f4_e3m0; ",
+      "f32 with f32; f16 with f16; bf16 with bf16; f16 or bf16 with s8, u8, f8_e4m3, s4, u4, f4_e2m1 or f4_e3m0; ",
       "f8_e4m3 or f8_e5m2 with either; f8_e4m3_fnuz or f8_e5m2_fnuz with either; s8 or u8 with either");
 }
 
@@ -45,15 +53,21 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
   matmul_checks.type("dst's type", dst, output_types);
   if (layouts.bias) matmul_checks.type("bias's type", layouts.bias->type(), working_types);
   if (layouts.src_scales) matmul_checks.type("src_scales' type", layouts.src_scales->type(), scale_types);
-  if (layouts.weight_scales) matmul_checks.type("weight_scales' type", layouts.weight_scales->type(), scale_types);
+  const bool has_blocks = are_dequantised(layouts.src.type(), weights);
+  if (layouts.weight_scales) {
+    matmul_checks.type("weight_scales' type", layouts.weight_scales->type(),
+                       has_blocks ? std::span<const data_type>(weight_scale_types) : scale_types);
+  }
   check_zero_points(matmul_checks, "src_zps", layouts.src_zps, layouts.src.type());
   check_zero_points(matmul_checks, "weight_zps", layouts.weight_zps, weights);
 
   if (const std::int64_t size = attributes.block_size; size != 0) {
-    if (bits_of(weights) != 4)
-      matmul_checks.refuse("block_size = ", size, " needs 4-bit weights, and these are ", name_of(weights));
-    if (size < 0 || size % 32 != 0)
-      matmul_checks.refuse("block_size = ", size, " is not a multiple of 32 above 0; use 32, 64, 96 or 128");
+    if (!has_blocks) {
+      matmul_checks.refuse("block_size = ", size, " needs weights of 4 or 8 bits beside a 16-bit src, and these are ",
+                           name_of(weights), " beside ", name_of(layouts.src.type()));
+    }
+    if (size < 0 || size % 16 != 0)
+      matmul_checks.refuse("block_size = ", size, " is not a multiple of 16 above 0; use 16, 32, 64 or 128");
   }
   if (!std::isfinite(attributes.scale)) matmul_checks.refuse("scale = ", attributes.scale, " is not finite");
   check_finish(matmul_checks, attributes.activation, attributes.dst_scale, attributes.dst_zp, dst);
@@ -192,6 +206,7 @@ gemm_description checked_gemm(const dnn::matmul_attributes& attributes, const dn
   std::tie(shape.right, shape.quantization.right) =
       checked_operand(weights, weights_k, attributes.block_size, {"weight_scales", layouts.weight_scales},
                       {"weight_zps", layouts.weight_zps});
+  shape.right.is_dequantised = are_dequantised(src.type(), weights.type());
   shape.output = beside_dst("dst", dst);
   shape.fusion = {layouts.bias ? beside_dst("bias", *layouts.bias) : matrix_view{}, attributes.activation,
                   attributes.dst_scale, static_cast<float>(attributes.dst_zp)};
@@ -224,7 +239,7 @@ template <>
 auto builder<dnn::matmul_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   const gemm_description shape = checked_gemm(given, of);
   plan.allow_in_place({"dst", "bias"});
-  if (shape.k == 0 && shape.right.is_sub_byte()) plan.ignore({"weight_scales", "weight_zps"});
+  if (shape.k == 0 && shape.right.is_dequantised) plan.ignore({"weight_scales", "weight_zps"});
   if (of.dst.element_count() == 0) return no_launches();
   return {planned_gemm(plan, shape), [shape](const planned_gemm& gemm, const context& on, const addresses& at) {
             gemm.run(on, with_addresses(shape, at),

@@ -59,7 +59,7 @@ class epilogue {
       return load_codes<N>(view.data, view.type,
                            [&](int i) { return first + min(index_at(i), operand.rows - 1) * stride; });
     };
-    const bool has_scales = factors.scales.exists() && !operand.is_sub_byte();
+    const bool has_scales = factors.scales.exists() && !operand.is_dequantised;
     const bool has_bias = !are_rows && problem_.fusion.bias.exists() && problem_.fusion.bias.row_stride == 0;
     const bool has_zero_points = subtracts_zero_points_ && factors.zero_points.exists();
 

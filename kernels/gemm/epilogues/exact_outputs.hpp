@@ -14,8 +14,8 @@ __device__ __forceinline__ void finish_one(const gemm_description& problem, std:
   output.finish(std::array{static_cast<float>(sum)}, row, column, of_column, [&](int) { return of_row; });
 }
 
-/// Sums every `step`-th product with 4-bit weights, from `first` on.
-__device__ __forceinline__ double exact_4_bit_sum(const gemm_description& problem, std::uint32_t batch,
+/// Sums every `step`-th product with dequantised weights, from `first` on.
+__device__ __forceinline__ double exact_dequantised_sum(const gemm_description& problem, std::uint32_t batch,
                                                   std::int64_t row, std::int64_t column, std::int64_t first = 0,
                                                   int step = 1) {
   const operand_reader src(problem, problem.left, problem.batches, batch),
@@ -28,11 +28,11 @@ __device__ __forceinline__ double exact_4_bit_sum(const gemm_description& proble
 }
 
 /// Computes that many rows of one column, as far as they exist.
-GANTRY_SLOW_PATH void multiply_4_bit_exactly(const gemm_description& problem, tile_origin first, int rows) {
+GANTRY_SLOW_PATH void multiply_dequantised_exactly(const gemm_description& problem, tile_origin first, int rows) {
   if (first.column >= problem.n()) return;
 #pragma unroll 1
   for (std::int64_t row = first.row; row < min(first.row + rows, problem.m()); ++row)
-    finish_one(problem, first.batch, row, first.column, exact_4_bit_sum(problem, first.batch, row, first.column));
+    finish_one(problem, first.batch, row, first.column, exact_dequantised_sum(problem, first.batch, row, first.column));
 }
 
 }  // namespace gantry::detail

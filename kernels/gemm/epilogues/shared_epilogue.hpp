@@ -48,7 +48,7 @@ struct shared_epilogue {
       }
       if constexpr (MendsScales) {
         if (std::isnan(nan_unless_finite<run>([&](int i) { return row + i < rows ? sums[i] : 0; }))) {
-          multiply_4_bit_exactly(problem, {tile.batch, tile.row + row, tile.column + column}, run);
+          multiply_dequantised_exactly(problem, {tile.batch, tile.row + row, tile.column + column}, run);
           continue;
         }
       }

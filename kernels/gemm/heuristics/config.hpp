@@ -16,6 +16,7 @@ enum class main_loop {
   mma,        ///< It runs on mma.sync or MFMA.
   mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
   wgmma,
+  wgmma_dequantising,  ///< It dequantises its right operand in registers, where wgmma reads it.
   f64_mma,  ///< It takes BLAS's four types, on the f64 matrix instructions.
   f64_fma,  ///< It is the f64 MMA loop on plain multiply-adds, for any device.
   mfma,     ///< It is CDNA's own loop, for large tiles.
@@ -23,6 +24,10 @@ enum class main_loop {
 };
 
 constexpr bool is_mfma(main_loop loop) { return loop == main_loop::mfma || loop == main_loop::mfma_f8; }
+
+constexpr bool dequantises(main_loop loop) {
+  return loop == main_loop::mma_4_bit || loop == main_loop::wgmma_dequantising;
+}
 
 /// How the tiles of one cluster lie in the wgmma kernel.
 enum class tile_pairing {
@@ -39,7 +44,7 @@ struct gemm_config {
   main_loop loop = main_loop::general_fma;
   int tile_rows = 0, tile_columns = 0;  ///< The tile of one block.
   int splits = 1;                       ///< The blocks of a cluster that each take a part of K.
-  int mma_tile = 0, stages = 0;         ///< `mma_tile` is an index into mma_tiles or, for the f64 loops, a tile's size.
+  int mma_tile = 0, stages = 0;         ///< `mma_tile` is an index into the loop's table of tiles.
   tile_pairing pairing = tile_pairing::stacked;
 
   bool transposes = false;  ///< Swaps left with right, and so rows with columns.
@@ -64,7 +69,7 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs);
 /// The type in which a loop multiplies an operand. It holds the operand's values exactly.
 constexpr data_type multiplied_type(const gemm_description& shape, const gemm_operand& operand, main_loop loop) {
   const data_type own = operand.values.type;
-  if (operand.is_sub_byte() && loop != main_loop::mma_4_bit) return shape.left.values.type;
+  if (operand.is_dequantised) return dequantises(loop) ? own : data_type{shape.left.values.type};
   if (loop == main_loop::mfma_f8) return own;
   return is_fnuz_f8(own) || (is_ocp_f8(own) && loop != main_loop::wgmma) ? data_type::f16 : own;
 }
@@ -75,7 +80,7 @@ inline bool is_copied_whole(const gemm_description& shape, const gemm_operand& o
   const arrangement found = arrangement_of(operand);
   if (is_mfma(loop)) return found == arrangement::along_k && shape.k % operand.values.type.per_pack() == 0;
   const int bits = operand.values.type.bits;
-  const bool can_transpose = (bits == 16 && loop != main_loop::mma_4_bit) || (bits == 32 && loop == main_loop::mma);
+  const bool can_transpose = (bits == 16 && !dequantises(loop)) || (bits == 32 && loop == main_loop::mma);
   return found == arrangement::along_k || (found == arrangement::across_k && can_transpose);
 }
 

@@ -1,6 +1,7 @@
 // Lists the kernel configs that can compute a GEMM.
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/gemm/heuristics/cost_model.hpp"
+#include "kernels/gemm/heuristics/dequantising_tiles.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
 #include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
@@ -47,8 +48,11 @@ class config_list {
     if (suits_matrix_cores && arch.has_wgmma) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && arch.has_mma(type)) {
       add_preparations_of(main_loop::mma);
-      if (shape.right.is_sub_byte()) add_preparations_of(main_loop::mma_4_bit);
+      if (shape.right.values.type.bits == 4 && shape.quantization.right.block_size % 32 == 0)
+        add_preparations_of(main_loop::mma_4_bit);
     }
+    if (arch.has_wgmma && shape.right.is_dequantised && dequantising_tile::spans_in_step(shape) > 0)
+      add_preparations_of(main_loop::wgmma_dequantising);
     if (arch.matrix == matrix_instructions::mfma) add_mfma_loop(arch.mfma_f8);
     const bool suits_vectorized_fma =
         shape.has_windows() ? type == data_type::f32 : std::ranges::count(working_types, type) > 0;
@@ -71,12 +75,12 @@ class config_list {
     const auto choices_for = [&](const gemm_operand& operand) -> std::vector<bool> {
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (is_copied_whole(shape_, operand, loop)) return {false};
-      if (loop == main_loop::mma_4_bit && operand.is_sub_byte()) return {};
+      if (dequantises(loop) && operand.is_dequantised) return {};
       if (shape_.is_windowed(operand)) return {};
-      return loop == main_loop::wgmma || is_mfma(loop) ? std::vector{true} : std::vector{false, true};
+      return loop == main_loop::mma || loop == main_loop::mma_4_bit ? std::vector{false, true} : std::vector{true};
     };
     for (const bool transposes : {false, true}) {
-      if (transposes && (shape_.right.is_sub_byte() || loop == main_loop::vectorized_fma)) continue;
+      if (transposes && (shape_.right.is_dequantised || loop == main_loop::vectorized_fma)) continue;
       for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
         for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
           add_tiles_of(
@@ -146,6 +150,14 @@ class config_list {
       }
       return;
     }
+    if (config.loop == main_loop::wgmma_dequantising) {
+      if (!fits_tensor_maps(problem) || !has_near_factors(problem)) return;
+      for (const dequantising_tile& tile : dequantising_tiles) {
+        config.mma_tile = static_cast<int>(&tile - dequantising_tiles.data());
+        add_splits(tile.rows, tile.columns, divide_up(problem.k, dequantising_tile::depth));
+      }
+      return;
+    }
     const std::int64_t chunks = problem.k / 32;  // The 4-bit loop counts chunks in an int too.
     if (config.loop == main_loop::mma_4_bit && (chunks > most_steps || !has_near_factors(problem))) return;
     for (const mma_tile& tile : mma_tiles) {
@@ -183,7 +195,7 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma", "vectorized_fma", "mma",  "mma_4_bit", "wgmma",
+  constexpr std::array names{"general_fma", "vectorized_fma", "mma",  "mma_4_bit", "wgmma", "wgmma_dequantising",
                              "f64_mma",     "f64_fma",        "mfma", "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/gemm/epilogues/wgmma_routes.hpp"
+#include "kernels/gemm/heuristics/dequantising_tiles.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
 #include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
@@ -18,7 +19,8 @@ double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b
 }  // namespace
 
 double cost_model::memory_clocks(std::int64_t bytes) const {
-  return static_cast<double>(bytes) / (costs.memory_bytes_per_clock * device.multiprocessors);
+  const double each = costs.memory_efficiency * std::max(device.memory_bytes_per_clock, 1.0);
+  return static_cast<double>(bytes) / (each * device.multiprocessors);
 }
 
 double cost_model::scatter_clocks(const gemm_description& shape, std::int64_t rows, std::int64_t columns) const {
@@ -116,6 +118,12 @@ double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_conf
 double cost_model::busiest_clocks(const gemm_description& shape, const gemm_config& config) const {
   if (config.loop == main_loop::f64_mma || config.loop == main_loop::f64_fma) return f64_mma_clocks(shape, config);
   if (config.loop == main_loop::wgmma) return wgmma_clocks(shape, config);
+  if (config.loop == main_loop::wgmma_dequantising) {
+    const dequantising_tile& tile = dequantising_tiles.at(config.mma_tile);
+    loop_cost cost = costs.dequantising[config.mma_tile];
+    if (config.splits > 1) cost.tile += costs.mma_split_per_output * tile.rows * tile.columns;
+    return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
+  }
   if (is_mfma(config.loop)) return mfma_clocks(shape, config);
   if (config.loop == main_loop::mma || config.loop == main_loop::mma_4_bit) return mma_clocks(shape, config);
   const loop_cost cost =

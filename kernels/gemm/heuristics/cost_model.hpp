@@ -14,12 +14,12 @@ class cost_model {
   /// The time of the main loop, on a prepared GEMM.
   [[nodiscard]] double estimated_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double estimated_clocks(const operand_pass& pass) const;
+  [[nodiscard]] double memory_clocks(std::int64_t bytes) const;
 
   const device_capabilities& device;
   const gemm_costs& costs;
 
  private:
-  [[nodiscard]] double memory_clocks(std::int64_t bytes) const;
   [[nodiscard]] double memory_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double scatter_clocks(const gemm_description& shape, std::int64_t rows, std::int64_t columns) const;
   [[nodiscard]] std::int64_t blocks_each(const gemm_description& shape, const gemm_config& config) const;

@@ -1,7 +1,7 @@
-// Dequantises 4-bit weights in registers, two at a time, to the same bits as operand_reader gives.
+// Dequantises weights of 4 or 8 bits in registers, two at a time, to the same bits as operand_reader gives.
 //
-// A word holds 8 weights, and one mask lifts weights i and i + 4 into the two halves of a word. So they come out in the
-// order 0 4 1 5 2 6 3 7, and the activations are put in that order to match.
+// A word holds eight 4-bit weights, and one mask lifts weights i and i + 4 into the two halves of a word. So a loop
+// that can reorder its activations to match saves the instructions that would bring neighbours together.
 #pragma once
 
 #include "kernels/arch/common/instructions.hpp"
@@ -24,83 +24,112 @@ __device__ __forceinline__ std::uint32_t twice(float value) {
 template <class T>
 inline constexpr float integer_base = 1 << format_of(data_type_of<T>).mantissa_bits;
 
-/// Whether a block's smallest weights lose digits in f16. Each weight is a whole multiple of the smallest.
+/// Whether a block's smallest weights lose digits in f16. A 4-bit float or an integer is a whole multiple of the
+/// smallest. An 8-bit float below 1 may lose some, but less than a quarter of its format's finest step.
 __device__ __forceinline__ bool underflows_f16(data_type weights, float scale) {
   const float unit = fabsf(scale) * (weights == data_type::f4_e3m0 ? 0.25f : weights == data_type::f4_e2m1 ? 0.5f : 1);
   const bool is_padding = fabsf(scale) < 0x1p-126f;  // e8m0 has this value in place of 0.
-  return unit < 0x1p-14f && float(f16(unit)) != unit && !is_padding;
+  return unit < 0x1p-14f && (weights == data_type::f8_e4m3 || float(f16(unit)) != unit) && !is_padding;
 }
 
+/// The offset undoes the zero point, and whatever decoding adds: an s4 is read as a u4 on top of the base, and a u8
+/// as an s8.
 template <class T>
 __device__ __forceinline__ weight_factors factors_of(data_type weights, float scale, std::int32_t zero_point) {
-  // An s4 is read as a u4 with its top bit flipped, which adds 8.
-  return {twice<T>(scale),
-          twice<T>(-integer_base<T> - static_cast<float>(zero_point + (weights == data_type::s4 ? 8 : 0)))};
+  using enum data_type;
+  const float added = weights == s8 ? 0 : weights == u8 ? -128 : integer_base<T> + (weights == s4 ? 8.0f : 0.0f);
+  return {twice<T>(scale), twice<T>(-added - static_cast<float>(zero_point))};
 }
 
-/// Returns the weights less their zero point, which T holds exactly.
+inline constexpr std::uint32_t both_halves = 0x0001'0001, minus_zeros = 0x8000 * both_halves;
+
+/// Decodes the two weights that start at bit `first` of each half of a word. It returns them less their zero point,
+/// which T holds exactly.
+template <class T, data_type Weights>
+__device__ __forceinline__ std::uint32_t unscaled_pair(std::uint32_t word, int first, weight_factors factors) {
+  constexpr float_format wide = format_of(data_type_of<T>);
+  constexpr std::uint32_t one = wide.encode(1) * both_halves, base = wide.encode(integer_base<T>) * both_halves;
+  const auto moved_to = [&](int bit) { return bit >= first ? word << (bit - first) : word >> (first - bit); };
+  if constexpr (Weights == data_type::f8_e4m3) {
+    return narrow_pair<T>(widen_from<Weights>(moved_to(0) & 0xFF), widen_from<Weights>(moved_to(0) >> 16 & 0xFF));
+  } else if constexpr (bits_of(Weights) == 8) {
+    // bf16's mantissa has room for 7 bits. So the top bit, which is worth -128, becomes a number of its own.
+    constexpr std::uint32_t top = 0x80 * both_halves;
+    const std::uint32_t low = mask_and_flip(moved_to(0), 0x7F * both_halves, base),
+                        minus_top = mask_and_flip(moved_to(0), top, minus_zeros | base | (Weights == data_type::u8 ? top : 0));
+    return fma_pairs<T>(fma_pairs<T>(low, one, minus_top), one, factors.offset);
+  } else if constexpr (is_integer(Weights)) {
+    constexpr std::uint32_t sign = Weights == data_type::s4 ? 8 * both_halves : 0;
+    return fma_pairs<T>(mask_and_flip(moved_to(0), 0xF * both_halves, base | sign), one, factors.offset);
+  } else {
+    // Once its fields are moved into those of T, a small float has the right value, subnormals included, except for
+    // T's larger bias.
+    constexpr float_format small = format_of(Weights);
+    constexpr int place = wide.mantissa_bits - small.mantissa_bits;
+    constexpr std::uint32_t rebias = ((2 * wide.bias - small.bias) << wide.mantissa_bits) * both_halves;
+    constexpr std::uint32_t magnitude = (7 << place) * both_halves;
+    std::uint32_t moved;
+    if constexpr (place + 4 <= 12) {  // One multiplication makes both copies of a code, where they do not overlap.
+      const int skipped = first % 8;
+      moved = (moved_to(skipped) & 0xF * both_halves << skipped) * (((1 << place) + (1 << 12)) >> skipped) &
+              (minus_zeros | magnitude);
+    } else {
+      moved = mask_and_flip(moved_to(12), minus_zeros, moved_to(place) & magnitude);
+    }
+    return fma_pairs<T>(moved, rebias, minus_zeros);
+  }
+}
+
+// These two take a word of 4-bit weights, and return them in the order 0 4 1 5 2 6 3 7.
+
 template <class T, data_type Weights>
 __device__ __forceinline__ pack unscaled_weights(std::uint32_t word, weight_factors factors) {
-  constexpr std::uint32_t both = 0x0001'0001, minus_zero = 0x8000 * both;
-  constexpr float_format wide = format_of(data_type_of<T>);
-  const auto shifted = [&](int by) { return by >= 0 ? word << by : word >> -by; };
   pack values;
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    std::uint32_t& exact = values.words[i];
-    if constexpr (is_integer(Weights)) {
-      constexpr std::uint32_t base = (wide.encode(integer_base<T>) | (Weights == data_type::s4 ? 8 : 0)) * both;
-      exact = fma_pairs<T>(mask_and_flip(shifted(-4 * i), 0xF * both, base), wide.encode(1) * both, factors.offset);
-    } else {
-      // Once its fields are moved into those of T, a small float has the right value, subnormals included, except for
-      // T's larger bias.
-      constexpr float_format small = format_of(Weights);
-      constexpr int place = wide.mantissa_bits - small.mantissa_bits;
-      constexpr std::uint32_t rebias = ((2 * wide.bias - small.bias) << wide.mantissa_bits) * both;
-      constexpr std::uint32_t magnitude = (7 << place) * both;
-      std::uint32_t moved;
-      if constexpr (place + 4 <= 12) {  // One multiplication makes both copies of a code, where they do not overlap.
-        const int skipped = i % 2 * 4;
-        moved = (shifted(-8 * (i / 2)) & 0xF * both << skipped) * (((1 << place) + (1 << 12)) >> skipped) &
-                (minus_zero | magnitude);
-      } else {
-        moved = mask_and_flip(shifted(12 - 4 * i), minus_zero, shifted(place - 4 * i) & magnitude);
-      }
-      exact = fma_pairs<T>(moved, rebias, minus_zero);
-    }
-  }
+  for (int i = 0; i < 4; ++i) values.words[i] = unscaled_pair<T, Weights>(word, 4 * i, factors);
   return values;
 }
 
 template <class T, data_type Weights>
 __device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors factors) {
-  constexpr std::uint32_t minus_zero = 0x8000'8000;
   pack values = unscaled_weights<T, Weights>(word, factors);
 #pragma unroll
-  for (std::uint32_t& pair : values.words) pair = fma_pairs<T>(pair, factors.scale, minus_zero);
+  for (std::uint32_t& pair : values.words) pair = fma_pairs<T>(pair, factors.scale, minus_zeros);
   return values;
 }
 
-/// Dequantises a type that is chosen at run time, and returns the weights in the order 0 to 7.
-template <class T>
-__device__ __forceinline__ pack dequantised_in_order(data_type weights, std::uint32_t word, weight_factors factors) {
-  using enum data_type;
-  const pack mixed = weights == s4        ? dequantised<T, s4>(word, factors)
-                     : weights == u4      ? dequantised<T, u4>(word, factors)
-                     : weights == f4_e2m1 ? dequantised<T, f4_e2m1>(word, factors)
-                                          : dequantised<T, f4_e3m0>(word, factors);
-  const std::uint32_t* w = mixed.words;
-  return {{zip_halves(w[0], w[1], false), zip_halves(w[2], w[3], false), zip_halves(w[0], w[1], true),
-           zip_halves(w[2], w[3], true)}};
+/// Dequantises weights 2 `pair` and the next, of the eight that start at `words`. `pair` may differ from lane to lane.
+template <class T, data_type Weights>
+__device__ __forceinline__ std::uint32_t dequantised_neighbours(const std::uint32_t* words, unsigned pair,
+                                                                weight_factors factors) {
+  const std::uint32_t halves = bits_of(Weights) == 4 ? pick_bytes(words[0], 0, 0x4440 + pair) * 0x1001
+                                                     : pick_bytes(words[0], words[1], 0x0100 + 0x0202 * pair);
+  return fma_pairs<T>(unscaled_pair<T, Weights>(halves, 0, factors), factors.scale, minus_zeros);
 }
 
+template <data_type Type>
+using type_constant = std::integral_constant<data_type, Type>;
+
+/// Calls `use` with the weights' type as a constant.
+template <class Use>
+__device__ __forceinline__ void with_weight_type(element_type weights, Use use) {
+  using enum data_type;
+  if (weights.has_bits(8)) {
+    if (weights == f8_e4m3) return use(type_constant<f8_e4m3>());
+    return weights == s8 ? use(type_constant<s8>()) : use(type_constant<u8>());
+  }
+  if (is_integer(weights)) return weights == s4 ? use(type_constant<s4>()) : use(type_constant<u4>());
+  weights == f4_e2m1 ? use(type_constant<f4_e2m1>()) : use(type_constant<f4_e3m0>());
+}
+
+/// Puts 8 activations in the order in which `dequantised` returns their weights.
 __device__ __forceinline__ pack in_order_of_weights(const pack& activations) {
   const std::uint32_t* w = activations.words;
   return {{zip_halves(w[0], w[2], false), zip_halves(w[0], w[2], true), zip_halves(w[1], w[3], false),
            zip_halves(w[1], w[3], true)}};
 }
 
-/// The scales and zero points of one chunk of 32 weights in each of `N` rows. They can be fetched a step before they
+/// The scales and zero points of one block of weights in each of `N` rows. They can be fetched a step before they
 /// are needed, and are not looked at until then. Their offsets must fit an int.
 template <std::size_t N, int RowsApart>
 class factor_prefetch {
@@ -130,7 +159,7 @@ class factor_prefetch {
   template <class T, bool MarksUnderflow = false>
   [[nodiscard]] __device__ __forceinline__ std::array<weight_factors, N> factors(data_type weights) const {
     auto scales = run_of<float, N>([](int) { return 1.0f; });
-    if (weights_.scales.exists()) scales = widen_scales(weights_.scales.type, scales_);
+    if (weights_.scales.exists()) scales = widen_weight_scales(weights_.scales.type, scales_);
     if (MarksUnderflow && std::is_same_v<T, f16> && (weights_.scales.type != data_type::f16 || !is_integer(weights))) {
       // A NaN tells the epilogue that the sum must be computed again. An overflow does the same by itself.
       scales = run_of<float, N>([&](int i) {

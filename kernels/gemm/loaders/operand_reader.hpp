@@ -18,11 +18,11 @@ class operand_reader {
         batch_(batch),
         first_(operand.values.first_of(batches, batch)) {}
 
-  /// A 4-bit value comes dequantised: its scale is rounded to the left operand's type, and then so is the product.
+  /// A dequantised value's scale is rounded to the left operand's type, and then so is the product.
   [[nodiscard]] __device__ float value(std::int64_t row, std::int64_t depth) const {
     if (!is_inside(row, depth)) return 0;
     const float stored = widen(operand_.values.type, code(row, depth))[0];
-    if (!operand_.is_sub_byte()) return stored;
+    if (!operand_.is_dequantised) return stored;
 
     const auto rounded = [&](float x) {
       return problem_.left.values.type == data_type::f16 ? float(f16(x)) : float(bf16(x));
@@ -31,7 +31,7 @@ class operand_reader {
     return rounded((stored - static_cast<float>(zero_point(row, block))) * rounded(scale(row, block)));
   }
 
-  /// Returns a 4-bit value that lies inside the edges, with neither of those roundings.
+  /// Returns a dequantised value that lies inside the edges, with neither of those roundings.
   [[nodiscard]] __device__ double exact_weight(std::int64_t row, std::int64_t depth) const {
     const std::int64_t block = depth / quantization_.block_size;
     return (double{widen(operand_.values.type, code(row, depth))[0]} - zero_point(row, block)) * scale(row, block);
@@ -39,7 +39,8 @@ class operand_reader {
 
   [[nodiscard]] __device__ float scale(std::int64_t row, std::int64_t block) const {
     const matrix_view& view = quantization_.scales;
-    return view.exists() ? load_scale(view.data, view.type, offset_in(view, row, block)) : 1;
+    const auto offset = [&](int) { return offset_in(view, row, block); };
+    return view.exists() ? widen_weight_scales(view.type, load_codes<1>(view.data, view.type, offset))[0] : 1;
   }
 
   [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t row, std::int64_t block) const {

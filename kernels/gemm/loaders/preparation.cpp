@@ -12,7 +12,7 @@ batch_shape distinct_batches(const gemm_description& shape, const gemm_operand& 
   batch_shape batches = shape.batches;
   for (int axis = 0; axis < batches.rank; ++axis) {
     const auto varies = [&](const matrix_view& view) { return view.batch_strides[axis] != 0 || view.list.exists(); };
-    const bool is_dequantised_anew = operand.is_sub_byte() && (varies(shape.quantization_of(operand).scales) ||
+    const bool is_dequantised_anew = operand.is_dequantised && (varies(shape.quantization_of(operand).scales) ||
                                                                varies(shape.quantization_of(operand).zero_points));
     if (!varies(operand.values) && !is_dequantised_anew) batches.extents[axis] = 1;
   }
@@ -34,7 +34,7 @@ bool has_near_factors(const gemm_description& shape) {
 }
 
 bool operand_pass::dequantises_by_words() const {
-  return operand().is_sub_byte() && arrangement_of(operand()) == arrangement::along_k && problem.k % 8 == 0 &&
+  return operand().is_dequantised && arrangement_of(operand()) == arrangement::along_k && problem.k % 8 == 0 &&
          has_near_factors(problem);
 }
 
@@ -67,7 +67,7 @@ prepared_gemm::prepared_gemm(const gemm_description& given, const gemm_config& c
     const std::int64_t box_row_bytes = round_up(bytes_of(type, problem.k), is_large ? 128 : 16);
     const matrix_view copy =
         add_pass(operand_pass::task::repack, *operand, type, box_row_bytes / std::max(bits_of(type) / 8, 1));
-    if (operand->is_sub_byte())
+    if (std::exchange(operand->is_dequantised, false))
       problem.quantization_of(*operand).scales = problem.quantization_of(*operand).zero_points = {};
     operand->values = copy;
   }

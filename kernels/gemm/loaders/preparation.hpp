@@ -21,11 +21,11 @@ struct operand_pass {
 
   [[nodiscard]] constexpr const gemm_operand& operand() const { return reads_left ? problem.left : problem.right; }
 
-  /// Returns whether it can take eight 4-bit weights at a time. Any other conversion goes element by element.
+  /// Returns whether it can take eight weights at a time. Any other conversion goes element by element.
   [[nodiscard]] bool dequantises_by_words() const;
 };
 
-/// Whether the offsets of 4-bit weights' scales and zero points fit an int, as factor_prefetch needs.
+/// Whether the offsets of the weights' scales and zero points fit an int, as factor_prefetch needs.
 bool has_near_factors(const gemm_description& shape);
 
 class prepared_gemm {

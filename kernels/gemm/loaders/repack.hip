@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   }
 }
 
-/// A thread takes the same word of 8 weights from each of a few rows, so that they all belong to one block of scales.
+/// A thread takes the same 8 weights from each of a few rows, so that they all belong to one block of scales.
 template <class T>
 __global__ void __launch_bounds__(pass_threads, 4) dequantise_words(const GANTRY_GRID_CONSTANT pass_problem problem) {
   const operand_pass& pass = problem.pass;
@@ -79,20 +79,29 @@ __global__ void __launch_bounds__(pass_threads, 4) dequantise_words(const GANTRY
   const auto offset_in = [&](const matrix_view& view) {
     return view.offset_of(pass.batches, own.batch) + row * view.row_stride + depth;
   };
-  const std::uint32_t* from = static_cast<const std::uint32_t*>(weights.values.data) + offset_in(weights.values) / 8;
+  const int words_each = weights.values.type.bits / 4;
+  const std::uint32_t* from =
+      static_cast<const std::uint32_t*>(weights.values.data) + offset_in(weights.values) / 8 * words_each;
   T* to = static_cast<T*>(pass.result.data) + offset_in(pass.result);
   factor_prefetch<packs_per_thread, 1> prefetch(pass.problem, pass.batches, own.batch, row);
   wait_and_allow_next_launch();
 
-  const auto words = run_of<std::uint32_t, packs_per_thread>(
-      [&](int i) { return row + i < weights.rows ? from[i * (weights.values.row_stride / 8)] : 0; });
+  const auto words = run_of<std::uint32_t, 2 * packs_per_thread>([&](int i) {
+    const bool exists = row + i / 2 < weights.rows && i % 2 < words_each;
+    return exists ? from[i / 2 * (weights.values.row_stride / 8 * words_each) + i % 2] : 0;
+  });
   prefetch.fetch(static_cast<int>(depth / pass.problem.quantization.right.block_size));
   const auto factors = prefetch.template factors<T>(weights.values.type);
+  with_weight_type(weights.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
 #pragma unroll
-  for (int i = 0; i < packs_per_thread; ++i) {
-    const pack values = dequantised_in_order<T>(weights.values.type, words[i], factors[i]);
-    if (row + i < weights.rows) store_pack_for_reuse(to + i * pass.result.row_stride, values);
-  }
+    for (int i = 0; i < packs_per_thread; ++i) {
+      pack values;
+#pragma unroll
+      for (int pair = 0; pair < 4; ++pair)
+        values.words[pair] = dequantised_neighbours<T, Weights>(&words[2 * i], pair, factors[i]);
+      if (row + i < weights.rows) store_pack_for_reuse(to + i * pass.result.row_stride, values);
+    }
+  });
 }
 
 /// Here a patch is as long as k.

@@ -97,7 +97,7 @@ class mma_accumulator {
 /// Calls `use` with the mma_inputs that the operands have.
 template <class Core, bool Has4Bits, class Sum, class Use>
 __device__ __forceinline__ void with_inputs(const staging& left, const staging& right, Use use) {
-  const auto with_left = [&]<data_type Left>(std::integral_constant<data_type, Left>) GANTRY_INLINE_LAMBDA {
+  const auto with_left = [&]<data_type Left>(type_constant<Left>) GANTRY_INLINE_LAMBDA {
     if constexpr (Has4Bits) {
       if (is_integer(right.type))
         return right.type == data_type::s4 ? use(mma_inputs<Left, data_type::s4>())
@@ -113,12 +113,12 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
     }
   };
   if constexpr (std::is_same_v<Sum, float> && !Has4Bits && Core::has_tf32) {
-    if (left.type == data_type::f32) return with_left(std::integral_constant<data_type, data_type::f32>());
+    if (left.type == data_type::f32) return with_left(type_constant<data_type::f32>());
   }
   constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8,
                       other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
-  left.type == usual ? with_left(std::integral_constant<data_type, usual>())
-                     : with_left(std::integral_constant<data_type, other>());
+  left.type == usual ? with_left(type_constant<usual>())
+                     : with_left(type_constant<other>());
 }
 
 }  // namespace gantry::detail

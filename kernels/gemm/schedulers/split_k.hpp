@@ -31,7 +31,7 @@ class split_k_scheduler {
   [[nodiscard]] config grid_of(int splits) const { return clusters_along_yz(tiles_.count(), splits); }
 
   [[nodiscard]] __device__ bool has_tile() const { return index_along_yz() < tiles_.count(); }
-  [[nodiscard]] __device__ int tile_count() const { return tiles_.count(); }
+  [[nodiscard]] constexpr int tile_count() const { return tiles_.count(); }
   [[nodiscard]] __device__ tile_origin tile(std::int64_t index = index_along_yz()) const {
     return tiles_.origin_of(static_cast<int>(index));
   }

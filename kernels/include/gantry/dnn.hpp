@@ -17,6 +17,7 @@
 #include <gantry/dnn/quantize.hpp>
 #include <gantry/dnn/rearrange.hpp>
 #include <gantry/dnn/reduce.hpp>
+#include <gantry/dnn/repack_weights.hpp>
 #include <gantry/dnn/rms_norm.hpp>
 #include <gantry/dnn/rotary_embedding.hpp>
 #include <gantry/dnn/softmax.hpp>

@@ -45,6 +45,9 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   if (const auto status = cudaDeviceGetAttribute(&device.mem_sync_domains, cudaDevAttrMemSyncDomainCount, ordinal)) {
     return status;
   }
+  int clock = 0, memory_clock = 0;
+  if (const auto status = cudaDeviceGetAttribute(&clock, cudaDevAttrClockRate, ordinal)) return status;
+  if (const auto status = cudaDeviceGetAttribute(&memory_clock, cudaDevAttrMemoryClockRate, ordinal)) return status;
 
   device.name = properties.name;
   device.architecture = "sm_" + std::to_string(properties.major * 10 + properties.minor);
@@ -52,6 +55,7 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   device.warp_size = properties.warpSize;
   device.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);
   device.l2_bytes = properties.l2CacheSize;
+  device.memory_bytes_per_clock = 2.0 * memory_clock * properties.memoryBusWidth / 8 / clock / device.multiprocessors;
 
   device.max_threads_per_block = properties.maxThreadsPerBlock;
   device.max_block = {properties.maxThreadsDim[0], properties.maxThreadsDim[1], properties.maxThreadsDim[2]};

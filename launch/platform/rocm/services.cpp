@@ -48,6 +48,9 @@ hipError_t describe_device(int ordinal, device_capabilities& device) {
   device.warp_size = properties.warpSize;
   device.memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem);
   device.l2_bytes = properties.l2CacheSize;
+  const double transfers = device.architecture == "gfx942" || device.architecture == "gfx950" ? 4 : 2;  // In a clock.
+  device.memory_bytes_per_clock = transfers * properties.memoryClockRate * properties.memoryBusWidth / 8 /
+                                  std::max(properties.clockRate, 1) / device.multiprocessors;
 
   device.max_threads_per_block = properties.maxThreadsPerBlock;
   device.max_block = {properties.maxThreadsDim[0], properties.maxThreadsDim[1], properties.maxThreadsDim[2]};

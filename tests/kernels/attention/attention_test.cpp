@@ -1,7 +1,7 @@
 #include <random>
 
 #include "kernels/arch/common/loaded_code.hpp"
-#include "tests/kernels/dnn/tensor_cases.hpp"
+#include "tests/kernels/attention/attention_case.hpp"
 
 namespace gantry::test {
 namespace {
@@ -12,85 +12,6 @@ using dnn::causal_mask;
 tensor_layout by_position(data_type of, const dimensions& shape) {
   return {of, shape, {shape[2] * shape[1] * shape[3], shape[3], shape[1] * shape[3], 1}};
 }
-
-struct attention_case {
-  data_type of = data_type::bf16;
-  std::int64_t batches = 1, key_heads = 1, group = 1, queries = 1, keys = 1, width = 8, value_width = width;
-  dnn::attention_attributes given{};
-  std::vector<double> query_lengths{}, key_lengths{};
-  std::optional<guarded_tensor> mask{};
-  std::function<tensor_layout(data_type, const dimensions&)> arrange = [](data_type t, const dimensions& shape) {
-    return tensor_layout(t, shape);
-  };
-  int offset = 0;
-
-  static std::int64_t length(const std::vector<double>& lengths, std::int64_t batch, std::int64_t extent) {
-    return lengths.empty() ? extent : std::clamp<std::int64_t>(std::llround(lengths[batch]), 0, extent);
-  }
-
-  /// With NaN past the lengths.
-  [[nodiscard]] guarded_tensor operand(const dimensions& shape, const std::vector<double>& lengths,
-                                       unsigned seed) const {
-    std::vector<double> values = random_values(tensor_layout(of, shape).element_count(), seed, 2);
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-      if (i / shape[3] % shape[2] >= length(lengths, i / shape[3] / shape[2] / shape[1], shape[2])) values[i] = nan;
-    }
-    return guarded_tensor(arrange(of, shape), values, offset);
-  }
-
-  void expect_right() const {
-    const std::int64_t heads = key_heads * group;
-    const guarded_tensor query = operand({batches, heads, queries, width}, query_lengths, 1);
-    const guarded_tensor key = operand({batches, key_heads, keys, width}, key_lengths, 2);
-    const guarded_tensor value = operand({batches, key_heads, keys, value_width}, key_lengths, 3);
-    const guarded_tensor dst(arrange(of, dnn::attention_shape(query.layout().shape(), value.layout().shape())));
-    const guarded_tensor own_queries({data_type::s32, {batches}}, query_lengths),
-        own_keys({data_type::s32, {batches}}, key_lengths);
-    dnn::attention_op::tensors tensors{query.view(), key.view(), value.view(), dst.view()};
-    if (mask) tensors.mask = mask->view();
-    if (!query_lengths.empty()) tensors.query_lengths = own_queries.view();
-    if (!key_lengths.empty()) tensors.key_lengths = own_keys.view();
-    dnn::attention({}, given, tensors);
-
-    const std::vector<double> q = query.read(), k = key.read(), v = value.read();
-    std::vector<expectation> expected;
-    for_each_index({batches, heads, queries}, [&](const indices& at) {
-      const std::int64_t row = (at[0] * heads + at[1]) * queries + at[2],
-                         first_key = (at[0] * key_heads + at[1] / group) * keys;
-      const std::vector<double> weights = weights_of(at, q.data() + row * width, k.data() + first_key * width);
-      for (std::int64_t column = 0; column < value_width; ++column) {
-        expectation sum{0};
-        for (std::int64_t j = 0; j < std::ssize(weights); ++j) {
-          const double term = weights[j] * v[(first_key + j) * value_width + column];
-          sum.value += term;
-          sum.slack += std::abs(term) * (unit_roundoff(of) + 2e-5);  // The weights are rounded to the type.
-        }
-        expected.push_back(sum);
-      }
-    });
-    EXPECT_TRUE(dst.matches(expected));
-  }
-
-  [[nodiscard]] std::vector<double> weights_of(const indices& at, const double* q, const double* k) const {
-    const std::int64_t own_queries = length(query_lengths, at[0], queries), own_keys = length(key_lengths, at[0], keys);
-    const std::int64_t last = given.causal == causal_mask::none
-                                  ? own_keys
-                                  : at[2] + (given.causal == causal_mask::bottom_right ? own_keys - own_queries : 0);
-    std::vector<double> weights;
-    for (std::int64_t j = 0; j < own_keys && j <= last && at[2] < own_queries; ++j) {
-      double score = 0;
-      for (std::int64_t i = 0; i < width; ++i) score += q[i] * k[j * width + i];
-      weights.push_back(score * (given.scale ? *given.scale : 1 / std::sqrt(double(width))) +
-                        (mask ? (*mask)[{at[0], at[1], at[2], j}] : 0));
-    }
-    const double top = weights.empty() ? -infinity : std::ranges::max(weights);
-    if (top == -infinity) return {};
-    double total = 0;
-    for (double& weight : weights) total += weight = std::exp(weight - top);
-    for (double& weight : weights) weight /= total;
-    return weights;
-  }
-};
 
 TEST(attention, follows_its_formula) {
   const bool is_small = capabilities().is_emulated;
@@ -127,6 +48,33 @@ TEST(attention, follows_its_formula) {
       made.mask.emplace(layout, addends);
     }
     made.expect_right();
+    if (seed % 5 < 2) made.expect_right_gradients();
+  }
+}
+
+TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
+  const std::int64_t length = capabilities().is_emulated ? 150 : 700;
+  using rule = std::function<bool(std::int64_t, std::int64_t)>;
+  const std::array<rule, 4> rules{[](auto query, auto key) { return key <= query && key > query - 40; },
+                                  [=](auto /*query*/, auto key) { return key < length / 2 + 3; },
+                                  [](auto query, auto key) { return query / 130 == key / 130 && query % 50 > 0; },
+                                  [](auto query, auto key) { return key < 4 || key == query; }};
+  for (int turn = 0; turn < (capabilities().is_emulated ? 4 : 12); ++turn) {
+    SCOPED_TRACE(turn);
+    // As transformers does, the bf16 mask hides keys by its lowest value. A row of nothing else has equal weights.
+    const data_type type = std::array{data_type::u8, data_type::f32, data_type::bf16}.at(turn % 3);
+    const double seen = type == data_type::u8 ? 1 : 0,
+                 hidden = type == data_type::u8 ? 0 : type == data_type::f32 ? -infinity : -0x1.FEp127;
+    std::vector<double> values;
+    for_each_index({length, length}, [&](const indices& at) { values.push_back(rules.at(turn % 4)(at[0], at[1]) ? seen : hidden); });
+    const attention_case made{.of = float_types[(turn + turn / 4) % 3],
+                              .group = 2,
+                              .queries = length,
+                              .keys = length,
+                              .width = capabilities().is_emulated ? 8 : turn % 2 == 0 ? 64 : 128,
+                              .mask = guarded_tensor({type, {length, length}}, values)};
+    made.expect_right();
+    made.expect_right_gradients();
   }
 }
 
@@ -262,84 +210,9 @@ TEST(attention, names_what_is_wrong) {
                              {"key_lengths = f32", "s32"}));
   EXPECT_TRUE(refuses({q, heads(2, 1 << 30), heads(2, 1 << 30), q}, {"1073741824 keys", "2^29"}));
   EXPECT_TRUE(refuses({q, k, k, q}, {"scale = inf"}, {.scale = infinity}));
-}
-
-TEST(rotary_embedding, follows_its_formula) {
-  for (const auto& arrange : arrangements()) {
-    for (int variant = 0; variant < 8; ++variant) {
-      SCOPED_TRACE(variant);
-      const bool interleaved = variant % 2 == 1, has_positions = variant / 2 % 2 == 1, is_in_place = variant == 2;
-      const std::int64_t width = variant < 4 ? 40 : 11, pairs = variant < 4 ? 16 : 4;
-      const guarded_tensor src = guarded_tensor::random(arrange({2, 3, 4, width}), -2, 2, 1), apart(src.layout());
-      const tensor_layout table(data_type::f32, {has_positions ? 7 : 4, pairs});
-      const guarded_tensor cos = guarded_tensor::random(table, -1, 1, 2),
-                           sin = guarded_tensor::random({data_type::f16, table.shape()}, -1, 1, 3);
-      const guarded_tensor positions({data_type::s32, {2, 4}}, {6, 0, 3, 7, 1, 1, -1, 5});
-      const guarded_tensor& dst = is_in_place ? src : apart;
-      dnn::rotary_embedding({}, {interleaved},
-                            {src.view(), dst.view(), cos.view(), sin.view(),
-                             has_positions ? std::optional<const_tensor_view>(positions.view()) : std::nullopt});
-      EXPECT_TRUE(dst.matches(expected_over(src.layout().shape(), [&](const indices& at) -> expectation {
-        if (at[3] >= 2 * pairs) return {src[at]};
-        const std::int64_t row = has_positions ? std::llround(positions[{at[0], at[2]}]) : at[2];
-        if (row < 0 || row >= 7) return {nan};
-        const std::int64_t pair = interleaved ? at[3] / 2 : at[3] % pairs, distance = interleaved ? 1 : pairs;
-        const std::int64_t sign = at[3] / distance % 2 == 0 ? -1 : 1;
-        const double partner = src[{at[0], at[1], at[2], at[3] - sign * distance}];
-        return {src[at] * cos[{row, pair}] + static_cast<double>(sign) * partner * sin[{row, pair}], 1e-6};
-      })));
-    }
-  }
-}
-
-TEST(rotary_append, rotates_and_fills_only_the_rows_of_its_positions) {
-  for (const auto& arrange : arrangements()) {
-    for (const bool interleaved : {false, true}) {
-      constexpr std::int64_t width = 24, pairs = 8, capacity = 5;
-      const guarded_tensor query = guarded_tensor::random(arrange({2, 3, 2, width}), -2, 2, 1),
-                           key = guarded_tensor::random(arrange({2, 2, 2, width}), -2, 2, 2),
-                           value = guarded_tensor::random(key.layout(), -2, 2, 3),
-                           keys = guarded_tensor::random(arrange({2, 2, capacity, width}), -2, 2, 4),
-                           values = guarded_tensor::random(keys.layout(), -2, 2, 5),
-                           cos = guarded_tensor::random({data_type::f32, {7, pairs}}, -1, 1, 6),
-                           sin = guarded_tensor::random(cos.layout(), -1, 1, 7);
-      const guarded_tensor positions({data_type::s32, {2, 2}}, {4, -1, capacity, 0});
-      dnn::rotary_append({}, {interleaved},
-                         {query.view(), key.view(), value.view(), cos.view(), sin.view(), positions.view(),
-                          query.view(), keys.view(), values.view()});
-
-      const auto rotated = [&](const guarded_tensor& of, const indices& at) -> expectation {
-        const std::int64_t row = std::llround(positions[{at[0], at[2]}]), distance = interleaved ? 1 : pairs;
-        if (at[3] >= 2 * pairs) return {of[at]};
-        if (row < 0 || row >= capacity) return {nan};
-        const std::int64_t pair = interleaved ? at[3] / 2 : at[3] % pairs, sign = at[3] / distance % 2 == 0 ? -1 : 1;
-        const double partner = of[{at[0], at[1], at[2], at[3] - sign * distance}];
-        return {of[at] * cos[{row, pair}] + static_cast<double>(sign) * partner * sin[{row, pair}], 1e-6};
-      };
-      // Only the first token of batch 0, and the second of batch 1, have a place.
-      const auto is_new = [](const indices& at) { return at[2] == (at[0] == 0 ? 4 : 0); };
-      EXPECT_TRUE(
-          query.matches(expected_over(query.layout().shape(), [&](const indices& at) { return rotated(query, at); })));
-      EXPECT_TRUE(keys.matches(expected_over(keys.layout().shape(), [&](const indices& at) {
-        return is_new(at) ? rotated(key, {at[0], at[1], at[0], at[3]}) : expectation{keys[at]};
-      })));
-      EXPECT_TRUE(values.matches(expected_over(keys.layout().shape(), [&](const indices& at) {
-        return expectation{is_new(at) ? value[{at[0], at[1], at[0], at[3]}] : values[at]};
-      })));
-    }
-  }
-}
-
-TEST(rotary_embedding, names_what_is_wrong) {
-  const tensor_layout src(data_type::f32, {1, 2, 3, 8}), table(data_type::f32, {3, 4}), wide(data_type::f32, {3, 5}),
-      long_table(data_type::f32, {9, 4});
-  const auto refuses = [](const dnn::rotary_embedding_op::layouts& layouts, const fragments& wanted) {
-    return is_refused([&] { dnn::rotary_embedding_plan({}, layouts); }, wanted);
-  };
-  EXPECT_TRUE(refuses({src, src, wide, wide}, {"rotary_embedding: cos has 5 pairs", "holds 4"}));
-  EXPECT_TRUE(refuses({src, src, table, wide}, {"sin has shape [3, 5], and must have [3, 4]"}));
-  EXPECT_TRUE(refuses({src, src, long_table, long_table}, {"cos has shape [9, 4]", "[1, 3, 4]"}));
-  EXPECT_TRUE(refuses({src, src, table, table, {{data_type::s32, {2}}}}, {"positions has shape [2]", "[1, 3]"}));
+  const tensor_layout sums(data_type::f32, {2, 4, 3});
+  EXPECT_TRUE(is_refused([&] { dnn::attention_backward_plan({}, {q, k, k, q, sums, q, q, q, k}); },
+                         {"attention_backward: diff_key has shape [2, 4, 3, 8]"}));
 }
 
 }  // namespace

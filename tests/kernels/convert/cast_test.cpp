@@ -86,6 +86,18 @@ TEST(cast, goes_between_seeded_layouts) {
   }
 }
 
+TEST(cast, transposes_any_extents_at_any_alignment) {
+  int turn = 0;
+  for (const data_type from : {data_type::u8, data_type::bf16, data_type::f32}) {
+    for (const data_type to : {from, data_type::f16}) {
+      for (const auto& [rows, columns] : {std::pair{3L, 700L}, {129L, 67L}, {136L, 72L}, {333L, 5L}}) {
+        const dimensions shape{2, rows, columns};
+        expect_cast(guarded_tensor::random({from, shape}, 0, 200, 1, turn++ % 3 / 2), {to, shape, {rows * columns, 1, rows}});
+      }
+    }
+  }
+}
+
 TEST(cast, repeats_a_broadcast_source) {
   expect_cast(guarded_tensor::random({data_type::f16, {4, 16}, {0, 1}}, -1, 1, 1), {data_type::f32, {4, 16}});
 }

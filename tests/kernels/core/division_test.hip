@@ -20,6 +20,16 @@ TEST(divisor, is_exact_around_each_multiple) {
   }
 }
 
+TEST(wide_divisor, is_exact_around_each_multiple) {
+  std::mt19937_64 random(1);
+  constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  for (int i = 0; i < 20'000; ++i) {
+    const auto by = static_cast<std::int64_t>(i < 63 ? 1ULL << i : 1 + random() % (most >> i % 62));
+    for (const std::int64_t n : {std::int64_t{0}, by - 1, most / by * by - 1, most / by * by, most})
+      ASSERT_EQ(n / detail::wide_divisor(by), n / by) << n << " / " << by;
+  }
+}
+
 struct division {
   std::array<float, 2> values;
   float by;

@@ -161,7 +161,7 @@ class convolution_case {
     std::set<std::string> tried;
     for (std::string chosen = "none"; !chosen.empty(); tried.insert(chosen)) {
       chosen.clear();
-      detail::planner plan("convolution");
+      detail::planner plan("convolution", {.allow_tf32 = true});  // It holds small integers exactly.
       const auto steps = detail::tuned_steps(plan, shape, [&](const auto& configs) {
         for (const detail::gemm_config& config : configs) {
           detail::gemm_config kind{config.loop, config.tile_rows, config.tile_columns};

@@ -94,6 +94,43 @@ TEST(convolution_kernel_configs, take_a_few_channels_by_whole_rows) {
       .expect_right_by_every_config();
 }
 
+TEST(convolution, takes_the_layers_of_image_models_in_either_layout) {
+  const std::int64_t side = capabilities().is_emulated ? 8 : 24, wide = capabilities().is_emulated ? 16 : 64;
+  struct layer {
+    std::int64_t groups, inputs, outputs, kernel, stride;
+  };
+  for (const auto& [groups, inputs, outputs, kernel, stride] :
+       {layer{1, wide, 2 * wide, 1, 1}, {1, wide, wide, 1, 2}, {1, wide, wide, 3, 2}, {wide / 2, 4, 4, 3, 1},
+        {wide / 4, 8, 8, 3, 2}, {1, 3, wide, 7, 2}, {1, 3, wide, 4, 4}, {wide + 3, 1, 1, 5, 2}}) {
+    for (const arrangement& layout : {dense(data_type::bf16), second_axis_last(data_type::f16)}) {
+      SCOPED_TRACE(testing::Message() << groups << ' ' << inputs << ' ' << kernel << ' ' << stride);
+      const indices pads(2, (kernel - 1) / 2);
+      convolution_case({.strides = {stride, stride},
+                        .pads_begin = pads,
+                        .pads_end = pads,
+                        .groups = groups,
+                        .data_format = data_format::ncx,
+                        .weights_format = weights_format::oix},
+                       {2, inputs, outputs, {side, side}, {kernel, kernel}}, layout, layout)
+          .expect_right();
+    }
+  }
+}
+
+// Groups and phases are merged by weights of 0, and 0 times infinity would be NaN.
+TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
+  for (const auto& [groups, inputs, stride] : {std::tuple{8L, 4L, 1L}, {8L, 4L, 2L}, {1L, 3L, 2L}}) {
+    convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups},
+                          {1, inputs, groups > 1 ? 4 : 16, {9, 8}, {3, 3}}, dense(data_type::bf16), dense(data_type::bf16));
+    for (guarded_tensor* image : {&made.src, &made.diff_dst}) {
+      std::vector<double> values = image->read();
+      values[values.size() / 2 + 1] = infinity;
+      *image = guarded_tensor(image->layout(), values);
+    }
+    made.expect_right();
+  }
+}
+
 TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
   for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {2, 64}}) {
     for (const bool transposed : {false, true}) {

@@ -76,7 +76,8 @@ TEST(pool, follows_its_formula_forward_and_backward) {
     const guarded_tensor dst({src.layout().type(), dnn::pool_shape(given, src.layout().shape())});
     const guarded_tensor diff_dst = guarded_tensor::random(dst.layout(), -1, 1, 2), diff_src(src.layout());
     dnn::pool({}, given, src.view(), dst.view());
-    dnn::pool_backward({}, given, src.view(), diff_dst.view(), diff_src.view());
+    dnn::pool_backward({}, given, {src.view(), diff_dst.view(), diff_src.view()},
+                       seed % 5 == 0 ? plan_options{.workspace_limit = 0} : plan_options{});
 
     image.expect(dst, diff_dst, diff_src, [&](const indices& output) {
       std::vector<term> inside;

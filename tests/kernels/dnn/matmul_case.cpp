@@ -98,7 +98,7 @@ std::vector<double> matmul_case::lines_of(bool is_src, const indices& batch) con
                    zp = beside(is_src ? src_zps_ : weight_zps_, 0);
       depth = i;
       const data_type wide = layouts_.src.type();
-      const bool is_dequantised = bits_of(values.layout().type()) == 4;
+      const bool is_dequantised = bits_of(values.layout().type()) < bits_of(wide);
       numbers.push_back(is_dequantised ? rounded(wide, (values[at] - zp) * rounded(wide, scale))
                                        : (values[at] - zp) * scale);
     }

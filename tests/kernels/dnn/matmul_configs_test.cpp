@@ -99,6 +99,25 @@ TEST(matmul_kernel_configs, dequantise_4_bit_weights) {
   }
 }
 
+TEST(matmul_kernel_configs, dequantise_8_bit_weights_and_blocks_of_16) {
+  const auto [is_small, m, n, k] = sizes();
+  unsigned turn = 0;
+  for (const data_type wide : {data_type::bf16, data_type::f16}) {
+    for (const data_type weights : {data_type::s8, data_type::u8, data_type::f8_e4m3, data_type::f4_e2m1}) {
+      // Past the stages of any pipeline, and past several rounds of scales.
+      const std::int64_t block = bits_of(weights) == 4 ? 16 : std::array{0, 16, 256, 48, 128}.at(turn++ % 5);
+      const std::int64_t depth = is_small ? 304 : 3704, blocks = block > 0 ? detail::divide_up(depth, block) : 1;
+      const std::int64_t rows = is_small || turn % 2 == 0 ? 3 + turn : 140, columns = is_small ? 37 : n;
+      dnn::matmul_layouts layouts{padded(wide, rows, depth), padded(weights, columns, depth),
+                                  padded(wide, rows, columns)};
+      layouts.weight_scales = {block == 16 ? data_type::f8_e4m3 : data_type::f32, {columns, blocks}, {1, columns}};
+      if (weights == data_type::u8 || (weights == data_type::s8 && wide == data_type::bf16))
+        layouts.weight_zps = {weights, {columns, blocks}};
+      matmul_case({.transpose_b = true, .block_size = block}, layouts).expect_right_by_every_config();
+    }
+  }
+}
+
 TEST(matmul_kernel_configs, dequantise_whole_words_of_batches_of_weights) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t rows = is_small ? 3 : m, columns = 37;

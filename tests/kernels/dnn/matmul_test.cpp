@@ -132,7 +132,7 @@ TEST(matmul, plans_by_the_shape) {
             describe(launches(dense(data_type::bf16, {64, 512}, {512, 512})).back()));
 }
 
-TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
+TEST(matmul, keeps_within_any_workspace_limit) {
   std::mt19937 random(5);
   const auto extent = [&] { return 1 + static_cast<std::int64_t>(random() % (1 << random() % 14)); };
   for (int i = 0; i < 200; ++i) {
@@ -141,9 +141,22 @@ TEST(matmul, states_a_workspace_no_larger_than_its_operands) {
         dense(std::array{data_type::bf16, data_type::f32, data_type::s8, data_type::f8_e4m3_fnuz}.at(i % 4),
               {extent(), k}, {k, extent()});
     if (i % 4 == 2) layouts.src_zps = layouts.weight_zps = {data_type::s8, {1}};
-    EXPECT_LE(dnn::matmul_plan({}, layouts).workspace_bytes(),
-              layouts.src.size_bytes() + layouts.weights.size_bytes() + layouts.dst.size_bytes());
+    const std::size_t limit = i % 3 == 0 ? 0 : layouts.src.size_bytes();
+    EXPECT_LE(dnn::matmul_plan({}, layouts, {.workspace_limit = limit}).workspace_bytes(), limit);
   }
+}
+
+TEST(matmul, says_what_would_make_it_faster) {
+  SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
+  const auto described = [](data_type type, std::int64_t side, const plan_options& options = {}) {
+    return dnn::matmul_plan({}, dense(type, {side, side}, {side, side}), options).describe();
+  };
+  EXPECT_TRUE(mentions(described(data_type::bf16, 2048), {"matmul runs ", "_gemm"}));
+  EXPECT_FALSE(mentions(described(data_type::bf16, 2048), {"slower"}));
+  EXPECT_TRUE(mentions(described(data_type::bf16, 2049), {"slower", "pad the others to whole 16 bytes"}));
+  EXPECT_TRUE(mentions(described(data_type::bf16, 2049, {.workspace_limit = 0}), {"raise workspace_limit to "}));
+  EXPECT_TRUE(mentions(described(data_type::bf16, 64, {.allow_tensor_cores = false}), {"set allow_tensor_cores"}));
+  EXPECT_TRUE(mentions(described(data_type::s8, 64), {"prepacked_layout"}));
 }
 
 TEST(matmul, can_be_captured_with_its_passes) {
@@ -196,8 +209,8 @@ TEST(matmul, refuses_bad_arguments) {
   EXPECT_TRUE(refuses({.block_size = 32},
                       {.src = src, .weights = packed, .dst = dst, .weight_scales = {{data_type::f32, {8}}}},
                       {"needs [2, 8]"}));
-  EXPECT_TRUE(refuses({.block_size = 48}, {src, packed, dst}, {"block_size = 48", "multiple of 32"}));
-  EXPECT_TRUE(refuses({.block_size = 32}, {src, weights, dst}, {"needs 4-bit weights"}));
+  EXPECT_TRUE(refuses({.block_size = 24}, {src, packed, dst}, {"block_size = 24", "multiple of 16"}));
+  EXPECT_TRUE(refuses({.block_size = 32}, {src, weights, dst}, {"needs weights of 4 or 8 bits"}));
   EXPECT_TRUE(refuses({.activation = dnn::activation_function{9}}, {src, weights, dst}, {"activation = 9"}));
   EXPECT_TRUE(refuses({.dst_scale = 0}, {src, weights, dst}, {"dst_scale = 0"}));
   EXPECT_TRUE(refuses({.dst_zp = 1}, {src, weights, dst}, {"dst_zp = 1"}));

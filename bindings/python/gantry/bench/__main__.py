@@ -78,6 +78,8 @@ def arguments() -> tuple[argparse.Namespace, dict[str, Callable[[], Case]]]:
     given = parser.parse_args()
 
     headline = [f"torch/{name}/bf16/{extents[DEVICE == 'cpu']}" for name, extents in HEADLINE.items()]
+    if DEVICE != "cpu":
+        headline += [f"torch/resnet50_train/bf16/128{layout}" for layout in ("", "/channels_first")]
     names = sweep.names(given.seed) if given.sweep else given.case or ["python/launch", "python/call", *headline]
     try:
         cases = {name: case_named(name) for name in names if re.search(given.benchmark_filter, name)}
@@ -108,6 +110,7 @@ def main() -> int:
             outcome = row.get("error_message") or "{real_time:10.2f} us  vs_peer={vs_peer:.3f}  {label}".format(**row)
             print(f"{name:{width}}{outcome}", flush=True)
     if given.sweep:
+        rows = [row | {"family": sweep.family_of(row["name"])} for row in rows]
         print(f"\n{sweep.summary(rows)}")
         rows += sweep.summary_rows(rows)
     if given.benchmark_out:

@@ -18,6 +18,7 @@ from gantry.bench.operations import OPERATIONS, Function, random_tensor
 from gantry.bench.timing import DEVICE, Timer, device_timer, host_timer
 
 Work = Callable[[], Sequence[Tensor]]
+TF32_ERROR = 2.93e-4  # That of a long sum of products of random numbers, each rounded to 10 bits of mantissa.
 
 
 class SkippedError(Exception):
@@ -50,8 +51,8 @@ def relative_error(results: Sequence[Tensor], exact: Sequence[Tensor]) -> float:
     return float(torch.stack(errors).nan_to_num(math.inf).max())
 
 
-def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str) -> Case:
-    """`ours` runs under gantry.torch.enable()."""
+def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str, least_error: float = 1e-5) -> Case:
+    """`ours` runs under gantry.torch.enable(). Its error may be twice PyTorch's, or `least_error`."""
 
     def on_gantry() -> Sequence[Tensor]:
         with gantry.torch.enable():
@@ -60,7 +61,7 @@ def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str) -> Case
     with gantry.torch.enable() as report:
         results = ours()
     error, peer_error = relative_error(results, exact), relative_error(peer(), exact)
-    if not error <= min(max(2 * peer_error, 1e-5), 0.5):
+    if not error <= min(max(2 * peer_error, least_error), 0.5):
         raise WrongResultError(f"wrong result: the error is {error:.3g}, and PyTorch's is {peer_error:.3g}")
     refusals = sorted({reason for _, reason in report.on_pytorch if not reason.startswith("Gantry has no")})
     label += "".join(f"; in part on PyTorch: {reason}" for reason in refusals)
@@ -100,7 +101,10 @@ def operation(name: Name) -> Case:
 
     with gantry.torch.enable():
         ours = work_of(problem.ours or problem.function, data + parameters, wanted, diff)
-    return checked(ours, work_of(problem.function, peers, wanted, diff), exact, "cold L2; peer: PyTorch")
+    peer = work_of(problem.function, peers, wanted, diff)
+    # PyTorch's defaults let a convolution round to tf32, whether or not the kernel that cuDNN picks does.
+    may_round = described.family == "convolution" and DEVICE == "cuda"
+    return checked(ours, peer, exact, "cold L2; peer: PyTorch", 2 * TF32_ERROR if may_round else 1e-5)
 
 
 def training(name: str, dtype: torch.dtype, batch: int, layout: str) -> Case:

@@ -1,7 +1,6 @@
 """Operators that are taken whole, because PyTorch's parts would want outputs that Gantry does not make."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from gantry.torch._mode import COMPOSITES
 
 ops = torch.ops.gantry
 
-MOST_SCORES = 2**28  # The backward of attention stores them, in f32.
+MOST_SCORES = 2**28  # The gradient of attention's mask stores them, in f32.
 
 
 def takes_whole(operator: Any) -> Callable[[Handler], None]:
@@ -27,6 +26,10 @@ def require_plain(*tensors: Tensor | None) -> None:
         layout_of(each)
     require(torch._C._functorch.maybe_current_level() is None, "a torch.func transform is at work")
     require(torch.autograd.forward_ad._current_level < 0, "forward-mode differentiation is at work")
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in tensors)
 
 
 @takes_whole(aten.scaled_dot_product_attention)
@@ -50,14 +53,14 @@ def attention(
         require(
             not is_causal and attn_mask.dtype in (torch.bool, query.dtype), "a mask that is causal, or of another type"
         )
-        if attn_mask.dtype == torch.bool:
-            attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill_(~attn_mask, -math.inf)
-    if torch.is_grad_enabled() and any(
-        each is not None and each.requires_grad for each in (query, key, value, attn_mask)
-    ):
-        require(query.shape[:-1].numel() * key.shape[-2] <= MOST_SCORES, "the backward would store too many scores")
+        if torch.is_grad_enabled() and attn_mask.requires_grad:
+            require(query.shape[:-1].numel() * key.shape[-2] <= MOST_SCORES, "the backward would store too many scores")
     heads = [each if each.dim() == 4 else each[None] for each in (query, key, value)]
-    result = ops.attention(*heads, attn_mask, scale=scale, causal="top_left" if is_causal else "none")
+    settings = {"scale": scale, "causal": "top_left" if is_causal else "none"}
+    if needs_gradient(query, key, value) and value.shape[-1] > 0:
+        result = ops.attention_with_statistics(*heads, attn_mask, **settings)[0]
+    else:
+        result = ops.attention(*heads, attn_mask, **settings)
     return result if query.dim() == 4 else result[0]
 
 
@@ -103,8 +106,7 @@ def batch_norm(x: Tensor, *arguments: Any) -> Any:
     require(all(each is None or each.shape == x.shape[1:2] for each in per_channel), "the shapes differ")
     require(is_training or all(each is not None for each in per_channel[2:]), "there are no statistics")
     require(x.dtype != torch.float64, "f64 is not offered")
-    needs_gradient = torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (x, *per_channel))
-    if not is_training and not needs_gradient:  # It saves nothing for a backward.
+    if not is_training and not needs_gradient(x, *per_channel):  # It saves nothing for a backward.
         gamma, beta, mean, variance = per_channel
         return ops.batch_norm_inference(x, mean, variance, gamma, beta, epsilon, data_format="ncx")
     return aten.native_batch_norm(x, *per_channel, is_training, momentum, epsilon)[0]

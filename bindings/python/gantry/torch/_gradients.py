@@ -31,13 +31,16 @@ def backward(name: str, keeps_dst: bool = False) -> Callable[[Callable[[Given, T
     names = [each.name for each in getattr(ops, name).default._schema.arguments]
 
     def register(gradients_of: Callable[[Given, Tensor], Gradients]) -> None:
-        def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+            if isinstance(output, tuple):  # The others are statistics.
+                ctx.mark_non_differentiable(*output[1:])
+                ctx.set_materialize_grads(False)
             given = dict(zip(names, inputs, strict=True), dst=output if keeps_dst else None)
             ctx.leaves, ctx.structure = torch.utils._pytree.tree_flatten(given)
             ctx.save_for_backward(*(each if isinstance(each, Tensor) else None for each in ctx.leaves))
             ctx.leaves = [None if isinstance(each, Tensor) else each for each in ctx.leaves]
 
-        def differentiate(ctx: Any, diff_dst: Tensor) -> tuple[Any, ...]:
+        def differentiate(ctx: Any, diff_dst: Tensor, *_: Tensor) -> tuple[Any, ...]:
             leaves = [
                 other if saved is None else saved for saved, other in zip(ctx.saved_tensors, ctx.leaves, strict=True)
             ]
@@ -283,15 +286,14 @@ def _(given: Given) -> Tensor:
     return torch.cat([rotated, given.src[..., 2 * pairs :]], -1)
 
 
-@formula("attention")
-def _(given: Given) -> Tensor:
+def attention(given: Given) -> Tensor:
     require(given.query_lengths is None and given.key_lengths is None, "attention with lengths; use a mask")
     group = given.query.shape[1] // given.key.shape[1]
     key, value = (each.repeat_interleave(group, 1) if group > 1 else each for each in (given.key, given.value))
     scale = 1 / math.sqrt(given.query.shape[-1]) if given.scale is None else given.scale
     scores = given.query @ key.mT * scale
     if given.mask is not None:
-        scores = scores + given.mask
+        scores = scores + given.mask if given.mask.is_floating_point() else scores.masked_fill(given.mask == 0, -math.inf)
     if given.causal != "none":
         queries, keys = scores.shape[-2:]
         hidden = scores.new_ones(queries, keys, dtype=torch.bool).triu(
@@ -300,6 +302,24 @@ def _(given: Given) -> Tensor:
         scores = scores.masked_fill(hidden, -math.inf)
     result: Tensor = torch.ops.aten._safe_softmax(scores, -1) @ value
     return result
+
+
+def attention_gradients(given: Given, diff_dst: Tensor | None) -> Gradients:
+    """The kernel has no gradient of its own, and gives none for the mask."""
+    if diff_dst is None:
+        return {}
+    inputs = vars(given).copy()
+    saved, _ = inputs.pop("dst"), inputs.pop("dtype")
+    if torch.is_grad_enabled() or (given.mask is not None and given.mask.requires_grad):
+        return gradients_by(attention, Given(**inputs), diff_dst)
+    dst, log_sum_exp = saved or ops.attention_with_statistics(**inputs)
+    diff_dst = diff_dst if diff_dst.stride(-1) == 1 and 0 not in diff_dst.stride() else diff_dst.contiguous()
+    found = ops.attention_backward(**inputs, dst=dst, log_sum_exp=log_sum_exp, diff_dst=diff_dst)
+    return dict(zip(("query", "key", "value"), found, strict=True))
+
+
+backward("attention")(attention_gradients)
+backward("attention_with_statistics", keeps_dst=True)(attention_gradients)
 
 
 def refuse_gradient(name: str) -> None:

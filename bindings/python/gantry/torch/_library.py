@@ -12,7 +12,7 @@ from gantry._outputs import SHAPES_ONLY
 
 # An operator returns all that it makes. So it has no optional outputs, but for those that it updates in place.
 LEFT_OUT = {"out", "stream", "hints", "options", "diff_slope", "sum"}
-STATISTICS = {"mean", "variance", "running_mean", "running_variance"}
+STATISTICS = {"mean", "variance", "running_mean", "running_variance", "log_sum_exp"}
 UPDATED = {"key_cache": "Tensor(a!)", "value_cache": "Tensor(b!)", "diff_gamma": "Tensor(a!)?", "diff_beta": "Tensor(b!)?"}
 SCHEMA_TYPES = {bool: "bool", int: "int", float: "float"}
 
@@ -38,12 +38,12 @@ def schema_type(parameter: inspect.Parameter) -> str:
 
 def define(function: Callable[..., Any]) -> None:
     signature = inspect.signature(function)
-    has_two_results = signature.return_annotation is not Any
+    results = len(typing.get_args(signature.return_annotation)) or 1
     parameters = [
         each
         for each in signature.parameters.values()
         if each.name not in LEFT_OUT and not (each.name in STATISTICS and each.default is None)
-        if not (each.name == "scales" and has_two_results)
+        if not (each.name in ("scales", "diff_key", "diff_value") and results > 1)
     ]
 
     def declared(parameter: inspect.Parameter) -> str:
@@ -60,12 +60,19 @@ def define(function: Callable[..., Any]) -> None:
             return call(*arguments)
 
     name = function.__name__
-    library.define(
-        f"{name}({', '.join(map(declared, parameters))}) -> {'(Tensor, Tensor)' if has_two_results else 'Tensor'}"
-    )
+    returned = f"({', '.join(['Tensor'] * results)})" if results > 1 else "Tensor"
+    library.define(f"{name}({', '.join(map(declared, parameters))}) -> {returned}")
     library.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"gantry::{name}", lambda *given: call(*given, stream=SHAPES_ONLY), lib=library)
 
 
-for each_name in dnn.__all__:
-    define(getattr(dnn, each_name))
+def attention_with_statistics(query: Any, *arguments: Any, **keywords: Any) -> tuple[Any, Any]:
+    """It also returns the log-sum-exp, which the backward needs."""
+    log_sum_exp = query.new_empty(query.shape[:-1], dtype=torch.float32)
+    return dnn.attention(query, *arguments, **keywords, log_sum_exp=log_sum_exp), log_sum_exp
+
+
+attention_with_statistics.__signature__ = inspect.signature(dnn.attention).replace(return_annotation=tuple[Any, Any])  # type: ignore[attr-defined]
+
+for each_function in [*(getattr(dnn, name) for name in dnn.__all__), attention_with_statistics]:
+    define(each_function)

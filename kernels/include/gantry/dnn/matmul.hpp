@@ -10,7 +10,8 @@ namespace gantry::dnn {
 struct matmul_attributes {
   bool transpose_a = false;  ///< Swaps the last two axes of src. Both flags are ignored for an operand of rank 1.
   bool transpose_b = false;
-  std::int64_t block_size = 0;  ///< How many 4-bit weights along K share a scale: a multiple of 32, or 0 for all.
+  /// Beside a 16-bit src, this many weights of 4 or 8 bits along K share a scale: a multiple of 16, or 0 for all.
+  std::int64_t block_size = 0;
 
   float scale = 1;
   activation_function activation = activation_function::none;

@@ -38,6 +38,7 @@ device_model hopper() {
   device.has_fast_f64_mma = true;
   device.warp_size = 32;
   device.l2_bytes = 50 * mib;
+  device.memory_bytes_per_clock = 12.8;
   device.max_block = {1024, 1024, 64};
   device.max_threads_per_dimension = std::numeric_limits<std::int64_t>::max();
   device.default_shared_bytes = 48 * kib;
@@ -67,6 +68,7 @@ device_model cdna3() {
   device.chiplets = 2;
   device.warp_size = 64;
   device.l2_bytes = 4 * mib;
+  device.memory_bytes_per_clock = 8.3;
   device.max_block = {1024, 1024, 1024};
   device.max_threads_per_dimension = std::numeric_limits<std::uint32_t>::max();
   device.default_shared_bytes = 64 * kib;

@@ -100,6 +100,9 @@ class plan_base {
   /// The launches of a run whose pointers are aligned to 16 bytes. Other pointers may take a more general kernel.
   [[nodiscard]] std::vector<launch_report> launches() const;
   [[nodiscard]] const plan_notes& notes() const noexcept;
+  /// Returns a line that names the kernels, and one for each faster way that was ruled out. GANTRY_TRACE prints this
+  /// when a plan is made.
+  [[nodiscard]] std::string describe() const;
 
   // Copies share their state, and so do moves. No plan is ever left empty.
   plan_base(const plan_base&) = default;

@@ -21,6 +21,7 @@ struct device_capabilities {
   int warp_size = 0;
   std::int64_t memory_bytes = 0;
   std::int64_t l2_bytes = 0;
+  double memory_bytes_per_clock = 0;  ///< Each multiprocessor's share of the memory's peak bandwidth.
 
   int max_threads_per_block = 0;
   std::array<std::int64_t, 3> max_block{};

@@ -1,0 +1,77 @@
+// Attention's backward. With P the weights, which come again from the scores and the log-sum-exp:
+//
+//   dS = P (dO V^T - delta), where delta is each query's dO . O;   dQ = scale dS K;   dK = scale dS^T Q;   dV = P^T dO.
+//
+// A block owns some queries and walks the keys for dQ, or owns some keys and walks the queries for dK and dV. So P and dS
+// are computed twice, but no sum is shared between blocks, and the results repeat bit for bit.
+#pragma once
+
+#include "kernels/attention/problem.hpp"
+
+namespace gantry::detail {
+
+/// A weight is 2^(score - log_sum - log_count). Where a query sees no key, log_sum is infinite.
+struct alignas(16) query_statistics {
+  float log_sum, delta;
+  /// If all of a row's addends are hugely negative, they swallow its scores, and the count of its keys too. So log_sum is
+  /// then the largest addend, and this is the rest.
+  float log_count;
+};
+
+struct attention_gradient : attention {
+  static constexpr int step = 64;  ///< The other rows that a block meets at a time.
+
+  matrix_view diff_output, diff_query, diff_key, diff_value;
+  query_statistics* statistics = nullptr;  ///< Each head has whole steps of them.
+  int* is_spoiled = nullptr;               ///< It is set if a gradient is not finite, and may have to be computed again.
+
+  [[nodiscard]] constexpr int key_heads() const { return heads / kv.group; }
+  [[nodiscard]] constexpr int padded_queries() const { return (queries + step - 1) / step * step; }
+  [[nodiscard]] constexpr std::int64_t statistics_of(int batch, int head) const {
+    return (std::int64_t{batch} * heads + head) * padded_queries();
+  }
+
+  [[nodiscard]] constexpr int key_tiles(int rows) const { return (keys + rows - 1) / rows; }
+  [[nodiscard]] constexpr int query_tiles(int rows) const { return (queries + rows - 1) / rows; }
+};
+
+/// The rows that one block owns, and the other rows that they may meet, in `heads` heads from `first_head` on.
+template <bool OwnsKeys>
+struct gradient_tile_of {
+  int batch, own_head, first_own;
+  int first_head, heads, first_other, end_other;
+  mask_bounds bounds;
+
+  /// Under a causal mask, the tiles with the most work come first.
+  __device__ gradient_tile_of(const attention_gradient& problem, int head_index, int tile, int rows) {
+    const int own_heads = OwnsKeys ? problem.key_heads() : problem.heads;
+    batch = head_index / own_heads;
+    own_head = head_index % own_heads;
+    first_own = (OwnsKeys ? tile : problem.query_tiles(rows) - 1 - tile) * rows;
+    first_head = OwnsKeys ? own_head * problem.kv.group : problem.kv.head_of(own_head);
+    heads = OwnsKeys ? problem.kv.group : 1;
+    bounds = problem.bounds_of(batch);
+    if constexpr (OwnsKeys) {
+      first_other = std::max(first_own - bounds.upper, 0);
+      end_other = first_own < bounds.keys ? std::min(first_own + rows - bounds.lower, bounds.queries) : 0;
+    } else {
+      first_other = bounds.first_for(first_own);
+      end_other = bounds.end_for(first_own, first_own + rows - 1);
+    }
+    narrow_to(first_other, end_other);
+  }
+
+  __device__ void narrow_to(int first, int end) {
+    first = std::max(first, first_other);
+    end_other = std::min(end, end_other);
+    first_other = first < end_other ? first / attention_gradient::step * attention_gradient::step : std::max(end_other, 0);
+  }
+};
+
+/// These three follow one another, and the second is one of two kernels. The last has nothing to do unless it is told.
+bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape);
+bound_launch<attention_gradient> plan_fma_attention_gradient(const attention_gradient& shape);
+std::optional<bound_launch<attention_gradient>> plan_wgmma_attention_gradient(const attention_gradient& shape);
+bound_launch<attention_gradient> plan_gradient_repair();
+
+}  // namespace gantry::detail

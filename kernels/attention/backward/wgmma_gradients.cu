@@ -1,0 +1,42 @@
+#include "kernels/attention/backward/wgmma_gradients.hpp"
+
+#include "kernels/attention/wgmma_maps.hpp"
+
+namespace gantry::detail {
+
+std::optional<bound_launch<attention_gradient>> plan_wgmma_attention_gradient(const attention_gradient& shape) {
+  using namespace sm90;
+  const int key_heads = shape.key_heads();
+  if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query}, {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
+    return std::nullopt;
+
+  return with_head_type(shape, [&]<class T, int HeadDim>() -> std::optional<bound_launch<attention_gradient>> {
+    const std::int64_t key_blocks =
+        std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * gradient_storage<HeadDim>::key_passes;
+    const std::int64_t blocks = key_blocks + std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries);
+    if (blocks > max_tiles) return std::nullopt;
+    const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
+    return bound_launch<attention_gradient>(
+        blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(sizeof(gradient_storage<HeadDim>))),
+        differentiate_attention_wgmma<T, HeadDim>, [=](const attention_gradient& bound) {
+          const auto of_queries = [&](const matrix_view& view, int columns, int box_rows) {
+            return map_of(bound, view, bound.heads, bound.queries, columns, box_rows);
+          };
+          const auto of_keys = [&](const matrix_view& view, int columns, int box_rows) {
+            return map_of(bound, view, key_heads, bound.keys, columns, box_rows);
+          };
+          constexpr int rows = operand_box::rows;
+          return wgmma_gradient{{of_queries(bound.query, bound.head_dim, rows), of_queries(bound.diff_output, bound.value_dim, rows)},
+                                {of_keys(bound.kv.key, bound.head_dim, rows), of_keys(bound.kv.value, bound.value_dim, rows)},
+                                of_queries(bound.diff_query, bound.head_dim, warp_rows),
+                                of_keys(bound.diff_key, bound.head_dim, warp_rows),
+                                of_keys(bound.diff_value, bound.value_dim, warp_rows),
+                                key_blocks,
+                                blocks,
+                                are_heads_fastest,
+                                bound};
+        });
+  });
+}
+
+}  // namespace gantry::detail

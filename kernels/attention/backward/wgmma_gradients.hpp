@@ -1,0 +1,273 @@
+// Attention's backward on Hopper.
+//
+// A block is three warpgroups. The first loads by TMA, and the other two own 64 rows each. Whether those are keys or
+// queries, a step is the same: two GEMMs give the scores and their gradients, and these, rounded in registers, are the
+// left operands of the GEMMs that add to the block's sums. While one warpgroup computes weights, the other multiplies.
+#pragma once
+
+#include "kernels/arch/common/chained_mma.hpp"
+#include "kernels/attention/backward/weights.hpp"
+#include "kernels/attention/wgmma_problem.hpp"
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
+
+namespace gantry::detail::sm90 {
+
+struct wgmma_gradient {
+  /// Each pair is the operand of the scores, and that of their gradients.
+  mapped_heads of_queries[2], of_keys[2];
+  mapped_heads diff_query, diff_key, diff_value;
+  std::int64_t key_blocks, blocks;
+  bool are_heads_fastest;  ///< With few blocks, it matters more that the longest start first than that they share L2.
+  attention_gradient common;
+};
+
+template <int HeadDim>
+struct gradient_storage {
+  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : 8;
+  /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
+  static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
+
+  operand_box own[2][2][across];  ///< By warpgroup and operand. At the end, the gradients leave through it.
+  operand_box ring[slots][across];
+  query_statistics statistics[2][attention_gradient::step];
+  tma_pipeline<slots> pipeline;
+  tma_pipeline<2> statistics_pipeline;
+  mbarrier has_own;
+  int first_seen, end_seen;  ///< The other rows that the addends let this block see.
+};
+
+template <class T, int HeadDim, bool OwnsKeys>
+class gradient_block {
+ public:
+  __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim>& shared, std::int64_t index)
+      : problem_(problem), shared_(shared), wants_values_(OwnsKeys && index % storage::key_passes == 1), tile_(tile_at(problem, index)) {}
+
+  /// All threads call this, before they take their roles.
+  __device__ __forceinline__ void skip_hidden_rows() {
+    const attention_gradient& common = problem_.common;
+    const mask_spans& spans = common.mask.spans;
+    if (spans.data == nullptr) return;
+    if constexpr (OwnsKeys) {
+      for (int i = static_cast<int>(threadIdx.x); i < tile_.heads * spans.groups; i += static_cast<int>(blockDim.x)) {
+        const int query = i % spans.groups * mask_span::rows;
+        const mask_span span = spans.of(tile_.batch, tile_.first_head + i / spans.groups, query);
+        if (span.first >= tile_.first_own + tile_queries || span.end <= tile_.first_own) continue;
+        atomicMin(&shared_.first_seen, query);
+        atomicMax(&shared_.end_seen, spans.groups > 1 ? query + mask_span::rows : common.queries);
+      }
+      block_sync();
+      tile_.narrow_to(shared_.first_seen, shared_.end_seen);
+    } else {
+      const mask_span span = common.mask.span_of(tile_.batch, tile_.own_head, tile_.first_own, tile_queries);
+      tile_.narrow_to(span.first, span.end);
+    }
+  }
+
+  __device__ __forceinline__ void produce() const {
+    if (tile_.first_other >= tile_.end_other) return;
+    const mapped_heads* const own = OwnsKeys ? problem_.of_keys : problem_.of_queries;
+    const mapped_heads* const other = OwnsKeys ? problem_.of_queries : problem_.of_keys;
+    const auto load = [&](operand_box(&to)[storage::across], const mapped_heads& from, int head, int first, mbarrier& full) {
+#pragma unroll
+      for (int box = 0; box < storage::across; ++box)
+        tma_load(&to[box], from.map, {64 * box, first, from.coordinate(tile_.batch, head)}, full);
+    };
+    shared_.has_own.arrive_expecting(sizeof(shared_.own));
+#pragma unroll 1
+    for (int i = 0; i < 4; ++i)
+      load(shared_.own[i % 2][i / 2], own[i / 2], tile_.own_head, tile_.first_own + i % 2 * 64, shared_.has_own);
+
+    pipeline_state at{storage::slots}, statistics_at{2};
+    for_each_step([&](int head, int first) {
+#pragma unroll 1
+      for (int i = 0; i < 2; ++i, at.advance())
+        load(shared_.ring[at.stage], other[i], head, first, shared_.pipeline.acquire(at, sizeof(shared_.ring[0])));
+      if constexpr (OwnsKeys) {
+        constexpr int bytes = sizeof(shared_.statistics[0]);
+        bulk_load(shared_.statistics[statistics_at.stage],
+                  problem_.common.statistics + problem_.common.statistics_of(tile_.batch, head) + first, bytes,
+                  shared_.statistics_pipeline.acquire(statistics_at, bytes));
+        statistics_at.advance();
+      }
+    });
+  }
+
+  __device__ __forceinline__ void consume(int warp) const {
+    const attention_gradient& common = problem_.common;
+    const int first_row = tile_.first_own + warp * warp_rows;
+    const auto own_of = [&](int row) { return first_row + mma_sync_core::row_of(row); };
+    [[maybe_unused]] std::array<query_statistics, layout::rows> of_own_queries;
+    [[maybe_unused]] mask_span own_span;
+    if constexpr (!OwnsKeys) {
+      of_own_queries = run_of<query_statistics, layout::rows>([&](int row) {
+        return common.statistics[common.statistics_of(tile_.batch, tile_.own_head) + min(own_of(row), common.padded_queries() - 1)];
+      });
+      own_span = common.mask.span_of(tile_.batch, tile_.own_head, first_row, warp_rows);
+    }
+
+    head_sums diff_own{};
+    [[maybe_unused]] accumulator<float, has_two_sums ? HeadDim : 64> diff_value{};
+    pipeline_state at{storage::slots}, statistics_at{2};
+    if (tile_.first_other < tile_.end_other) shared_.has_own.wait(0);
+    for_each_step([&](int head, int first) GANTRY_INLINE_LAMBDA {
+      constexpr int step = attention_gradient::step;
+      const tile_masking masking =
+          OwnsKeys ? masking_of(tile_.bounds, common.mask.span_of(tile_.batch, head, first, step), first, first + step - 1, first_row, first_row + warp_rows - 1)
+                   : masking_of(tile_.bounds, own_span, first_row, first_row + warp_rows - 1, first, first + step - 1);
+
+      step_scores weights, diff_scores;
+      const unsigned first_slot = await_slot(at);
+      start_scores(weights, shared_.own[warp / 4][0], first_slot);
+      const unsigned second_slot = await_slot(at);
+      start_scores(diff_scores, shared_.own[warp / 4][1], second_slot);
+
+      if constexpr (OwnsKeys) shared_.statistics_pipeline.wait(statistics_at);
+      const auto statistics_of = [&](int i) -> const query_statistics& {
+        if constexpr (OwnsKeys) return shared_.statistics[statistics_at.stage][layout::column_of(i)];
+        if constexpr (!OwnsKeys) return of_own_queries[layout::held_row(i)];
+      };
+      wgmma_wait<1>();
+      pin(weights.values);
+      weigh_scores<layout>(weights.values, common, tile_, OwnsKeys ? head : tile_.own_head, first, masking, own_of, statistics_of);
+      diff_scores.wait_for_all();
+      if constexpr (!OwnsKeys) shared_.pipeline.release(second_slot);
+
+      step_factors of_own, of_values;
+#pragma unroll
+      for (int i = 0; i < step_scores::size; i += 2) {
+        const auto diff = [&](int j) { return weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta); };
+        of_values[i / 2] = narrow_pair<T>(weights.values[i], weights.values[i + 1]);
+        of_own[i / 2] = !has_two_sums && wants_values_ ? of_values[i / 2] : narrow_pair<T>(diff(i), diff(i + 1));
+      }
+      pin(of_own);
+      if constexpr (has_two_sums) pin(of_values);
+      if constexpr (OwnsKeys) {
+        __syncwarp();
+        shared_.statistics_pipeline.release(statistics_at.stage);
+        statistics_at.advance();
+      }
+
+      wgmma_fence();
+      if constexpr (has_two_sums) start_sums(diff_value, of_values, second_slot);
+      start_sums(diff_own, of_own, !has_two_sums && wants_values_ ? second_slot : first_slot);
+      wgmma_commit();
+      diff_own.wait_for_all();
+      if constexpr (has_two_sums) pin(diff_value.values);
+      shared_.pipeline.release(first_slot);
+      if constexpr (OwnsKeys) shared_.pipeline.release(second_slot);
+    });
+
+    warpgroup_sync(warp / 4);
+    const mapped_heads& to = !OwnsKeys ? problem_.diff_query : wants_values_ ? problem_.diff_value : problem_.diff_key;
+    store(diff_own, to, wants_values_ ? common.value_dim : common.head_dim, wants_values_ ? 1 : common.scale / log2_e, warp);
+    if constexpr (has_two_sums) store(diff_value, problem_.diff_value, common.value_dim, 1, warp);
+  }
+
+ private:
+  using storage = gradient_storage<HeadDim>;
+  using layout = chained_mma<mma_sync_core>;  // An accumulator lies in a warp as the sums of mma.sync do.
+  using step_scores = accumulator<float, attention_gradient::step>;
+  using step_factors = std::uint32_t[step_scores::size / 2];
+  using head_sums = accumulator<float, HeadDim>;
+  static constexpr bool has_two_sums = OwnsKeys && storage::key_passes == 1;
+
+  __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem, std::int64_t index) {
+    const attention_gradient& common = problem.common;
+    const int heads = common.batches * (OwnsKeys ? common.key_heads() : common.heads);
+    const int tiles = OwnsKeys ? common.key_tiles(tile_queries) : common.query_tiles(tile_queries);
+    const auto own = static_cast<int>(index / (OwnsKeys ? storage::key_passes : 1));
+    return {common, problem.are_heads_fastest ? own % heads : own / tiles, problem.are_heads_fastest ? own / heads : own % tiles, tile_queries};
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void for_each_step(Visit visit) const {
+    if (tile_.first_other >= tile_.end_other) return;
+#pragma unroll 1
+    for (int head = tile_.first_head, first = tile_.first_other; head < tile_.first_head + tile_.heads;) {
+      visit(head, first);
+      first += attention_gradient::step;
+      if (first >= tile_.end_other) first = tile_.first_other, ++head;
+    }
+  }
+
+  __device__ __forceinline__ unsigned await_slot(pipeline_state& at) const {
+    const unsigned slot = at.stage;
+    shared_.pipeline.wait(at);
+    at.advance();
+    return slot;
+  }
+
+  __device__ __forceinline__ void start_scores(step_scores& scores, const operand_box* own, unsigned slot) const {
+    const box_address left(own), right(shared_.ring[slot]);
+    wgmma_fence();
+#pragma unroll
+    for (int slice = 0; slice < HeadDim / 16; ++slice) {
+      const int box = slice / slices_per_box;
+      scores.template multiply_add<attention_gradient::step, data_type_of<T>, data_type_of<T>, true, true>(
+          (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box), slice > 0);
+    }
+    wgmma_commit();
+  }
+
+  __device__ __forceinline__ void start_sums(head_sums& sums, const step_factors& factors, unsigned slot) const {
+    const box_address right(shared_.ring[slot]);
+#pragma unroll
+    for (int slice = 0; slice < slices_per_box; ++slice)
+      sums.template multiply_add_held<data_type_of<T>, false>(factors + 4 * slice, right.describe<false>(slice));
+  }
+
+  __device__ __forceinline__ void store(const head_sums& sums, const mapped_heads& to, int columns, float factor, int warp) const {
+    const int first_row = tile_.first_own + warp * warp_rows;
+    if (first_row >= (OwnsKeys ? problem_.common.keys : problem_.common.queries)) return;
+    check_gradient(problem_.common, sums.values);
+    tma_store_buffer outgoing(to.map, reinterpret_cast<output_box(*)[2]>(shared_.own[warp / 4])[warp % 4]);
+#pragma unroll
+    for (int piece = 0; piece < storage::across; ++piece) {
+      if (64 * piece >= columns) break;
+      outgoing.send(rounded<T>([&](int i) { return sums.values[32 * piece + i] * factor; }),
+                    {64 * piece, first_row, to.coordinate(tile_.batch, tile_.own_head)});
+    }
+    outgoing.drain();
+  }
+
+  const wgmma_gradient& problem_;
+  storage& shared_;
+  bool wants_values_;
+  gradient_tile_of<OwnsKeys> tile_;
+};
+
+template <class T, int HeadDim>
+__global__ void __launch_bounds__(3 * warpgroup_threads, 1)
+    differentiate_attention_wgmma(const __grid_constant__ wgmma_gradient problem) {
+  extern __shared__ operand_box aligned_boxes[];
+  auto& shared = *reinterpret_cast<gradient_storage<HeadDim>*>(aligned_boxes);
+  const std::int64_t index = index_along_yz();
+  if (index >= problem.blocks) return;
+  if (threadIdx.x == 0) {
+    shared.has_own.initialise(1);
+    for (int slot = 0; slot < gradient_storage<HeadDim>::slots; ++slot) shared.pipeline.initialise(slot, 1, attending_warps);
+    for (int slot = 0; slot < 2; ++slot) shared.statistics_pipeline.initialise(slot, 1, attending_warps);
+    shared.first_seen = problem.common.queries;
+    shared.end_seen = 0;
+    mbarrier::publish();
+  }
+  block_sync();
+  wait_and_allow_next_launch();
+
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+  const auto take_roles = [&](auto block) GANTRY_INLINE_LAMBDA {
+    block.skip_hidden_rows();
+    if (warp < 4) {
+      shrink_registers<24>();
+      if (warp == 0 && is_elected()) block.produce();
+    } else {
+      grow_registers<240>();
+      block.consume(warp - 4);
+    }
+  };
+  if (index < problem.key_blocks) return take_roles(gradient_block<T, HeadDim, true>(problem, shared, index));
+  take_roles(gradient_block<T, HeadDim, false>(problem, shared, index - problem.key_blocks));
+}
+
+}  // namespace gantry::detail::sm90

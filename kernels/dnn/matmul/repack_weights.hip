@@ -1,0 +1,98 @@
+#include <gantry/dnn/repack_weights.hpp>
+
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/team.hpp"
+#include "kernels/planning/planner.hpp"
+
+namespace gantry::detail {
+
+template <class Element>
+struct strided_matrix {
+  Element* data;
+  std::int64_t row_stride, column_stride;
+
+  __device__ Element& operator()(std::int64_t row, std::int64_t column) const {
+    return data[row * row_stride + column * column_stride];
+  }
+};
+
+struct checkpoint_problem {
+  dnn::checkpoint_format format;
+  std::int64_t columns, words, blocks;  ///< N, and what each of the results' rows has of both.
+  strided_matrix<const std::uint32_t> qweight, qzeros;
+  strided_matrix<std::uint32_t> weights;
+  strided_matrix<std::uint8_t> zero_points;
+};
+
+constexpr int checkpoint_threads = 256;
+
+/// A thread writes one word of weights, or one zero point. Neighbours take neighbouring N, along which both formats lie.
+__global__ void __launch_bounds__(checkpoint_threads) repack_checkpoint(const checkpoint_problem problem) {
+  const std::int64_t own = index_along_yz() * checkpoint_threads + threadIdx.x;
+  const std::int64_t n = own % problem.columns, word = own / problem.columns, block = word - problem.words;
+  if (block >= problem.blocks) return;
+  const bool is_awq = problem.format == dnn::checkpoint_format::awq;
+  const auto place = static_cast<int>(is_awq ? n % 2 * 4 + n % 8 / 2 : n % 8);
+  const auto code_in = [&](const auto& packed, std::int64_t row) { return packed(row, n / 8) >> 4 * place & 0xF; };
+  wait_and_allow_next_launch();
+
+  if (block >= 0) {
+    const std::uint32_t missing = problem.format == dnn::checkpoint_format::gptq ? 1 : 0;
+    problem.zero_points(n, block) = (code_in(problem.qzeros, block) + missing) & 0xF;
+    return;
+  }
+  std::uint32_t codes = is_awq ? 0 : problem.qweight(word, n);
+  for (int i = 0; is_awq && i < 8; ++i) codes |= code_in(problem.qweight, 8 * word + i) << 4 * i;
+  problem.weights(n, word) = codes;
+}
+
+template <>
+auto builder<dnn::repack_weights_op>::build(planner& plan, const attributes& given, const layouts& of)
+    -> implementation {
+  const dimensions shape = dnn::repack_weights_shape(given, of.qweight.shape()), &zeros = of.qzeros.shape();
+  plan.type("qweight's type", of.qweight.type(), std::array{data_type::s32});
+  plan.type("qzeros' type", of.qzeros.type(), std::array{data_type::s32});
+  plan.type("weights' type", of.weights.type(), std::array{data_type::u4});
+  plan.type("weight_zps' type", of.weight_zps.type(), std::array{data_type::u8});
+  if (zeros.size() != 2 || 8 * zeros[1] != shape[0])
+    plan.refuse("qzeros has shape ", zeros, ", and must have [blocks, N / 8], where N = ", shape[0], "; check format");
+  if (shape[1] % 8 != 0) plan.refuse_unsupported("K = ", shape[1], " is not a multiple of 8");
+  plan.output("weights", of.weights, shape);
+  plan.output("weight_zps", of.weight_zps, {shape[0], zeros[0]});
+  const dimensions& strides = of.weights.strides();
+  if (strides[1] != 1 || strides[0] % 8 != 0)
+    plan.refuse_unsupported("weights has strides ", strides, ", and needs dense rows that start on 4 bytes");
+  const std::int64_t threads = shape[0] * (shape[1] / 8 + zeros[0]);
+  if (threads == 0) return no_launches();
+
+  const planned_launch kernel(blocks_along_yz(divide_up(threads, checkpoint_threads), block(checkpoint_threads)),
+                              repack_checkpoint);
+  return {kernel, [given, of](const auto& launch, const context& on, const addresses& at) {
+            if (reinterpret_cast<std::uintptr_t>(at.weights) % 4 != 0)
+              checks{dnn::repack_weights_op::name}.refuse("weights = ", at.weights, " does not start on 4 bytes");
+            const auto words_of = [](const void* data, const tensor_layout& layout) {
+              return strided_matrix<const std::uint32_t>{static_cast<const std::uint32_t*>(data), layout.strides()[0],
+                                                         layout.strides()[1]};
+            };
+            launch(on, {.format = given.format,
+                        .columns = of.weights.shape()[0],
+                        .words = of.weights.shape()[1] / 8,
+                        .blocks = of.qzeros.shape()[0],
+                        .qweight = words_of(at.qweight, of.qweight),
+                        .qzeros = words_of(at.qzeros, of.qzeros),
+                        .weights = {static_cast<std::uint32_t*>(at.weights), of.weights.strides()[0] / 8, 1},
+                        .zero_points = {static_cast<std::uint8_t*>(at.weight_zps), of.weight_zps.strides()[0],
+                                        of.weight_zps.strides()[1]}});
+          }};
+}
+
+}  // namespace gantry::detail
+
+gantry::dimensions gantry::dnn::repack_weights_shape(const repack_weights_attributes& attributes,
+                                                     const dimensions& qweight) {
+  constexpr detail::checks require{repack_weights_op::name};
+  require.choice("format", attributes.format, {"awq", "gptq", "gptq_v2"});
+  if (qweight.size() != 2) require.refuse("qweight has shape ", qweight, ", and needs two axes");
+  return attributes.format == checkpoint_format::awq ? dimensions{8 * qweight[1], qweight[0]}
+                                                     : dimensions{qweight[1], 8 * qweight[0]};
+}

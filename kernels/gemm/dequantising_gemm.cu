@@ -1,0 +1,269 @@
+// The GEMM of 16-bit activations with weights of 4 or 8 bits, on Hopper.
+//
+// Only wgmma's left operand can be in registers, so this computes the transposed product: each warpgroup dequantises
+// 64 rows of weights into its registers, and multiplies them by the activations in shared memory. While one warpgroup
+// multiplies, another dequantises. There is no producer warp, since a fifth warp on one scheduler would leave too few
+// registers for each. The block's first thread refills the TMA pipeline instead.
+#include <bit>
+
+#include "kernels/arch/sm90/tma_pipeline.hpp"
+#include "kernels/arch/sm90/wgmma.hpp"
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/gemm/epilogues/shared_epilogue.hpp"
+#include "kernels/gemm/heuristics/dequantising_tiles.hpp"
+#include "kernels/gemm/kernels.hpp"
+#include "kernels/gemm/loaders/dequantize.hpp"
+#include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/schedulers/split_k.hpp"
+
+namespace gantry::detail {
+namespace dequantising {
+
+using namespace sm90;
+
+constexpr int step_depth = dequantising_tile::depth, box_depth = 64, slice_depth = 16, most_stages = 12;
+constexpr int warp_rows = 16, round_spans = 8;
+
+struct problem {
+  split_k_scheduler scheduler;
+  int stages, stage_bytes, loaded_bytes;
+  int row_bytes;   ///< Of the weights, in one step.
+  int span_shift;  ///< A span is 2 to this power of slices.
+  int last_block;
+  divisor spans_per_block;
+  CUtensorMap activations, weights;
+  matrix_view activation_batches, weight_batches;  ///< Each one's offset_of() is a batch's place in that map.
+  gemm_description common;
+};
+
+/// The factors of a warp's rows for a round of spans. Those of the two rows that a lane holds lie side by side.
+struct factor_table {
+  pack of[round_spans][warp_rows / 2 + 1];  ///< The padding keeps the spans in different banks.
+};
+
+/// The stages follow this. Each is two boxes of activations, and then the weights.
+template <dequantising_tile Tile>
+struct alignas(swizzle_period_bytes) storage {
+  factor_table tables[Tile.columns / warp_rows];
+  tma_pipeline<most_stages> pipeline;
+};
+
+/// Fetches a warp's scales and zero points a round before they are needed, and converts each just once.
+template <class T>
+class factor_loader {
+ public:
+  __device__ factor_loader(const problem& given, tile_origin tile, int warp)
+      : given_(given),
+        prefetch_(given.common, given.common.batches, tile.batch, tile.column + warp * warp_rows + lane() / round_spans) {}
+
+  __device__ __forceinline__ void fetch(int first_span) {
+    const std::uint32_t block = static_cast<std::uint32_t>(first_span + lane() % round_spans) / given_.spans_per_block;
+    prefetch_.fetch(min(static_cast<int>(block), given_.last_block));
+  }
+
+  __device__ __forceinline__ void store(factor_table& to) const {
+    const auto own = prefetch_.template factors<T, true>(given_.common.right.values.type);
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      store_pack_for_reuse(&to.of[lane() % round_spans][lane() / round_spans + 4 * i],
+                           {{own[i].scale, own[i].offset, own[i + 2].scale, own[i + 2].offset}});
+    }
+    __syncwarp();
+  }
+
+ private:
+  __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
+
+  const problem& given_;
+  factor_prefetch<4, 4> prefetch_;
+};
+
+/// Dequantises a lane's part of four slices, as wgmma wants them: of each 8 weights in its two rows, a pair. `row` is
+/// the first of those rows in shared memory, and `factors_of_slice` gives the factors of both.
+template <class T, data_type Weights, class FactorsOf>
+__device__ __forceinline__ void dequantise_box(std::uint32_t (&held)[16], const std::byte* row, unsigned box,
+                                               FactorsOf factors_of_slice) {
+  constexpr unsigned words_of_8 = bits_of(Weights) / 4, row_bytes = 64 * words_of_8, chunks = 2 * words_of_8;
+  const unsigned row_in_period = threadIdx.x % 32 / 4, swizzle = words_of_8 == 1 ? row_in_period / 2 : row_in_period;
+#pragma unroll
+  for (unsigned chunk = 0; chunk < chunks; ++chunk) {
+    const std::byte* from = row + ((box * chunks + chunk) ^ swizzle) * sizeof(pack);
+    const pack stored[2] = {load_pack(from), load_pack(from + 8 * row_bytes)};
+#pragma unroll
+    for (unsigned own = 0; own < slices_per_box / chunks; ++own) {
+      const unsigned slice = chunk * slices_per_box / chunks + own;
+      const pack factors = factors_of_slice(slice);
+#pragma unroll
+      for (unsigned i = 0; i < 4; ++i) {
+        held[4 * slice + i] =
+            dequantised_neighbours<T, Weights>(stored[i % 2].words + (2 * own + i / 2) * words_of_8, threadIdx.x % 4,
+                                               {factors.words[i % 2 * 2], factors.words[i % 2 * 2 + 1]});
+      }
+    }
+  }
+}
+
+template <class T, int TileIndex>
+__global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(), dequantising_tiles[TileIndex].resident_blocks())
+    gemm(const __grid_constant__ problem given) {
+  constexpr dequantising_tile shape = dequantising_tiles[TileIndex];
+  constexpr int box_bytes = shape.rows * box_row_bytes;
+  extern __shared__ operand_box aligned_boxes[];
+  auto& shared = *reinterpret_cast<storage<shape>*>(aligned_boxes);
+  auto* const ring = reinterpret_cast<std::byte*>(&shared + 1);
+  const gemm_description& common = given.common;
+  if (!given.scheduler.has_tile()) return;
+  const tile_origin tile = given.scheduler.tile();
+  const step_range steps = given.scheduler.steps(common, tile);
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = static_cast<int>(threadIdx.x % 32);
+
+  const auto load = [&](int step, const pipeline_state& at) GANTRY_INLINE_LAMBDA {
+    const auto origin = [&](int element, std::int64_t row, const matrix_view& batches) {
+      return box_origin{element, static_cast<int>(row), static_cast<int>(batches.offset_of(common.batches, tile.batch))};
+    };
+    mbarrier& full = shared.pipeline.acquire(at, given.loaded_bytes);
+    std::byte* const stage = ring + at.stage * given.stage_bytes;
+    tma_load(stage + 2 * box_bytes, given.weights, origin(step * given.row_bytes, tile.column, given.weight_batches),
+             full, 0, common.right.is_streamed);
+#pragma unroll
+    for (int box = 0; box < 2; ++box) {
+      tma_load(stage + box * box_bytes, given.activations,
+               origin(step * step_depth + box * box_depth, tile.row, given.activation_batches), full);
+    }
+  };
+
+  // 1. Every stage is filled, and the first factors set out.
+  if (threadIdx.x == 32) prefetch(given.weights), prefetch(given.activations);
+  if (warp == 0 && lane < given.stages) {
+    shared.pipeline.initialise(lane, 1, shape.threads() / 32);
+    mbarrier::publish();
+  }
+  factor_loader<T> factors(given, tile, warp);
+  __syncthreads();
+  wait_and_allow_next_launch();
+  const int step_spans = step_depth / slice_depth >> given.span_shift;
+  factors.fetch(steps.first * step_spans);
+  if (warp == 0 && is_elected()) {
+#pragma unroll 1
+    for (int stage = 0; stage < min(given.stages, steps.end - steps.first); ++stage)
+      load(steps.first + stage, {given.stages, static_cast<unsigned>(stage)});
+  }
+
+  // 2. In each step, a stage is dequantised and multiplied, a box at a time.
+  accumulator<float, shape.rows> sums{};
+  factor_table& table = shared.tables[warp];
+  pipeline_state at{given.stages};
+  int span = 0;  // The step's first, within its round.
+#pragma unroll 1
+  for (int step = steps.first; step < steps.end; ++step, at.advance(), span = (span + step_spans) % round_spans) {
+    if (span == 0) {
+      factors.store(table);
+      factors.fetch(step * step_spans + round_spans);
+    }
+    const std::byte* const stage = ring + at.stage * given.stage_bytes;
+    const std::byte* const row = stage + 2 * box_bytes + (warp * warp_rows + lane / 4) * given.row_bytes;
+    shared.pipeline.wait(at);
+#pragma unroll 1
+    for (unsigned box = 0; box < 2; ++box) {
+      std::uint32_t held[16];
+      with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
+        dequantise_box<T, Weights>(held, row, box, [&](unsigned slice) {
+          return load_pack(&table.of[span + ((box * slices_per_box + slice) >> given.span_shift)][lane / 4]);
+        });
+      });
+      const box_address activations(reinterpret_cast<const operand_box*>(stage + box * box_bytes));
+      pin(held);
+      wgmma_fence();
+#pragma unroll
+      for (int slice = 0; slice < slices_per_box; ++slice)
+        sums.template multiply_add_held<data_type_of<T>, true>(held + 4 * slice, activations.describe<true>(slice));
+      wgmma_commit();
+      sums.wait_for_all();
+    }
+    shared.pipeline.release(at.stage);
+
+    // The previous step's stage is refilled, which the other warpgroups have most likely released.
+    if (const int next = step - 1 + given.stages; warp == 0 && step > steps.first && next < steps.end && is_elected()) {
+      const bool has_wrapped = at.stage == 0;
+      load(next, {given.stages, (has_wrapped ? given.stages : at.stage) - 1, has_wrapped ? at.phase : at.phase ^ 1});
+    }
+    __syncwarp();
+  }
+
+  // 3. The sums are transposed back on their way through shared memory.
+  __syncthreads();
+  auto& output = *reinterpret_cast<shared_epilogue<float, shape.rows, shape.columns>*>(ring);
+#pragma unroll
+  for (int i = 0; i < sums.size; ++i)
+    output.store(0, i / 4 * 8 + lane % 4 * 2 + i % 2, warp * warp_rows + i / 2 % 2 * 8 + lane / 4, sums.values[i]);
+  output.template finish<std::is_same_v<T, f16>>(common, tile);
+}
+
+namespace {
+
+struct kernel_of_tile {
+  void (*kernel)(problem);
+  int storage_bytes;
+};
+
+template <int Index = 0>
+kernel_of_tile kernel_for(int tile_index, data_type activations) {
+  if constexpr (Index + 1 < dequantising_tiles.size()) {
+    if (tile_index != Index) return kernel_for<Index + 1>(tile_index, activations);
+  }
+  return {activations == data_type::f16 ? gemm<f16, Index> : gemm<bf16, Index>, sizeof(storage<dequantising_tiles[Index]>)};
+}
+
+/// The map counts bytes, since TMA has no 4-bit elements.
+CUtensorMap map_of_weights(const gemm_description& shape, const batch_axis& batches, int rows, int row_bytes) {
+  const matrix_view& values = shape.right.values;
+  return make_tensor_map(values.data, 1, bytes_of(values.type, shape.k),
+                         {shape.n(), bytes_of(values.type, values.row_stride)},
+                         {batches.extent, bytes_of(values.type, batches.stride)}, rows, map_type(1), row_bytes);
+}
+
+}  // namespace
+}  // namespace dequantising
+
+bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& shape, const gemm_config& config) {
+  using namespace dequantising;
+  const dequantising_tile tile = dequantising_tiles.at(config.mma_tile);
+  const auto [kernel, storage_bytes] = kernel_for(config.mma_tile, shape.left.values.type);
+  const split_k_scheduler scheduler(shape, tile.rows, tile.columns, step_depth);
+  const auto row_bytes = static_cast<int>(bytes_of(shape.right.values.type, step_depth));
+  const int stage_bytes = 2 * tile.rows * box_row_bytes + tile.columns * row_bytes;
+
+  // Blocks that have a multiprocessor to themselves take all its memory. The driver keeps 1 KiB for each.
+  const device_capabilities& device = capabilities();
+  const int sharers = scheduler.tile_count() * config.splits > device.multiprocessors ? tile.resident_blocks() : 1;
+  const auto room = static_cast<int>((device.max_shared_bytes + 1024) / sharers - 1024) - storage_bytes;
+  const int stages = std::min(room / stage_bytes, most_stages);
+
+  // TMA is slow to fill in zeros, so a box is no taller than its operand. The sums of the other rows go nowhere.
+  const auto rows = static_cast<int>(std::min<std::int64_t>(shape.m(), tile.rows)),
+             columns = static_cast<int>(std::min<std::int64_t>(shape.n(), tile.columns));
+  const auto spans = static_cast<unsigned>(dequantising_tile::spans_in_step(shape));
+  const std::int64_t block_size = std::min(shape.quantization.right.block_size, round_up(shape.k, step_depth));
+  return {scheduler.grid_of(config.splits).with(block(tile.threads()), dynamic_shared(storage_bytes + stages * stage_bytes)),
+          kernel, [=](const gemm_description& common) {
+            const matrix_view& left = common.left.values;
+            const batch_axis left_batches(common.batches, left), right_batches(common.batches, common.right.values);
+            return problem{.scheduler = scheduler,
+                           .stages = stages,
+                           .stage_bytes = stage_bytes,
+                           .loaded_bytes = 2 * rows * box_row_bytes + columns * row_bytes,
+                           .row_bytes = row_bytes,
+                           .span_shift = std::countr_zero(step_depth / slice_depth / spans),
+                           .last_block = static_cast<int>((common.k - 1) / block_size),
+                           .spans_per_block = divisor(divide_up(block_size, step_depth)),
+                           .activations = make_tensor_map(left.data, 2, common.k, {common.m(), left.row_stride},
+                                                          {left_batches.extent, left_batches.stride}, rows, map_type(2)),
+                           .weights = map_of_weights(common, right_batches, columns, row_bytes),
+                           .activation_batches = left_batches.coordinates,
+                           .weight_batches = right_batches.coordinates,
+                           .common = common};
+          }};
+}
+
+}  // namespace gantry::detail
