@@ -54,11 +54,15 @@ void time_matmul(const bench::bench_case& row, bench::stopwatch& clock) {
   constexpr data_type wide = data_type::bf16;
   const bench::random_array src(clock.stream(), wide, m * k, 1), weights(clock.stream(), row.type, n * k, 2),
       dst(clock.stream(), wide, m * n, 3), scales(clock.stream(), wide, n * blocks, 4);
-  const detail::gemm_description shape = detail::checked_gemm(
-      {.transpose_b = true, .block_size = 128},
-      {.src = {wide, {m, k}}, .weights = {row.type, {n, k}}, .dst = {wide, {m, n}}, .weight_scales = {{wide, {n, blocks}}}});
-  time_configs(row, clock,
-               detail::with_addresses(shape, {.src = src.data(), .weights = weights.data(), .dst = dst.data(), .weight_scales = scales.data()}));
+  const detail::gemm_description shape =
+      detail::checked_gemm({.transpose_b = true, .block_size = 128}, {.src = {wide, {m, k}},
+                                                                      .weights = {row.type, {n, k}},
+                                                                      .dst = {wide, {m, n}},
+                                                                      .weight_scales = {{wide, {n, blocks}}}});
+  time_configs(
+      row, clock,
+      detail::with_addresses(
+          shape, {.src = src.data(), .weights = weights.data(), .dst = dst.data(), .weight_scales = scales.data()}));
 }
 
 }  // namespace
@@ -74,7 +78,8 @@ int main(int argc, char** argv) try {
 
   bench::stopwatch clock;
   std::cout << "row\tconfig\testimated clocks\tmicroseconds\n";
-  for (const bench::bench_case& row : cases) row.name.starts_with("gemm") ? time_gemm(row, clock) : time_matmul(row, clock);
+  for (const bench::bench_case& row : cases)
+    row.name.starts_with("gemm") ? time_gemm(row, clock) : time_matmul(row, clock);
   return 0;
 } catch (const std::exception& failure) {
   std::cerr << "gantry-bench-configs: " << failure.what() << '\n';

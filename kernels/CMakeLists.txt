@@ -8,6 +8,7 @@ add_library(gantry_kernels STATIC
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/rewrites.cpp
   dnn/conv/steps.cpp dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
+  dnn/matmul/vector_products.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
   dnn/reduce/reduce.cpp dnn/rows/row_staging.cpp dnn/rows/row_tuning.cpp
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)

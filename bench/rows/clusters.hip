@@ -23,8 +23,9 @@ work norm_by_teams(stream_ref stream, std::int64_t rows, detail::team_shape team
   const random_array gamma(stream, data_type::bf16, long_row(), 3);
   detail::row_problem<detail::rms_norm_rule> problem{rows,           long_row(),     {1e-5f},
                                                      {layout, 1, 2}, {layout, 1, 2}, {of_gamma, 0, 1}};
-  const auto step = prepare(detail::launch_of_teams(rows, team, capabilities().warp_size).with(extra),
-                            detail::rewrite_rows<detail::rms_norm_rule, detail::aligned_tile<detail::vectorized_access<bf16>, 8>>);
+  const auto step =
+      prepare(detail::launch_of_teams(rows, team, capabilities().warp_size).with(extra),
+              detail::rewrite_rows<detail::rms_norm_rule, detail::aligned_tile<detail::vectorized_access<bf16>, 8>>);
   work run = [=]() mutable {
     problem.src.data = src.data();
     problem.dst.data = dst.data();

@@ -5,7 +5,8 @@
 namespace gantry::detail {
 namespace {
 
-matrix_view checked_lengths(const tensor_checks& require, const char* field, const std::optional<tensor_layout>& layout, std::int64_t batches) {
+matrix_view checked_lengths(const tensor_checks& require, const char* field, const std::optional<tensor_layout>& layout,
+                            std::int64_t batches) {
   if (!layout) return {};
   require.type(concatenate("the type of ", field).c_str(), layout->type(), std::array{data_type::s32});
   require.shape(field, *layout, {batches});
@@ -27,8 +28,8 @@ matrix_view view_of(const tensor_layout& layout) {
   return {nullptr, layout.type(), stride(2), stride(3), {stride(1), stride(0)}};
 }
 
-attention checked_attention(const tensor_checks& require, const banded_attention_attributes& given, const dnn::attention_op::layouts& layouts,
-                            std::int64_t most_head_dim) {
+attention checked_attention(const tensor_checks& require, const banded_attention_attributes& given,
+                            const dnn::attention_op::layouts& layouts, std::int64_t most_head_dim) {
   for (const auto& [field, layout] :
        named_layouts{{"query", layouts.query}, {"key", layouts.key}, {"value", layouts.value}, {"dst", layouts.dst}}) {
     require.working_type(field, layout);
@@ -52,7 +53,8 @@ attention checked_attention(const tensor_checks& require, const banded_attention
 
   matrix_view mask;
   if (layouts.mask) {
-    require.type("mask's type", layouts.mask->type(), std::array{data_type::f32, data_type::f16, data_type::bf16, data_type::u8});
+    require.type("mask's type", layouts.mask->type(),
+                 std::array{data_type::f32, data_type::f16, data_type::bf16, data_type::u8});
     mask = view_of(require.broadcast("mask", *layouts.mask, {query[0], query[1], query[2], key[2]}));
   }
 
@@ -63,7 +65,9 @@ attention checked_attention(const tensor_checks& require, const banded_attention
     log_sum_exp = view_of(widened(*layouts.log_sum_exp, 4, 1));
   }
 
-  const auto extent = [&](std::int64_t given_extent) { return static_cast<int>(std::min(given_extent, most_positions)); };
+  const auto extent = [&](std::int64_t given_extent) {
+    return static_cast<int>(std::min(given_extent, most_positions));
+  };
   return {extent(query[0]),
           extent(query[1]),
 
@@ -75,7 +79,8 @@ attention checked_attention(const tensor_checks& require, const banded_attention
           mask.exists() || given.band.has_lower() || scale <= 0,
           view_of(layouts.query),
           view_of(layouts.dst),
-          {view_of(layouts.key), view_of(layouts.value), extent(std::max<std::int64_t>(query[1] / std::max<std::int64_t>(key[1], 1), 1))},
+          {view_of(layouts.key), view_of(layouts.value),
+           extent(std::max<std::int64_t>(query[1] / std::max<std::int64_t>(key[1], 1), 1))},
           {given.band, mask, checked_lengths(require, "query_lengths", layouts.query_lengths, query[0]),
            checked_lengths(require, "key_lengths", layouts.key_lengths, query[0])},
           log_sum_exp};
@@ -91,7 +96,8 @@ diagonal_band checked_band(const checks& require, const dnn::attention_attribute
 std::size_t plan_spans(planner& plan, attention& shape, std::size_t other_bytes) {
   const matrix_view& mask = shape.mask.addends;
   if (!mask.exists()) return 0;
-  shape.mask.spans = {nullptr, mask.batch_strides[1] != 0 ? shape.batches : 1, mask.batch_strides[0] != 0 ? shape.heads : 1,
+  shape.mask.spans = {nullptr, mask.batch_strides[1] != 0 ? shape.batches : 1,
+                      mask.batch_strides[0] != 0 ? shape.heads : 1,
                       mask.row_stride != 0 ? static_cast<int>(divide_up(shape.queries, mask_span::rows)) : 1};
   const std::size_t bytes = shape.mask.spans.count() * sizeof(mask_span);
   if (other_bytes + bytes <= plan.options.workspace_limit) return bytes;

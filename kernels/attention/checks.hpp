@@ -1,9 +1,9 @@
 // Checks a caller's attributes and layouts, and turns them into an attention that has no pointers yet.
 #pragma once
 
+#include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/planning/planner.hpp"
-#include "kernels/arch/common/arithmetic.hpp"
 
 namespace gantry::detail {
 
@@ -11,7 +11,8 @@ namespace gantry::detail {
 /// fits an int.
 inline constexpr std::int64_t most_positions = std::int64_t{1} << 29;
 
-void check_axes(const checks& require, const char* field, const dimensions& shape, std::int64_t most_head_dim = max_head_dim);
+void check_axes(const checks& require, const char* field, const dimensions& shape,
+                std::int64_t most_head_dim = max_head_dim);
 
 /// Takes a layout of batch, head, position and column.
 matrix_view view_of(const tensor_layout& layout);

@@ -28,7 +28,8 @@ __device__ __forceinline__ float addend_of(const attention& problem, const query
 
 /// Returns the product of a query's row of one tensor with a key's row of another.
 __device__ __forceinline__ double exact_product(const attention& problem, const matrix_view& of_queries,
-                                                const query_place& at, const matrix_view& of_keys, int key, int columns) {
+                                                const query_place& at, const matrix_view& of_keys, int key,
+                                                int columns) {
   const std::int64_t query_row = start_of_row(of_queries, at);
   const std::int64_t key_row = problem.kv.rows_from(of_keys, at.batch, problem.kv.head_of(at.head), 0)(key);
   double product = 0;
@@ -42,14 +43,13 @@ __device__ __forceinline__ double exact_product(const attention& problem, const 
 __device__ __forceinline__ double exact_score(const attention& problem, const query_place& at, int key) {
   const float addend = addend_of(problem, at, key);
   if (addend == no_score) return no_score;
-  return exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale + double{addend} * log2_e;
+  return exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale +
+         double{addend} * log2_e;
 }
 
-/// Takes the logarithm in base 2, and stores it as a natural one if it is wanted.
-template <class Real>
-__device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, Real logarithm) {
+__device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, float logarithm) {
   if (problem.log_sum_exp.data != nullptr && at.position < problem.queries)
-    static_cast<float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] = static_cast<float>(logarithm * (1 / log2_e));
+    static_cast<float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] = logarithm;
 }
 
 /// Every lane must call this. Each lane scores one of 32 keys, and then sums all their values in its own columns.
@@ -67,8 +67,8 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
     for (int first_key = bounds.first_for(at.position); first_key < key_end && !std::isnan(total); first_key += 32) {
       const int own_key = first_key + lane % 32;
       const double score = own_key < key_end ? exact_score(problem, at, own_key) : no_score;
-      const double new_maximum =
-          fmax(row_maximum, warp_reduce(score, [](double a, double b) { return fmax(a, b); }, 32));
+      const double new_maximum = fmax(row_maximum, warp_reduce(
+                                                       score, [](double a, double b) { return fmax(a, b); }, 32));
       const auto weight_of = [&](double of) {
         return of == no_score ? 0 : exp2f(static_cast<float>(of - new_maximum));
       };
@@ -89,7 +89,8 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
       }
     }
 
-    if (lane == 0) store_log_sum_exp(problem, at, total == 0 ? no_score : row_maximum + log2f(static_cast<float>(total)));
+    const double logarithm = (row_maximum + log2f(static_cast<float>(total))) * (1 / double{log2_e});
+    if (lane == 0) store_log_sum_exp(problem, at, total == 0 ? no_score : static_cast<float>(logarithm));
     const matrix_view& output = problem.output;
     const std::int64_t row = start_of_row(output, at.batch, at.head, at.position);
 #pragma unroll

@@ -6,7 +6,8 @@
 
 namespace gantry::detail {
 
-__global__ void __launch_bounds__(fma_tiles::threads, 2) flash_attention_fma(const GANTRY_GRID_CONSTANT attention given) {
+__global__ void __launch_bounds__(fma_tiles::threads, 2)
+    flash_attention_fma(const GANTRY_GRID_CONSTANT attention given) {
   const attention& problem = in_place(&given);
   constexpr int side = fma_tiles::side;
   if (index_along_yz() >= grouped_rows::all_tiles(problem, side)) return;
@@ -44,17 +45,19 @@ __global__ void __launch_bounds__(fma_tiles::threads, 2) flash_attention_fma(con
       const normaliser normalised(softmax.total(row, sums), problem, bounds, at.position);
       if (normalised.is_spoiled) spoiled_rows |= 1u << fma_tiles::row_of(row) % 32;
       if (at.position >= problem.queries || normalised.is_spoiled) continue;
-      fma_tiles::store(sums, row, problem.output, start_of_row(problem.output, at), first_column, problem.value_dim, normalised);
+      fma_tiles::store(sums, row, problem.output, start_of_row(problem.output, at), first_column, problem.value_dim,
+                       normalised);
       if (fma_tiles::lane() == 0) normalised.store_log_sum_exp(problem, at, softmax.row_maximum(row));
     }
   }
   warp_sync();  // A row that is spoiled may have been stored in part.
-  attend_exactly(problem, spoiled_rows, [&](int row) { return tile.place_of(problem, fma_tiles::row_of(0) / 32 * 32 + row); });
+  attend_exactly(problem, spoiled_rows,
+                 [&](int row) { return tile.place_of(problem, fma_tiles::row_of(0) / 32 * 32 + row); });
 }
 
 bound_launch<attention> plan_fma_attention(const attention& shape) {
-  return {blocks_along_yz(grouped_rows::all_tiles(shape, fma_tiles::side), block(fma_tiles::threads)), flash_attention_fma,
-          std::identity()};
+  return {blocks_along_yz(grouped_rows::all_tiles(shape, fma_tiles::side), block(fma_tiles::threads)),
+          flash_attention_fma, std::identity()};
 }
 
 }  // namespace gantry::detail

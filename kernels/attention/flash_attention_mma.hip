@@ -122,7 +122,8 @@ __global__ void __launch_bounds__(merging_threads)
                           static_cast<int>(gridDim.x), static_cast<int>(blockIdx.x)};
   states.merge([&](int split, int row, int column) { return problem.apart.at(common, index, split, row, column); },
                [&](int row, int column, const softmax_state<8>& state) {
-                 spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state, stored_states<8>::scale / workspace_states::max_splits);
+                 spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state,
+                                                 stored_states<8>::scale / workspace_states::max_splits);
                });
   attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
 }

@@ -119,7 +119,8 @@ class attending_warp {
     int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
     const mask_span span = common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
-    const int inside_first = max(tile.position + warp_rows - 1 + bounds.lower, 0), inside_end = bounds.end_for(tile.position);
+    const int inside_first = max(tile.position + warp_rows - 1 + bounds.lower, 0),
+              inside_end = bounds.end_for(tile.position);
     const auto place_of = [&](int row) {
       return query_place{tile.batch, tile.head, tile.position + mma_sync_core::row_of(row)};
     };
@@ -185,7 +186,8 @@ class attending_warp {
       atomicOr(&shared_.spoiled_tiles[warp_], 1u << index % 32);
 #pragma unroll
     for (int row = 0; row < layout::rows; ++row) {
-      if (mma_sync_core::chunk() == 0) normalisers[row].store_log_sum_exp(common, place_of(row), softmax.row_maximum(row));
+      if (mma_sync_core::chunk() == 0)
+        normalisers[row].store_log_sum_exp(common, place_of(row), softmax.row_maximum(row));
     }
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {

@@ -1,7 +1,7 @@
 // Attention's two kinds of product on plain multiply-adds, for any types and strides.
 //
-// A block owns 64 rows and meets 64 others at a time, which pass through shared memory in strips of 64 columns. A thread
-// has 4 by 4 of each result, so that it loads one float for every two multiply-adds.
+// A block owns 64 rows and meets 64 others at a time, which pass through shared memory in strips of 64 columns. A
+// thread has 4 by 4 of each result, so that it loads one float for every two multiply-adds.
 #pragma once
 
 #include "kernels/arch/common/warp_reduce.hpp"
@@ -53,7 +53,8 @@ struct fma_tiles {
 #pragma unroll 2
       for (int quad = 0; 4 * quad < min(own.columns - first, side); ++quad) {
         const auto left = run_of<fragment<4>, rows>([&](int i) { return read(strips()[0][row_of(i)][quad]); });
-        const auto right = run_of<fragment<4>, rows>([&](int i) { return read(strips()[1][column_of(i * rows)][quad]); });
+        const auto right =
+            run_of<fragment<4>, rows>([&](int i) { return read(strips()[1][column_of(i * rows)][quad]); });
 #pragma unroll
         for (int i = 0; i < 4 * values; ++i)
           products[i % values] += left[i % rows][i / values] * right[i % values / rows][i / values];
@@ -96,7 +97,8 @@ struct fma_tiles {
 #pragma unroll
     for (int strip = 0; strip < most_columns / side; ++strip) {
       const int column = first_column + strip * side + 4 * lane();
-      run_place(to.data, to.type, start + column * to.column_stride, to.column_stride, present_from(column, min(column + 4, columns)))
+      run_place(to.data, to.type, start + column * to.column_stride, to.column_stride,
+                present_from(column, min(column + 4, columns)))
           .store(run_of<float, run_size>([&](int e) { return output_of(totals[value_at(row, 4 * strip + e % 4)]); }));
     }
   }
@@ -110,7 +112,9 @@ struct fma_tiles {
   }
 
   __device__ static int loaded_row(int i) { return static_cast<int>(threadIdx.x / 8) + i * threads / 8; }
-  __device__ __forceinline__ static fragment<4> read(const pack& kept) { return vectorized_access<float>::widen(load_pack(&kept)); }
+  __device__ __forceinline__ static fragment<4> read(const pack& kept) {
+    return vectorized_access<float>::widen(load_pack(&kept));
+  }
 
   __device__ __forceinline__ static std::array<loaded_run, 2> load(const source& from, int first_column) {
     const int column = first_column + static_cast<int>(threadIdx.x % 8) * run_size;

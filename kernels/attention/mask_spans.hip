@@ -24,20 +24,23 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
   if (index_along_yz() >= spans.count()) return;
   const auto index = static_cast<int>(index_along_yz());
   const int query = min(index % spans.groups * mask_span::rows + static_cast<int>(threadIdx.y), problem.queries - 1);
-  const std::int64_t start = start_of_row(mask, index / spans.groups / spans.heads, index / spans.groups % spans.heads, query);
+  const std::int64_t start =
+      start_of_row(mask, index / spans.groups / spans.heads, index / spans.groups % spans.heads, query);
   wait_and_allow_next_launch();
 
   const row_span none{{problem.keys, 0, problem.keys, 0}, 0};
   const auto merge = [](const row_span& a, const row_span& b) {
-    return row_span{{min(a.span.first, b.span.first), max(a.span.end, b.span.end), min(a.span.plain_first, b.span.plain_first),
-                     max(a.span.plain_end, b.span.plain_end)},
+    return row_span{{min(a.span.first, b.span.first), max(a.span.end, b.span.end),
+                     min(a.span.plain_first, b.span.plain_first), max(a.span.plain_end, b.span.plain_end)},
                     a.zeros + b.zeros};
   };
   row_span own = none;
 #pragma unroll 2
-  for (int key = static_cast<int>(threadIdx.x) * run_size; key < problem.keys; key += static_cast<int>(blockDim.x) * run_size) {
+  for (int key = static_cast<int>(threadIdx.x) * run_size; key < problem.keys;
+       key += static_cast<int>(blockDim.x) * run_size) {
     const unsigned present = present_from(key, problem.keys);
-    const loaded_run loaded = run_place<true>(mask.data, mask.type, start + key * mask.column_stride, mask.column_stride, present).load();
+    const loaded_run loaded =
+        run_place<true>(mask.data, mask.type, start + key * mask.column_stride, mask.column_stride, present).load();
     unsigned visible = 0, zeros = 0;
     if (mask.type.has_bits(8)) {
 #pragma unroll
@@ -51,9 +54,12 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
         zeros |= addends[e] == 0 ? present & 1u << e : 0;
       }
     }
-    const auto first_of = [&](unsigned bits) { return bits != 0 ? key + static_cast<int>(__ffs(bits)) - 1 : problem.keys; };
+    const auto first_of = [&](unsigned bits) {
+      return bits != 0 ? key + static_cast<int>(__ffs(bits)) - 1 : problem.keys;
+    };
     const auto end_of = [&](unsigned bits) { return bits != 0 ? key + 32 - static_cast<int>(__clz(bits)) : 0; };
-    own = merge(own, {{first_of(visible), end_of(visible), first_of(zeros), end_of(zeros)}, static_cast<int>(__popc(zeros))});
+    own = merge(
+        own, {{first_of(visible), end_of(visible), first_of(zeros), end_of(zeros)}, static_cast<int>(__popc(zeros))});
   }
   own = reduce_across_team(own, none, merge);
 
@@ -68,7 +74,8 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
 
 bound_launch<attention> plan_mask_spans(const attention& shape) {
   const int rows = shape.mask.addends.row_stride != 0 ? mask_span::rows : 1;
-  return {blocks_along_yz(shape.mask.spans.count(), block(spanning_threads / rows, rows)), find_mask_spans, std::identity()};
+  return {blocks_along_yz(shape.mask.spans.count(), block(spanning_threads / rows, rows)), find_mask_spans,
+          std::identity()};
 }
 
 }  // namespace gantry::detail

@@ -34,7 +34,11 @@ struct normaliser {
 
   /// `base` is what was subtracted from the scores, in powers of 2.
   __device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, float base) const {
-    if (problem.log_sum_exp.data != nullptr) detail::store_log_sum_exp(problem, at, is_empty ? no_score : base - __log2f(inverse));
+    if (problem.log_sum_exp.data == nullptr) return;
+    const float logarithm = base - __log2f(inverse);
+    // The second term undoes what with_addend does to the lowest addends.
+    const float natural = fminf(logarithm * (1 / log2_e), fmaf(logarithm, 2, std::numeric_limits<float>::max()));
+    detail::store_log_sum_exp(problem, at, is_empty ? no_score : natural);
   }
 };
 
@@ -54,8 +58,8 @@ __device__ __forceinline__ float with_addend(float score, float addend) {
   return addend == no_score ? no_score : fmaf(sum, 0, sum);
 }
 
-/// Loads the addends two at a time, and all at once. It needs mask.has_pairs, an even `first_key`, and a Layout in which
-/// each even value and the next are neighbours.
+/// Loads the addends two at a time, and all at once. It needs mask.has_pairs, an even `first_key`, and a Layout in
+/// which each even value and the next are neighbours.
 template <class Layout, int Size>
 __device__ __forceinline__ void add_pairs(float (&scores)[Size], const attention& problem, int first_key,
                                           const std::array<std::int64_t, Layout::rows>& starts) {
@@ -65,32 +69,38 @@ __device__ __forceinline__ void add_pairs(float (&scores)[Size], const attention
     const auto rows = run_of<const Pair*, Layout::rows>([&](int row) { return pairs + (starts[row] + origin) / 2; });
     return run_of<std::uint32_t, Size / 2>([&](int i) {
       const int key = Layout::column_of(2 * i) - Layout::column_of(0);
-      return load_code_if(static_cast<unsigned>(origin + key) < static_cast<unsigned>(problem.keys), rows[Layout::held_row(2 * i)] + key / 2);
+      return load_code_if(static_cast<unsigned>(origin + key) < static_cast<unsigned>(problem.keys),
+                          rows[Layout::held_row(2 * i)] + key / 2);
     });
   };
   if (mask.type.has_bits(8)) {
     const auto truths = load(static_cast<const std::uint16_t*>(mask.data));
 #pragma unroll
-    for (int i = 0; i < Size; ++i) scores[i] = (truths[i / 2] & 0xFF << i % 2 * 8) != 0 ? fmaf(scores[i], 0, scores[i]) : no_score;
+    for (int i = 0; i < Size; ++i)
+      scores[i] = (truths[i / 2] & 0xFF << i % 2 * 8) != 0 ? fmaf(scores[i], 0, scores[i]) : no_score;
     return;
   }
   const auto pairs = load(static_cast<const std::uint32_t*>(mask.data));
 #pragma unroll
   for (int first = 0; first < Size; first += 16) {
-    const auto pack_at = [&](int i) { return pack{{pairs[i / 2], pairs[i / 2 + 1], pairs[i / 2 + 2], pairs[i / 2 + 3]}}; };
-    const auto addends = mask.type == data_type::bf16
-                             ? std::array{vectorized_access<bf16>::widen(pack_at(first)), vectorized_access<bf16>::widen(pack_at(first + 8))}
-                             : std::array{vectorized_access<f16>::widen(pack_at(first)), vectorized_access<f16>::widen(pack_at(first + 8))};
+    const auto pack_at = [&](int i) {
+      return pack{{pairs[i / 2], pairs[i / 2 + 1], pairs[i / 2 + 2], pairs[i / 2 + 3]}};
+    };
+    const auto addends = mask.type == data_type::bf16 ? std::array{vectorized_access<bf16>::widen(pack_at(first)),
+                                                                   vectorized_access<bf16>::widen(pack_at(first + 8))}
+                                                      : std::array{vectorized_access<f16>::widen(pack_at(first)),
+                                                                   vectorized_access<f16>::widen(pack_at(first + 8))};
 #pragma unroll
     for (int i = 0; i < 16; ++i) scores[first + i] = with_addend(scores[first + i], addends[i / 8][i % 8]);
   }
 }
 
-// These take scores that are scaled if there are addends. `place_of(row)` gives a lane's queries, and `first_key` may be
-// negative.
+// These take scores that are scaled if there are addends. `place_of(row)` gives a lane's queries, and `first_key` may
+// be negative.
 
 template <class Layout, bool TakesPairs = false, int Size, class PlaceOf>
-__device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key, PlaceOf place_of) {
+__device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key,
+                                            PlaceOf place_of) {
   constexpr int at_once = Size < 16 ? Size : 16;
   const matrix_view& mask = problem.mask.addends;
   const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
@@ -103,7 +113,8 @@ __device__ __forceinline__ void add_addends(float (&scores)[Size], const attenti
 #pragma unroll
   for (int first = 0; first < Size; first += at_once) {
     const auto addends = load_addends<at_once>(mask, [&](int i) {
-      const unsigned key = min(static_cast<unsigned>(first_key + Layout::column_of(first + i)), static_cast<unsigned>(problem.keys - 1));
+      const unsigned key =
+          min(static_cast<unsigned>(first_key + Layout::column_of(first + i)), static_cast<unsigned>(problem.keys - 1));
       return starts[Layout::held_row(first + i)] + key * mask.column_stride;
     });
 #pragma unroll
@@ -157,7 +168,8 @@ class online_softmax {
   /// The scale is what the scores still have to be multiplied by.
   __device__ explicit online_softmax(float scale)
       : scale_(scale), row_max_(run_of<float, Layout::rows>([](int) { return no_score; })) {}
-  __device__ explicit online_softmax(const attention& problem) : online_softmax(problem.scales_first ? 1 : problem.scale) {}
+  __device__ explicit online_softmax(const attention& problem)
+      : online_softmax(problem.scales_first ? 1 : problem.scale) {}
 
   /// Turns scores into weights. Returns the factors by which the earlier sums must be scaled.
   template <int Size>

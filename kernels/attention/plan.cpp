@@ -17,7 +17,9 @@ std::optional<attention_launches> plan_on_tensor_cores(planner& plan, attention&
   const arch_traits arch = plan.arch();
   if (shape.keys > most_matrix_core_keys || !arch.has_mma(data_type::f16)) return std::nullopt;
   if (!shape.is_vectorizable()) {
-    plan.rule_out("the tensor cores need one 16-bit type for query, key, value and dst, and rows that are whole packs of 16 bytes");
+    plan.rule_out(
+        "the tensor cores need one 16-bit type for query, key, value and dst, and rows that are whole packs of 16 "
+        "bytes");
     return std::nullopt;
   }
   plan.notes.uses_tensor_cores = true;
@@ -59,7 +61,8 @@ auto builder<banded_attention_op>::build(planner& plan, const attributes& given,
   return {kernels, [shape](const auto& planned, const context& on, const addresses& at) {
             attention bound = shape;
             bind_operands(bound, at);
-            const auto& [attend, merge, state_bytes, find_spans] = planned.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
+            const auto& [attend, merge, state_bytes, find_spans] =
+                planned.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
             const run_workspace states({dnn::attention_op::name}, on, state_bytes);
             bound.workspace = states.as<void>();
             if (find_spans) {

@@ -70,7 +70,8 @@ struct attention_launches {
   bound_launch<attention> attend;
   std::optional<bound_launch<attention>> merge{};
   std::size_t state_bytes = 0;
-  std::optional<bound_launch<attention>> find_spans{};  ///< If there is this launch, the workspace holds its spans instead.
+  std::optional<bound_launch<attention>>
+      find_spans{};  ///< If there is this launch, the workspace holds its spans instead.
 
   [[nodiscard]] std::size_t workspace_bytes() const { return state_bytes; }
   [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find_spans, attend, merge); }

@@ -10,9 +10,11 @@ inline batch_axis heads_axis(const attention& shape, const matrix_view& view, in
   return {{2, {static_cast<std::uint32_t>(heads), static_cast<std::uint32_t>(shape.batches)}}, view};
 }
 
-inline mapped_heads map_of(const attention& shape, const matrix_view& view, int heads, int rows, int head_dim, int box_rows) {
+inline mapped_heads map_of(const attention& shape, const matrix_view& view, int heads, int rows, int head_dim,
+                           int box_rows) {
   const batch_axis axis = heads_axis(shape, view, heads);
-  return {make_tensor_map(view.data, 2, head_dim, {rows, view.row_stride}, {axis.extent, axis.stride}, box_rows, map_type(2)),
+  return {make_tensor_map(view.data, 2, head_dim, {rows, view.row_stride}, {axis.extent, axis.stride}, box_rows,
+                          map_type(2)),
           static_cast<int>(axis.coordinates.batch_strides[0]), static_cast<int>(axis.coordinates.batch_strides[1])};
 }
 
@@ -24,7 +26,8 @@ inline bool can_map(const attention& shape, std::initializer_list<const matrix_v
       return view->row_stride < std::int64_t{1} << 37 && heads_axis(shape, *view, heads).fits();
     };
   };
-  return std::ranges::all_of(of_queries, fits(shape.heads)) && std::ranges::all_of(of_keys, fits(shape.heads / shape.kv.group));
+  return std::ranges::all_of(of_queries, fits(shape.heads)) &&
+         std::ranges::all_of(of_keys, fits(shape.heads / shape.kv.group));
 }
 
 }  // namespace gantry::detail::sm90

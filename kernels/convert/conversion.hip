@@ -55,8 +55,7 @@ __global__ void __launch_bounds__(conversion_threads) convert_general(const GANT
   wait_and_allow_next_launch();
   const bool is_sub_byte = problem.dst.type.bits == 4;
   const grid_group grid = this_grid();
-  for (auto i = problem.dense_run_count * run_size + grid.thread_rank(); i < problem.count;
-       i += grid.thread_count()) {
+  for (auto i = problem.dense_run_count * run_size + grid.thread_rank(); i < problem.count; i += grid.thread_count()) {
     auto at = problem.walk.offsets(i);
     const std::int64_t byte = at[conversion::of_dst] >> 1;
     if (is_sub_byte && i > 0 && problem.walk.offsets(i - 1)[conversion::of_dst] >> 1 == byte) continue;

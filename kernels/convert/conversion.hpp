@@ -8,7 +8,6 @@ namespace gantry::detail {
 
 enum class conversion_kind { cast, quantize, dequantize };
 
-
 inline constexpr int conversion_threads = 256;
 
 struct conversion {

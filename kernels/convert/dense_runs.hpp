@@ -88,8 +88,8 @@ __device__ __forceinline__ void for_each_run(std::array<float, dense_runs::eleme
   }
 }
 
-/// An e2m1's code grows by 2, by 1 and then by a half for each unit of its magnitude, so it is the least of three lines.
-/// Adding 2^23 rounds each of those to an integer, in the float's low bits.
+/// An e2m1's code grows by 2, by 1 and then by a half for each unit of its magnitude, so it is the least of three
+/// lines. Adding 2^23 rounds each of those to an integer, in the float's low bits.
 __device__ __forceinline__ std::uint32_t e2m1_code(float value) {
   constexpr float base = 0x1p23f;
   const float size = fabsf(value);
@@ -100,7 +100,8 @@ __device__ __forceinline__ std::uint32_t e2m1_code(float value) {
 /// Rounds values to dst's type. The 4-bit float that MX models use has a faster case of its own.
 template <std::size_t N>
 __device__ __forceinline__ code_run<N> narrowed(const conversion& problem, const std::array<float, N>& values) {
-  if (problem.dst.type == data_type::f4_e2m1) return run_of<std::uint32_t, N>([&](int i) { return e2m1_code(values[i]); });
+  if (problem.dst.type == data_type::f4_e2m1)
+    return run_of<std::uint32_t, N>([&](int i) { return e2m1_code(values[i]); });
   return narrow(problem.dst.type, values, problem.rounding);
 }
 

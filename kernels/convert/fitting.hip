@@ -49,12 +49,16 @@ __device__ __forceinline__ code_run<N> largest_in_lanes(code_run<N> largest, int
 /// A group of zeros gets a scale of 1. Any other gets one that is neither 0 nor so large that dequantising overflows.
 template <std::size_t N>
 __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const code_run<N>& largest) {
-  const auto exact = run_of<float, N>([&](int i) {
-    const float scale = __uint_as_float(largest[i]) / problem.divisor;
+  const auto limited = [&](float scale) {
     return scale > problem.largest_scale ? problem.largest_scale : scale;  // This comparison keeps a NaN.
-  });
+  };
   const element_type type = problem.quantization.scales.type;
-  if (type == data_type::e8m0) return narrow(data_type::e8m0, exact);
+  if (type == data_type::e8m0) {  // Its divisor is a power of two, and its code is a float's exponent.
+    const float inverse = __uint_as_float((254u << 23) - __float_as_uint(problem.divisor));
+    return run_of<std::uint32_t, N>(
+        [&](int i) { return magnitude_bits(limited(__uint_as_float(largest[i]) * inverse)) >> 23; });
+  }
+  const auto exact = run_of<float, N>([&](int i) { return limited(__uint_as_float(largest[i]) / problem.divisor); });
 
   const auto rounded = [&](const auto& values) {
     if (type == data_type::f32) return narrow(data_type::f32, values);
@@ -85,9 +89,8 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
   store_codes(task.scales.data, task.scales.type, runs[0] >> shift, conversion_threads >> shift, stored, codes);
 
   if (task.scales.type == data_type::e8m0) {  // A power of two has an exact reciprocal.
-    const auto inverses = widen(data_type::e8m0, run_of<std::uint32_t, dense_runs::count>([&](int i) {
-                                  return (254 - codes[i]) & 0xFF;
-                                }));
+    const auto inverses = widen(
+        data_type::e8m0, run_of<std::uint32_t, dense_runs::count>([&](int i) { return (254 - codes[i]) & 0xFF; }));
     values = run_of<float, dense_runs::elements>([&](int i) { return values[i] * inverses[i / run_size]; });
   } else {
     const auto scales = widen_scales(task.scales.type, codes);

@@ -27,8 +27,7 @@ struct line_share {
     line_step = static_cast<int>(blockDim.x >> across_bits);
     lines = static_cast<int>(min(other.length - first_of_lines, std::int64_t{1} << other.tile_bits));
     if (first_element + along >= own.length) lines = 0;
-    start = batch_offset + (first_element + along) * own.element_stride +
-            first_of_lines * own.line_stride;
+    start = batch_offset + (first_element + along) * own.element_stride + first_of_lines * own.line_stride;
   }
 };
 
@@ -64,7 +63,8 @@ __global__ void __launch_bounds__(transposing_threads, 4)
     for (int first = own.first_line; first < own.lines; first += at_once * own.line_step) {
       const auto exists = [&](int i) { return first + i * own.line_step < own.lines; };
       const auto loaded = run_of<pack, at_once>([&](int i) {
-        const Code* const from = static_cast<const Code*>(src.data) + own.start + (first + i * own.line_step) * src.line_stride;
+        const Code* const from =
+            static_cast<const Code*>(src.data) + own.start + (first + i * own.line_step) * src.line_stride;
         if constexpr (pieces > 1) return load_if(exists(i), reinterpret_cast<const pack*>(from));
         return pack{{load_code_if(exists(i), reinterpret_cast<const piece*>(from))}};
       });
@@ -95,7 +95,8 @@ __global__ void __launch_bounds__(transposing_threads, 4)
           run_of<Code, width>([&](int e) { return *reinterpret_cast<const Code*>(held(own.along + e, column)); });
       Code* const to = static_cast<Code*>(dst.data) + own.start + column * dst.line_stride;
       if constexpr (sizeof turned == sizeof(pack)) store_pack_for_reuse(to, std::bit_cast<pack>(turned));
-      if constexpr (sizeof turned == 4) store_if(true, reinterpret_cast<std::uint32_t*>(to), std::bit_cast<std::uint32_t>(turned));
+      if constexpr (sizeof turned == 4)
+        store_if(true, reinterpret_cast<std::uint32_t*>(to), std::bit_cast<std::uint32_t>(turned));
       if constexpr (sizeof turned < 4) *to = turned[0];
     }
   });
@@ -112,7 +113,8 @@ void cut_into_tiles(transposition_launch::problem& shape, int element_bytes, std
   for (int area_bits = element_bytes == 4 ? 12 : 14; area_bits >= 10; --area_bits) {
     shape.dst.tile_bits = covering(shape.dst, area_bits - covering(shape.src, area_bits / 2));
     shape.src.tile_bits = covering(shape.src, area_bits - shape.dst.tile_bits);
-    for (auto* each : {&shape.src, &shape.dst}) each->tiles = wide_divisor(divide_up(each->length, std::int64_t{1} << each->tile_bits));
+    for (auto* each : {&shape.src, &shape.dst})
+      each->tiles = wide_divisor(divide_up(each->length, std::int64_t{1} << each->tile_bits));
     shape.tiles = shape.src.tiles.value() * shape.dst.tiles.value() * batches;
     if (shape.tiles >= 6 * capabilities().multiprocessors) break;
   }
@@ -122,7 +124,9 @@ void cut_into_tiles(transposition_launch::problem& shape, int element_bytes, std
 
 std::optional<transposition_launch> transposition_launch::between(const tensor_layout& src, const tensor_layout& dst) {
   const int bytes = bits_of(src.type()) / 8;
-  if ((src.type() != dst.type() && !(is_working(src.type()) && is_working(dst.type()))) || bytes < 1 || bytes > 4 || src.element_count() < 256) return std::nullopt;
+  if ((src.type() != dst.type() && !(is_working(src.type()) && is_working(dst.type()))) || bytes < 1 || bytes > 4 ||
+      src.element_count() < 256)
+    return std::nullopt;
 
   const element_walk<2> merged(dst.shape(), {dst, src});
   const auto axes = merged.axes();
@@ -141,7 +145,7 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
     batches.push_back(axis->extent);
   }
   shape.batches = {batches, tensors};
-  for (int t = 0; side* each : {&shape.dst, &shape.src}) {
+  for (int t = 0; side * each : {&shape.dst, &shape.src}) {
     each->type = (t == 0 ? dst : src).type();
     const std::int64_t step_bytes = each->element_stride == 1 && each->type == src.type() ? steps[t] % 16 * bytes : 1;
     each->access_bytes = step_bytes % 16 == 0 ? 16 : step_bytes % 4 == 0 ? 4 : bytes;
@@ -151,13 +155,14 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
 
   const int shared_bytes = 4 * words_before(1 << shape.dst.tile_bits, bytes << shape.src.tile_bits);
   // A thread takes 16 elements or more, so that finding its tile is a small part of its work.
-  const int thread_bits = std::max({shape.src.tile_bits + shape.dst.tile_bits - 4, shape.src.tile_bits, shape.dst.tile_bits, 6});
-  return transposition_launch(
-      shape,
-      {blocks_along_yz(shape.tiles, block(std::min(1 << thread_bits, transposing_threads))).with(dynamic_shared(shared_bytes)),
-       bytes == 1   ? transpose_tiles<std::uint8_t>
-       : bytes == 2 ? transpose_tiles<std::uint16_t>
-                    : transpose_tiles<std::uint32_t>});
+  const int thread_bits =
+      std::max({shape.src.tile_bits + shape.dst.tile_bits - 4, shape.src.tile_bits, shape.dst.tile_bits, 6});
+  return transposition_launch(shape,
+                              {blocks_along_yz(shape.tiles, block(std::min(1 << thread_bits, transposing_threads)))
+                                   .with(dynamic_shared(shared_bytes)),
+                               bytes == 1   ? transpose_tiles<std::uint8_t>
+                               : bytes == 2 ? transpose_tiles<std::uint16_t>
+                                            : transpose_tiles<std::uint32_t>});
 }
 
 void transposition_launch::run(const context& on, void* src, void* dst) const {
@@ -165,7 +170,8 @@ void transposition_launch::run(const context& on, void* src, void* dst) const {
   bound.src.data = src;
   bound.dst.data = dst;
   for (side* each : {&bound.src, &bound.dst}) {
-    if (reinterpret_cast<std::uintptr_t>(each->data) % each->access_bytes != 0) each->access_bytes = shape_.src.type.bits / 8;
+    if (reinterpret_cast<std::uintptr_t>(each->data) % each->access_bytes != 0)
+      each->access_bytes = shape_.src.type.bits / 8;
   }
   launch_(on, bound);
 }

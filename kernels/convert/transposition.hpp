@@ -33,7 +33,8 @@ class transposition_launch {
   [[nodiscard]] std::vector<launch_report> launches() const { return launch_.launches(); }
 
  private:
-  transposition_launch(const problem& shape, planned_launch<problem> launch) : shape_(shape), launch_(std::move(launch)) {}
+  transposition_launch(const problem& shape, planned_launch<problem> launch)
+      : shape_(shape), launch_(std::move(launch)) {}
 
   problem shape_;
   planned_launch<problem> launch_;

@@ -9,11 +9,11 @@
 
 namespace gantry::detail {
 
-/// Returns the normal distribution's mass below -|x|, within 10^-7, and within 0.02% of itself up to 5. The polynomial is
-/// a minimax fit of its logarithm, and keeps falling. It takes half the instructions of erff.
+/// Returns the normal distribution's mass below -|x|, within 10^-7, and within 0.02% of itself up to 5. The polynomial
+/// is a minimax fit of its logarithm, and keeps falling. It takes half the instructions of erff.
 __device__ __forceinline__ float normal_tail(float x) {
-  constexpr float coefficients[] = {1.72580185e-5f, -8.24593953e-5f, -3.77573946e-4f, 7.35550048e-3f,
-                                    -5.26762158e-2f, -0.459158361f,  -1.15110958f,    -1};
+  constexpr float coefficients[] = {1.72580185e-5f,  -8.24593953e-5f, -3.77573946e-4f, 7.35550048e-3f,
+                                    -5.26762158e-2f, -0.459158361f,   -1.15110958f,    -1};
   float logarithm = -1.00375917e-6f;
 #pragma unroll
   for (const float each : coefficients) logarithm = fmaf(logarithm, fabsf(x), each);

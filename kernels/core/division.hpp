@@ -43,7 +43,8 @@ class wide_divisor {
   [[nodiscard]] constexpr std::int64_t value() const { return value_; }
 
   friend constexpr std::int64_t operator/(std::int64_t n, const wide_divisor& by) {
-    const auto high = static_cast<std::uint64_t>(__uint128_t{static_cast<std::uint64_t>(n) << 1} * by.multiplier_ >> 64);
+    const auto high =
+        static_cast<std::uint64_t>(__uint128_t{static_cast<std::uint64_t>(n) << 1} * by.multiplier_ >> 64);
     return static_cast<std::int64_t>(high >> by.shift_);
   }
 

@@ -74,7 +74,8 @@ class run_place {
     const pack pairs = pairs_of(run);
     if (!is_vectorized()) {
       return for_each_element([&]<class Code>(int word, bool exists, Code* element) {
-        store_if(exists, element, static_cast<Code>(sizeof(Code) == 2 ? pairs.words[word % 4] >> word / 4 * 16 : run[word]));
+        store_if(exists, element,
+                 static_cast<Code>(sizeof(Code) == 2 ? pairs.words[word % 4] >> word / 4 * 16 : run[word]));
       });
     }
     if (type_.has_bits(16)) return store_pack(first_, pairs);
@@ -82,7 +83,9 @@ class run_place {
     store_pack(first_ + sizeof(pack), {{run[4], run[5], run[6], run[7]}});
   }
 
-  __device__ __forceinline__ void store(const run_values& values) const { store(rounded_run<TakesBytes>(type_, values)); }
+  __device__ __forceinline__ void store(const run_values& values) const {
+    store(rounded_run<TakesBytes>(type_, values));
+  }
 
   __device__ __forceinline__ void prefetch() const {
     if (is_present(present_, 0)) prefetch_to_l2(first_);

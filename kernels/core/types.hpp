@@ -43,7 +43,9 @@ struct element_type {
   [[nodiscard]] constexpr int per_pack() const { return 128 / bits; }  // NOLINT(clang-analyzer-core.DivideZero)
 };
 
-constexpr bool is_working(data_type type) { return type == data_type::f32 || type == data_type::f16 || type == data_type::bf16; }
+constexpr bool is_working(data_type type) {
+  return type == data_type::f32 || type == data_type::f16 || type == data_type::bf16;
+}
 
 constexpr bool is_unsigned(data_type type) { return type == data_type::u8 || type == data_type::u4; }
 

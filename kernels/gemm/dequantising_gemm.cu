@@ -1,11 +1,9 @@
 // The GEMM of 16-bit activations with weights of 4 or 8 bits, on Hopper.
 //
 // Only wgmma's left operand can be in registers, so this computes the transposed product: each warpgroup dequantises
-// 64 rows of weights into its registers, and multiplies them by the activations in shared memory. While one warpgroup
-// multiplies, another dequantises. There is no producer warp, since a fifth warp on one scheduler would leave too few
-// registers for each. The block's first thread refills the TMA pipeline instead.
-#include <bit>
-
+// 64 rows of weights into its registers, and multiplies them by the activations in shared memory. There is no producer
+// warp, since a fifth warp on one scheduler would leave too few registers for each. The warps take turns to refill the
+// TMA pipeline instead.
 #include "kernels/arch/sm90/tma_pipeline.hpp"
 #include "kernels/arch/sm90/wgmma.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -22,13 +20,15 @@ namespace dequantising {
 using namespace sm90;
 
 constexpr int step_depth = dequantising_tile::depth, box_depth = 64, slice_depth = 16, most_stages = 12;
+constexpr int step_slices = step_depth / slice_depth;
 constexpr int warp_rows = 16, round_spans = 8;
 
 struct problem {
   split_k_scheduler scheduler;
   int stages, stage_bytes, loaded_bytes;
-  int row_bytes;   ///< Of the weights, in one step.
-  int span_shift;  ///< A span is 2 to this power of slices.
+  int row_bytes;  ///< Of the weights, in one step.
+  int step_spans;
+  int factor_offsets[step_slices];  ///< The bytes from the factors of a step's first slice to those of each other.
   int last_block;
   divisor spans_per_block;
   CUtensorMap activations, weights;
@@ -54,7 +54,8 @@ class factor_loader {
  public:
   __device__ factor_loader(const problem& given, tile_origin tile, int warp)
       : given_(given),
-        prefetch_(given.common, given.common.batches, tile.batch, tile.column + warp * warp_rows + lane() / round_spans) {}
+        prefetch_(given.common, given.common.batches, tile.batch,
+                  tile.column + warp * warp_rows + lane() / round_spans) {}
 
   __device__ __forceinline__ void fetch(int first_span) {
     const std::uint32_t block = static_cast<std::uint32_t>(first_span + lane() % round_spans) / given_.spans_per_block;
@@ -79,59 +80,101 @@ class factor_loader {
   factor_prefetch<4, 4> prefetch_;
 };
 
-/// Dequantises a lane's part of four slices, as wgmma wants them: of each 8 weights in its two rows, a pair. `row` is
-/// the first of those rows in shared memory, and `factors_of_slice` gives the factors of both.
-template <class T, data_type Weights, class FactorsOf>
-__device__ __forceinline__ void dequantise_box(std::uint32_t (&held)[16], const std::byte* row, unsigned box,
-                                               FactorsOf factors_of_slice) {
-  constexpr unsigned words_of_8 = bits_of(Weights) / 4, row_bytes = 64 * words_of_8, chunks = 2 * words_of_8;
-  const unsigned row_in_period = threadIdx.x % 32 / 4, swizzle = words_of_8 == 1 ? row_in_period / 2 : row_in_period;
+/// Starts the loads of a step. A thread does this between its own steps, so all else is worked out beforehand.
+template <dequantising_tile Tile>
+class stage_loader {
+ public:
+  static constexpr int box_bytes = Tile.rows * box_row_bytes;
+
+  __device__ stage_loader(const problem& given, storage<Tile>& shared, tile_origin tile)
+      : given_(given),
+        shared_(shared),
+        row_(static_cast<int>(tile.row)),
+        column_(static_cast<int>(tile.column)),
+        activation_batch_(static_cast<int>(given.activation_batches.offset_of(given.common.batches, tile.batch))),
+        weight_batch_(static_cast<int>(given.weight_batches.offset_of(given.common.batches, tile.batch))) {}
+
+  [[nodiscard]] __device__ std::byte* stage(unsigned index) const {
+    return reinterpret_cast<std::byte*>(&shared_ + 1) + index * given_.stage_bytes;
+  }
+
+  __device__ __forceinline__ void start(int step, const pipeline_state& at) const {
+    mbarrier& full = shared_.pipeline.acquire(at, given_.loaded_bytes);
+    tma_load(stage(at.stage) + 2 * box_bytes, given_.weights, {step * given_.row_bytes, column_, weight_batch_}, full,
+             0, given_.common.right.is_streamed);
 #pragma unroll
-  for (unsigned chunk = 0; chunk < chunks; ++chunk) {
-    const std::byte* from = row + ((box * chunks + chunk) ^ swizzle) * sizeof(pack);
-    const pack stored[2] = {load_pack(from), load_pack(from + 8 * row_bytes)};
+    for (int box = 0; box < 2; ++box) {
+      tma_load(stage(at.stage) + box * box_bytes, given_.activations,
+               {step * step_depth + box * box_depth, row_, activation_batch_}, full);
+    }
+  }
+
+ private:
+  const problem& given_;
+  storage<Tile>& shared_;
+  int row_, column_, activation_batch_, weight_batch_;
+};
+
+/// Dequantises a lane's part of two slices, as wgmma wants them: of each 8 weights in its two rows, a pair. `weights`
+/// are the warp's, and `factors` are the lane's for the step's first slice.
+template <class T, data_type Weights>
+__device__ __forceinline__ void dequantise_slices(std::uint32_t (&held)[8], const problem& given,
+                                                  const std::byte* weights, const std::byte* factors,
+                                                  unsigned first_slice) {
+  constexpr unsigned words_of_8 = bits_of(Weights) / 4, row_bytes = 64 * words_of_8;
+  const unsigned row = threadIdx.x % 32 / 4, swizzle = words_of_8 == 1 ? row / 2 : row;
 #pragma unroll
-    for (unsigned own = 0; own < slices_per_box / chunks; ++own) {
-      const unsigned slice = chunk * slices_per_box / chunks + own;
-      const pack factors = factors_of_slice(slice);
+  for (unsigned slice = first_slice; slice < first_slice + 2; ++slice) {
+    const unsigned word = 2 * slice * words_of_8;
+    const pack of_rows = load_pack(factors + given.factor_offsets[slice]);
 #pragma unroll
-      for (unsigned i = 0; i < 4; ++i) {
-        held[4 * slice + i] =
-            dequantised_neighbours<T, Weights>(stored[i % 2].words + (2 * own + i / 2) * words_of_8, threadIdx.x % 4,
-                                               {factors.words[i % 2 * 2], factors.words[i % 2 * 2 + 1]});
-      }
+    for (unsigned i = 0; i < 4; ++i) {
+      const pack stored = load_pack(weights + (row + i % 2 * 8) * row_bytes + (word / 4 ^ swizzle) * sizeof(pack));
+      held[slice % 2 * 4 + i] =
+          dequantised_neighbours<T, Weights>(stored.words + word % 4 + i / 2 * words_of_8, threadIdx.x % 4,
+                                             {of_rows.words[i % 2 * 2], of_rows.words[i % 2 * 2 + 1]});
     }
   }
 }
 
+/// While wgmma multiplies two slices, the next two are dequantised.
+template <class T, data_type Weights, dequantising_tile Tile>
+__device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sums, const problem& given,
+                                              const std::byte* stage, const std::byte* factors, int warp) {
+  constexpr int box_bytes = stage_loader<Tile>::box_bytes, warp_bytes = warp_rows * step_depth * bits_of(Weights) / 8;
+  const box_address activations(reinterpret_cast<const operand_box*>(stage));
+  std::uint32_t held[2][8];
+#pragma unroll
+  for (int first = 0; first < step_slices; first += 2) {
+    std::uint32_t(&own)[8] = held[first / 2 % 2];
+    if (first >= 4) wgmma_wait<1>();
+    dequantise_slices<T, Weights>(own, given, stage + 2 * box_bytes + warp * warp_bytes, factors, first);
+    pin(own);
+    wgmma_fence();
+#pragma unroll
+    for (int slice = first; slice < first + 2; ++slice) {
+      const std::uint64_t described =
+          activations.describe<true>(slice % slices_per_box) + slice / slices_per_box * box_bytes / 16;
+      sums.template multiply_add_held<data_type_of<T>, true>(own + slice % 2 * 4, described);
+    }
+    wgmma_commit();
+  }
+  sums.wait_for_all();
+}
+
 template <class T, int TileIndex>
-__global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(), dequantising_tiles[TileIndex].resident_blocks())
+__global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(),
+                                  dequantising_tiles[TileIndex].resident_blocks())
     gemm(const __grid_constant__ problem given) {
   constexpr dequantising_tile shape = dequantising_tiles[TileIndex];
-  constexpr int box_bytes = shape.rows * box_row_bytes;
   extern __shared__ operand_box aligned_boxes[];
   auto& shared = *reinterpret_cast<storage<shape>*>(aligned_boxes);
-  auto* const ring = reinterpret_cast<std::byte*>(&shared + 1);
   const gemm_description& common = given.common;
   if (!given.scheduler.has_tile()) return;
   const tile_origin tile = given.scheduler.tile();
   const step_range steps = given.scheduler.steps(common, tile);
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = static_cast<int>(threadIdx.x % 32);
-
-  const auto load = [&](int step, const pipeline_state& at) GANTRY_INLINE_LAMBDA {
-    const auto origin = [&](int element, std::int64_t row, const matrix_view& batches) {
-      return box_origin{element, static_cast<int>(row), static_cast<int>(batches.offset_of(common.batches, tile.batch))};
-    };
-    mbarrier& full = shared.pipeline.acquire(at, given.loaded_bytes);
-    std::byte* const stage = ring + at.stage * given.stage_bytes;
-    tma_load(stage + 2 * box_bytes, given.weights, origin(step * given.row_bytes, tile.column, given.weight_batches),
-             full, 0, common.right.is_streamed);
-#pragma unroll
-    for (int box = 0; box < 2; ++box) {
-      tma_load(stage + box * box_bytes, given.activations,
-               origin(step * step_depth + box * box_depth, tile.row, given.activation_batches), full);
-    }
-  };
+  const stage_loader<shape> loader(given, shared, tile);
 
   // 1. Every stage is filled, and the first factors set out.
   if (threadIdx.x == 32) prefetch(given.weights), prefetch(given.activations);
@@ -142,58 +185,40 @@ __global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(), dequa
   factor_loader<T> factors(given, tile, warp);
   __syncthreads();
   wait_and_allow_next_launch();
-  const int step_spans = step_depth / slice_depth >> given.span_shift;
-  factors.fetch(steps.first * step_spans);
+  factors.fetch(steps.first * given.step_spans);
   if (warp == 0 && is_elected()) {
 #pragma unroll 1
     for (int stage = 0; stage < min(given.stages, steps.end - steps.first); ++stage)
-      load(steps.first + stage, {given.stages, static_cast<unsigned>(stage)});
+      loader.start(steps.first + stage, {given.stages, static_cast<unsigned>(stage)});
   }
 
-  // 2. In each step, a stage is dequantised and multiplied, a box at a time.
+  // 2. Each step refills the previous one's stage, which the other warpgroups have most likely released by then.
   accumulator<float, shape.rows> sums{};
   factor_table& table = shared.tables[warp];
-  pipeline_state at{given.stages};
+  pipeline_state at{given.stages}, refilled{given.stages, 0, 1};
   int span = 0;  // The step's first, within its round.
 #pragma unroll 1
-  for (int step = steps.first; step < steps.end; ++step, at.advance(), span = (span + step_spans) % round_spans) {
+  for (int step = steps.first; step < steps.end; ++step, at.advance(), span = (span + given.step_spans) % round_spans) {
     if (span == 0) {
       factors.store(table);
-      factors.fetch(step * step_spans + round_spans);
+      factors.fetch(step * given.step_spans + round_spans);
     }
-    const std::byte* const stage = ring + at.stage * given.stage_bytes;
-    const std::byte* const row = stage + 2 * box_bytes + (warp * warp_rows + lane / 4) * given.row_bytes;
     shared.pipeline.wait(at);
-#pragma unroll 1
-    for (unsigned box = 0; box < 2; ++box) {
-      std::uint32_t held[16];
-      with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
-        dequantise_box<T, Weights>(held, row, box, [&](unsigned slice) {
-          return load_pack(&table.of[span + ((box * slices_per_box + slice) >> given.span_shift)][lane / 4]);
-        });
-      });
-      const box_address activations(reinterpret_cast<const operand_box*>(stage + box * box_bytes));
-      pin(held);
-      wgmma_fence();
-#pragma unroll
-      for (int slice = 0; slice < slices_per_box; ++slice)
-        sums.template multiply_add_held<data_type_of<T>, true>(held + 4 * slice, activations.describe<true>(slice));
-      wgmma_commit();
-      sums.wait_for_all();
-    }
+    with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
+      multiply_step<T, Weights, shape>(sums, given, loader.stage(at.stage),
+                                       reinterpret_cast<const std::byte*>(&table.of[span][lane / 4]), warp);
+    });
     shared.pipeline.release(at.stage);
-
-    // The previous step's stage is refilled, which the other warpgroups have most likely released.
-    if (const int next = step - 1 + given.stages; warp == 0 && step > steps.first && next < steps.end && is_elected()) {
-      const bool has_wrapped = at.stage == 0;
-      load(next, {given.stages, (has_wrapped ? given.stages : at.stage) - 1, has_wrapped ? at.phase : at.phase ^ 1});
+    if (const int next = step - 1 + given.stages; step > steps.first && next < steps.end) {
+      if (warp == step % (shape.threads() / 32) && is_elected()) loader.start(next, refilled);
+      refilled.advance();
+      __syncwarp();
     }
-    __syncwarp();
   }
 
   // 3. The sums are transposed back on their way through shared memory.
   __syncthreads();
-  auto& output = *reinterpret_cast<shared_epilogue<float, shape.rows, shape.columns>*>(ring);
+  auto& output = *reinterpret_cast<shared_epilogue<float, shape.rows, shape.columns>*>(loader.stage(0));
 #pragma unroll
   for (int i = 0; i < sums.size; ++i)
     output.store(0, i / 4 * 8 + lane % 4 * 2 + i % 2, warp * warp_rows + i / 2 % 2 * 8 + lane / 4, sums.values[i]);
@@ -212,7 +237,8 @@ kernel_of_tile kernel_for(int tile_index, data_type activations) {
   if constexpr (Index + 1 < dequantising_tiles.size()) {
     if (tile_index != Index) return kernel_for<Index + 1>(tile_index, activations);
   }
-  return {activations == data_type::f16 ? gemm<f16, Index> : gemm<bf16, Index>, sizeof(storage<dequantising_tiles[Index]>)};
+  return {activations == data_type::f16 ? gemm<f16, Index> : gemm<bf16, Index>,
+          sizeof(storage<dequantising_tiles[Index]>)};
 }
 
 /// The map counts bytes, since TMA has no 4-bit elements.
@@ -243,26 +269,30 @@ bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& sh
   // TMA is slow to fill in zeros, so a box is no taller than its operand. The sums of the other rows go nowhere.
   const auto rows = static_cast<int>(std::min<std::int64_t>(shape.m(), tile.rows)),
              columns = static_cast<int>(std::min<std::int64_t>(shape.n(), tile.columns));
-  const auto spans = static_cast<unsigned>(dequantising_tile::spans_in_step(shape));
+  const int spans = dequantising_tile::spans_in_step(shape);
   const std::int64_t block_size = std::min(shape.quantization.right.block_size, round_up(shape.k, step_depth));
-  return {scheduler.grid_of(config.splits).with(block(tile.threads()), dynamic_shared(storage_bytes + stages * stage_bytes)),
+  return {scheduler.grid_of(config.splits)
+              .with(block(tile.threads()), dynamic_shared(storage_bytes + stages * stage_bytes)),
           kernel, [=](const gemm_description& common) {
             const matrix_view& left = common.left.values;
             const batch_axis left_batches(common.batches, left), right_batches(common.batches, common.right.values);
-            return problem{.scheduler = scheduler,
-                           .stages = stages,
-                           .stage_bytes = stage_bytes,
-                           .loaded_bytes = 2 * rows * box_row_bytes + columns * row_bytes,
-                           .row_bytes = row_bytes,
-                           .span_shift = std::countr_zero(step_depth / slice_depth / spans),
-                           .last_block = static_cast<int>((common.k - 1) / block_size),
-                           .spans_per_block = divisor(divide_up(block_size, step_depth)),
-                           .activations = make_tensor_map(left.data, 2, common.k, {common.m(), left.row_stride},
-                                                          {left_batches.extent, left_batches.stride}, rows, map_type(2)),
-                           .weights = map_of_weights(common, right_batches, columns, row_bytes),
-                           .activation_batches = left_batches.coordinates,
-                           .weight_batches = right_batches.coordinates,
-                           .common = common};
+            problem bound{.scheduler = scheduler,
+                          .stages = stages,
+                          .stage_bytes = stage_bytes,
+                          .loaded_bytes = 2 * rows * box_row_bytes + columns * row_bytes,
+                          .row_bytes = row_bytes,
+                          .step_spans = spans,
+                          .last_block = static_cast<int>((common.k - 1) / block_size),
+                          .spans_per_block = divisor(divide_up(block_size, step_depth)),
+                          .activations = make_tensor_map(left.data, 2, common.k, {common.m(), left.row_stride},
+                                                         {left_batches.extent, left_batches.stride}, rows, map_type(2)),
+                          .weights = map_of_weights(common, right_batches, columns, row_bytes),
+                          .activation_batches = left_batches.coordinates,
+                          .weight_batches = right_batches.coordinates,
+                          .common = common};
+            for (int slice = 0; slice < step_slices; ++slice)
+              bound.factor_offsets[slice] = slice * spans / step_slices * int{sizeof(factor_table::of[0])};
+            return bound;
           }};
 }
 

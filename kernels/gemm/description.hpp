@@ -10,8 +10,8 @@ namespace gantry::detail {
 
 /// An operand's stored values stand for (value - zero point) scale.
 struct operand_quantization {
-  /// For dequantised values these have a column for each block of K, and the main loop applies them. Otherwise they have one
-  /// column, and the epilogue applies them to the sums.
+  /// For dequantised values these have a column for each block of K, and the main loop applies them. Otherwise they
+  /// have one column, and the epilogue applies them to the sums.
   matrix_view scales, zero_points;
   std::int64_t block_size = 32;
 

@@ -75,8 +75,8 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
 
 std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& shape) {
   std::optional<k_parts> best = for_accuracy(shape);
-  const std::int64_t unit = std::lcm<std::int64_t>(shape.output.type.bits > 32 ? 16 : 128,
-                                                   shape.right.is_dequantised ? shape.quantization.right.block_size : 1);
+  const std::int64_t unit = std::lcm<std::int64_t>(
+      shape.output.type.bits > 32 ? 16 : 128, shape.right.is_dequantised ? shape.quantization.right.block_size : 1);
   const std::int64_t least_depth = 256, longest = best && !best->is_only_in_place() ? best->depth_ : shape.k;
   const std::int64_t tiles = shape.batches.count() * divide_up(shape.m(), 128) * divide_up(shape.n(), 128);
   const std::int64_t multiprocessors = capabilities().multiprocessors;

@@ -70,7 +70,8 @@ constexpr bool may_lose_scales(const gemm_description& shape) {
          (shape.quantization.right.scales.exists() || shape.quantization.right.zero_points.exists());
 }
 
-/// Plans the kernel that follows such a GEMM, and computes the affected columns again. A loop that dequantises needs none.
+/// Plans the kernel that follows such a GEMM, and computes the affected columns again. A loop that dequantises needs
+/// none.
 bound_launch<gemm_description> plan_scale_repair(const gemm_description& shape);
 
 }  // namespace gantry::detail

@@ -81,7 +81,7 @@ bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, cons
   const split_k_scheduler scheduler(shape, tile.rows, tile.columns, tile.depth(shape));
   const std::int64_t block_size = std::min(shape.quantization.right.block_size, round_up(shape.k, 32));
   const mma_loop_arguments loop{.stages = config.stages,
-                                .chunks_per_block = divisor(block_size / 32),
+                                .chunks_per_block = divisor(divide_up(block_size, 32)),
                                 .last_block = static_cast<int>((shape.k - 1) / block_size)};
   return {scheduler.grid_of(config.splits)
               .with(block(tile.warps() * capabilities().warp_size), dynamic_shared(tile.shared_bytes(config.stages))),

@@ -3,8 +3,8 @@
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
 #include "kernels/gemm/heuristics/dequantising_tiles.hpp"
-#include "launch/core/geometry.hpp"
 #include "kernels/planning/workspace.hpp"
+#include "launch/core/geometry.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -38,8 +38,7 @@ std::vector<gemm_config> checked_configs(const planner& plan, const gemm_descrip
 
 void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
   const data_type type = shape.problem.left.values.type;
-  const bool is_narrow =
-      loop == main_loop::mma || dequantises(loop) || loop == main_loop::wgmma || is_mfma(loop);
+  const bool is_narrow = loop == main_loop::mma || dequantises(loop) || loop == main_loop::wgmma || is_mfma(loop);
   notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
   notes.rounds_inputs |= is_narrow && type == data_type::f32;
   notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;
@@ -61,8 +60,9 @@ void explain(planner& plan, const gemm_description& shape, const gemm_config& ch
     const arrangement found = arrangement_of(*operand);
     if (found == arrangement::along_k || std::min(operand->rows, shape.k) == 1) continue;
     if (type.bits == 8 || operand->is_dequantised) {
-      plan.rule_out("an operand of 4 or 8 bits is rearranged in each run; make it contiguous along K, in rows that start "
-                    "on 16 bytes, as prepacked_layout does");
+      plan.rule_out(
+          "an operand of 4 or 8 bits is rearranged in each run; make it contiguous along K, in rows that start "
+          "on 16 bytes, as prepacked_layout does");
     } else if (found == arrangement::scattered) {
       plan.rule_out("an operand is copied or gathered; give it a stride of 1, and pad the others to whole 16 bytes");
     }
@@ -74,7 +74,8 @@ void explain(planner& plan, const gemm_description& shape, const gemm_config& ch
   unlimited.workspace_limit = plan_options().workspace_limit;
   const gemm_config best = gemm_configs_for(planner(plan.operation, unlimited), shape, max_elements).front();
   if (best.clocks < chosen.clocks)
-    plan.rule_out("a faster kernel needs a workspace; raise workspace_limit to ", prepared_gemm(shape, best).workspace_bytes, " bytes");
+    plan.rule_out("a faster kernel needs a workspace; raise workspace_limit to ",
+                  prepared_gemm(shape, best).workspace_bytes, " bytes");
 }
 
 /// With an access window, the caller decides what stays in L2. In a chain of dependent launches, sparing the dirty
@@ -127,7 +128,8 @@ config_pair::config_pair(planner& plan, const gemm_description& shape, const std
 }
 
 void config_pair::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
-  if (are_pack_aligned(problem.left.values.data, problem.right.values.data)) return aligned_.run(on, problem, workspace);
+  if (are_pack_aligned(problem.left.values.data, problem.right.values.data))
+    return aligned_.run(on, problem, workspace);
   if (misaligned_.workspace_bytes() <= aligned_.workspace_bytes()) return misaligned_.run(on, problem, workspace);
   const run_workspace borrowed({"gemm"}, with_workspace(on, {}), misaligned_.workspace_bytes());
   misaligned_.run(on, problem, borrowed.as<std::byte>());

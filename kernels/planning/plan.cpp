@@ -35,7 +35,8 @@ std::string plan_base::describe() const {
   std::string kernels;
   for (const launch_report& each : launches()) kernels += (kernels.empty() ? "" : ", ") + each.kernel;
   std::string text = concatenate(state_->require.operation, " runs ", kernels.empty() ? "nothing" : kernels, '\n');
-  for (const std::string& sentence : notes().ruled_out) text += concatenate("  slower than it could be: ", sentence, '\n');
+  for (const std::string& sentence : notes().ruled_out)
+    text += concatenate("  slower than it could be: ", sentence, '\n');
   return text;
 }
 

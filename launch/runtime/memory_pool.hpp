@@ -40,7 +40,8 @@ inline void keep_in_pool(stream_ref stream, std::size_t bytes) {
   std::uint64_t& kept_bytes = largest[stream.device()];
   kept_bytes = std::max<std::uint64_t>(kept_bytes, bytes + usually_kept_bytes / 2);
   const outside_capture allowed;
-  check(hipMemPoolSetAttribute(pool_of(stream.device()), hipMemPoolAttrReleaseThreshold, &kept_bytes), "sizing a memory pool");
+  check(hipMemPoolSetAttribute(pool_of(stream.device()), hipMemPoolAttrReleaseThreshold, &kept_bytes),
+        "sizing a memory pool");
 }
 
 /// A graph owns what is allocated during its capture, whatever the pool.

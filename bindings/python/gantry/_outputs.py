@@ -42,7 +42,15 @@ SHAPE_RULES: dict[str, Callable[..., Shape]] = {
 }
 
 # Their outputs keep the first input's order of axes in memory, such as channels last.
-KEEP_ORDER = {"convolution", "convolution_backward_data", "pool", "interpolate", "interpolate_backward", "binary", "attention"}
+KEEP_ORDER = {
+    "convolution",
+    "convolution_backward_data",
+    "pool",
+    "interpolate",
+    "interpolate_backward",
+    "binary",
+    "attention",
+}
 PRODUCTS = {"matmul", "convolution", "dequantize"}
 COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "less", "less_equal"}
 LIKE_ANOTHER_INPUT = {"diff_key": 1, "diff_value": 2}

@@ -35,7 +35,7 @@ inline CUtensorMapDataType map_type(int element_bytes) {
 /// rows have 64 bytes, each two rows are permuted alike.
 inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis rows,
                                    map_axis batches, unsigned box_rows, CUtensorMapDataType type,
- int row_bytes = box_row_bytes) {
+                                   int row_bytes = box_row_bytes) {
   static const auto encode =
       platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
   if (rows.extent == 1) rows.stride = round_up(length, 16);
@@ -46,10 +46,10 @@ inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int
   const cuuint32_t box[] = {cuuint32_t(row_bytes / element_bytes), box_rows, 1}, element_steps[] = {1, 1, 1};
   const auto swizzle = row_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B;
   CUtensorMap map;
-  const bool is_encoded = encode != nullptr &&
-                          encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box,
-                                 element_steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+  const bool is_encoded =
+      encode != nullptr && encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box, element_steps,
+                                  CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
   check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
   return map;
 }
@@ -91,7 +91,8 @@ __device__ __forceinline__ void tma_load(void* to, const CUtensorMap& map, box_o
 
 /// Loads contiguous bytes, in whole and aligned packs, and counts them on `full`.
 __device__ __forceinline__ void bulk_load(void* to, const void* from, int bytes, mbarrier& full) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared_address(to)),
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                   shared_address(to)),
                "l"(from), "r"(bytes), "r"(full.address())
                : "memory");
 }

@@ -21,7 +21,8 @@ struct pixel_walk {
   bool has_depth;
 };
 
-inline CUtensorMap make_im2col_map(const void* data, int element_bytes, const pixel_walk& walk, unsigned box_rows, CUtensorMapDataType type) {
+inline CUtensorMap make_im2col_map(const void* data, int element_bytes, const pixel_walk& walk, unsigned box_rows,
+                                   CUtensorMapDataType type) {
   static const auto encode =
       platform::driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col", 12000);
   const int rank = walk.has_depth ? 3 : 2;

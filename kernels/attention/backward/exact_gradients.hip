@@ -1,5 +1,5 @@
-// The fast kernels multiply what is hidden by a weight of 0, which leaves a NaN if it is not finite. This kernel follows
-// them, and computes each row that is not finite again: in f64, and without reading what is hidden from it.
+// The fast kernels multiply what is hidden by a weight of 0, which leaves a NaN if it is not finite. This kernel
+// follows them, and computes each row that is not finite again: in f64, and without reading what is hidden from it.
 #include "kernels/attention/backward/weights.hpp"
 #include "kernels/core/dependent_launch.hpp"
 
@@ -12,12 +12,14 @@ enum class gradient_kind { query, key, value };
 /// Returns the factor of one query and one key in that gradient, which is 0 if the key is hidden.
 __device__ __forceinline__ double exact_factor(const attention_gradient& problem, const mask_bounds& bounds,
                                                gradient_kind kind, const query_place& at, int key) {
-  if (at.position >= bounds.queries || key < bounds.first_for(at.position) || key >= bounds.end_for(at.position)) return 0;
+  if (at.position >= bounds.queries || key < bounds.first_for(at.position) || key >= bounds.end_for(at.position))
+    return 0;
   const float addend = addend_of(problem, at, key);
   const query_statistics statistics = problem.statistics[problem.statistics_of(at.batch, at.head) + at.position];
   if (addend == no_score || statistics.log_sum == -no_score) return 0;
 
-  const auto score = static_cast<float>(exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale);
+  const auto score = static_cast<float>(
+      exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale);
   const double weight = exp2f((with_addend(score, addend) - statistics.log_sum) - statistics.log_count);
   if (kind == gradient_kind::value || weight == 0) return weight;
   const double diff_weight = exact_product(problem, problem.diff_output, at, problem.kv.value, key, problem.value_dim);
@@ -25,10 +27,15 @@ __device__ __forceinline__ double exact_factor(const attention_gradient& problem
 }
 
 /// A warp takes one row. Each lane finds the factor of one of 32 other rows, and then sums them all in its own column.
-__device__ __forceinline__ void repair_row(const attention_gradient& problem, gradient_kind kind, const query_place& own) {
+__device__ __forceinline__ void repair_row(const attention_gradient& problem, gradient_kind kind,
+                                           const query_place& own) {
   const bool owns_key = kind != gradient_kind::query;
-  const matrix_view& to = !owns_key ? problem.diff_query : kind == gradient_kind::key ? problem.diff_key : problem.diff_value;
-  const matrix_view& from = !owns_key ? problem.kv.key : kind == gradient_kind::key ? problem.query : problem.diff_output;
+  const matrix_view& to = !owns_key                    ? problem.diff_query
+                          : kind == gradient_kind::key ? problem.diff_key
+                                                       : problem.diff_value;
+  const matrix_view& from = !owns_key                    ? problem.kv.key
+                            : kind == gradient_kind::key ? problem.query
+                                                         : problem.diff_output;
   const int columns = kind == gradient_kind::value ? problem.value_dim : problem.head_dim;
   const int lane = static_cast<int>(threadIdx.x) % warp_size(), heads = owns_key ? problem.kv.group : 1;
   const int first_head = owns_key ? own.head * heads : problem.kv.head_of(own.head);
@@ -42,14 +49,18 @@ __device__ __forceinline__ void repair_row(const attention_gradient& problem, gr
     // A sum that is rightly NaN stays so, and the warp stops once it has no other.
     for (int head = first_head; head < first_head + heads; ++head) {
 #pragma unroll 1
-      for (int first = 0; first < (owns_key ? bounds.queries : bounds.keys) && __any(is_spoiled && !std::isnan(sum)) != 0; first += 32) {
+      for (int first = 0;
+           first < (owns_key ? bounds.queries : bounds.keys) && __any(is_spoiled && !std::isnan(sum)) != 0;
+           first += 32) {
         const int other = first + lane % 32;
         const double own_factor =
-            exact_factor(problem, bounds, kind, owns_key ? query_place{own.batch, head, other} : own, owns_key ? own.position : other);
+            exact_factor(problem, bounds, kind, owns_key ? query_place{own.batch, head, other} : own,
+                         owns_key ? own.position : other);
 #pragma unroll 1
         for (int i = 0; i < 32; ++i) {
           const double factor = broadcast_among_32(own_factor, i);
-          if (factor != 0 && is_spoiled) sum += factor * element_of(from, start_of_row(from, own.batch, head, first + i), column);
+          if (factor != 0 && is_spoiled)
+            sum += factor * element_of(from, start_of_row(from, own.batch, head, first + i), column);
         }
       }
     }
@@ -57,7 +68,8 @@ __device__ __forceinline__ void repair_row(const attention_gradient& problem, gr
   }
 }
 
-__global__ void __launch_bounds__(repairing_threads) repair_gradients(const GANTRY_GRID_CONSTANT attention_gradient given) {
+__global__ void __launch_bounds__(repairing_threads)
+    repair_gradients(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   wait_and_allow_next_launch();
   if (*problem.is_spoiled == 0) [[likely]]
@@ -76,7 +88,8 @@ __global__ void __launch_bounds__(repairing_threads) repair_gradients(const GANT
 }
 
 bound_launch<attention_gradient> plan_gradient_repair() {
-  return {config(grid(2 * capabilities().multiprocessors), block(repairing_threads)), repair_gradients, std::identity()};
+  return {config(grid(2 * capabilities().multiprocessors), block(repairing_threads)), repair_gradients,
+          std::identity()};
 }
 
 }  // namespace gantry::detail

@@ -8,12 +8,15 @@ namespace gantry::detail {
 
 /// Computes a tile's gradients in the columns from `first_column` on.
 template <bool OwnsKeys>
-__device__ __forceinline__ void differentiate_tile(const attention_gradient& problem, std::int64_t index, int first_column) {
+__device__ __forceinline__ void differentiate_tile(const attention_gradient& problem, std::int64_t index,
+                                                   int first_column) {
   constexpr int side = fma_tiles::side;
   const int tiles = OwnsKeys ? problem.key_tiles(side) : problem.query_tiles(side);
-  const gradient_tile_of<OwnsKeys> tile(problem, static_cast<int>(index / tiles), static_cast<int>(index % tiles), side);
+  const gradient_tile_of<OwnsKeys> tile(problem, static_cast<int>(index / tiles), static_cast<int>(index % tiles),
+                                        side);
   const auto rows_of = [&](const matrix_view& view, int columns, int head, int first, int end) {
-    return fma_tiles::source(view, columns, end - first, [&](int row) { return start_of_row(view, tile.batch, head, first + row); });
+    return fma_tiles::source(view, columns, end - first,
+                             [&](int row) { return start_of_row(view, tile.batch, head, first + row); });
   };
   const auto own_rows = [&](const matrix_view& view, int columns) {
     return rows_of(view, columns, tile.own_head, tile.first_own, OwnsKeys ? tile.bounds.keys : tile.bounds.queries);
@@ -28,36 +31,43 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
     for (int first = tile.first_other; first < tile.end_other; first += side) {
       const int query_head = OwnsKeys ? head : tile.own_head;
       const int first_query = OwnsKeys ? first : tile.first_own, first_key = OwnsKeys ? tile.first_own : first;
-      const query_statistics* const statistics = problem.statistics + problem.statistics_of(tile.batch, query_head) + first_query;
+      const query_statistics* const statistics =
+          problem.statistics + problem.statistics_of(tile.batch, query_head) + first_query;
       const auto statistics_of = [&](int i) -> const query_statistics& {
         return statistics[OwnsKeys ? fma_tiles::column_of(i) : fma_tiles::row_of(fma_tiles::held_row(i))];
       };
-      const auto others = rows_of(OwnsKeys ? problem.query : problem.kv.key, problem.head_dim, head, first, tile.end_other);
+      const auto others =
+          rows_of(OwnsKeys ? problem.query : problem.kv.key, problem.head_dim, head, first, tile.end_other);
       const auto other_values =
           rows_of(OwnsKeys ? problem.diff_output : problem.kv.value, problem.value_dim, head, first, tile.end_other);
 
       fma_tiles::scores weights, diff_scores;
       fma_tiles::multiply(weights, own_rows(OwnsKeys ? problem.kv.key : problem.query, problem.head_dim), others);
-      weigh_scores<fma_tiles>(weights, problem, tile, query_head, first,
-                              masking_of(tile.bounds, span, first_query, first_query + side - 1, first_key, first_key + side - 1),
-                              own_of, statistics_of);
-      if (OwnsKeys && first_column < problem.value_dim) fma_tiles::accumulate(diff_value, weights, other_values, first_column);
-      fma_tiles::multiply(diff_scores, own_rows(OwnsKeys ? problem.kv.value : problem.diff_output, problem.value_dim), other_values);
+      weigh_scores<fma_tiles>(
+          weights, problem, tile, query_head, first,
+          masking_of(tile.bounds, span, first_query, first_query + side - 1, first_key, first_key + side - 1), own_of,
+          statistics_of);
+      if (OwnsKeys && first_column < problem.value_dim)
+        fma_tiles::accumulate(diff_value, weights, other_values, first_column);
+      fma_tiles::multiply(diff_scores, own_rows(OwnsKeys ? problem.kv.value : problem.diff_output, problem.value_dim),
+                          other_values);
 #pragma unroll
-      for (int i = 0; i < fma_tiles::values; ++i) diff_scores[i] = weights[i] * (diff_scores[i] - statistics_of(i).delta);
+      for (int i = 0; i < fma_tiles::values; ++i)
+        diff_scores[i] = weights[i] * (diff_scores[i] - statistics_of(i).delta);
       if (first_column < problem.head_dim) fma_tiles::accumulate(diff_own, diff_scores, others, first_column);
     }
   }
 
-  const auto store = [&](const fma_tiles::sums& sums, const matrix_view& to, int columns, float factor) GANTRY_INLINE_LAMBDA {
-    check_gradient(problem, sums);
+  const auto store = [&](const fma_tiles::sums& sums, const matrix_view& to, int columns, float factor)
+                         GANTRY_INLINE_LAMBDA {
+                           check_gradient(problem, sums);
 #pragma unroll
-    for (int row = 0; row < fma_tiles::rows; ++row) {
-      if (own_of(row) >= (OwnsKeys ? problem.keys : problem.queries)) break;
-      fma_tiles::store(sums, row, to, start_of_row(to, tile.batch, tile.own_head, own_of(row)), first_column, columns,
-                       [&](float sum) { return sum * factor; });
-    }
-  };
+                           for (int row = 0; row < fma_tiles::rows; ++row) {
+                             if (own_of(row) >= (OwnsKeys ? problem.keys : problem.queries)) break;
+                             fma_tiles::store(sums, row, to, start_of_row(to, tile.batch, tile.own_head, own_of(row)),
+                                              first_column, columns, [&](float sum) { return sum * factor; });
+                           }
+                         };
   store(diff_own, OwnsKeys ? problem.diff_key : problem.diff_query, problem.head_dim, problem.scale / log2_e);
   if (OwnsKeys) store(diff_value, problem.diff_value, problem.value_dim, 1);
 }

@@ -15,15 +15,17 @@ class planned_attention_gradient {
         gather_(plan_query_statistics(shape)),
         repair_(plan_gradient_repair()) {
     kernels_.general = plan_fma_attention_gradient(shape);
-    const bool is_vectorizable = shape.is_vectorizable() && shape.queries > 0 && shape.suits(shape.diff_output, shape.queries) &&
-                                 shape.suits(shape.diff_query, shape.queries) && shape.suits(shape.diff_key, shape.keys) &&
-                                 shape.suits(shape.diff_value, shape.keys);
+    const bool is_vectorizable = shape.is_vectorizable() && shape.queries > 0 &&
+                                 shape.suits(shape.diff_output, shape.queries) &&
+                                 shape.suits(shape.diff_query, shape.queries) &&
+                                 shape.suits(shape.diff_key, shape.keys) && shape.suits(shape.diff_value, shape.keys);
     if constexpr (sm90::is_built) {
       if (plan.arch().has_wgmma && is_vectorizable) kernels_.tuned = plan_wgmma_attention_gradient(shape);
     }
     if (!kernels_.tuned) {
-      plan.rule_out(plan.arch().has_wgmma ? "the tensor cores need one 16-bit type throughout, and rows that are whole packs of 16 bytes"
-                                          : "the backward uses the tensor cores only on Hopper");
+      plan.rule_out(plan.arch().has_wgmma
+                        ? "the tensor cores need one 16-bit type throughout, and rows that are whole packs of 16 bytes"
+                        : "the backward uses the tensor cores only on Hopper");
       return;
     }
     plan.notes.uses_tensor_cores = true;
@@ -34,14 +36,16 @@ class planned_attention_gradient {
   void run(const context& on, const dnn::attention_backward_op::addresses& at) const {
     const run_workspace workspace({dnn::attention_backward_op::name}, on, workspace_bytes());
     attention_gradient bound = shape_;
-    bind_operands(bound, {at.query, at.key, at.value, at.dst, at.mask, at.query_lengths, at.key_lengths, at.log_sum_exp});
+    bind_operands(bound,
+                  {at.query, at.key, at.value, at.dst, at.mask, at.query_lengths, at.key_lengths, at.log_sum_exp});
     bound.diff_output.data = at.diff_dst;
     bound.diff_query.data = at.diff_query;
     bound.diff_key.data = at.diff_key;
     bound.diff_value.data = at.diff_value;
     bound.statistics = workspace.as<query_statistics>();
     bound.is_spoiled = reinterpret_cast<int*>(workspace.as<std::byte>() + statistics_bytes_);
-    if (find_spans_) bound.mask.spans.data = reinterpret_cast<mask_span*>(workspace.as<std::byte>() + statistics_bytes_ + flag_bytes);
+    if (find_spans_)
+      bound.mask.spans.data = reinterpret_cast<mask_span*>(workspace.as<std::byte>() + statistics_bytes_ + flag_bytes);
 
     const context following = chained(on);
     gather_.run(on, bound);
@@ -52,7 +56,9 @@ class planned_attention_gradient {
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return statistics_bytes_ + flag_bytes + span_bytes_; }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(gather_, find_spans_, kernels_, repair_); }
+  [[nodiscard]] std::vector<launch_report> launches() const {
+    return reports_of(gather_, find_spans_, kernels_, repair_);
+  }
 
  private:
   static constexpr std::size_t flag_bytes = 16;
@@ -82,7 +88,8 @@ auto builder<dnn::attention_backward_op>::build(planner& plan, const attributes&
     plan.output(field, layout, like.shape());
     *view = view_of(layout);
   }
-  if (of.diff_query.element_count() + of.diff_key.element_count() + of.diff_value.element_count() == 0) return no_launches();
+  if (of.diff_query.element_count() + of.diff_key.element_count() + of.diff_value.element_count() == 0)
+    return no_launches();
   if (shape.heads == 0) {  // The keys then get the gradients of no queries, which are zeros.
     shape.heads = static_cast<int>(of.key.shape()[1]);
     shape.queries = 0;

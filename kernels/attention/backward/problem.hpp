@@ -2,8 +2,8 @@
 //
 //   dS = P (dO V^T - delta), where delta is each query's dO . O;   dQ = scale dS K;   dK = scale dS^T Q;   dV = P^T dO.
 //
-// A block owns some queries and walks the keys for dQ, or owns some keys and walks the queries for dK and dV. So P and dS
-// are computed twice, but no sum is shared between blocks, and the results repeat bit for bit.
+// A block owns some queries and walks the keys for dQ, or owns some keys and walks the queries for dK and dV. So P and
+// dS are computed twice, but no sum is shared between blocks, and the results repeat bit for bit.
 #pragma once
 
 #include "kernels/attention/problem.hpp"
@@ -13,8 +13,8 @@ namespace gantry::detail {
 /// A weight is 2^(score - log_sum - log_count). Where a query sees no key, log_sum is infinite.
 struct alignas(16) query_statistics {
   float log_sum, delta;
-  /// If all of a row's addends are hugely negative, they swallow its scores, and the count of its keys too. So log_sum is
-  /// then the largest addend, and this is the rest.
+  /// If all of a row's addends are hugely negative, they swallow its scores, and the count of its keys too. So log_sum
+  /// is then the largest addend, and this is the rest.
   float log_count;
 };
 
@@ -23,7 +23,7 @@ struct attention_gradient : attention {
 
   matrix_view diff_output, diff_query, diff_key, diff_value;
   query_statistics* statistics = nullptr;  ///< Each head has whole steps of them.
-  int* is_spoiled = nullptr;               ///< It is set if a gradient is not finite, and may have to be computed again.
+  int* is_spoiled = nullptr;  ///< It is set if a gradient is not finite, and may have to be computed again.
 
   [[nodiscard]] constexpr int key_heads() const { return heads / kv.group; }
   [[nodiscard]] constexpr int padded_queries() const { return (queries + step - 1) / step * step; }
@@ -64,7 +64,8 @@ struct gradient_tile_of {
   __device__ void narrow_to(int first, int end) {
     first = std::max(first, first_other);
     end_other = std::min(end, end_other);
-    first_other = first < end_other ? first / attention_gradient::step * attention_gradient::step : std::max(end_other, 0);
+    first_other =
+        first < end_other ? first / attention_gradient::step * attention_gradient::step : std::max(end_other, 0);
   }
 };
 

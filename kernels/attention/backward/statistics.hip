@@ -53,7 +53,8 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
   delta = warp_sum(delta, statistics_lanes);
   if (threadIdx.x != 0) return;
 
-  query_statistics found{fmaf(log_sum_exp, 0, log_sum_exp * log2_e), delta, 0};  // An overflow must not pass for no keys.
+  query_statistics found{fmaf(log_sum_exp, 0, log_sum_exp * log2_e), delta,
+                         0};  // An overflow must not pass for no keys.
   if (log_sum_exp == no_score) {
     found = {-no_score, 0, 0};
   } else if (log_sum_exp < -0x1p29f && problem.mask.addends.exists()) {
@@ -64,7 +65,8 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
 }
 
 bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape) {
-  return {blocks_along_yz(std::max<std::int64_t>(shape.statistics_of(shape.batches, 0) / 32, 1), block(statistics_lanes, 32)),
+  return {blocks_along_yz(std::max<std::int64_t>(shape.statistics_of(shape.batches, 0) / 32, 1),
+                          block(statistics_lanes, 32)),
           gather_query_statistics, std::identity()};
 }
 

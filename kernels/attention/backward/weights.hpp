@@ -6,7 +6,8 @@
 
 namespace gantry::detail {
 
-/// What a tile needs. It is plain if the mask hides and adds nothing in it, and bounded if only the band or a length does.
+/// What a tile needs. It is plain if the mask hides and adds nothing in it, and bounded if only the band or a length
+/// does.
 enum class tile_masking { plain, bounded, added };
 
 /// Tells that for the queries and the keys from each `first` to its `last`. `span` is what the addends do there.
@@ -35,12 +36,14 @@ __device__ __forceinline__ void weigh_scores(float (&scores)[Size], const attent
 #pragma unroll
     for (int first = 0; first < Size; first += at_once) {
       const auto addends = load_addends<at_once>(mask, [&](int i) {
-        return starts[Layout::held_row(first + i)] + min(first_other + Layout::column_of(first + i), last_other) * other_stride;
+        return starts[Layout::held_row(first + i)] +
+               min(first_other + Layout::column_of(first + i), last_other) * other_stride;
       });
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
         const query_statistics& of_query = statistics_of(first + i);
-        scores[first + i] = (with_addend(scores[first + i] * problem.scale, addends[i]) - of_query.log_sum) - of_query.log_count;
+        scores[first + i] =
+            (with_addend(scores[first + i] * problem.scale, addends[i]) - of_query.log_sum) - of_query.log_count;
       }
     }
   } else {
@@ -56,7 +59,10 @@ __device__ __forceinline__ void weigh_scores(float (&scores)[Size], const attent
     for (int row = 0; row < Layout::rows; ++row) {
       const int own = own_of(row);
       const int first = (OwnsKeys ? own - bounds.upper : bounds.first_for(own)) - origin;
-      const int end = (!OwnsKeys ? bounds.end_for(own) : own < bounds.keys ? min(own - bounds.lower + 1, bounds.queries) : 0) - origin;
+      const int end = (!OwnsKeys           ? bounds.end_for(own)
+                       : own < bounds.keys ? min(own - bounds.lower + 1, bounds.queries)
+                                           : 0) -
+                      origin;
 #pragma unroll
       for (int i = 0; i < Size / Layout::rows; ++i) {
         const int value = Layout::value_at(row, i), other = Layout::column_of(value) - Layout::column_of(0);

@@ -7,13 +7,15 @@ namespace gantry::detail {
 std::optional<bound_launch<attention_gradient>> plan_wgmma_attention_gradient(const attention_gradient& shape) {
   using namespace sm90;
   const int key_heads = shape.key_heads();
-  if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query}, {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
+  if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query},
+               {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
     return std::nullopt;
 
   return with_head_type(shape, [&]<class T, int HeadDim>() -> std::optional<bound_launch<attention_gradient>> {
     const std::int64_t key_blocks =
         std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * gradient_storage<HeadDim>::key_passes;
-    const std::int64_t blocks = key_blocks + std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries);
+    const std::int64_t blocks =
+        key_blocks + std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries);
     if (blocks > max_tiles) return std::nullopt;
     const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
     return bound_launch<attention_gradient>(
@@ -26,15 +28,16 @@ std::optional<bound_launch<attention_gradient>> plan_wgmma_attention_gradient(co
             return map_of(bound, view, key_heads, bound.keys, columns, box_rows);
           };
           constexpr int rows = operand_box::rows;
-          return wgmma_gradient{{of_queries(bound.query, bound.head_dim, rows), of_queries(bound.diff_output, bound.value_dim, rows)},
-                                {of_keys(bound.kv.key, bound.head_dim, rows), of_keys(bound.kv.value, bound.value_dim, rows)},
-                                of_queries(bound.diff_query, bound.head_dim, warp_rows),
-                                of_keys(bound.diff_key, bound.head_dim, warp_rows),
-                                of_keys(bound.diff_value, bound.value_dim, warp_rows),
-                                key_blocks,
-                                blocks,
-                                are_heads_fastest,
-                                bound};
+          return wgmma_gradient{
+              {of_queries(bound.query, bound.head_dim, rows), of_queries(bound.diff_output, bound.value_dim, rows)},
+              {of_keys(bound.kv.key, bound.head_dim, rows), of_keys(bound.kv.value, bound.value_dim, rows)},
+              of_queries(bound.diff_query, bound.head_dim, warp_rows),
+              of_keys(bound.diff_key, bound.head_dim, warp_rows),
+              of_keys(bound.diff_value, bound.value_dim, warp_rows),
+              key_blocks,
+              blocks,
+              are_heads_fastest,
+              bound};
         });
   });
 }

@@ -41,7 +41,10 @@ template <class T, int HeadDim, bool OwnsKeys>
 class gradient_block {
  public:
   __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim>& shared, std::int64_t index)
-      : problem_(problem), shared_(shared), wants_values_(OwnsKeys && index % storage::key_passes == 1), tile_(tile_at(problem, index)) {}
+      : problem_(problem),
+        shared_(shared),
+        wants_values_(OwnsKeys && index % storage::key_passes == 1),
+        tile_(tile_at(problem, index)) {}
 
   /// All threads call this, before they take their roles.
   __device__ __forceinline__ void skip_hidden_rows() {
@@ -68,7 +71,8 @@ class gradient_block {
     if (tile_.first_other >= tile_.end_other) return;
     const mapped_heads* const own = OwnsKeys ? problem_.of_keys : problem_.of_queries;
     const mapped_heads* const other = OwnsKeys ? problem_.of_queries : problem_.of_keys;
-    const auto load = [&](operand_box(&to)[storage::across], const mapped_heads& from, int head, int first, mbarrier& full) {
+    const auto load = [&](operand_box(&to)[storage::across], const mapped_heads& from, int head, int first,
+                          mbarrier& full) {
 #pragma unroll
       for (int box = 0; box < storage::across; ++box)
         tma_load(&to[box], from.map, {64 * box, first, from.coordinate(tile_.batch, head)}, full);
@@ -101,7 +105,8 @@ class gradient_block {
     [[maybe_unused]] mask_span own_span;
     if constexpr (!OwnsKeys) {
       of_own_queries = run_of<query_statistics, layout::rows>([&](int row) {
-        return common.statistics[common.statistics_of(tile_.batch, tile_.own_head) + min(own_of(row), common.padded_queries() - 1)];
+        return common.statistics[common.statistics_of(tile_.batch, tile_.own_head) +
+                                 min(own_of(row), common.padded_queries() - 1)];
       });
       own_span = common.mask.span_of(tile_.batch, tile_.own_head, first_row, warp_rows);
     }
@@ -113,7 +118,8 @@ class gradient_block {
     for_each_step([&](int head, int first) GANTRY_INLINE_LAMBDA {
       constexpr int step = attention_gradient::step;
       const tile_masking masking =
-          OwnsKeys ? masking_of(tile_.bounds, common.mask.span_of(tile_.batch, head, first, step), first, first + step - 1, first_row, first_row + warp_rows - 1)
+          OwnsKeys ? masking_of(tile_.bounds, common.mask.span_of(tile_.batch, head, first, step), first,
+                                first + step - 1, first_row, first_row + warp_rows - 1)
                    : masking_of(tile_.bounds, own_span, first_row, first_row + warp_rows - 1, first, first + step - 1);
 
       step_scores weights, diff_scores;
@@ -129,7 +135,8 @@ class gradient_block {
       };
       wgmma_wait<1>();
       pin(weights.values);
-      weigh_scores<layout>(weights.values, common, tile_, OwnsKeys ? head : tile_.own_head, first, masking, own_of, statistics_of);
+      weigh_scores<layout>(weights.values, common, tile_, OwnsKeys ? head : tile_.own_head, first, masking, own_of,
+                           statistics_of);
       diff_scores.wait_for_all();
       if constexpr (!OwnsKeys) shared_.pipeline.release(second_slot);
 
@@ -160,7 +167,8 @@ class gradient_block {
 
     warpgroup_sync(warp / 4);
     const mapped_heads& to = !OwnsKeys ? problem_.diff_query : wants_values_ ? problem_.diff_value : problem_.diff_key;
-    store(diff_own, to, wants_values_ ? common.value_dim : common.head_dim, wants_values_ ? 1 : common.scale / log2_e, warp);
+    store(diff_own, to, wants_values_ ? common.value_dim : common.head_dim, wants_values_ ? 1 : common.scale / log2_e,
+          warp);
     if constexpr (has_two_sums) store(diff_value, problem_.diff_value, common.value_dim, 1, warp);
   }
 
@@ -172,12 +180,14 @@ class gradient_block {
   using head_sums = accumulator<float, HeadDim>;
   static constexpr bool has_two_sums = OwnsKeys && storage::key_passes == 1;
 
-  __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem, std::int64_t index) {
+  __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem,
+                                                                       std::int64_t index) {
     const attention_gradient& common = problem.common;
     const int heads = common.batches * (OwnsKeys ? common.key_heads() : common.heads);
     const int tiles = OwnsKeys ? common.key_tiles(tile_queries) : common.query_tiles(tile_queries);
     const auto own = static_cast<int>(index / (OwnsKeys ? storage::key_passes : 1));
-    return {common, problem.are_heads_fastest ? own % heads : own / tiles, problem.are_heads_fastest ? own / heads : own % tiles, tile_queries};
+    return {common, problem.are_heads_fastest ? own % heads : own / tiles,
+            problem.are_heads_fastest ? own / heads : own % tiles, tile_queries};
   }
 
   template <class Visit>
@@ -205,7 +215,8 @@ class gradient_block {
     for (int slice = 0; slice < HeadDim / 16; ++slice) {
       const int box = slice / slices_per_box;
       scores.template multiply_add<attention_gradient::step, data_type_of<T>, data_type_of<T>, true, true>(
-          (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box), slice > 0);
+          (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box),
+          slice > 0);
     }
     wgmma_commit();
   }
@@ -217,7 +228,8 @@ class gradient_block {
       sums.template multiply_add_held<data_type_of<T>, false>(factors + 4 * slice, right.describe<false>(slice));
   }
 
-  __device__ __forceinline__ void store(const head_sums& sums, const mapped_heads& to, int columns, float factor, int warp) const {
+  __device__ __forceinline__ void store(const head_sums& sums, const mapped_heads& to, int columns, float factor,
+                                        int warp) const {
     const int first_row = tile_.first_own + warp * warp_rows;
     if (first_row >= (OwnsKeys ? problem_.common.keys : problem_.common.queries)) return;
     check_gradient(problem_.common, sums.values);
@@ -246,7 +258,8 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
   if (index >= problem.blocks) return;
   if (threadIdx.x == 0) {
     shared.has_own.initialise(1);
-    for (int slot = 0; slot < gradient_storage<HeadDim>::slots; ++slot) shared.pipeline.initialise(slot, 1, attending_warps);
+    for (int slot = 0; slot < gradient_storage<HeadDim>::slots; ++slot)
+      shared.pipeline.initialise(slot, 1, attending_warps);
     for (int slot = 0; slot < 2; ++slot) shared.statistics_pipeline.initialise(slot, 1, attending_warps);
     shared.first_seen = problem.common.queries;
     shared.end_seen = 0;

@@ -57,26 +57,30 @@ bool reads_padding(const convolution& shape) {
   return shape.taps() > 0 && !(shape.input.contains(corner(false)) && shape.input.contains(corner(true)));
 }
 
-void add_spreading(planner& plan, const placed_convolution& part, const placed_convolution* sums, convolution_steps& steps) {
+void add_spreading(planner& plan, const placed_convolution& part, const placed_convolution* sums,
+                   convolution_steps& steps) {
   const bool takes_packs = sums == nullptr && part.output.is_vectorizable(part.output.type);
   if (takes_packs) steps.rely_on_alignment(part.output_at);
   const auto launch = plan_spreading(plan, part, takes_packs);
-  steps.add({launch.report()}, [=, given = sums != nullptr ? std::optional(*sums) : std::nullopt](const context& on, const run_memory& memory) {
+  steps.add({launch.report()}, [=, given = sums != nullptr ? std::optional(*sums) : std::nullopt](
+                                   const context& on, const run_memory& memory) {
     launch.run(on, {given ? given->bind(memory).output : image(), part.bind(memory)});
   });
 }
 
 /// A phase that no tap reaches holds only the bias.
 void add_empty_phase(planner& plan, const placed_convolution& part, convolution_steps& steps) {
-  part.has_plain_floats() ? add_spreading(plan, part, nullptr, steps) : steps.add(part, plan_direct_convolution(plan, part));
+  part.has_plain_floats() ? add_spreading(plan, part, nullptr, steps)
+                          : steps.add(part, plan_direct_convolution(plan, part));
 }
 
 /// `part` is the caller's convolution, or that with more channels.
-void add_direct_correlation(planner& plan, const convolution& shape, placed_convolution part, const direct_correlation& kernel,
-                            convolution_steps& steps) {
+void add_direct_correlation(planner& plan, const convolution& shape, placed_convolution part,
+                            const direct_correlation& kernel, convolution_steps& steps) {
   const point& taps = part.over.kernel;
   const std::int64_t channels = part.output.channels, tap = channels * part.group_inputs();
-  part.weights = {nullptr, data_type::f32, part.group_outputs(), 1, channels, {tap * taps[1] * taps[2], tap * taps[2], tap}};
+  part.weights = {nullptr, data_type::f32, part.group_outputs(),
+                  1,       channels,       {tap * taps[1] * taps[2], tap * taps[2], tap}};
   part.weights_at = steps.reserve(bytes_of(data_type::f32, kernel.parts * tap * part.taps()));
   steps.add(part, kernel.launch);
   steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});
@@ -86,7 +90,8 @@ void add_direct_correlation(planner& plan, const convolution& shape, placed_conv
 convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   const bool correlates = shape.task == correlate;
   const bool has_one_type = shape.input.type == (correlates ? shape.output.type.id : shape.weights.type);
-  const element_type type = has_one_type && (correlates || shape.output.type == shape.input.type) ? shape.input.type.id : data_type::f32;
+  const element_type type =
+      has_one_type && (correlates || shape.output.type == shape.input.type) ? shape.input.type.id : data_type::f32;
   convolution_steps steps;
   placed_convolution part{shape};
   part.groups = round_up(shape.groups, type.per_pack());
@@ -107,37 +112,42 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   }
 
   const auto [depth, height, width] = shape.weights.tap_strides;
-  if (shape.weights.type != type || shape.weights.group_stride != 1 || (shape.groups | depth | height | width) % type.per_pack() != 0) {
+  if (shape.weights.type != type || shape.weights.group_stride != 1 ||
+      (shape.groups | depth | height | width) % type.per_pack() != 0) {
     const point& kernel = shape.over.kernel;
     const std::int64_t tap = part.groups, bytes = bytes_of(type, tap * shape.taps());
     const placed_convolution given{shape};
     part.weights = {nullptr, type, 1, 0, 0, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
     part.weights_at = steps.reserve(bytes);
     if (part.groups > shape.groups) steps.add_clearing(part.weights_at, bytes);
-    steps.add_copy(given.weights_layout(shape.weights, 1, false), given.weights_at, given.weights_layout(part.weights, 1, false),
-                   part.weights_at);
+    steps.add_copy(given.weights_layout(shape.weights, 1, false), given.weights_at,
+                   given.weights_layout(part.weights, 1, false), part.weights_at);
   }
   steps.rely_on_alignment(part.weights_at);
   for (const placed_convolution& phase : gathers_of(part))
     phase.taps() == 0 ? add_empty_phase(plan, phase, steps) : steps.add(phase, plan_depthwise_convolution(plan, phase));
   if (copies_output)
-    steps.add_copy(layout_of(part.output, 1, shape.groups), part.output_at, layout_of(shape.output), {place::memory::output});
+    steps.add_copy(layout_of(part.output, 1, shape.groups), part.output_at, layout_of(shape.output),
+                   {place::memory::output});
   return steps;
 }
 
 convolution_steps merged_phase_steps(planner& plan, const convolution& shape, const config_chooser& choose) {
   convolution_steps steps;
   const placed_convolution sums = with_phases_as_channels(plan.arch(), {shape}, steps);
-  const placed_convolution part = should_fold_taps(plan.arch(), sums) ? with_taps_as_channels(plan.arch(), sums, steps) : sums;
+  const placed_convolution part =
+      should_fold_taps(plan.arch(), sums) ? with_taps_as_channels(plan.arch(), sums, steps) : sums;
   implicit_gemm_builder(plan, part, choose, steps).add_gather(part);
   add_spreading(plan, {shape}, &sums, steps);
   return steps;
 }
 
-convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64_t merged, const config_chooser& choose) {
+convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64_t merged,
+                             const config_chooser& choose) {
   convolution_steps steps;
   placed_convolution whole = with_merged_groups(plan.arch(), {shape}, merged, steps);
-  if (whole.task == scatter && volume_of(whole.phases()) == 1 && volume_of(whole.over.strides) == 1) whole = phase_of(whole, {});
+  if (whole.task == scatter && volume_of(whole.phases()) == 1 && volume_of(whole.over.strides) == 1)
+    whole = phase_of(whole, {});
   const placed_convolution unfolded = whole;
   const bool folds = should_fold_taps(plan.arch(), whole);
   if (folds) whole = with_taps_as_channels(plan.arch(), whole, steps);
@@ -161,7 +171,8 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
   }
   for (const placed_convolution& part : gathers_of(whole))
     part.taps() == 0 ? add_empty_phase(plan, part, steps) : gemms.add_gather(part);
-  if (meets_in_copy) steps.add_copy(layout_of(whole.output), whole.output_at, layout_of(shape.output), {place::memory::output});
+  if (meets_in_copy)
+    steps.add_copy(layout_of(whole.output), whole.output_at, layout_of(shape.output), {place::memory::output});
 
   if (is_integer(shape.input.type)) return steps;
   if (std::ranges::any_of(gathers_of({shape}), reads_padding)) steps.add({shape}, plan_padding_repair(shape));
@@ -190,13 +201,15 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
   if (shape.input_zero_point.exists() || shape.weight_zero_points.exists())
     return none("there are zero points; use symmetric integers");
 
-  if (should_merge_phases(shape) && implicit_gemm_builder::suits(plan.arch(), shape)) return merged_phase_steps(plan, shape, choose);
+  if (should_merge_phases(shape) && implicit_gemm_builder::suits(plan.arch(), shape))
+    return merged_phase_steps(plan, shape, choose);
   const point& strides = shape.over.strides;
   if (shape.task == scatter && (std::ranges::max(strides) > most_phases || volume_of(strides) > most_phases))
     return none("the strides make more than 64 phases; use smaller strides, or one group and no dilation");
 
   const bool is_huge = shape.output.size() / shape.groups >= 1 << 30 || shape.taps() * shape.groups >= 1 << 20;
-  if (shape.is_depthwise() && shape.has_plain_floats() && !(shape.task == correlate && is_huge)) return depthwise_steps(plan, shape);
+  if (shape.is_depthwise() && shape.has_plain_floats() && !(shape.task == correlate && is_huge))
+    return depthwise_steps(plan, shape);
 
   convolution merged = shape;
   merged.groups /= groups_to_merge(plan.arch(), shape);

@@ -14,7 +14,8 @@ struct channel_copy {
 
 /// Each thread writes one pack.
 template <class Code>
-__global__ void __launch_bounds__(image_walk::most_threads) copy_channels(const GANTRY_GRID_CONSTANT channel_copy given) {
+__global__ void __launch_bounds__(image_walk::most_threads)
+    copy_channels(const GANTRY_GRID_CONSTANT channel_copy given) {
   constexpr int width = sizeof(pack) / sizeof(Code), per_word = width / 4;
   const auto& [walk, from, to, over, by_kept, by_width] = in_place(&given);
   const image_place own = walk.own_place();
@@ -33,7 +34,8 @@ __global__ void __launch_bounds__(image_walk::most_threads) copy_channels(const 
   wait_and_allow_next_launch();
 
   pack copied{};
-  if (channel + width <= kept && from.channel_stride == 1 && reinterpret_cast<std::uintptr_t>(source) % sizeof(pack) == 0) {
+  if (channel + width <= kept && from.channel_stride == 1 &&
+      reinterpret_cast<std::uintptr_t>(source) % sizeof(pack) == 0) {
     copied = load_if(exists(), reinterpret_cast<const pack*>(source));
   } else {
     const auto codes = run_of<std::uint32_t, width>([&](int) {
@@ -52,14 +54,15 @@ __global__ void __launch_bounds__(image_walk::most_threads) copy_channels(const 
 bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape) {
   const element_type type = shape.output.type;
   const image_walk walk(require, shape.output, type.per_pack());
-  return {walk.options(),
-          type.bits == 8    ? copy_channels<std::uint8_t>
-          : type.bits == 16 ? copy_channels<std::uint16_t>
-                            : copy_channels<std::uint32_t>,
-          [=](const convolution& bound) {
-            return channel_copy{
-                walk, bound.input, bound.output, bound.over, divisor(bound.group_inputs()), divisor(bound.group_outputs())};
-          }};
+  return {
+      walk.options(),
+      type.bits == 8    ? copy_channels<std::uint8_t>
+      : type.bits == 16 ? copy_channels<std::uint16_t>
+                        : copy_channels<std::uint32_t>,
+      [=](const convolution& bound) {
+        return channel_copy{
+            walk, bound.input, bound.output, bound.over, divisor(bound.group_inputs()), divisor(bound.group_outputs())};
+      }};
 }
 
 struct spreading_problem {
@@ -114,7 +117,8 @@ bound_launch<phase_sums> plan_spreading(const tensor_checks& require, const conv
               return spreading_problem{walk, {divisor(strides[0]), divisor(strides[1]), divisor(strides[2])}, bound};
             }};
   };
-  return takes_packs ? with_packed_channels(shape.output.type, planned) : planned(std::type_identity<interleaved_channels<>>());
+  return takes_packs ? with_packed_channels(shape.output.type, planned)
+                     : planned(std::type_identity<interleaved_channels<>>());
 }
 
 }  // namespace gantry::detail

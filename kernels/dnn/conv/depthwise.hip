@@ -64,7 +64,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   // Two blocks have too few loads under way to keep memory busy, so each asks L2 for the inputs of a later one.
   const std::int64_t start = own.start_in(input);
   const std::int64_t later =
-      in_place(&given).lead + input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
+      in_place(&given).lead +
+      input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
 #pragma unroll
   for (int row = 0; row < depthwise_rows; ++row) {
     const std::int64_t offset = later + row * over.strides[1] * input.strides[1];
@@ -168,7 +169,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
                       t * parts.tap_strides[1] + own.channel;
 #pragma unroll
     for (int e = 0; e < width; e += 4)
-      store_pack_for_reuse(to + e, vectorized_access<float>::narrow({sums[t][e], sums[t][e + 1], sums[t][e + 2], sums[t][e + 3]}));
+      store_pack_for_reuse(
+          to + e, vectorized_access<float>::narrow({sums[t][e], sums[t][e + 1], sums[t][e + 2], sums[t][e + 3]}));
   }
 }
 
@@ -178,8 +180,8 @@ namespace {
 convolution upright(convolution shape) {
   if (shape.output.extents[1] > 1) return shape;
   windows& over = shape.over;
-  for (point* each :
-       {&shape.input.extents, &shape.output.extents, &over.kernel, &over.strides, &over.dilations, &over.pads_begin, &over.counts})
+  for (point* each : {&shape.input.extents, &shape.output.extents, &over.kernel, &over.strides, &over.dilations,
+                      &over.pads_begin, &over.counts})
     std::swap((*each)[1], (*each)[2]);
   for (auto* each : {&shape.input.strides, &shape.output.strides, &shape.weights.tap_strides})
     std::swap((*each)[1], (*each)[2]);
@@ -200,45 +202,50 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
                                  input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
 
-  return with_packed_channels(shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
-    const image_walk walk(require, walked, Channels::width);
-    return {walk.options(),
-            taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
-            [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
-  });
+  return with_packed_channels(
+      shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
+        const image_walk walk(require, walked, Channels::width);
+        return {walk.options(),
+                taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
+                [=](const convolution& bound) {
+                  return depthwise_problem{walk, lead, input_end, upright(bound)};
+                }};
+      });
 }
 
 direct_correlation plan_depthwise_correlation(const convolution& shape) {
   const convolution turned = upright(shape);
   const point &kernel = turned.over.kernel, &counts = turned.over.counts;
-  const std::int64_t chunk_rows = divide_up(kernel[1], taps_at_once(turned.over)), chunks = kernel[0] * chunk_rows * kernel[2];
+  const std::int64_t chunk_rows = divide_up(kernel[1], taps_at_once(turned.over)),
+                     chunks = kernel[0] * chunk_rows * kernel[2];
   const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
   const std::int64_t places = shape.input.batches * counts[0] * place_rows * counts[2];
 
-  return with_packed_channels(shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
-    constexpr std::int64_t most_summed = 1024;  // A thread adds its places one after another, in f32.
-    const channel_slots slots(shape.groups, Channels::width, false);
-    const std::int64_t resident = std::int64_t{2} * image_walk::most_threads * capabilities().multiprocessors;
-    const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks), 1);
-    const std::int64_t part_places = std::clamp<std::int64_t>(divide_up(places, wanted), 2, most_summed);
-    const std::int64_t parts = divide_up(places, part_places), workers = parts * slots.count * chunks;
-    const depthwise_correlation planned{slots,
-                                        static_cast<std::uint32_t>(workers),
-                                        static_cast<std::uint32_t>(part_places),
-                                        static_cast<std::uint32_t>(places),
-                                        divisor(slots.count),
-                                        divisor(chunks),
-                                        {divisor(kernel[2]), divisor(chunk_rows)},
-                                        {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
-    return {parts,
-            {blocks_along_yz(divide_up(workers, image_walk::most_threads), block(image_walk::most_threads)),
-             taps_at_once(turned.over) > 1 ? correlate_depthwise<Channels, 3> : correlate_depthwise<Channels, 1>,
-             [planned](const convolution& bound) {
-               depthwise_correlation problem = planned;
-               problem.common = upright(bound);
-               return problem;
-             }}};
-  });
+  return with_packed_channels(
+      shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
+        constexpr std::int64_t most_summed = 1024;  // A thread adds its places one after another, in f32.
+        const channel_slots slots(shape.groups, Channels::width, false);
+        const std::int64_t resident = std::int64_t{2} * image_walk::most_threads * capabilities().multiprocessors;
+        const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks), 1);
+        const std::int64_t part_places = std::clamp<std::int64_t>(divide_up(places, wanted), 2, most_summed);
+        const std::int64_t parts = divide_up(places, part_places), workers = parts * slots.count * chunks;
+        const depthwise_correlation planned{slots,
+                                            static_cast<std::uint32_t>(workers),
+                                            static_cast<std::uint32_t>(part_places),
+                                            static_cast<std::uint32_t>(places),
+                                            divisor(slots.count),
+                                            divisor(chunks),
+                                            {divisor(kernel[2]), divisor(chunk_rows)},
+                                            {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
+        return {parts,
+                {blocks_along_yz(divide_up(workers, image_walk::most_threads), block(image_walk::most_threads)),
+                 taps_at_once(turned.over) > 1 ? correlate_depthwise<Channels, 3> : correlate_depthwise<Channels, 1>,
+                 [planned](const convolution& bound) {
+                   depthwise_correlation problem = planned;
+                   problem.common = upright(bound);
+                   return problem;
+                 }}};
+      });
 }
 
 }  // namespace gantry::detail

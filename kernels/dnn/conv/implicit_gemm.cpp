@@ -49,9 +49,9 @@ matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, 
 
 /// Returns whether the wgmma kernel can store that GEMM's rows to the image's own pixels.
 bool can_store_pixels(const gemm_description& shape, const gemm_config& config, const image& to, std::int64_t groups) {
-  return config.loop == main_loop::wgmma && !config.transposes && sm90::route_of(shape) != sm90::output_route::general &&
-         has_whole_packs(to, groups) && to.extents[0] == 1 && (groups == 1 || shape.n() % 64 == 0) &&
-         std::max(to.batch_stride, to.strides[1]) < std::int64_t{1} << 37;
+  return config.loop == main_loop::wgmma && !config.transposes &&
+         sm90::route_of(shape) != sm90::output_route::general && has_whole_packs(to, groups) && to.extents[0] == 1 &&
+         (groups == 1 || shape.n() % 64 == 0) && std::max(to.batch_stride, to.strides[1]) < std::int64_t{1} << 37;
 }
 
 /// Returns whether each channel is a contiguous line of whole packs.
@@ -160,8 +160,8 @@ void implicit_gemm_builder::add_gemm(const gemm_description& shape, const gemm_c
 
 bool implicit_gemm_builder::is_by_samples(const convolution& whole) const {
   const image &input = whole.input, &output = whole.output;
-  const bool is_pointwise = whole.taps() == 1 && volume_of(whole.over.strides) == 1 && whole.over.pads_begin == point{} &&
-                            input.extents == output.extents && whole.groups == 1;
+  const bool is_pointwise = whole.taps() == 1 && volume_of(whole.over.strides) == 1 &&
+                            whole.over.pads_begin == point{} && input.extents == output.extents && whole.groups == 1;
   if (!is_pointwise || !has_dense_planes(input) || !has_dense_planes(output) || volume_of(input.extents) < 256 ||
       input.type != multiplied_type(plan_.arch(), whole) || is_integer(input.type))
     return false;
@@ -170,16 +170,18 @@ bool implicit_gemm_builder::is_by_samples(const convolution& whole) const {
   // Each sample leaves sums of its own, which must cost less than copies of the images would.
   const std::int64_t pixels = volume_of(input.extents);
   return output.type == input.type && pixels <= most_depth({input.type}, {input.type}, whole.weights.type) &&
-         bytes_of(data_type::f32, input.channels * output.channels) <= bytes_of(input.type, (input.channels + output.channels) * pixels);
+         bytes_of(data_type::f32, input.channels * output.channels) <=
+             bytes_of(input.type, (input.channels + output.channels) * pixels);
 }
 
 void implicit_gemm_builder::add_gather_by_samples(const placed_convolution& part) {
   const image &input = part.input, &output = part.output;
-  gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(input.batches)}},
-                          .k = input.channels,
-                          .left = {output.channels, {nullptr, input.type, part.weights.output_stride, part.weights.input_stride}},
-                          .right = {volume_of(input.extents), {nullptr, input.type, 1, input.channel_stride, {input.batch_stride}}},
-                          .output = {nullptr, output.type, output.channel_stride, 1, {output.batch_stride}}}};
+  gemm_description shape{
+      {.batches = {1, {static_cast<std::uint32_t>(input.batches)}},
+       .k = input.channels,
+       .left = {output.channels, {nullptr, input.type, part.weights.output_stride, part.weights.input_stride}},
+       .right = {volume_of(input.extents), {nullptr, input.type, 1, input.channel_stride, {input.batch_stride}}},
+       .output = {nullptr, output.type, output.channel_stride, 1, {output.batch_stride}}}};
   shape.fusion = {{}, part.activation, part.output_scale};
   add_gemm(shape, config_for(shape), {part.weights_at, part.input_at, part.output_at});
 }
@@ -188,7 +190,8 @@ correlation_sums implicit_gemm_builder::add_correlation_by_samples(const placed_
   const auto operand_of = [](const image& of) {
     return gemm_operand{of.channels, {nullptr, of.type, of.channel_stride, 1, {of.batch_stride}}};
   };
-  const std::int64_t samples = whole.input.batches, row = round_up(whole.input.channels, 4), size = whole.output.channels * row;
+  const std::int64_t samples = whole.input.batches, row = round_up(whole.input.channels, 4),
+                     size = whole.output.channels * row;
   const gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(samples)}},
                                 .k = volume_of(whole.input.extents),
                                 .left = operand_of(whole.output),
@@ -228,10 +231,15 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   shape.output = {nullptr, output.type, pixel_stride(output).value_or(0), 1, {groups_ > 1 ? outputs : 0}};
   const gemm_config config = config_for(shape);
   if (!is_matrix && can_store_pixels(shape, config, wanted, groups_)) {
-    shape.output_pixels = {static_cast<int>(wanted.batches),      divisor(wanted.extents[1]), divisor(wanted.extents[2]),
-                           wanted.batch_stride, wanted.strides[1], wanted.strides[2]};
+    shape.output_pixels = {static_cast<int>(wanted.batches),
+                           divisor(wanted.extents[1]),
+                           divisor(wanted.extents[2]),
+                           wanted.batch_stride,
+                           wanted.strides[1],
+                           wanted.strides[2]};
   }
-  if (is_matrix || shape.output_pixels.exists()) return add_gemm(shape, config, {input_at_, part.weights_at, part.output_at});
+  if (is_matrix || shape.output_pixels.exists())
+    return add_gemm(shape, config, {input_at_, part.weights_at, part.output_at});
 
   const place output_at = steps_.reserve(output);
   add_gemm(shape, config, {input_at_, part.weights_at, output_at});
@@ -259,7 +267,8 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   const std::int64_t columns = shape.n(), group_size = outputs * columns;
 
   // The sums lie as the weights do.
-  const bool are_outputs_fastest = may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
+  const bool are_outputs_fastest =
+      may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
   if (are_outputs_fastest) shape.transpose();
   const int tile_columns = input_.type.bits < 32 ? sm90::most_tile_columns : 128;  // wgmma cannot turn 32-bit elements.
   const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
@@ -272,19 +281,17 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
 
   // A single part needs no further sum, so it is rounded at once. It may even lie as the weights do.
-  const filter sums{nullptr,
-                    parts == 1 ? whole.weights.type : data_type::f32,
-                    group_size,
-                    are_outputs_fastest ? 1 : columns,
-                    input_stride,
-                    {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
+  const filter sums{nullptr,      parts == 1 ? whole.weights.type : data_type::f32,
+                    group_size,   are_outputs_fastest ? 1 : columns,
+                    input_stride, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
   const bool finishes = may_finish && parts == 1 && shape.im2col.tap_width == whole.group_inputs() &&
                         are_same_elements({"", whole.weights_layout(sums, 1, false)},
                                           {"", whole.weights_layout(whole.weights, 1, false)});
   const place sums_at = finishes ? whole.weights_at : steps_.reserve(bytes_of(sums.type, parts * groups_ * group_size));
   shape.output = {nullptr, sums.type, shape.n(), 1, {groups_ * group_size, group_size}};
-  add_gemm(shape, config_for(shape),
-           {are_outputs_fastest ? input_at_ : whole.output_at, are_outputs_fastest ? whole.output_at : input_at_, sums_at});
+  add_gemm(
+      shape, config_for(shape),
+      {are_outputs_fastest ? input_at_ : whole.output_at, are_outputs_fastest ? whole.output_at : input_at_, sums_at});
   if (finishes) return std::nullopt;
   return correlation_sums{sums_at, parts, groups_ * group_size, sums};
 }

@@ -65,7 +65,8 @@ template <int Width>
 __device__ __forceinline__ fragment<Width> biases_of(const convolution& problem, const image_place& own) {
   const channel_numbers& bias = problem.bias;
   if (!bias.exists()) return {};
-  return load_working<Width>(bias.data, bias.type, [&](int e) { return bias.offset_of(own.channel + e * own.spacing); });
+  return load_working<Width>(bias.data, bias.type,
+                             [&](int e) { return bias.offset_of(own.channel + e * own.spacing); });
 }
 
 }  // namespace gantry::detail

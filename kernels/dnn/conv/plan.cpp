@@ -16,7 +16,8 @@ class planned_convolution {
     steps_ = tuned_steps(plan, shape, [&](const auto& configs) { return chosen_of(plan, configs); });
     if (steps_ && steps_->workspace_bytes() > plan.options.workspace_limit) {
       plan.notes = {};
-      plan.rule_out("each result has a thread of its own; raise workspace_limit to ", steps_->workspace_bytes(), " bytes");
+      plan.rule_out("each result has a thread of its own; raise workspace_limit to ", steps_->workspace_bytes(),
+                    " bytes");
       steps_.reset();
     }
     if (!steps_) steps_ = general_steps(plan, shape);
@@ -42,8 +43,11 @@ class planned_convolution {
     bound.weight_zero_points.data = at.weight_zps;
     const run_workspace workspace(require_, on, workspace_bytes());
     const std::array pointers{&bound.input.data, &bound.weights.data, &bound.output.data};
-    const auto is_misaligned = [&](int i) { return steps_->needs_alignment.at(i) && !are_pack_aligned(*pointers.at(i)); };
-    if (!is_misaligned(0) && !is_misaligned(1) && !is_misaligned(2)) return steps_->run(on, {bound, workspace.as<std::byte>()});
+    const auto is_misaligned = [&](int i) {
+      return steps_->needs_alignment.at(i) && !are_pack_aligned(*pointers.at(i));
+    };
+    if (!is_misaligned(0) && !is_misaligned(1) && !is_misaligned(2))
+      return steps_->run(on, {bound, workspace.as<std::byte>()});
     if (for_misaligned_) return for_misaligned_->run(on, {bound, workspace.as<std::byte>()});
 
     // Each misaligned operand goes through an aligned copy, with the same strides, in borrowed memory.
@@ -54,16 +58,19 @@ class planned_convolution {
     for (int i = 0; i < 3; ++i) {
       if (!is_misaligned(i)) continue;
       const std::int64_t before = round_up(-of.at(i).lowest_byte(), 16);
-      void* const copy = copies.at(i).emplace(require_, with_workspace(on, {}), of.at(i).size_bytes() + 16).as<std::byte>() + before;
+      void* const copy =
+          copies.at(i).emplace(require_, with_workspace(on, {}), of.at(i).size_bytes() + 16).as<std::byte>() + before;
       void* const given = std::exchange(*pointers.at(i), copy);
       if (i == written) continue;
       // An input may broadcast or overlap itself, so all that it spans is copied.
-      const tensor_layout span(of.at(i).type(), {static_cast<std::int64_t>(of.at(i).size_bytes()) * 8 / bits_of(of.at(i).type())});
+      const tensor_layout span(of.at(i).type(),
+                               {static_cast<std::int64_t>(of.at(i).size_bytes()) * 8 / bits_of(of.at(i).type())});
       const std::ptrdiff_t lowest = of.at(i).lowest_byte();
       cast(on, {}, {static_cast<std::byte*>(given) + lowest, span}, {static_cast<std::byte*>(copy) + lowest, span});
     }
     steps_->run(on, {bound, workspace.as<std::byte>()});
-    if (result != *pointers.at(written)) cast(on, {}, {*pointers.at(written), of.at(written)}, {result, of.at(written)});
+    if (result != *pointers.at(written))
+      cast(on, {}, {*pointers.at(written), of.at(written)}, {result, of.at(written)});
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept {

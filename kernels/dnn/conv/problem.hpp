@@ -39,7 +39,9 @@ struct channel_numbers {
   std::int64_t last = 0;  ///< A copy of the output may have further channels, which take this one's number.
 
   [[nodiscard]] constexpr bool exists() const { return type.bits != 0; }
-  [[nodiscard]] constexpr std::int64_t offset_of(std::int64_t channel) const { return std::min(channel, last) * stride; }
+  [[nodiscard]] constexpr std::int64_t offset_of(std::int64_t channel) const {
+    return std::min(channel, last) * stride;
+  }
 
   [[nodiscard]] __device__ float real(std::int64_t channel, float otherwise) const {
     return exists() ? load_scale(data, type, offset_of(channel)) : otherwise;
@@ -102,10 +104,12 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
 
 // These follow an implicit GEMM of floats, and remove the NaNs that came of its padding, or of merging so many groups.
 bound_launch<convolution> plan_padding_repair(const convolution& shape);
-bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape, std::int64_t merged);
+bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape,
+                                              std::int64_t merged);
 
-/// Copies the input to an output of its type whose channels are whole packs. An output's group takes the input's at each
-/// tap down the window's first column, and then zeros. It is for an input whose channels are contiguous, or are few.
+/// Copies the input to an output of its type whose channels are whole packs. An output's group takes the input's at
+/// each tap down the window's first column, and then zeros. It is for an input whose channels are contiguous, or are
+/// few.
 bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape);
 
 /// The sums of a scatter, with a pixel for each stride of its output, and in that the channels of each phase. If there
@@ -124,7 +128,8 @@ struct direct_correlation {
   bound_launch<convolution> launch;
 };
 
-/// This takes any correlation, and the next a depthwise one of whole packs, with fewer than 2^30 windows and 2^20 weights.
+/// This takes any correlation, and the next a depthwise one of whole packs, with fewer than 2^30 windows and 2^20
+/// weights.
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
 direct_correlation plan_depthwise_correlation(const convolution& shape);
 

@@ -118,20 +118,24 @@ GANTRY_SLOW_PATH void mend_merged_group(const merging_repair& problem, image_pla
 
 /// An input that is not finite makes a NaN of its pixel in every other group that was merged with its own. So it shows
 /// on one side or the other of the first two groups' border.
-__global__ void __launch_bounds__(image_walk::most_threads) mend_merging(const GANTRY_GRID_CONSTANT merging_repair given) {
+__global__ void __launch_bounds__(image_walk::most_threads)
+    mend_merging(const GANTRY_GRID_CONSTANT merging_repair given) {
   const merging_repair& problem = in_place(&given);
   const image& output = problem.common.output;
   image_place own = problem.walk.own_place();
   if (!own.exists) return;
   own.channel *= problem.merged_outputs;
-  const std::int64_t border = own.start_in(output) + output.offset_of(own.at) + problem.group_outputs * output.channel_stride;
+  const std::int64_t border =
+      own.start_in(output) + output.offset_of(own.at) + problem.group_outputs * output.channel_stride;
   wait_and_allow_next_launch();
-  const auto [before, after] = load_working<2>(output.data, output.type, [&](int i) { return border - i * output.channel_stride; });
+  const auto [before, after] =
+      load_working<2>(output.data, output.type, [&](int i) { return border - i * output.channel_stride; });
   if (std::isnan(before) || std::isnan(after)) [[unlikely]]
     mend_merged_group(problem, own);
 }
 
-bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape, std::int64_t merged) {
+bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape,
+                                              std::int64_t merged) {
   image walked = shape.output;
   walked.channels = shape.groups / merged;
   const image_walk walk(require, walked, 1);

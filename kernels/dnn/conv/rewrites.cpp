@@ -24,7 +24,9 @@ place offset_by(place at, data_type type, std::int64_t elements) {
 std::int64_t folded_width(const convolution& shape) {
   return round_up(shape.over.kernel[1] * shape.input.channels, shape.input.type.per_pack());
 }
-std::int64_t folded_span(const windows& over) { return std::int64_t{over.counts[2] - 1} * over.strides[2] + over.kernel[2]; }
+std::int64_t folded_span(const windows& over) {
+  return std::int64_t{over.counts[2] - 1} * over.strides[2] + over.kernel[2];
+}
 
 }  // namespace
 
@@ -75,7 +77,8 @@ bool should_fold_taps(const arch_traits& arch, const convolution& shape) {
   const std::int64_t tap_width = round_up(shape.input.channels, arch.has_wgmma ? step : type.per_pack());
   const std::int64_t copied = bytes_of(type, folded_width(shape) * over.strides[2]) / 64;
   const std::int64_t saved = shape.input.is_vectorizable(type) ? 0 : 1;
-  return divide_up(folded_width(shape) * over.kernel[2], step) + copied < divide_up(taps * tap_width, step) + saved - (taps == 1 ? 1 : 0);
+  return divide_up(folded_width(shape) * over.kernel[2], step) + copied <
+         divide_up(taps * tap_width, step) + saved - (taps == 1 ? 1 : 0);
 }
 
 filter unfolded_weights(filter folded, const convolution& original, std::int64_t folded_channels) {
@@ -92,7 +95,8 @@ placed_convolution with_taps_as_channels(const arch_traits& arch, placed_convolu
   folded.extents[2] = static_cast<int>(folded_span(over));
   folded = dense_like(folded, folded.type, folded_width(given));
   part.input_at = steps.reserve(folded);
-  placed_convolution copy{{.input = given.input, .output = folded, .over = over}, given.input_at, given.input_at, part.input_at};
+  placed_convolution copy{
+      {.input = given.input, .output = folded, .over = over}, given.input_at, given.input_at, part.input_at};
   copy.over.strides[2] = 1;
   steps.add(copy, plan_channel_copy({"convolution"}, copy));
   steps.copies_operands = true;
@@ -110,7 +114,8 @@ placed_convolution with_taps_as_channels(const arch_traits& arch, placed_convolu
   part.weights = part.dense_weights(weights_type(arch, part), part.input.channels);
   part.weights_at = reserve_zeros(steps, part.weights.type, part.weights.group_stride);
   steps.add_copy(given.weights_layout(given.weights, 1, false), given.weights_at,
-                 given.weights_layout(unfolded_weights(part.weights, given, part.input.channels), 1, false), part.weights_at);
+                 given.weights_layout(unfolded_weights(part.weights, given, part.input.channels), 1, false),
+                 part.weights_at);
   return part;
 }
 
@@ -118,7 +123,8 @@ bool should_merge_phases(const convolution& shape) {
   const windows& over = shape.over;
   const double phases = static_cast<double>(over.strides[0]) * over.strides[1] * over.strides[2];
   return shape.task == convolution_task::scatter && shape.groups == 1 && shape.has_plain_floats() &&
-         over.dilations == point{1, 1, 1} && phases > 1 && phases <= std::max<double>(static_cast<double>(shape.taps()), 8) &&
+         over.dilations == point{1, 1, 1} && phases > 1 &&
+         phases <= std::max<double>(static_cast<double>(shape.taps()), 8) &&
          (shape.output.channels <= 32 || phases > most_phases);
 }
 
@@ -158,7 +164,8 @@ placed_convolution with_phases_as_channels(const arch_traits& arch, const placed
   const place padded_at = reserve_zeros(steps, type, padded_size + part.weights.group_stride);
   part.weights_at = offset_by(padded_at, type, padded_size);
   steps.add_copy(whole.weights_layout(whole.weights, 1, false), whole.weights_at,
-                 whole.weights_layout(padded.weights, 1, false), offset_by(padded_at, type, padded.weights.offset_of(shift)));
+                 whole.weights_layout(padded.weights, 1, false),
+                 offset_by(padded_at, type, padded.weights.offset_of(shift)));
 
   const point& kernel = part.over.kernel;
   const auto [depth, height, width] = padded.weights.tap_strides;
@@ -167,7 +174,8 @@ placed_convolution with_phases_as_channels(const arch_traits& arch, const placed
                                {depth, height, width, padded.weights.output_stride, -strides[0] * depth,
                                 -strides[1] * height, -strides[2] * width, 1});
   const point last_stride = run_of<int, 3>([&](int axis) { return (kernel[axis] - 1) * strides[axis]; });
-  steps.add_copy(reversed, offset_by(padded_at, type, padded.weights.offset_of(last_stride)), {type, shape}, part.weights_at);
+  steps.add_copy(reversed, offset_by(padded_at, type, padded.weights.offset_of(last_stride)), {type, shape},
+                 part.weights_at);
   return part;
 }
 

@@ -6,8 +6,8 @@
 
 namespace gantry::detail {
 
-/// The type in which an implicit GEMM multiplies. f32 stands in for mixed types, and for 16-bit ones on a device without
-/// matrix cores.
+/// The type in which an implicit GEMM multiplies. f32 stands in for mixed types, and for 16-bit ones on a device
+/// without matrix cores.
 data_type multiplied_type(const arch_traits& arch, const convolution& shape);
 
 /// Returns how many neighbouring groups had best be one, whose weights are then zeros but for blocks on the diagonal.

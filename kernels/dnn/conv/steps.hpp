@@ -30,8 +30,8 @@ struct placed_convolution : convolution {
   /// The axes are the groups, the outputs, the three axes of taps, and the inputs.
   [[nodiscard]] tensor_layout weights_layout() const;
 
-  /// The same for weights that lie as `stored` says, with the groups as two axes: the merged ones, and those in each. If
-  /// `stored` has merged them, they lie on its diagonals.
+  /// The same for weights that lie as `stored` says, with the groups as two axes: the merged ones, and those in each.
+  /// If `stored` has merged them, they lie on its diagonals.
   [[nodiscard]] tensor_layout weights_layout(const filter& stored, std::int64_t merged, bool has_merged) const;
 
   /// Returns dense weights of that type, with `width` inputs for each tap.

@@ -44,13 +44,19 @@ struct interleaved_channels {
 
   __device__ interleaved_channels(void* base, element_type its_type, std::int64_t first, std::int64_t channel_stride,
                                   const image_place& own)
-      : data(base), type(its_type), start(first), stride(channel_stride * own.spacing), present((1u << own.count) - 1) {}
+      : data(base),
+        type(its_type),
+        start(first),
+        stride(channel_stride * own.spacing),
+        present((1u << own.count) - 1) {}
 
   [[nodiscard]] __device__ __forceinline__ raw load(std::int64_t offset) const { return load_if(true, offset); }
   [[nodiscard]] __device__ __forceinline__ raw load_if(bool exists, std::int64_t offset) const {
     return run_place<TakesBytes>(data, type, start + offset, stride, exists ? present : 0).load();
   }
-  [[nodiscard]] __device__ __forceinline__ run_values widen(const raw& held) const { return values_of<TakesBytes>(type, held); }
+  [[nodiscard]] __device__ __forceinline__ run_values widen(const raw& held) const {
+    return values_of<TakesBytes>(type, held);
+  }
   __device__ __forceinline__ void store(std::int64_t offset, const run_values& values) const {
     run_place<TakesBytes>(data, type, start + offset, stride, present).store(values);
   }

@@ -38,7 +38,9 @@ bool image::is_vectorizable(data_type as) const {
 }
 
 bool image::are_channels_fastest() const {
-  const auto is_slower = [&](int axis) { return extents.at(axis) <= 1 || std::abs(channel_stride) < std::abs(strides.at(axis)); };
+  const auto is_slower = [&](int axis) {
+    return extents.at(axis) <= 1 || std::abs(channel_stride) < std::abs(strides.at(axis));
+  };
   return channels > 1 && is_slower(1) && is_slower(2);
 }
 
@@ -56,8 +58,9 @@ image_walk::image_walk(const tensor_checks& require, const image& output, int wi
     : are_channels_fastest_(output.are_channels_fastest() || (width > 1 && !interleaves)) {
   const auto [depth, height, length] = output.extents;
   const std::int64_t slots = divide_up(output.channels, width);
-  const std::array<std::int64_t, 4> axes = are_channels_fastest_ ? std::array<std::int64_t, 4>{slots, length, height, depth}
-                                                                 : std::array<std::int64_t, 4>{length, height, depth, slots};
+  const std::array<std::int64_t, 4> axes = are_channels_fastest_
+                                               ? std::array<std::int64_t, 4>{slots, length, height, depth}
+                                               : std::array<std::int64_t, 4>{length, height, depth, slots};
   const std::int64_t plane_size = axes[0] * axes[1], planes = axes[2] * axes[3] * output.batches;
   const std::int64_t plane_elements = are_channels_fastest_ ? output.channels * length : plane_size;
   if (std::max({plane_elements, planes, output.channels}) > std::int64_t{1} << 30) {
@@ -74,7 +77,8 @@ image_walk::image_walk(const tensor_checks& require, const image& output, int wi
 
 config image_walk::options() const {
   const std::int64_t across = divide_up(plane_size_, most_threads), stacked = std::max(most_threads / plane_size_, 1u);
-  const std::int64_t threads = stacked > 1 ? plane_size_ : round_up(divide_up(plane_size_, across), capabilities().warp_size);
+  const std::int64_t threads =
+      stacked > 1 ? plane_size_ : round_up(divide_up(plane_size_, across), capabilities().warp_size);
   return {grid_along_yz(divide_up(planes_, stacked), across), block(threads, stacked)};
 }
 

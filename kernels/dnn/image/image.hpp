@@ -90,7 +90,8 @@ struct channel_slots {
         least(static_cast<std::uint32_t>(channels / count)),
         fuller(static_cast<std::uint32_t>(channels % count)) {}
 
-  [[nodiscard]] constexpr image_place place(bool exists, std::uint32_t batch, std::uint32_t slot, const point& at) const {
+  [[nodiscard]] constexpr image_place place(bool exists, std::uint32_t batch, std::uint32_t slot,
+                                            const point& at) const {
     return {exists, batch, slot * step, at, spacing, least + (slot < fuller ? 1 : 0)};
   }
 };

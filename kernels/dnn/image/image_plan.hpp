@@ -20,8 +20,8 @@ class image_plan {
 
   /// `kernel_for` takes the type_identity of a way to reach the channels, and `Any` is the one for any image.
   template <class KernelFor, class Any = interleaved_channels<>>
-    requires std::is_class_v<KernelFor>
-  image_plan(planner& plan, const problem& shape, KernelFor kernel_for, int rows_per_thread = 1, std::type_identity<Any> any = {})
+  requires std::is_class_v<KernelFor> image_plan(planner& plan, const problem& shape, KernelFor kernel_for,
+                                                 int rows_per_thread = 1, std::type_identity<Any> any = {})
       : shape_(shape) {
     if (shape.output.is_empty()) return;
     image walked = shape.output;
@@ -37,7 +37,8 @@ class image_plan {
         (shape.choices.type == data_type::undef || shape.choices.is_vectorizable(type))) {
       kernels_.tuned = with_packed_channels(type, planned);
     } else {
-      plan.rule_out("elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
+      plan.rule_out(
+          "elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
     }
   }
 

@@ -14,7 +14,8 @@ constexpr int interpolated_rows = 8;  ///< The rows that each thread computes.
 /// A thread goes down a column of outputs, and keeps the two rows of src that it is between. With one output a thread,
 /// working out where it lies would cost more than its bytes do.
 template <class Channels>
-__global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interleaved ? 3 : 4) interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
+__global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interleaved ? 3 : 4)
+    interpolate_points(const GANTRY_GRID_CONSTANT interpolation_problem given) {
   const interpolation_problem& problem = in_place(&given);
   using values = fragment<Channels::width>;
   const image_place own = problem.walk.own_place();
@@ -74,7 +75,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, 3)
   long_sum<fragment<width>, float> gathered{};
 #pragma unroll 1
   for (int column = first[2]; column < end[2]; column += at_once) {
-    const auto across = run_of<float, at_once>([&](int i) { return column + i < end[2] ? weight_of(2, column + i) : 0; });
+    const auto across =
+        run_of<float, at_once>([&](int i) { return column + i < end[2] ? weight_of(2, column + i) : 0; });
 #pragma unroll 1
     for (int depth = first[0]; depth < end[0]; ++depth) {
       const float of_layer = weight_of(0, depth);

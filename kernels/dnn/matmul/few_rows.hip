@@ -347,8 +347,9 @@ std::optional<bound_launch<dnn::linear_op::addresses>> plan_few_rows(planner& pl
                                                                      const dnn::linear_op::layouts& of) {
   if (!plan.arch().has_mma(of.src.type()) || of.src.shape()[0] > few_rows::max_rows) return std::nullopt;
   if (!few_rows::suits(given, of)) {
-    plan.rule_out("one launch needs a 16-bit src, rows in whole packs of 16 bytes, and weights of src's type, or of s4 or "
-                  "f4_e2m1 with a scale of that type for each 128");
+    plan.rule_out(
+        "one launch needs a 16-bit src, rows in whole packs of 16 bytes, and weights of src's type, or of s4 or "
+        "f4_e2m1 with a scale of that type for each 128");
     return std::nullopt;
   }
   const device_capabilities& device = capabilities();

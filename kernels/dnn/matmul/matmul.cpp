@@ -5,6 +5,7 @@
 
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/dnn/matmul/epilogue_checks.hpp"
+#include "kernels/dnn/matmul/vector_products.hpp"
 #include "kernels/gemm/long_k.hpp"
 #include "kernels/gemm/plan.hpp"
 #include "kernels/planning/workspace.hpp"
@@ -241,6 +242,7 @@ auto builder<dnn::matmul_op>::build(planner& plan, const attributes& given, cons
   plan.allow_in_place({"dst", "bias"});
   if (shape.k == 0 && shape.right.is_dequantised) plan.ignore({"weight_scales", "weight_zps"});
   if (of.dst.element_count() == 0) return no_launches();
+  if (auto planned = plan_vector_product(plan, shape)) return std::move(*planned);
   return {planned_gemm(plan, shape), [shape](const planned_gemm& gemm, const context& on, const addresses& at) {
             gemm.run(on, with_addresses(shape, at),
                      run_workspace(matmul_checks, on, gemm.workspace_bytes()).as<std::byte>());

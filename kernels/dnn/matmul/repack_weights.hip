@@ -26,7 +26,8 @@ struct checkpoint_problem {
 
 constexpr int checkpoint_threads = 256;
 
-/// A thread writes one word of weights, or one zero point. Neighbours take neighbouring N, along which both formats lie.
+/// A thread writes one word of weights, or one zero point. Neighbours take neighbouring N, along which both formats
+/// lie.
 __global__ void __launch_bounds__(checkpoint_threads) repack_checkpoint(const checkpoint_problem problem) {
   const std::int64_t own = index_along_yz() * checkpoint_threads + threadIdx.x;
   const std::int64_t n = own % problem.columns, word = own / problem.columns, block = word - problem.words;

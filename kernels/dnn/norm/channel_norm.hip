@@ -17,8 +17,8 @@ constexpr std::array<std::string_view, 12> operand_names{
 constexpr std::size_t first_per_channel = 4;
 
 listed_numbers& numbers_of(channel_norm_problem& of, std::size_t role) {
-  return *std::array{&of.gamma,        &of.beta,             &of.mean,       &of.variance,
-                     &of.running_mean, &of.running_variance, &of.diff_gamma, &of.diff_beta}
+  return *std::array{&of.gamma,      &of.beta,     &of.mean, &of.variance, &of.running_mean, &of.running_variance,
+                     &of.diff_gamma, &of.diff_beta}
               .at(role - first_per_channel);
 }
 
@@ -64,7 +64,8 @@ channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width,
   const std::int64_t strips = divide_up(problem.channels / width, beside);
   const auto slices = std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1,
                                                divide_up(problem.positions, 2 * sharers * stage_loads));
-  return {beside, true, strips, std::max(slices, divide_up(problem.positions, sharers * most_summed_loads)), ring_stages()};
+  return {beside, true, strips, std::max(slices, divide_up(problem.positions, sharers * most_summed_loads)),
+          ring_stages()};
 }
 
 /// Cuts it for run_share. If there is the work, a block gets several slices, so that they all end at about one time.
@@ -94,7 +95,8 @@ channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(c
     : slicing_(width > 1 ? slicing_of_packs(problem, width, resident_blocks(kernel, width))
                          : slicing_of_runs(problem, resident_blocks(kernel, width))),
       columns_(problem.kind == inference ? 0 : problem.samples * problem.channels),
-      blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices, resident_blocks(kernel, width))),
+      blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices,
+                       resident_blocks(kernel, width))),
       by_phase_(block_for(width).with(grid(blocks_)), kernel) {
   if (problem.kind != inference && capabilities().has_cooperative_launch)
     whole_.emplace(block_for(width).with(grid(blocks_)).with(cooperative()), kernel);
@@ -108,7 +110,8 @@ void channel_norm_plan::launch::operator()(const context& on, channel_norm_probl
   problem.last_phase = rewrite;
   if (whole_ && can_cooperate(on.stream())) return (*whole_)(on, problem);
   for (const channel_norm_phase phase : {slices, groups, weights, rewrite}) {
-    if (problem.kind == inference ? phase != rewrite : phase == weights && (problem.kind != backward || problem.group_size == 1))
+    if (problem.kind == inference ? phase != rewrite
+                                  : phase == weights && (problem.kind != backward || problem.group_size == 1))
       continue;
     problem.first_phase = problem.last_phase = phase;
     by_phase_(on, problem);
@@ -184,8 +187,8 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
                                    : normalise_channels<slice_share<Access, false>>,
                   Access::width);
   };
-  kernels_.general =
-      launch(problem_, kind == backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
+  kernels_.general = launch(
+      problem_, kind == backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
   const data_type type = src.type();
   if (is_vectorizable(problem_.src, type) && is_vectorizable(problem_.output, type) &&
       is_vectorizable(problem_.diff_dst, type)) {

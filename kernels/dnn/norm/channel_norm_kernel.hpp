@@ -104,8 +104,8 @@ __device__ __forceinline__ void store_slice(const channel_norm_problem& problem,
       const int thread = own.thread_of(problem, place, static_cast<int>(sharer));
       return moments{held.counts[thread], held.means[e][thread], held.sums[e][thread]};
     };
-    const moments whole =
-        is_by_warps ? merged<is_backward, true>(own.sharers, part_at) : merged<is_backward, false>(own.sharers, part_at);
+    const moments whole = is_by_warps ? merged<is_backward, true>(own.sharers, part_at)
+                                      : merged<is_backward, false>(own.sharers, part_at);
     if (threadIdx.x % merger_size == 0) problem.of_slices[column * problem.slices + own.slice] = whole;
   }
 }
@@ -122,8 +122,9 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
   fragment<width> origin{}, firsts{}, seconds{};
   if (own.count > 0) {
     const std::int64_t column = own.sample * problem.channels + own.channel;
-    origin = IsBackward ? run_of<float, width>([&](int e) { return number_at(problem.mean, group_of(problem, column + e)); })
-                        : Access::widen(own.load(problem.src, 0));
+    origin = IsBackward
+                 ? run_of<float, width>([&](int e) { return number_at(problem.mean, group_of(problem, column + e)); })
+                 : Access::widen(own.load(problem.src, 0));
   }
   own.for_each(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
@@ -204,9 +205,8 @@ GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& p
   if (IsBackward) return {static_cast<float>(mean), static_cast<float>(spread * given_inverse(problem, group))};
   const double variance = spread + problem.epsilon;
   const double prescale = variance > 1 ? 0x1p-64 : fabs(mean) < 1 ? 0x1p64 : 1;
-  return {static_cast<float>(mean), static_cast<float>(spread),
-          static_cast<float>(prescale), static_cast<float>(mean * prescale),
-          static_cast<float>(rsqrt(variance) / prescale)};
+  return {static_cast<float>(mean), static_cast<float>(spread), static_cast<float>(prescale),
+          static_cast<float>(mean * prescale), static_cast<float>(rsqrt(variance) / prescale)};
 }
 
 /// One warp does this, for a group or, in the backward, for a column.
@@ -264,14 +264,16 @@ __device__ __forceinline__ void report_group(const channel_norm_problem& problem
                  (kept != 0 ? kept * number_at(running, group) : 0) + (weight != 0 ? weight * value : 0));
   };
   store_number(problem.mean, group, whole.mean);
-  store_number(problem.variance, group, problem.has_inverse_deviation ? whole.inverse * whole.prescale : whole.variance);
+  store_number(problem.variance, group,
+               problem.has_inverse_deviation ? whole.inverse * whole.prescale : whole.variance);
   update(problem.running_mean, whole.mean, taken);
   update(problem.running_variance, whole.variance, is_unbiased && count > 1 ? taken * count / (count - 1) : taken);
 }
 
 template <bool IsBackward>
 __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column) {
-  const std::int64_t group = group_of(problem, column), channel = problem.samples == 1 ? column : column % problem.channels;
+  const std::int64_t group = group_of(problem, column),
+                     channel = problem.samples == 1 ? column : column % problem.channels;
   const bool is_inference = problem.kind == channel_norm_kind::inference;
   const group_statistics found = is_inference ? group_statistics{} : problem.of_groups[IsBackward ? column : group];
   const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
@@ -291,7 +293,8 @@ __device__ __forceinline__ float rewritten(const channel_formula& f, float x, fl
 }
 
 template <class Access, bool IsBackward>
-__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const slice_share<Access, IsBackward>& own, slice_pass pass, auto& kept) {
+__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem,
+                                              const slice_share<Access, IsBackward>& own, slice_pass pass, auto& kept) {
   // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
   auto& of_strip = block_scratch<width>().of_strip;
@@ -342,7 +345,8 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     }
   }
   if (begins(channel_norm_phase::groups)) {
-    for (std::int64_t i = own_warp; i < (is_backward ? columns : groups); i += warps) summarise_group<is_backward>(problem, i);
+    for (std::int64_t i = own_warp; i < (is_backward ? columns : groups); i += warps)
+      summarise_group<is_backward>(problem, i);
   }
   if (is_backward && problem.group_size > 1 && begins(channel_norm_phase::weights)) {
     for (std::int64_t group = own_warp; group < groups; group += warps) weigh_group(problem, group);
@@ -351,7 +355,8 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
 
   // It goes backwards, since the last slices are the likeliest to be in L2.
   const bool is_on_chip = problem.first_phase == channel_norm_phase::slices && items <= gridDim.x;
-  for (std::int64_t item = blockIdx.x + (items - 1 - blockIdx.x) / gridDim.x * gridDim.x; item >= 0; item -= gridDim.x) {
+  for (std::int64_t item = blockIdx.x + (items - 1 - blockIdx.x) / gridDim.x * gridDim.x; item >= 0;
+       item -= gridDim.x) {
     rewrite_slice(problem, Share(problem, item), is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
     if (Share::width > 1) block_sync();
   }

@@ -23,9 +23,12 @@ struct run_share {
         place(static_cast<int>(problem.are_channels_fastest ? threadIdx.x % problem.beside : threadIdx.x / sharers)),
         first_column(item % problem.strips * problem.beside),
         slice(item / problem.strips),
-        first_run(slice * sharers + (problem.are_channels_fastest ? threadIdx.x / problem.beside : threadIdx.x % sharers)) {}
+        first_run(slice * sharers +
+                  (problem.are_channels_fastest ? threadIdx.x / problem.beside : threadIdx.x % sharers)) {}
 
-  __host__ __device__ static std::int64_t items(const channel_norm_problem& problem) { return problem.strips * problem.slices; }
+  __host__ __device__ static std::int64_t items(const channel_norm_problem& problem) {
+    return problem.strips * problem.slices;
+  }
 
   [[nodiscard]] __device__ std::int64_t end_column(const channel_norm_problem& problem) const {
     return problem.samples * problem.channels;
@@ -39,7 +42,9 @@ struct run_share {
   [[nodiscard]] __device__ __forceinline__ run_walk<3>::offsets starts(const channel_norm_problem& problem) const {
     const std::int64_t sample = (first_column + place) / problem.channels;
     const std::int64_t channel = first_column + place - sample * problem.channels;
-    const auto in = [&](const channel_tensor& of) { return sample * of.sample_stride + channel * of.columns.strides[0]; };
+    const auto in = [&](const channel_tensor& of) {
+      return sample * of.sample_stride + channel * of.columns.strides[0];
+    };
     return {in(problem.output), in(problem.src), in(problem.diff_dst)};
   }
 

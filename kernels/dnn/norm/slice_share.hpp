@@ -69,8 +69,8 @@ struct slice_share {
 
   /// Calls `visit(step, src, diff_dst)` for each of its positions.
   template <class Visit>
-  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass,
-                                           kept_loads& kept, Visit visit) const {
+  __device__ __forceinline__ void for_each(const channel_norm_problem& problem, slice_pass pass, kept_loads& kept,
+                                           Visit visit) const {
     constexpr int loads = std::tuple_size_v<kept_loads>, steps = IsBackward ? loads / 2 : loads;
     if (pass != slice_pass::second_from_chip) {
       kept = {};
@@ -110,7 +110,8 @@ struct slice_share {
         const bool exists = i % stage_steps < present;
         const std::int64_t step = step_of(round) + i % stage_steps;
         const std::byte* const bytes = address(from, step);
-        is_read_again ? start_copy_if(exists, slot(stage, i), bytes) : start_last_copy_if(exists, slot(stage, i), bytes);
+        is_read_again ? start_copy_if(exists, slot(stage, i), bytes)
+                      : start_last_copy_if(exists, slot(stage, i), bytes);
       }
       cp_async_commit();
     };

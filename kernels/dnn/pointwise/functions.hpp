@@ -198,7 +198,8 @@ __device__ __forceinline__ std::array<float, N> evaluate(const pointwise_functio
   } else {
     if (f.kind == gradient_from_src && f.unary == unary_function::sigmoid) a = each([](float x) { return sigmoid(x); });
     if (f.kind == gradient_from_src && f.unary == unary_function::tanh) a = each([](float x) { return tanhf(x); });
-    if (!IsCommon && f.kind == gradient_from_src && f.unary == unary_function::sqrt) a = each([](float x) { return sqrtf(x); });
+    if (!IsCommon && f.kind == gradient_from_src && f.unary == unary_function::sqrt)
+      a = each([](float x) { return sqrtf(x); });
     slopes = derivatives<IsCommon>(f, a);
   }
   return run_of<float, N>([&](int i) { return slopes[i] == 0 ? 0 : slopes[i] * b[i]; });

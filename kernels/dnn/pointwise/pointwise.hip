@@ -76,8 +76,10 @@ __global__ void __launch_bounds__(dense_threads, 8) map_dense(const GANTRY_GRID_
                     : load_partial(access, from, first + i % packs * step, left - i % packs * step);
   });
   const auto results = evaluate<true>(problem.function, run_of<fragment<dense_values>, Inputs>([&](int input) {
-    return run_of<float, dense_values>([&](int i) { return Access::widen(loaded[input * packs + i / width])[i % width]; });
-  }));
+                                        return run_of<float, dense_values>([&](int i) {
+                                          return Access::widen(loaded[input * packs + i / width])[i % width];
+                                        });
+                                      }));
 
 #pragma unroll
   for (int i = 0; i < packs; ++i) {
@@ -116,17 +118,19 @@ planned_pointwise::planned_pointwise(const checks& require, const pointwise_func
   const std::int64_t waves = divide_up(blocks, resident_pointwise_blocks * capabilities().multiprocessors);
   problem_.thread_runs = static_cast<int>(std::min<std::int64_t>(waves, runs_at_once(count)));
   kernels_.general.emplace(blocks_along_yz(divide_up(blocks, problem_.thread_runs), block(pointwise_threads)),
-                  std::array{map_elements<1>, map_elements<2>, map_elements<3>}.at(count - 1));
+                           std::array{map_elements<1>, map_elements<2>, map_elements<3>}.at(count - 1));
 
   bool is_dense = function.is_common() && problem_.walk.has_one_row();
   for (int i = 0; i <= count; ++i)
-    is_dense &= problem_.walk.stride(i) == 1 && problem_.operands[i].type == dst.layout.type() && !function.holds_truths(i);
+    is_dense &=
+        problem_.walk.stride(i) == 1 && problem_.operands[i].type == dst.layout.type() && !function.holds_truths(i);
   if (!is_dense) return;
   problem_.dense_count = dst.layout.element_count();
-  kernels_.tuned.emplace(blocks_along_yz(divide_up(problem_.dense_count, dense_threads * dense_values), block(dense_threads)),
-                         with_vectorized_access(dst.layout.type(), [&]<class Access>(std::type_identity<Access>) {
-                           return count == 1 ? map_dense<Access, 1> : map_dense<Access, 2>;
-                         }));
+  kernels_.tuned.emplace(
+      blocks_along_yz(divide_up(problem_.dense_count, dense_threads * dense_values), block(dense_threads)),
+      with_vectorized_access(dst.layout.type(), [&]<class Access>(std::type_identity<Access>) {
+        return count == 1 ? map_dense<Access, 1> : map_dense<Access, 2>;
+      }));
 }
 
 }  // namespace gantry::detail

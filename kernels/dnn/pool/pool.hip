@@ -55,7 +55,8 @@ class planned_pool_backward {
       return;
     }
     gather_.emplace(plan, shape, [&]<class Channels>(std::type_identity<Channels>) {
-      return find_ ? gather_pool_gradients<Channels, pool_gradient::won> : gather_pool_gradients<Channels, pool_gradient::shared>;
+      return find_ ? gather_pool_gradients<Channels, pool_gradient::won>
+                   : gather_pool_gradients<Channels, pool_gradient::shared>;
     });
   }
 

@@ -43,7 +43,8 @@ struct pool_rule {
 
 using pool_problem = image_problem<pool_rule>;
 
-/// Calls `visit(tap, values)` for the taps of a box, with their numbers in the whole window. A few loads are under way at once.
+/// Calls `visit(tap, values)` for the taps of a box, with their numbers in the whole window. A few loads are under way
+/// at once.
 template <class Channels, class Visit>
 __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_rule::box& box, const image& src,
                                              const Channels& channels, Visit visit) {
@@ -54,7 +55,8 @@ __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_r
   for (int depth = 0; depth < box.taps[0]; ++depth) {
 #pragma unroll 1
     for (int row = 0; row < box.taps[1]; ++row) {
-      const unsigned before = box.first_tap + (static_cast<unsigned>(depth) * rule.over.kernel[1] + row) * rule.over.kernel[2];
+      const unsigned before =
+          box.first_tap + (static_cast<unsigned>(depth) * rule.over.kernel[1] + row) * rule.over.kernel[2];
       const std::int64_t row_start = start + depth * step(0) + row * step(1);
 #pragma unroll 1
       for (int tap = 0; tap < box.taps[2]; tap += at_once) {
@@ -77,7 +79,8 @@ GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
   const auto src = channels_of<Channels>(problem.input, own);
   std::array<double, Channels::width> sums{};
   for_each_point({}, box.taps, [&](const point& tap) {
-    const point at = run_of<int, 3>([&](int axis) { return box.first[axis] + tap[axis] * problem.rule.over.dilations[axis]; });
+    const point at =
+        run_of<int, 3>([&](int axis) { return box.first[axis] + tap[axis] * problem.rule.over.dilations[axis]; });
     const auto values = src.widen(src.load(problem.input.offset_of(at)));
     sums = run_of<double, Channels::width>([&](int e) { return sums[e] + values[e]; });
   });
@@ -88,7 +91,8 @@ GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
 }
 
 template <class Channels, bool Averages>
-__global__ void __launch_bounds__(image_walk::most_threads, 4) pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
+__global__ void __launch_bounds__(image_walk::most_threads, 4)
+    pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   constexpr int width = Channels::width;
   const image_place own = problem.walk.own_place();
@@ -143,7 +147,8 @@ __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rul
 
 /// Stores those numbers, in a floating-point type that holds each exactly.
 template <class Channels>
-__global__ void __launch_bounds__(image_walk::most_threads, 4) find_winners(const GANTRY_GRID_CONSTANT pool_problem given) {
+__global__ void __launch_bounds__(image_walk::most_threads, 4)
+    find_winners(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
@@ -193,7 +198,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, Kind == pool_gradien
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
   const pool_rule& rule = problem.rule;
-  const auto diff_dst = channels_of<Channels>(problem.input, own), choices = channels_of<Channels>(problem.choices, own);
+  const auto diff_dst = channels_of<Channels>(problem.input, own),
+             choices = channels_of<Channels>(problem.choices, own);
   wait_and_allow_next_launch();
 
   long_sum<fragment<width>, float> gathered{};
@@ -204,13 +210,15 @@ __global__ void __launch_bounds__(image_walk::most_threads, Kind == pool_gradien
       const auto diff = diff_dst.widen(loaded);
       gathered.add(run_of<float, width>([&](int e) { return diff[e] * share; }), rule.has_long_sums);
     } else if constexpr (Kind == pool_gradient::won) {
-      const auto winners = choices.widen(choices.load(problem.choices.offset_of(window))), diff = diff_dst.widen(loaded);
+      const auto winners = choices.widen(choices.load(problem.choices.offset_of(window))),
+                 diff = diff_dst.widen(loaded);
 #pragma unroll
       for (int e = 0; e < width; ++e) {
         if (winners[e] == static_cast<float>(tap)) gathered.sum[e] += diff[e];
       }
     } else {
-      const auto winners = winners_of<Channels>(rule, rule.box_of(window, problem.output.extents), problem.choices, own);
+      const auto winners =
+          winners_of<Channels>(rule, rule.box_of(window, problem.output.extents), problem.choices, own);
       const auto diff = diff_dst.widen(loaded);
       gathered.add(run_of<float, width>([&](int e) { return winners[e] == tap ? diff[e] : 0; }));
     }

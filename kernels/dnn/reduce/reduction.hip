@@ -93,12 +93,14 @@ struct by_columns {
       const auto exists = [&](int i) { return first + i * own.step < own.end; };
       const auto loaded = run_of<loaded_run, at_once>([&](int i) {
         const std::int64_t start = own.start + (first + i * own.step) * pass.src_of_term.strides[0];
-        return run_place(pass.src, pass.src_type, start, 1, exists(i) ? present_from(own.start, pass.outputs) : 0).load();
+        return run_place(pass.src, pass.src_type, start, 1, exists(i) ? present_from(own.start, pass.outputs) : 0)
+            .load();
       });
       const auto values = run_of<run_values, at_once>([&](int i) { return values_of(pass.src_type, loaded[i]); });
 #pragma unroll
       for (int e = 0; e < outputs; ++e) {
-        const auto terms = run_of<float, at_once>([&](int i) { return exists(i) ? values[i][e] : Rule::neutral(pass); });
+        const auto terms =
+            run_of<float, at_once>([&](int i) { return exists(i) ? values[i][e] : Rule::neutral(pass); });
         states[e] = Rule::merge(states[e], Rule::of(pass, terms));
       }
     }
@@ -177,14 +179,18 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
   }
 
   if (share > 0 || output >= pass.outputs) return;
-  if (const index_map& map = pass.dst_of_output; own_outputs > 1 && pass.is_plain_sum && (map.rank == 1 || map.extents[0] % own_outputs == 0)) {
+  if (const index_map& map = pass.dst_of_output;
+      own_outputs > 1 && pass.is_plain_sum && (map.rank == 1 || map.extents[0] % own_outputs == 0)) {
     if constexpr (std::is_same_v<Rule, sum_rule>) {
       const bool rounds_twice = pass.dst_type.bits < 32;
       const run_values sums = run_of<float, run_size>([&](int e) {
-        return e >= own_outputs ? 0 : rounds_twice ? round_to_odd(merged[e % own_outputs]) : static_cast<float>(merged[e % own_outputs]);
+        return e >= own_outputs ? 0
+               : rounds_twice   ? round_to_odd(merged[e % own_outputs])
+                                : static_cast<float>(merged[e % own_outputs]);
       });
       return run_place(pass.dst, pass.dst_type, map.offset(output), map.strides[0],
-                       present_from(output, min(output + own_outputs, pass.outputs))).store(sums);
+                       present_from(output, min(output + own_outputs, pass.outputs)))
+          .store(sums);
     }
   }
 #pragma unroll
@@ -220,7 +226,8 @@ struct block_shape {
       return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
     };
     const std::int64_t outputs = divide_up(pass.outputs, Terms::outputs);
-    const std::int64_t batches = divide_up(Terms::count(pass), loads_in_flight / (std::is_same_v<Terms, by_runs> ? 2 : 1));
+    const std::int64_t batches =
+        divide_up(Terms::count(pass), loads_in_flight / (std::is_same_v<Terms, by_runs> ? 2 : 1));
     const bool are_outputs_many = outputs >= 4 * reducing_threads * capabilities().multiprocessors;
     sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
@@ -282,12 +289,14 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     output_steps |= stride;
   }
   if (terms > 0) first_.runs = {reduced, {from}, from.type(), output_steps};
-  first_.is_along_terms = terms > 1 && !first_.src_of_output.is_dense() && (first_.outputs == 1 || std::abs(first_.src_of_term.strides[0]) <
-                                                                   std::abs(first_.src_of_output.strides[0]));
+  first_.is_along_terms =
+      terms > 1 && !first_.src_of_output.is_dense() &&
+      (first_.outputs == 1 || std::abs(first_.src_of_term.strides[0]) < std::abs(first_.src_of_output.strides[0]));
 
   // Make enough parts for the device's resident blocks, as long as each thread keeps a few rounds of loads.
   const auto with_packs = [&](auto use) {
-    return with_vectorized_access(from.type(), [&]<class Access>(std::type_identity<Access>) { return use(by_packs<Access>()); });
+    return with_vectorized_access(from.type(),
+                                  [&]<class Access>(std::type_identity<Access>) { return use(by_packs<Access>()); });
   };
   const bool packs = can_pack(first_);
   const block_shape shape =
@@ -303,8 +312,10 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     second_.src_of_output.add_outer(second_.outputs, 1);
     second_kernel_ = plan_pass(second_, by_states());
   }
-  first_.is_plain_sum = first_.is_last && function == dnn::reduce_function::sum && !options.adds_to_dst && to.type() != data_type::f64;
-  const bool has_few_terms = terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
+  first_.is_plain_sum =
+      first_.is_last && function == dnn::reduce_function::sum && !options.adds_to_dst && to.type() != data_type::f64;
+  const bool has_few_terms =
+      terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
   first_kernels_.general = has_few_terms ? plan_pass(first_, by_columns()) : plan_pass(first_, by_runs());
   if (packs) first_kernels_.tuned = with_packs([&](auto kind) { return plan_pass(first_, kind); });
 }

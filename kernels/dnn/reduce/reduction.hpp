@@ -19,7 +19,7 @@ struct reduction_options {
 struct reduction_pass {
   dnn::reduce_function function;
   reduction_options options;
-  bool is_last;  ///< There are one or two passes. The first of two leaves its rule's states for the second.
+  bool is_last;         ///< There are one or two passes. The first of two leaves its rule's states for the second.
   bool is_along_terms;  ///< Whether neighbouring threads share an output.
   bool is_plain_sum;    ///< Whether the sums only have to be rounded and stored.
   const void* src;

@@ -23,8 +23,7 @@ class row_ref {
 
   __device__ void prefetch(std::int64_t column) const {
     constexpr int element_bytes = sizeof(pack) / Access::width;
-    if (exists())
-      prefetch_to_l2(static_cast<std::byte*>(operand_.data) + (start_ + column) * element_bytes);
+    if (exists()) prefetch_to_l2(static_cast<std::byte*>(operand_.data) + (start_ + column) * element_bytes);
   }
 
   __device__ void store(std::int64_t column, const fragment<Access::width>& values) const {
@@ -60,7 +59,9 @@ class aligned_tile {
   /// Returns the columns from one tile to the next.
   __device__ static int length() { return static_cast<int>(gridDim.x * blockDim.x) * Steps * Access::width; }
 
-  __device__ static bool is_last(std::int64_t tile_start, std::int64_t columns) { return tile_start + length() >= columns; }
+  __device__ static bool is_last(std::int64_t tile_start, std::int64_t columns) {
+    return tile_start + length() >= columns;
+  }
 
   __device__ void load(const row_type& row, std::int64_t tile_start, std::int64_t columns, float padding) {
     const unsigned lane = threadIdx.x % warp_size();

@@ -27,7 +27,8 @@ class ragged_share {
 
   __device__ ragged_share(const ragged_row& written, int spacing_bits)
       : spacing_bits_(spacing_bits),
-        head_(spacing_bits == 0 && written.operand.columns.is_dense() && written.operand.columns.extents[0] >= shortest_cut_row
+        head_(spacing_bits == 0 && written.operand.columns.is_dense() &&
+                      written.operand.columns.extents[0] >= shortest_cut_row
                   ? head_before(written.operand.data, written.operand.type, written.start)
                   : 0) {}
 
@@ -58,8 +59,8 @@ class ragged_share {
 
   [[nodiscard]] __device__ __forceinline__ run_place<> place(const ragged_row& row, int i) const {
     const std::int64_t stride = row.operand.columns.strides[0];
-    return {row.operand.data, row.operand.type, row.start + (first_ + i * step()) * stride, stride * (1 << spacing_bits_),
-            present(i)};
+    return {row.operand.data, row.operand.type, row.start + (first_ + i * step()) * stride,
+            stride * (1 << spacing_bits_), present(i)};
   }
 
   [[nodiscard]] __device__ __forceinline__ std::array<loaded_run, Steps> load(const ragged_row& row) const {
@@ -131,7 +132,9 @@ class ragged_tile : public ragged_share<Steps> {
   }
 
   /// A run that lacks its first element is a head, and has its last.
-  [[nodiscard]] __device__ float first() const { return is_present(present(0), 0) ? held_[0][0] : held_[0][run_size - 1]; }
+  [[nodiscard]] __device__ float first() const {
+    return is_present(present(0), 0) ? held_[0][0] : held_[0][run_size - 1];
+  }
 
   [[nodiscard]] __device__ __forceinline__ float max() const {
     float largest = held_[0][0];

@@ -133,7 +133,8 @@ __global__ void __launch_bounds__(max_row_threads, 1)
                                                : run_of<float, run_size>([](int) { return 1.0f; });
     }
   };
-  const auto store_sums = [&](const row_operand& to, std::array<run_values, Steps>& sums, bool adds) GANTRY_INLINE_LAMBDA {
+  const auto store_sums = [&](const row_operand& to, std::array<run_values, Steps>& sums,
+                              bool adds) GANTRY_INLINE_LAMBDA {
 #pragma unroll
     for (int i = 0; i < Steps && to.data != nullptr; ++i) {
       const run_place place = tile.place({to, team}, i);
@@ -144,7 +145,9 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   };
 
   for (std::int64_t row = team; row < problem.rows; row += problem.teams) {
-    const auto of_row = [&](const row_operand& in) { return scalar_access{in.type}.load(in.data, in.rows.offset(row)); };
+    const auto of_row = [&](const row_operand& in) {
+      return scalar_access{in.type}.load(in.data, in.rows.offset(row));
+    };
     const bool is_last_row = row + problem.teams >= problem.rows;
 
     // 1. Sum along the row, with y = (src - centre) scale. RMS norm has no statistics yet, so its scale is 1, unless

@@ -120,7 +120,8 @@ class row_gradient_plan {
     problem_.diff_src = {*plan.layout_of("diff_src"), first, last};
     staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), 1);
     if (std::ranges::any_of(operands_of(problem_), [](const row_operand* each) { return each->columns.rank > 1; }))
-      plan.refuse_unsupported("the normalised axes are not evenly spaced, which needs a workspace; raise workspace_limit");
+      plan.refuse_unsupported(
+          "the normalised axes are not evenly spaced, which needs a workspace; raise workspace_limit");
 
     const row_schedule schedule =
         schedule_ragged_rows(plan, problem_.rows, problem_.columns, problem_.diff_src, steps, max_row_threads);
@@ -136,7 +137,8 @@ class row_gradient_plan {
     std::int64_t teams = resident * divide_up(problem_.rows, resident * most_rows);
     if (teams > run_size && !problem_.diff_src.is_vectorizable(problem_.diff_src.type)) teams -= teams % run_size;
     if (plan.layout_of("diff_gamma") == nullptr) return std::min(teams, problem_.rows);
-    const std::size_t fitting = (plan.options.workspace_limit - staging_.workspace_bytes()) / 4 / sizeof(float) / sums_pitch();
+    const std::size_t fitting =
+        (plan.options.workspace_limit - staging_.workspace_bytes()) / 4 / sizeof(float) / sums_pitch();
     return static_cast<std::int64_t>(std::clamp<std::size_t>(fitting, 1, std::min(teams, problem_.rows)));
   }
 

@@ -27,8 +27,8 @@ namespace gantry::detail {
 
 /// A residual's sum is stored only now, because it may overwrite an input.
 template <class Rule, class Tile, class OutputOf>
-__device__ __forceinline__ void store_tile(const row_problem<Rule>& problem, std::int64_t row,
-                                           const Tile& tile, OutputOf output_of) {
+__device__ __forceinline__ void store_tile(const row_problem<Rule>& problem, std::int64_t row, const Tile& tile,
+                                           OutputOf output_of) {
   const typename Tile::row_type weights(problem.weights, 0), biases(problem.biases, 0);
   if constexpr (has_residual<Rule>) {
     if (problem.rule.sum.data != nullptr)

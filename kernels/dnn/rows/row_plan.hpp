@@ -120,7 +120,8 @@ class row_plan {
     const std::size_t bytes = problem_.rows * parts * sizeof(typename Rule::summary);
     if (length <= most_tiles * parts * threads * SplitTile::steps &&
         staging_.workspace_bytes() + bytes <= plan.options.workspace_limit)
-      return {{blocks_along_yz(problem_.rows * parts, block(threads)), rewrite_split_rows<Rule, SplitTile>}, parts, bytes};
+      return {
+          {blocks_along_yz(problem_.rows * parts, block(threads)), rewrite_split_rows<Rule, SplitTile>}, parts, bytes};
 
     const int blocks = std::min(schedule.team.blocks, usable_cluster_size(capabilities()));
     const bool is_too_long = length > most_tiles * blocks * schedule.team.threads * schedule.steps;
@@ -130,13 +131,13 @@ class row_plan {
 
   [[nodiscard]] launch_type plan_ragged(planner& plan) {
     using long_tile = ragged_tile<4>;
-    const row_schedule schedule =
-        schedule_ragged_rows(plan, problem_.rows, problem_.columns, problem_.dst, long_tile::steps, long_tile::most_threads);
+    const row_schedule schedule = schedule_ragged_rows(plan, problem_.rows, problem_.columns, problem_.dst,
+                                                       long_tile::steps, long_tile::most_threads);
     // Only a workspace that is too small for the staging leaves a row unevenly spaced.
     if (std::ranges::any_of(operands_of(problem_), [](const row_operand* each) { return each->columns.rank > 1; }))
       return {plan_teams(problem_.rows, schedule.team, rewrite_rows_exactly<Rule>)};
-    return plan_with<long_tile>(plan, schedule,
-                                schedule.steps == 1 ? rewrite_rows<Rule, ragged_tile<1>> : rewrite_rows<Rule, long_tile>);
+    return plan_with<long_tile>(
+        plan, schedule, schedule.steps == 1 ? rewrite_rows<Rule, ragged_tile<1>> : rewrite_rows<Rule, long_tile>);
   }
 
   template <class Access>

@@ -31,11 +31,13 @@ row_staging::row_staging(planner& plan, std::int64_t rows, std::int64_t columns,
     const tensor_layout given = layout_of(operand), dense(operand.type, given.shape());
     const std::size_t bytes = round_up(static_cast<std::int64_t>(dense.size_bytes()), 16);
     if (workspace_bytes_ + bytes > plan.options.workspace_limit) {
-      plan.rule_out("a dense copy of the rows needs more workspace; raise workspace_limit, or make the rows contiguous");
+      plan.rule_out(
+          "a dense copy of the rows needs more workspace; raise workspace_limit, or make the rows contiguous");
       continue;
     }
     const bool is_output = static_cast<int>(i) < outputs;
-    copies_.push_back({i, is_output, workspace_bytes_, cast_plan({}, is_output ? dense : given, is_output ? given : dense)});
+    copies_.push_back(
+        {i, is_output, workspace_bytes_, cast_plan({}, is_output ? dense : given, is_output ? given : dense)});
     workspace_bytes_ += bytes;
     operand = {{operand.type, {dense.element_count() / columns, columns}}, 1, 2};
     plan.notes.copies_operands = true;

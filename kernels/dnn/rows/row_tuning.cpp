@@ -66,7 +66,8 @@ row_schedule schedule_ragged_rows(planner& plan, std::int64_t rows, std::int64_t
   blocks = plan.choose_blocks(&kernel_config::cluster_size, blocks, most_splits(device));
 
   const auto busy = is_alone ? 1 : std::min<std::int64_t>(divide_up(runs, std::int64_t{blocks} * steps), most_threads);
-  if (blocks > 1 || busy > device.warp_size) return {{static_cast<int>(round_up(busy, device.warp_size)), blocks}, steps};
+  if (blocks > 1 || busy > device.warp_size)
+    return {{static_cast<int>(round_up(busy, device.warp_size)), blocks}, steps};
   const unsigned lanes = std::bit_ceil(static_cast<unsigned>(busy));
   return {{static_cast<int>(lanes), 1}, steps, is_cut || is_aligned ? 0 : std::countr_zero(lanes)};
 }

@@ -16,8 +16,8 @@ __device__ __forceinline__ void finish_one(const gemm_description& problem, std:
 
 /// Sums every `step`-th product with dequantised weights, from `first` on.
 __device__ __forceinline__ double exact_dequantised_sum(const gemm_description& problem, std::uint32_t batch,
-                                                  std::int64_t row, std::int64_t column, std::int64_t first = 0,
-                                                  int step = 1) {
+                                                        std::int64_t row, std::int64_t column, std::int64_t first = 0,
+                                                        int step = 1) {
   const operand_reader src(problem, problem.left, problem.batches, batch),
       weights(problem, problem.right, problem.batches, batch);
   double sum = 0;

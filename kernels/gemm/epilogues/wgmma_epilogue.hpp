@@ -1,8 +1,8 @@
 // The epilogue of the wgmma main loop, in which each warp stores its own 16 rows.
 #pragma once
 
-#include "kernels/gemm/wgmma_problem.hpp"
 #include "kernels/arch/sm90/tma_im2col.hpp"
+#include "kernels/gemm/wgmma_problem.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -67,7 +67,8 @@ class wgmma_epilogue : public tma_store_buffer {
       const pixel_rows& pixels = problem_.common.output_pixels;
       const std::uint32_t row = to.row / pixels.by_width;
       const point pixel{0, static_cast<int>(row % pixels.by_height), static_cast<int>(to.row % pixels.by_width)};
-      tma_store_im2col(map, {to.batch * problem_.right().rows + to.element, pixel, static_cast<int>(row / pixels.by_height)}, box);
+      tma_store_im2col(
+          map, {to.batch * problem_.right().rows + to.element, pixel, static_cast<int>(row / pixels.by_height)}, box);
     });
   }
 

@@ -17,10 +17,10 @@ enum class main_loop {
   mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
   wgmma,
   wgmma_dequantising,  ///< It dequantises its right operand in registers, where wgmma reads it.
-  f64_mma,  ///< It takes BLAS's four types, on the f64 matrix instructions.
-  f64_fma,  ///< It is the f64 MMA loop on plain multiply-adds, for any device.
-  mfma,     ///< It is CDNA's own loop, for large tiles.
-  mfma_f8,  ///< It is the same loop, on the 8-bit floats that the card has.
+  f64_mma,             ///< It takes BLAS's four types, on the f64 matrix instructions.
+  f64_fma,             ///< It is the f64 MMA loop on plain multiply-adds, for any device.
+  mfma,                ///< It is CDNA's own loop, for large tiles.
+  mfma_f8,             ///< It is the same loop, on the 8-bit floats that the card has.
 };
 
 constexpr bool is_mfma(main_loop loop) { return loop == main_loop::mfma || loop == main_loop::mfma_f8; }

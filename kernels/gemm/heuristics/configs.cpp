@@ -195,8 +195,8 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma", "vectorized_fma", "mma",  "mma_4_bit", "wgmma", "wgmma_dequantising",
-                             "f64_mma",     "f64_fma",        "mfma", "mfma_f8"};
+  constexpr std::array names{"general_fma",        "vectorized_fma", "mma",     "mma_4_bit", "wgmma",
+                             "wgmma_dequantising", "f64_mma",        "f64_fma", "mfma",      "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
   if (config.stages > 0) out << ", " << config.stages << " stages";

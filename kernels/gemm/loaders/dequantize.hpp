@@ -56,7 +56,8 @@ __device__ __forceinline__ std::uint32_t unscaled_pair(std::uint32_t word, int f
     // bf16's mantissa has room for 7 bits. So the top bit, which is worth -128, becomes a number of its own.
     constexpr std::uint32_t top = 0x80 * both_halves;
     const std::uint32_t low = mask_and_flip(moved_to(0), 0x7F * both_halves, base),
-                        minus_top = mask_and_flip(moved_to(0), top, minus_zeros | base | (Weights == data_type::u8 ? top : 0));
+                        minus_top =
+                            mask_and_flip(moved_to(0), top, minus_zeros | base | (Weights == data_type::u8 ? top : 0));
     return fma_pairs<T>(fma_pairs<T>(low, one, minus_top), one, factors.offset);
   } else if constexpr (is_integer(Weights)) {
     constexpr std::uint32_t sign = Weights == data_type::s4 ? 8 * both_halves : 0;

@@ -34,7 +34,8 @@ class mma_loader {
               run * how.run_stride_bytes + chunk * 16;
     pass_stride_bytes_ = (is_across_k() ? Threads >> depth_bits() : Threads / row_packs) * how.run_stride_bytes;
     place_ = !is_across_k() ? along_k(run, chunk) : is_wide() ? wide_across_k(run, chunk) : across_k(run, chunk);
-    const int own_packs = is_across_k() ? ((is_wide() ? 4 : 8) * static_cast<int>(chunk) < rows() ? packs : 0) : rows() * row_packs;
+    const int own_packs =
+        is_across_k() ? ((is_wide() ? 4 : 8) * static_cast<int>(chunk) < rows() ? packs : 0) : rows() * row_packs;
     packs_from_own_ = own_packs - static_cast<int>(threadIdx.x);
     if (rows() < Rows) allow_unwritten_shared_memory();
   }

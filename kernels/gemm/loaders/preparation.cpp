@@ -13,7 +13,7 @@ batch_shape distinct_batches(const gemm_description& shape, const gemm_operand& 
   for (int axis = 0; axis < batches.rank; ++axis) {
     const auto varies = [&](const matrix_view& view) { return view.batch_strides[axis] != 0 || view.list.exists(); };
     const bool is_dequantised_anew = operand.is_dequantised && (varies(shape.quantization_of(operand).scales) ||
-                                                               varies(shape.quantization_of(operand).zero_points));
+                                                                varies(shape.quantization_of(operand).zero_points));
     if (!varies(operand.values) && !is_dequantised_anew) batches.extents[axis] = 1;
   }
   return batches;

@@ -117,8 +117,7 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
   }
   constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8,
                       other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
-  left.type == usual ? with_left(type_constant<usual>())
-                     : with_left(type_constant<other>());
+  left.type == usual ? with_left(type_constant<usual>()) : with_left(type_constant<other>());
 }
 
 }  // namespace gantry::detail

@@ -28,7 +28,8 @@ struct case_operands {
   std::vector<double> q = query.read(), k = key.read(), v = value.read();
 
   /// With NaN past the lengths.
-  [[nodiscard]] guarded_tensor random(const dimensions& shape, const std::vector<double>& lengths, unsigned seed) const {
+  [[nodiscard]] guarded_tensor random(const dimensions& shape, const std::vector<double>& lengths,
+                                      unsigned seed) const {
     std::vector<double> values = random_values(tensor_layout(of.of, shape).element_count(), seed, 2);
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
       if (i / shape[3] % shape[2] >= length_of(lengths, i / shape[3] / shape[2] / shape[1], shape[2])) values[i] = nan;
@@ -58,12 +59,16 @@ struct case_operands {
 
   [[nodiscard]] softmax_row row_of(const indices& at) const {
     using dnn::causal_mask;
-    const std::int64_t queries = length_of(of.query_lengths, at[0], of.queries), keys = length_of(of.key_lengths, at[0], of.keys);
-    const std::int64_t last = of.given.causal == causal_mask::none ? keys : at[2] + (of.given.causal == causal_mask::bottom_right ? keys - queries : 0);
+    const std::int64_t queries = length_of(of.query_lengths, at[0], of.queries),
+                       keys = length_of(of.key_lengths, at[0], of.keys);
+    const std::int64_t last = of.given.causal == causal_mask::none
+                                  ? keys
+                                  : at[2] + (of.given.causal == causal_mask::bottom_right ? keys - queries : 0);
     softmax_row row{(at[0] * heads + at[1]) * of.queries + at[2], (at[0] * of.key_heads + at[1] / of.group) * of.keys};
     for (std::int64_t j = 0; j < keys && j <= last && at[2] < queries; ++j) {
       double score = 0;
-      for (std::int64_t i = 0; i < of.width; ++i) score += q[row.index * of.width + i] * k[(row.first_key + j) * of.width + i];
+      for (std::int64_t i = 0; i < of.width; ++i)
+        score += q[row.index * of.width + i] * k[(row.first_key + j) * of.width + i];
       row.weights.push_back(score * scale + addend({at[0], at[1], at[2], j}));
     }
     const double top = row.weights.empty() ? -infinity : std::ranges::max(row.weights);
@@ -85,7 +90,8 @@ struct case_operands {
 
 /// Adds a multiple of one row to the sums of another. The multiple may be off by `error`.
 void add_row(expectation* sums, const double* row, std::int64_t width, double multiple, double error) {
-  for (std::int64_t i = 0; i < width; ++i) sums[i] = {sums[i].value + multiple * row[i], sums[i].slack + error * std::abs(row[i])};
+  for (std::int64_t i = 0; i < width; ++i)
+    sums[i] = {sums[i].value + multiple * row[i], sums[i].slack + error * std::abs(row[i])};
 }
 
 }  // namespace
@@ -96,8 +102,8 @@ void attention_case::expect_right() const {
   std::vector<expectation> expected(made.dst.layout().element_count(), {0});
   made.for_each_row([&](const softmax_row& row) {
     for (std::int64_t j = 0; j < std::ssize(row.weights); ++j) {
-      add_row(&expected[row.index * value_width], &made.v[(row.first_key + j) * value_width], value_width, row.weights[j],
-              row.weights[j] * made.weight_error());
+      add_row(&expected[row.index * value_width], &made.v[(row.first_key + j) * value_width], value_width,
+              row.weights[j], row.weights[j] * made.weight_error());
     }
   });
   EXPECT_TRUE(made.dst.matches(expected));
@@ -106,12 +112,13 @@ void attention_case::expect_right() const {
 void attention_case::expect_right_gradients() const {
   const case_operands made{*this};
   made.run_forward(true);
-  const guarded_tensor diff_dst = made.random(made.dst.layout().shape(), query_lengths, 4), diff_query(made.query.layout()),
-                       diff_key(made.key.layout()), diff_value(made.value.layout());
-  dnn::attention_backward({}, given,
-                          made.with_masks<dnn::attention_backward_op::tensors>(
-                              {made.query.view(), made.key.view(), made.value.view(), made.dst.view(), made.log_sum_exp.view(),
-                               diff_dst.view(), diff_query.view(), diff_key.view(), diff_value.view()}));
+  const guarded_tensor diff_dst = made.random(made.dst.layout().shape(), query_lengths, 4),
+                       diff_query(made.query.layout()), diff_key(made.key.layout()), diff_value(made.value.layout());
+  dnn::attention_backward(
+      {}, given,
+      made.with_masks<dnn::attention_backward_op::tensors>({made.query.view(), made.key.view(), made.value.view(),
+                                                            made.dst.view(), made.log_sum_exp.view(), diff_dst.view(),
+                                                            diff_query.view(), diff_key.view(), diff_value.view()}));
 
   const std::vector<double> diffs = diff_dst.read();
   std::vector<expectation> sums, of_query(made.q.size(), {0}), of_key(made.k.size(), {0}), of_value(made.v.size(), {0});
@@ -132,7 +139,9 @@ void attention_case::expect_right_gradients() const {
       // f16 holds a weight below 2^-14 to no better than 2^-25.
       const double weight = row.weights[j], floor = of == data_type::f16 && weight > 0 ? 0x1p-25 : 0;
       const double of_score = weight * (of_weights[j] - mean);
-      const double error = ((2 * std::abs(of_score) + 3 * weight * std::sqrt(magnitude)) * made.weight_error() + floor) * std::abs(made.scale);
+      const double error =
+          ((2 * std::abs(of_score) + 3 * weight * std::sqrt(magnitude)) * made.weight_error() + floor) *
+          std::abs(made.scale);
       const std::int64_t key = row.first_key + j;
       add_row(&of_value[key * value_width], diff, value_width, weight, 2 * weight * made.weight_error() + floor);
       add_row(&of_query[row.index * width], &made.k[key * width], width, made.scale * of_score, error);

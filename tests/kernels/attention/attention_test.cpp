@@ -63,15 +63,19 @@ TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
     SCOPED_TRACE(turn);
     // As transformers does, the bf16 mask hides keys by its lowest value. A row of nothing else has equal weights.
     const data_type type = std::array{data_type::u8, data_type::f32, data_type::bf16}.at(turn % 3);
-    const double seen = type == data_type::u8 ? 1 : 0,
-                 hidden = type == data_type::u8 ? 0 : type == data_type::f32 ? -infinity : -0x1.FEp127;
+    const double seen = type == data_type::u8 ? 1 : 0, hidden = type == data_type::u8    ? 0
+                                                                : type == data_type::f32 ? -infinity
+                                                                                         : -0x1.FEp127;
     std::vector<double> values;
-    for_each_index({length, length}, [&](const indices& at) { values.push_back(rules.at(turn % 4)(at[0], at[1]) ? seen : hidden); });
+    for_each_index({length, length},
+                   [&](const indices& at) { values.push_back(rules.at(turn % 4)(at[0], at[1]) ? seen : hidden); });
     const attention_case made{.of = float_types[(turn + turn / 4) % 3],
                               .group = 2,
                               .queries = length,
                               .keys = length,
-                              .width = capabilities().is_emulated ? 8 : turn % 2 == 0 ? 64 : 128,
+                              .width = capabilities().is_emulated ? 8
+                                       : turn % 2 == 0            ? 64
+                                                                  : 128,
                               .mask = guarded_tensor({type, {length, length}}, values)};
     made.expect_right();
     made.expect_right_gradients();
@@ -206,13 +210,19 @@ TEST(attention, names_what_is_wrong) {
   EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, q, k, heads(2, 5, 264), q); }, {"value", "limit of 256"}));
   EXPECT_TRUE(refuses({q, k, k, k}, {"dst has shape"}));
   EXPECT_TRUE(refuses({q, k, k, q, {{data_type::f32, {3, 4}}}}, {"mask has shape [3, 4]", "[2, 4, 3, 5]"}));
-  EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, {q, k, k, q, {}, {}, {{data_type::f32, {2}}}}); },
-                             {"key_lengths = f32", "s32"}));
+  EXPECT_TRUE(is_unsupported(
+      [&] {
+        dnn::attention_plan({}, {q, k, k, q, {}, {}, {{data_type::f32, {2}}}});
+      },
+      {"key_lengths = f32", "s32"}));
   EXPECT_TRUE(refuses({q, heads(2, 1 << 30), heads(2, 1 << 30), q}, {"1073741824 keys", "2^29"}));
   EXPECT_TRUE(refuses({q, k, k, q}, {"scale = inf"}, {.scale = infinity}));
   const tensor_layout sums(data_type::f32, {2, 4, 3});
-  EXPECT_TRUE(is_refused([&] { dnn::attention_backward_plan({}, {q, k, k, q, sums, q, q, q, k}); },
-                         {"attention_backward: diff_key has shape [2, 4, 3, 8]"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        dnn::attention_backward_plan({}, {q, k, k, q, sums, q, q, q, k});
+      },
+      {"attention_backward: diff_key has shape [2, 4, 3, 8]"}));
 }
 
 }  // namespace

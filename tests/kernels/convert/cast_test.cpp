@@ -92,7 +92,8 @@ TEST(cast, transposes_any_extents_at_any_alignment) {
     for (const data_type to : {from, data_type::f16}) {
       for (const auto& [rows, columns] : {std::pair{3L, 700L}, {129L, 67L}, {136L, 72L}, {333L, 5L}}) {
         const dimensions shape{2, rows, columns};
-        expect_cast(guarded_tensor::random({from, shape}, 0, 200, 1, turn++ % 3 / 2), {to, shape, {rows * columns, 1, rows}});
+        expect_cast(guarded_tensor::random({from, shape}, 0, 200, 1, turn++ % 3 / 2),
+                    {to, shape, {rows * columns, 1, rows}});
       }
     }
   }

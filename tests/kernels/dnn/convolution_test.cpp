@@ -99,9 +99,14 @@ TEST(convolution, takes_the_layers_of_image_models_in_either_layout) {
   struct layer {
     std::int64_t groups, inputs, outputs, kernel, stride;
   };
-  for (const auto& [groups, inputs, outputs, kernel, stride] :
-       {layer{1, wide, 2 * wide, 1, 1}, {1, wide, wide, 1, 2}, {1, wide, wide, 3, 2}, {wide / 2, 4, 4, 3, 1},
-        {wide / 4, 8, 8, 3, 2}, {1, 3, wide, 7, 2}, {1, 3, wide, 4, 4}, {wide + 3, 1, 1, 5, 2}}) {
+  for (const auto& [groups, inputs, outputs, kernel, stride] : {layer{1, wide, 2 * wide, 1, 1},
+                                                                {1, wide, wide, 1, 2},
+                                                                {1, wide, wide, 3, 2},
+                                                                {wide / 2, 4, 4, 3, 1},
+                                                                {wide / 4, 8, 8, 3, 2},
+                                                                {1, 3, wide, 7, 2},
+                                                                {1, 3, wide, 4, 4},
+                                                                {wide + 3, 1, 1, 5, 2}}) {
     for (const arrangement& layout : {dense(data_type::bf16), second_axis_last(data_type::f16)}) {
       SCOPED_TRACE(testing::Message() << groups << ' ' << inputs << ' ' << kernel << ' ' << stride);
       const indices pads(2, (kernel - 1) / 2);
@@ -121,7 +126,8 @@ TEST(convolution, takes_the_layers_of_image_models_in_either_layout) {
 TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
   for (const auto& [groups, inputs, stride] : {std::tuple{8L, 4L, 1L}, {8L, 4L, 2L}, {1L, 3L, 2L}}) {
     convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups},
-                          {1, inputs, groups > 1 ? 4 : 16, {9, 8}, {3, 3}}, dense(data_type::bf16), dense(data_type::bf16));
+                          {1, inputs, groups > 1 ? 4 : 16, {9, 8}, {3, 3}}, dense(data_type::bf16),
+                          dense(data_type::bf16));
     for (guarded_tensor* image : {&made.src, &made.diff_dst}) {
       std::vector<double> values = image->read();
       values[values.size() / 2 + 1] = infinity;
@@ -222,10 +228,16 @@ TEST(convolution, names_what_is_wrong) {
   EXPECT_TRUE(refuses({.groups = 2}, {"src has 4 channels", "groups = 2 take 8"}));
   EXPECT_TRUE(refuses({.weights_format = weights_format::iox}, {"weights_format = iox", "use xio or oix"}));
   EXPECT_TRUE(refuses({.dst_zp = 1}, {"dst_zp = 1", "f32"}));
-  EXPECT_TRUE(
-      is_refused([&] { dnn::convolution_plan({}, {src, weights, dst, src}); }, {"bias has shape [1, 8, 4]", "[6]"}));
-  EXPECT_TRUE(is_unsupported([&] { dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst}); },
-                             {"weights' type = f32", "s8 or u8"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        dnn::convolution_plan({}, {src, weights, dst, src});
+      },
+      {"bias has shape [1, 8, 4]", "[6]"}));
+  EXPECT_TRUE(is_unsupported(
+      [&] {
+        dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst});
+      },
+      {"weights' type = f32", "s8 or u8"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {src, weights, dst}).run({}, {}); }, {"src is null"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_backward_data_plan({.output_padding = {1}}, dst, weights, src); },
                          {"convolution_backward_data: diff_src has shape [1, 8, 4]", "gives [1, 9, 4]"}));

@@ -119,6 +119,19 @@ TEST(matmul, takes_4_bit_weights_as_they_lie_or_prepacked) {
   matmul_case(attributes, layouts).expect_right_by_every_config();
 }
 
+TEST(matmul, leaves_products_with_a_vector_to_other_kernels) {
+  const auto check = [](const matmul_attributes& attributes, const matmul_layouts& layouts, const std::string& kernel) {
+    EXPECT_FALSE(mentions(dnn::matmul_plan(attributes, layouts).describe(), {"_gemm"})) << kernel;
+    matmul_case(attributes, layouts).expect_right();
+    matmul_case(attributes, layouts, 1).expect_right();
+  };
+  constexpr data_type f32 = data_type::f32;
+  check({.scale = 0.5f}, {{f32, {1, 70}}, {f32, {70, 33}, {40, 1}}, {f32, {1, 33}, {99, 2}}}, "a row");
+  check({.transpose_b = true}, {{f32, {1, 70}}, {f32, {33, 70}}, {f32, {1, 33}}, {{f32, {33}}}}, "a row and a bias");
+  check({}, {{f32, {33, 70}}, {f32, {70}, {3}}, {f32, {33}}}, "a column");
+  check({}, {{data_type::bf16, {33, 1}}, {data_type::bf16, {1, 70}}, {f32, {33, 70}}}, "two vectors");
+}
+
 TEST(matmul, plans_by_the_shape) {
   SKIP_UNLESS(detail::arch_of(capabilities()).has_mma(data_type::bf16));
   const auto launches = [](const matmul_layouts& layouts) { return dnn::matmul_plan({}, layouts).launches(); };
@@ -179,8 +192,11 @@ TEST(matmul, refuses_a_workspace_that_is_too_small) {
   const dnn::matmul_plan plan({}, dense(data_type::bf16, {2049, 2049}, {2049, 2049}));
   const buffer<bf16> input(2049 * 2049), output(2049 * 2049);
   const buffer<std::byte> workspace(16);
-  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {input.data(), input.data(), output.data()}); },
-                         {"the workspace has 16 bytes"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        plan.run({{}, workspace}, {input.data(), input.data(), output.data()});
+      },
+      {"the workspace has 16 bytes"}));
 }
 
 TEST(matmul, refuses_bad_arguments) {

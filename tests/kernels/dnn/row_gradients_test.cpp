@@ -121,13 +121,18 @@ struct norm_gradients {
     if (is_centred) means = average([&](const indices& at) { return src[at]; });
     inverse_deviations = average([&](const indices& at) { return std::pow(src[at] - means[set_of(at)], 2); });
     for (double& each : inverse_deviations) each = 1 / std::sqrt(each + 0.25);
-    const auto normalised = [&](const indices& at) { return (src[at] - means[set_of(at)]) * inverse_deviations[set_of(at)]; };
+    const auto normalised = [&](const indices& at) {
+      return (src[at] - means[set_of(at)]) * inverse_deviations[set_of(at)];
+    };
     const auto gained = [&](const indices& at) { return diff[at] * gamma[{channel_of(at)}]; };
-    const row_values shift = average(gained), tilt = average([&](const indices& at) { return gained(at) * normalised(at); });
+    const row_values shift = average(gained),
+                     tilt = average([&](const indices&at) { return gained(at) * normalised(at); });
     for_each_index(src.layout().shape(), [&](const indices& at) {
       const std::int64_t set = set_of(at);
-      of_src.push_back({(gained(at) - (is_centred ? shift[set] : 0) - normalised(at) * tilt[set]) * inverse_deviations[set], 4e-6});
-      for (auto [sum, term] : {std::pair{&of_gamma[channel_of(at)], diff[at] * normalised(at)}, {&of_beta[channel_of(at)], diff[at]}})
+      of_src.push_back(
+          {(gained(at) - (is_centred ? shift[set] : 0) - normalised(at) * tilt[set]) * inverse_deviations[set], 4e-6});
+      for (auto [sum, term] :
+           {std::pair{&of_gamma[channel_of(at)], diff[at] * normalised(at)}, {&of_beta[channel_of(at)], diff[at]}})
         *sum = {sum->value + term, sum->slack + 1e-6};
     });
   }
@@ -135,24 +140,28 @@ struct norm_gradients {
 
 TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
   int turn = 0;
-  for (const auto& [rows, n] : {std::pair{301L, 5L}, {70L, 96L}, {23L, 1001L}, {9L, 4096L}, {3L, 20'003L}, {2L, 70'000L}}) {
+  for (const auto& [rows, n] :
+       {std::pair{301L, 5L}, {70L, 96L}, {23L, 1001L}, {9L, 4096L}, {3L, 20'003L}, {2L, 70'000L}}) {
     for (const bool is_centred : {false, true}) {
       SCOPED_TRACE(testing::Message() << rows << 'x' << n << ' ' << is_centred);
       const auto src = guarded_tensor::random(arrangements().at(turn % 4)({rows, n}), -1, 3, 1, turn % 5 / 4);
       const auto diff = guarded_tensor::random(src.layout(), -1, 1, 2),
                  gamma = guarded_tensor::random({data_type::f32, {n}}, 0.5, 1.5, 3);
       turn += is_centred ? 2 : 1;
-      const norm_gradients expected(src, diff, gamma, is_centred, rows, [](const indices& at) { return at[0]; },
-                                    [](const indices& at) { return at[1]; });
+      const norm_gradients expected(
+          src, diff, gamma, is_centred, rows, [](const indices& at) { return at[0]; },
+          [](const indices& at) { return at[1]; });
       const guarded_tensor diff_src(src.layout()), diff_gamma = floats({n}), diff_beta = floats({n});
       if (is_centred) {
-        const guarded_tensor mean = floats({rows}, expected.means), deviation = floats({rows}, expected.inverse_deviations);
+        const guarded_tensor mean = floats({rows}, expected.means),
+                             deviation = floats({rows}, expected.inverse_deviations);
         dnn::layer_norm_backward({}, {.epsilon = 0.25f, .variance_as_inverse_deviation = true},
                                  {src.view(), diff.view(), mean.view(), deviation.view(), diff_src.view(), gamma.view(),
                                   diff_gamma.view(), diff_beta.view()});
         EXPECT_TRUE(diff_beta.matches(expected.of_beta));
       } else {
-        dnn::rms_norm_backward({}, {.epsilon = 0.25f}, {src.view(), diff.view(), diff_src.view(), gamma.view(), diff_gamma.view()});
+        dnn::rms_norm_backward({}, {.epsilon = 0.25f},
+                               {src.view(), diff.view(), diff_src.view(), gamma.view(), diff_gamma.view()});
       }
       EXPECT_TRUE(diff_src.matches(expected.of_src));
       EXPECT_TRUE(diff_gamma.matches(expected.of_gamma));
@@ -165,8 +174,10 @@ TEST(group_norm_backward, follows_its_formula_in_either_layout) {
     for (const int axis : {1, 2}) {
       for (const auto& [channels, pixels] : {std::pair{6L, 35L}, {48L, 64L}}) {
         constexpr std::int64_t samples = 2, groups = 3;
-        const dimensions shape = axis == 1 ? dimensions{samples, channels, pixels} : dimensions{samples, pixels, channels};
-        const auto src = guarded_tensor::random(arranged(shape), -1, 3, 1), diff = guarded_tensor::random(src.layout(), -1, 1, 2),
+        const dimensions shape =
+            axis == 1 ? dimensions{samples, channels, pixels} : dimensions{samples, pixels, channels};
+        const auto src = guarded_tensor::random(arranged(shape), -1, 3, 1),
+                   diff = guarded_tensor::random(src.layout(), -1, 1, 2),
                    gamma = guarded_tensor::random({data_type::f32, {channels}}, 0.5, 1.5, 3);
         const norm_gradients expected(
             src, diff, gamma, true, samples * groups,
@@ -192,8 +203,11 @@ TEST(group_norm_backward, follows_its_formula_in_either_layout) {
 
 TEST(layer_norm_backward, refuses_bad_arguments) {
   const tensor_layout x(data_type::f32, {2, 3}), two(data_type::f32, {2}), three(data_type::f32, {3});
-  EXPECT_TRUE(is_refused([&] { dnn::layer_norm_backward_plan({}, {x, x, two, two, x, three}); },
-                         {"layer_norm_backward: diff_beta is missing"}));
+  EXPECT_TRUE(is_refused(
+      [&] {
+        dnn::layer_norm_backward_plan({}, {x, x, two, two, x, three});
+      },
+      {"layer_norm_backward: diff_beta is missing"}));
   EXPECT_TRUE(is_refused([&] { dnn::softmax_backward_plan({}, x, two, x); }, {"diff_dst has shape [2]", "[2, 3]"}));
 }
 

@@ -239,7 +239,9 @@ def by_channel(given: Given, normalise: Callable[[Tensor], Tensor]) -> Tensor:
 @backward("rms_norm")
 def _(given: Given, diff_dst: Tensor) -> Gradients:
     if torch.is_grad_enabled():  # The kernel has no gradient of its own.
-        return gradients_by(lambda of: rms_normalised(of.src, of.gamma, of.begin_norm_axis, of.epsilon), given, diff_dst)
+        return gradients_by(
+            lambda of: rms_normalised(of.src, of.gamma, of.begin_norm_axis, of.epsilon), given, diff_dst
+        )
     diff_gamma = None if given.gamma is None else torch.empty_like(given.gamma)
     diff_src = ops.rms_norm_backward(given.src, diff_dst, diff_gamma=diff_gamma, **attributes(given, "src"))
     return {"src": diff_src, "gamma": diff_gamma}
@@ -293,7 +295,9 @@ def attention(given: Given) -> Tensor:
     scale = 1 / math.sqrt(given.query.shape[-1]) if given.scale is None else given.scale
     scores = given.query @ key.mT * scale
     if given.mask is not None:
-        scores = scores + given.mask if given.mask.is_floating_point() else scores.masked_fill(given.mask == 0, -math.inf)
+        scores = (
+            scores + given.mask if given.mask.is_floating_point() else scores.masked_fill(given.mask == 0, -math.inf)
+        )
     if given.causal != "none":
         queries, keys = scores.shape[-2:]
         hidden = scores.new_ones(queries, keys, dtype=torch.bool).triu(

@@ -13,7 +13,12 @@ from gantry._outputs import SHAPES_ONLY
 # An operator returns all that it makes. So it has no optional outputs, but for those that it updates in place.
 LEFT_OUT = {"out", "stream", "hints", "options", "diff_slope", "sum"}
 STATISTICS = {"mean", "variance", "running_mean", "running_variance", "log_sum_exp"}
-UPDATED = {"key_cache": "Tensor(a!)", "value_cache": "Tensor(b!)", "diff_gamma": "Tensor(a!)?", "diff_beta": "Tensor(b!)?"}
+UPDATED = {
+    "key_cache": "Tensor(a!)",
+    "value_cache": "Tensor(b!)",
+    "diff_gamma": "Tensor(a!)?",
+    "diff_beta": "Tensor(b!)?",
+}
 SCHEMA_TYPES = {bool: "bool", int: "int", float: "float"}
 
 library = torch.library.Library("gantry", "DEF")

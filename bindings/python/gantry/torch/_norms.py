@@ -16,7 +16,11 @@ def new_statistics(like: Tensor, shape: Sequence[int]) -> Tensor:
 
 def saved(mean: Tensor, inverse_deviation: Tensor, shape: Sequence[int]) -> dict[str, Any]:
     """The statistics as PyTorch keeps them for the backward."""
-    return {"mean": mean.reshape(shape), "variance": inverse_deviation.reshape(shape), "variance_as_inverse_deviation": True}
+    return {
+        "mean": mean.reshape(shape),
+        "variance": inverse_deviation.reshape(shape),
+        "variance_as_inverse_deviation": True,
+    }
 
 
 def statistics(call: Call, shape: Sequence[int], *parameters: Tensor | None) -> dict[str, Any]:

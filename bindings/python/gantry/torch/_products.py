@@ -71,7 +71,9 @@ def convolution_of(
 def _(call: Call, x: Tensor, weights: Tensor, bias: Tensor | None, *arguments: Any) -> None:
     require_one_type(x, weights, bias)
     require(x.numel() > 0 and weights.numel() > 0 and call.out.numel() > 0, "a tensor is empty")
-    dnn.convolution(x, weights, bias=bias, **convolution_of(weights, *arguments), options=convolution_options(x), out=call.out)
+    dnn.convolution(
+        x, weights, bias=bias, **convolution_of(weights, *arguments), options=convolution_options(x), out=call.out
+    )
 
 
 @handles(aten.convolution_backward)

@@ -30,10 +30,11 @@ struct attention_operands {
   /// queries past theirs get zeros.
   typename As::optional_input query_lengths, key_lengths;
 
-  /// For the backward: the natural logarithm of the sum of each query's exponentials, as f32 in the shape [batch, heads,
-  /// queries]. It is -inf for a query that sees no key.
+  /// For the backward: the natural logarithm of the sum of each query's exponentials, as f32 in the shape [batch,
+  /// heads, queries]. It is -inf for a query that sees no key.
   typename As::optional_output log_sum_exp;
-  static constexpr std::array names{"query", "key", "value", "dst", "mask", "query_lengths", "key_lengths", "log_sum_exp"};
+  static constexpr std::array names{"query", "key",           "value",       "dst",
+                                    "mask",  "query_lengths", "key_lengths", "log_sum_exp"};
 };
 
 [[nodiscard]] dimensions attention_shape(const dimensions& query, const dimensions& value);
@@ -52,8 +53,8 @@ struct attention_backward_operands {
   typename As::input query, key, value, dst, log_sum_exp, diff_dst;
   typename As::output diff_query, diff_key, diff_value;
   typename As::optional_input mask, query_lengths, key_lengths;
-  static constexpr std::array names{"query", "key", "value", "dst", "log_sum_exp", "diff_dst", "diff_query", "diff_key",
-                                    "diff_value", "mask", "query_lengths", "key_lengths"};
+  static constexpr std::array names{"query",      "key",      "value",      "dst",  "log_sum_exp",   "diff_dst",
+                                    "diff_query", "diff_key", "diff_value", "mask", "query_lengths", "key_lengths"};
 };
 
 /// Computes the gradients of attention, which repeat bit for bit. The scores are never stored.
