@@ -67,8 +67,8 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
     for (int first_key = bounds.first_for(at.position); first_key < key_end && !std::isnan(total); first_key += 32) {
       const int own_key = first_key + lane % 32;
       const double score = own_key < key_end ? exact_score(problem, at, own_key) : no_score;
-      const double new_maximum = fmax(row_maximum, warp_reduce(
-                                                       score, [](double a, double b) { return fmax(a, b); }, 32));
+      const double new_maximum =
+          fmax(row_maximum, warp_reduce(score, [](double a, double b) { return fmax(a, b); }, 32));
       const auto weight_of = [&](double of) {
         return of == no_score ? 0 : exp2f(static_cast<float>(of - new_maximum));
       };

@@ -203,9 +203,8 @@ std::optional<bound_launch<attention>> plan_mfma_attention(const attention& shap
     } else {
       return bound_launch<attention>(
           blocks_along_yz(tiles, block(threads)).with(dynamic_shared(2 * sizeof(attention_stage<HeadDim>))),
-          flash_attention_mfma<T, HeadDim>, [chiplets = device.chiplets](const attention& bound) {
-            return mfma_attention{chiplets, bound};
-          });
+          flash_attention_mfma<T, HeadDim>,
+          [chiplets = device.chiplets](const attention& bound) { return mfma_attention{chiplets, bound}; });
     }
   });
 }

@@ -1,9 +1,12 @@
 // The GEMM of 16-bit activations with weights of 4 or 8 bits, on Hopper.
 //
 // Only wgmma's left operand can be in registers, so this computes the transposed product: each warpgroup dequantises
-// 64 rows of weights into its registers, and multiplies them by the activations in shared memory. There is no producer
-// warp, since a fifth warp on one scheduler would leave too few registers for each. The warps take turns to refill the
-// TMA pipeline instead.
+// 64 rows of weights into its registers, and multiplies them by the activations in shared memory. A lane takes eight
+// neighbouring weights of each chunk of 32. That is not the order that wgmma expects, so a pass has interleaved the
+// activations to match, which halves the instructions of a step.
+//
+// There is no producer warp, since a fifth warp on one scheduler would leave too few registers for each. The warps take
+// turns to refill the TMA pipeline instead.
 #include "kernels/arch/sm90/tma_pipeline.hpp"
 #include "kernels/arch/sm90/wgmma.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -19,8 +22,8 @@ namespace dequantising {
 
 using namespace sm90;
 
-constexpr int step_depth = dequantising_tile::depth, box_depth = 64, slice_depth = 16, most_stages = 12;
-constexpr int step_slices = step_depth / slice_depth;
+constexpr int step_depth = dequantising_tile::depth, box_depth = 64, step_chunks = step_depth / interleaved_depth;
+constexpr int most_stages = 12;
 constexpr int warp_rows = 16, round_spans = 8;
 
 struct problem {
@@ -28,7 +31,7 @@ struct problem {
   int stages, stage_bytes, loaded_bytes;
   int row_bytes;  ///< Of the weights, in one step.
   int step_spans;
-  int factor_offsets[step_slices];  ///< The bytes from the factors of a step's first slice to those of each other.
+  int factor_offsets[step_chunks];  ///< The bytes from the factors of a step's first chunk to those of each other.
   int last_block;
   divisor spans_per_block;
   CUtensorMap activations, weights;
@@ -46,6 +49,7 @@ template <dequantising_tile Tile>
 struct alignas(swizzle_period_bytes) storage {
   factor_table tables[Tile.columns / warp_rows];
   tma_pipeline<most_stages> pipeline;
+  box_origin activations_at, weights_at;  ///< They stand here to spare the registers.
 };
 
 /// Fetches a warp's scales and zero points a round before they are needed, and converts each just once.
@@ -80,82 +84,64 @@ class factor_loader {
   factor_prefetch<4, 4> prefetch_;
 };
 
-/// Starts the loads of a step. A thread does this between its own steps, so all else is worked out beforehand.
 template <dequantising_tile Tile>
-class stage_loader {
- public:
-  static constexpr int box_bytes = Tile.rows * box_row_bytes;
+__device__ __forceinline__ std::byte* stage_of(const problem& given, storage<Tile>& shared, unsigned index) {
+  return reinterpret_cast<std::byte*>(&shared + 1) + index * given.stage_bytes;
+}
 
-  __device__ stage_loader(const problem& given, storage<Tile>& shared, tile_origin tile)
-      : given_(given),
-        shared_(shared),
-        row_(static_cast<int>(tile.row)),
-        column_(static_cast<int>(tile.column)),
-        activation_batch_(static_cast<int>(given.activation_batches.offset_of(given.common.batches, tile.batch))),
-        weight_batch_(static_cast<int>(given.weight_batches.offset_of(given.common.batches, tile.batch))) {}
-
-  [[nodiscard]] __device__ std::byte* stage(unsigned index) const {
-    return reinterpret_cast<std::byte*>(&shared_ + 1) + index * given_.stage_bytes;
-  }
-
-  __device__ __forceinline__ void start(int step, const pipeline_state& at) const {
-    mbarrier& full = shared_.pipeline.acquire(at, given_.loaded_bytes);
-    tma_load(stage(at.stage) + 2 * box_bytes, given_.weights, {step * given_.row_bytes, column_, weight_batch_}, full,
-             0, given_.common.right.is_streamed);
+template <dequantising_tile Tile>
+__device__ __forceinline__ void start_loads(const problem& given, storage<Tile>& shared, int step,
+                                            const pipeline_state& at) {
+  constexpr int box_bytes = Tile.rows * box_row_bytes;
+  box_origin activations = shared.activations_at, weights = shared.weights_at;
+  std::byte* const stage = stage_of(given, shared, at.stage);
+  mbarrier& full = shared.pipeline.acquire(at, given.loaded_bytes);
+  weights.element = step * given.row_bytes;
+  tma_load(stage + 2 * box_bytes, given.weights, weights, full, 0, given.common.right.is_streamed);
 #pragma unroll
-    for (int box = 0; box < 2; ++box) {
-      tma_load(stage(at.stage) + box * box_bytes, given_.activations,
-               {step * step_depth + box * box_depth, row_, activation_batch_}, full);
-    }
-  }
-
- private:
-  const problem& given_;
-  storage<Tile>& shared_;
-  int row_, column_, activation_batch_, weight_batch_;
-};
-
-/// Dequantises a lane's part of two slices, as wgmma wants them: of each 8 weights in its two rows, a pair. `weights`
-/// are the warp's, and `factors` are the lane's for the step's first slice.
-template <class T, data_type Weights>
-__device__ __forceinline__ void dequantise_slices(std::uint32_t (&held)[8], const problem& given,
-                                                  const std::byte* weights, const std::byte* factors,
-                                                  unsigned first_slice) {
-  constexpr unsigned words_of_8 = bits_of(Weights) / 4, row_bytes = 64 * words_of_8;
-  const unsigned row = threadIdx.x % 32 / 4, swizzle = words_of_8 == 1 ? row / 2 : row;
-#pragma unroll
-  for (unsigned slice = first_slice; slice < first_slice + 2; ++slice) {
-    const unsigned word = 2 * slice * words_of_8;
-    const pack of_rows = load_pack(factors + given.factor_offsets[slice]);
-#pragma unroll
-    for (unsigned i = 0; i < 4; ++i) {
-      const pack stored = load_pack(weights + (row + i % 2 * 8) * row_bytes + (word / 4 ^ swizzle) * sizeof(pack));
-      held[slice % 2 * 4 + i] =
-          dequantised_neighbours<T, Weights>(stored.words + word % 4 + i / 2 * words_of_8, threadIdx.x % 4,
-                                             {of_rows.words[i % 2 * 2], of_rows.words[i % 2 * 2 + 1]});
-    }
+  for (int box = 0; box < 2; ++box) {
+    activations.element = step * step_depth + box * box_depth;
+    tma_load(stage + box * box_bytes, given.activations, activations, full);
   }
 }
 
-/// While wgmma multiplies two slices, the next two are dequantised.
+/// While wgmma multiplies one chunk, the next is dequantised. `factors` are the lane's for the step's first chunk.
 template <class T, data_type Weights, dequantising_tile Tile>
 __device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sums, const problem& given,
-                                              const std::byte* stage, const std::byte* factors, int warp) {
-  constexpr int box_bytes = stage_loader<Tile>::box_bytes, warp_bytes = warp_rows * step_depth * bits_of(Weights) / 8;
+                                              const std::byte* stage, const std::byte* factors) {
+  constexpr unsigned box_bytes = Tile.rows * box_row_bytes, lane_bytes = bits_of(Weights), row_bytes = 16 * lane_bytes;
+  const unsigned row = threadIdx.x / 32 * warp_rows + threadIdx.x % 32 / 4;
+  const unsigned first =
+      row * row_bytes + (threadIdx.x % 4 * lane_bytes ^ (lane_bytes == 4 ? row / 2 % 4 : row % 8) * 16);
+  using eight = std::conditional_t<lane_bytes == 4, uint1, uint2>;
+  const auto stored = run_of<eight, 2 * step_chunks>([&](int i) {
+    return *reinterpret_cast<const eight*>(stage + 2 * box_bytes + i % 2 * 8 * row_bytes +
+                                           (first ^ i / 2 * 4 * lane_bytes));
+  });
+
   const box_address activations(reinterpret_cast<const operand_box*>(stage));
   std::uint32_t held[2][8];
 #pragma unroll
-  for (int first = 0; first < step_slices; first += 2) {
-    std::uint32_t(&own)[8] = held[first / 2 % 2];
-    if (first >= 4) wgmma_wait<1>();
-    dequantise_slices<T, Weights>(own, given, stage + 2 * box_bytes + warp * warp_bytes, factors, first);
+  for (int chunk = 0; chunk < step_chunks; ++chunk) {
+    std::uint32_t(&own)[8] = held[chunk % 2];
+    const pack of_rows = load_pack(factors + given.factor_offsets[chunk]);
+    if (chunk >= 2) wgmma_wait<1>();
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const auto words = std::bit_cast<std::array<std::uint32_t, lane_bytes / 4>>(stored[2 * chunk + half]);
+      const pack values =
+          dequantised<T, Weights>(words.front(), words.back(), {of_rows.words[2 * half], of_rows.words[2 * half + 1]});
+#pragma unroll
+      for (int i = 0; i < 4; ++i) own[2 * i + half] = values.words[i];
+    }
     pin(own);
     wgmma_fence();
 #pragma unroll
-    for (int slice = first; slice < first + 2; ++slice) {
-      const std::uint64_t described =
-          activations.describe<true>(slice % slices_per_box) + slice / slices_per_box * box_bytes / 16;
-      sums.template multiply_add_held<data_type_of<T>, true>(own + slice % 2 * 4, described);
+    for (int slice = 0; slice < 2; ++slice) {
+      box_address box = activations;
+      box.start += chunk / 2 * box_bytes / 16;
+      sums.template multiply_add_held<data_type_of<T>, true>(own + 4 * slice,
+                                                             box.describe<true>(chunk % 2 * 2 + slice));
     }
     wgmma_commit();
   }
@@ -174,13 +160,19 @@ __global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(),
   const tile_origin tile = given.scheduler.tile();
   const step_range steps = given.scheduler.steps(common, tile);
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = static_cast<int>(threadIdx.x % 32);
-  const stage_loader<shape> loader(given, shared, tile);
 
   // 1. Every stage is filled, and the first factors set out.
   if (threadIdx.x == 32) prefetch(given.weights), prefetch(given.activations);
   if (warp == 0 && lane < given.stages) {
     shared.pipeline.initialise(lane, 1, shape.threads() / 32);
     mbarrier::publish();
+  }
+  if (threadIdx.x == 64) {
+    const auto origin = [&](std::int64_t row, const matrix_view& batches) {
+      return box_origin{0, static_cast<int>(row), static_cast<int>(batches.offset_of(common.batches, tile.batch))};
+    };
+    shared.activations_at = origin(tile.row, given.activation_batches);
+    shared.weights_at = origin(tile.column, given.weight_batches);
   }
   factor_loader<T> factors(given, tile, warp);
   __syncthreads();
@@ -189,13 +181,13 @@ __global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(),
   if (warp == 0 && is_elected()) {
 #pragma unroll 1
     for (int stage = 0; stage < min(given.stages, steps.end - steps.first); ++stage)
-      loader.start(steps.first + stage, {given.stages, static_cast<unsigned>(stage)});
+      start_loads(given, shared, steps.first + stage, {given.stages, static_cast<unsigned>(stage)});
   }
 
   // 2. Each step refills the previous one's stage, which the other warpgroups have most likely released by then.
   accumulator<float, shape.rows> sums{};
   factor_table& table = shared.tables[warp];
-  pipeline_state at{given.stages}, refilled{given.stages, 0, 1};
+  pipeline_state at{given.stages};
   int span = 0;  // The step's first, within its round.
 #pragma unroll 1
   for (int step = steps.first; step < steps.end; ++step, at.advance(), span = (span + given.step_spans) % round_spans) {
@@ -205,20 +197,23 @@ __global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(),
     }
     shared.pipeline.wait(at);
     with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
-      multiply_step<T, Weights, shape>(sums, given, loader.stage(at.stage),
-                                       reinterpret_cast<const std::byte*>(&table.of[span][lane / 4]), warp);
+      multiply_step<T, Weights, shape>(
+          sums, given, stage_of(given, shared, at.stage),
+          reinterpret_cast<const std::byte*>(&table.of[span + lane % 4 * given.step_spans / 16][lane / 4]));
     });
     shared.pipeline.release(at.stage);
-    if (const int next = step - 1 + given.stages; step > steps.first && next < steps.end) {
-      if (warp == step % (shape.threads() / 32) && is_elected()) loader.start(next, refilled);
-      refilled.advance();
+    if (warp == step % (shape.threads() / 32) && step > steps.first && step - 1 + given.stages < steps.end) {
+      const bool has_wrapped = at.stage == 0;
+      const pipeline_state before{given.stages, (has_wrapped ? given.stages : at.stage) - 1,
+                                  has_wrapped ? at.phase : at.phase ^ 1};
+      if (is_elected()) start_loads(given, shared, step - 1 + given.stages, before);
       __syncwarp();
     }
   }
 
   // 3. The sums are transposed back on their way through shared memory.
   __syncthreads();
-  auto& output = *reinterpret_cast<shared_epilogue<float, shape.rows, shape.columns>*>(loader.stage(0));
+  auto& output = *reinterpret_cast<shared_epilogue<float, shape.rows, shape.columns>*>(stage_of(given, shared, 0));
 #pragma unroll
   for (int i = 0; i < sums.size; ++i)
     output.store(0, i / 4 * 8 + lane % 4 * 2 + i % 2, warp * warp_rows + i / 2 % 2 * 8 + lane / 4, sums.values[i]);
@@ -284,14 +279,15 @@ bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& sh
                           .step_spans = spans,
                           .last_block = static_cast<int>((common.k - 1) / block_size),
                           .spans_per_block = divisor(divide_up(block_size, step_depth)),
-                          .activations = make_tensor_map(left.data, 2, common.k, {common.m(), left.row_stride},
+                          .activations = make_tensor_map(left.data, 2, round_up(common.k, interleaved_depth),
+                                                         {common.m(), left.row_stride},
                                                          {left_batches.extent, left_batches.stride}, rows, map_type(2)),
                           .weights = map_of_weights(common, right_batches, columns, row_bytes),
                           .activation_batches = left_batches.coordinates,
                           .weight_batches = right_batches.coordinates,
                           .common = common};
-            for (int slice = 0; slice < step_slices; ++slice)
-              bound.factor_offsets[slice] = slice * spans / step_slices * int{sizeof(factor_table::of[0])};
+            for (int chunk = 0; chunk < step_chunks; ++chunk)
+              bound.factor_offsets[chunk] = chunk * spans / step_chunks * int{sizeof(factor_table::of[0])};
             return bound;
           }};
 }

@@ -42,7 +42,7 @@ void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
   notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
   notes.rounds_inputs |= is_narrow && type == data_type::f32;
   notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;
-  for (const operand_pass& pass : shape.passes()) notes.copies_operands |= pass.does == operand_pass::task::repack;
+  for (const operand_pass& pass : shape.passes()) notes.copies_operands |= pass.copies();
 }
 
 /// Notes what keeps a GEMM from its fastest kernel.

@@ -91,7 +91,7 @@ class planner : public tensor_checks {
     return fastest_first.at(choose_among(configs));
   }
   /// Chooses a count of blocks: the `modelled` one, unless a power of two up to `most` is forced.
-  int choose_blocks(int kernel_config::*count, int modelled, int most);
+  int choose_blocks(int kernel_config::* count, int modelled, int most);
 
   /// Refuses a body that breaks the options' limits.
   [[nodiscard]] plan_state finish(plan_body body) &&;

@@ -205,21 +205,6 @@ __device__ __forceinline__ std::uint32_t sum_of_bytes(std::uint32_t word, bool a
 #endif
 }
 
-/// Each of the low four digits of `selectors`, from 0 to 7, picks a byte of `low` and `high`.
-__device__ __forceinline__ std::uint32_t pick_bytes(std::uint32_t low, std::uint32_t high, std::uint32_t selectors) {
-#if defined(__CUDA_ARCH__)  // __byte_perm would mask the selectors first.
-  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(selectors));
-  return low;
-#else
-  std::uint32_t picked = 0;
-  for (int i = 0; i < 4; ++i) {
-    const unsigned byte = selectors >> 4 * i & 7;
-    picked |= ((byte < 4 ? low : high) >> 8 * (byte % 4) & 0xFF) << 8 * i;
-  }
-  return picked;
-#endif
-}
-
 /// Joins the low halves of two words, or their high halves. The half of `a` comes first.
 __device__ __forceinline__ std::uint32_t zip_halves(std::uint32_t a, std::uint32_t b, bool takes_high) {
 #if defined(__CUDA_ARCH__)

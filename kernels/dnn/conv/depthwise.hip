@@ -207,9 +207,7 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
         const image_walk walk(require, walked, Channels::width);
         return {walk.options(),
                 taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
-                [=](const convolution& bound) {
-                  return depthwise_problem{walk, lead, input_end, upright(bound)};
-                }};
+                [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
       });
 }
 

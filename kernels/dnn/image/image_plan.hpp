@@ -20,8 +20,9 @@ class image_plan {
 
   /// `kernel_for` takes the type_identity of a way to reach the channels, and `Any` is the one for any image.
   template <class KernelFor, class Any = interleaved_channels<>>
-  requires std::is_class_v<KernelFor> image_plan(planner& plan, const problem& shape, KernelFor kernel_for,
-                                                 int rows_per_thread = 1, std::type_identity<Any> any = {})
+    requires std::is_class_v<KernelFor>
+  image_plan(planner& plan, const problem& shape, KernelFor kernel_for, int rows_per_thread = 1,
+             std::type_identity<Any> any = {})
       : shape_(shape) {
     if (shape.output.is_empty()) return;
     image walked = shape.output;

@@ -195,7 +195,7 @@ __device__ __forceinline__ void multiply_lines(typename Core::template sums<floa
 #pragma unroll
       for (int part = 0; part < 4; ++part) {
         const auto widened = run_of<pack, Core::packs>([&](int held) {
-          return unscaled_weights<T, Weights>(weights[held].words[part], factors_of<T>(Weights, 1, 0));
+          return unscaled_weights<T, Weights>(weights[held].words[part], 0, factors_of<T>(Weights, 1, 0));
         });
         Core::template multiply_add<type, type>(unscaled, widened, src_slab(4 * half + part));
       }

@@ -49,9 +49,7 @@ inline std::pair<std::int64_t, std::int64_t> rows_and_columns(const tensor_layou
 }
 
 template <class Rule>
-concept has_residual = requires(Rule rule) {
-  rule.residual;
-};
+concept has_residual = requires(Rule rule) { rule.residual; };
 
 /// For rows that are split through the workspace.
 struct row_parts {

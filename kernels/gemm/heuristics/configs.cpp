@@ -74,6 +74,7 @@ class config_list {
   void add_preparations_of(main_loop loop) {
     const auto choices_for = [&](const gemm_operand& operand) -> std::vector<bool> {
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
+      if (loop == main_loop::wgmma_dequantising && !operand.is_dequantised) return {true};
       if (is_copied_whole(shape_, operand, loop)) return {false};
       if (dequantises(loop) && operand.is_dequantised) return {};
       if (shape_.is_windowed(operand)) return {};
@@ -163,7 +164,9 @@ class config_list {
     for (const mma_tile& tile : mma_tiles) {
       if (tile.has_4_bits != (config.loop == main_loop::mma_4_bit)) continue;
       config.mma_tile = static_cast<int>(&tile - mma_tiles.data());
-      for (config.stages = 2; config.stages <= 5 && tile.shared_bytes(config.stages) <= device_.max_shared_bytes;
+      const int most_stages = tile.has_4_bits ? 2 : 5;  // Decoding is its limit, and each more was slower on an H100.
+      for (config.stages = 2;
+           config.stages <= most_stages && tile.shared_bytes(config.stages) <= device_.max_shared_bytes;
            ++config.stages) {
         add_splits(tile.rows, tile.columns, tile.steps(problem));
       }

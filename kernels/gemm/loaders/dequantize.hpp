@@ -1,7 +1,7 @@
 // Dequantises weights of 4 or 8 bits in registers, two at a time, to the same bits as operand_reader gives.
 //
-// A word holds eight 4-bit weights, and one mask lifts weights i and i + 4 into the two halves of a word. So a loop
-// that can reorder its activations to match saves the instructions that would bring neighbours together.
+// A word holds eight 4-bit weights, and one mask lifts weights i and i + 4 into the two halves of a word. So they come
+// out in the order 0 4 1 5 2 6 3 7, and a loop puts its activations in that order to match.
 #pragma once
 
 #include "kernels/arch/common/instructions.hpp"
@@ -81,31 +81,33 @@ __device__ __forceinline__ std::uint32_t unscaled_pair(std::uint32_t word, int f
   }
 }
 
-// These two take a word of 4-bit weights, and return them in the order 0 4 1 5 2 6 3 7.
+// These two take eight weights, and return them in the order 0 4 1 5 2 6 3 7. Only 8-bit ones have a second word.
 
 template <class T, data_type Weights>
-__device__ __forceinline__ pack unscaled_weights(std::uint32_t word, weight_factors factors) {
+__device__ __forceinline__ pack unscaled_weights(std::uint32_t word, std::uint32_t second, weight_factors factors) {
   pack values;
 #pragma unroll
-  for (int i = 0; i < 4; ++i) values.words[i] = unscaled_pair<T, Weights>(word, 4 * i, factors);
+  for (int i = 0; i < 4; ++i) {
+    values.words[i] = bits_of(Weights) == 4
+                          ? unscaled_pair<T, Weights>(word, 4 * i, factors)
+                          : unscaled_pair<T, Weights>(zip_halves(word, second, i >= 2), i % 2 * 8, factors);
+  }
   return values;
 }
 
 template <class T, data_type Weights>
-__device__ __forceinline__ pack dequantised(std::uint32_t word, weight_factors factors) {
-  pack values = unscaled_weights<T, Weights>(word, factors);
+__device__ __forceinline__ pack dequantised(std::uint32_t word, std::uint32_t second, weight_factors factors) {
+  pack values = unscaled_weights<T, Weights>(word, second, factors);
 #pragma unroll
   for (std::uint32_t& pair : values.words) pair = fma_pairs<T>(pair, factors.scale, minus_zeros);
   return values;
 }
 
-/// Dequantises weights 2 `pair` and the next, of the eight that start at `words`. `pair` may differ from lane to lane.
-template <class T, data_type Weights>
-__device__ __forceinline__ std::uint32_t dequantised_neighbours(const std::uint32_t* words, unsigned pair,
-                                                                weight_factors factors) {
-  const std::uint32_t halves = bits_of(Weights) == 4 ? pick_bytes(words[0], 0, 0x4440 + pair) * 0x1001
-                                                     : pick_bytes(words[0], words[1], 0x0100 + 0x0202 * pair);
-  return fma_pairs<T>(unscaled_pair<T, Weights>(halves, 0, factors), factors.scale, minus_zeros);
+/// Puts those in the order 0 to 7.
+__device__ __forceinline__ pack in_order(const pack& weights) {
+  const std::uint32_t* w = weights.words;
+  return {{zip_halves(w[0], w[1], false), zip_halves(w[2], w[3], false), zip_halves(w[0], w[1], true),
+           zip_halves(w[2], w[3], true)}};
 }
 
 template <data_type Type>

@@ -64,9 +64,10 @@ prepared_gemm::prepared_gemm(const gemm_description& given, const gemm_config& c
     // output.
     const data_type type = multiplied_type(problem, *operand, config.loop);
     const bool is_large = bytes_of(type, problem.k) >= 2048 && std::min(problem.m(), problem.n()) >= 256;
-    const std::int64_t box_row_bytes = round_up(bytes_of(type, problem.k), is_large ? 128 : 16);
-    const matrix_view copy =
-        add_pass(operand_pass::task::repack, *operand, type, box_row_bytes / std::max(bits_of(type) / 8, 1));
+    const bool interleaves = config.loop == main_loop::wgmma_dequantising;
+    const std::int64_t box_row_bytes = round_up(bytes_of(type, problem.k), is_large || interleaves ? 128 : 16);
+    const matrix_view copy = add_pass(interleaves ? operand_pass::task::interleave : operand_pass::task::repack,
+                                      *operand, type, box_row_bytes / std::max(bits_of(type) / 8, 1));
     if (std::exchange(operand->is_dequantised, false))
       problem.quantization_of(*operand).scales = problem.quantization_of(*operand).zero_points = {};
     operand->values = copy;

@@ -8,9 +8,12 @@
 
 namespace gantry::detail {
 
+/// The dequantising wgmma loop takes its activations in another order within each chunk of this many.
+inline constexpr int interleaved_depth = 32;
+
 /// One pass over an operand. It visits each of the operand's matrices once, however often that is broadcast.
 struct operand_pass {
-  enum class task { repack, sum_rows };
+  enum class task { repack, interleave, sum_rows };
 
   task does;
   bool reads_left;
@@ -20,6 +23,8 @@ struct operand_pass {
   std::int64_t bytes;  ///< The size of the result.
 
   [[nodiscard]] constexpr const gemm_operand& operand() const { return reads_left ? problem.left : problem.right; }
+
+  [[nodiscard]] constexpr bool copies() const { return does != task::sum_rows; }
 
   /// Returns whether it can take eight weights at a time. Any other conversion goes element by element.
   [[nodiscard]] bool dequantises_by_words() const;

@@ -66,6 +66,29 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   }
 }
 
+/// A thread takes a chunk of 32 activations, and orders them as the dequantising wgmma loop's lanes hold its weights.
+__global__ void __launch_bounds__(pass_threads, 4)
+    interleave_activations(const GANTRY_GRID_CONSTANT pass_problem problem) {
+  static_assert(8 * packs_per_thread == interleaved_depth);
+  const operand_pass& pass = problem.pass;
+  if (index_along_yz() >= problem.patches) return;
+  const patch_position own = position_in(problem);
+  const std::int64_t depth = (std::int64_t{own.across} * problem.patch_packs + own.pack) * interleaved_depth;
+  if (own.row >= pass.operand().rows || depth >= pass.problem.k) return;
+  const operand_reader reader(pass.problem, pass.operand(), pass.batches, own.batch);
+  auto* const to = static_cast<std::uint16_t*>(pass.result.data) + pass.result.offset_of(pass.batches, own.batch) +
+                   own.row * pass.result.row_stride + depth;
+  wait_and_allow_next_launch();
+
+  const auto loaded =
+      run_of<pack, 4>([&](int i) { return reader.gather_codes<std::uint16_t>(own.row, depth + 8 * i); });
+  const auto of_lanes = run_of<pack, 4>([&](int i) { return in_order_of_weights(loaded[i]); });
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    store_pack_for_reuse(to + 8 * i,
+                         {{of_lanes[0].words[i], of_lanes[1].words[i], of_lanes[2].words[i], of_lanes[3].words[i]}});
+}
+
 /// A thread takes the same 8 weights from each of a few rows, so that they all belong to one block of scales.
 template <class T>
 __global__ void __launch_bounds__(pass_threads, 4) dequantise_words(const GANTRY_GRID_CONSTANT pass_problem problem) {
@@ -95,10 +118,7 @@ __global__ void __launch_bounds__(pass_threads, 4) dequantise_words(const GANTRY
   with_weight_type(weights.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
 #pragma unroll
     for (int i = 0; i < packs_per_thread; ++i) {
-      pack values;
-#pragma unroll
-      for (int pair = 0; pair < 4; ++pair)
-        values.words[pair] = dequantised_neighbours<T, Weights>(&words[2 * i], pair, factors[i]);
+      const pack values = in_order(dequantised<T, Weights>(words[2 * i], words[2 * i + 1], factors[i]));
       if (row + i < weights.rows) store_pack_for_reuse(to + i * pass.result.row_stride, values);
     }
   });
@@ -125,10 +145,11 @@ __global__ void __launch_bounds__(pass_threads) sum_operand_rows(const GANTRY_GR
 }
 
 bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
-  const bool repacks = shape.does == operand_pass::task::repack, by_words = shape.dequantises_by_words();
-  const auto kernel = !by_words                             ? (repacks ? repack_operand : sum_operand_rows)
-                      : shape.result.type == data_type::f16 ? dequantise_words<f16>
-                                                            : dequantise_words<bf16>;
+  const bool repacks = shape.copies(), by_words = shape.dequantises_by_words();
+  const auto kernel = shape.does == operand_pass::task::interleave ? interleave_activations
+                      : !by_words                                  ? (repacks ? repack_operand : sum_operand_rows)
+                      : shape.result.type == data_type::f16        ? dequantise_words<f16>
+                                                                   : dequantise_words<bf16>;
   const int rows_each = by_words ? packs_per_thread : 1;
   const std::int64_t packs =
       divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);

@@ -60,7 +60,7 @@ class mma_accumulator {
     for (int word = 0; word < 4; ++word) {
       const auto columns = run_of<typename Core::slab, across>([&](int j) {
         return run_of<pack, Core::packs>([&](int p) {
-          return dequantised<small_float<Left>, Right>(packed[j][p].words[word], of_column[j * Core::packs + p]);
+          return dequantised<small_float<Left>, Right>(packed[j][p].words[word], 0, of_column[j * Core::packs + p]);
         });
       });
 #pragma unroll

@@ -210,19 +210,13 @@ TEST(attention, names_what_is_wrong) {
   EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, q, k, heads(2, 5, 264), q); }, {"value", "limit of 256"}));
   EXPECT_TRUE(refuses({q, k, k, k}, {"dst has shape"}));
   EXPECT_TRUE(refuses({q, k, k, q, {{data_type::f32, {3, 4}}}}, {"mask has shape [3, 4]", "[2, 4, 3, 5]"}));
-  EXPECT_TRUE(is_unsupported(
-      [&] {
-        dnn::attention_plan({}, {q, k, k, q, {}, {}, {{data_type::f32, {2}}}});
-      },
-      {"key_lengths = f32", "s32"}));
+  EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, {q, k, k, q, {}, {}, {{data_type::f32, {2}}}}); },
+                             {"key_lengths = f32", "s32"}));
   EXPECT_TRUE(refuses({q, heads(2, 1 << 30), heads(2, 1 << 30), q}, {"1073741824 keys", "2^29"}));
   EXPECT_TRUE(refuses({q, k, k, q}, {"scale = inf"}, {.scale = infinity}));
   const tensor_layout sums(data_type::f32, {2, 4, 3});
-  EXPECT_TRUE(is_refused(
-      [&] {
-        dnn::attention_backward_plan({}, {q, k, k, q, sums, q, q, q, k});
-      },
-      {"attention_backward: diff_key has shape [2, 4, 3, 8]"}));
+  EXPECT_TRUE(is_refused([&] { dnn::attention_backward_plan({}, {q, k, k, q, sums, q, q, q, k}); },
+                         {"attention_backward: diff_key has shape [2, 4, 3, 8]"}));
 }
 
 }  // namespace

@@ -112,18 +112,13 @@ class convolution_case {
     const auto [y, dx, dw] = reference();
     const bool is_integer = bits_of(src.layout().type()) == 8;
     const tensor_layout dst = is_integer ? tensor_layout(data_type::s32, diff_dst.layout().shape()) : diff_dst.layout();
-    try_every_config(detail::checked_forward(given, {src.layout(), weights.layout(), dst}), dst, y, [&](void* result) {
-      return std::array{src.data(), weights.data(), result};
-    });
+    try_every_config(detail::checked_forward(given, {src.layout(), weights.layout(), dst}), dst, y,
+                     [&](void* result) { return std::array{src.data(), weights.data(), result}; });
     if (is_integer) return;
     try_every_config(detail::checked_backward_data(given, dst, weights.layout(), src.layout()), src.layout(), dx,
-                     [&](void* result) {
-                       return std::array{diff_dst.data(), weights.data(), result};
-                     });
+                     [&](void* result) { return std::array{diff_dst.data(), weights.data(), result}; });
     try_every_config(detail::checked_backward_weights(given, src.layout(), dst, weights.layout()), weights.layout(), dw,
-                     [&](void* result) {
-                       return std::array{src.data(), result, diff_dst.data()};
-                     });
+                     [&](void* result) { return std::array{src.data(), result, diff_dst.data()}; });
   }
 
   static std::vector<expectation> rounded(const std::vector<double>& values) {

@@ -228,16 +228,10 @@ TEST(convolution, names_what_is_wrong) {
   EXPECT_TRUE(refuses({.groups = 2}, {"src has 4 channels", "groups = 2 take 8"}));
   EXPECT_TRUE(refuses({.weights_format = weights_format::iox}, {"weights_format = iox", "use xio or oix"}));
   EXPECT_TRUE(refuses({.dst_zp = 1}, {"dst_zp = 1", "f32"}));
-  EXPECT_TRUE(is_refused(
-      [&] {
-        dnn::convolution_plan({}, {src, weights, dst, src});
-      },
-      {"bias has shape [1, 8, 4]", "[6]"}));
-  EXPECT_TRUE(is_unsupported(
-      [&] {
-        dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst});
-      },
-      {"weights' type = f32", "s8 or u8"}));
+  EXPECT_TRUE(
+      is_refused([&] { dnn::convolution_plan({}, {src, weights, dst, src}); }, {"bias has shape [1, 8, 4]", "[6]"}));
+  EXPECT_TRUE(is_unsupported([&] { dnn::convolution_plan({}, {{data_type::s8, src.shape()}, weights, dst}); },
+                             {"weights' type = f32", "s8 or u8"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_plan({}, {src, weights, dst}).run({}, {}); }, {"src is null"}));
   EXPECT_TRUE(is_refused([&] { dnn::convolution_backward_data_plan({.output_padding = {1}}, dst, weights, src); },
                          {"convolution_backward_data: diff_src has shape [1, 8, 4]", "gives [1, 9, 4]"}));

@@ -52,9 +52,8 @@ struct random_image {
       }
       return sum;
     })));
-    EXPECT_TRUE(diff_src.matches(expected_over(src.layout().shape(), [&](const indices& at) {
-      return expectation{gradients[at], 1e-5};
-    })));
+    EXPECT_TRUE(diff_src.matches(
+        expected_over(src.layout().shape(), [&](const indices& at) { return expectation{gradients[at], 1e-5}; })));
   }
 };
 

@@ -192,11 +192,8 @@ TEST(matmul, refuses_a_workspace_that_is_too_small) {
   const dnn::matmul_plan plan({}, dense(data_type::bf16, {2049, 2049}, {2049, 2049}));
   const buffer<bf16> input(2049 * 2049), output(2049 * 2049);
   const buffer<std::byte> workspace(16);
-  EXPECT_TRUE(is_refused(
-      [&] {
-        plan.run({{}, workspace}, {input.data(), input.data(), output.data()});
-      },
-      {"the workspace has 16 bytes"}));
+  EXPECT_TRUE(is_refused([&] { plan.run({{}, workspace}, {input.data(), input.data(), output.data()}); },
+                         {"the workspace has 16 bytes"}));
 }
 
 TEST(matmul, refuses_bad_arguments) {

@@ -30,13 +30,9 @@ TEST_F(repack_weights, gives_matmul_the_weights_of_each_format) {
     const auto column = [&](const indices& at, std::int64_t i) {
       return 8 * at[1] + (is_awq ? std::array{0, 2, 4, 6, 1, 3, 5, 7}.at(i) : i);
     };
-    const guarded_tensor qweight = is_awq ? packed({k, n / 8},
-                                                   [&](const indices& at, std::int64_t i) {
-                                                     return codes[{column(at, i), at[0]}];
-                                                   })
-                                          : packed({k / 8, n}, [&](const indices& at, std::int64_t i) {
-                                              return codes[{at[1], 8 * at[0] + i}];
-                                            });
+    const guarded_tensor qweight =
+        is_awq ? packed({k, n / 8}, [&](const indices& at, std::int64_t i) { return codes[{column(at, i), at[0]}]; })
+               : packed({k / 8, n}, [&](const indices& at, std::int64_t i) { return codes[{at[1], 8 * at[0] + i}]; });
     const guarded_tensor qzeros = packed({k / block, n / 8}, [&](const indices& at, std::int64_t i) {
       return zeros[{column(at, i), at[0]}] - (format == checkpoint_format::gptq ? 1 : 0);
     });
@@ -70,16 +66,10 @@ TEST_F(repack_weights, names_what_is_wrong) {
       weights(data_type::u4, {n, k}), zps(data_type::u8, {n, 3});
   EXPECT_TRUE(is_refused([&] { dnn::repack_weights_plan({checkpoint_format::gptq}, qweight, qzeros, weights, zps); },
                          {"repack_weights: qzeros has shape [3, 3]", "check format"}));
-  EXPECT_TRUE(is_refused(
-      [&] {
-        dnn::repack_weights_plan({}, qweight, qzeros, {data_type::u4, {k, n}}, zps);
-      },
-      {"weights has shape [48, 24], and must have [24, 48]"}));
+  EXPECT_TRUE(is_refused([&] { dnn::repack_weights_plan({}, qweight, qzeros, {data_type::u4, {k, n}}, zps); },
+                         {"weights has shape [48, 24], and must have [24, 48]"}));
   EXPECT_TRUE(is_unsupported(
-      [&] {
-        dnn::repack_weights_plan({}, qweight, qzeros, {data_type::u4, {n, k}, {1, n}}, zps);
-      },
-      {"dense rows"}));
+      [&] { dnn::repack_weights_plan({}, qweight, qzeros, {data_type::u4, {n, k}, {1, n}}, zps); }, {"dense rows"}));
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ struct norm_gradients {
     };
     const auto gained = [&](const indices& at) { return diff[at] * gamma[{channel_of(at)}]; };
     const row_values shift = average(gained),
-                     tilt = average([&](const indices&at) { return gained(at) * normalised(at); });
+                     tilt = average([&](const indices& at) { return gained(at) * normalised(at); });
     for_each_index(src.layout().shape(), [&](const indices& at) {
       const std::int64_t set = set_of(at);
       of_src.push_back(
@@ -203,11 +203,8 @@ TEST(group_norm_backward, follows_its_formula_in_either_layout) {
 
 TEST(layer_norm_backward, refuses_bad_arguments) {
   const tensor_layout x(data_type::f32, {2, 3}), two(data_type::f32, {2}), three(data_type::f32, {3});
-  EXPECT_TRUE(is_refused(
-      [&] {
-        dnn::layer_norm_backward_plan({}, {x, x, two, two, x, three});
-      },
-      {"layer_norm_backward: diff_beta is missing"}));
+  EXPECT_TRUE(is_refused([&] { dnn::layer_norm_backward_plan({}, {x, x, two, two, x, three}); },
+                         {"layer_norm_backward: diff_beta is missing"}));
   EXPECT_TRUE(is_refused([&] { dnn::softmax_backward_plan({}, x, two, x); }, {"diff_dst has shape [2]", "[2, 3]"}));
 }
 
