@@ -22,6 +22,50 @@ __device__ __forceinline__ std::pair<float, float> largest_addends(const attenti
   return {largest, count};
 }
 
+/// Returns the product of two rows. Every lane must call it, and those of a query take the columns in turns.
+__device__ __forceinline__ float product_of(const matrix_view& a, std::int64_t a_row, const matrix_view& b,
+                                            std::int64_t b_row, int columns) {
+  float sum = 0;
+#pragma unroll 2
+  for (int column = static_cast<int>(threadIdx.x) * run_size; column < columns; column += statistics_lanes * run_size) {
+    const auto load = [&](const matrix_view& view, std::int64_t row) {
+      return run_place(view.data, view.type, row + column * view.column_stride, view.column_stride,
+                       present_from(column, columns))
+          .load();
+    };
+    const loaded_run first = load(a, a_row), second = load(b, b_row);
+    const run_values x = values_of(a.type, first), y = values_of(b.type, second);
+#pragma unroll
+    for (int e = 0; e < run_size; ++e) sum += x[e] * y[e];
+  }
+  return warp_sum(sum, statistics_lanes);
+}
+
+/// Among few keys one often has nearly all the weight. Its gradient is then a small difference, which the rounding of a
+/// 16-bit output would swamp. So up to this many, delta is summed from the weights themselves.
+constexpr int few_keys = 16;
+
+__device__ __forceinline__ float delta_from_keys(const attention_gradient& problem, const mask_bounds& bounds,
+                                                 const query_place& at, const query_statistics& of_query) {
+  float sum = 0, total = 0;
+#pragma unroll 1
+  for (int key = 0; key < problem.keys; ++key) {
+    const bool is_in_band =
+        of_query.log_sum != -no_score && key >= bounds.first_for(at.position) && key < bounds.end_for(at.position);
+    const float addend = is_in_band ? addend_of(problem, at, key) : no_score;
+    const auto with_key = [&](const matrix_view& of_queries, const matrix_view& of_keys, int columns) {
+      return product_of(of_queries, start_of_row(of_queries, at), of_keys,
+                        problem.kv.rows_from(of_keys, at.batch, problem.kv.head_of(at.head), 0)(key),
+                        addend != no_score ? columns : 0);
+    };
+    const float score = with_key(problem.query, problem.kv.key, problem.head_dim) * problem.scale;
+    const float diff_weight = with_key(problem.diff_output, problem.kv.value, problem.value_dim);
+    const float weight = fast_exp2(with_addend(score, addend) - of_query.log_sum);
+    if (weight != 0) sum += weight * diff_weight, total += weight;
+  }
+  return total != 0 ? sum / total : 0;
+}
+
 __global__ void __launch_bounds__(statistics_lanes * 32)
     gather_query_statistics(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
@@ -36,32 +80,19 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
   const float log_sum_exp =
       sees_keys ? static_cast<const float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] : no_score;
 
-  float delta = 0;
-#pragma unroll 2
-  for (int column = static_cast<int>(threadIdx.x) * run_size; sees_keys && column < problem.value_dim;
-       column += statistics_lanes * run_size) {
-    const auto load = [&](const matrix_view& view) {
-      return run_place(view.data, view.type, start_of_row(view, at) + column * view.column_stride, view.column_stride,
-                       present_from(column, problem.value_dim))
-          .load();
-    };
-    const loaded_run first = load(problem.output), second = load(problem.diff_output);
-    const run_values output = values_of(problem.output.type, first), diff = values_of(problem.diff_output.type, second);
-#pragma unroll
-    for (int e = 0; e < run_size; ++e) delta += output[e] * diff[e];
-  }
-  delta = warp_sum(delta, statistics_lanes);
-  if (threadIdx.x != 0) return;
-
-  query_statistics found{fmaf(log_sum_exp, 0, log_sum_exp * log2_e), delta,
-                         0};  // An overflow must not pass for no keys.
+  query_statistics found{fmaf(log_sum_exp, 0, log_sum_exp * log2_e), 0, 0};  // An overflow must not pass for no keys.
   if (log_sum_exp == no_score) {
-    found = {-no_score, 0, 0};
+    found.log_sum = -no_score;
   } else if (log_sum_exp < -0x1p29f && problem.mask.addends.exists()) {
     const auto [largest, count] = largest_addends(problem, bounds, at);
-    found = {largest, delta, log2f(count)};
+    found = {largest, 0, log2f(count)};
   }
-  problem.statistics[index] = found;
+  const bool has_weights = log_sum_exp != no_score;
+  found.delta = problem.keys <= few_keys && problem.output.type.bits == 16
+                    ? delta_from_keys(problem, bounds, at, found)
+                    : product_of(problem.output, start_of_row(problem.output, at), problem.diff_output,
+                                 start_of_row(problem.diff_output, at), has_weights ? problem.value_dim : 0);
+  if (threadIdx.x == 0) problem.statistics[index] = found;
 }
 
 bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape) {

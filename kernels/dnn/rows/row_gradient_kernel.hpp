@@ -197,7 +197,8 @@ __global__ void __launch_bounds__(max_row_threads, 1)
           const float y = (tile.known[i][e] - centre) * scale * inverse, diff = tile.diff[i][e];
           gamma_sums[i][e] += diff * y;
           beta_sums[i][e] += diff;
-          return (diff * gains[i][e] - mean_plain - y * mean_weighted) * inverse * scale;
+          // The product is rounded as it was for the sums, so that a row of one element gets exactly 0.
+          return (fmaf(diff, gains[i][e], 0) - mean_plain - y * mean_weighted) * inverse * scale;
         }));
       }
       if (has_one_tile && !is_last_row) return;

@@ -13,6 +13,7 @@ if importlib.util.find_spec("expecttest") is None:
     sys.modules["expecttest"] = types.SimpleNamespace(TestCase=unittest.TestCase, ACCEPT=False)
 
 torch.set_num_threads(1)
+torch.backends.cudnn.allow_tf32 = False  # The tests hold f32 convolutions to f32's accuracy.
 
 
 @pytest.fixture

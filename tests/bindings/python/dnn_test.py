@@ -55,6 +55,17 @@ def test_weights_of_four_bits(device):
     expect(y, x.double() @ weights.double().T)
 
 
+def test_weights_from_a_checkpoint(device):
+    codes = torch.randint(16, (32, 8), device=device)
+    shifts = 4 * torch.arange(8, device=device)
+    qweight = (codes.view(4, 8, 8) << shifts[:, None]).sum(1).int()
+    qzeros = torch.full((2, 1), 0x7777_7777, dtype=torch.int32, device=device)
+    weights, zps = dnn.repack_weights(qweight, qzeros, format="gptq")
+    x = torch.randint(-2, 3, (3, 32), device=device).half()
+    y = dnn.matmul(x, weights, weight_zps=zps, transpose_b=True, block_size=16, dtype="f32")
+    expect(y, x.double() @ (codes.double() - 8))
+
+
 def test_options_reach_the_plan(device):
     x = torch.ones(64, 64, device=device)
     with pytest.raises(gantry.Unsupported, match="matmul"):

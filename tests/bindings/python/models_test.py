@@ -207,3 +207,11 @@ def test_a_public_model_is_as_accurate_as_without_gantry(make, device):
     assert abs(loss / exact_loss - 1) < 2**-8
     assert our_error <= 2 * their_error
     assert not fallen_back(report)
+
+
+def test_a_convolution_rounds_to_tf32_only_where_pytorch_would(device):
+    x, weights = torch.full((8, 64, 16, 16), 1 + 2**-15, device=device), torch.ones(64, 64, 1, 1, device=device)
+    for is_allowed in (False, True):
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=is_allowed), gantry.torch.enable():
+            y = torch.nn.functional.conv2d(x.contiguous(memory_format=torch.channels_last), weights)
+        assert y.unique().tolist() == [64 if is_allowed and device == "cuda" else 64 + 2**-9]

@@ -1,6 +1,7 @@
 """The sweep: the layers of well-known models, and odd shapes, each in types and layouts that a seed draws."""
 
 import itertools
+import math
 import random
 import statistics
 from collections import defaultdict
@@ -109,7 +110,7 @@ def odd_shapes(operation: str, draw: random.Random) -> list[str]:
     """One shape of ordinary proportions and one that is lopsided. Few of their extents are multiples of anything."""
 
     def between(low: float, high: float) -> int:
-        return round(low * (high / low) ** draw.random())
+        return round(low * math.pow(high / low, draw.random()))
 
     described = OPERATIONS[operation]
     elements, details = between(4e6, 4e7), ""

@@ -80,7 +80,7 @@ def _(call: Call, x: Tensor, weights: Tensor, bias: Tensor | None, *arguments: A
 def _(call: Call, diff_dst: Tensor, x: Tensor, weights: Tensor, bias_sizes: Any, *arguments: Any) -> None:
     require_one_type(diff_dst, x, weights)
     *settings, wanted = arguments
-    attributes = convolution_of(weights, *settings) | {"options": convolution_options(x)}
+    attributes: dict[str, Any] = convolution_of(weights, *settings) | {"options": convolution_options(x)}
     diff_src, diff_weights, diff_bias = call.keep_outputs(wanted)
     if diff_src is not None:
         dnn.convolution_backward_data(diff_dst, weights, **attributes, out=diff_src)
