@@ -55,11 +55,11 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
       }
     }
     const auto first_of = [&](unsigned bits) {
-      return bits != 0 ? key + static_cast<int>(__ffs(bits)) - 1 : problem.keys;
+      return bits != 0 ? key + static_cast<int>(__ffs(bits) - 1u) : problem.keys;
     };
-    const auto end_of = [&](unsigned bits) { return bits != 0 ? key + 32 - static_cast<int>(__clz(bits)) : 0; };
-    own = merge(
-        own, {{first_of(visible), end_of(visible), first_of(zeros), end_of(zeros)}, static_cast<int>(__popc(zeros))});
+    const auto end_of = [&](unsigned bits) { return bits != 0 ? key + static_cast<int>(32u - __clz(bits)) : 0; };
+    const int plain_keys = __popc(zeros);
+    own = merge(own, {{first_of(visible), end_of(visible), first_of(zeros), end_of(zeros)}, plain_keys});
   }
   own = reduce_across_team(own, none, merge);
 

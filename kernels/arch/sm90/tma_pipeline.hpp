@@ -46,6 +46,9 @@ class tma_pipeline {
     if (lane < Blocks) Blocks > 1 ? empty_[stage].arrive_in(lane) : empty_[stage].arrive();
   }
 
+  /// Where the consumers are counted by the thread, each releases what it has read itself.
+  __device__ __forceinline__ void release_in_thread(unsigned stage) { empty_[stage].arrive(); }
+
   /// A producer waits until every stage has been released. Its block must outlive other blocks' arrivals.
   __device__ __forceinline__ void drain(pipeline_state at) {
 #pragma unroll 1

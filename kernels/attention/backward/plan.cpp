@@ -15,11 +15,11 @@ class planned_attention_gradient {
         gather_(plan_query_statistics(shape)),
         repair_(plan_gradient_repair()) {
     kernels_.general = plan_fma_attention_gradient(shape);
-    const bool is_vectorizable = shape.is_vectorizable() && shape.queries > 0 &&
-                                 shape.suits(shape.diff_output, shape.queries) &&
-                                 shape.suits(shape.diff_query, shape.queries) &&
-                                 shape.suits(shape.diff_key, shape.keys) && shape.suits(shape.diff_value, shape.keys);
     if constexpr (sm90::is_built) {
+      const bool is_vectorizable = shape.is_vectorizable() && shape.queries > 0 &&
+                                   shape.suits(shape.diff_output, shape.queries) &&
+                                   shape.suits(shape.diff_query, shape.queries) &&
+                                   shape.suits(shape.diff_key, shape.keys) && shape.suits(shape.diff_value, shape.keys);
       if (plan.arch().has_wgmma && is_vectorizable) kernels_.tuned = plan_wgmma_attention_gradient(shape);
     }
     if (!kernels_.tuned) {

@@ -150,8 +150,7 @@ class gradient_block {
       pin(of_own);
       if constexpr (has_two_sums) pin(of_values);
       if constexpr (OwnsKeys) {
-        __syncwarp();
-        shared_.statistics_pipeline.release(statistics_at.stage);
+        shared_.statistics_pipeline.release_in_thread(statistics_at.stage);
         statistics_at.advance();
       }
 
@@ -260,7 +259,7 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     shared.has_own.initialise(1);
     for (int slot = 0; slot < gradient_storage<HeadDim>::slots; ++slot)
       shared.pipeline.initialise(slot, 1, attending_warps);
-    for (int slot = 0; slot < 2; ++slot) shared.statistics_pipeline.initialise(slot, 1, attending_warps);
+    for (int slot = 0; slot < 2; ++slot) shared.statistics_pipeline.initialise(slot, 1, 32 * attending_warps);
     shared.first_seen = problem.common.queries;
     shared.end_seen = 0;
     mbarrier::publish();

@@ -208,7 +208,7 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
     return none("the strides make more than 64 phases; use smaller strides, or one group and no dilation");
 
   const bool is_huge = shape.output.size() / shape.groups >= 1 << 30 || shape.taps() * shape.groups >= 1 << 20;
-  if (shape.is_depthwise() && shape.has_plain_floats() && !(shape.task == correlate && is_huge))
+  if (shape.is_depthwise() && shape.has_plain_floats() && (shape.task != correlate || !is_huge))
     return depthwise_steps(plan, shape);
 
   convolution merged = shape;
