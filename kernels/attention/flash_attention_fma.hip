@@ -1,4 +1,5 @@
 // FlashAttention on plain multiply-adds, which takes any types and strides.
+#include "kernels/arch/common/residency.hpp"
 #include "kernels/attention/fma_tiles.hpp"
 #include "kernels/attention/online_softmax.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -6,7 +7,7 @@
 
 namespace gantry::detail {
 
-__global__ void __launch_bounds__(fma_tiles::threads, 2)
+__global__ void __launch_bounds__(fma_tiles::threads, resident_large_blocks)
     flash_attention_fma(const GANTRY_GRID_CONSTANT attention given) {
   const attention& problem = in_place(&given);
   constexpr int side = fma_tiles::side;

@@ -120,7 +120,7 @@ class attending_warp {
     tile.position += warp_ * warp_rows;
     const mask_span span = common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
     const int inside_first = max(tile.position + warp_rows - 1 + bounds.lower, 0),
-              inside_end = bounds.end_for(tile.position);
+              inside_end = bounds.end_for(tile.position), plain_end = common.scales_first ? -1 : inside_end;
     const auto place_of = [&](int row) {
       return query_place{tile.batch, tile.head, tile.position + mma_sync_core::row_of(row)};
     };
@@ -132,13 +132,13 @@ class attending_warp {
     const auto weigh = [&](unsigned keys_slot) GANTRY_INLINE_LAMBDA {
       shared_.kv_pipeline.release(keys_slot);
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
-      if (common.scales_first) {
+      if (first_key < inside_first || first_key + storage::keys > plain_end) [[unlikely]] {
         scale_if_first(scores.values, common);
         if (max(first_key, 0) < span.plain_first || first_key + storage::keys > span.plain_end)
           add_addends<layout, true>(scores.values, common, first_key, place_of);
+        if (first_key < inside_first || first_key + storage::keys > inside_end)
+          apply_bounds<layout>(scores.values, common, bounds, first_key, place_of);
       }
-      if (first_key < inside_first || first_key + storage::keys > inside_end)
-        apply_bounds<layout>(scores.values, common, bounds, first_key, place_of);
       return softmax.fold(scores.values);
     };
 

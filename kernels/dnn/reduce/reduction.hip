@@ -55,6 +55,30 @@ struct by_runs {
   }
 };
 
+/// This is for 16-bit terms that lie together in whole packs. Finding a run's place would cost more than adding it.
+struct by_rows {
+  static constexpr int outputs = 1;
+  __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.terms / run_size; }
+
+  template <class Rule>
+  __device__ __forceinline__ static void merge(const reduction_pass& pass, const term_share& own, auto& states) {
+    const auto* const row = reinterpret_cast<const pack*>(static_cast<const std::uint16_t*>(pass.src) + own.start);
+#pragma unroll 1
+    for (std::int64_t first = own.first; first < own.end; first += loads_in_flight * own.step) {
+      const auto exists = [&](int i) { return first + i * own.step < own.end; };
+      const auto loaded =
+          run_of<pack, loads_in_flight>([&](int i) { return load_if(exists(i), row + first + i * own.step); });
+#pragma unroll
+      for (int i = 0; i < loads_in_flight; ++i) {
+        if (!exists(i)) break;
+        const run_values terms = pass.src_type == data_type::bf16 ? vectorized_access<bf16>::widen(loaded[i])
+                                                                  : vectorized_access<f16>::widen(loaded[i]);
+        states[0] = Rule::merge(states[0], Rule::of(pass, terms));
+      }
+    }
+  }
+};
+
 /// This is for outputs that lie side by side in whole packs, and terms that are evenly spaced.
 template <class Access>
 struct by_packs {
@@ -215,6 +239,12 @@ bool can_pack(const reduction_pass& pass) {
          is_aligned(pass.src_of_term.strides[0]);
 }
 
+/// Whether by_rows can take it, given an aligned pointer.
+bool has_packed_rows(const reduction_pass& pass) {
+  return pass.is_along_terms && pass.src_type.bits == 16 && pass.src_of_term.is_dense() && pass.terms % run_size == 0 &&
+         std::ranges::all_of(pass.src_of_output.strides, [](std::int64_t stride) { return stride % run_size == 0; });
+}
+
 struct block_shape {
   int sharers, beside;
   std::int64_t blocks;  ///< The blocks for each part.
@@ -228,7 +258,8 @@ struct block_shape {
     const std::int64_t outputs = divide_up(pass.outputs, Terms::outputs);
     const std::int64_t batches =
         divide_up(Terms::count(pass), loads_in_flight / (std::is_same_v<Terms, by_runs> ? 2 : 1));
-    const bool are_outputs_many = outputs >= 4 * reducing_threads * capabilities().multiprocessors;
+    const bool are_outputs_many = outputs * (std::is_same_v<Terms, by_rows> ? batches / 2 : 1) >=
+                                  4 * reducing_threads * capabilities().multiprocessors;
     sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
     if (pass.is_along_terms) sharers = std::max(sharers, covering(pass.runs.runs_in_row() / 2, 8));
@@ -318,6 +349,7 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
       terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
   first_kernels_.general = has_few_terms ? plan_pass(first_, by_columns()) : plan_pass(first_, by_runs());
   if (packs) first_kernels_.tuned = with_packs([&](auto kind) { return plan_pass(first_, kind); });
+  if (has_packed_rows(first_)) first_kernels_.tuned = plan_pass(first_, by_rows());
 }
 
 void planned_reduction::run(const context& on, const void* src, void* dst, void* workspace) const {

@@ -1,0 +1,14 @@
+// What a kernel may ask for in its launch bounds.
+#pragma once
+
+namespace gantry::detail {
+
+/// How many blocks with 32 to 48 KiB of static shared memory fit on a multiprocessor, up to two. AMD's compiler refuses
+/// a bound that its LDS cannot meet.
+#if defined(__HIP__)
+inline constexpr int resident_large_blocks = 1;
+#else
+inline constexpr int resident_large_blocks = 2;
+#endif
+
+}  // namespace gantry::detail
