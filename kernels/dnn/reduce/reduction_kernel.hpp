@@ -4,6 +4,7 @@
 // too few outputs to fill the device, each one's terms are cut into parts, and a second pass merges those in order.
 #pragma once
 
+#include "kernels/arch/common/shuffle.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
