@@ -44,7 +44,7 @@ struct gemm_config {
   main_loop loop = main_loop::general_fma;
   int tile_rows = 0, tile_columns = 0;  ///< The tile of one block.
   int splits = 1;                       ///< The blocks of a cluster that each take a part of K.
-  int mma_tile = 0, stages = 0;         ///< `mma_tile` is an index into the loop's table of tiles.
+  int mma_tile = 0, stages = 0;         ///< `mma_tile` indexes the loop's tiles or, for the f64 loops, is a size.
   tile_pairing pairing = tile_pairing::stacked;
 
   bool transposes = false;  ///< Swaps left with right, and so rows with columns.
