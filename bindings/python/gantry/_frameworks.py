@@ -1,6 +1,5 @@
 """What DLPack does not say of a framework: how it allocates, and which of its streams is current."""
 
-import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -67,15 +66,16 @@ class Framework:
     """Any that follows the array API standard, as NumPy does. It has no streams, so Gantry waits for its own work."""
 
     exchange_api: object = None
-    address_of: Callable[[Array], tuple[int, int, int]] | None = None
-    """A quicker way than DLPack to the pointer, the device and a number for the type, which are all a launch needs."""
+    is_like_cupy = False
+    """If so, a launch reads `data.ptr`, `data.device_id` and `dtype`, which is quicker than DLPack."""
     is_immutable = False
 
     def to_dlpack(self, array: Array) -> object:
         """Returns a capsule, or the array where `exchange_api` can read it, or None if it is no array."""
         return array.__dlpack__(max_version=(1, 0)) if hasattr(array, "__dlpack__") else None
 
-    def current_stream(self, device: int) -> int | None:
+    def current_stream(self, device: int) -> Any:
+        """Returns its handle, or an object whose `ptr` is that, or None if the framework has no streams."""
         return None
 
     def using(self, stream: _native.Stream) -> AbstractContextManager[object]:
@@ -111,16 +111,13 @@ class Jax(Framework):
 
 
 class CuPy(Framework):
-    address_of = operator.attrgetter("data.ptr", "data.device_id", "dtype.num")
+    is_like_cupy = True
 
     def __init__(self) -> None:
-        self.stream_on = sys.modules["cupy"].cuda.get_current_stream
+        self.current_stream = sys.modules["cupy"].cuda.get_current_stream  # type: ignore[method-assign]
 
     def to_dlpack(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)
-
-    def current_stream(self, device: int) -> int:
-        return int(self.stream_on(device).ptr)
 
     def using(self, stream: _native.Stream) -> AbstractContextManager[object]:
         borrowed: AbstractContextManager[object] = sys.modules["cupy"].cuda.ExternalStream(stream.handle, stream.device)

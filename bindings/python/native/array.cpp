@@ -30,9 +30,10 @@ struct exchange_api {
 
 /// What gantry._frameworks knows of one type of array.
 struct producer {
-  nb::handle to_dlpack, address_of, current_stream;
+  nb::handle to_dlpack, current_stream;
+  bool is_like_cupy;
   const exchange_api* exchange;
-  mutable std::unordered_map<long, data_type> types{};  ///< By the numbers that `address_of` gives.
+  mutable std::unordered_map<long, data_type> types{};  ///< By NumPy's numbers for them.
 };
 
 const producer& producer_of(nb::handle object) {
@@ -42,8 +43,8 @@ const producer& producer_of(nb::handle object) {
   const nb::object framework = from_package("gantry._frameworks", "framework_of")(object);
   const nb::object table = nb::getattr(framework, "exchange_api");
   const producer made{
-      nb::getattr(framework, "to_dlpack").release(), nb::getattr(framework, "address_of").release(),
-      nb::getattr(framework, "current_stream").release(),
+      nb::getattr(framework, "to_dlpack").release(), nb::getattr(framework, "current_stream").release(),
+      nb::cast<bool>(nb::getattr(framework, "is_like_cupy")),
       table.is_none() ? nullptr : static_cast<exchange_api*>(PyCapsule_GetPointer(table.ptr(), "dlpack_exchange_api"))};
   return known.emplace(object.type().inc_ref().ptr(), made).first->second;
 }
@@ -138,14 +139,16 @@ array array::of(const char* operation, const char* field, nb::handle object, boo
 
 array array::address_of(const char* operation, const char* field, nb::handle object, bool is_output) {
   const producer& from = producer_of(object);
-  if (from.address_of.is_none()) return of(operation, field, object, is_output);
-  const auto found = nb::cast<nb::tuple>(from.address_of(object));
-  const auto number = nb::cast<long>(found[2]);
+  if (!from.is_like_cupy) return of(operation, field, object, is_output);
+  static const nb::handle data = interned("data"), ptr = interned("ptr"), device_id = interned("device_id"),
+                          dtype = interned("dtype"), num = interned("num");
+  const nb::object memory = nb::getattr(object, data), type = nb::getattr(object, dtype);
+  const auto number = nb::cast<long>(nb::getattr(type, num));
   auto known = from.types.find(number);
   if (known == from.types.end()) known = from.types.emplace(number, of(operation, field, object, is_output).type).first;
-  return {.data = PyLong_AsVoidPtr(found[0].ptr()),
+  return {.data = PyLong_AsVoidPtr(nb::getattr(memory, ptr).ptr()),
           .type = known->second,
-          .device = nb::cast<int>(found[1]),
+          .device = nb::cast<int>(nb::getattr(memory, device_id)),
           .current_stream = from.current_stream,
           .owner = nb::borrow(object)};
 }

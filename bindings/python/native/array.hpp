@@ -32,6 +32,9 @@ struct array {
   [[nodiscard]] tensor_layout places() const { return {data_type::u8, shape, strides}; }
 };
 
+/// Python finds an attribute much sooner by such a name than by its text. It lives as long as the process.
+inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
 /// Returns a name from one of the package's own Python modules, and keeps it for the life of the process.
 inline nb::handle from_package(const char* module, const char* name) {
   return nb::getattr(nb::module_::import_(module), name).release();

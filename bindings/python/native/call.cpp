@@ -19,7 +19,9 @@ std::list<queued_work>& in_flight() {
   return all;
 }
 
-hipStream_t handle_of(nb::handle number) {
+hipStream_t handle_of(nb::handle given) {
+  static const nb::handle ptr = interned("ptr");
+  const nb::object number = nb::isinstance<nb::int_>(given) ? nb::borrow(given) : nb::getattr(given, ptr);
   return reinterpret_cast<hipStream_t>(nb::cast<std::uintptr_t>(number));  // NOLINT(performance-no-int-to-ptr)
 }
 
