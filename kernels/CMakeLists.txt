@@ -16,7 +16,8 @@ add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
-  gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/loaders/repack.hip
+  gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/streaming_gemm.hip
+  gemm/loaders/repack.hip
   attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip attention/mask_spans.hip
   attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip

@@ -171,7 +171,8 @@ class attending_warp {
         sums.wait_for_all();
         shared_.kv_pipeline.release(values_slot);
         round_weights(scores, weights);
-        running_state::shrink(sums.values, factors);
+        // Once a row has met some keys, its maximum seldom grows.
+        if (__any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
         pin(sums.values);
       }
 

@@ -134,6 +134,9 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
   const auto& rows = axes.front();
   if (columns == axes.begin() || columns->strides[1] == 0 || rows.extent * columns->extent < 256) return std::nullopt;
 
+  // With so few columns, runs along the rows use most of each sector that they read.
+  if (columns->extent <= 4 && rows.extent >= 64) return std::nullopt;
+
   problem shape{{nullptr, columns->extent, columns->strides[1], rows.strides[1]},
                 {nullptr, rows.extent, rows.strides[0], columns->strides[0]}};
   std::vector<std::int64_t> batches;

@@ -105,10 +105,13 @@ __device__ __forceinline__ void start_loads(const problem& given, storage<Tile>&
   }
 }
 
-/// While wgmma multiplies one chunk, the next is dequantised. `factors` are the lane's for the step's first chunk.
-template <class T, data_type Weights, dequantising_tile Tile>
-__device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sums, const problem& given,
-                                              const std::byte* stage, const std::byte* factors) {
+/// While wgmma multiplies one chunk, the next is dequantised into the other half of `held`. That goes on from step to
+/// step, so this returns with two chunks in flight, and calls `when_previous_ends()` once the step before is done.
+/// `factors` are the lane's for the step's first chunk.
+template <class T, data_type Weights, dequantising_tile Tile, class Notify>
+__device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sums, std::uint32_t (&held)[2][8],
+                                              const problem& given, const std::byte* stage, const std::byte* factors,
+                                              Notify when_previous_ends) {
   constexpr unsigned box_bytes = Tile.rows * box_row_bytes, lane_bytes = bits_of(Weights), row_bytes = 16 * lane_bytes;
   const unsigned row = threadIdx.x / 32 * warp_rows + threadIdx.x % 32 / 4;
   const unsigned first =
@@ -120,12 +123,12 @@ __device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sum
   });
 
   const box_address activations(reinterpret_cast<const operand_box*>(stage));
-  std::uint32_t held[2][8];
 #pragma unroll
   for (int chunk = 0; chunk < step_chunks; ++chunk) {
     std::uint32_t(&own)[8] = held[chunk % 2];
     const pack of_rows = load_pack(factors + given.factor_offsets[chunk]);
-    if (chunk >= 2) wgmma_wait<1>();
+    wgmma_wait<1>();
+    if (chunk == 1) when_previous_ends();
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const auto words = std::bit_cast<std::array<std::uint32_t, lane_bytes / 4>>(stored[2 * chunk + half]);
@@ -145,7 +148,6 @@ __device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sum
     }
     wgmma_commit();
   }
-  sums.wait_for_all();
 }
 
 template <class T, int TileIndex>
@@ -187,29 +189,32 @@ __global__ void __launch_bounds__(dequantising_tiles[TileIndex].threads(),
   // 2. Each step refills the previous one's stage, which the other warpgroups have most likely released by then.
   accumulator<float, shape.rows> sums{};
   factor_table& table = shared.tables[warp];
-  pipeline_state at{given.stages};
-  int span = 0;  // The step's first, within its round.
+  with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
+    pipeline_state at{given.stages}, before = at;
+    std::uint32_t held[2][8];
+    int span = 0;  // The step's first, within its round.
 #pragma unroll 1
-  for (int step = steps.first; step < steps.end; ++step, at.advance(), span = (span + given.step_spans) % round_spans) {
-    if (span == 0) {
-      factors.store(table);
-      factors.fetch(step * given.step_spans + round_spans);
+    for (int step = steps.first; step < steps.end; ++step, span = (span + given.step_spans) % round_spans) {
+      if (span == 0) {
+        factors.store(table);
+        factors.fetch(step * given.step_spans + round_spans);
+      }
+      shared.pipeline.wait(at);
+      const pack& own_factors = table.of[span + lane % 4 * given.step_spans / 16][lane / 4];
+      multiply_step<T, Weights, shape>(sums, held, given, stage_of(given, shared, at.stage),
+                                       reinterpret_cast<const std::byte*>(&own_factors), [&] {
+                                         if (step > steps.first) shared.pipeline.release(before.stage);
+                                       });
+      if (warp == step % (shape.threads() / 32) && step > steps.first && step - 1 + given.stages < steps.end) {
+        if (is_elected())
+          start_loads(given, shared, step - 1 + given.stages, {given.stages, before.stage, before.phase ^ 1});
+        __syncwarp();
+      }
+      before = at;
+      at.advance();
     }
-    shared.pipeline.wait(at);
-    with_weight_type(common.right.values.type, [&]<data_type Weights>(type_constant<Weights>) GANTRY_INLINE_LAMBDA {
-      multiply_step<T, Weights, shape>(
-          sums, given, stage_of(given, shared, at.stage),
-          reinterpret_cast<const std::byte*>(&table.of[span + lane % 4 * given.step_spans / 16][lane / 4]));
-    });
-    shared.pipeline.release(at.stage);
-    if (warp == step % (shape.threads() / 32) && step > steps.first && step - 1 + given.stages < steps.end) {
-      const bool has_wrapped = at.stage == 0;
-      const pipeline_state before{given.stages, (has_wrapped ? given.stages : at.stage) - 1,
-                                  has_wrapped ? at.phase : at.phase ^ 1};
-      if (is_elected()) start_loads(given, shared, step - 1 + given.stages, before);
-      __syncwarp();
-    }
-  }
+    sums.wait_for_all();
+  });
 
   // 3. The sums are transposed back on their way through shared memory.
   __syncthreads();

@@ -58,6 +58,24 @@ struct pixel_rows {
   [[nodiscard]] constexpr bool exists() const { return images > 0; }
 };
 
+/// For the wgmma kernel alone: each batch sums only some of the windows' taps, and each of those meets any tap of the
+/// other operand. So all the phases of a strided backward are one launch, and read the weights as they lie.
+struct tap_lists {
+  static constexpr int most_batches = 16, most_taps = 49, widest = 16;
+
+  struct tap {
+    std::uint8_t down : 4, across : 4;  ///< From the window's corner.
+    std::uint8_t of_weights;
+  };
+
+  std::int64_t weights_stride = 0;  ///< From one tap of the other operand to the next.
+  std::uint8_t count = 0, firsts[most_batches + 1] = {};
+  tap taps[most_taps] = {};
+
+  [[nodiscard]] constexpr bool exist() const { return count > 0; }
+  [[nodiscard]] constexpr int count_in(std::uint32_t batch) const { return firsts[batch + 1] - firsts[batch]; }
+};
+
 struct gemm_description : gemm_problem {
   windowed_side windowed = windowed_side::none;
   gemm_triangles triangles;
@@ -65,6 +83,7 @@ struct gemm_description : gemm_problem {
   gemm_quantization quantization;
   im2col_view im2col;
   pixel_rows output_pixels;
+  tap_lists taps;
 
   [[nodiscard]] constexpr bool has_windows() const { return windowed != windowed_side::none; }
 

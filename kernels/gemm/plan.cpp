@@ -3,6 +3,7 @@
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
 #include "kernels/gemm/heuristics/dequantising_tiles.hpp"
+#include "kernels/gemm/heuristics/streaming_tile.hpp"
 #include "kernels/planning/workspace.hpp"
 #include "launch/core/geometry.hpp"
 
@@ -20,6 +21,7 @@ bound_launch<gemm_description> plan_loop(const gemm_description& shape, const ge
   switch (config.loop) {
     case main_loop::mma:
     case main_loop::mma_4_bit: return plan_mma_gemm(shape, config);
+    case main_loop::streaming: return plan_streaming_gemm(shape, config);
     case main_loop::f64_mma:
     case main_loop::f64_fma: return plan_f64_mma_gemm(shape, config);
     default: return plan_fma_gemm(shape, config);
@@ -50,11 +52,8 @@ void explain(planner& plan, const gemm_description& shape, const gemm_config& ch
   const arch_traits arch = arch_of(capabilities());
   const element_type type = shape.left.values.type;
   if (type.bits <= 32 && arch.has_mma(type) && std::min({shape.m(), shape.n(), shape.k}) >= 16) {
-    if (!plan.options.allow_tensor_cores) {
-      plan.rule_out("the tensor cores are not used; set allow_tensor_cores");
-    } else if (type == data_type::f32 && !shape.allows_tf32 && !plan.options.allow_tf32) {
-      plan.rule_out("f32 is multiplied exactly, without the tensor cores; allow_tf32 is several times as fast");
-    }
+    if (!plan.options.allow_tensor_cores) plan.rule_out("the tensor cores are not used; set allow_tensor_cores");
+    note_exact_f32(plan, shape);
   }
   for (const gemm_operand* operand : {&shape.left, &shape.right}) {
     const arrangement found = arrangement_of(*operand);
@@ -88,11 +87,25 @@ bool may_stream(const context& on) {
 
 gemm_description misaligned(gemm_description shape) {
   alignas(16) static std::byte bytes[2];
-  shape.left.values.data = shape.right.values.data = &bytes[1];
+  shape.left.values.data = shape.right.values.data = shape.quantization.right.scales.data = &bytes[1];
   return shape;
 }
 
+/// A plan's report is that of aligned operands, so it leaves out the copies that others need.
+config_launch launch_for_misaligned(planner& plan, const gemm_description& shape) {
+  const bool copies_operands = plan.notes.copies_operands;
+  config_launch launch(plan.notes, misaligned(shape), checked_configs(plan, misaligned(shape), max_elements).front());
+  plan.notes.copies_operands = copies_operands;
+  return launch;
+}
+
 }  // namespace
+
+void note_exact_f32(planner& plan, const gemm_description& shape) {
+  if (shape.left.values.type == data_type::f32 && plan.arch().has_tf32 && !shape.allows_tf32 &&
+      !plan.options.allow_tf32)
+    plan.rule_out("f32 is multiplied exactly, without the tensor cores; allow_tf32 is several times as fast");
+}
 
 config_launch::config_launch(plan_notes& notes, const gemm_description& shape, const gemm_config& config)
     : config_launch(notes, prepared_gemm(shape, config), config) {
@@ -120,15 +133,13 @@ std::vector<launch_report> config_launch::launches() const { return reports_of(p
 
 config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
     : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, max_elements))),
-      misaligned_(unreported_, misaligned(shape), checked_configs(plan, misaligned(shape), max_elements).front()) {
+      misaligned_(launch_for_misaligned(plan, shape)) {
   if (!forced) explain(plan, shape, aligned_.config());
-  plan.notes.uses_tensor_cores |= unreported_.uses_tensor_cores;
-  plan.notes.rounds_inputs |= unreported_.rounds_inputs;
-  plan.notes.accumulates_coarsely |= unreported_.accumulates_coarsely;
 }
 
 void config_pair::run(const context& on, const gemm_description& problem, std::byte* workspace) const {
-  if (are_pack_aligned(problem.left.values.data, problem.right.values.data))
+  const bool suits_loop = aligned_.config().loop != main_loop::streaming || streaming_tile::suits(problem);
+  if (suits_loop && are_pack_aligned(problem.left.values.data, problem.right.values.data))
     return aligned_.run(on, problem, workspace);
   if (misaligned_.workspace_bytes() <= aligned_.workspace_bytes()) return misaligned_.run(on, problem, workspace);
   const run_workspace borrowed({"gemm"}, with_workspace(on, {}), misaligned_.workspace_bytes());

@@ -6,6 +6,9 @@
 
 namespace gantry::detail {
 
+/// Notes it in the plan if tf32 would have taken this GEMM to the tensor cores.
+void note_exact_f32(planner& plan, const gemm_description& shape);
+
 /// The launches of one kernel config: its passes, its main loop, and any repair.
 class config_launch {
  public:
@@ -37,7 +40,6 @@ class config_pair {
   [[nodiscard]] std::vector<launch_report> launches() const { return aligned_.launches(); }
 
  private:
-  plan_notes unreported_;  ///< A plan's report is that of aligned operands, so it leaves out the others' copies.
   config_launch aligned_, misaligned_;
 };
 

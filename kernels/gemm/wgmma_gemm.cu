@@ -56,12 +56,13 @@ void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_sh
   const gemm_description& common = problem.common;
   const gemm_operand& operand = side == left_side ? common.left : common.right;
   const matrix_view& values = operand.values;
-  const bool is_in_taps = has_longer_k && !common.is_windowed(operand);
+  const tap_lists& lists = common.taps;
+  const bool is_in_taps = (has_longer_k || lists.exist()) && !common.is_windowed(operand);
   const std::int64_t depth = is_in_taps ? common.im2col.channels : common.k;
   batch_axis batches(common.batches, values);
   if (is_in_taps) {  // Each tap is a matrix of its own, which TMA pads with zeros.
-    batches.extent = common.k / common.im2col.tap_width;
-    batches.stride = depth * values.column_stride;
+    batches.extent = lists.exist() ? lists.count : common.k / common.im2col.tap_width;
+    batches.stride = lists.exist() ? lists.weights_stride : depth * values.column_stride;
   }
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
   const int rows = static_cast<int>(operand.rows);
@@ -88,13 +89,14 @@ void map_output(wgmma_problem& problem) {
   problem.mapped_columns = problem.right().rows / per_pack * per_pack;
   const int bytes = common.output.type.bits / 8;
   if (const pixel_rows& pixels = common.output_pixels; pixels.exists()) {
-    const pixel_walk walk{.channels = static_cast<int>(common.batches.count() * common.n()),
+    const pixel_walk walk{.channels = static_cast<int>((batches.extent - 1) * batches.stride + common.n()),
                           .axes = {{},
                                    {{pixels.by_height.value(), pixels.height_stride}, 0, 0, 1},
                                    {{pixels.by_width.value(), pixels.width_stride}, 0, 0, 1}},
                           .images = {pixels.images, pixels.image_stride}};
     problem.maps[output_side] = make_im2col_map(common.output.data, bytes, walk, warp_rows, map_type(bytes));
     problem.stores_pixels = 1;
+    problem.batch_channels = static_cast<int>(batches.stride);
   } else {
     problem.maps[output_side] =
         make_tensor_map(common.output.data, bytes, problem.mapped_columns, {common.m(), common.output.row_stride},
@@ -105,12 +107,15 @@ void map_output(wgmma_problem& problem) {
 
 /// Chooses how the matrix cores stay busy while a tile is stored.
 void overlap_stores(wgmma_problem& problem, const gemm_config& config) {
+  int fewest_steps = problem.k_steps;
+  for (std::uint32_t batch = 0; problem.tap_steps > 0 && batch < problem.common.batches.count(); ++batch)
+    fewest_steps = std::min(fewest_steps, problem.tap_steps * problem.common.taps.count_in(batch));
   problem.keeps_sums = can_keep_sums(problem.common.left.values.type, config.tile_columns) &&
-                       problem.route == output_route::blended && problem.k_steps >= config.tile_columns / 64;
+                       problem.route == output_route::blended && fewest_steps >= config.tile_columns / 64;
 
   // With no more steps than stages, the first warpgroup could get a whole tile ahead, and arrive at the ping-pong
   // barrier twice.
-  problem.lag = !problem.keeps_sums && problem.k_steps > problem.stages ? 3 : 0;
+  problem.lag = !problem.keeps_sums && fewest_steps > problem.stages ? 3 : 0;
 }
 
 }  // namespace
@@ -137,10 +142,12 @@ bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, co
   const int stage_boxes = consumers + config.tile_columns / box_rows;
   const int stages = (ring_boxes - inbox_boxes(config.splits, config.tile_columns)) / stage_boxes;
   const auto k_steps = static_cast<int>(steps_of(shape));
+  const auto tap_steps = static_cast<int>(shape.taps.exist() ? k_steps * shape.im2col.channels / shape.k : 0);
 
   return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const gemm_description& given) {
             wgmma_problem problem{.schedule = schedule,
                                   .k_steps = k_steps,
+                                  .tap_steps = tap_steps,
                                   .stages = stages,
                                   .stage_boxes = stage_boxes,
                                   .has_windows = given.has_windows(),

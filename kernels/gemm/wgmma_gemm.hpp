@@ -42,7 +42,7 @@ __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_stor
   for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
     const block_tile tile = work.tile();
     const typename Parts::template loader<HasWindows> loader(problem, tile, warp);
-    const int first_k = work.first_step(tile) * Parts::step_depth, depth = work.steps() * Parts::step_depth;
+    const int first_k = work.first_step(tile) * Parts::step_depth, depth = work.steps(tile) * Parts::step_depth;
     if (work.is_first()) await_start();  // The first loads are worked out before this wait.
 #pragma unroll 1
     for (int k = first_k; k < first_k + depth; k += Parts::step_depth, at.advance()) {
@@ -60,7 +60,7 @@ __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_stor
   for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
     block_tile tile = work.tile();
     typename Parts::epilogue::tile_sums sums;
-    loop.multiply(sums, tile.columns, work.steps(), work.is_last());
+    loop.multiply(sums, tile.columns, work.steps(tile), work.is_last());
     tile.row += warp * warp_rows;
     const bool may_keep = Parts::may_keep_sums && problem.keeps_sums && work.is_next_tile_whole();
     if (work.gather(problem, shared, sums, warp, tile)) output.store(sums, tile, may_keep);

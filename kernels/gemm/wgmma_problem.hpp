@@ -43,11 +43,13 @@ inline constexpr int left_side = 0, right_side = 1, output_side = 2;
 /// What the first loads need lies together, since each 64 bytes of it is a miss in the constant cache.
 struct wgmma_problem {
   persistent_scheduler schedule;
-  int k_steps;  ///< The steps in each part of K. TMA pads the last one with zeros.
+  int k_steps;    ///< The steps in each part of K. TMA pads the last one with zeros.
+  int tap_steps;  ///< With lists of taps, a batch has this many steps for each of its own. Otherwise it is 0.
   int stages, stage_boxes;
   int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
   int lag;  ///< Otherwise, the second warpgroup holds back this many steps at a tile's end. It is less than the stages.
-  int has_windows, batch_rank, stores_pixels;
+  int has_windows, batch_rank;
+  int stores_pixels, batch_channels;  ///< In a map of pixels, a batch's place counts steps of that many channels.
   output_route route;
   /// The output's columns that TMA stores. It stores no less than 16 bytes, so it cannot take a row's ragged end.
   int mapped_columns;

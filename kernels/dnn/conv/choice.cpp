@@ -96,8 +96,7 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   placed_convolution part{shape};
   part.groups = round_up(shape.groups, type.per_pack());
   const bool copies_input = !shape.input.is_vectorizable(type), copies_output = !shape.output.is_vectorizable(type);
-  if (copies_input || copies_output)
-    plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
+  if (copies_input || copies_output) note_copied_image(plan);
   if (copies_input) steps.replace_by_copy(part.input, part.input_at, 1, type, part.groups);
   if (copies_output && correlates) steps.replace_by_copy(part.output, part.output_at, 1, type, part.groups);
   if (copies_output && !correlates) {
@@ -115,11 +114,10 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   if (shape.weights.type != type || shape.weights.group_stride != 1 ||
       (shape.groups | depth | height | width) % type.per_pack() != 0) {
     const point& kernel = shape.over.kernel;
-    const std::int64_t tap = part.groups, bytes = bytes_of(type, tap * shape.taps());
+    const std::int64_t tap = part.groups;
     const placed_convolution given{shape};
     part.weights = {nullptr, type, 1, 0, 0, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
-    part.weights_at = steps.reserve(bytes);
-    if (part.groups > shape.groups) steps.add_clearing(part.weights_at, bytes);
+    part.weights_at = steps.reserve(type, tap * shape.taps(), part.groups > shape.groups);
     steps.add_copy(given.weights_layout(shape.weights, 1, false), given.weights_at,
                    given.weights_layout(part.weights, 1, false), part.weights_at);
   }
@@ -145,7 +143,8 @@ convolution_steps merged_phase_steps(planner& plan, const convolution& shape, co
 convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64_t merged,
                              const config_chooser& choose) {
   convolution_steps steps;
-  placed_convolution whole = with_merged_groups(plan.arch(), {shape}, merged, steps);
+  const placed_convolution given = with_merged_groups(plan.arch(), {shape}, merged, steps);
+  placed_convolution whole = given;
   if (whole.task == scatter && volume_of(whole.phases()) == 1 && volume_of(whole.over.strides) == 1)
     whole = phase_of(whole, {});
   const placed_convolution unfolded = whole;
@@ -169,8 +168,10 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
     whole.output = whole.output.dense(whole.output.type);
     whole.output_at = steps.reserve(whole.output);
   }
-  for (const placed_convolution& part : gathers_of(whole))
-    part.taps() == 0 ? add_empty_phase(plan, part, steps) : gemms.add_gather(part);
+  if (shape.task != scatter || folds || !gemms.add_phases_at_once(whole.task == scatter ? whole : given)) {
+    for (const placed_convolution& part : gathers_of(whole))
+      part.taps() == 0 ? add_empty_phase(plan, part, steps) : gemms.add_gather(part);
+  }
   if (meets_in_copy)
     steps.add_copy(layout_of(whole.output), whole.output_at, layout_of(shape.output), {place::memory::output});
 

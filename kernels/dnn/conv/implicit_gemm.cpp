@@ -33,9 +33,7 @@ bool has_whole_packs(const image& of, std::int64_t groups) {
 void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width, convolution_steps& steps) {
   const tensor_layout given = part.weights_layout();
   part.weights = part.dense_weights(type, width);
-  const std::int64_t bytes = bytes_of(type, part.groups * part.weights.group_stride);
-  const place copy_at = steps.reserve(bytes);
-  if (width > part.group_inputs()) steps.add_clearing(copy_at, bytes);
+  const place copy_at = steps.reserve(type, part.groups * part.weights.group_stride, width > part.group_inputs());
   steps.add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
 }
 
@@ -48,10 +46,19 @@ matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, 
 }
 
 /// Returns whether the wgmma kernel can store that GEMM's rows to the image's own pixels.
-bool can_store_pixels(const gemm_description& shape, const gemm_config& config, const image& to, std::int64_t groups) {
-  return config.loop == main_loop::wgmma && !config.transposes &&
-         sm90::route_of(shape) != sm90::output_route::general && has_whole_packs(to, groups) && to.extents[0] == 1 &&
-         (groups == 1 || shape.n() % 64 == 0) && std::max(to.batch_stride, to.strides[1]) < std::int64_t{1} << 37;
+bool can_store_pixels(const gemm_description& shape, const image& to, std::int64_t groups) {
+  return sm90::route_of(shape) != sm90::output_route::general && has_whole_packs(to, groups) && to.extents[0] == 1 &&
+         (shape.batches.count() == 1 || shape.n() % 64 == 0) && to.batch_stride < std::int64_t{1} << 37 &&
+         to.strides[1] < 1 << 26;
+}
+
+pixel_rows pixels_of(const image& of) {
+  return {static_cast<int>(of.batches),
+          divisor(of.extents[1]),
+          divisor(of.extents[2]),
+          of.batch_stride,
+          of.strides[1],
+          of.strides[2]};
 }
 
 /// Returns whether each channel is a contiguous line of whole packs.
@@ -85,7 +92,7 @@ implicit_gemm_builder::implicit_gemm_builder(planner& plan, const placed_convolu
   const element_type type = multiplied_type(plan.arch(), whole);
   if (is_by_samples_ || (input_.type == type && has_whole_packs(input_, groups_))) return;
   steps.replace_by_copy(input_, input_at_, groups_, type, round_up(whole.group_inputs(), type.per_pack()));
-  plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
+  note_copied_image(plan);
 }
 
 void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side, const windows& over,
@@ -113,7 +120,7 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
   // Windows that are just the pixels make a plain matrix.
   const std::optional<std::int64_t> spacing = pixel_stride(input_);
   const bool are_pixels = volume_of(over.kernel) == 1 && volume_of(over.strides) == 1 && view.origin == point{} &&
-                          over.counts == input_.extents && spacing.has_value();
+                          over.counts == input_.extents && spacing.has_value() && !to.taps.exist();
 
   // wgmma takes a tap in whole box rows of 128 bytes. It is nearly three times as fast as mma.sync, which pays for many
   // zeros. Along K it adds those zeros itself.
@@ -134,8 +141,7 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
 }
 
 gemm_config implicit_gemm_builder::config_for(const gemm_description& shape) const {
-  if (shape.left.values.type == data_type::f32 && plan_.arch().has_tf32 && !plan_.options.allow_tf32)
-    plan_.rule_out("f32 is multiplied exactly, without the tensor cores; allow_tf32 is several times as fast");
+  note_exact_f32(plan_, shape);
   return choose_(gemm_configs_for(plan_, shape, max_elements));
 }
 
@@ -230,20 +236,60 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   }
   shape.output = {nullptr, output.type, pixel_stride(output).value_or(0), 1, {groups_ > 1 ? outputs : 0}};
   const gemm_config config = config_for(shape);
-  if (!is_matrix && can_store_pixels(shape, config, wanted, groups_)) {
-    shape.output_pixels = {static_cast<int>(wanted.batches),
-                           divisor(wanted.extents[1]),
-                           divisor(wanted.extents[2]),
-                           wanted.batch_stride,
-                           wanted.strides[1],
-                           wanted.strides[2]};
-  }
+  if (!is_matrix && config.loop == main_loop::wgmma && !config.transposes && can_store_pixels(shape, wanted, groups_))
+    shape.output_pixels = pixels_of(wanted);
   if (is_matrix || shape.output_pixels.exists())
     return add_gemm(shape, config, {input_at_, part.weights_at, part.output_at});
 
   const place output_at = steps_.reserve(output);
   add_gemm(shape, config, {input_at_, part.weights_at, output_at});
   steps_.add_copy(layout_of(output, 1, wanted.channels), output_at, layout_of(wanted), part.output_at);
+}
+
+/// The GEMM has a batch for each phase, and a row for each of a phase's pixels.
+bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
+  const element_type type = input_.type;
+  const std::optional<listed_phases> phases = list_phases(whole);
+  if (!phases || !plan_.arch().has_wgmma || !is_working(type) || input_.channels != whole.input.channels) return false;
+
+  const auto [down, across] = std::pair(whole.over.strides[1], whole.over.strides[2]);
+  const image& wanted = whole.output;
+  gemm_description shape{{.batches = {2, {static_cast<std::uint32_t>(across), static_cast<std::uint32_t>(down)}}}};
+  shape.taps = phases->taps;
+  shape.fusion = {view_of(whole.bias, 0, true), whole.activation};
+  add_windows(shape, windowed_side::left, phases->over, true);
+  shape.k = divide_up(whole.taps(), shape.batches.count()) * input_.channels;  // The cost model takes an average phase.
+  shape.output = {nullptr,
+                  wanted.type,
+                  phases->first.strides[2],
+                  1,
+                  {across > 1 ? wanted.strides[2] : 0, down > 1 ? wanted.strides[1] : 0}};
+  shape.output_pixels = pixels_of(phases->first);
+
+  // The weights serve as they lie if their taps are evenly spaced, and wgmma can read a tap.
+  const auto take_weights = [&](const filter& weights) {
+    const std::int64_t tap = joint_stride(whole.weights_layout(weights, 1, false), 3, 6).value_or(0);
+    shape.right = {wanted.channels, {nullptr, weights.type, weights.output_stride, weights.input_stride}};
+    shape.taps.weights_stride = tap;
+    return weights.type == type && tap > 0 && tap % type.per_pack() == 0 && tap < std::int64_t{1} << 37 &&
+           is_copied_whole(shape, shape.right, main_loop::wgmma);
+  };
+  const bool needs_copy = !take_weights(whole.weights);
+  if (needs_copy && (shape.batches.count() == 1 || !take_weights(whole.dense_weights(type, input_.channels))))
+    return false;
+  const std::vector<gemm_config> configs = gemm_configs_for(plan_, shape, 0);
+  if (configs.empty() || !can_store_pixels(shape, wanted, 1)) return false;
+
+  if (shape.batches.count() == 1) {  // It saves only a copy, which another kernel may make up for.
+    gemm_description gather = shape;
+    gather.taps = {};
+    const double other = gemm_configs_for(plan_, gather, max_elements).front().clocks;
+    if (other + plan_.arch().costs->pass_launch < configs.front().clocks) return false;
+    if (pixel_stride(wanted) == shape.output.row_stride) shape.output_pixels = {};
+  }
+  if (needs_copy) replace_weights_by_copy(whole, type, input_.channels, steps_);
+  add_gemm(shape, choose_(configs), {input_at_, whole.weights_at, whole.output_at});
+  return true;
 }
 
 /// K runs over the windows. It is long and the weights are few, so it is split into parts that fill the device.

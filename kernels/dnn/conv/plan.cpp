@@ -42,21 +42,37 @@ class planned_convolution {
     bound.weight_scales.data = at.weight_scales;
     bound.weight_zero_points.data = at.weight_zps;
     const run_workspace workspace(require_, on, workspace_bytes());
-    const std::array pointers{&bound.input.data, &bound.weights.data, &bound.output.data};
-    const auto is_misaligned = [&](int i) {
-      return steps_->needs_alignment.at(i) && !are_pack_aligned(*pointers.at(i));
-    };
-    if (!is_misaligned(0) && !is_misaligned(1) && !is_misaligned(2))
+    const std::array pointers = pointers_of(bound);
+    if (std::ranges::none_of(std::array{0, 1, 2}, [&](int i) { return is_misaligned(i, *pointers.at(i)); }))
       return steps_->run(on, {bound, workspace.as<std::byte>()});
-    if (for_misaligned_) return for_misaligned_->run(on, {bound, workspace.as<std::byte>()});
+    for_misaligned_ ? for_misaligned_->run(on, {bound, workspace.as<std::byte>()})
+                    : run_through_copies(*steps_, on, bound, workspace.as<std::byte>());
+  }
 
-    // Each misaligned operand goes through an aligned copy, with the same strides, in borrowed memory.
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
+    return std::max(steps_ ? steps_->workspace_bytes() : 0, for_misaligned_ ? for_misaligned_->workspace_bytes() : 0);
+  }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(steps_); }
+
+ private:
+  static std::array<void**, 3> pointers_of(convolution& of) {
+    return {&of.input.data, &of.weights.data, &of.output.data};
+  }
+
+  [[nodiscard]] bool is_misaligned(int operand, const void* data) const {
+    return steps_ && steps_->needs_alignment.at(operand) && !are_pack_aligned(data);
+  }
+
+  /// Each misaligned operand goes through an aligned copy, with the same strides, in borrowed memory.
+  void run_through_copies(const convolution_steps& steps, const context& on, convolution bound,
+                          std::byte* workspace) const {
+    const std::array pointers = pointers_of(bound);
     const int written = shape_.task == convolution_task::correlate ? 1 : 2;
     void* const result = *pointers.at(written);
     const std::array<tensor_layout, 3> of = layouts();
     std::array<std::optional<run_workspace>, 3> copies;
     for (int i = 0; i < 3; ++i) {
-      if (!is_misaligned(i)) continue;
+      if (!is_misaligned(i, *pointers.at(i))) continue;
       const std::int64_t before = round_up(-of.at(i).lowest_byte(), 16);
       void* const copy =
           copies.at(i).emplace(require_, with_workspace(on, {}), of.at(i).size_bytes() + 16).as<std::byte>() + before;
@@ -68,17 +84,11 @@ class planned_convolution {
       const std::ptrdiff_t lowest = of.at(i).lowest_byte();
       cast(on, {}, {static_cast<std::byte*>(given) + lowest, span}, {static_cast<std::byte*>(copy) + lowest, span});
     }
-    steps_->run(on, {bound, workspace.as<std::byte>()});
+    steps.run(on, {bound, workspace});
     if (result != *pointers.at(written))
       cast(on, {}, {*pointers.at(written), of.at(written)}, {result, of.at(written)});
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
-    return std::max(steps_ ? steps_->workspace_bytes() : 0, for_misaligned_ ? for_misaligned_->workspace_bytes() : 0);
-  }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(steps_); }
-
- private:
   [[nodiscard]] std::array<tensor_layout, 3> layouts() const {
     return {layout_of(shape_.input), placed_convolution{shape_}.weights_layout(), layout_of(shape_.output)};
   }

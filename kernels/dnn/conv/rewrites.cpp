@@ -10,12 +10,6 @@ data_type weights_type(const arch_traits& arch, const convolution& shape) {
   return is_integer(shape.input.type) ? shape.weights.type : multiplied_type(arch, shape);
 }
 
-place reserve_zeros(convolution_steps& steps, data_type type, std::int64_t count) {
-  const place at = steps.reserve(bytes_of(type, count));
-  steps.add_clearing(at, bytes_of(type, count));
-  return at;
-}
-
 place offset_by(place at, data_type type, std::int64_t elements) {
   return {at.in, at.first_byte + bytes_of(type, elements)};
 }
@@ -58,7 +52,7 @@ placed_convolution with_merged_groups(const arch_traits& arch, placed_convolutio
   if (merged == 1 || part.task == convolution_task::correlate) return part;
 
   part.weights = part.dense_weights(weights_type(arch, part), part.group_inputs());
-  part.weights_at = reserve_zeros(steps, part.weights.type, part.groups * part.weights.group_stride);
+  part.weights_at = steps.reserve(part.weights.type, part.groups * part.weights.group_stride, /*clears=*/true);
   steps.add_copy(given.weights_layout(given.weights, merged, false), given.weights_at,
                  given.weights_layout(part.weights, merged, true), part.weights_at);
   return part;
@@ -112,11 +106,50 @@ placed_convolution with_taps_as_channels(const arch_traits& arch, placed_convolu
   if (part.task == convolution_task::correlate) return part;
 
   part.weights = part.dense_weights(weights_type(arch, part), part.input.channels);
-  part.weights_at = reserve_zeros(steps, part.weights.type, part.weights.group_stride);
+  part.weights_at = steps.reserve(part.weights.type, part.weights.group_stride, /*clears=*/true);
   steps.add_copy(given.weights_layout(given.weights, 1, false), given.weights_at,
                  given.weights_layout(unfolded_weights(part.weights, given, part.input.channels), 1, false),
                  part.weights_at);
   return part;
+}
+
+/// Output q s + p meets input q + (p + pad - tap) / s at each tap for which that is whole.
+std::optional<listed_phases> list_phases(const convolution& shape) {
+  const windows& given = shape.over;
+  const bool is_flat = given.kernel[0] == 1 && given.strides[0] == 1 && shape.input.extents[0] == 1 &&
+                       shape.output.extents[0] == 1 && given.pads_begin[0] == 0;
+  if (!is_flat || shape.groups > 1 || !shape.has_plain_floats() || given.dilations != point{1, 1, 1} ||
+      shape.taps() == 1 || shape.taps() > tap_lists::most_taps || volume_of(given.strides) > tap_lists::most_batches)
+    return std::nullopt;
+
+  listed_phases found{given, shape.output};
+  for (const int axis : {1, 2}) {
+    const int stride = given.strides.at(axis), kernel = given.kernel.at(axis), pad = given.pads_begin.at(axis);
+    if (kernel < stride || kernel >= tap_lists::widest || pad >= kernel || pad < 0 ||
+        shape.output.extents.at(axis) % stride != 0)
+      return std::nullopt;
+    found.over.pads_begin.at(axis) = (kernel - 1 - pad) / stride;
+    found.over.kernel.at(axis) = found.over.pads_begin.at(axis) + (stride - 1 + pad) / stride + 1;
+    found.over.strides.at(axis) = 1;
+    found.over.counts.at(axis) = found.first.extents.at(axis) /= stride;
+    found.first.strides.at(axis) *= stride;
+  }
+
+  tap_lists& lists = found.taps;
+  int batch = 0;
+  for_each_point({}, given.strides, [&](const point& phase) {
+    for_each_point({}, given.kernel, [&](const point& tap) {
+      const auto distance = [&](int axis) { return phase[axis] + given.pads_begin[axis] - tap[axis]; };
+      if (distance(1) % given.strides[1] != 0 || distance(2) % given.strides[2] != 0) return;
+      const auto from_corner = [&](int axis) {
+        return static_cast<std::uint8_t>(distance(axis) / given.strides[axis] + found.over.pads_begin[axis]);
+      };
+      lists.taps[lists.count++] = {from_corner(1), from_corner(2),
+                                   static_cast<std::uint8_t>(tap[1] * given.kernel[2] + tap[2])};
+    });
+    lists.firsts[++batch] = lists.count;
+  });
+  return found;
 }
 
 bool should_merge_phases(const convolution& shape) {
@@ -161,7 +194,7 @@ placed_convolution with_phases_as_channels(const arch_traits& arch, const placed
   padded.weights = padded.dense_weights(type, inputs);
   part.weights = part.dense_weights(type, inputs);
   const std::int64_t padded_size = round_up(padded.weights.group_stride, 128);
-  const place padded_at = reserve_zeros(steps, type, padded_size + part.weights.group_stride);
+  const place padded_at = steps.reserve(type, padded_size + part.weights.group_stride, /*clears=*/true);
   part.weights_at = offset_by(padded_at, type, padded_size);
   steps.add_copy(whole.weights_layout(whole.weights, 1, false), whole.weights_at,
                  whole.weights_layout(padded.weights, 1, false),

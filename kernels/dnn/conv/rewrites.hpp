@@ -33,4 +33,14 @@ bool should_merge_phases(const convolution& shape);
 placed_convolution with_phases_as_channels(const arch_traits& arch, const placed_convolution& whole,
                                            convolution_steps& steps);
 
+/// The phases of a scatter, as gathers that each take some taps of the same windows.
+struct listed_phases {
+  windows over;
+  image first;  ///< The output's pixels in the first phase.
+  tap_lists taps{};
+};
+
+/// There are none unless the phases are alike in size, and each has a tap.
+std::optional<listed_phases> list_phases(const convolution& shape);
+
 }  // namespace gantry::detail

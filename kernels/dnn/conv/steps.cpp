@@ -71,14 +71,14 @@ void convolution_steps::add_copy(const tensor_layout& from, place from_at, const
 void convolution_steps::replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width) {
   const std::int64_t kept = of.channels / groups;
   const image copy = dense_like(of, type, groups * width);
-  const place copy_at = reserve(copy);
-  if (width > kept && of.type == type && (of.channel_stride == 1 || of.channels < 16)) {
+  const bool pads_as_it_copies = width > kept && of.type == type && (of.channel_stride == 1 || of.channels < 16);
+  const place copy_at = reserve(type, copy.size(), width > kept && !pads_as_it_copies);
+  if (pads_as_it_copies) {
     placed_convolution padding{{.input = of, .output = copy, .groups = groups}, at, at, copy_at};
     padding.over.kernel = padding.over.strides = padding.over.dilations = {1, 1, 1};
     add(padding, plan_channel_copy({"convolution"}, padding));
     copies_operands = true;
   } else {
-    if (width > kept) add_clearing(copy_at, bytes_of(type, copy.size()));
     add_copy(layout_of(of, groups, kept), at, layout_of(copy, groups, kept), copy_at);
   }
   of = copy;
@@ -106,10 +106,14 @@ place convolution_steps::reserve(std::int64_t bytes) {
   return {place::memory::workspace, std::exchange(workspace_bytes_, workspace_bytes_ + round_up(bytes, 128))};
 }
 
-void convolution_steps::add_clearing(place at, std::int64_t bytes) {
+place convolution_steps::reserve(data_type type, std::int64_t count, bool clears) {
+  const std::int64_t bytes = bytes_of(type, count);
+  const place at = reserve(bytes);
+  if (!clears) return at;
   add({}, [=](const context& on, const run_memory& memory) {
     check(hipMemsetAsync(memory[at], 0, bytes, on.stream().get()), "clearing a convolution's workspace");
   });
+  return at;
 }
 
 void convolution_steps::run(const context& on, const run_memory& memory) const {

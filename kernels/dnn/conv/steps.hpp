@@ -67,7 +67,6 @@ class convolution_steps {
 
   void add(const std::vector<launch_report>& launches, action run);
   void add(const placed_convolution& part, const bound_launch<convolution>& kernel);
-  void add_clearing(place at, std::int64_t bytes);
   void add_copy(const tensor_layout& from, place from_at, const tensor_layout& to, place to_at);
 
   /// Copies the image, with zeros up to `width` channels in each group, and leaves the copy in its place.
@@ -80,6 +79,7 @@ class convolution_steps {
   void rely_on_alignment(place at) { needs_alignment.at(static_cast<std::size_t>(at.in)) = true; }
 
   place reserve(std::int64_t bytes);
+  place reserve(data_type type, std::int64_t count, bool clears);
   place reserve(const image& dense) { return reserve(bytes_of(dense.type, dense.size())); }
 
   void run(const context& on, const run_memory& memory) const;
@@ -99,6 +99,10 @@ class convolution_steps {
   std::vector<launch_report> launches_;
   std::int64_t workspace_bytes_ = 0;
 };
+
+inline void note_copied_image(planner& plan) {
+  plan.rule_out("an image is copied first; put its channels last, in whole packs of 16 bytes and the weights' type");
+}
 
 convolution_steps general_steps(planner& plan, const convolution& shape);
 

@@ -8,31 +8,20 @@
 #include <climits>
 
 #include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/arch/common/matrix_cores.hpp"
 #include "kernels/arch/sm80/cp_async_pipeline.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/activation.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/dnn/matmul/few_rows.hpp"
 #include "kernels/dnn/norm/rms_norm_rule.hpp"
-#include "kernels/gemm/loaders/dequantize.hpp"
+#include "kernels/gemm/main_loops/line_products.hpp"
 
 namespace gantry::detail {
 namespace few_rows {
 
-constexpr int threads = 256, max_warps = threads / 32, tile_rows = 16, max_rows = 8;
-constexpr int line_packs = 8;     ///< In each step, a warp takes one cache line from each row of a tile.
+constexpr int threads = 256, max_warps = threads / 32, tile_rows = line_rows, max_rows = 8;
 constexpr int scale_block = 128;  ///< This many 4-bit weights are half a line.
 constexpr int batch_sums = 128;   ///< The sums of several tiles are finished together, one by each thread.
-
-/// One warp's part of a stage.
-struct alignas(128) lines {
-  pack weights[tile_rows][line_packs];
-  std::uint32_t scale_pairs[tile_rows];
-
-  /// The swizzle keeps the lanes of either vendor's matrix instructions in different banks.
-  __device__ pack* at(int row, int column) { return &weights[row][column ^ (row % 2 * 4 + row / 2 % 4)]; }
-};
 
 /// Strides count elements, except that those of the weights count packs, and those of the scales count pairs.
 struct problem {
@@ -63,7 +52,7 @@ struct problem {
 
   /// Shared memory holds the stages, each warp's sums for a batch of tiles, src, and then any gamma.
   [[nodiscard]] constexpr std::size_t shared_bytes(int warps) const {
-    return warps * (stages * sizeof(lines) + batch_sums * sizeof(float)) +
+    return warps * (stages * sizeof(weight_lines) + batch_sums * sizeof(float)) +
            sizeof(pack) * (rows + (has_norm ? 1 : 0)) * src_pitch;
   }
 };
@@ -147,7 +136,7 @@ class weight_loader {
         scales_(static_cast<const std::uint32_t*>(given.at.weight_scales) +
                 (IsSubByte ? given.weight_row(Core::lane() % tile_rows) * given.scale_stride : 0)) {}
 
-  __device__ __forceinline__ void copy_step(lines& to) {
+  __device__ __forceinline__ void copy_step(weight_lines& to) {
     if (tile_ >= given_.tiles) return;
     const unsigned wanted = step_ * step_packs + threadIdx.x / Core::lanes * line_packs + threadIdx.x % line_packs;
     const bool exists = wanted < row_packs_;
@@ -157,7 +146,7 @@ class weight_loader {
     for (int i = 0; i < copies; ++i)
       start_last_line_copy(to.at(row_of(i), Core::lane() % line_packs), rows_[i] + offset, exists);
     if (IsSubByte && Core::lane() < tile_rows)
-      start_element_copy(&to.scale_pairs[Core::lane()], scales_ + first_row * given_.scale_stride + column / line_packs,
+      start_element_copy(&to.scales[0][Core::lane()], scales_ + first_row * given_.scale_stride + column / line_packs,
                          exists);
     if (++step_ == given_.tile_steps) step_ = 0, tile_ += static_cast<int>(gridDim.x);
   }
@@ -174,48 +163,14 @@ class weight_loader {
   int tile_ = static_cast<int>(blockIdx.x), step_ = 0;
 };
 
-/// Adds a warp's share of one step. `src` points to this lane's first pack for that share. The weights are the left
-/// operand, so a column of the sums is a row of src. Only the first four sums of a lane can have a column below 8.
-template <class Core, class T, data_type Weights>
-__device__ __forceinline__ void multiply_lines(typename Core::template sums<float>& sums, lines& from,
-                                               const pack* src) {
-  constexpr data_type type = data_type_of<T>;
-  const auto src_slab = [&](int index) {
-    return run_of<pack, Core::packs>([&, own = load_pack(src + 4 * index)](int) { return own; });
-  };
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const auto weights = run_of<pack, Core::packs>(
-        [&](int held) { return load_pack(from.at(Core::row_of(held), 4 * half + Core::chunk())); });
-    if constexpr (Weights == type) {
-      Core::template multiply_add<type, type>(sums, weights, src_slab(half));
-    } else {
-      // A scale is applied to its block's sums, which is both cheaper and more exact than scaling each weight.
-      typename Core::template sums<float> unscaled{};
-#pragma unroll
-      for (int part = 0; part < 4; ++part) {
-        const auto widened = run_of<pack, Core::packs>([&](int held) {
-          return unscaled_weights<T, Weights>(weights[held].words[part], 0, factors_of<T>(Weights, 1, 0));
-        });
-        Core::template multiply_add<type, type>(unscaled, widened, src_slab(4 * half + part));
-      }
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        sums[i] +=
-            unscaled[i] *
-            float(T::from_bits(static_cast<std::uint16_t>(from.scale_pairs[Core::position_of(i).row] >> 16 * half)));
-    }
-  }
-}
-
 template <class Core, class T, data_type Weights>
 __global__ void __launch_bounds__(threads) linear(const GANTRY_GRID_CONSTANT problem parameter) {
   constexpr bool is_sub_byte = bits_of(Weights) == 4;
   constexpr int warps = threads / Core::lanes, src_line_packs = (is_sub_byte ? 4 : 1) * line_packs;
   const problem& given = in_place(&parameter);
   const int thread = static_cast<int>(threadIdx.x), warp = thread / Core::lanes, blocks = static_cast<int>(gridDim.x);
-  cp_async_pipeline pipeline(shared_memory<lines>() + warp, given.stages, warps);
-  auto* const warp_sums = reinterpret_cast<float*>(shared_memory<lines>() + given.stages * warps);
+  cp_async_pipeline pipeline(shared_memory<weight_lines>() + warp, given.stages, warps);
+  auto* const warp_sums = reinterpret_cast<float*>(shared_memory<weight_lines>() + given.stages * warps);
   pack* const src = reinterpret_cast<pack*>(warp_sums + warps * batch_sums);
   weight_loader<Core, is_sub_byte> loader(given);
   const auto refill = [&] {
@@ -260,7 +215,11 @@ __global__ void __launch_bounds__(threads) linear(const GANTRY_GRID_CONSTANT pro
       for (int step = 0; step < given.tile_steps; ++step, pipeline.advance()) {
         pipeline.wait_in_warp();
         refill();
-        multiply_lines<Core, T, Weights>(sums, *pipeline.consumer_stage(), own_src + step * warps * src_line_packs);
+        // Only the first four sums of a lane can have a column below 8.
+        multiply_lines<Core, T, Weights, false, 4>(sums, *pipeline.consumer_stage(), [&](int i) {
+          const pack own = load_pack(own_src + step * warps * src_line_packs + 4 * i);
+          return run_of<pack, Core::packs>([&](int) { return own; });
+        });
       }
 #pragma unroll
       for (int i = 0; i < 4; ++i) {

@@ -48,6 +48,24 @@ class epilogue {
     return subtracts_zero_points_ || problem_.quantization.left.scales.exists();
   }
 
+  /// Whether f32 sums only take their column's terms, and are then rounded to 16 bits.
+  [[nodiscard]] __device__ bool is_simple() const {
+    const gemm_fusion& fusion = problem_.fusion;
+    return problem_.output.type.has_bits(16) && !has_row_terms() && !has_addends_ && alpha_ != 0 &&
+           fusion.activation == dnn::activation_function::none && fusion.output_scale == 1;
+  }
+
+  /// Does what finish() does for such sums, in a third of its instructions. All of them must lie inside the output.
+  template <std::size_t N>
+  __device__ __forceinline__ void finish_simply(const std::array<float, N>& sums, std::int64_t row, std::int64_t column,
+                                                const epilogue_terms& of_column) const {
+    const matrix_view& output = problem_.output;
+    const auto values = run_of<float, N>([&](int i) { return sums[i] * of_column.scale + of_column.bias; });
+    store_codes(output.data, data_type::f16, first_output_ + row * output.row_stride + column * output.column_stride,
+                output.row_stride, N,
+                output.type == data_type::bf16 ? narrow(data_type::bf16, values) : narrow(data_type::f16, values));
+  }
+
   /// Loads the terms of N rows, or of N columns. One that is past the edge gets the terms of the last.
   template <std::size_t N, class LineAt>
   [[nodiscard]] __device__ __forceinline__ std::array<epilogue_terms, N> terms_of(bool are_rows,

@@ -31,9 +31,19 @@ struct shared_epilogue {
     blocks > 1 ? this_cluster().sync() : block_sync();
 
     const auto rows = static_cast<int>(min(problem.m() - tile.row, std::int64_t{Rows}));
+    int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x);
+    if constexpr (std::is_same_v<Sum, float> && Rows >= 128) {  // The general loop would be a large part of its time.
+      const bool is_simple = blocks == 1 && output.is_simple() && tile.column + column < problem.n();
+#pragma unroll 2
+      for (; is_simple && row + run <= rows; row += run * runs_at_once) {
+        std::array<float, run> sums{};
+        add_to(sums, row, column);
+        if (MendsScales && std::isnan(nan_unless_finite<run>([&](int i) { return sums[i]; }))) break;
+        output.finish_simply(sums, tile.row + row, tile.column + column, of_column);
+      }
+    }
 #pragma unroll 1
-    for (int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x); row < rows;
-         row += run * runs_at_once * blocks) {
+    for (; row < rows; row += run * runs_at_once * blocks) {
       std::array<epilogue_terms, run> of_rows{};
       if (output.has_row_terms()) of_rows = output.terms_of<run>(true, [&](int i) { return tile.row + row + i; });
       std::array<Sum, run> sums{};

@@ -68,7 +68,7 @@ class wgmma_epilogue : public tma_store_buffer {
       const std::uint32_t row = to.row / pixels.by_width;
       const point pixel{0, static_cast<int>(row % pixels.by_height), static_cast<int>(to.row % pixels.by_width)};
       tma_store_im2col(
-          map, {to.batch * problem_.right().rows + to.element, pixel, static_cast<int>(row / pixels.by_height)}, box);
+          map, {to.batch * problem_.batch_channels + to.element, pixel, static_cast<int>(row / pixels.by_height)}, box);
     });
   }
 

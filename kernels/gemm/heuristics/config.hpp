@@ -15,6 +15,7 @@ enum class main_loop {
   vectorized_fma,
   mma,        ///< It runs on mma.sync or MFMA.
   mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
+  streaming,  ///< It does the same for up to 16 rows, and each warp has a pipeline of its own.
   wgmma,
   wgmma_dequantising,  ///< It dequantises its right operand in registers, where wgmma reads it.
   f64_mma,             ///< It takes BLAS's four types, on the f64 matrix instructions.
@@ -26,7 +27,7 @@ enum class main_loop {
 constexpr bool is_mfma(main_loop loop) { return loop == main_loop::mfma || loop == main_loop::mfma_f8; }
 
 constexpr bool dequantises(main_loop loop) {
-  return loop == main_loop::mma_4_bit || loop == main_loop::wgmma_dequantising;
+  return loop == main_loop::mma_4_bit || loop == main_loop::streaming || loop == main_loop::wgmma_dequantising;
 }
 
 /// How the tiles of one cluster lie in the wgmma kernel.

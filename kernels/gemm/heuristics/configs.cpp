@@ -5,6 +5,7 @@
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
 #include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
+#include "kernels/gemm/heuristics/streaming_tile.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
 #include "kernels/planning/planner.hpp"
@@ -41,6 +42,10 @@ class config_list {
       if (arch.has_f64_mma) add_tiles_of({.loop = main_loop::f64_mma});
     }
     if (needs_f64_loop) return;
+    if (shape.taps.exist()) {
+      if (allows_tf32 || type != data_type::f32) add_tiles_of({.loop = main_loop::wgmma});
+      return;
+    }
 
     if (!shape.has_windows()) add_tiles_of({.loop = main_loop::general_fma});
     if (shape.k == 0 || !tile_order::fits(shape, 64, 64)) return;
@@ -48,6 +53,7 @@ class config_list {
     if (suits_matrix_cores && arch.has_wgmma) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && arch.has_mma(type)) {
       add_preparations_of(main_loop::mma);
+      if (shape.right.values.type.bits == 4) add_preparations_of(main_loop::streaming);
       if (shape.right.values.type.bits == 4 && shape.quantization.right.block_size % 32 == 0)
         add_preparations_of(main_loop::mma_4_bit);
     }
@@ -128,6 +134,12 @@ class config_list {
       }
       return;
     }
+    if (config.loop == main_loop::streaming) {
+      if (!streaming_tile::suits(problem) || streaming_tile::shared_bytes(device_.warp_size) > device_.max_shared_bytes)
+        return;
+      return add_splits(streaming_tile::rows, streaming_tile::columns,
+                        divide_up(problem.k, streaming_tile::depth(problem, device_.warp_size)));
+    }
     if (is_mfma(config.loop)) {
       config.stages = lds_stages_;
       if (!cdna::fits_buffers(problem)) return;
@@ -137,6 +149,8 @@ class config_list {
     if (config.loop == main_loop::wgmma) {
       if (!fits_tensor_maps(sm90::in_whole_box_rows(problem))) return;
       for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
+        // The blocks of a cluster go in step, and so need batches of one length.
+        if (pairing == tile_pairing::apart && problem.taps.exist()) return;
         config.pairing = pairing;
         for (const int columns : {256, 192, 128, 64}) add(sm90::tile_rows, columns);
       }
@@ -198,7 +212,7 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma",        "vectorized_fma", "mma",     "mma_4_bit", "wgmma",
+  constexpr std::array names{"general_fma",        "vectorized_fma", "mma",     "mma_4_bit", "streaming", "wgmma",
                              "wgmma_dequantising", "f64_mma",        "f64_fma", "mfma",      "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;

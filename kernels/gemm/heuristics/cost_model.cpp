@@ -7,6 +7,7 @@
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
 #include "kernels/gemm/heuristics/mfma_tiles.hpp"
 #include "kernels/gemm/heuristics/mma_tiles.hpp"
+#include "kernels/gemm/heuristics/streaming_tile.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
 
@@ -49,12 +50,15 @@ double cost_model::wgmma_epilogue_clocks(const gemm_description& shape, int colu
 
 double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config& config) const {
   const sm90::persistent_scheduler schedule(shape, config, std::max(device.multiprocessors / sm90::pair_blocks, 1));
+  // A wider tile of 8-bit floats has no registers to add all its sums to f32 at once.
+  const bool promotes = is_ocp_f8(shape.left.values.type) && !shape.accumulates_fast;
   const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
     const loop_cost cost =
         costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
-    return steps * cost.step + cost.tile + wgmma_epilogue_clocks(shape, columns);
+    return steps * cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) + cost.tile +
+           wgmma_epilogue_clocks(shape, columns);
   };
   if (config.pairing == tile_pairing::along_k) {
     const double gathering = costs.wgmma_gather_per_column[config.splits / 4] * config.tile_columns +
@@ -85,7 +89,10 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
     if (shape.is_windowed(operand)) cost.step += static_cast<double>(rows * slabs) * costs.window_per_slab;
     if (is_copied_whole(shape, operand, config.loop)) return;
     const bool converts = multiplied_type(shape, operand, config.loop) != operand.values.type;
-    cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab : costs.gather_per_slab);
+    cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab
+                                                      : operand.values.type.bits == 16 && rows < 128
+                                                          ? costs.gather_halves_per_slab
+                                                          : costs.gather_per_slab);
   };
   add_gather(shape.left, tile.rows, tile.left_slabs());
   add_gather(shape.right, tile.columns, tile.slabs);
@@ -110,7 +117,7 @@ double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_conf
       costs.split_doubling * std::log2(config.splits) + scatter_clocks(shape, tile.rows, tile.columns) / config.splits;
   // A small tile's step is shorter than the wait for its operands, unless other blocks share the multiprocessor.
   const std::int64_t each = blocks_each(shape, config);
-  const double waiting = depth / tile.depth() * costs.memory_latency / (f64_mma_tile::stages - 1) *
+  const double waiting = depth / tile.depth() * costs.memory_latency / (tile.stages - 1) *
                          static_cast<double>(divide_up(each, tile.resident_blocks));
   return costs.f64_start + std::max(block * std::max(static_cast<double>(each), costs.f64_alone), waiting);
 }
@@ -123,6 +130,10 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     loop_cost cost = costs.dequantising[config.mma_tile];
     if (config.splits > 1) cost.tile += costs.mma_split_per_output * tile.rows * tile.columns;
     return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
+  }
+  if (config.loop == main_loop::streaming) {
+    return split_clocks(shape, config, costs.streaming,
+                        divide_up(shape.k, streaming_tile::depth(shape, device.warp_size)), 1);
   }
   if (is_mfma(config.loop)) return mfma_clocks(shape, config);
   if (config.loop == main_loop::mma || config.loop == main_loop::mma_4_bit) return mma_clocks(shape, config);

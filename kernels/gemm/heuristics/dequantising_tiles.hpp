@@ -27,6 +27,6 @@ struct dequantising_tile {
 };
 
 inline constexpr std::array dequantising_tiles{dequantising_tile{16, 128}, dequantising_tile{64, 128},
-                                               dequantising_tile{128, 128}, dequantising_tile{128, 256}};
+                                               dequantising_tile{128, 128}, dequantising_tile{256, 128}};
 
 }  // namespace gantry::detail

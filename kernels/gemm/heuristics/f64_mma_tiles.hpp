@@ -9,7 +9,7 @@
 namespace gantry::detail {
 
 struct f64_mma_tile {
-  static constexpr int warps_down = 2, warps_across = 2, warps = warps_down * warps_across, stages = 3;
+  static constexpr int warps_down = 2, warps_across = 2, warps = warps_down * warps_across;
   static constexpr int step_bytes = 128;  ///< The bytes of each row in one stage.
 
   /// The sizes. The small one is for real numbers alone.
@@ -17,7 +17,7 @@ struct f64_mma_tile {
 
   int element_bytes;
   int rows, columns;
-  int resident_blocks;
+  int resident_blocks, stages = 3;
 
   /// A large tile gives each lane 128 registers of sums. Two such blocks are resident, and each fills the other's
   /// pauses.
@@ -25,7 +25,7 @@ struct f64_mma_tile {
     if (is_complex)
       return size == large ? f64_mma_tile{element_bytes, 64, 64, 2} : f64_mma_tile{element_bytes, 32, 32, 4};
     if (size == small) return {element_bytes, 32, 32, 6};
-    return size == large ? f64_mma_tile{element_bytes, 128, 64, 2} : f64_mma_tile{element_bytes, 64, 64, 3};
+    return size == large ? f64_mma_tile{element_bytes, 128, 64, 2, 4} : f64_mma_tile{element_bytes, 64, 64, 3};
   }
 
   static constexpr f64_mma_tile of(element_type type, int size) { return of(type.bits / 8, is_complex(type), size); }

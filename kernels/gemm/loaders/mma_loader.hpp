@@ -84,8 +84,12 @@ class mma_loader {
   template <bool IsLeft, bool IsAcrossK, data_type Type>
   __device__ __forceinline__ static auto slab(const pack* stage, int first, int slab) {
     if constexpr (IsAcrossK && Type == data_type::f32) {
-      return Core::load_words([&](int row, int depth) {
-        return stage[wide_across_k(16 * slab + depth, (first + row) / 4)].words[row % 4];
+      // This is wide_across_k, written so that a lane's places along K differ by constants.
+      const unsigned flip = 4 * wide_across_k(Core::chunk(), 0) % Rows;
+      return Core::load_words([&](unsigned row, unsigned depth) {
+        const std::uint32_t* const own =
+            reinterpret_cast<const std::uint32_t*>(stage) + Core::chunk() * Rows + ((first + row) ^ flip);
+        return own[(16 * slab + depth - Core::chunk()) * Rows];
       });
     } else if constexpr (IsAcrossK) {
       return Core::template load_across_k<IsLeft>(
@@ -155,12 +159,27 @@ class mma_loader {
     const operand_reader reader(problem_, operand_, problem_.batches, batch_);
     const bool follows_rows = operand_.values.column_stride == 1;
     const int width = how_.type.per_pack();
+    const auto row_of = [&](unsigned i) { return follows_rows ? i / row_packs : i % Rows; };
+    const auto chunk_of = [&](unsigned i) { return follows_rows ? i % row_packs : i / Rows; };
+    constexpr int at_once = packs / Threads;
+    if (!IsBeside4Bits && Rows < 128 && how_.type == operand_.values.type && how_.type.has_bits(16)) {
+      const auto loaded = run_of<code_run<8>, at_once>([&](int pass) {
+        const unsigned i = threadIdx.x + pass * Threads;
+        return reader.load_halves(first_row_ + row_of(i), first_k + 8 * chunk_of(i));
+      });
+#pragma unroll
+      for (int pass = 0; pass < at_once; ++pass) {
+        const unsigned i = threadIdx.x + pass * Threads;
+        const auto pairs =
+            run_of<std::uint32_t, 4>([&](int w) { return loaded[pass][2 * w] | loaded[pass][2 * w + 1] << 16; });
+        store_pack_for_reuse(stage + along_k(row_of(i), chunk_of(i)), std::bit_cast<pack>(pairs));
+      }
+      if (packs % Threads == 0) return;
+    }
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < packs; i += Threads) {
-      const unsigned row = follows_rows ? i / row_packs : i % Rows;
-      const unsigned chunk = follows_rows ? i % row_packs : i / Rows;
-      store_pack_for_reuse(stage + along_k(row, chunk),
-                           reader.gather(how_.type, first_row_ + row, first_k + chunk * width));
+      store_pack_for_reuse(stage + along_k(row_of(i), chunk_of(i)),
+                           reader.gather(how_.type, first_row_ + row_of(i), first_k + chunk_of(i) * width));
     }
   }
 

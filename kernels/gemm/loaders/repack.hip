@@ -66,27 +66,40 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   }
 }
 
-/// A thread takes a chunk of 32 activations, and orders them as the dequantising wgmma loop's lanes hold its weights.
+/// Orders each chunk of 32 activations as the dequantising wgmma loop's lanes hold its weights. A thread writes one
+/// pack of a chunk, which takes elements i and i + 4 from each of the chunk's four.
 __global__ void __launch_bounds__(pass_threads, 4)
     interleave_activations(const GANTRY_GRID_CONSTANT pass_problem problem) {
-  static_assert(8 * packs_per_thread == interleaved_depth);
+  static_assert(interleaved_depth == 32);
   const operand_pass& pass = problem.pass;
   if (index_along_yz() >= problem.patches) return;
   const patch_position own = position_in(problem);
-  const std::int64_t depth = (std::int64_t{own.across} * problem.patch_packs + own.pack) * interleaved_depth;
-  if (own.row >= pass.operand().rows || depth >= pass.problem.k) return;
   const operand_reader reader(pass.problem, pass.operand(), pass.batches, own.batch);
   auto* const to = static_cast<std::uint16_t*>(pass.result.data) + pass.result.offset_of(pass.batches, own.batch) +
-                   own.row * pass.result.row_stride + depth;
+                   own.row * pass.result.row_stride;
+  const auto depth_of = [&](int i) {
+    return ((std::int64_t{own.across} * packs_per_thread + i) * problem.patch_packs + own.pack) * 8;
+  };
   wait_and_allow_next_launch();
 
   const auto loaded =
-      run_of<pack, 4>([&](int i) { return reader.gather_codes<std::uint16_t>(own.row, depth + 8 * i); });
-  const auto of_lanes = run_of<pack, 4>([&](int i) { return in_order_of_weights(loaded[i]); });
+      run_of<pack, packs_per_thread>([&](int i) { return reader.gather_codes<std::uint16_t>(own.row, depth_of(i)); });
 #pragma unroll
-  for (int i = 0; i < 4; ++i)
-    store_pack_for_reuse(to + 8 * i,
-                         {{of_lanes[0].words[i], of_lanes[1].words[i], of_lanes[2].words[i], of_lanes[3].words[i]}});
+  for (int i = 0; i < packs_per_thread; ++i) {
+    // The four lanes of a chunk transpose their words, in two rounds of swaps.
+    pack words = in_order_of_weights(loaded[i]);
+#pragma unroll
+    for (int swap = 0; swap < 4; ++swap) {
+      const int distance = 1 << swap / 2, low = swap < 2 ? 2 * swap : swap - 2;
+      std::uint32_t &first = words.words[low], &second = words.words[low + distance];
+      const bool is_upper = (own.pack & distance) != 0;
+      const std::uint32_t theirs = exchange(is_upper ? first : second, distance);
+      first = is_upper ? theirs : first;
+      second = is_upper ? second : theirs;
+    }
+    if (own.row < pass.operand().rows && depth_of(i) < round_up(pass.problem.k, interleaved_depth))
+      store_pack_for_reuse(to + depth_of(i), words);
+  }
 }
 
 /// A thread takes the same 8 weights from each of a few rows, so that they all belong to one block of scales.
@@ -153,7 +166,9 @@ bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
   const int rows_each = by_words ? packs_per_thread : 1;
   const std::int64_t packs =
       divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);
-  const int patch_packs = shape.operand().values.column_stride == 1 && packs >= 32 ? 32 : 2;
+  const int patch_packs = shape.operand().values.column_stride == 1 && packs >= 32 ? 32
+                          : shape.does == operand_pass::task::interleave           ? 4
+                                                                                   : 2;
   const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread / rows_each) : 1;
   const std::int64_t down = divide_up(shape.operand().rows, pass_threads / patch_packs * rows_each);
   const std::int64_t patches = across * down * shape.batches.count();

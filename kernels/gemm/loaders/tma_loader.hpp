@@ -10,6 +10,7 @@ class box_loader {
  public:
   __device__ box_loader(const wgmma_problem& problem, const block_tile& tile, unsigned box)
       : windows_(problem.common.im2col),
+        lists_(problem.common.taps),
         operand_(problem.operands[side_of(box)]),
         map_(problem.maps[side_of(box)]),
         box_(box) {
@@ -29,9 +30,11 @@ class box_loader {
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
     if (!is_ours_) return;
     if (MayHaveWindows && operand_.is_windowed) return start_windows(stage + box_, origin(k, batch_), full);
-    const bool is_in_taps = MayHaveWindows && operand_.is_in_taps;
-    const box_origin from =
-        is_in_taps ? origin(k % windows_.by_tap_width, k / windows_.by_tap_width) : origin(k, batch_);
+    box_origin from = origin(k, batch_);
+    if (MayHaveWindows && operand_.is_in_taps) {
+      const std::uint32_t tap = k / windows_.by_tap_width;
+      from = origin(k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
+    }
     tma_load(stage + box_, map_, from, full, operand_.sharers, operand_.is_streamed);
   }
 
@@ -42,15 +45,22 @@ class box_loader {
     return operand_.is_along_k ? box_origin{depth, row_, outer} : box_origin{row_, depth, outer};
   }
 
+  [[nodiscard]] __device__ __forceinline__ im2col_view::tap tap_of(std::uint32_t column) const {
+    if (!lists_.exist()) return windows_.tap_of(column);
+    const tap_lists::tap listed = lists_.taps[column / windows_.by_tap_width];
+    return {static_cast<int>(column % windows_.by_tap_width), {0, listed.down, listed.across}};
+  }
+
   /// Whichever way the operand lies, a row of the box is a window, and its elements are channels of one tap.
   __device__ __forceinline__ void start_windows(operand_box* to, box_origin from, mbarrier& full) const {
     const im2col_view::corner corner = windows_.corner_of(from.row);
-    const im2col_view::tap tap = windows_.tap_of(from.element);
+    const im2col_view::tap tap = tap_of(from.element);
     const pixels_origin at{from.batch * windows_.channels + tap.channel, corner.at, corner.image, tap.from_corner};
     tma_load_im2col(to, map_, windows_.has_depth(), at, full, operand_.sharers);
   }
 
   const im2col_view& windows_;
+  const tap_lists& lists_;
   const mapped_operand& operand_;
   const CUtensorMap& map_;
   int box_, row_ = 0, batch_ = 0, bytes_ = 0;

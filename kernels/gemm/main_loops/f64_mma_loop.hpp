@@ -109,7 +109,7 @@ class f64_mma_accumulator {
 template <class Core, class T, f64_mma_tile Tile, class LeftLoader, class RightLoader>
 __device__ __forceinline__ void f64_mma_loop(f64_mma_accumulator<Core, T, Tile>& sums, LeftLoader& left,
                                              RightLoader& right, step_range steps) {
-  cp_async_pipeline pipeline(shared_memory<std::byte>(), f64_mma_tile::stages, LeftLoader::bytes + RightLoader::bytes);
+  cp_async_pipeline pipeline(shared_memory<std::byte>(), Tile.stages, LeftLoader::bytes + RightLoader::bytes);
   const int ahead = pipeline.ahead(), whole_end = min(min(left.whole_steps(), right.whole_steps()), steps.end);
 #pragma unroll 1
   for (int step = steps.first - ahead; step < steps.end; ++step) {

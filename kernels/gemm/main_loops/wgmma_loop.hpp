@@ -75,7 +75,7 @@ class wgmma_loop {
   /// one warpgroup adds, the other multiplies. With the left operand in registers, an H100 was no faster.
   template <int Columns>
   __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums) {
-    constexpr int part_columns = Columns % 128 == 0 ? 128 : 64, parts = Columns / part_columns;
+    constexpr int part_columns = Columns == 256 ? 128 : Columns, parts = Columns / part_columns;
     accumulator<float, part_columns> part;
 #pragma unroll
     for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
@@ -91,6 +91,8 @@ class wgmma_loop {
         for (int i = 0; i < part.size; ++i) sums.values[p * part.size + i] += part.values[i];
       }
     }
+#pragma unroll
+    for (int i = Columns / 2; i < sums.size; ++i) sums.values[i] = 0;  // This shows that the loop may use them.
   }
 
   template <int Columns, bool IsLeftAlongK, bool IsRightAlongK, class Sums>

@@ -12,8 +12,12 @@ struct paired_block {
 
   static constexpr int multicast_blocks = pair_blocks;
 
-  __device__ static int first_step(const wgmma_problem& /*problem*/) { return 0; }
-  __device__ static int steps(const wgmma_problem& problem) { return problem.k_steps; }
+  __device__ static int first_step(const wgmma_problem& problem, std::uint32_t batch) {
+    return problem.tap_steps > 0 ? problem.tap_steps * problem.common.taps.firsts[batch] : 0;
+  }
+  __device__ static int steps(const wgmma_problem& problem, std::uint32_t batch) {
+    return problem.tap_steps > 0 ? problem.tap_steps * problem.common.taps.count_in(batch) : problem.k_steps;
+  }
 
   __device__ static bool gather(const auto&... /*whole_already*/) { return true; }
 };
@@ -24,9 +28,11 @@ struct splitting_block {
 
   static constexpr int multicast_blocks = 1;
 
-  __device__ static int first_step(const wgmma_problem& problem) { return share(problem.k_steps * rank()); }
-  __device__ static int steps(const wgmma_problem& problem) {
-    return share(problem.k_steps * (rank() + 1)) - first_step(problem);
+  __device__ static int first_step(const wgmma_problem& problem, std::uint32_t /*batch*/) {
+    return share(problem.k_steps * rank());
+  }
+  __device__ static int steps(const wgmma_problem& problem, std::uint32_t batch) {
+    return share(problem.k_steps * (rank() + 1)) - first_step(problem, batch);
   }
 
   /// Returns whether this warp now has the complete sums of its 16 rows. The warps are dealt out among the blocks, so
@@ -89,10 +95,10 @@ class work_iterator : public Role {
   __device__ void advance() { work_ = next(); }
 
   [[nodiscard]] __device__ block_tile tile() const { return schedule().tile_of(work_, blockIdx.x); }
-  [[nodiscard]] __device__ int steps() const { return Role::steps(problem_); }
+  [[nodiscard]] __device__ int steps(const block_tile& of) const { return Role::steps(problem_, of.batch); }
   [[nodiscard]] __device__ int first_step(const block_tile& of) const {
     const int part = problem_.batch_rank > 0 ? problem_.common.part_of(of.batch) : 0;
-    return part * problem_.k_steps + Role::first_step(problem_);
+    return part * problem_.k_steps + Role::first_step(problem_, of.batch);
   }
 
   [[nodiscard]] __device__ bool is_first() const { return work_ == static_cast<int>(blockIdx.y); }
