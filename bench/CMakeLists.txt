@@ -4,7 +4,7 @@ gantry_find_google_benchmark()
 add_library(gantry_bench_rows STATIC
   cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
   rows/attention.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp rows/convolution.cpp rows/dnn.cpp
-  rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/solvers.cpp rows/tensors.cpp)
+  rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/solvers.cpp rows/tensors.cpp rows/training.cpp)
 gantry_kernel_sources(gantry_bench_rows
   random_array.hip rows/chains.hip rows/clusters.hip rows/conjugate_gradient.hip rows/contention.hip
   rows/decode.hip rows/launch.hip rows/orchestration.hip rows/window.hip)

@@ -39,16 +39,17 @@ const std::vector<family>& families() {
     return with_tags({name, "NxCxHxW", {"k3"}, "the window's side, the stride (1) and the outputs (C)", make},
                      {"k", "s", "o"});
   };
+  static const std::string heads = "BATCHxHEADSxLENGTHxWIDTH";
   const auto attention = [](const char* name, auto make, const char* variant, const char* note) {
-    return with_tags({name, "BATCHxHEADSxLENGTHxWIDTH", {variant}, note, make}, {"kv"});
+    return with_tags({name, heads, {variant}, note, make}, {"kv"});
   };
   static const std::vector<family> all{
       {"launch", "", {"prepared", "checked", "one_line"}, "", make_launch_row},
       {"attribute", "", attribute_names(), "", make_attribute_row},
       {"gemm",
        "MxNxK",
-       {"tn", "nn", "nt", "tt", "fast"},
-       "the transposes of A and B, or tn with fast_accumulation",
+       {"tn", "nn", "nt", "tt", "fast", "blocks"},
+       "the transposes of A and B, or tn with fast_accumulation or with scales in blocks of 128",
        make_gemm_row,
        {f32, f16, bf16, f64, f8_e4m3, f8_e5m2, s8}},
       {"gemm_batched", "COUNTxMxNxK", {"tn", "nn", "nt", "tt"}, "the transposes of A and B", make_gemm_row, reals},
@@ -87,6 +88,19 @@ const std::vector<family>& families() {
       attention("attention", make_attention_row, "", "the heads of keys (HEADS)"),
       attention("attention_causal", make_attention_causal_row, "", "the heads of keys (HEADS)"),
       attention("attention_decode", make_attention_decode_row, "kv8", "the heads of keys, for one query"),
+      with_tags({"attention_window", heads, {"w1024"}, "the keys that a causal query sees", make_attention_window_row},
+                {"w"}),
+      {"attention_backward", heads, {"atomics", "repeatable"}, "the plan's mode", make_attention_backward_row},
+      {"attention_causal_backward", heads, {"atomics", "repeatable"}, "the plan's mode", make_attention_backward_row},
+      with_tags({"attention_paged",
+                 heads,
+                 {"kv8"},
+                 "the heads of keys, and the length of all but the first sequence (LENGTH)",
+                 make_attention_paged_row},
+                {"kv", "short"}),
+      {"rms_norm_backward", "ROWSxCOLUMNS", {}, "", make_rms_norm_backward_row},
+      {"cross_entropy", "ROWSxCLASSES", {}, "", make_cross_entropy_row},
+      {"adamw", "N", {}, "", make_adamw_row, {f32}},
       with_tags({"max_pool", "NxCxHxW", {"k3s2"}, "the window's side and the stride (1)", make_max_pool_row},
                 {"k", "s"}),
       {"interpolate", "NxCxHxW", {"x2", "x3", "x4"}, "the bilinear scale", make_interpolate_row},
@@ -174,6 +188,8 @@ std::map<std::string, std::int64_t> parse_tagged(const std::string& text, const 
 bench_case parse_case(const std::string& name) {
   bench_case parsed{.name = tidy(name)};
   words parts = split(parsed.name, '/');
+  if (parts.size() == 3 && parts[0] == "attention_paged" && parts[2] == "skewed")
+    parts = {parts[0], parts[1], "32x32x32768x128", "kv8short256"};
   if ((parts[0] == "fused" || parts[0] == "app") && parts.size() > 1) {  // Their families have names of two parts.
     parts[0] += '/' + parts[1];
     parts.erase(parts.begin() + 1);
@@ -260,6 +276,17 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"attention_decode/bf16", "1x32x131072x128", ""},
       {"attention_decode/bf16", "1x32x32768x128", ""},
       {"attention_decode/bf16", "1x32x131072x128/kv1", "1x8x1024x64/kv1"},
+      {"attention_backward/bf16", "4x16x8192x128", "1x1x32x16"},
+      {"attention_backward/bf16", "4x16x8192x128/repeatable", ""},
+      {"attention_causal_backward/bf16", "4x16x8192x128", ""},
+      {"attention_causal_backward/bf16", "16x12x1024x64", ""},
+      {"attention_window/bf16", "4x16x8192x128/w1024", "1x1x64x64/w16"},
+      {"attention_paged/bf16", "16x32x8192x128", ""},
+      {"attention_paged/bf16", "skewed", "3x4x256x64/kv2short20"},
+      {"gemm/f8_e4m3", "4096x7168x16384/blocks", "16x128x256/blocks"},
+      {"rms_norm_backward/bf16", "32768x4096", "16x1024"},
+      {"cross_entropy/bf16", "8192x128256", "4x5000"},
+      {"adamw/f32", "268435456", "30000"},
       {"gemm/bf16", "64x512x32768", ""},
       {"gemm/f64", "16x16x1000000", "16x16x16384"},
       {"gemv/f32", "3x1000000", "3x65536"},

@@ -3,14 +3,14 @@ add_library(gantry_kernels STATIC
   planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
   planning/workspace.cpp
   gemm/long_k.cpp gemm/plan.cpp gemm/heuristics/configs.cpp gemm/heuristics/cost_model.cpp gemm/loaders/preparation.cpp
-  attention/checks.cpp attention/plan.cpp attention/backward/plan.cpp
+  attention/checks.cpp attention/plan.cpp attention/backward/plan.cpp attention/serving/paged_attention.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/rewrites.cpp
   dnn/conv/steps.cpp dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
-  dnn/matmul/vector_products.cpp
+  dnn/matmul/block_scales.cpp dnn/matmul/grouped_matmul.cpp dnn/matmul/vector_products.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
-  dnn/reduce/reduce.cpp dnn/rows/row_staging.cpp dnn/rows/row_tuning.cpp
+  dnn/reduce/reduce.cpp dnn/rows/row_staging.cpp dnn/rows/row_tuning.cpp dnn/training/adamw.cpp
   convert/cast.cpp convert/quantize.cpp convert/rearrange.cpp)
 add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
@@ -19,6 +19,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/streaming_gemm.hip
   gemm/loaders/repack.hip
   attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip attention/mask_spans.hip
+  attention/balanced_shares.hip attention/serving/merge_attention.hip attention/serving/paged_append.hip
   attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
@@ -29,7 +30,9 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip
   dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
-  convert/conversion.hip convert/fitting.hip convert/transposition.hip)
+  dnn/gather/embedding.hip dnn/gather/grouping.hip dnn/gather/permute_tokens.hip dnn/pointwise/swiglu.hip
+  dnn/sampling/route_tokens.hip dnn/sampling/sample.hip dnn/training/adamw_kernels.hip dnn/training/cross_entropy.hip
+  convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip convert/transposition.hip)
 # The assembly of each of these is checked.
 set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
   attention/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -62,7 +65,7 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;
   add_library(gantry_sm90 OBJECT)
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
   gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu attention/flash_attention_wgmma.cu
-    attention/backward/wgmma_gradients.cu)
+    attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
   target_include_directories(gantry_sm90 PRIVATE include)
   target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)
   target_compile_definitions(gantry_sm90 PRIVATE GANTRY_BUILDS_SM90)

@@ -1,37 +1,47 @@
-// Decodes with a whole model in one task graph, with bf16 weights and then with 4-bit ones. It checks a small model
-// against f64. On a GPU it then times one of Llama's sizes: `sample-decode`, or `sample-decode 8b`.
+// Decodes a batch with a whole model in one task graph, with bf16 weights and then with 4-bit ones. It checks a small
+// model against f64. On a GPU it then times one of Llama's sizes: `sample-decode`, or `sample-decode 8b`.
 #include <iostream>
 
 #include "decode_reference.hpp"
 
 namespace {
 
+constexpr gantry::dnn::sample_attributes sampling{.temperature = 0.8f, .top_k = 10, .top_p = 0.9f};
+
 void check_tokens(gantry::stream_ref stream, bool has_4_bits) {
-  decoder::model model(decoder::tiny, has_4_bits);
-  decoder::checker checker(model);
+  decoder::sizes size = decoder::tiny;
+  size.sequences = 3;
+  decoder::model model(size, has_4_bits, sampling);
+  std::vector<decoder::checker> checkers;
+  for (int sequence = 0; sequence < size.sequences; ++sequence) checkers.emplace_back(model, sequence);
   model.start(1);
-  for (int token = 1, count = 0; count < 3; ++count) {
+  for (int count = 0; count < 2; ++count) {
+    const std::vector<decoder::progress> before = model.now.to_host();
     model.tasks.launch(stream).wait();
-    const double error = checker.check(token);
-    token = model.now.to_host()[0].token;
-    std::cout << (has_4_bits ? "s4:   " : "bf16: ") << "token " << token << ", with an error of " << 100 * error
-              << "%\n";
-    const std::vector<float> logits = model.logits.to_host();
-    if (logits.at(token) != std::ranges::max(logits)) throw std::runtime_error("that token is not the likeliest");
+    for (int sequence = 0; sequence < size.sequences; ++sequence) {
+      const double error = checkers[sequence].check(before[sequence].token);
+      const int token = model.now.to_host()[sequence].token;
+      std::cout << (has_4_bits ? "s4:   " : "bf16: ") << "sequence " << sequence << " draws token " << token
+                << ", with an error of " << 100 * error << "%\n";
+      const std::vector<float> logits = checkers[sequence].logits.to_host();
+      if (std::ranges::count_if(logits, [&](float each) { return each > logits.at(token); }) >= sampling.top_k)
+        throw std::runtime_error("that token is not among the likeliest");
+    }
   }
 }
 
-void time_tokens(gantry::stream_ref stream, const decoder::sizes& size, bool has_4_bits) {
+void time_tokens(gantry::stream_ref stream, decoder::sizes size, int sequences, bool has_4_bits) {
   constexpr int tokens = 100;
-  decoder::model model(size, has_4_bits);
+  size.sequences = sequences;
+  decoder::model model(size, has_4_bits, sampling);
   model.start(1);
   model.tasks.launch(stream).wait();
   const float milliseconds = gantry::time_milliseconds(stream, [&] {
     for (int token = 0; token < tokens; ++token) model.tasks.launch(stream);  // The host never waits for a token.
   });
-  std::cout << model.tasks.report() << (has_4_bits ? "s4:   " : "bf16: ") << 1e3 * tokens / milliseconds
-            << " tokens a second, reading "
-            << static_cast<double>(model.bytes_per_token()) * tokens / milliseconds / 1e6 << " GB/s\n";
+  if (sequences == 1) std::cout << model.tasks.report();
+  std::cout << (has_4_bits ? "s4:   " : "bf16: ") << 1e3 * tokens * sequences / milliseconds
+            << " tokens a second in a batch of " << sequences << '\n';
 }
 
 }  // namespace
@@ -42,8 +52,9 @@ int main(int argc, char** argv) try {
   const gantry::stream stream;
   for (const bool has_4_bits : {false, true}) {
     check_tokens(stream, has_4_bits);
-    if (!gantry::capabilities().is_emulated)
-      time_tokens(stream, size == "8b" ? decoder::llama_8b : decoder::llama_1b, has_4_bits);
+    if (gantry::capabilities().is_emulated) continue;
+    for (const int sequences : {1, 8})
+      time_tokens(stream, size == "8b" ? decoder::llama_8b : decoder::llama_1b, sequences, has_4_bits);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -1,4 +1,5 @@
-// A Llama-style model with random weights, which decodes one token in each launch of one task graph.
+// A Llama-style model with random weights, whose keys and values are in pages. Each launch of one task graph draws the
+// next token of every sequence in a batch.
 #pragma once
 
 #include <gantry/dnn.hpp>
@@ -6,18 +7,28 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
+#include <random>
 
 namespace decoder {
 
 using gantry::bf16, gantry::buffer, gantry::data_type, gantry::reads, gantry::writes;
 namespace dnn = gantry::dnn;
 
+inline constexpr std::int64_t page_size = 16;
+
 struct sizes {
   std::int64_t layers, model, hidden, heads, key_heads, words;
-  std::int64_t prompt;  ///< The tokens that the cache holds at the start.
+  std::int64_t prompt;  ///< The tokens that the cache holds of the first sequence at the start.
+  std::int64_t sequences = 1;
 
   [[nodiscard]] std::int64_t head_dim() const { return model / heads; }
-  [[nodiscard]] std::int64_t capacity() const { return prompt + 128; }
+  [[nodiscard]] std::int64_t prompt_of(std::int64_t sequence) const { return prompt / (sequence + 1); }
+  [[nodiscard]] std::int64_t slots() const { return (prompt + 127) / page_size + 1; }  ///< For 128 more tokens.
+  [[nodiscard]] std::int64_t capacity() const { return slots() * page_size; }
+  [[nodiscard]] gantry::dimensions cache_shape() const {
+    return {sequences * slots(), page_size, key_heads, head_dim()};
+  }
 };
 
 inline constexpr sizes llama_8b{32, 4096, 14336, 32, 8, 128'256, 4096}, llama_1b{16, 2048, 8192, 32, 8, 128'256, 1024};
@@ -76,8 +87,8 @@ struct layer {
         down(size.model, size.hidden, has_4_bits),
         attention_gamma(random_values(size.model, 0.1, 1)),
         mlp_gamma(random_values(size.model, 0.1, 1)),
-        keys(random_values(size.key_heads * size.capacity() * size.head_dim(), 2)),
-        values(random_values(size.key_heads * size.capacity() * size.head_dim(), 2)) {}
+        keys(random_values(size.sequences * size.capacity() * size.key_heads * size.head_dim(), 2)),
+        values(random_values(std::ssize(keys), 2)) {}
 
   projection to_heads, from_heads, gate_and_up, down;
   buffer<bf16> attention_gamma, mlp_gamma, keys, values;
@@ -85,46 +96,34 @@ struct layer {
 
 /// What changes from token to token. It is on the device, so that one graph serves them all.
 struct progress {
+  static constexpr int fields = 3;
   int token, position, cache_length;
 };
 
-static __global__ void embed_token(const progress* now, const bf16* embeddings, bf16* x, std::int64_t model) {
+static __global__ void advance_sequences(progress* now) {
   gantry::wait_for_previous_launch();
-  gantry::allow_next_launch();
-  if (const std::int64_t i = gantry::this_grid().thread_rank(); i < model) x[i] = embeddings[now->token * model + i];
+  ++now[threadIdx.x].position;
+  ++now[threadIdx.x].cache_length;
 }
-constexpr gantry::declared_kernel embed(embed_token, gantry::block(256), gantry::dependent_launch());
+constexpr gantry::declared_kernel advance(advance_sequences, gantry::dependent_launch());
 
-inline constexpr int choosing_threads = 1024;
-
-/// Takes the likeliest word as the next token.
-static __global__ void __launch_bounds__(choosing_threads) choose_token(const float* logits, int words, progress* now) {
-  __shared__ unsigned long long best;  // A logit's bits, in an order that compares like it, and then its word.
-  if (threadIdx.x == 0) best = 0;
-  __syncthreads();
-  gantry::wait_for_previous_launch();
-  unsigned long long own = 0;
-#pragma unroll 16
-  for (int word = threadIdx.x; word < words; word += choosing_threads) {
-    const unsigned bits = __float_as_uint(logits[word]), ordered = bits >> 31 != 0 ? ~bits : bits | 1u << 31;
-    own = max(own, static_cast<unsigned long long>(ordered) << 32 | word);
-  }
-  for (int lanes = gantry::warp_size() / 2; lanes > 0; lanes /= 2) own = max(own, __shfl_xor(own, lanes));
-  if (threadIdx.x % gantry::warp_size() == 0) atomicMax(&best, own);
-  __syncthreads();
-  if (threadIdx.x == 0) *now = {static_cast<int>(best & 0xFFFF'FFFF), now->position + 1, now->cache_length + 1};
+/// A server's pages come and go, so a sequence's lie anywhere.
+inline std::vector<int> shuffled_pages(std::int64_t count) {
+  std::vector<int> pages(count);
+  std::iota(pages.begin(), pages.end(), 0);
+  std::ranges::shuffle(pages, std::minstd_rand(count));
+  return pages;
 }
-constexpr gantry::declared_kernel choose(choose_token, gantry::grid(1), gantry::block(choosing_threads),
-                                         gantry::dependent_launch());
 
 class model {
  public:
-  model(const sizes& given, bool has_4_bits) : size(given) {
+  model(const sizes& given, bool has_4_bits, const dnn::sample_attributes& sampling = {.temperature = 0})
+      : size(given) {
     for (std::int64_t i = 0; i < size.layers; ++i) layers.emplace_back(size, has_4_bits);
 
-    tasks.add("embed", reads(now), writes(x_), [this](gantry::stream_ref stream) {
-      gantry::launch(stream, gantry::grid_covering(size.model, 256), embed, now.data(), words.wide.data(), x_.data(),
-                     size.model);
+    tasks.add("embed", reads(now), writes(x_), [this](const gantry::context& on) {
+      dnn::embedding(on, {}, {words.wide.data(), {size.words, size.model}}, each_sequences(now.data()->token),
+                     rows_of(x_));
     });
     for (const layer& each : layers) {
       add_projection("query, key and value", each.to_heads, x_, heads_, &each.attention_gamma);
@@ -134,20 +133,26 @@ class model {
       add_projection("down", each.down, hidden_, x_, nullptr);
     }
     add_projection("logits", words, x_, logits, &last_gamma);
-    tasks.add("choose", reads(logits), writes(now), [this](gantry::stream_ref stream) {
-      gantry::launch(stream, {}, choose, logits.data(), size.words, now.data());
+    tasks.add("draw", reads(logits), writes(now), [=, this](const gantry::context& on) {
+      dnn::sample(on, sampling, {rows_of(logits), each_sequences(now.data()->token), {{&now.data()->position, {1}}}});
+    });
+    tasks.add("advance", writes(now), [this](gantry::stream_ref stream) {
+      gantry::launch(stream, {gantry::grid(1), gantry::block(size.sequences)}, advance, now.data());
     });
   }
 
   model(const model&) = delete;  // Its steps point to it.
   model& operator=(const model&) = delete;
 
-  /// Starts again after the prompt.
+  /// Starts again after the prompts.
   void start(int token) const {
-    now.copy_from(std::vector{progress{token, static_cast<int>(size.prompt), static_cast<int>(size.prompt) + 1}});
+    std::vector<progress> first;
+    for (std::int64_t i = 0; i < size.sequences; ++i)
+      first.push_back({token, static_cast<int>(size.prompt_of(i)), static_cast<int>(size.prompt_of(i)) + 1});
+    now.copy_from(first);
   }
 
-  /// What the first token after the prompt must read: all the weights, and the cache.
+  /// What a lone sequence's first token must read: all the weights, and the cache.
   [[nodiscard]] std::size_t bytes_per_token() const {
     const layer& each = layers.front();
     const std::size_t cached = 2 * size.key_heads * size.prompt * size.head_dim() * sizeof(bf16);
@@ -159,17 +164,28 @@ class model {
   std::vector<layer> layers;
   projection words{size.words, size.model, false};  ///< These are the embeddings as well.
   buffer<bf16> last_gamma = random_values(size.model, 0.1, 1);
-  buffer<float> logits{size.words};
-  buffer<progress> now{1};
+  buffer<int> page_table{shuffled_pages(size.sequences * size.slots())};
+  buffer<float> logits{size.sequences * size.words};
+  buffer<progress> now{size.sequences};
   gantry::task_graph tasks;
 
  private:
+  template <class T>
+  [[nodiscard]] gantry::tensor_view rows_of(const buffer<T>& values) const {
+    return {values.data(), {size.sequences, std::ssize(values) / size.sequences}};
+  }
+
+  /// Views one field of all sequences' progress.
+  [[nodiscard]] gantry::tensor_view each_sequences(int& first) const {
+    return {&first, {size.sequences}, {progress::fields}};
+  }
+
   /// With a gamma it normalises its input. Without one it adds to its output, which is the residual stream.
   template <class Output>
   void add_projection(const char* name, const projection& by, const buffer<bf16>& from, const buffer<Output>& to,
                       const buffer<bf16>* gamma) {
-    const gantry::tensor_view dst(to.data(), {1, std::ssize(to)});
-    dnn::linear_op::tensors tensors{{from.data(), {1, by.inputs}}, by.code_view(), dst};
+    const gantry::tensor_view dst = rows_of(to);
+    dnn::linear_op::tensors tensors{rows_of(from), by.code_view(), dst};
     if (by.has_4_bits()) {
       tensors.weight_scales = by.scale_view();
     } else {
@@ -180,34 +196,32 @@ class model {
     } else {
       tensors.residual = dst;
     }
-    const dnn::linear_attributes attributes{.swiglu = by.outputs == 2 * std::ssize(to),
+    const dnn::linear_attributes attributes{.swiglu = by.outputs == 2 * dst.layout.shape()[1],
                                             .block_size = by.has_4_bits() ? scale_block : 0,
                                             .constant_weights = true};
     tasks.add(name, reads(from), writes(to), [=](const gantry::context& on) { dnn::linear(on, attributes, tensors); });
   }
 
   void add_attention(const layer& of) {
-    const std::int64_t width = size.head_dim();
+    const std::int64_t width = size.head_dim(), row = std::ssize(heads_) / size.sequences;
     const auto heads_from = [&](std::int64_t first, std::int64_t count) {
-      return gantry::tensor_view(heads_.data() + first * width, {1, count, 1, width});
+      return gantry::tensor_view(heads_.data() + first * width, {size.sequences, count, 1, width},
+                                 {row, width, width, 1});
     };
     const gantry::tensor_view query = heads_from(0, size.heads), key = heads_from(size.heads, size.key_heads),
                               value = heads_from(size.heads + size.key_heads, size.key_heads);
-    const gantry::dimensions cache{1, size.key_heads, size.capacity(), width}, table{size.capacity(), width / 2};
-    const gantry::tensor_view keys(of.keys.data(), cache), values(of.values.data(), cache);
+    const gantry::tensor_view keys(of.keys.data(), size.cache_shape()), values(of.values.data(), size.cache_shape());
 
     tasks.add("rotate and append", reads(now), writes(heads_, keys, values), [=, this](const gantry::context& on) {
+      const gantry::dimensions table{size.capacity(), width / 2};
       const gantry::const_tensor_view cos(cos_.data(), table), sin(sin_.data(), table),
-          position(&now.data()->position, {1});
-      dnn::rotary_append(on, {}, {query, key, value, cos, sin, position, query, keys, values});
+          positions(&now.data()->position, {size.sequences, 1}, {progress::fields, 1});
+      dnn::rotary_append(on, {}, {query, key, value, cos, sin, positions, query, keys, values, rows_of(page_table)});
     });
-    tasks.add("attention", reads(now, query, keys, values), writes(attended_), [=, this](const gantry::context& on) {
-      dnn::attention(on, {},
-                     {.query = query,
-                      .key = keys,
-                      .value = values,
-                      .dst = {attended_.data(), query.layout},
-                      .key_lengths = {{&now.data()->cache_length, {1}}}});
+    tasks.add("attention", reads(now, heads_, keys, values), writes(attended_), [=, this](const gantry::context& on) {
+      const gantry::dimensions shape{size.sequences, size.heads, width};
+      dnn::paged_attention(on, {}, {heads_.data(), shape, {row, width, 1}}, keys, values, rows_of(page_table),
+                           each_sequences(now.data()->cache_length), {attended_.data(), shape});
     });
   }
 
@@ -220,8 +234,9 @@ class model {
   }
 
   buffer<float> cos_ = table_of(std::cos), sin_ = table_of(std::sin);
-  buffer<bf16> x_{size.model}, heads_{(size.heads + 2 * size.key_heads) * size.head_dim()}, attended_{size.model},
-      hidden_{size.hidden};
+  buffer<bf16> x_{size.sequences * size.model},
+      heads_{size.sequences * (size.heads + 2 * size.key_heads) * size.head_dim()},
+      attended_{size.sequences * size.model}, hidden_{size.sequences * size.hidden};
 };
 
 }  // namespace decoder

@@ -51,18 +51,25 @@ inline numbers rounded_to_bf16(numbers x) {
   return x;
 }
 
-/// It reads the prompt's keys and values from the model, and keeps its own for the tokens that it decodes.
+/// It follows one sequence. It reads the prompt's keys and values from the model, and keeps its own for the tokens that
+/// it decodes.
 class reference {
  public:
   /// With `rounds`, it keeps each activation in bf16, as any implementation would. That shows what error to expect.
-  reference(const model& of, bool rounds) : model_(of), size_(of.size), rounds_(rounds), decoded_(of.layers.size()) {}
+  reference(const model& of, std::int64_t sequence, bool rounds)
+      : model_(of),
+        size_(of.size),
+        prompt_(size_.prompt_of(sequence)),
+        pages_(gantry::buffer_view(of.page_table.data() + sequence * size_.slots(), size_.slots()).to_host()),
+        rounds_(rounds),
+        decoded_(of.layers.size()) {}
 
   numbers next_logits(int token) {
     numbers x = on_host({model_.words.wide.data() + token * size_.model, static_cast<std::size_t>(size_.model)});
     for (std::size_t i = 0; i < decoded_.size(); ++i) {
       const layer& own = model_.layers[i];
       const numbers heads = kept(project(own.to_heads, kept(normalised(x, own.attention_gamma))));
-      decoded_[i].push_back(kept(rotated(heads, size_.prompt + std::ssize(decoded_[i]))));
+      decoded_[i].push_back(kept(rotated(heads, prompt_ + std::ssize(decoded_[i]))));
       x = kept(project(own.from_heads, kept(attended(own, decoded_[i])), x));
       numbers halves = project(own.gate_and_up, kept(normalised(x, own.mlp_gamma)));
       for (std::int64_t j = 0; j < size_.hidden; ++j)
@@ -93,10 +100,11 @@ class reference {
       const std::int64_t shared = head / (size_.heads / size_.key_heads);
       const double* const query = &tokens.back()[head * width];
       double total = 0;
-      for (std::int64_t position = 0; position < size_.prompt + std::ssize(tokens); ++position) {
+      for (std::int64_t position = 0; position < prompt_ + std::ssize(tokens); ++position) {
         const auto row_of = [&](const numbers& cache, std::int64_t first_head) {
-          return position < size_.prompt ? &cache[(shared * size_.capacity() + position) * width]
-                                         : &tokens[position - size_.prompt][(first_head + shared) * width];
+          const std::int64_t slot = pages_[position / page_size] * page_size + position % page_size;
+          return position < prompt_ ? &cache[(slot * size_.key_heads + shared) * width]
+                                    : &tokens[position - prompt_][(first_head + shared) * width];
         };
         const double *const key = row_of(keys, size_.heads), *const value =
                                                                  row_of(values, size_.heads + size_.key_heads);
@@ -111,6 +119,8 @@ class reference {
 
   const model& model_;
   sizes size_;
+  std::int64_t prompt_;
+  std::vector<int> pages_;
   bool rounds_;
   std::vector<std::vector<numbers>> decoded_;  ///< By layer, and then by token.
 };
@@ -122,23 +132,27 @@ inline double error_of(const auto& logits, const numbers& expected) {
   return std::sqrt(errors / std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0));
 }
 
-/// Follows a model token by token. Its logits may be twice as far from the exact ones as rounding to bf16 puts them.
+/// Follows a sequence token by token. Its logits may be twice as far from the exact ones as rounding to bf16 puts them.
 class checker {
  public:
-  explicit checker(const model& of) : model_(of), exact_(of, false), rounding_(of, true) {}
+  explicit checker(const model& of, std::int64_t sequence = 0)
+      : logits(of.logits.data() + sequence * of.size.words, of.size.words),
+        exact_(of, sequence, false),
+        rounding_(of, sequence, true) {}
 
   /// Returns the error of the logits that the model has just made from that token, or throws if it is too large.
   double check(int token) {
     const numbers expected = exact_.next_logits(token);
-    const double error = error_of(model_.logits.to_host(), expected),
+    const double error = error_of(logits.to_host(), expected),
                  of_rounding = error_of(rounding_.next_logits(token), expected);
     if (error <= 2 * of_rounding) return error;
     throw std::runtime_error("wrong result: the error is " + std::to_string(error) + ", and rounding explains " +
                              std::to_string(of_rounding));
   }
 
+  gantry::buffer_view<const float> logits;
+
  private:
-  const model& model_;
   reference exact_, rounding_;
 };
 

@@ -63,6 +63,12 @@ std::vector<peer> lt_candidates(stream_ref stream, const library& cublas, const 
   describe(CUBLASLT_MATMUL_DESC_TRANSA, native(shape.transpose_a));
   describe(CUBLASLT_MATMUL_DESC_TRANSB, native(shape.transpose_b));
   if (shape.accumulates_fast) describe(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+  if (shape.scales_of_a != nullptr) {
+    describe(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+    describe(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+    describe(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, shape.scales_of_a);
+    describe(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, shape.scales_of_b);
+  }
   if (shape.bias_before_gelu != nullptr) {
     describe(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU_BIAS);
     describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, shape.bias_before_gelu);

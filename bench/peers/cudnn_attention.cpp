@@ -1,6 +1,7 @@
 // cuDNN recognises attention in a graph of its parts, and runs that as one fused kernel.
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "bench/peers/cudnn_graph.hpp"
 
@@ -10,11 +11,60 @@ namespace {
 class attention_graph : public cudnn_graph {
  public:
   attention_graph(stream_ref stream, const attention_call& call)
-      : cudnn_graph(stream), scores_{call.batches, call.heads, call.queries, call.keys} {}
+      : cudnn_graph(stream), call_(call), scores_{call.batches, call.heads, call.queries, call.keys} {}
+
+  descriptor queries(const void* data, cudnnDataType_t type) {
+    return tensor(type, {call_.batches, call_.heads, call_.queries, call_.width}, {}, data);
+  }
+
+  descriptor keys(const void* data) {
+    return tensor(native(call_.type), {call_.batches, call_.key_heads, call_.keys, call_.width}, {}, data);
+  }
+
+  descriptor transposed_keys(const void* data) {
+    const std::int64_t head_size = call_.keys * call_.width;
+    return tensor(native(call_.type), {call_.batches, call_.key_heads, call_.width, call_.keys},
+                  {call_.key_heads * head_size, head_size, 1, call_.width}, data);
+  }
+
+  descriptor reshaped(const descriptor& from, const descriptor& to) {
+    add(descriptor(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)
+            .set(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, from)
+            .set(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, to));
+    return to;
+  }
+
+  descriptor transposed_scores(const descriptor& from) {
+    const std::int64_t head_size = call_.queries * call_.keys;
+    return reshaped(from, tensor(native(call_.type), {call_.batches, call_.heads, call_.keys, call_.queries},
+                                 {call_.heads * head_size, head_size, 1, call_.keys}));
+  }
+
+  descriptor scaled(const descriptor& input) {
+    if (!scale_) scale_ = scalar(1 / std::sqrt(static_cast<float>(call_.width)));
+    return pointwise(CUDNN_POINTWISE_MUL, {input, *scale_});
+  }
+
+  descriptor masked(descriptor input) {
+    const auto index = [&](int axis) { return pointwise(CUDNN_POINTWISE_GEN_INDEX, {input}, CUDNN_DATA_INT32, axis); };
+    const auto keep_where = [&](cudnnPointwiseMode_t comparison, const std::vector<descriptor>& sides) {
+      input = pointwise(CUDNN_POINTWISE_BINARY_SELECT,
+                        {input, scalar(-INFINITY), pointwise(comparison, sides, CUDNN_DATA_BOOLEAN)});
+    };
+    if (call_.is_causal) keep_where(CUDNN_POINTWISE_CMP_GE, {index(2), index(3)});
+    if (call_.window > 0) {
+      const descriptor rows = index(2), columns = index(3),
+                       window = scalar(static_cast<float>(call_.window), CUDNN_DATA_INT32);
+      keep_where(CUDNN_POINTWISE_CMP_GT, {pointwise(CUDNN_POINTWISE_ADD, {columns, window}, CUDNN_DATA_INT32), rows});
+    }
+    return input;
+  }
 
   descriptor scores(cudnnDataType_t type = CUDNN_DATA_FLOAT) { return tensor(type, scores_); }
 
-  descriptor of_rows() { return tensor(CUDNN_DATA_FLOAT, {scores_[0], scores_[1], scores_[2], 1}); }
+  descriptor of_rows(const void* data = nullptr) {
+    return tensor(CUDNN_DATA_FLOAT, {scores_[0], scores_[1], scores_[2], 1}, {}, data);
+  }
 
   descriptor product(const descriptor& a, const descriptor& b, const descriptor& c) {
     add(descriptor(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
@@ -31,15 +81,14 @@ class attention_graph : public cudnn_graph {
   /// `axis` is for an index.
   descriptor pointwise(cudnnPointwiseMode_t mode, const std::vector<descriptor>& inputs,
                        cudnnDataType_t type = CUDNN_DATA_FLOAT, std::int64_t axis = -1) {
-    return pointwise_into(scores(type), mode, inputs, axis);
+    return pointwise_into(scores(type), mode, inputs, axis, axis < 0 ? type : CUDNN_DATA_FLOAT);
   }
 
   descriptor pointwise_into(const descriptor& result, cudnnPointwiseMode_t mode, const std::vector<descriptor>& inputs,
-                            std::int64_t axis = -1) {
+                            std::int64_t axis = -1, cudnnDataType_t arithmetic = CUDNN_DATA_FLOAT) {
     descriptor function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR), operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
     function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, {mode})
-        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE,
-             {mode == CUDNN_POINTWISE_CMP_GE ? CUDNN_DATA_BOOLEAN : CUDNN_DATA_FLOAT});
+        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, {arithmetic});
     if (axis >= 0) function.set(CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64, {axis});
     constexpr std::array names{CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
                                CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
@@ -49,7 +98,7 @@ class attention_graph : public cudnn_graph {
     return result;
   }
 
-  descriptor over_keys(cudnnReduceTensorOp_t function, const descriptor& input) {
+  descriptor along_rows(cudnnReduceTensorOp_t function, const descriptor& input) {
     const descriptor result = of_rows();
     add(descriptor(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
             .set(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, input)
@@ -63,7 +112,9 @@ class attention_graph : public cudnn_graph {
   }
 
  private:
+  attention_call call_;
   dimensions scores_;
+  std::optional<descriptor> scale_;
 };
 
 }  // namespace
@@ -71,33 +122,53 @@ class attention_graph : public cudnn_graph {
 peer_list attention_peers(stream_ref stream, const attention_call& call) {
   if (bits_of(call.type) != 16) return {{}, "cuDNN fuses only 16-bit attention"};
   const cudnnDataType_t type = native(call.type);
-  const dimensions of_queries{call.batches, call.heads, call.queries, call.width};
-  const std::int64_t head_size = call.keys * call.width;
   attention_graph graph(stream, call);
-  const descriptor query = graph.tensor(type, of_queries, {}, call.query);
-  const descriptor transposed_key = graph.tensor(type, {call.batches, call.key_heads, call.width, call.keys},
-                                                 {call.key_heads * head_size, head_size, 1, call.width}, call.key);
-  const descriptor value = graph.tensor(type, {call.batches, call.key_heads, call.keys, call.width}, {}, call.value);
-
-  descriptor scores = graph.product(query, transposed_key, graph.scores());
-  scores = graph.pointwise(CUDNN_POINTWISE_MUL, {scores, graph.scalar(1 / std::sqrt(static_cast<float>(call.width)))});
-  if (call.is_causal) {
-    const descriptor rows = graph.pointwise(CUDNN_POINTWISE_GEN_INDEX, {scores}, CUDNN_DATA_INT32, 2);
-    const descriptor columns = graph.pointwise(CUDNN_POINTWISE_GEN_INDEX, {scores}, CUDNN_DATA_INT32, 3);
-    const descriptor is_seen = graph.pointwise(CUDNN_POINTWISE_CMP_GE, {rows, columns}, CUDNN_DATA_BOOLEAN);
-    scores = graph.pointwise(CUDNN_POINTWISE_BINARY_SELECT, {scores, graph.scalar(-INFINITY), is_seen});
-  }
-  const descriptor top = graph.over_keys(CUDNN_REDUCE_TENSOR_MAX, scores);
+  const descriptor query = graph.queries(call.query, type), key = graph.transposed_keys(call.key),
+                   value = graph.keys(call.value);
+  descriptor scores = graph.masked(graph.scaled(graph.product(query, key, graph.scores())));
+  const descriptor top = graph.along_rows(CUDNN_REDUCE_TENSOR_MAX, scores);
   scores = graph.pointwise(CUDNN_POINTWISE_EXP, {graph.pointwise(CUDNN_POINTWISE_SUB, {scores, top})});
-  const descriptor total = graph.over_keys(CUDNN_REDUCE_TENSOR_ADD, scores);
+  const descriptor total = graph.along_rows(CUDNN_REDUCE_TENSOR_ADD, scores);
 
   // The statistics for a backward belong to the pattern. They are virtual, and so never stored.
   const descriptor log_of_total = graph.pointwise_into(graph.of_rows(), CUDNN_POINTWISE_LOG, {total});
   graph.pointwise_into(graph.of_rows(), CUDNN_POINTWISE_ADD, {top, log_of_total});
 
   scores = graph.pointwise_into(graph.scores(type), CUDNN_POINTWISE_DIV, {scores, total});
-  graph.product(scores, value, graph.tensor(type, of_queries, {}, call.dst));
+  graph.product(scores, value, graph.queries(call.dst, type));
   return graph.peers(4);
+}
+
+// Given f32 sums for the queries' gradient, cuDNN adds to them with atomics.
+peer_list attention_backward_peers(stream_ref stream, const attention_call& call,
+                                   const attention_gradients& gradients) {
+  if (bits_of(call.type) != 16) return {{}, "cuDNN fuses only 16-bit attention"};
+  const cudnnDataType_t type = native(call.type);
+  const auto sums = std::make_shared<buffer<float>>(call.batches * call.heads * call.queries * call.width);
+  attention_graph graph(stream, call);
+  const descriptor query = graph.queries(call.query, type), key = graph.transposed_keys(call.key),
+                   value = graph.transposed_keys(call.value), diff_dst = graph.queries(gradients.diff_dst, type);
+
+  const descriptor terms = graph.pointwise_into(graph.queries(nullptr, CUDNN_DATA_FLOAT), CUDNN_POINTWISE_MUL,
+                                                {diff_dst, graph.queries(call.dst, type)});
+  const descriptor means = graph.pointwise_into(graph.of_rows(), CUDNN_POINTWISE_MUL,
+                                                {graph.along_rows(CUDNN_REDUCE_TENSOR_ADD, terms), graph.scalar(1)});
+  const descriptor scores = graph.masked(graph.scaled(graph.product(query, key, graph.scores())));
+  const descriptor weights = graph.pointwise(
+      CUDNN_POINTWISE_EXP, {graph.pointwise(CUDNN_POINTWISE_SUB, {scores, graph.of_rows(gradients.log_sum_exp)})});
+  graph.product(graph.transposed_scores(weights), diff_dst, graph.keys(gradients.diff_value));
+
+  descriptor diff_scores =
+      graph.pointwise(CUDNN_POINTWISE_SUB, {graph.product(diff_dst, value, graph.scores()), means});
+  diff_scores = graph.scaled(graph.pointwise(CUDNN_POINTWISE_MUL, {diff_scores, weights}));
+  graph.product(graph.transposed_scores(diff_scores), query, graph.keys(gradients.diff_key));
+  const descriptor diff_query = graph.product(diff_scores, graph.reshaped(key, graph.keys(nullptr)),
+                                              graph.queries(sums->data(), CUDNN_DATA_FLOAT));
+  graph.pointwise_into(graph.queries(gradients.diff_query, type), CUDNN_POINTWISE_IDENTITY, {diff_query});
+
+  peer_list peers = graph.peers(4);
+  for (peer& each : peers.candidates) each.run = [sums, run = each.run] { run(); };
+  return peers;
 }
 
 }  // namespace gantry::bench

@@ -1,6 +1,7 @@
 #include "bench/peers/cudnn_graph.hpp"
 
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
@@ -110,8 +111,9 @@ descriptor cudnn_graph::images(const image_shape& shape, const void* data) {
                 data);
 }
 
-descriptor cudnn_graph::scalar(float value) {
-  return tensor(CUDNN_DATA_FLOAT, {1, 1, 1, 1}, {}, scalars_.emplace_back(std::make_shared<float>(value)).get(), true);
+descriptor cudnn_graph::scalar(float value, cudnnDataType_t type) {
+  if (type == CUDNN_DATA_INT32) value = std::bit_cast<float>(static_cast<std::int32_t>(value));
+  return tensor(type, {1, 1, 1, 1}, {}, scalars_.emplace_back(std::make_shared<float>(value)).get(), true);
 }
 
 peer_list cudnn_graph::peers(int count, bool keeps_f32) const {

@@ -63,7 +63,7 @@ class cudnn_graph {
   descriptor tensor(cudnnDataType_t type, const dimensions& shape, const dimensions& strides = {},
                     const void* data = nullptr, bool is_by_value = false);
   descriptor images(const image_shape& shape, const void* data);
-  descriptor scalar(float value);
+  descriptor scalar(float value, cudnnDataType_t type = CUDNN_DATA_FLOAT);  ///< The other type is CUDNN_DATA_INT32.
 
   void add(const descriptor& operation) { operations_.push_back(operation.finalized()); }
 

@@ -72,4 +72,9 @@ peer_list attention_peers(stream_ref /*stream*/, const attention_call& /*call*/)
   return {{}, "the benchmark does not call MIOpen's attention"};
 }
 
+peer_list attention_backward_peers(stream_ref stream, const attention_call& call,
+                                   const attention_gradients& /*gradients*/) {
+  return attention_peers(stream, call);
+}
+
 }  // namespace gantry::bench

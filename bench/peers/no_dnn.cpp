@@ -13,6 +13,7 @@ peer_list layer_norm_peers(stream_ref, const row_shape&, const norm_call&) { ret
 peer_list batch_norm_peers(stream_ref, const image_shape&, const norm_call&) { return no_dnn(); }
 peer_list convolution_peers(stream_ref, const convolution_call&) { return no_dnn(); }
 peer_list attention_peers(stream_ref, const attention_call&) { return no_dnn(); }
+peer_list attention_backward_peers(stream_ref, const attention_call&, const attention_gradients&) { return no_dnn(); }
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace gantry::bench

@@ -28,6 +28,9 @@ struct gemm_shape : blas::gemm_attributes {
   bool accumulates_fast = false;
   const void* bias_before_gelu = nullptr;  ///< With one for each row, the output is gelu(the product + bias).
   const void* addend = nullptr;            ///< Laid out like the output, and added to the product.
+
+  /// For 8-bit floats: an f32 for each 128 by 128 of A, with K fastest, and for each 128 by 1 of B, with N fastest.
+  const void *scales_of_a = nullptr, *scales_of_b = nullptr;
 };
 
 enum class blas_routine { syrk, trsm, trsv, symv, gemv, axpy, scal, nrm2, iamax };
@@ -96,6 +99,12 @@ struct attention_call {
   bool is_causal;
   const void *query, *key, *value;
   void* dst;
+  std::int64_t window = 0;  ///< Above 0, a causal query sees this many keys, its own among them.
+};
+
+struct attention_gradients {
+  const void *log_sum_exp, *diff_dst;
+  void *diff_query, *diff_key, *diff_value;
 };
 
 std::string dnn_peer_version();
@@ -106,6 +115,7 @@ peer_list layer_norm_peers(stream_ref stream, const row_shape& shape, const norm
 peer_list batch_norm_peers(stream_ref stream, const image_shape& shape, const norm_call& call);
 peer_list convolution_peers(stream_ref stream, const convolution_call& call);
 peer_list attention_peers(stream_ref stream, const attention_call& call);
+peer_list attention_backward_peers(stream_ref stream, const attention_call& call, const attention_gradients& gradients);
 
 // For the files that implement those.
 

@@ -48,7 +48,44 @@ gemm_shape gemm_shape_of(const bench_case& spec) {
   return shape;
 }
 
+row make_block_scaled_row(const bench_case& spec, stopwatch& clock) {
+  const stream_ref stream = clock.stream();
+  const std::int64_t m = spec.shape[0], n = spec.shape[1], k = spec.shape[2], blocks = detail::divide_up(k, 128);
+  const tensor_layout of_rows(data_type::f32, {m, blocks}, {1, m}),
+      of_tiles(data_type::f32, {detail::divide_up(n, 128), blocks});
+  const dnn::matmul_plan plan({.transpose_b = true, .block_size = 128}, {.src = {spec.type, {m, k}},
+                                                                         .weights = {spec.type, {n, k}},
+                                                                         .dst = {data_type::bf16, {m, n}},
+                                                                         .src_scales = of_rows,
+                                                                         .weight_scales = of_tiles});
+  const random_array src(stream, spec.type, m * k, 1), weights(stream, spec.type, n * k, 2),
+      dst(stream, data_type::bf16, m * n, 3), src_scales(stream, data_type::f32, of_rows.element_count(), 4),
+      weight_scales(stream, data_type::f32, of_tiles.element_count(), 5);
+
+  std::vector<sample> expected;
+  const host_array x = src.to_host(), w = weights.to_host(), of_x = src_scales.to_host(),
+                   of_w = weight_scales.to_host();
+  for (const std::int64_t index : sample_indices(m * n, sample_count)) {
+    const std::int64_t i = index / n, j = index % n;
+    expected.push_back(sum_of_products(index, k, [&](std::int64_t l) {
+      return x[i * k + l] * of_x[l / 128 * m + i] * w[j * k + l] * of_w[j / 128 * blocks + l / 128];
+    }));
+  }
+  gemm_shape theirs{{spec.type, blas::op::transpose, blas::op::none, n, m, k, k, k, n}, data_type::bf16};
+  theirs.scales_of_a = weight_scales.data(), theirs.scales_of_b = src_scales.data();
+  const work ours = run_of(stream, plan,
+                           dnn::matmul_op::pointers{.src = src.data(),
+                                                    .weights = weights.data(),
+                                                    .dst = dst.data(),
+                                                    .src_scales = src_scales.data(),
+                                                    .weight_scales = weight_scales.data()});
+  const peer_list peers = k % 512 == 0 ? gemm_peers(stream, theirs, weights.data(), src.data(), dst.data())
+                                       : peer_list{{}, "cuBLASLt would need padded scales"};
+  return make_product_row({ours, peers, dst, expected, k, {src, weights, src_scales, weight_scales}}, spec, clock);
+}
+
 row make_gemm_row(const bench_case& spec, stopwatch& clock) {
+  if (spec.variant == "blocks") return make_block_scaled_row(spec, clock);
   const stream_ref stream = clock.stream();
   const gemm_shape shape = gemm_shape_of(spec);
   const std::int64_t count = shape.batches.count, m = shape.m, n = shape.n, k = shape.k;

@@ -11,16 +11,25 @@ namespace gantry::detail {
 /// fits an int.
 inline constexpr std::int64_t most_positions = std::int64_t{1} << 29;
 
-void check_axes(const checks& require, const char* field, const dimensions& shape,
-                std::int64_t most_head_dim = max_head_dim);
+/// Returns a layout of batch, head, position and column. Packed tokens become the positions of a single batch.
+tensor_layout heads_of(const checks& require, const char* field, const tensor_layout& layout, bool is_packed);
 
 /// Takes a layout of batch, head, position and column.
 matrix_view view_of(const tensor_layout& layout);
 
-diagonal_band checked_band(const checks& require, const dnn::attention_attributes& given);
+sequence_offsets checked_offsets(const tensor_checks& require, const char* field,
+                                 const std::optional<tensor_layout>& layout, std::int64_t tokens);
 
-attention checked_attention(const tensor_checks& require, const banded_attention_attributes& given,
-                            const dnn::attention_op::layouts& layouts, std::int64_t most_head_dim = max_head_dim);
+/// Checks what every kind of attention has. The first four layouts have the axes of heads_of, and `keys` counts those
+/// that a sequence may have. The result lacks a mask's tensors, and a log-sum-exp.
+attention checked_heads(const tensor_checks& require, const banded_attention_attributes& attributes,
+                        const dnn::attention_op::layouts& heads, std::int64_t keys, std::int64_t sequences);
+
+matrix_view checked_log_sum_exp(const tensor_checks& require, const std::optional<tensor_layout>& layout,
+                                const tensor_layout& dst, bool is_packed);
+
+attention checked_attention(const tensor_checks& require, const banded_attention_attributes& attributes,
+                            const dnn::attention_op::layouts& layouts);
 
 /// Returns the bytes of the addends' spans, and notes their extents. It is 0 if there are no addends, or no room.
 std::size_t plan_spans(planner& plan, attention& shape, std::size_t other_bytes = 0);

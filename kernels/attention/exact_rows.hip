@@ -30,10 +30,9 @@ __global__ void __launch_bounds__(exact_attention_threads)
   const exact_attention& problem = in_place(&given);
   const attention& common = problem.common;
   const std::int64_t row = (index_along_yz() * exact_attention_threads + threadIdx.x) / warp_size();
-  const auto head = static_cast<int>(row / common.queries);
-  if (head >= common.batches * common.heads) return;
-  const query_place at{head / common.heads, head % common.heads, static_cast<int>(row % common.queries)};
+  if (row >= std::int64_t{common.batches} * common.heads * common.queries) return;
   wait_and_allow_next_launch();
+  const query_place at = common.place_at(row, common.queries);
   if (!problem.repairs || may_be_spoiled(common, at)) attend_exactly(common, at);
 }
 

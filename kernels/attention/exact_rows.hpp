@@ -13,7 +13,9 @@
 namespace gantry::detail {
 
 __device__ __forceinline__ float element_of(const matrix_view& view, std::int64_t row_start, int column) {
-  return scalar_access{view.type}.load(view.data, row_start + column * view.column_stride);
+  const std::int64_t offset = row_start + column * view.column_stride;
+  if (view.type.has_bits(8)) return format_of(view.type).decode(static_cast<const std::uint8_t*>(view.data)[offset]);
+  return scalar_access{view.type}.load(view.data, offset);
 }
 
 __device__ __forceinline__ float addend_at(const matrix_view& mask, std::int64_t offset) {
@@ -31,7 +33,7 @@ __device__ __forceinline__ double exact_product(const attention& problem, const 
                                                 const query_place& at, const matrix_view& of_keys, int key,
                                                 int columns) {
   const std::int64_t query_row = start_of_row(of_queries, at);
-  const std::int64_t key_row = problem.kv.rows_from(of_keys, at.batch, problem.kv.head_of(at.head), 0)(key);
+  const std::int64_t key_row = problem.kv.row_of(of_keys, at.batch, problem.kv.head_of(at.head), key);
   double product = 0;
 #pragma unroll 1
   for (int column = 0; column < columns; ++column)
@@ -39,34 +41,58 @@ __device__ __forceinline__ double exact_product(const attention& problem, const 
   return product;
 }
 
-/// Returns the base-2 logarithm of the key's weight, before the row maximum is subtracted.
-__device__ __forceinline__ double exact_score(const attention& problem, const query_place& at, int key) {
-  const float addend = addend_of(problem, at, key);
-  if (addend == no_score) return no_score;
-  return exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale +
-         double{addend} * log2_e;
+/// A score in powers of 2, before any addend, and its derivative by the scaled product.
+struct varied_score {
+  double value, slope;
+};
+
+__device__ __forceinline__ varied_score exact_varied_score(const attention& problem, const mask_bounds& bounds,
+                                                           const query_place& at, int key) {
+  const attention_variant& variant = problem.variant;
+  varied_score score{exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale,
+                     1};
+  if (variant.soft_cap > 0) {
+    const double saturation = variant.saturation(static_cast<float>(score.value));
+    score = {variant.soft_cap * saturation, 1 - saturation * saturation};
+  }
+  score.value -= variant.penalty(variant.slope_of(at.batch, at.head), bounds, at.position, key);
+  return score;
 }
 
+/// Returns the base-2 logarithm of the key's weight, before the row maximum is subtracted.
+__device__ __forceinline__ double exact_score(const attention& problem, const mask_bounds& bounds,
+                                              const query_place& at, int key) {
+  const float addend = addend_of(problem, at, key);
+  if (addend == no_score) return no_score;
+  if (problem.kv.lacks_page(at.batch, key)) return std::numeric_limits<double>::quiet_NaN();
+  return exact_varied_score(problem, bounds, at, key).value + double{addend} * log2_e;
+}
+
+/// The query must be one that its batch writes.
 __device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, float logarithm) {
-  if (problem.log_sum_exp.data != nullptr && at.position < problem.queries)
+  if (problem.log_sum_exp.data != nullptr)
     static_cast<float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] = logarithm;
 }
 
 /// Every lane must call this. Each lane scores one of 32 keys, and then sums all their values in its own columns.
 __device__ __forceinline__ void attend_exactly(const attention& problem, const query_place& at) {
   constexpr int own_columns = 4;
-  if (at.position >= problem.queries) return;
+  const attention_variant& variant = problem.variant;
   const mask_bounds bounds = problem.bounds_of(at.batch);
-  const int key_end = bounds.end_for(at.position, at.position), lane = static_cast<int>(threadIdx.x) % warp_size();
+  if (at.position >= bounds.stored_queries) return;
+  const auto [key_start, key_end] = bounds.seen_by(at.position, at.position);
+  const int lane = static_cast<int>(threadIdx.x) % warp_size();
+  const std::uint32_t drawn = variant.drops() ? variant.draw_for(at) : 0;
 
 #pragma unroll 1
   for (int first_column = 0; first_column < problem.value_dim; first_column += own_columns * warp_size()) {
     const auto column_of = [&](int i) { return first_column + i * warp_size() + lane; };
-    double row_maximum = no_score, total = 0, sums[own_columns] = {};
+    double row_maximum = variant.sinks.exists() ? variant.sink_of(at.head) : no_score;
+    double total = row_maximum == no_score ? 0 : 1, sums[own_columns] = {};
 #pragma unroll 1
-    for (int first_key = bounds.first_for(at.position); first_key < key_end && !std::isnan(total); first_key += 32) {
+    for (int first_key = key_start; first_key < key_end && !std::isnan(total); first_key += 32) {
       const int own_key = first_key + lane % 32;
-      const double score = own_key < key_end ? exact_score(problem, at, own_key) : no_score;
+      const double score = own_key < key_end ? exact_score(problem, bounds, at, own_key) : no_score;
       const double new_maximum =
           fmax(row_maximum, warp_reduce(score, [](double a, double b) { return fmax(a, b); }, 32));
       const auto weight_of = [&](double of) {
@@ -78,9 +104,9 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
       for (double& sum : sums) sum = kept == 0 ? 0 : kept * sum;
 #pragma unroll 1
       for (int key = 0; key < 32; ++key) {
-        const double weight = broadcast_among_32(own_weight, key);
+        const double weight = broadcast_among_32(variant.keeps(drawn, own_key) ? own_weight : 0, key);
         const std::int64_t row =
-            problem.kv.rows_from(problem.kv.value, at.batch, problem.kv.head_of(at.head), first_key)(key);
+            problem.kv.row_of(problem.kv.value, at.batch, problem.kv.head_of(at.head), first_key + key);
 #pragma unroll
         for (int i = 0; i < own_columns; ++i) {
           if (weight != 0 && column_of(i) < problem.value_dim)
@@ -96,8 +122,9 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
 #pragma unroll
     for (int i = 0; i < own_columns; ++i) {
       if (column_of(i) >= problem.value_dim) break;
-      scalar_access{output.type}.store_element(output.data, row + column_of(i) * output.column_stride,
-                                               total == 0 ? 0 : static_cast<float>(sums[i] / total));
+      scalar_access{output.type}.store_element(
+          output.data, row + column_of(i) * output.column_stride,
+          total == 0 ? 0 : static_cast<float>(sums[i] / total * variant.output_scale));
     }
   }
 }

@@ -36,7 +36,7 @@ struct step_rows {
       : stride_bytes(2 * view.row_stride),
         length_bytes(2 * columns),
         buffer(static_cast<const std::byte*>(view.data) +
-                   2 * kv_addressing::rows_from(view, tile.batch, tile.key_head, 0)(std::clamp(first, 0, end)),
+                   2 * start_of_row(view, tile.batch, tile.key_head, std::clamp(first, 0, end)),
                first >= 0 && first < end ? (min(end - first, step_keys) - 1) * stride_bytes + length_bytes : 0) {}
 
   [[nodiscard]] __device__ std::uint32_t offset_of(unsigned key, unsigned chunk) const {
@@ -83,9 +83,11 @@ __global__ void __launch_bounds__(threads, 2) flash_attention_mfma(const mfma_at
   const auto place_in = [&](int group) { return tile.place_of(common, first_row + 16 * group + mfma_core::row_of(0)); };
 
   const mask_bounds bounds = common.bounds_of(tile.batch);
-  const int key_end = bounds.end_for(tile.place_of(common, 0).position, tile.place_of(common, tile_rows - 1).position);
-  const int unmasked_end = common.unmasked_end(bounds, tile.place_of(common, first_row).position);
-  const int steps = (key_end + step_keys - 1) / step_keys;
+  const key_range seen = tile.keys_seen(common, bounds, tile_rows),
+                  plain = common.plain_keys(bounds, tile.place_of(common, first_row).position,
+                                            tile.place_of(common, first_row + wave_rows - 1).position);
+  const int steps = (seen.end - seen.first + step_keys - 1) / step_keys;
+  const auto first_key_of = [&](int step) { return step < 0 ? -1 : seen.first + step * step_keys; };
 
   // 1. The queries stay in registers.
   mfma_core::slab queries[groups][HeadDim / 32] = {};
@@ -108,11 +110,11 @@ __global__ void __launch_bounds__(threads, 2) flash_attention_mfma(const mfma_at
   tile_copy<HeadDim / 64> key_copy;
   transposing_copy<HeadDim> value_copy;
   const auto start_loads = [&](int step) GANTRY_INLINE_LAMBDA {
-    const step_rows keys(common.kv.key, tile, common.head_dim, step * step_keys, key_end);
+    const step_rows keys(common.kv.key, tile, common.head_dim, first_key_of(step), seen.end);
     key_copy.start(nullptr, keys.buffer, [&](int pass) {
       return keys.offset_of(tile_copy<1>::row(), pass * row_packs + tile_copy<1>::chunk());
     });
-    value_copy.start({common.kv.value, tile, common.value_dim, (step - 1) * step_keys, key_end});
+    value_copy.start({common.kv.value, tile, common.value_dim, first_key_of(step - 1), seen.end});
   };
   const auto refill = [&](int step) GANTRY_INLINE_LAMBDA {
     key_copy.land(stage(step).keys);
@@ -154,8 +156,9 @@ __global__ void __launch_bounds__(threads, 2) flash_attention_mfma(const mfma_at
     refill(step + ahead);
 #pragma unroll
     for (int group = 0; group < groups; ++group) {
-      if ((step + 1) * step_keys > unmasked_end)
-        mask_scores<chain>(scores[group], common, bounds, step * step_keys, [&](int) { return place_in(group); });
+      if (!plain.holds(first_key_of(step), step_keys))
+        mask_scores<chain, false>(scores[group], common, bounds, first_key_of(step),
+                                  [&](int) { return place_in(group); });
       online_softmax<chain>::shrink(sums[group], softmax[group].fold(scores[group]));
 #pragma unroll
       for (int slab = 0; slab < slabs; ++slab) weights[group][slab] = chain::as_slab<T>(scores[group], 32 * slab);
@@ -169,10 +172,11 @@ __global__ void __launch_bounds__(threads, 2) flash_attention_mfma(const mfma_at
 #pragma unroll
   for (int group = 0; group < groups; ++group) {
     const query_place at = place_in(group);
-    const normaliser normalised(softmax[group].total(0, sums[group]), common, bounds, at.position);
+    const normaliser normalised(softmax[group].total(0, sums[group]), softmax[group].row_maximum(0), common, bounds,
+                                at);
     if (normalised.is_spoiled) spoiled_rows |= 1u << (16 * group + mfma_core::row_of(0));
-    if (normalised.is_spoiled || at.position >= common.queries) continue;
-    if (mfma_core::chunk() == 0) normalised.store_log_sum_exp(common, at, softmax[group].row_maximum(0));
+    if (normalised.is_spoiled || at.position >= bounds.stored_queries) continue;
+    if (mfma_core::chunk() == 0) normalised.store_log_sum_exp(common, at);
     T* const row = static_cast<T*>(common.output.data) + start_of_row(common.output, at.batch, at.head, at.position);
 #pragma unroll
     for (int i = 0; i < HeadDim / 4; i += 4) {
@@ -193,10 +197,10 @@ std::optional<bound_launch<attention>> plan_mfma_attention(const attention& shap
   const device_capabilities& device = capabilities();
   const int tiles = grouped_rows::all_tiles(shape, tile_rows);
   const bool fills_device =
-      2 * shape.queries * shape.kv.group > tile_rows && 4 * std::int64_t{tiles} >= 3 * device.multiprocessors;
+      2 * shape.usual_queries() * shape.kv.group > tile_rows && 4 * std::int64_t{tiles} >= 3 * device.multiprocessors;
   const bool fits_buffers =
       std::max(shape.kv.key.row_stride, shape.kv.value.row_stride) < bounded_buffer::most_bytes / 4 / step_keys;
-  if (!fills_device || !fits_buffers) return std::nullopt;
+  if (!fills_device || !fits_buffers || shape.variant.changes_scores() || shape.variant.drops()) return std::nullopt;
   return with_head_type(shape, [&]<class T, int HeadDim>() -> std::optional<bound_launch<attention>> {
     if constexpr (HeadDim > 128) {  // A wave has no registers for 32 such rows.
       return std::nullopt;

@@ -7,18 +7,22 @@ namespace gantry::detail {
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape) {
   using namespace sm90;
   const device_capabilities& device = capabilities();
-  const int key_heads = shape.heads / shape.kv.group, all_heads = shape.batches * shape.heads;
+  const int key_heads = shape.key_heads(), all_heads = shape.batches * shape.heads;
   if (!can_map(shape, {&shape.query, &shape.output}, {&shape.kv.key, &shape.kv.value})) return std::nullopt;
 
-  const auto tiles_per_head = static_cast<int>(divide_up(shape.queries, tile_queries));
-  const bool pairs_tiles = shape.mask.band.has_upper() && tiles_per_head * all_heads > device.multiprocessors;
+  const int tiles_per_head = shape.is_packed() ? shape.mask.query_offsets.slots(tile_queries)
+                                               : static_cast<int>(divide_up(shape.queries, tile_queries));
+  const bool is_triangle = shape.mask.band.has_upper() && 2 * shape.most_keys_seen() > shape.keys && !shape.is_packed();
+  const bool pairs_tiles = is_triangle && tiles_per_head * all_heads > device.multiprocessors;
   const int item_tiles = pairs_tiles ? 2 : 1, items_per_head = static_cast<int>(divide_up(tiles_per_head, item_tiles));
   const int items = items_per_head * all_heads;
 
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     const config options(grid(std::min<std::int64_t>(items, device.multiprocessors)), block(3 * warpgroup_threads),
                          dynamic_shared(sizeof(attention_storage<HeadDim>)));
-    return bound_launch<attention>(options, flash_attention_wgmma<T, HeadDim>, [=](const attention& bound) {
+    const auto kernel =
+        shape.is_plain() ? flash_attention_wgmma<T, HeadDim, true> : flash_attention_wgmma<T, HeadDim, false>;
+    return bound_launch<attention>(options, kernel, [=](const attention& bound) {
       return wgmma_attention{map_of(bound, bound.query, bound.heads, bound.queries, bound.head_dim, operand_box::rows),
                              map_of(bound, bound.kv.key, key_heads, bound.keys, bound.head_dim, operand_box::rows),
                              map_of(bound, bound.kv.value, key_heads, bound.keys, bound.value_dim, operand_box::rows),

@@ -15,31 +15,26 @@
 
 namespace gantry::detail::sm90 {
 
-/// The keys that any query of a tile sees.
-struct seen_keys {
-  int first, end;
-
-  __device__ __forceinline__ seen_keys(const attention& problem, const mask_bounds& bounds, const query_place& tile)
-      : first(0), end(bounds.end_for(tile.position, tile.position + tile_queries - 1)) {
-    if (!problem.scales_first) return;
-    const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
-    first = max(bounds.first_for(tile.position), span.first);
-    end = min(end, span.end);
-    if (first >= end) first = end = 0;
-    if (problem.mask.has_pairs && end < bounds.keys) end += end % 2;
-  }
-};
+/// Returns the keys that any query of a tile sees.
+template <bool IsPlain>
+__device__ __forceinline__ key_range keys_seen(const attention& problem, const mask_bounds& bounds,
+                                               const query_place& tile) {
+  const key_range seen = bounds.seen_by(tile.position, tile.position + tile_queries - 1);
+  if (IsPlain || !problem.mask.addends.exists()) return seen;
+  const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
+  const int first = max(seen.first, span.first), end = min(seen.end, span.end);
+  return {first, first < end && problem.mask.has_pairs && end < bounds.keys ? end + end % 2 : end};
+}
 
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
-template <int HeadDim>
+template <int HeadDim, bool IsPlain>
 __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim>& shared) {
   using storage = attention_storage<HeadDim>;
   pipeline_state at{storage::slots}, queries_at{1};
   query_place tile;
   for (int index = 0; problem.find_tile(index, tile); ++index) {
-    const seen_keys seen(problem.common, problem.common.bounds_of(tile.batch), tile);
-    const int key_start = seen.first, key_end = seen.end;
-    if (key_end == 0) continue;
+    const auto [key_start, key_end] = keys_seen<IsPlain>(problem.common, problem.common.bounds_of(tile.batch), tile);
+    if (key_start >= key_end) continue;
     const int key_head = problem.common.kv.head_of(tile.head);
     const auto load_step = [&](const mapped_heads& from, int first_key, bool are_values) {
       mbarrier& full = shared.kv_pipeline.acquire(at, sizeof(shared.ring[0]));
@@ -70,8 +65,9 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
   }
 }
 
-/// One warp of the two consumer warpgroups.
-template <class T, int HeadDim>
+/// One warp of the two consumer warpgroups. `IsPlain` leaves out the code for addends and variants, whose registers
+/// the usual loop can then have.
+template <class T, int HeadDim, bool IsPlain>
 class attending_warp {
  public:
   __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim>& shared, int warp)
@@ -114,35 +110,37 @@ class attending_warp {
 
   __device__ __forceinline__ void attend(query_place tile, int index) {
     const attention& common = problem_.common;
-    const mask_bounds bounds = common.bounds_of(tile.batch);
-    const seen_keys seen(common, bounds, tile);
+    const key_range seen = keys_seen<IsPlain>(common, common.bounds_of(tile.batch), tile);
     int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
-    const mask_span span = common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
-    const int inside_first = max(tile.position + warp_rows - 1 + bounds.lower, 0),
-              inside_end = bounds.end_for(tile.position), plain_end = common.scales_first ? -1 : inside_end;
+    const key_range inside = common.bounds_of(tile.batch).seen_by_all(tile.position, tile.position + warp_rows - 1);
+    const mask_span span =
+        IsPlain ? mask_span::plain() : common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
     const auto place_of = [&](int row) {
       return query_place{tile.batch, tile.head, tile.position + mma_sync_core::row_of(row)};
     };
 
-    running_state softmax(common);
+    running_state softmax(IsPlain || !common.scales_first ? common.scale : 1);
     output_sums sums{};
     step_scores scores;
     step_weights weights;
     const auto weigh = [&](unsigned keys_slot) GANTRY_INLINE_LAMBDA {
       shared_.kv_pipeline.release(keys_slot);
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
-      if (first_key < inside_first || first_key + storage::keys > plain_end) [[unlikely]] {
-        scale_if_first(scores.values, common);
+      if (!IsPlain && common.scales_first) {
+        scale_scores<layout>(scores.values, common, common.bounds_of(tile.batch), first_key, place_of);
         if (max(first_key, 0) < span.plain_first || first_key + storage::keys > span.plain_end)
           add_addends<layout, true>(scores.values, common, first_key, place_of);
-        if (first_key < inside_first || first_key + storage::keys > inside_end)
-          apply_bounds<layout>(scores.values, common, bounds, first_key, place_of);
       }
-      return softmax.fold(scores.values);
+      if (!inside.holds(first_key, storage::keys)) [[unlikely]]
+        apply_bounds<layout>(scores.values, common, common.bounds_of(tile.batch), first_key, place_of);
+      const auto factors = softmax.fold(scores.values);
+      if (!IsPlain && common.variant.drops())
+        drop_weights<layout>(scores.values, common, first_key, draws_for<layout>(common, place_of));
+      return factors;
     };
 
-    if (first_key > -storage::keys) {
+    if (seen.first < seen.end) {
       shared_.query_pipeline.wait(queries_at_);
       queries_at_.advance();
       unsigned slot = await_slot();
@@ -181,20 +179,23 @@ class attending_warp {
       shared_.kv_pipeline.release(slot);
     }
 
-    const auto normalisers = run_of<normaliser, layout::rows>(
-        [&](int row) { return normaliser(softmax.total(row, sums.values), common, bounds, place_of(row).position); });
+    const mask_bounds bounds = common.bounds_of(tile.batch);
+    const auto normalisers = run_of<normaliser, layout::rows>([&](int row) {
+      return normaliser(softmax.total(row, sums.values), softmax.row_maximum(row), common, bounds, place_of(row));
+    });
     if (normalisers[0].is_spoiled || normalisers[1].is_spoiled)
       atomicOr(&shared_.spoiled_tiles[warp_], 1u << index % 32);
 #pragma unroll
     for (int row = 0; row < layout::rows; ++row) {
-      if (mma_sync_core::chunk() == 0)
-        normalisers[row].store_log_sum_exp(common, place_of(row), softmax.row_maximum(row));
+      if (mma_sync_core::chunk() == 0 && place_of(row).position < bounds.stored_queries)
+        normalisers[row].store_log_sum_exp(common, place_of(row));
     }
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
-      if (tile.position >= common.queries || 64 * piece >= common.value_dim) break;
-      output_.send(rounded<T>([&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); }),
-                   {64 * piece, tile.position, problem_.output.coordinate(tile.batch, tile.head)});
+      if (tile.position >= bounds.stored_queries || 64 * piece >= common.value_dim) break;
+      store_rows(
+          output_, rounded<T>([&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); }),
+          problem_.output, common.output, tile, bounds.stored_queries - tile.position, 64 * piece, common.value_dim);
     }
   }
 
@@ -245,7 +246,7 @@ class attending_warp {
   pipeline_state at_{storage::slots}, queries_at_{1};
 };
 
-template <class T, int HeadDim>
+template <class T, int HeadDim, bool IsPlain>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     flash_attention_wgmma(const __grid_constant__ wgmma_attention problem) {
   extern __shared__ operand_box aligned_boxes[];
@@ -270,10 +271,10 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp < 4) {
     shrink_registers<40>();
-    if (warp == 0 && is_elected()) load_tiles(problem, shared);
+    if (warp == 0 && is_elected()) load_tiles<HeadDim, IsPlain>(problem, shared);
   } else {
     grow_registers<232>();
-    attending_warp<T, HeadDim>(problem, shared, warp - 4).run();
+    attending_warp<T, HeadDim, IsPlain>(problem, shared, warp - 4).run();
   }
 }
 

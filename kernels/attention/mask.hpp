@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/sequences.hpp"
 #include "kernels/gemm/problem.hpp"
 
 namespace gantry::detail {
@@ -20,21 +21,44 @@ struct diagonal_band {
   [[nodiscard]] constexpr bool has_upper() const { return upper < unbounded; }
 };
 
+struct query_place {
+  int batch, head, position;  ///< The position may be past the end.
+};
+
+struct key_range {
+  int first, end;
+
+  [[nodiscard]] constexpr bool holds(int first_key, int count) const {
+    return first_key >= first && first_key + count <= end;
+  }
+};
+
 /// The band within one batch, whose lengths have been read. Query q sees the keys from q + `lower` to q + `upper`.
 struct mask_bounds {
-  int queries, keys;
-  int lower, upper;
+  int first_query, first_key;       ///< They are 0 unless the sequences are packed.
+  int queries, keys;                ///< These are ends, and not counts.
+  int stored_queries, stored_keys;  ///< The ends of the rows that the batch writes, with zeros past its lengths.
+  int diagonal, lower, upper;
 
-  [[nodiscard]] constexpr int end_for(int query) const { return std::max(std::min(query + upper + 1, keys), 0); }
-  [[nodiscard]] constexpr int first_for(int query) const {
-    return std::min(std::max(query + lower, 0), end_for(query));
+  [[nodiscard]] constexpr int end_for(int query) const {
+    return std::max(std::min(query + upper + 1, keys), first_key);
   }
-  /// The end of all the keys that any of these queries sees.
-  [[nodiscard]] constexpr int end_for(int first, int last) const {
-    return first < queries ? end_for(std::min(last, queries - 1)) : 0;
+  [[nodiscard]] constexpr int first_for(int query) const {
+    return std::min(std::max(query + lower, first_key), end_for(query));
+  }
+  /// The keys that any of these queries sees.
+  [[nodiscard]] constexpr key_range seen_by(int first, int last) const {
+    return first < queries ? key_range{first_for(first), end_for(std::min(last, queries - 1))} : key_range{0, 0};
+  }
+  /// The keys that all of them see.
+  [[nodiscard]] constexpr key_range seen_by_all(int first, int last) const {
+    return {std::max(last + lower, first_key), end_for(first)};
   }
   [[nodiscard]] constexpr bool sees_any(int query) const {
     return query < queries && first_for(query) < end_for(query);
+  }
+  [[nodiscard]] constexpr bool sees(int query, int key) const {
+    return query >= first_query && query < queries && key >= first_for(query) && key < end_for(query);
   }
 };
 
@@ -68,8 +92,9 @@ struct mask_spans {
 
 struct attention_mask {
   diagonal_band band;
-  matrix_view addends;                     ///< They are added to the scores, and -inf hides a key. So does a byte of 0.
-  matrix_view query_lengths, key_lengths;  ///< Each has a row for each batch.
+  matrix_view addends;  ///< They are added to the scores, and -inf hides a key. So does a byte of 0.
+  strided_matrix query_lengths, key_lengths;
+  sequence_offsets query_offsets, key_offsets;
 
   mask_spans spans;
   bool has_pairs = false;  ///< The addends of each even key and the next lie together, aligned, in a word or less.
@@ -85,13 +110,27 @@ struct attention_mask {
   }
 
   [[nodiscard]] __device__ mask_bounds bounds_of(int batch, int queries, int keys) const {
-    const auto length = [&](const matrix_view& lengths, int extent) {
-      if (!lengths.exists()) return extent;
-      return std::clamp(static_cast<const std::int32_t*>(lengths.data)[batch * lengths.row_stride], 0, extent);
+    struct axis {
+      int first, end, stored_end;
     };
-    const int own_queries = length(query_lengths, queries), own_keys = length(key_lengths, keys);
-    const int diagonal = band.is_bottom_right ? own_keys - own_queries : 0;
-    return {own_queries, own_keys, diagonal + band.lower, std::min(diagonal + band.upper, own_keys)};
+    const bool is_real = !query_offsets.exist() || query_offsets.is_real(batch);
+    const auto axis_of = [&](const sequence_offsets& packed, const strided_matrix& lengths, int extent) -> axis {
+      if (!packed.exist())
+        return {0, !is_real ? 0 : lengths.exists() ? std::clamp(lengths.at(batch), 0, extent) : extent, extent};
+      const int first = packed.start_of(batch), end = std::max(packed.start_of(batch + 1), first);
+      return {first, is_real ? end : first, end};
+    };
+    const axis q = axis_of(query_offsets, query_lengths, queries), k = axis_of(key_offsets, key_lengths, keys);
+    const int diagonal = band.is_bottom_right ? k.end - q.end : k.first - q.first;
+    return {q.first,
+            k.first,
+            q.end,
+            k.end,
+            q.stored_end,
+            k.stored_end,
+            diagonal,
+            std::max(diagonal + band.lower, -q.end),
+            std::min(diagonal + band.upper, k.end)};
   }
 };
 

@@ -38,9 +38,9 @@ __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, 
                                                       const mask_bounds& bounds, int row, int column,
                                                       const softmax_state<8>& state, float scale) {
   const query_place at = tile.place_of(problem, row);
-  const normaliser normalised(state.sum, problem, bounds, at.position);
+  const normaliser normalised(state.sum, state.maximum - log2f(scale), problem, bounds, at);
   if (normalised.is_spoiled) return column == 0 ? std::uint64_t{1} << row : 0;
-  if (column == 0) normalised.store_log_sum_exp(problem, at, state.maximum - log2f(scale));
+  if (column == 0) normalised.store_log_sum_exp(problem, at);
   store_pack_for_reuse(
       static_cast<T*>(problem.output.data) + start_of_row(problem.output, at.batch, at.head, at.position) + column,
       vectorized_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(state.output[e]); })));
@@ -51,26 +51,26 @@ __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, 
 struct workspace_states {
   static constexpr int max_splits = 256;
 
-  int splits = 0;  ///< It is 0 if the workspace is not used.
+  int count = 0;  ///< Each holds a piece of a tile. It is 0 if the workspace is not used.
   int tile_rows = 0;
+  std::size_t first_byte = 0;
 
-  [[nodiscard]] constexpr std::size_t bytes(const attention& problem, int tiles) const {
-    return sizeof(softmax_state<8>) * tiles * tile_rows * (problem.value_dim / 8) * splits;
+  /// This includes the bytes before them.
+  [[nodiscard]] constexpr std::size_t bytes(const attention& problem) const {
+    return first_byte + sizeof(softmax_state<8>) * count * tile_rows * (problem.value_dim / 8);
   }
 
   /// A block's states lie together, so that its writes cover whole sectors.
-  [[nodiscard]] __device__ softmax_state<8>& at(const attention& problem, int tile, int split, int row,
-                                                int column) const {
-    return static_cast<softmax_state<8>*>(
-        problem.workspace)[((tile * splits + split) * tile_rows + row) * (problem.value_dim / 8) + column / 8];
+  [[nodiscard]] __device__ softmax_state<8>& at(const attention& problem, int piece, int row, int column) const {
+    auto* const all = reinterpret_cast<softmax_state<8>*>(static_cast<std::byte*>(problem.workspace) + first_byte);
+    return all[(piece * tile_rows + row) * (problem.value_dim / 8) + column / 8];
   }
 
   /// The sums are made smaller, so that finite ones cannot overflow where they are merged.
-  __device__ void store(const attention& problem, int tile, int split, int row, int column,
-                        softmax_state<8> state) const {
+  __device__ void store(const attention& problem, int piece, int row, int column, softmax_state<8> state) const {
     state.sum /= max_splits;
     for (float& sum : state.output) sum /= max_splits;
-    at(problem, tile, split, row, column) = state;
+    at(problem, piece, row, column) = state;
   }
 };
 

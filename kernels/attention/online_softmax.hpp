@@ -17,28 +17,32 @@ namespace gantry::detail {
 /// held.
 struct normaliser {
   bool is_empty, is_spoiled;
-  float inverse;
+  float inverse, logarithm;  ///< The logarithm is that of the denominator, in powers of 2.
 
   normaliser() = default;
 
   /// A total that is NaN spoils the row. So does a total of 0 that no mask explains, because then every score
-  /// overflowed downwards.
-  __device__ normaliser(float total, const attention& problem, const mask_bounds& bounds, int position)
-      : inverse(1 / total) {
-    const bool sees_keys = bounds.sees_any(position);
+  /// overflowed downwards. `base` is what was subtracted from the scores.
+  __device__ normaliser(float total, float base, const attention& problem, const mask_bounds& bounds,
+                        const query_place& at)
+      : inverse(problem.variant.output_scale / total) {
+    const bool sees_keys = bounds.sees_any(at.position);
     is_empty = total == 0 || !sees_keys;
     is_spoiled = sees_keys && (total == 0 ? !problem.mask.addends.exists() : std::isnan(total));
+    logarithm = is_empty ? no_score : base + __log2f(total);
+    if (!problem.variant.sinks.exists()) return;
+    const float sink = problem.variant.sink_of(at.head), larger = fmaxf(logarithm, sink);
+    const float own = fast_exp2(logarithm - base_for(larger)), both = own + fast_exp2(sink - base_for(larger));
+    inverse *= own / both;
+    logarithm = larger + __log2f(both);
   }
 
   __device__ float operator()(float sum) const { return is_empty ? 0 : sum * inverse; }
 
-  /// `base` is what was subtracted from the scores, in powers of 2.
-  __device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at, float base) const {
-    if (problem.log_sum_exp.data == nullptr) return;
-    const float logarithm = base - __log2f(inverse);
+  __device__ __forceinline__ void store_log_sum_exp(const attention& problem, const query_place& at) const {
     // The second term undoes what with_addend does to the lowest addends.
     const float natural = fminf(logarithm * (1 / log2_e), fmaf(logarithm, 2, std::numeric_limits<float>::max()));
-    detail::store_log_sum_exp(problem, at, is_empty ? no_score : natural);
+    detail::store_log_sum_exp(problem, at, natural);
   }
 };
 
@@ -132,32 +136,57 @@ __device__ __forceinline__ void apply_bounds(float (&scores)[Size], const attent
   for (int i = 0; i < Size; ++i)
     scores[i] = static_cast<unsigned>(key_of(i)) < ends[Layout::held_row(i)] ? scores[i] : no_score;
 
-  if (!problem.mask.band.has_lower()) return;
+  if (!problem.mask.band.has_lower() && !problem.is_packed()) return;
   const auto firsts = run_of<int, Layout::rows>([&](int row) { return bounds.first_for(place_of(row).position); });
 #pragma unroll
   for (int i = 0; i < Size; ++i) scores[i] = key_of(i) >= firsts[Layout::held_row(i)] ? scores[i] : no_score;
 }
 
-template <class Layout, int Size, class PlaceOf>
-__device__ __forceinline__ void hide_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+/// Scales the scores, and applies any soft cap and ALiBi.
+template <class Layout, bool MayVary = true, int Size, class PlaceOf>
+__device__ __forceinline__ void scale_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
+                                             int first_key, PlaceOf place_of) {
+  const attention_variant& variant = problem.variant;
+#pragma unroll
+  for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+  if (MayVary && variant.soft_cap > 0) {
+#pragma unroll
+    for (int i = 0; i < Size; ++i) scores[i] = variant.soft_cap * variant.saturation(fmaf(scores[i], 0, scores[i]));
+  }
+  if (!MayVary || !variant.slopes.exists()) return;
+#pragma unroll
+  for (int row = 0; row < Layout::rows; ++row) {
+    const query_place at = place_of(row);
+    const float slope = variant.slope_of(at.batch, at.head);
+#pragma unroll
+    for (int i = 0; i < Size / Layout::rows; ++i) {
+      const int value = Layout::value_at(row, i);
+      scores[value] -= variant.penalty(slope, bounds, at.position, first_key + Layout::column_of(value));
+    }
+  }
+}
+
+/// This is for a tile that is not within plain_keys(), with its scores as they were summed.
+template <class Layout, bool MayVary = true, int Size, class PlaceOf>
+__device__ __forceinline__ void mask_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
                                             int first_key, PlaceOf place_of) {
+  if (problem.scales_first) scale_scores<Layout, MayVary>(scores, problem, bounds, first_key, place_of);
   if (problem.mask.addends.exists()) add_addends<Layout>(scores, problem, first_key, place_of);
   apply_bounds<Layout>(scores, problem, bounds, first_key, place_of);
 }
 
-template <int Size>
-__device__ __forceinline__ void scale_if_first(float (&scores)[Size], const attention& problem) {
-  if (!problem.scales_first) return;
-#pragma unroll
-  for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
+template <class Layout, class PlaceOf>
+__device__ __forceinline__ auto draws_for(const attention& problem, PlaceOf place_of) {
+  return run_of<std::uint32_t, Layout::rows>([&](int row) { return problem.variant.draw_for(place_of(row)); });
 }
 
-/// This is for a tile that is not below unmasked_end(), with its scores as they were summed.
-template <class Layout, int Size, class PlaceOf>
-__device__ __forceinline__ void mask_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
-                                            int first_key, PlaceOf place_of) {
-  scale_if_first(scores, problem);
-  hide_scores<Layout>(scores, problem, bounds, first_key, place_of);
+/// The weights must have been added to their rows' sums already.
+template <class Layout, int Size>
+__device__ __forceinline__ void drop_weights(float (&weights)[Size], const attention& problem, int first_key,
+                                             const std::array<std::uint32_t, Layout::rows>& drawn) {
+#pragma unroll
+  for (int i = 0; i < Size; ++i)
+    weights[i] = problem.variant.keeps(drawn[Layout::held_row(i)], first_key + Layout::column_of(i)) ? weights[i] : 0;
 }
 
 template <class Layout>
@@ -202,6 +231,11 @@ class online_softmax {
     for (int i = 0; i < Size; ++i) sums[i] *= factors[Layout::held_row(i)];
   }
 
+  /// Has all its rows computed again.
+  __device__ void spoil() {
+    row_sum_ = run_of<float, Layout::rows>([](int) { return std::numeric_limits<float>::quiet_NaN(); });
+  }
+
   [[nodiscard]] __device__ float row_maximum(int row) const { return row_max_[row]; }
 
   /// Returns the sum of a row's weights, or NaN if its output cannot be trusted. Every lane must call it.
@@ -227,20 +261,36 @@ class online_softmax {
 struct grouped_rows {
   int batch, key_head, first;
 
+  constexpr grouped_rows(int its_batch, int its_head, int first_row)
+      : batch(its_batch), key_head(its_head), first(first_row) {}
+
   /// Tiles of `height` rows are numbered from the last, because under a causal mask the last have the most work.
   __device__ grouped_rows(const attention& problem, int tile, int height) {
-    const int tiles = tiles_of(problem, height), key_heads = problem.heads / problem.kv.group;
-    batch = tile / tiles / key_heads;
-    key_head = tile / tiles % key_heads;
-    first = (tiles - 1 - tile % tiles) * height;
+    const int tiles = tiles_of(problem, height), own = tiles - 1 - tile % tiles;
+    batch = tile / tiles / problem.key_heads();
+    key_head = tile / tiles % problem.key_heads();
+    first = own * height;
+    if (!problem.is_packed()) return;
+    const sequence_tile found = problem.mask.query_offsets.tile_in(own, height, problem.kv.group);
+    batch = found.sequence, first = found.first_row;
   }
 
   /// These count the tiles of one key-value head, and those of all heads.
   static constexpr int tiles_of(const attention& problem, int height) {
-    return (problem.queries * problem.kv.group + height - 1) / height;
+    return problem.is_packed() ? problem.mask.query_offsets.slots(height, problem.kv.group)
+                               : (problem.queries * problem.kv.group + height - 1) / height;
   }
   static constexpr int all_tiles(const attention& problem, int height) {
-    return problem.batches * (problem.heads / problem.kv.group) * tiles_of(problem, height);
+    return problem.batches * problem.key_heads() * tiles_of(problem, height);
+  }
+
+  /// Returns how many rows it writes.
+  [[nodiscard]] __device__ int count(const attention& problem, const mask_bounds& bounds, int height) const {
+    return std::clamp(bounds.stored_queries * problem.kv.group - first, 0, height);
+  }
+
+  [[nodiscard]] __device__ key_range keys_seen(const attention& problem, const mask_bounds& bounds, int height) const {
+    return bounds.seen_by(place_of(problem, 0).position, place_of(problem, height - 1).position);
   }
 
   [[nodiscard]] __device__ query_place place_of(const attention& problem, int row) const {

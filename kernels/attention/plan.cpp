@@ -1,7 +1,7 @@
+#include "kernels/attention/plan.hpp"
 
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"
-#include "kernels/attention/checks.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -22,61 +22,70 @@ std::optional<attention_launches> plan_on_tensor_cores(planner& plan, attention&
         "bytes");
     return std::nullopt;
   }
-  plan.notes.uses_tensor_cores = true;
+  const bool suits_large_tiles = !shape.has_wide_heads() && !shape.kv.table.exists();
   if constexpr (sm90::is_built) {
     // That kernel does not split the keys, so few queries over many would leave most of the device idle.
     const std::int64_t tiles = std::int64_t{shape.batches} * shape.heads * divide_up(shape.queries, 128);
-    const bool wants_splits = 3 * tiles <= capabilities().multiprocessors && shape.keys >= 2048;
-    if (arch.has_wgmma && shape.queries >= fewest_wgmma_queries && !wants_splits) {
+    const bool wants_splits = 3 * tiles <= capabilities().multiprocessors && shape.most_keys_seen() >= 2048;
+    if (arch.has_wgmma && suits_large_tiles && shape.usual_queries() >= fewest_wgmma_queries && !wants_splits) {
       if (auto planned = plan_wgmma_attention(shape)) {
-        attention_launches launches{*planned, {}, plan_spans(plan, shape)};
-        if (launches.state_bytes > 0) launches.find_spans = plan_mask_spans(shape);
+        attention_launches launches{.attend = *planned, .state_bytes = plan_spans(plan, shape)};
+        launches.has_spans = launches.state_bytes > 0;
+        if (launches.has_spans) launches.prepare = plan_mask_spans(shape);
         return launches;
       }
     }
   }
   if constexpr (cdna::is_built) {
-    if (arch.matrix == matrix_instructions::mfma) {
+    if (arch.matrix == matrix_instructions::mfma && suits_large_tiles) {
       if (auto planned = plan_mfma_attention(shape)) return attention_launches{*planned};
     }
   }
-  return plan_mma_attention(plan, shape);
+  std::optional<attention_launches> planned = plan_mma_attention(plan, shape);
+  if (!planned) plan.rule_out("such wide heads do not fit this device's shared memory, and take plain multiply-adds");
+  return planned;
 }
 
 }  // namespace
 
+planned_attention::planned_attention(planner& plan, const attention& shape, bool repairs)
+    : require_(plan), shape_(shape) {
+  const tensor_layout &dst = *plan.layout_of("dst"), *const log_sum_exp = plan.layout_of("log_sum_exp");
+  plan.output("dst", dst, dst.shape());
+  if (log_sum_exp != nullptr) {
+    plan.output("log_sum_exp", *log_sum_exp, log_sum_exp->shape());
+    if (log_sum_exp->element_count() > 0 && shape.value_dim == 0)
+      plan.refuse_unsupported("log_sum_exp is given, and value has no columns; give it one or more");
+  }
+  if (dst.element_count() == 0) return;
+  const bool is_exact = repairs || shape.keys > most_fma_keys || shape.kv.key.type.bits == 8;
+  kernels_.general = {is_exact ? plan_exact_attention(shape, repairs) : plan_fma_attention(shape)};
+  if (!repairs) kernels_.tuned = plan_on_tensor_cores(plan, shape_);
+  plan.notes.uses_tensor_cores = kernels_.tuned.has_value();
+}
+
+void planned_attention::run(const context& on, const dnn::attention_op::addresses& at, void* page_table) const {
+  attention bound = shape_;
+  bind_operands(bound, at);
+  bound.kv.table.numbers.data = page_table;
+  const auto& [attend, merge, prepare, state_bytes, has_spans] =
+      kernels_.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
+  const run_workspace states(require_, on, state_bytes);
+  bound.workspace = states.as<void>();
+  if (has_spans) bound.mask.spans.data = states.as<mask_span>();
+  if (prepare) prepare->run(on, bound);
+  attend.run(prepare ? chained(on) : on, bound);
+  if (merge) merge->run(chained(on), bound);
+}
+
 template <>
 auto builder<banded_attention_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
-  attention shape = checked_attention(plan, given, of, given.repairs ? most_positions : max_head_dim);
-  plan.output("dst", of.dst, of.dst.shape());
-  if (of.log_sum_exp) plan.output("log_sum_exp", *of.log_sum_exp, of.log_sum_exp->shape());
-  if (of.log_sum_exp && of.log_sum_exp->element_count() > 0 && shape.value_dim == 0)
-    plan.refuse_unsupported("log_sum_exp is given, and value has no columns; give it one or more");
-  kernel_choice<attention_launches> kernels;
-  if (of.dst.element_count() > 0) {
-    const bool is_exact = given.repairs || shape.keys > most_fma_keys;
-    kernels.general = {is_exact ? plan_exact_attention(shape, given.repairs) : plan_fma_attention(shape)};
-    if (!given.repairs) kernels.tuned = plan_on_tensor_cores(plan, shape);
-  }
-  return {kernels, [shape](const auto& planned, const context& on, const addresses& at) {
-            attention bound = shape;
-            bind_operands(bound, at);
-            const auto& [attend, merge, state_bytes, find_spans] =
-                planned.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
-            const run_workspace states({dnn::attention_op::name}, on, state_bytes);
-            bound.workspace = states.as<void>();
-            if (find_spans) {
-              bound.mask.spans.data = states.as<mask_span>();
-              find_spans->run(on, bound);
-            }
-            attend.run(find_spans ? chained(on) : on, bound);
-            if (merge) merge->run(chained(on), bound);
-          }};
+  return planned_attention(plan, checked_attention(plan, given, of), given.repairs);
 }
 
 template <>
 auto builder<dnn::attention_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
-  return builder<banded_attention_op>::build(plan, {given.scale, checked_band(plan, given)}, of);
+  return builder<banded_attention_op>::build(plan, {given}, of);
 }
 
 }  // namespace gantry::detail
@@ -84,9 +93,10 @@ auto builder<dnn::attention_op>::build(planner& plan, const attributes& given, c
 namespace gantry::dnn {
 
 dimensions attention_shape(const dimensions& query, const dimensions& value) {
-  detail::check_axes({attention_op::name}, "query", query);
-  detail::check_axes({attention_op::name}, "value", value);
-  return {query[0], query[1], query[2], value[3]};
+  const bool is_packed = query.size() == 3;
+  detail::heads_of({attention_op::name}, "query", {data_type::f32, query}, is_packed);
+  detail::heads_of({attention_op::name}, "value", {data_type::f32, value}, is_packed);
+  return is_packed ? dimensions{query[0], query[1], value[2]} : dimensions{query[0], query[1], query[2], value[3]};
 }
 
 }  // namespace gantry::dnn

@@ -4,33 +4,67 @@
 #include <gantry/dnn/attention.hpp>
 
 #include "kernels/attention/kv_addressing.hpp"
-#include "kernels/attention/mask.hpp"
+#include "kernels/attention/variant.hpp"
 #include "kernels/planning/planned_launch.hpp"
 
 namespace gantry::detail {
 
-inline constexpr int max_head_dim = 256;
+/// Latent attention has the widest keys. Only the kernel for decoding takes heads past `most_tuned_head_dim` on the
+/// tensor cores.
+inline constexpr int max_head_dim = 576, max_value_dim = 512, most_tuned_head_dim = 256;
 
 struct attention {
-  int batches, heads;
+  int batches, heads;  ///< Packed sequences are one batch here, whose queries and keys are all their tokens.
   int queries, keys, head_dim, value_dim;
   float scale;  ///< It includes a factor of log2(e), so that the softmax can use powers of 2.
 
   /// The tensor-core kernels find the largest score before they scale it, and mask only the tiles that need it. With
-  /// addends, a lower bound or a scale that is not positive, they instead scale every tile first.
+  /// addends, a variant that changes scores, or a scale that is not positive, they instead scale every tile first.
   bool scales_first;
 
   matrix_view query, output;
   kv_addressing kv;
   attention_mask mask;
+  attention_variant variant;
   matrix_view log_sum_exp;  ///< It is optional, and its rows have one f32.
   void* workspace = nullptr;
 
   [[nodiscard]] __device__ mask_bounds bounds_of(int batch) const { return mask.bounds_of(batch, queries, keys); }
 
-  /// Keys below this need no masking for this query or any later one.
-  [[nodiscard]] __device__ int unmasked_end(const mask_bounds& bounds, int query_position) const {
-    return scales_first ? 0 : bounds.end_for(query_position);
+  [[nodiscard]] constexpr int key_heads() const { return heads / kv.group; }
+  [[nodiscard]] constexpr bool is_packed() const { return mask.query_offsets.exist(); }
+  [[nodiscard]] constexpr int sequences() const { return is_packed() ? mask.query_offsets.count : batches; }
+
+  /// Whether scores only take the band and the scale, and weights stay as they are.
+  [[nodiscard]] constexpr bool is_plain() const { return !scales_first && !variant.drops(); }
+
+  /// The keys that need no masking for any of these queries.
+  [[nodiscard]] __device__ key_range plain_keys(const mask_bounds& bounds, int first_query, int last_query) const {
+    return scales_first ? key_range{0, 0} : bounds.seen_by_all(first_query, last_query);
+  }
+
+  /// Finds a query by its index among those of all batches and heads, where each head has `rows` of them.
+  [[nodiscard]] __device__ query_place place_at(std::int64_t index, int rows) const {
+    const auto head = static_cast<int>(index / rows), position = static_cast<int>(index % rows);
+    return {is_packed() ? mask.query_offsets.sequence_of(position) : head / heads, head % heads, position};
+  }
+
+  // The planners ask these.
+
+  [[nodiscard]] int usual_queries() const {
+    return is_packed() ? static_cast<int>(divide_up(queries, std::max(sequences(), 1))) : queries;
+  }
+  [[nodiscard]] bool has_wide_heads() const { return std::max(head_dim, value_dim) > most_tuned_head_dim; }
+
+  /// Returns the most keys that a tile of up to 64 queries sees.
+  [[nodiscard]] int most_keys_seen() const {
+    return static_cast<int>(
+        std::min<std::int64_t>(keys, std::int64_t{mask.band.upper} - mask.band.lower + std::min(queries, 64)));
+  }
+
+  [[nodiscard]] bool are_values_in_keys() const {
+    return kv.key.data == kv.value.data && value_dim <= head_dim && kv.key.row_stride == kv.value.row_stride &&
+           std::ranges::equal(kv.key.batch_strides, kv.value.batch_strides);
   }
 
   [[nodiscard]] bool suits(const matrix_view& view, int rows) const {
@@ -38,15 +72,15 @@ struct attention {
   }
 
   /// Returns whether query, key, value and output have one 16-bit type, and rows that are whole packs if the pointers
-  /// are aligned.
+  /// are aligned. A paged cache may also have 8 bits.
   [[nodiscard]] bool is_vectorizable() const {
+    const auto is_cached = [&](matrix_view view) {
+      if (view.type.bits == 8) view.type = query.type;
+      return suits(view, kv.table.exists() ? static_cast<int>(kv.table.page_size.value()) : keys);
+    };
     return query.type.bits == 16 && keys > 0 && head_dim > 0 && (head_dim | value_dim) % 8 == 0 &&
-           suits(query, queries) && suits(kv.key, keys) && suits(kv.value, keys) && suits(output, queries);
+           suits(query, queries) && is_cached(kv.key) && is_cached(kv.value) && suits(output, queries);
   }
-};
-
-struct query_place {
-  int batch, head, position;  ///< The position may be past the end.
 };
 
 constexpr std::int64_t start_of_row(const matrix_view& view, const query_place& at) {
@@ -65,16 +99,16 @@ auto with_head_type(const attention& shape, Make make) {
   return shape.query.type == data_type::f16 ? with_head_dim(f16()) : with_head_dim(bf16());
 }
 
-/// A kernel, and the one that merges its splits if they pass through the workspace.
+/// A kernel, and the one that merges its splits if they pass through the workspace. A first launch may prepare the
+/// workspace for it, with the spans of a mask or with balanced shares.
 struct attention_launches {
   bound_launch<attention> attend;
-  std::optional<bound_launch<attention>> merge{};
+  std::optional<bound_launch<attention>> merge{}, prepare{};
   std::size_t state_bytes = 0;
-  std::optional<bound_launch<attention>>
-      find_spans{};  ///< If there is this launch, the workspace holds its spans instead.
+  bool has_spans = false;
 
   [[nodiscard]] std::size_t workspace_bytes() const { return state_bytes; }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find_spans, attend, merge); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(prepare, attend, merge); }
 };
 
 bound_launch<attention> plan_mask_spans(const attention& shape);
@@ -86,23 +120,28 @@ bound_launch<attention> plan_fma_attention(const attention& shape);
 /// are finite and not all zeros.
 bound_launch<attention> plan_exact_attention(const attention& shape, bool repairs);
 
-// These need a vectorisable problem. The last two give nothing where their loads cannot reach the tensors, or MFMA's
-// large tiles would not fill the device.
-attention_launches plan_mma_attention(planner& plan, const attention& shape);
+// These need a vectorisable problem. They give nothing where their tiles do not fit, their loads cannot reach the
+// tensors, or MFMA's large tiles would not fill the device.
+std::optional<attention_launches> plan_mma_attention(planner& plan, const attention& shape);
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape);
 std::optional<bound_launch<attention>> plan_mfma_attention(const attention& shape);
 
 struct banded_attention_attributes {
-  std::optional<float> scale;
-  diagonal_band band;
+  dnn::attention_attributes given;
+  bool is_top_left = false;  ///< The diagonal starts there even without a causal mask.
   /// It follows an attention that was composed of matmuls, and redoes the rows that an overflow or a hidden NaN
   /// spoiled.
   bool repairs = false;
 };
 
-/// Attention within any band of diagonals. The backend uses it, and dnn::attention is its causal case.
+// The backend uses these two, since its windows may count from either corner.
+
 struct banded_attention_op : tensor_operation<banded_attention_attributes, dnn::attention_operands> {
   static constexpr const char* name = "attention";
+};
+
+struct banded_attention_backward_op : tensor_operation<banded_attention_attributes, dnn::attention_backward_operands> {
+  static constexpr const char* name = "attention_backward";
 };
 
 }  // namespace gantry::detail

@@ -26,8 +26,7 @@ inline bool can_map(const attention& shape, std::initializer_list<const matrix_v
       return view->row_stride < std::int64_t{1} << 37 && heads_axis(shape, *view, heads).fits();
     };
   };
-  return std::ranges::all_of(of_queries, fits(shape.heads)) &&
-         std::ranges::all_of(of_keys, fits(shape.heads / shape.kv.group));
+  return std::ranges::all_of(of_queries, fits(shape.heads)) && std::ranges::all_of(of_keys, fits(shape.key_heads()));
 }
 
 }  // namespace gantry::detail::sm90

@@ -26,15 +26,38 @@ struct wgmma_attention {
   attention common;
 
   /// Finds this block's tile of that index, or returns false if there is none. A middle tile's partner lies past the
-  /// last query.
+  /// last query. Packed sequences go head by head within a tile, so that blocks which run together take equally long.
   __device__ bool find_tile(int index, query_place& first) const {
     const int item = index / item_tiles * gridDim.x + blockIdx.x, head = item / items_per_head;
+    if (item >= items) return false;
+    if (common.is_packed()) {
+      const sequence_tile found =
+          common.mask.query_offsets.tile_in(tiles_per_head - 1 - item / common.heads, tile_queries);
+      first = {found.sequence, item % common.heads, found.first_row};
+      return true;
+    }
     const int early = item % items_per_head, late = tiles_per_head - 1 - early;
     const int tile = index % item_tiles == 0 ? late : early < late ? early : tiles_per_head;
     first = {head / common.heads, head % common.heads, tile * tile_queries};
-    return item < items;
+    return true;
   }
 };
+
+/// Stores 64 columns of a warp's rows. TMA stops only at the tensor's end, so where another packed sequence begins
+/// within those rows, the lanes store the first `rows` themselves.
+__device__ __forceinline__ void store_rows(tma_store_buffer& outgoing, const rounded_piece& piece,
+                                           const mapped_heads& map, const matrix_view& view, const query_place& first,
+                                           int rows, int first_column, int columns) {
+  if (rows >= warp_rows) [[likely]]
+    return outgoing.send(piece, {first_column, first.position, map.coordinate(first.batch, first.head)});
+  const int row = static_cast<int>(threadIdx.x % 32 / 4), column = first_column + static_cast<int>(threadIdx.x % 4) * 2;
+  auto* const to =
+      static_cast<std::uint32_t*>(view.data) + (start_of_row(view, first) + row * view.row_stride + column) / 2;
+#pragma unroll
+  for (int i = 0; i < 16; ++i)
+    store_if(row + i % 2 * 8 < rows && column + i / 2 * 8 < columns, to + i % 2 * 4 * view.row_stride + i / 2 * 4,
+             piece[i]);
+}
 
 template <int HeadDim>
 struct attention_storage {

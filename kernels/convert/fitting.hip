@@ -15,15 +15,15 @@ using fitting = fitting_launch::problem;
 /// As integers, magnitudes keep their order, and a NaN is larger than all.
 __device__ inline std::uint32_t magnitude_bits(float value) { return __float_as_uint(fabsf(value)); }
 
-using run_values = std::array<float, dense_runs::elements>;
+using thread_values = std::array<float, dense_runs::elements>;
 
 /// Only the width matters to the load, and naming it leaves out the code for the narrow ones.
-__device__ __forceinline__ run_values values_of(const conversion& task, const dense_runs& runs) {
+__device__ __forceinline__ thread_values values_of(const conversion& task, const dense_runs& runs) {
   return widen_scales(task.src.type, task.src.type.bits == 16 ? runs.load({task.src.data, data_type::f16})
                                                               : runs.load({task.src.data, data_type::f32}));
 }
 
-__device__ __forceinline__ code_run<dense_runs::count> largest_of_each(const run_values& values) {
+__device__ __forceinline__ code_run<dense_runs::count> largest_of_each(const thread_values& values) {
   return run_of<std::uint32_t, dense_runs::count>([&](int run) {
     float largest = values[run * run_size];
 #pragma unroll
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
   const int lanes = problem.team_threads, shift = __ffs(lanes) - 1;
   wait_and_allow_next_launch();
 
-  run_values values = values_of(task, runs);
+  thread_values values = values_of(task, runs);
   const auto codes = scale_codes(problem, largest_in_lanes(largest_of_each(values), lanes));
   const int stored = (threadIdx.x & (lanes - 1)) == 0 ? runs.size() : 0;
   store_codes(task.scales.data, task.scales.type, runs[0] >> shift, conversion_threads >> shift, stored, codes);
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_rows(const GANTRY_G
   const std::int64_t end = group < task.groups ? (group + 1) * task.runs_per_group : 0;
   wait_and_allow_next_launch();
 
-  run_values values;
+  thread_values values;
   std::uint32_t largest = 0;
   std::int64_t at = first - pass;
   do {
@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(conversion_threads) find_largest(const GANTRY_
   for (auto first = grid.block_rank() * dense_block_runs; first < task.dense_run_count;
        first += grid.block_count() * dense_block_runs) {
     const dense_runs runs(first + threadIdx.x, conversion_threads, task.dense_run_count);
-    const run_values values = values_of(task, runs);
+    const thread_values values = values_of(task, runs);
     const auto largest = largest_of_each(values);
     for (int i = 0; i < dense_runs::count; ++i) note(task.group_of(runs[i]), largest[i]);
   }

@@ -5,7 +5,7 @@
 
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/convert/conversion_launch.hpp"
-#include "kernels/planning/planner.hpp"
+#include "kernels/convert/tile_scaling.hpp"
 #include "launch/graph/graph_resources.hpp"
 
 namespace gantry::detail {
@@ -60,6 +60,9 @@ dimensions checked_scales_shape(const checks& require, const dnn::quantization_a
   if (attributes.qtype != quantization_type::per_block && attributes.block_size != 0) {
     require.refuse("block_size = ", attributes.block_size, " has no effect; set qtype = per_block");
   }
+  const std::int64_t second = attributes.second_block_size;
+  if (second < 1 || (second > 1 && attributes.qtype != quantization_type::per_block))
+    require.refuse("second_block_size = ", second, " must be 1 or, with per_block, more");
   if (attributes.qtype == quantization_type::per_tensor) return {1};
   const int axis = require.axis("axis", attributes.axis, src_shape.size());
   if (attributes.qtype == quantization_type::per_channel) return {src_shape[axis]};
@@ -67,6 +70,11 @@ dimensions checked_scales_shape(const checks& require, const dnn::quantization_a
   if (attributes.block_size < 1) require.refuse("block_size = ", attributes.block_size, "; per_block needs at least 1");
   std::vector shape(src_shape.begin(), src_shape.end());
   shape[axis] = divide_up(shape[axis], attributes.block_size);
+  if (second == 1) return shape;
+  const int rank = src_shape.size(), other = 2 * rank - 3 - axis;
+  if (rank < 2 || axis < rank - 2)
+    require.refuse("second_block_size needs axis to be one of the last two, of two or more");
+  shape[other] = divide_up(shape[other], second);
   return shape;
 }
 
@@ -111,8 +119,22 @@ conversion checked_quantization(const checks& require, conversion_kind kind,
                    .adds_zero_point_last = attributes.zp_order == dnn::zero_point_order::after_rounding,
                    .rounding = {attributes.overflow},
                    .count = src.element_count()};
-  if (shape.count > 0) lay_out(shape, src.shape(), tensors, axis, std::max<std::int64_t>(attributes.block_size, 1));
+  if (shape.count > 0 && attributes.second_block_size == 1)
+    lay_out(shape, src.shape(), tensors, axis, std::max<std::int64_t>(attributes.block_size, 1));
   return shape;
+}
+
+template <class Addresses>
+implementation<Addresses> plan_tiles(const planner& plan, const conversion& shape,
+                                     const dnn::quantization_attributes& given, bool fits) {
+  const tensor_layout* const scales = plan.layout_of("scales");
+  if (scales == nullptr) plan.refuse_unsupported("second_block_size needs scales that are a tensor");
+  return {plan_tile_scaling(plan, shape, given, {*plan.layout_of("src"), *plan.layout_of("dst"), *scales}, fits),
+          [shape](const auto& launch, const context& on, const Addresses& at) {
+            conversion problem = shape.between(at.src, at.dst);
+            problem.scales.data = at.scales;
+            launch.run(on, problem);
+          }};
 }
 
 /// The device's copy of the scales and zero points that were given as attributes.
@@ -125,6 +147,7 @@ implementation<dnn::quantize_op::addresses> plan_rescaling(planner& plan, conver
   conversion shape = checked_quantization(plan, kind, given, of.src, of.dst, of.scales, of.zps);
   plan.allow_in_place({"src", "dst"});
   if (shape.count == 0) return no_launches();
+  if (given.second_block_size > 1) return plan_tiles<dnn::quantize_op::addresses>(plan, shape, given, false);
 
   std::shared_ptr<listed_factors> listed;  // A graph that captures a run shares these.
   if (given.scales.size() == 1) {
@@ -166,6 +189,7 @@ auto builder<dnn::quantize_to_fit_op>::build(planner& plan, const attributes& gi
       of.scales.strides() != tensor_layout(of.scales.type(), of.scales.shape()).strides())
     plan.refuse_unsupported("scales has strides ", of.scales.strides(), ", and must be dense");
   if (of.scales.element_count() == 0) return no_launches();
+  if (given.second_block_size > 1) return plan_tiles<addresses>(plan, shape, given, true);
 
   // Even an empty src has scales to write, for its groups with no element, unless their pointer is null.
   if (shape.count == 0) plan.allow_null("scales");

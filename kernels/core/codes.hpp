@@ -78,6 +78,13 @@ __host__ __device__ __forceinline__ std::array<float, N> widen(element_type type
   return each([format = format_of(type)](auto code) { return format.decode(code); });
 }
 
+/// Does that in less code, but only for the 8-bit floats.
+template <std::size_t N>
+__host__ __device__ __forceinline__ std::array<float, N> widen_f8(element_type type, const code_run<N>& codes) {
+  if (type == data_type::f8_e4m3) return widen(data_type::f8_e4m3, codes);
+  return run_of<float, N>([&, format = format_of(type)](int i) { return format.decode(codes[i]); });
+}
+
 /// Does that in less code, but only for the types of scales, which include the working types.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_type type, const code_run<N>& codes) {

@@ -3,6 +3,7 @@
 
 #include <gantry/dnn/activation.hpp>
 
+#include "kernels/gemm/grouped/groups.hpp"
 #include "kernels/gemm/loaders/im2col.hpp"
 #include "kernels/gemm/problem.hpp"
 
@@ -21,6 +22,16 @@ struct operand_quantization {
 
 struct gemm_quantization {
   operand_quantization left, right;
+};
+
+/// For the wgmma kernel alone: f32 scales of 8-bit floats, with a column for each block of K. The left operand's have a
+/// row for each of its own, and the right one's a row for each block of its rows.
+struct gemm_block_scales {
+  static constexpr int size = 128;
+
+  matrix_view left, right;
+
+  [[nodiscard]] constexpr bool exist() const { return left.exists(); }
 };
 
 /// What the epilogue applies after alpha and beta.
@@ -84,6 +95,8 @@ struct gemm_description : gemm_problem {
   im2col_view im2col;
   pixel_rows output_pixels;
   tap_lists taps;
+  gemm_block_scales block_scales;
+  gemm_groups groups;
 
   [[nodiscard]] constexpr bool has_windows() const { return windowed != windowed_side::none; }
 

@@ -17,4 +17,10 @@ bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, co
 bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_f64_mma_gemm(const gemm_description& shape, const gemm_config& config);
 
+// These take a grouped GEMM as it is. The first two take any strides and alignment.
+
+bound_launch<gemm_description> plan_fma_grouped_gemm(const gemm_description& shape);
+bound_launch<gemm_description> plan_mma_grouped_gemm(const gemm_description& shape);
+bound_launch<gemm_description> plan_wgmma_grouped_gemm(const gemm_description& shape);
+
 }  // namespace gantry::detail

@@ -74,6 +74,7 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
 }
 
 std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& shape) {
+  if (shape.block_scales.exist()) return std::nullopt;  // Its running sum has only a term for each block.
   std::optional<k_parts> best = for_accuracy(shape);
   const std::int64_t unit = std::lcm<std::int64_t>(
       shape.output.type.bits > 32 ? 16 : 128, shape.right.is_dequantised ? shape.quantization.right.block_size : 1);

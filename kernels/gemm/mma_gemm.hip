@@ -1,6 +1,7 @@
 
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/gemm/epilogues/shared_epilogue.hpp"
+#include "kernels/gemm/grouped/group_scheduler.hpp"
 #include "kernels/gemm/kernels.hpp"
 #include "kernels/gemm/long_k.hpp"
 #include "kernels/gemm/main_loops/mma_loop.hpp"
@@ -12,39 +13,63 @@ namespace gantry::detail {
 // Where the output has too few tiles to fill the device, the blocks of a cluster split K and add their sums through
 // distributed shared memory. That takes no workspace, no second launch and no atomics.
 
+template <class Scheduler>
 struct mma_problem {
-  split_k_scheduler scheduler;
+  Scheduler scheduler;
   mma_loop_arguments loop;
   gemm_description common;
 };
 
-/// `MendsScales` is for f16 beside 4-bit weights. It would cost bf16 up to 4%.
-template <class Core, int TileIndex, class Sum, bool MendsScales = false>
-__global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
-    mma_gemm(const GANTRY_GRID_CONSTANT mma_problem given) {
-  const mma_problem& problem = in_place(&given);
-  const gemm_description& common = problem.common;
+template <class Core, int TileIndex, class Sum, bool MendsScales>
+__device__ __forceinline__ void multiply_tile_by_mma(const mma_loop_arguments& loop, const gemm_description& common,
+                                                     tile_origin tile, step_range steps) {
   constexpr mma_tile shape = mma_tiles[TileIndex];
   using accumulator = mma_accumulator<Core, shape, Sum>;
-
-  if (!problem.scheduler.has_tile()) return;
-  const tile_origin tile = problem.scheduler.tile();
-  const step_range steps = problem.scheduler.steps(common, tile);
-  const typename accumulator::left_loader left(common, common.left, problem.loop.left, tile.batch, tile.row);
-  const typename accumulator::right_loader right(common, common.right, problem.loop.right, tile.batch, tile.column);
+  const typename accumulator::left_loader left(common, common.left, loop.left, tile.batch, tile.row);
+  const typename accumulator::right_loader right(common, common.right, loop.right, tile.batch, tile.column);
   wait_and_allow_next_launch();
 
   accumulator sums;
-  mma_loop<MendsScales>(sums, problem.loop, common, left, right, tile, steps);
+  mma_loop<MendsScales>(sums, loop, common, left, right, tile, steps);
 
   block_sync();
   auto& output = *shared_memory<shared_epilogue<Sum, shape.rows, shape.columns, shape.warps_deep>>();
   sums.deposit(output);
   output.template finish<MendsScales>(common, tile);
 }
+
+/// `MendsScales` is for f16 beside 4-bit weights. It would cost bf16 up to 4%.
+template <class Core, int TileIndex, class Sum, bool MendsScales = false>
+__global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
+    mma_gemm(const GANTRY_GRID_CONSTANT mma_problem<split_k_scheduler> given) {
+  const auto& problem = in_place(&given);
+  if (!problem.scheduler.has_tile()) return;
+  const tile_origin tile = problem.scheduler.tile();
+  multiply_tile_by_mma<Core, TileIndex, Sum, MendsScales>(problem.loop, problem.common, tile,
+                                                          problem.scheduler.steps(problem.common, tile));
+}
+
+/// With 64 lanes, the larger tile's sums would leave no shared memory for a group's description.
+template <class Core>
+constexpr int grouped_tile = Core::lanes == 32 ? 2 : 1;
+
+template <class Core>
+__global__ void __launch_bounds__(mma_tiles[grouped_tile<Core>].warps() * Core::lanes)
+    mma_grouped_gemm(const GANTRY_GRID_CONSTANT mma_problem<group_scheduler> given) {
+  const auto& problem = in_place(&given);
+  tile_origin tile;
+  const gemm_description* const own = problem.scheduler.enter(problem.common, tile);
+  if (own == nullptr) return;
+  constexpr int step_packs = mma_tiles[grouped_tile<Core>].slabs * slab_bytes / 16;
+  const int k = static_cast<int>(own->k), depth = step_packs * own->left.values.type.per_pack();
+  mma_loop_arguments loop = problem.loop;
+  for (staging* each : {&loop.left, &loop.right}) each->whole_steps = min(each->whole_steps, k / depth);
+  multiply_tile_by_mma<Core, grouped_tile<Core>, float, false>(loop, *own, tile, step_range((k + depth - 1) / depth));
+}
+
 namespace {
 
-using mma_kernel = void (*)(mma_problem);
+using mma_kernel = void (*)(mma_problem<split_k_scheduler>);
 
 template <class Core, int Index = 0>
 mma_kernel kernel_for(int tile_index, const gemm_description& shape) {
@@ -73,6 +98,22 @@ staging staging_of(const gemm_description& problem, const gemm_operand& operand,
 
 }  // namespace
 
+bound_launch<gemm_description> plan_mma_grouped_gemm(const gemm_description& shape) {
+  return with_matrix_cores(arch_of(capabilities()), [&]<class Core>(Core, auto /*f64_core*/) {
+    constexpr mma_tile tile = mma_tiles[grouped_tile<Core>];
+    static constexpr gemm_config config{.loop = main_loop::mma, .mma_tile = grouped_tile<Core>, .stages = 3};
+    const group_scheduler scheduler(shape, tile.rows);
+    return bound_launch<gemm_description>(
+        scheduler.options().with(block(tile.warps() * Core::lanes), dynamic_shared(tile.shared_bytes(config.stages))),
+        mma_grouped_gemm<Core>, [=](const gemm_description& common) {
+          return mma_problem<group_scheduler>{
+              scheduler,
+              {config.stages, staging_of(common, common.left, config), staging_of(common, common.right, config)},
+              common};
+        });
+  });
+}
+
 bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, const gemm_config& config) {
   const mma_tile& tile = mma_tiles.at(config.mma_tile);
   const mma_kernel kernel = with_matrix_cores(arch_of(capabilities()), [&]<class Core>(Core, auto /*f64_core*/) {
@@ -86,7 +127,7 @@ bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, cons
   return {scheduler.grid_of(config.splits)
               .with(block(tile.warps() * capabilities().warp_size), dynamic_shared(tile.shared_bytes(config.stages))),
           kernel, [=](const gemm_description& common) {
-            mma_problem problem{scheduler, loop, common};
+            mma_problem<split_k_scheduler> problem{scheduler, loop, common};
             problem.loop.left = staging_of(common, common.left, config);
             problem.loop.right = staging_of(common, common.right, config);
             return problem;

@@ -5,6 +5,7 @@
 #include <gantry/launch/occupancy.hpp>
 
 #include "kernels/gemm/kernels.hpp"
+#include "kernels/gemm/wgmma_maps.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -20,102 +21,12 @@ auto kernel_among(data_type left, data_type right) {
 auto kernel_for(data_type left, data_type right, bool splits) {
   using enum data_type;
   if (splits)
-    return left == f16 ? wgmma_gemm<dense_gemm<f16, f16, splitting_block>>
-                       : wgmma_gemm<dense_gemm<bf16, bf16, splitting_block>>;
+    return left == f16 ? wgmma_gemm<dense_gemm<f16, f16, work_iterator<splitting_block>>>
+                       : wgmma_gemm<dense_gemm<bf16, bf16, work_iterator<splitting_block>>>;
   if (is_integer(left)) return kernel_among<s8, u8>(left, right);
   if (is_ocp_f8(left)) return kernel_among<f8_e4m3, f8_e5m2>(left, right);
   if (left == f32) return wgmma_gemm<dense_gemm<f32, f32>>;
   return left == f16 ? wgmma_gemm<dense_gemm<f16, f16>> : wgmma_gemm<dense_gemm<bf16, bf16>>;
-}
-
-/// TMA rounds f32 operands to tf32 as it loads them. wgmma would only drop their last bits.
-CUtensorMapDataType operand_type(element_type type) {
-  return type == data_type::f32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : map_type(type.bits / 8);
-}
-
-CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis rows, const batch_axis& batches,
-                   int rows_per_box) {
-  return make_tensor_map(view.data, view.type.bits / 8, length, rows, {batches.extent, batches.stride}, rows_per_box,
-                         operand_type(view.type));
-}
-
-CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
-  pixel_walk walk{.channels = windows.channels * windows.groups,
-                  .images = {windows.images, windows.image_stride},
-                  .has_depth = windows.has_depth()};
-  for (int axis = 0; axis < 3; ++axis) {
-    walk.axes[axis] = {{windows.extents[axis], windows.pixel_strides[axis]},
-                       windows.origin[axis],
-                       windows.overhang(axis),
-                       windows.strides[axis]};
-  }
-  return make_im2col_map(view.data, view.type.bits / 8, walk, box_rows, operand_type(view.type));
-}
-
-void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_shared) {
-  const gemm_description& common = problem.common;
-  const gemm_operand& operand = side == left_side ? common.left : common.right;
-  const matrix_view& values = operand.values;
-  const tap_lists& lists = common.taps;
-  const bool is_in_taps = (has_longer_k || lists.exist()) && !common.is_windowed(operand);
-  const std::int64_t depth = is_in_taps ? common.im2col.channels : common.k;
-  batch_axis batches(common.batches, values);
-  if (is_in_taps) {  // Each tap is a matrix of its own, which TMA pads with zeros.
-    batches.extent = lists.exist() ? lists.count : common.k / common.im2col.tap_width;
-    batches.stride = lists.exist() ? lists.weights_stride : depth * values.column_stride;
-  }
-  const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
-  const int rows = static_cast<int>(operand.rows);
-  const int rows_per_box = is_along_k && !common.is_windowed(operand) ? std::min(rows, box_rows) : box_rows;
-  problem.maps[side] = common.is_windowed(operand) ? map_of(values, common.im2col)
-                       : is_along_k ? map_of(values, depth, {rows, values.row_stride}, batches, rows_per_box)
-                                    : map_of(values, rows, {depth, values.column_stride}, batches, rows_per_box);
-  problem.coordinates[side] = batches.coordinates;
-  problem.operands[side] = {.rows = rows,
-                            .box_bytes = rows_per_box * box_row_bytes,
-                            .sharers = is_shared ? (1 << pair_blocks) - 1 : 0,
-                            .is_along_k = is_along_k,
-                            .is_streamed = operand.is_streamed,
-                            .is_windowed = common.is_windowed(operand),
-                            .is_in_taps = is_in_taps};
-}
-
-void map_output(wgmma_problem& problem) {
-  const gemm_description& common = problem.common;
-  problem.route = route_of(common);
-  if (problem.route == output_route::general || !can_map_output(common)) return;
-  const int per_pack = common.output.type.per_pack();
-  const batch_axis batches(common.batches, common.output);
-  problem.mapped_columns = problem.right().rows / per_pack * per_pack;
-  const int bytes = common.output.type.bits / 8;
-  if (const pixel_rows& pixels = common.output_pixels; pixels.exists()) {
-    const pixel_walk walk{.channels = static_cast<int>((batches.extent - 1) * batches.stride + common.n()),
-                          .axes = {{},
-                                   {{pixels.by_height.value(), pixels.height_stride}, 0, 0, 1},
-                                   {{pixels.by_width.value(), pixels.width_stride}, 0, 0, 1}},
-                          .images = {pixels.images, pixels.image_stride}};
-    problem.maps[output_side] = make_im2col_map(common.output.data, bytes, walk, warp_rows, map_type(bytes));
-    problem.stores_pixels = 1;
-    problem.batch_channels = static_cast<int>(batches.stride);
-  } else {
-    problem.maps[output_side] =
-        make_tensor_map(common.output.data, bytes, problem.mapped_columns, {common.m(), common.output.row_stride},
-                        {batches.extent, batches.stride}, warp_rows, map_type(bytes));
-  }
-  problem.coordinates[output_side] = batches.coordinates;
-}
-
-/// Chooses how the matrix cores stay busy while a tile is stored.
-void overlap_stores(wgmma_problem& problem, const gemm_config& config) {
-  int fewest_steps = problem.k_steps;
-  for (std::uint32_t batch = 0; problem.tap_steps > 0 && batch < problem.common.batches.count(); ++batch)
-    fewest_steps = std::min(fewest_steps, problem.tap_steps * problem.common.taps.count_in(batch));
-  problem.keeps_sums = can_keep_sums(problem.common.left.values.type, config.tile_columns) &&
-                       problem.route == output_route::blended && fewest_steps >= config.tile_columns / 64;
-
-  // With no more steps than stages, the first warpgroup could get a whole tile ahead, and arrive at the ping-pong
-  // barrier twice.
-  problem.lag = !problem.keeps_sums && fewest_steps > problem.stages ? 3 : 0;
 }
 
 }  // namespace
@@ -133,33 +44,15 @@ bool sm90::can_load_kernels() {
 
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
   const bool splits = config.pairing == tile_pairing::along_k;
-  const auto kernel = kernel_for(shape.left.values.type, shape.right.values.type, splits);
+  const auto kernel = shape.block_scales.exist() ? wgmma_gemm<block_scaled_gemm<work_iterator<paired_block>>>
+                                                 : kernel_for(shape.left.values.type, shape.right.values.type, splits);
   const int cluster_blocks = splits ? config.splits : pair_blocks;
   const gantry::config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const auto resident =
       static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
   const persistent_scheduler schedule(shape, config, resident);
-  const int stage_boxes = consumers + config.tile_columns / box_rows;
-  const int stages = (ring_boxes - inbox_boxes(config.splits, config.tile_columns)) / stage_boxes;
-  const auto k_steps = static_cast<int>(steps_of(shape));
-  const auto tap_steps = static_cast<int>(shape.taps.exist() ? k_steps * shape.im2col.channels / shape.k : 0);
-
-  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel, [=](const gemm_description& given) {
-            wgmma_problem problem{.schedule = schedule,
-                                  .k_steps = k_steps,
-                                  .tap_steps = tap_steps,
-                                  .stages = stages,
-                                  .stage_boxes = stage_boxes,
-                                  .has_windows = given.has_windows(),
-                                  .batch_rank = given.batches.rank,
-                                  .common = in_whole_box_rows(given)};
-            const bool has_longer_k = problem.common.k > given.k;
-            map_operand(problem, left_side, has_longer_k, config.pairing == tile_pairing::side_by_side);
-            map_operand(problem, right_side, has_longer_k, config.pairing == tile_pairing::stacked);
-            map_output(problem);
-            overlap_stores(problem, config);
-            return problem;
-          }};
+  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel,
+          [=](const gemm_description& given) { return arguments_for(given, config, schedule); }};
 }
 
 }  // namespace gantry::detail

@@ -10,6 +10,7 @@
 
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/gemm/epilogues/wgmma_epilogue.hpp"
+#include "kernels/gemm/loaders/block_scales.hpp"
 #include "kernels/gemm/loaders/tma_loader.hpp"
 #include "kernels/gemm/main_loops/wgmma_loop.hpp"
 #include "kernels/gemm/schedulers/cluster_roles.hpp"
@@ -17,17 +18,23 @@
 namespace gantry::detail::sm90 {
 
 /// The four parts of a dense GEMM. Another kind of GEMM names other parts. f32 stands for tf32.
-template <data_type Left, data_type Right, class Role = paired_block>
+template <data_type Left, data_type Right, class Scheduler = work_iterator<paired_block>>
 struct dense_gemm {
-  using scheduler = work_iterator<Role>;
+  using scheduler = Scheduler;
+  using scales = no_block_scales;
   template <bool HasWindows>
   using loader = tma_loader<HasWindows>;
-  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Left), integer_sum, float>, Role::most_columns>;
-  using main_loop = wgmma_loop<Left, Right, Role::most_columns, Role::multicast_blocks, epilogue>;
+  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Left), integer_sum, float>, Scheduler::most_columns>;
+  using main_loop = wgmma_loop<Left, Right, Scheduler::most_columns, Scheduler::multicast_blocks, epilogue>;
 
   static constexpr int step_depth = box_row_bytes * 8 / bits_of(Left);
-  static constexpr bool may_have_windows = !is_ocp_f8(Left);
-  static constexpr bool may_keep_sums = can_keep_sums(Left, Role::most_columns);
+  static constexpr bool may_have_windows = !is_ocp_f8(Left) && Scheduler::knows_last_tile;
+  static constexpr bool may_keep_sums = can_keep_sums(Left, Scheduler::most_columns);
+};
+
+template <class Scheduler>
+struct block_scaled_gemm : dense_gemm<data_type::f8_e4m3, data_type::f8_e4m3, Scheduler> {
+  using scales = block_scale_loader;
 };
 
 /// Waits until the whole cluster has set up its barriers, and until the previous launch has ended.
@@ -39,17 +46,20 @@ __device__ __forceinline__ void await_start() {
 template <class Parts, bool HasWindows>
 __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_storage& shared, int warp) {
   pipeline_state at{problem.stages};
+  bool has_started = false;
   for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
     const block_tile tile = work.tile();
     const typename Parts::template loader<HasWindows> loader(problem, tile, warp);
-    const int first_k = work.first_step(tile) * Parts::step_depth, depth = work.steps(tile) * Parts::step_depth;
-    if (work.is_first()) await_start();  // The first loads are worked out before this wait.
+    const int first_k = work.first_k(tile, Parts::step_depth),
+              depth = work.steps(tile, Parts::step_depth) * Parts::step_depth;
+    if (!std::exchange(has_started, true)) await_start();  // The first loads are worked out before this wait.
 #pragma unroll 1
     for (int k = first_k; k < first_k + depth; k += Parts::step_depth, at.advance()) {
       operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
       loader.start(stage, k, shared.pipeline.acquire(at, loader.bytes()));
     }
   }
+  if (!has_started) await_start();
   shared.pipeline.drain(at);
 }
 
@@ -60,10 +70,15 @@ __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_stor
   for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
     block_tile tile = work.tile();
     typename Parts::epilogue::tile_sums sums;
-    loop.multiply(sums, tile.columns, work.steps(tile), work.is_last());
     tile.row += warp * warp_rows;
+    loop.multiply(sums, tile.columns, work.steps(tile, Parts::step_depth), work.is_last(),
+                  typename Parts::scales(problem, tile, work.first_k(tile, Parts::step_depth)));
     const bool may_keep = Parts::may_keep_sums && problem.keeps_sums && work.is_next_tile_whole();
     if (work.gather(problem, shared, sums, warp, tile)) output.store(sums, tile, may_keep);
+  }
+  if constexpr (Parts::may_keep_sums && !Parts::scheduler::knows_last_tile) {
+#pragma unroll 1
+    for (int piece = 0; piece < most_tile_columns / 64; ++piece) output.send_kept(piece);
   }
   output.drain();
 }

@@ -5,18 +5,6 @@
 
 namespace gantry::detail {
 
-std::vector<tensor_layout> to_layout::operator()(const std::vector<const_tensor_view>& views) const {
-  std::vector<tensor_layout> layouts;
-  std::ranges::transform(views, std::back_inserter(layouts), &const_tensor_view::layout);
-  return layouts;
-}
-
-std::vector<input_pointer> to_pointer::operator()(const std::vector<const_tensor_view>& views) const {
-  std::vector<input_pointer> pointers(views.size());
-  std::ranges::transform(views, pointers.begin(), &const_tensor_view::data);
-  return pointers;
-}
-
 plan_base::plan_base(const char* operation, std::span<const planned_operand> operands, const plan_options& options,
                      const std::function<plan_body(planner&)>& build, std::function<plan_base()> plan_again) {
   planner plan(operation, options, operands);

@@ -47,6 +47,8 @@ struct bound_launch {
     run = [=](const context& on, const Common& problem) { (*launch)(on, translate(problem)); };
     report = [=] { return launch->report(); };
   }
+
+  [[nodiscard]] std::vector<launch_report> launches() const { return {report()}; }
 };
 
 inline void append(std::vector<launch_report>& reports, const std::vector<launch_report>& more) {

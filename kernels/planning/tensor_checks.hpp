@@ -34,6 +34,48 @@ struct tensor_checks : checks {
     type(concatenate(field, "'s type").c_str(), layout.type(), working_types);
   }
 
+  /// Checks an operand of s32 that has that shape, if it is given, and returns it.
+  std::optional<tensor_layout> indices(const char* field, const std::optional<tensor_layout>& layout,
+                                       const dimensions& wanted) const {
+    if (!layout) return layout;
+    type(concatenate("the type of ", field).c_str(), layout->type(), std::array{data_type::s32});
+    shape(field, *layout, wanted);
+    return layout;
+  }
+
+  /// Does the same for a single s32, which may have any rank.
+  std::optional<tensor_layout> counter(const char* field, const std::optional<tensor_layout>& layout) const {
+    if (layout && (layout->type() != data_type::s32 || layout->element_count() != 1))
+      refuse(field, " has shape ", layout->shape(), " and type ", name_of(layout->type()), ", and must be one s32");
+    return layout;
+  }
+
+  /// Checks a single number of a working type, which may have any rank.
+  void number(const char* field, const tensor_layout& layout) const {
+    working_type(field, layout);
+    if (layout.element_count() != 1) refuse(field, " has shape ", layout.shape(), ", and must have one element");
+  }
+
+  void fraction(const char* field, float value) const {
+    if (std::isnan(value) || value < 0 || value > 1) refuse(field, " = ", value, " must be from 0 to 1");
+  }
+
+  /// Returns the counts of rows and of classes.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> logits(const char* field, const tensor_layout& layout) const {
+    rank(field, layout, {"rows", "classes"});
+    working_type(field, layout);
+    const std::int64_t rows = layout.shape()[0], classes = layout.shape()[1];
+    if (classes < 1 || classes > 1 << 24 || rows > 1 << 30)
+      refuse(field, " has shape ", layout.shape(), ", and needs from 1 to 2^24 classes, and at most 2^30 rows");
+    return {rows, classes};
+  }
+
+  /// Checks the count of axes. `axes` names them.
+  void rank(const char* field, const tensor_layout& layout, std::initializer_list<const char*> axes) const {
+    if (layout.rank() != std::ssize(axes))
+      refuse(field, " has shape ", layout.shape(), ", and must have [", join(axes, ", ", ", "), ']');
+  }
+
   /// Checks that an operand is there if and only if an attribute asks for it.
   void presence(const char* field, const std::optional<tensor_layout>& layout, const char* attribute,
                 bool is_wanted) const {

@@ -25,23 +25,30 @@ operand by_key_head(const operand& heads, std::int64_t key_heads) {
 }
 
 /// As in hipDNN, the bounds count diagonals from the one that DIAGONAL_ALIGNMENT names, and -1 is no bound.
-diagonal_band band_of(const descriptor& given) {
+banded_attention_attributes attributes_of(const descriptor& given) {
   const auto bound = [&](attribute_name name) {
     const std::int64_t value = given.integer(name, -1);
     if (value < -1) bad_param(row_of(name).text, " = ", value, " is negative; use -1 for no bound");
-    return value < 0 || value > diagonal_band::unbounded ? diagonal_band::unbounded : static_cast<int>(value);
+    return value > diagonal_band::unbounded ? -1 : value;
   };
-  return {-bound(LEFT_BOUND), bound(RIGHT_BOUND),
-          given.integer(DIAGONAL_ALIGNMENT) == GANTRY_DIAGONAL_ALIGNMENT_BOTTOM_RIGHT};
+  return {{.scale = given.real(ALPHA),
+           .window_left = bound(LEFT_BOUND),
+           .window_right = bound(RIGHT_BOUND),
+           .soft_cap = given.real(SOFT_CAP).value_or(0),
+           .dropout = given.real(PROBABILITY).value_or(0),
+           .seed = given.integer(SEED, 0)},
+          given.integer(DIAGONAL_ALIGNMENT) != GANTRY_DIAGONAL_ALIGNMENT_BOTTOM_RIGHT};
 }
 
 /// Adds -inf to the scores outside the band.
-void hide_outside(lowering& op, const diagonal_band& band, const operand& scores) {
-  if (!band.has_lower() && !band.has_upper()) return;
+void hide_outside(lowering& op, const banded_attention_attributes& attributes, const operand& scores) {
+  const std::int64_t left = attributes.given.window_left, right = attributes.given.window_right;
+  if (left < 0 && right < 0) return;
   const std::int64_t queries = scores.shape()[2], keys = scores.shape()[3];
-  const std::int64_t diagonal = band.is_bottom_right ? keys - queries : 0;
+  const std::int64_t diagonal = attributes.is_top_left ? 0 : keys - queries;
   const operand mask = op.temporary(data_type::f32, {queries, keys});
-  op.add<plan<generate_op>>({generate_attributes::pattern::band, -1, diagonal + band.lower, diagonal + band.upper},
+  op.add<plan<generate_op>>({generate_attributes::pattern::band, -1, left < 0 ? -queries : diagonal - left,
+                             right < 0 ? keys : diagonal + right},
                             mask);
   op.add<dnn::binary_plan>({}, scores, mask, scores);
 }
@@ -49,10 +56,18 @@ void hide_outside(lowering& op, const diagonal_band& band, const operand& scores
 /// f16 weights that sum to 1 over more keys than this would be subnormal.
 constexpr std::int64_t most_f16_weights = 1 << 14;
 
+bool can_compose(const lowering& op, const dnn::attention_attributes& given) {
+  const std::array fused_only{QUERY_LENGTHS, KEY_LENGTHS, LOG_SUM_EXP, QUERY_OFFSETS, KEY_OFFSETS, ALIBI_SLOPES, SINKS};
+  return given.soft_cap == 0 && given.dropout == 0 &&
+         std::ranges::none_of(fused_only, [&](attribute_name each) { return op.has(each); });
+}
+
 void lower_composite(lowering& op, const banded_attention_attributes& attributes) {
-  if (op.has(QUERY_LENGTHS) || op.has(KEY_LENGTHS))
+  if (!can_compose(op, attributes.given)) {
     refuse_as(GANTRY_STATUS_NOT_SUPPORTED,
-              "lengths need GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED, and a head dimension of at most ", max_head_dim);
+              "lengths, offsets, LOG_SUM_EXP, a soft cap, ALiBi, sinks and dropout need "
+              "GANTRY_ATTENTION_IMPLEMENTATION_UNIFIED");
+  }
   const operand q = op.input(Q), k = op.input(K), v = op.input(V);
   const std::int64_t batches = q.shape()[0], heads = q.shape()[1], queries = q.shape()[2], head_dim = q.shape()[3];
   const std::int64_t key_heads = k.shape()[1], keys = k.shape()[2];
@@ -73,32 +88,55 @@ void lower_composite(lowering& op, const banded_attention_attributes& attributes
   const optional_operand whole_mask = op.optional_input(MASK);
   optional_operand mask = whole_mask;
   if (mask) mask = grouped({mask->at, attention_checks.broadcast("mask", mask->layout, shape)});
-  const float scale = attributes.scale.value_or(1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(head_dim, 1))));
+  const float scale =
+      attributes.given.scale.value_or(1 / std::sqrt(static_cast<float>(std::max<std::int64_t>(head_dim, 1))));
 
   op.add<dnn::matmul_plan>({.transpose_b = true, .scale = scale}, grouped(q), grouped(k), grouped(scores), mask);
-  hide_outside(op, attributes.band, scores);
+  hide_outside(op, attributes, scores);
   op.add<dnn::softmax_plan>({-1, dnn::softmax_mode::inf_as_zero}, scores, weights);
   op.add<dnn::matmul_plan>({}, grouped(weights), grouped(values), grouped(y));
   const auto is_working = [](const operand& each) { return std::ranges::count(working_types, each.layout.type()) > 0; };
   if (is_working(q) && is_working(y))
-    op.add<plan<banded_attention_op>>({attributes.scale, attributes.band, true}, q, k, v, y, whole_mask);
+    op.add<plan<banded_attention_op>>({attributes.given, attributes.is_top_left, true}, q, k, v, y, whole_mask);
 }
+
+optional_operand lengths(const lowering& op, attribute_name name) {
+  return fitted(op.optional_input(name), {op.input(Q).shape()[0]});
+}
+
+dimensions row_shape_of(const operand& result) { return std::span(result.shape().begin(), result.shape().end() - 1); }
 
 void lower_attention(lowering& op) {
   const operand q = op.input(Q), k = op.input(K), v = op.input(V);
   for (const operand& each : {q, k, v}) {
-    if (each.layout.rank() != 4)
+    if (each.layout.rank() != 4 && !op.has(QUERY_OFFSETS))
       attention_checks.refuse("the shape ", each.shape(), " needs the axes batch, head, position and head dimension");
   }
-  const banded_attention_attributes attributes{op.given.real(ALPHA), band_of(op.given)};
+  const banded_attention_attributes attributes = attributes_of(op.given);
+  const dimensions shape = dnn::attention_shape(q.shape(), v.shape());
   const std::int64_t way = op.given.integer(ATTENTION_IMPLEMENTATION, GANTRY_ATTENTION_IMPLEMENTATION_AUTO);
-  const bool is_too_wide = std::max(q.shape()[3], v.shape()[3]) > max_head_dim;
-  if (way == GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE || (way == GANTRY_ATTENTION_IMPLEMENTATION_AUTO && is_too_wide))
+  const bool prefers_matmuls =
+      can_compose(op, attributes.given) && std::max(q.shape()[3], shape[3]) > most_tuned_head_dim;
+  if (way == GANTRY_ATTENTION_IMPLEMENTATION_COMPOSITE ||
+      (way == GANTRY_ATTENTION_IMPLEMENTATION_AUTO && prefers_matmuls))
     return lower_composite(op, attributes);
-  op.add<plan<banded_attention_op>>(attributes, q, k, v,
-                                    op.output(Y, dnn::attention_shape(q.shape(), v.shape()), q.layout.strides()),
-                                    op.optional_input(MASK), fitted(op.optional_input(QUERY_LENGTHS), {q.shape()[0]}),
-                                    fitted(op.optional_input(KEY_LENGTHS), {q.shape()[0]}));
+  const operand y = op.output(Y, shape, q.layout.strides());
+  op.add<plan<banded_attention_op>>(attributes, q, k, v, y, op.optional_input(MASK), lengths(op, QUERY_LENGTHS),
+                                    lengths(op, KEY_LENGTHS), op.optional_output(LOG_SUM_EXP, row_shape_of(y)),
+                                    op.optional_input(QUERY_OFFSETS), op.optional_input(KEY_OFFSETS),
+                                    op.optional_input(ALIBI_SLOPES), op.optional_input(SINKS), op.optional_input(STEP));
+}
+
+void lower_attention_backward(lowering& op) {
+  const operand q = op.input(Q), k = op.input(K), v = op.input(V), y = op.input(Y);
+  if (q.layout.rank() < 3 || y.layout.rank() < 3)
+    attention_checks.refuse("Q has shape ", q.shape(), " and Y has ", y.shape(), ", and both need the forward's axes");
+  op.add<plan<banded_attention_backward_op>>(
+      attributes_of(op.given), q, k, v, y, fitted(op.input(LOG_SUM_EXP), row_shape_of(y)), op.input(DY),
+      op.output_like(DQ, q), op.output_like(DK, k), op.output_like(DV, v), op.optional_input(MASK),
+      lengths(op, QUERY_LENGTHS), lengths(op, KEY_LENGTHS), op.optional_input(QUERY_OFFSETS),
+      op.optional_input(KEY_OFFSETS), op.optional_input(ALIBI_SLOPES), op.optional_input(SINKS),
+      op.optional_input(STEP), op.optional_output(DSINKS, {q.shape()[1]}));
 }
 
 void lower_rotary_embedding(lowering& op) {
@@ -113,8 +151,16 @@ operation_kinds attention_kinds() {
   // clang-format off
   return {
       {.type = GANTRY_OPERATION_SDPA_FORWARD, .name = "attention", .lower = lower_attention,
-       .reads = {Q, K, V}, .may_read = {MASK, QUERY_LENGTHS, KEY_LENGTHS}, .writes = {Y},
-       .takes = {ALPHA, LEFT_BOUND, RIGHT_BOUND, DIAGONAL_ALIGNMENT, ATTENTION_IMPLEMENTATION}},
+       .reads = {Q, K, V},
+       .may_read = {MASK, QUERY_LENGTHS, KEY_LENGTHS, QUERY_OFFSETS, KEY_OFFSETS, ALIBI_SLOPES, SINKS, STEP},
+       .writes = {Y}, .may_write = {LOG_SUM_EXP},
+       .takes = {ALPHA, LEFT_BOUND, RIGHT_BOUND, DIAGONAL_ALIGNMENT, ATTENTION_IMPLEMENTATION, SOFT_CAP, PROBABILITY,
+                 SEED}},
+      {.type = GANTRY_OPERATION_SDPA_BACKWARD, .name = "attention backward", .lower = lower_attention_backward,
+       .reads = {Q, K, V, Y, LOG_SUM_EXP, DY},
+       .may_read = {MASK, QUERY_LENGTHS, KEY_LENGTHS, QUERY_OFFSETS, KEY_OFFSETS, ALIBI_SLOPES, SINKS, STEP},
+       .writes = {DQ, DK, DV}, .may_write = {DSINKS},
+       .takes = {ALPHA, LEFT_BOUND, RIGHT_BOUND, DIAGONAL_ALIGNMENT, SOFT_CAP, PROBABILITY, SEED}},
       {.type = GANTRY_OPERATION_ROTARY_EMBEDDING, .name = "rotary embedding", .lower = lower_rotary_embedding,
        .reads = {X, COS, SIN}, .may_read = {POSITIONS}, .writes = {Y}, .takes = {INTERLEAVED}, .works_in_place = true}};
   // clang-format on

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from gantry._errors import InvalidArgument
@@ -28,6 +28,16 @@ def broadcast_shape(_: Any, *inputs: Shape) -> Shape:
     return reduce(shapes.broadcast_shape, inputs)
 
 
+def grouped_shape(is_backward: bool, attributes: Any, rows: Shape, weights: Shape, offsets: Shape) -> Shape:
+    transpose_b, _ = attributes
+    return (*rows[:1], *(weights[1:2] if transpose_b != is_backward else weights[2:]))
+
+
+def grouped_weights_shape(attributes: Any, src: Shape, diff_dst: Shape, offsets: Shape) -> Shape:
+    transpose_b, _ = attributes
+    return (*offsets, *diff_dst[1:], *src[1:]) if transpose_b else (*offsets, *src[1:], *diff_dst[1:])
+
+
 # Each takes the attributes and the inputs' shapes. They go by the operation, or by the output where it has several.
 SHAPE_RULES: dict[str, Callable[..., Shape]] = {
     **{name.removesuffix("_shape"): getattr(shapes, name) for name in dir(shapes) if name.endswith("_shape")},
@@ -39,6 +49,19 @@ SHAPE_RULES: dict[str, Callable[..., Shape]] = {
     "repack_weights": lambda attributes, qweight, qzeros: shapes.repack_weights_shape(attributes, qweight),
     "weight_zps": lambda _, qweight, qzeros: (8 * math.prod(qzeros[1:]), *qzeros[:1]),
     "select": broadcast_shape,
+    "argmax": lambda _, src: src[:1],
+    "sample": lambda _, src: src[:1],
+    "cross_entropy": lambda attributes, logits, labels: logits[:1] if attributes[0] == "none" else (),
+    "embedding": lambda _, table, indices: (*indices, *table[1:]),
+    "grouped_matmul": partial(grouped_shape, False),
+    "grouped_matmul_backward_data": partial(grouped_shape, True),
+    "grouped_matmul_backward_weights": grouped_weights_shape,
+    "paged_attention": lambda _, query, key_pages, value_pages, *rest: (*query[:2], *value_pages[3:]),
+    "route_tokens": lambda attributes, logits: (*logits[:1], max(attributes[0], 0)),
+    "permute_tokens": lambda _, src, experts: (math.prod(experts), *src[1:]),
+    "offsets": lambda attributes, src, experts: (max(attributes[0], 0),),
+    "places": lambda _, src, experts: experts,
+    "unpermute_tokens": lambda _, src, places: (*places[:1], *src[1:]),
 }
 
 # Their outputs keep the first input's order of axes in memory, such as channels last.
@@ -51,9 +74,15 @@ KEEP_ORDER = {
     "binary",
     "attention",
 }
-PRODUCTS = {"matmul", "convolution", "dequantize"}
+PRODUCTS = {"matmul", "grouped_matmul", "convolution", "dequantize"}
 COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "less", "less_equal"}
-LIKE_ANOTHER_INPUT = {"diff_key": 1, "diff_value": 2}
+LIKE_ANOTHER_INPUT = {
+    ("attention_backward", "diff_key"): 1,
+    ("attention_backward", "diff_value"): 2,
+    ("swiglu_backward", "diff_up"): 1,
+    ("unpermute_tokens_backward", "diff_weights"): 2,
+}
+INDICES = {"argmax", "sample", "experts", "offsets", "places"}  # They too go by the operation or the output.
 SPECIAL = {*SHAPE_RULES, *PRODUCTS, "quantize", "quantize_to_fit", "prelu_backward"}
 
 
@@ -69,6 +98,8 @@ def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]
         if field == "dst":
             raise InvalidArgument(f"{operation}: give dtype or out, to say which type to quantise to")
         return "f32"
+    if not INDICES.isdisjoint((operation, field)):
+        return "s32"
     if operation == "repack_weights":
         return "u4" if field == "weights" else "u8"
     if operation == "binary" and attributes[0] in COMPARISONS:
@@ -80,7 +111,7 @@ def type_of(operation: str, field: str, attributes: Any, inputs: Sequence[Array]
 def new_output(
     operation: str, field: str, attributes: Any, inputs: Sequence[Array], dtype: DType | None, shape: Shape | None
 ) -> Array:
-    inputs = inputs[LIKE_ANOTHER_INPUT.get(field, 0) :]
+    inputs = inputs[LIKE_ANOTHER_INPUT.get((operation, field), 0) :]
     first, is_plain = inputs[0], shape is None and operation not in SPECIAL
     if dtype is None and is_plain and type(first) is not Bits and hasattr(first, "__dlpack__"):
         return framework_of(first).empty_like(first)

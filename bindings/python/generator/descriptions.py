@@ -29,7 +29,8 @@ def header(library: Library) -> str:
     for struct in library.structs.values():
         if struct.namespace != "blas::" and not struct.name.endswith("_operands"):
             kind = struct.namespace + struct.name
-            lines.append(f"template <> inline constexpr std::array field_names<{kind}>{{{quoted(struct.fields)}}};")
+            names = f"std::array<const char*, {len(struct.fields)}>"
+            lines.append(f"template <> inline constexpr {names} field_names<{kind}>{{{quoted(struct.fields)}}};")
 
     def routine(name: str, parameters: list[Field]) -> str:
         types = ", ".join(

@@ -68,7 +68,7 @@ def read_header(text: str, namespace: str, library: Library) -> None:
         notes = dict(re.findall(r"(\w+)(?: = \d+)?, +///< (.*)", body))
         fields = [Field(value, name, doc=notes.get(value, "")) for value in values]
         library.enums[name] = Declaration(namespace, name, prose(doc), fields)
-    for doc, name, body in re.findall(COMMENT + r"^(?:template.*\n)?struct (\w+) \{\n((?:.*\n)*?)\};", text, re.M):
+    for doc, name, body in re.findall(COMMENT + r"^(?:template.*\n)?struct (\w+) \{(|\n(?:.*\n)*?)\};", text, re.M):
         if re.fullmatch(r"\w+_(attributes|operands)|plan_options|kernel_config", name):
             library.structs[name] = Declaration(namespace, name, prose(doc), members(body))
     library.shape_functions += re.findall(r"^(?:\[\[nodiscard\]\] )?dimensions (\w+_shape)\(", text, re.M)

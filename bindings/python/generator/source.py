@@ -5,7 +5,7 @@ import textwrap
 
 from generator.headers import Field, Library
 
-PLAIN_TYPES = {"bool": "bool", "float": "float", "int64_t": "int", "scalar": "complex | Array"}
+PLAIN_TYPES = {"bool": "bool", "float": "float", "double": "float", "int64_t": "int", "scalar": "complex | Array"}
 STREAM = "stream: AnyStream | None = None"
 HINTS = "hints: Config | None = None"
 

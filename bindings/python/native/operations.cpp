@@ -12,7 +12,8 @@ Tensor tensor_of(call& taking, const char* operation, const char* field, nb::han
     return given.is_none() ? Tensor() : tensor_of<typename Tensor::value_type>(taking, operation, field, given);
   } else if constexpr (std::ranges::range<Tensor>) {
     Tensor list;
-    for (const nb::handle each : given) list.push_back(tensor_of<const_tensor_view>(taking, operation, field, each));
+    for (const nb::handle each : given)
+      list.push_back(tensor_of<typename Tensor::value_type>(taking, operation, field, each));
     return list;
   } else {
     const array taken = taking.take(field, given, std::is_same_v<Tensor, tensor_view>);

@@ -55,7 +55,8 @@ std::vector<T> list_of(const char* operation, const char* field, nb::handle give
 
 /// A struct comes as a tuple of its fields.
 template <class Struct, std::size_t... I>
-Struct struct_of(const char* operation, nb::handle given, std::index_sequence<I...> /*fields*/) {
+Struct struct_of([[maybe_unused]] const char* operation, [[maybe_unused]] nb::handle given,
+                 std::index_sequence<I...> /*fields*/) {
   static_assert(field_names<Struct>.size() == detail::field_count<Struct>(), "the generator has missed a field");
   return {value_of<detail::field_type<Struct, I>>(operation, field_names<Struct>[I], given[I])...};
 }

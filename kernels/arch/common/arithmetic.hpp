@@ -7,6 +7,8 @@
 
 namespace gantry::detail {
 
+inline constexpr float log2_e = 1.44269504f;  // NOLINT(modernize-use-std-numbers): one header fewer in each kernel
+
 /// This needs a >= 0 and b > 0.
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 

@@ -26,6 +26,8 @@
 #define GANTRY_SLOW_PATH __device__ inline __attribute__((noinline))
 #endif
 
+#include "kernels/arch/common/arithmetic.hpp"
+
 namespace gantry::detail {
 
 /// Kernels use this in place of __syncthreads, which is not safe at the head of a loop on AMD.
@@ -102,8 +104,6 @@ __device__ __forceinline__ void store_word_pair(std::uint32_t* address, std::uin
   address[1] = high;
 #endif
 }
-
-inline constexpr float log2_e = 1.44269504f;  // NOLINT(modernize-use-std-numbers): one header fewer in each kernel
 
 /// 2^x, to 2 units in the last place. Results below 2^-126 may be 0.
 __device__ __forceinline__ float fast_exp2(float x) {

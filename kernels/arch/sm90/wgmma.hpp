@@ -90,6 +90,11 @@ __device__ __forceinline__ void warpgroup_sync(int own) {
   asm volatile("bar.sync %0, %1;" ::"r"(3 + own), "n"(warpgroup_threads) : "memory");
 }
 
+/// Waits for the warps of both. It uses the block's named barrier 5.
+__device__ __forceinline__ void warpgroups_sync() {
+  asm volatile("bar.sync 5, %0;" ::"n"(2 * warpgroup_threads) : "memory");
+}
+
 /// Ping-pong scheduling: two warpgroups alternate on the tensor cores. It uses the block's named barriers 1 and 2.
 struct ping_pong {
   int own;  ///< This warpgroup's index, which is 0 or 1.
@@ -204,6 +209,13 @@ __device__ __forceinline__ void store_shared_pair(std::uint32_t address, Sum low
   } else {
     asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(low), "r"(high) : "memory");
   }
+}
+
+/// Adds four sums to global memory in one atomic instruction.
+__device__ __forceinline__ void add_atomically(float4* to, const float* sums) {
+  asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(sums[0]), "f"(sums[1]), "f"(sums[2]),
+               "f"(sums[3])
+               : "memory");
 }
 
 /// This is assembly so that a choice among the pieces of an accumulator is one branch, and not a select for every sum.

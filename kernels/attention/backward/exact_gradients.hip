@@ -12,18 +12,19 @@ enum class gradient_kind { query, key, value };
 /// Returns the factor of one query and one key in that gradient, which is 0 if the key is hidden.
 __device__ __forceinline__ double exact_factor(const attention_gradient& problem, const mask_bounds& bounds,
                                                gradient_kind kind, const query_place& at, int key) {
-  if (at.position >= bounds.queries || key < bounds.first_for(at.position) || key >= bounds.end_for(at.position))
-    return 0;
+  if (!bounds.sees(at.position, key)) return 0;
   const float addend = addend_of(problem, at, key);
   const query_statistics statistics = problem.statistics[problem.statistics_of(at.batch, at.head) + at.position];
   if (addend == no_score || statistics.log_sum == -no_score) return 0;
 
-  const auto score = static_cast<float>(
-      exact_product(problem, problem.query, at, problem.kv.key, key, problem.head_dim) * problem.scale);
-  const double weight = exp2f((with_addend(score, addend) - statistics.log_sum) - statistics.log_count);
-  if (kind == gradient_kind::value || weight == 0) return weight;
-  const double diff_weight = exact_product(problem, problem.diff_output, at, problem.kv.value, key, problem.value_dim);
-  return weight * (diff_weight - statistics.delta) * (problem.scale / log2_e);
+  const auto [score, slope] = exact_varied_score(problem, bounds, at, key);
+  const double weight =
+      exp2f((with_addend(static_cast<float>(score), addend) - statistics.log_sum) - statistics.log_count);
+  const double kept = problem.variant.keeps(statistics.drawn, key) ? problem.variant.output_scale : 0;
+  if (kind == gradient_kind::value || weight == 0) return weight * kept;
+  const double diff_weight =
+      kept == 0 ? 0 : kept * exact_product(problem, problem.diff_output, at, problem.kv.value, key, problem.value_dim);
+  return weight * (diff_weight - statistics.delta) * slope * (problem.scale / log2_e);
 }
 
 /// A warp takes one row. Each lane finds the factor of one of 32 other rows, and then sums them all in its own column.
@@ -49,7 +50,7 @@ __device__ __forceinline__ void repair_row(const attention_gradient& problem, gr
     // A sum that is rightly NaN stays so, and the warp stops once it has no other.
     for (int head = first_head; head < first_head + heads; ++head) {
 #pragma unroll 1
-      for (int first = 0;
+      for (int first = owns_key ? bounds.first_query : bounds.first_key;
            first < (owns_key ? bounds.queries : bounds.keys) && __any(is_spoiled && !std::isnan(sum)) != 0;
            first += 32) {
         const int other = first + lane % 32;
@@ -82,7 +83,10 @@ __global__ void __launch_bounds__(repairing_threads)
     for (std::int64_t row = grid.thread_rank() / warp_size(); row < std::int64_t{problem.batches} * heads * rows;
          row += grid.thread_count() / warp_size()) {
       const auto head = static_cast<int>(row / rows);
-      repair_row(problem, kind, {head / heads, head % heads, static_cast<int>(row % rows)});
+      const auto position = static_cast<int>(row % rows);
+      const sequence_offsets& packed =
+          kind == gradient_kind::query ? problem.mask.query_offsets : problem.mask.key_offsets;
+      repair_row(problem, kind, {packed.exist() ? packed.sequence_of(position) : head / heads, head % heads, position});
     }
   }
 }

@@ -22,19 +22,19 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
     return rows_of(view, columns, tile.own_head, tile.first_own, OwnsKeys ? tile.bounds.keys : tile.bounds.queries);
   };
   const auto own_of = [&](int row) { return tile.first_own + fma_tiles::row_of(row); };
-  const mask_span span = problem.mask.addends.exists() ? mask_span::unknown() : mask_span::plain();
+  const key_range inside = tile.met_by_all(tile.first_own, tile.first_own + side - 1);
 
   fma_tiles::sums diff_own = {}, diff_value = {};
 #pragma unroll 1
   for (int head = tile.first_head; head < tile.first_head + tile.heads; ++head) {
 #pragma unroll 1
     for (int first = tile.first_other; first < tile.end_other; first += side) {
-      const int query_head = OwnsKeys ? head : tile.own_head;
-      const int first_query = OwnsKeys ? first : tile.first_own, first_key = OwnsKeys ? tile.first_own : first;
-      const query_statistics* const statistics =
-          problem.statistics + problem.statistics_of(tile.batch, query_head) + first_query;
+      const gradient_step step{OwnsKeys ? head : tile.own_head, first, inside.holds(first, side),
+                               problem.mask.addends.exists()};
+      const query_statistics* const statistics = problem.statistics + problem.statistics_of(tile.batch, step.head);
       const auto statistics_of = [&](int i) -> const query_statistics& {
-        return statistics[OwnsKeys ? fma_tiles::column_of(i) : fma_tiles::row_of(fma_tiles::held_row(i))];
+        return statistics[OwnsKeys ? first + fma_tiles::column_of(i)
+                                   : min(own_of(fma_tiles::held_row(i)), problem.padded_queries() - 1)];
       };
       const auto others =
           rows_of(OwnsKeys ? problem.query : problem.kv.key, problem.head_dim, head, first, tile.end_other);
@@ -43,17 +43,11 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
 
       fma_tiles::scores weights, diff_scores;
       fma_tiles::multiply(weights, own_rows(OwnsKeys ? problem.kv.key : problem.query, problem.head_dim), others);
-      weigh_scores<fma_tiles>(
-          weights, problem, tile, query_head, first,
-          masking_of(tile.bounds, span, first_query, first_query + side - 1, first_key, first_key + side - 1), own_of,
-          statistics_of);
-      if (OwnsKeys && first_column < problem.value_dim)
-        fma_tiles::accumulate(diff_value, weights, other_values, first_column);
       fma_tiles::multiply(diff_scores, own_rows(OwnsKeys ? problem.kv.value : problem.diff_output, problem.value_dim),
                           other_values);
-#pragma unroll
-      for (int i = 0; i < fma_tiles::values; ++i)
-        diff_scores[i] = weights[i] * (diff_scores[i] - statistics_of(i).delta);
+      differentiate_scores<fma_tiles>(weights, diff_scores, problem, tile, step, own_of, statistics_of);
+      if (OwnsKeys && first_column < problem.value_dim)
+        fma_tiles::accumulate(diff_value, weights, other_values, first_column);
       if (first_column < problem.head_dim) fma_tiles::accumulate(diff_own, diff_scores, others, first_column);
     }
   }
@@ -63,13 +57,13 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
                            check_gradient(problem, sums);
 #pragma unroll
                            for (int row = 0; row < fma_tiles::rows; ++row) {
-                             if (own_of(row) >= (OwnsKeys ? problem.keys : problem.queries)) break;
+                             if (own_of(row) >= tile.stored_end()) break;
                              fma_tiles::store(sums, row, to, start_of_row(to, tile.batch, tile.own_head, own_of(row)),
                                               first_column, columns, [&](float sum) { return sum * factor; });
                            }
                          };
   store(diff_own, OwnsKeys ? problem.diff_key : problem.diff_query, problem.head_dim, problem.scale / log2_e);
-  if (OwnsKeys) store(diff_value, problem.diff_value, problem.value_dim, 1);
+  if (OwnsKeys) store(diff_value, problem.diff_value, problem.value_dim, problem.variant.output_scale);
 }
 
 constexpr std::int64_t fma_key_tiles(const attention_gradient& problem) {
@@ -91,7 +85,8 @@ __global__ void __launch_bounds__(fma_tiles::threads, 1)
 }
 
 bound_launch<attention_gradient> plan_fma_attention_gradient(const attention_gradient& shape) {
-  return {blocks_along_yz(fma_key_tiles(shape) + fma_query_tiles(shape), block(fma_tiles::threads),
+  return {blocks_along_yz(std::max<std::int64_t>(fma_key_tiles(shape) + fma_query_tiles(shape), 1),
+                          block(fma_tiles::threads),
                           divide_up(std::max({shape.head_dim, shape.value_dim, 1}), fma_tiles::most_columns)),
           differentiate_attention_fma, std::identity()};
 }

@@ -50,12 +50,11 @@ __device__ __forceinline__ float delta_from_keys(const attention_gradient& probl
   float sum = 0, total = 0;
 #pragma unroll 1
   for (int key = 0; key < problem.keys; ++key) {
-    const bool is_in_band =
-        of_query.log_sum != -no_score && key >= bounds.first_for(at.position) && key < bounds.end_for(at.position);
+    const bool is_in_band = of_query.log_sum != -no_score && bounds.sees(at.position, key);
     const float addend = is_in_band ? addend_of(problem, at, key) : no_score;
     const auto with_key = [&](const matrix_view& of_queries, const matrix_view& of_keys, int columns) {
       return product_of(of_queries, start_of_row(of_queries, at), of_keys,
-                        problem.kv.rows_from(of_keys, at.batch, problem.kv.head_of(at.head), 0)(key),
+                        start_of_row(of_keys, at.batch, problem.kv.head_of(at.head), key),
                         addend != no_score ? columns : 0);
     };
     const float score = with_key(problem.query, problem.kv.key, problem.head_dim) * problem.scale;
@@ -72,9 +71,11 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
   const std::int64_t index = team_index();
   wait_and_allow_next_launch();
   if (index == 0 && threadIdx.x == 0) *problem.is_spoiled = 0;
-  if (index >= problem.statistics_of(problem.batches, 0)) return;
-  const auto head = static_cast<int>(index / problem.padded_queries());
-  const query_place at{head / problem.heads, head % problem.heads, static_cast<int>(index % problem.padded_queries())};
+  if (index >= problem.all_statistics()) return;
+  const query_place at = problem.place_at(index, problem.padded_queries());
+  for (int i = static_cast<int>(threadIdx.x);
+       problem.query_sums != nullptr && i < attention_gradient::summed_columns / 4; i += statistics_lanes)
+    store_pack_for_reuse(problem.sums_of(index) + i, {});
   const mask_bounds bounds = problem.bounds_of(at.batch);
   const bool sees_keys = bounds.sees_any(at.position);
   const float log_sum_exp =
@@ -88,16 +89,42 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
     found = {largest, 0, log2f(count)};
   }
   const bool has_weights = log_sum_exp != no_score;
-  found.delta = problem.keys <= few_keys && problem.output.type.bits == 16
+  const attention_variant& variant = problem.variant;
+  if (variant.drops()) found.drawn = variant.draw_for(at);
+  found.delta = problem.keys <= few_keys && problem.output.type.bits == 16 && !variant.changes_scores() &&
+                        !variant.drops() && !variant.sinks.exists()
                     ? delta_from_keys(problem, bounds, at, found)
                     : product_of(problem.output, start_of_row(problem.output, at), problem.diff_output,
                                  start_of_row(problem.diff_output, at), has_weights ? problem.value_dim : 0);
   if (threadIdx.x == 0) problem.statistics[index] = found;
 }
 
+constexpr int sink_threads = 512;
+
+/// A sink is a key whose value is 0. A block takes one head.
+__global__ void __launch_bounds__(sink_threads)
+    differentiate_sinks(const GANTRY_GRID_CONSTANT attention_gradient given) {
+  const attention_gradient& problem = in_place(&given);
+  const auto head = static_cast<int>(blockIdx.x);
+  wait_and_allow_next_launch();
+  const float sink = problem.variant.sink_of(head);
+  double sum = 0;
+  for (int batch = 0; batch < problem.batches; ++batch) {
+    for (int query = static_cast<int>(threadIdx.x); query < problem.queries; query += sink_threads) {
+      const query_statistics& own = problem.statistics[problem.statistics_of(batch, head) + query];
+      sum -= exp2f(sink - own.log_sum) * own.delta;
+    }
+  }
+  sum = block_reduce(sum, 0.0, [](double own) { return warp_sum(own); });
+  if (threadIdx.x == 0) problem.diff_sinks.store(head, 0, static_cast<float>(sum));
+}
+
+bound_launch<attention_gradient> plan_sink_gradients(const attention_gradient& shape) {
+  return {config(grid(shape.heads), block(sink_threads)), differentiate_sinks, std::identity()};
+}
+
 bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape) {
-  return {blocks_along_yz(std::max<std::int64_t>(shape.statistics_of(shape.batches, 0) / 32, 1),
-                          block(statistics_lanes, 32)),
+  return {blocks_along_yz(std::max<std::int64_t>(shape.all_statistics() / 32, 1), block(statistics_lanes, 32)),
           gather_query_statistics, std::identity()};
 }
 

@@ -4,41 +4,63 @@
 
 namespace gantry::detail {
 
-std::optional<bound_launch<attention_gradient>> plan_wgmma_attention_gradient(const attention_gradient& shape) {
-  using namespace sm90;
+namespace {
+
+using namespace sm90;
+
+template <class T, int HeadDim, gradient_mode Mode>
+std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
+  using storage = gradient_storage<HeadDim, Mode>;
   const int key_heads = shape.key_heads();
+  const std::int64_t key_blocks =
+      std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * storage::key_passes;
+  const std::int64_t blocks =
+      key_blocks +
+      (storage::has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
+  if (blocks > max_tiles) return std::nullopt;
+  const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
+  gradient_launches planned{
+      {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(sizeof(storage))),
+       differentiate_attention_wgmma<T, HeadDim, Mode>, [=](const attention_gradient& bound) {
+         const auto of_queries = [&](const matrix_view& view, int columns, int box_rows) {
+           return map_of(bound, view, bound.heads, bound.queries, columns, box_rows);
+         };
+         const auto of_keys = [&](const matrix_view& view, int columns, int box_rows) {
+           return map_of(bound, view, key_heads, bound.keys, columns, box_rows);
+         };
+         constexpr int rows = operand_box::rows;
+         return wgmma_gradient{
+             {of_queries(bound.query, bound.head_dim, rows), of_queries(bound.diff_output, bound.value_dim, rows)},
+             {of_keys(bound.kv.key, bound.head_dim, rows), of_keys(bound.kv.value, bound.value_dim, rows)},
+             of_queries(bound.diff_query, bound.head_dim, warp_rows),
+             of_keys(bound.diff_key, bound.head_dim, warp_rows),
+             of_keys(bound.diff_value, bound.value_dim, warp_rows),
+             key_blocks,
+             blocks,
+             are_heads_fastest,
+             bound};
+       }}};
+  if constexpr (storage::has_atomics) {
+    planned.round_sums.emplace(blocks_along_yz(shape.all_statistics() / attention_gradient::step, block(512)),
+                               round_query_sums<T>, std::identity());
+  }
+  return planned;
+}
+
+}  // namespace
+
+std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_gradient& shape, bool may_use_atomics) {
   if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query},
                {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
     return std::nullopt;
-
-  return with_head_type(shape, [&]<class T, int HeadDim>() -> std::optional<bound_launch<attention_gradient>> {
-    const std::int64_t key_blocks =
-        std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * gradient_storage<HeadDim>::key_passes;
-    const std::int64_t blocks =
-        key_blocks + std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries);
-    if (blocks > max_tiles) return std::nullopt;
-    const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
-    return bound_launch<attention_gradient>(
-        blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(sizeof(gradient_storage<HeadDim>))),
-        differentiate_attention_wgmma<T, HeadDim>, [=](const attention_gradient& bound) {
-          const auto of_queries = [&](const matrix_view& view, int columns, int box_rows) {
-            return map_of(bound, view, bound.heads, bound.queries, columns, box_rows);
-          };
-          const auto of_keys = [&](const matrix_view& view, int columns, int box_rows) {
-            return map_of(bound, view, key_heads, bound.keys, columns, box_rows);
-          };
-          constexpr int rows = operand_box::rows;
-          return wgmma_gradient{
-              {of_queries(bound.query, bound.head_dim, rows), of_queries(bound.diff_output, bound.value_dim, rows)},
-              {of_keys(bound.kv.key, bound.head_dim, rows), of_keys(bound.kv.value, bound.value_dim, rows)},
-              of_queries(bound.diff_query, bound.head_dim, warp_rows),
-              of_keys(bound.diff_key, bound.head_dim, warp_rows),
-              of_keys(bound.diff_value, bound.value_dim, warp_rows),
-              key_blocks,
-              blocks,
-              are_heads_fastest,
-              bound};
-        });
+  return with_head_type(shape, [&]<class T, int HeadDim>() {
+    if constexpr (HeadDim == attention_gradient::summed_columns) {
+      if (shape.is_plain() && may_use_atomics) return plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape);
+    }
+    if constexpr (HeadDim <= 128) {
+      if (shape.is_plain()) return plan_in_mode<T, HeadDim, gradient_mode::plain>(shape);
+    }
+    return plan_in_mode<T, HeadDim, gradient_mode::general>(shape);
   });
 }
 

@@ -5,11 +5,10 @@
 // left operands of the GEMMs that add to the block's sums. While one warpgroup computes weights, the other multiplies.
 #pragma once
 
+#include <variant>
+
 #include "kernels/arch/common/chained_mma.hpp"
-#include "kernels/attention/backward/weights.hpp"
-#include "kernels/attention/wgmma_problem.hpp"
-#include "kernels/core/dependent_launch.hpp"
-#include "kernels/core/team.hpp"
+#include "kernels/attention/backward/shared_query_sums.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -22,14 +21,19 @@ struct wgmma_gradient {
   attention_gradient common;
 };
 
-template <int HeadDim>
+/// The last two are for a plain attention. They leave out the code for addends and variants.
+enum class gradient_mode { general, plain, with_atomics };
+
+template <int HeadDim, gradient_mode Mode>
 struct gradient_storage {
-  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : 8;
+  static constexpr bool has_atomics = Mode == gradient_mode::with_atomics;
+  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : has_atomics ? 6 : 8;
   /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
   static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
 
   operand_box own[2][2][across];  ///< By warpgroup and operand. At the end, the gradients leave through it.
   operand_box ring[slots][across];
+  std::conditional_t<has_atomics, query_sums_storage, std::monostate> query_sums;
   query_statistics statistics[2][attention_gradient::step];
   tma_pipeline<slots> pipeline;
   tma_pipeline<2> statistics_pipeline;
@@ -37,10 +41,10 @@ struct gradient_storage {
   int first_seen, end_seen;  ///< The other rows that the addends let this block see.
 };
 
-template <class T, int HeadDim, bool OwnsKeys>
+template <class T, int HeadDim, gradient_mode Mode, bool OwnsKeys>
 class gradient_block {
  public:
-  __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim>& shared, std::int64_t index)
+  __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim, Mode>& shared, std::int64_t index)
       : problem_(problem),
         shared_(shared),
         wants_values_(OwnsKeys && index % storage::key_passes == 1),
@@ -50,7 +54,7 @@ class gradient_block {
   __device__ __forceinline__ void skip_hidden_rows() {
     const attention_gradient& common = problem_.common;
     const mask_spans& spans = common.mask.spans;
-    if (spans.data == nullptr) return;
+    if (is_plain || spans.data == nullptr) return;
     if constexpr (OwnsKeys) {
       for (int i = static_cast<int>(threadIdx.x); i < tile_.heads * spans.groups; i += static_cast<int>(blockDim.x)) {
         const int query = i % spans.groups * mask_span::rows;
@@ -108,19 +112,26 @@ class gradient_block {
         return common.statistics[common.statistics_of(tile_.batch, tile_.own_head) +
                                  min(own_of(row), common.padded_queries() - 1)];
       });
-      own_span = common.mask.span_of(tile_.batch, tile_.own_head, first_row, warp_rows);
+      if (!is_plain) own_span = common.mask.span_of(tile_.batch, tile_.own_head, first_row, warp_rows);
     }
+    const key_range inside = tile_.met_by_all(first_row, first_row + warp_rows - 1);
+    [[maybe_unused]] auto query_sums = [&] {
+      if constexpr (storage::has_atomics) return query_sums_adder<T>(shared_.query_sums, shared_.own, warp);
+      if constexpr (!storage::has_atomics) return std::monostate();
+    }();
 
     head_sums diff_own{};
     [[maybe_unused]] accumulator<float, has_two_sums ? HeadDim : 64> diff_value{};
     pipeline_state at{storage::slots}, statistics_at{2};
     if (tile_.first_other < tile_.end_other) shared_.has_own.wait(0);
     for_each_step([&](int head, int first) GANTRY_INLINE_LAMBDA {
-      constexpr int step = attention_gradient::step;
-      const tile_masking masking =
-          OwnsKeys ? masking_of(tile_.bounds, common.mask.span_of(tile_.batch, head, first, step), first,
-                                first + step - 1, first_row, first_row + warp_rows - 1)
-                   : masking_of(tile_.bounds, own_span, first_row, first_row + warp_rows - 1, first, first + step - 1);
+      gradient_step step{OwnsKeys ? head : tile_.own_head, first, inside.holds(first, attention_gradient::step)};
+      if constexpr (!is_plain) {
+        const mask_span span =
+            OwnsKeys ? common.mask.span_of(tile_.batch, head, first, attention_gradient::step) : own_span;
+        step.has_addends = !key_range{span.plain_first, span.plain_end}.holds(
+            OwnsKeys ? first_row : first, OwnsKeys ? warp_rows : attention_gradient::step);
+      }
 
       step_scores weights, diff_scores;
       const unsigned first_slot = await_slot(at);
@@ -133,17 +144,28 @@ class gradient_block {
         if constexpr (OwnsKeys) return shared_.statistics[statistics_at.stage][layout::column_of(i)];
         if constexpr (!OwnsKeys) return of_own_queries[layout::held_row(i)];
       };
-      wgmma_wait<1>();
-      pin(weights.values);
-      weigh_scores<layout>(weights.values, common, tile_, OwnsKeys ? head : tile_.own_head, first, masking, own_of,
-                           statistics_of);
+      if constexpr (is_plain) {  // Its exponentials need not wait for the second GEMM.
+        wgmma_wait<1>();
+        pin(weights.values);
+#pragma unroll
+        for (int i = 0; i < step_scores::size; ++i)
+          weights.values[i] = fmaf(weights.values[i], common.scale, -statistics_of(i).log_sum);
+        exponentiate<layout>(weights.values, tile_, step, own_of);
+      }
       diff_scores.wait_for_all();
       if constexpr (!OwnsKeys) shared_.pipeline.release(second_slot);
+      if constexpr (!is_plain) {
+        pin(weights.values);
+        differentiate_scores<layout>(weights.values, diff_scores.values, common, tile_, step, own_of, statistics_of);
+      }
 
       step_factors of_own, of_values;
 #pragma unroll
       for (int i = 0; i < step_scores::size; i += 2) {
-        const auto diff = [&](int j) { return weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta); };
+        const auto diff = [&](int j) {
+          return is_plain ? weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta)
+                          : diff_scores.values[j];
+        };
         of_values[i / 2] = narrow_pair<T>(weights.values[i], weights.values[i + 1]);
         of_own[i / 2] = !has_two_sums && wants_values_ ? of_values[i / 2] : narrow_pair<T>(diff(i), diff(i + 1));
       }
@@ -154,30 +176,40 @@ class gradient_block {
         statistics_at.advance();
       }
 
+      if constexpr (storage::has_atomics) query_sums.start_previous();
       wgmma_fence();
       if constexpr (has_two_sums) start_sums(diff_value, of_values, second_slot);
       start_sums(diff_own, of_own, !has_two_sums && wants_values_ ? second_slot : first_slot);
       wgmma_commit();
+      if constexpr (storage::has_atomics) {
+        query_sums.publish(of_own);
+        wgmma_wait<1>();
+        query_sums.add_previous(common.sums_of(common.statistics_of(tile_.batch, head) + first));
+      }
       diff_own.wait_for_all();
       if constexpr (has_two_sums) pin(diff_value.values);
       shared_.pipeline.release(first_slot);
       if constexpr (OwnsKeys) shared_.pipeline.release(second_slot);
     });
 
-    warpgroup_sync(warp / 4);
-    const mapped_heads& to = !OwnsKeys ? problem_.diff_query : wants_values_ ? problem_.diff_value : problem_.diff_key;
-    store(diff_own, to, wants_values_ ? common.value_dim : common.head_dim, wants_values_ ? 1 : common.scale / log2_e,
-          warp);
-    if constexpr (has_two_sums) store(diff_value, problem_.diff_value, common.value_dim, 1, warp);
+    if constexpr (storage::has_atomics) {
+      query_sums.start_previous();
+      wgmma_wait<0>();
+      query_sums.add_previous(nullptr);
+    }
+    storage::has_atomics ? warpgroups_sync() : warpgroup_sync(warp / 4);
+    if constexpr (has_two_sums) store(diff_value, true, warp);
+    store(diff_own, wants_values_, warp);
   }
 
  private:
-  using storage = gradient_storage<HeadDim>;
+  using storage = gradient_storage<HeadDim, Mode>;
   using layout = chained_mma<mma_sync_core>;  // An accumulator lies in a warp as the sums of mma.sync do.
   using step_scores = accumulator<float, attention_gradient::step>;
   using step_factors = std::uint32_t[step_scores::size / 2];
   using head_sums = accumulator<float, HeadDim>;
   static constexpr bool has_two_sums = OwnsKeys && storage::key_passes == 1;
+  static constexpr bool is_plain = Mode != gradient_mode::general;
 
   __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem,
                                                                        std::int64_t index) {
@@ -227,17 +259,21 @@ class gradient_block {
       sums.template multiply_add_held<data_type_of<T>, false>(factors + 4 * slice, right.describe<false>(slice));
   }
 
-  __device__ __forceinline__ void store(const head_sums& sums, const mapped_heads& to, int columns, float factor,
-                                        int warp) const {
-    const int first_row = tile_.first_own + warp * warp_rows;
-    if (first_row >= (OwnsKeys ? problem_.common.keys : problem_.common.queries)) return;
+  __device__ __forceinline__ void store(const head_sums& sums, bool are_values, int warp) const {
+    const attention_gradient& common = problem_.common;
+    const mapped_heads& to = !OwnsKeys ? problem_.diff_query : are_values ? problem_.diff_value : problem_.diff_key;
+    const matrix_view& view = !OwnsKeys ? common.diff_query : are_values ? common.diff_value : common.diff_key;
+    const int columns = are_values ? common.value_dim : common.head_dim;
+    const float factor = are_values ? common.variant.output_scale : common.scale / log2_e;
+    const query_place first{tile_.batch, tile_.own_head, tile_.first_own + warp * warp_rows};
+    if (first.position >= tile_.stored_end()) return;
     check_gradient(problem_.common, sums.values);
     tma_store_buffer outgoing(to.map, reinterpret_cast<output_box(*)[2]>(shared_.own[warp / 4])[warp % 4]);
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (64 * piece >= columns) break;
-      outgoing.send(rounded<T>([&](int i) { return sums.values[32 * piece + i] * factor; }),
-                    {64 * piece, first_row, to.coordinate(tile_.batch, tile_.own_head)});
+      store_rows(outgoing, rounded<T>([&](int i) { return sums.values[32 * piece + i] * factor; }), to, view, first,
+                 tile_.stored_end() - first.position, 64 * piece, columns);
     }
     outgoing.drain();
   }
@@ -248,18 +284,21 @@ class gradient_block {
   gradient_tile_of<OwnsKeys> tile_;
 };
 
-template <class T, int HeadDim>
+template <class T, int HeadDim, gradient_mode Mode>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     differentiate_attention_wgmma(const __grid_constant__ wgmma_gradient problem) {
   extern __shared__ operand_box aligned_boxes[];
-  auto& shared = *reinterpret_cast<gradient_storage<HeadDim>*>(aligned_boxes);
+  using storage = gradient_storage<HeadDim, Mode>;
+  auto& shared = *reinterpret_cast<storage*>(aligned_boxes);
   const std::int64_t index = index_along_yz();
   if (index >= problem.blocks) return;
   if (threadIdx.x == 0) {
     shared.has_own.initialise(1);
-    for (int slot = 0; slot < gradient_storage<HeadDim>::slots; ++slot)
-      shared.pipeline.initialise(slot, 1, attending_warps);
+    for (int slot = 0; slot < storage::slots; ++slot) shared.pipeline.initialise(slot, 1, attending_warps);
     for (int slot = 0; slot < 2; ++slot) shared.statistics_pipeline.initialise(slot, 1, 32 * attending_warps);
+    if constexpr (storage::has_atomics) {
+      for (mbarrier& each : shared.query_sums.are_written) each.initialise(32 * attending_warps);
+    }
     shared.first_seen = problem.common.queries;
     shared.end_seen = 0;
     mbarrier::publish();
@@ -278,8 +317,9 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
       block.consume(warp - 4);
     }
   };
-  if (index < problem.key_blocks) return take_roles(gradient_block<T, HeadDim, true>(problem, shared, index));
-  take_roles(gradient_block<T, HeadDim, false>(problem, shared, index - problem.key_blocks));
+  if (index < problem.key_blocks) return take_roles(gradient_block<T, HeadDim, Mode, true>(problem, shared, index));
+  if constexpr (!storage::has_atomics)
+    take_roles(gradient_block<T, HeadDim, Mode, false>(problem, shared, index - problem.key_blocks));
 }
 
 }  // namespace gantry::detail::sm90

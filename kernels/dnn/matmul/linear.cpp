@@ -1,7 +1,6 @@
-#include <gantry/dnn/binary.hpp>
 #include <gantry/dnn/matmul.hpp>
 #include <gantry/dnn/rms_norm.hpp>
-#include <gantry/dnn/unary.hpp>
+#include <gantry/dnn/swiglu.hpp>
 
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/dnn/matmul/few_rows.hpp"
@@ -48,12 +47,11 @@ class composed_linear {
     if (of.gamma) norm_ = dnn::rms_norm_plan({.epsilon = given.epsilon}, of.src, of.gamma, normalised_);
     if (!given.swiglu) return;
     const tensor_layout half(data_type::f32, of.dst.shape(), sums_.strides());
-    swish_ = dnn::unary_plan({dnn::unary_function::swish}, half, half);
-    multiply_ = dnn::binary_plan({dnn::binary_function::multiply}, half, half, of.dst);
+    gate_ = dnn::swiglu_plan({}, half, half, of.dst);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const { return matmul_offset() + matmul_.workspace_bytes(); }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(norm_, matmul_, swish_, multiply_); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(norm_, matmul_, gate_); }
 
   [[nodiscard]] const plan_notes& notes() const { return matmul_.notes(); }
 
@@ -67,11 +65,10 @@ class composed_linear {
     if (norm_) norm_->run(first, at.src, at.gamma, start);
     matmul_.run(norm_ ? later : first, {.src = norm_ ? start : at.src,
                                         .weights = at.weights,
-                                        .dst = swish_ ? sums : at.dst,
+                                        .dst = gate_ ? sums : at.dst,
                                         .bias = at.residual,
                                         .weight_scales = at.weight_scales});
-    if (swish_) swish_->run(later, sums, sums);
-    if (multiply_) multiply_->run(later, sums, sums + sums_.shape()[1] / 2, at.dst);
+    if (gate_) gate_->run(later, sums, sums + sums_.shape()[1] / 2, at.dst);
   }
 
  private:
@@ -79,13 +76,12 @@ class composed_linear {
     return round_up(static_cast<std::int64_t>(layout.size_bytes()), 256);
   }
   [[nodiscard]] std::size_t sums_offset() const { return norm_ ? room_for(normalised_) : 0; }
-  [[nodiscard]] std::size_t matmul_offset() const { return sums_offset() + (swish_ ? room_for(sums_) : 0); }
+  [[nodiscard]] std::size_t matmul_offset() const { return sums_offset() + (gate_ ? room_for(sums_) : 0); }
 
   tensor_layout normalised_, sums_;
   dnn::matmul_plan matmul_;
   std::optional<dnn::rms_norm_plan> norm_;
-  std::optional<dnn::unary_plan> swish_;
-  std::optional<dnn::binary_plan> multiply_;
+  std::optional<dnn::swiglu_plan> gate_;
 };
 
 struct linear_kernels {

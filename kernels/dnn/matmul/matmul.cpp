@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/dnn/matmul/block_scales.hpp"
 #include "kernels/dnn/matmul/epilogue_checks.hpp"
 #include "kernels/dnn/matmul/vector_products.hpp"
 #include "kernels/gemm/long_k.hpp"
@@ -64,7 +65,8 @@ void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::mat
 
   if (const std::int64_t size = attributes.block_size; size != 0) {
     if (!has_blocks) {
-      matmul_checks.refuse("block_size = ", size, " needs weights of 4 or 8 bits beside a 16-bit src, and these are ",
+      matmul_checks.refuse("block_size = ", size,
+                           " needs weights of 4 or 8 bits beside a 16-bit src, or 8-bit floats, and these are ",
                            name_of(weights), " beside ", name_of(layouts.src.type()));
     }
     if (size < 0 || size % 16 != 0)
@@ -132,10 +134,11 @@ std::pair<gemm_operand, operand_quantization> checked_operand(const tensor_layou
 /// Drops the batch axes of extent 1. Where all batches share their weights and continue one another like rows, they
 /// become more rows. That turns many small GEMMs into one large one.
 void simplify_batches(gemm_description& shape) {
-  const std::array by_row{&shape.left.values, &shape.quantization.left.scales, &shape.quantization.left.zero_points,
-                          &shape.output, &shape.fusion.bias};
+  const std::array by_row{
+      &shape.left.values, &shape.quantization.left.scales, &shape.quantization.left.zero_points, &shape.output,
+      &shape.fusion.bias, &shape.block_scales.left};
   const std::array by_column{&shape.right.values, &shape.quantization.right.scales,
-                             &shape.quantization.right.zero_points};
+                             &shape.quantization.right.zero_points, &shape.block_scales.right};
   batch_shape& batches = shape.batches;
   const auto erase = [](auto& values, int axis) {
     std::shift_left(std::begin(values) + axis, std::end(values), 1);
@@ -187,7 +190,8 @@ dimensions checked_matmul_shape(const dnn::matmul_attributes& attributes, const 
   return shape;
 }
 
-gemm_description checked_gemm(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
+gemm_description checked_gemm(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts,
+                              const gemm_block_scales& block_scales) {
   const tensor_layout &src = layouts.src, &weights = layouts.weights, &dst = layouts.dst;
   check_matmul_types(attributes, layouts);
   matmul_checks.output("dst", dst, checked_matmul_shape(attributes, src.shape(), weights.shape()));
@@ -207,6 +211,7 @@ gemm_description checked_gemm(const dnn::matmul_attributes& attributes, const dn
   std::tie(shape.right, shape.quantization.right) =
       checked_operand(weights, weights_k, attributes.block_size, {"weight_scales", layouts.weight_scales},
                       {"weight_zps", layouts.weight_zps});
+  shape.block_scales = block_scales;
   shape.right.is_dequantised = are_dequantised(src.type(), weights.type());
   shape.output = beside_dst("dst", dst);
   shape.fusion = {layouts.bias ? beside_dst("bias", *layouts.bias) : matrix_view{}, attributes.activation,
@@ -229,17 +234,31 @@ gemm_description with_addresses(gemm_description shape, const dnn::matmul_op::ad
   shape.right.values.data = at.weights;
   shape.output.data = at.dst;
   shape.fusion.bias.data = at.bias;
-  shape.quantization.left.scales.data = at.src_scales;
+  shape.quantization.left.scales.data = shape.block_scales.left.data = at.src_scales;
   shape.quantization.left.zero_points.data = at.src_zps;
-  shape.quantization.right.scales.data = at.weight_scales;
+  shape.quantization.right.scales.data = shape.block_scales.right.data = at.weight_scales;
   shape.quantization.right.zero_points.data = at.weight_zps;
   return shape;
 }
 
 template <>
 auto builder<dnn::matmul_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
-  const gemm_description shape = checked_gemm(given, of);
   plan.allow_in_place({"dst", "bias"});
+  gemm_description shape;
+  if (given.block_size != 0 && bits_of(of.src.type()) == 8 && !is_integer(of.src.type())) {
+    const scaled_operand src(plan, "src_scales", of.src, of.src_scales, k_axis_of_src(given, of.src.rank()),
+                             given.block_size),
+        weights(plan, "weight_scales", of.weights, of.weight_scales, k_axis_of_weights(given, of.weights.rank()),
+                given.block_size);
+    attributes unblocked = given;
+    unblocked.block_size = 0;
+    shape = checked_gemm(unblocked, {of.src, of.weights, of.dst, of.bias, {}, of.src_zps, {}, of.weight_zps},
+                         {src.view_of_scales(), weights.view_of_scales()});
+    if (of.dst.element_count() > 0 && !suits_wgmma(plan, src, weights))
+      return plan_dequantised_first<dnn::matmul_op>(plan, given, of, src, weights);
+  } else {
+    shape = checked_gemm(given, of);
+  }
   if (shape.k == 0 && shape.right.is_dequantised) plan.ignore({"weight_scales", "weight_zps"});
   if (of.dst.element_count() == 0) return no_launches();
   if (auto planned = plan_vector_product(plan, shape)) return std::move(*planned);

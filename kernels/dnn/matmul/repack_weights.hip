@@ -1,27 +1,16 @@
 #include <gantry/dnn/repack_weights.hpp>
 
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/strided_matrix.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/planning/planner.hpp"
 
 namespace gantry::detail {
 
-template <class Element>
-struct strided_matrix {
-  Element* data;
-  std::int64_t row_stride, column_stride;
-
-  __device__ Element& operator()(std::int64_t row, std::int64_t column) const {
-    return data[row * row_stride + column * column_stride];
-  }
-};
-
 struct checkpoint_problem {
   dnn::checkpoint_format format;
-  std::int64_t columns, words, blocks;  ///< N, and what each of the results' rows has of both.
-  strided_matrix<const std::uint32_t> qweight, qzeros;
-  strided_matrix<std::uint32_t> weights;
-  strided_matrix<std::uint8_t> zero_points;
+  std::int64_t columns, words, blocks;                   ///< N, and what each of the results' rows has of both.
+  strided_matrix qweight, qzeros, weights, zero_points;  ///< Of the first three, an element is a word.
 };
 
 constexpr int checkpoint_threads = 256;
@@ -34,17 +23,19 @@ __global__ void __launch_bounds__(checkpoint_threads) repack_checkpoint(const ch
   if (block >= problem.blocks) return;
   const bool is_awq = problem.format == dnn::checkpoint_format::awq;
   const auto place = static_cast<int>(is_awq ? n % 2 * 4 + n % 8 / 2 : n % 8);
-  const auto code_in = [&](const auto& packed, std::int64_t row) { return packed(row, n / 8) >> 4 * place & 0xF; };
+  const auto code_in = [&](const strided_matrix& packed, std::int64_t row) {
+    return packed.at<std::uint32_t>(row, n / 8) >> 4 * place & 0xF;
+  };
   wait_and_allow_next_launch();
 
   if (block >= 0) {
     const std::uint32_t missing = problem.format == dnn::checkpoint_format::gptq ? 1 : 0;
-    problem.zero_points(n, block) = (code_in(problem.qzeros, block) + missing) & 0xF;
+    problem.zero_points.at<std::uint8_t>(n, block) = (code_in(problem.qzeros, block) + missing) & 0xF;
     return;
   }
-  std::uint32_t codes = is_awq ? 0 : problem.qweight(word, n);
+  std::uint32_t codes = is_awq ? 0 : problem.qweight.at<std::uint32_t>(word, n);
   for (int i = 0; is_awq && i < 8; ++i) codes |= code_in(problem.qweight, 8 * word + i) << 4 * i;
-  problem.weights(n, word) = codes;
+  problem.weights.at<std::uint32_t>(n, word) = codes;
 }
 
 template <>
@@ -71,19 +62,16 @@ auto builder<dnn::repack_weights_op>::build(planner& plan, const attributes& giv
   return {kernel, [given, of](const auto& launch, const context& on, const addresses& at) {
             if (reinterpret_cast<std::uintptr_t>(at.weights) % 4 != 0)
               checks{dnn::repack_weights_op::name}.refuse("weights = ", at.weights, " does not start on 4 bytes");
-            const auto words_of = [](const void* data, const tensor_layout& layout) {
-              return strided_matrix<const std::uint32_t>{static_cast<const std::uint32_t*>(data), layout.strides()[0],
-                                                         layout.strides()[1]};
-            };
+            strided_matrix words = strided_matrix(of.weights).bound_to(at.weights);
+            words.row_stride /= 8;
             launch(on, {.format = given.format,
                         .columns = of.weights.shape()[0],
                         .words = of.weights.shape()[1] / 8,
                         .blocks = of.qzeros.shape()[0],
-                        .qweight = words_of(at.qweight, of.qweight),
-                        .qzeros = words_of(at.qzeros, of.qzeros),
-                        .weights = {static_cast<std::uint32_t*>(at.weights), of.weights.strides()[0] / 8, 1},
-                        .zero_points = {static_cast<std::uint8_t*>(at.weight_zps), of.weight_zps.strides()[0],
-                                        of.weight_zps.strides()[1]}});
+                        .qweight = strided_matrix(of.qweight).bound_to(at.qweight),
+                        .qzeros = strided_matrix(of.qzeros).bound_to(at.qzeros),
+                        .weights = words,
+                        .zero_points = strided_matrix(of.weight_zps).bound_to(at.weight_zps)});
           }};
 }
 

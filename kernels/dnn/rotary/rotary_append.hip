@@ -1,3 +1,4 @@
+#include "kernels/attention/serving/pages.hpp"
 #include "kernels/dnn/rotary/rotation.hpp"
 
 namespace gantry::detail {
@@ -8,6 +9,7 @@ struct rotary_append_problem {
   image_walk walk;  ///< Its heads are the query's, then the key's, and then the value's.
   image src[3], dst[3];
   rotation angles;
+  page_table table;
 };
 
 template <class Access>
@@ -24,23 +26,34 @@ __global__ void __launch_bounds__(256) rotate_and_append(const GANTRY_GRID_CONST
   const int row = problem.angles.row_of(own);
   const bool is_cached = part != rotary_append_problem::query;
   if (is_cached && row < 0) return;
-  problem.angles.apply<Access>(problem.src[part], problem.dst[part], own, {0, own.at[1], is_cached ? row : own.at[2]},
-                               row, part != rotary_append_problem::value);
+  const bool is_paged = is_cached && problem.table.exists();
+  const std::int64_t batch = is_paged ? problem.table.number_for(static_cast<int>(own.batch), row) : own.batch;
+  if (is_paged && !problem.table.is_page(static_cast<int>(batch))) return;
+  const int position = is_paged ? static_cast<int>(row % problem.table.page_size) : is_cached ? row : own.at[2];
+  problem.angles.apply<Access>(problem.src[part], problem.dst[part], own, batch, {0, own.at[1], position}, row,
+                               part != rotary_append_problem::value);
 }
 
 template <>
 auto builder<dnn::rotary_append_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
+  const auto as_cache = [&](const char* field, const tensor_layout& layout) {
+    return as_heads(plan, field, of.page_table ? checked_pages(plan, field, layout) : layout);
+  };
   rotary_append_problem problem{
       .src = {as_heads(plan, "query", of.query), as_heads(plan, "key", of.key), as_heads(plan, "value", of.value)},
-      .dst = {as_heads(plan, "query_dst", of.query_dst), as_heads(plan, "key_cache", of.key_cache),
-              as_heads(plan, "value_cache", of.value_cache)}};
+      .dst = {as_heads(plan, "query_dst", of.query_dst), as_cache("key_cache", of.key_cache),
+              as_cache("value_cache", of.value_cache)}};
   const dimensions& query = of.query.shape();
-  const std::int64_t key_heads = of.key.shape()[1], capacity = of.key_cache.shape()[2];
+  const dimensions& cache = of.key_cache.shape();
+  if (of.page_table) problem.table = checked_page_table(plan, *of.page_table, of.key_cache, query[0]);
+  const std::int64_t key_heads = of.key.shape()[1], capacity = of.page_table ? problem.table.capacity : cache[2];
   plan.shape("key", of.key, {query[0], key_heads, query[2], query[3]});
   plan.shape("value", of.value, of.key.shape());
   plan.output("query_dst", of.query_dst, query);
-  plan.output("key_cache", of.key_cache, {query[0], key_heads, capacity, query[3]});
+  plan.output("key_cache", of.key_cache,
+              of.page_table ? dimensions{cache[0], cache[1], key_heads, query[3]}
+                            : dimensions{query[0], key_heads, capacity, query[3]});
   plan.output("value_cache", of.value_cache, of.key_cache.shape());
   plan.allow_in_place({"query", "query_dst"});
   problem.angles = rotation(plan, given, query);
@@ -49,7 +62,7 @@ auto builder<dnn::rotary_append_op>::build(planner& plan, const attributes& give
   const image walked =
       as_heads(plan, "query", {data_type::f32, {query[0], query[1] + 2 * key_heads, query[2], query[3]}});
   if (walked.is_empty()) return no_launches();
-  const auto& [walk, src, dst, angles] = problem;
+  const auto& [walk, src, dst, angles, table] = problem;
   const auto kernels = angles.plan_walks<rotary_append_problem>(
       plan, walked, {src[0], src[1], src[2], dst[0], dst[1], dst[2]},
       []<class Access>(std::type_identity<Access>) { return rotate_and_append<Access>; });
@@ -61,6 +74,7 @@ auto builder<dnn::rotary_append_op>::build(planner& plan, const attributes& give
               bound.dst[part].data = targets.at(part);
             }
             bound.angles.bind(at);
+            bound.table.numbers.data = at.page_table;
             choice.pick(are_pack_aligned(at.query, at.key, at.value, at.query_dst, at.key_cache, at.value_cache))
                 .run(on, bound);
           }};

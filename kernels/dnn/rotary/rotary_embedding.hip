@@ -15,27 +15,46 @@ __global__ void __launch_bounds__(256) rotate_pairs(const GANTRY_GRID_CONSTANT r
   const image_place own = problem.walk.own_place();
   if (!own.exists) return;
   wait_and_allow_next_launch();
-  problem.angles.apply<Access>(problem.src, problem.dst, own, own.at, problem.angles.row_of(own), /*rotates=*/true);
+  problem.angles.apply<Access>(problem.src, problem.dst, own, own.batch, own.at, problem.angles.row_of(own),
+                               /*rotates=*/true);
 }
 
-template <>
-auto builder<dnn::rotary_embedding_op>::build(planner& plan, const attributes& given, const layouts& of)
-    -> implementation {
-  rotary_problem problem{.src = as_heads(plan, "src", of.src)};
-  plan.output("dst", of.dst, of.src.shape());
-  problem.dst = as_heads(plan, "dst", of.dst);
-  problem.angles = rotation(plan, given, of.src.shape());
-  plan.allow_in_place({"src", "dst"});
+namespace {
+
+/// The operands are src and dst, or their gradients, and then the angles.
+template <class Addresses>
+implementation<Addresses> plan_rotation(planner& plan, const dnn::rotary_embedding_attributes& given, float direction) {
+  const planned_operand &src = plan.operands[0], &dst = plan.operands[1];
+  rotary_problem problem{.src = as_heads(plan, src.name, *src.layout)};
+  plan.output(dst.name, *dst.layout, src.layout->shape());
+  problem.dst = as_heads(plan, dst.name, *dst.layout);
+  problem.angles = rotation(plan, given, src.layout->shape());
+  problem.angles.direction = direction;
+  plan.allow_in_place({src.name, dst.name});
   const auto kernels = problem.angles.plan_walks<rotary_problem>(
       plan, problem.dst, {problem.src, problem.dst},
       []<class Access>(std::type_identity<Access>) { return rotate_pairs<Access>; });
-  return {kernels, [problem](const auto& choice, const context& on, const addresses& at) {
+  return {kernels, [problem](const auto& choice, const context& on, const Addresses& at) {
             rotary_problem bound = problem;
-            bound.src.data = at.src;
-            bound.dst.data = at.dst;
+            bound.src.data = std::get<0>(fields_of(at));
+            bound.dst.data = std::get<1>(fields_of(at));
             bound.angles.bind(at);
-            choice.pick(are_pack_aligned(at.src, at.dst)).run(on, bound);
+            choice.pick(are_pack_aligned(bound.src.data, bound.dst.data)).run(on, bound);
           }};
+}
+
+}  // namespace
+
+template <>
+auto builder<dnn::rotary_embedding_op>::build(planner& plan, const attributes& given, const layouts& /*of*/)
+    -> implementation {
+  return plan_rotation<addresses>(plan, given, 1);
+}
+
+template <>
+auto builder<dnn::rotary_embedding_backward_op>::build(planner& plan, const attributes& given, const layouts& /*of*/)
+    -> implementation {
+  return plan_rotation<addresses>(plan, given, -1);
 }
 
 }  // namespace gantry::detail

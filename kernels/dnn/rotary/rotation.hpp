@@ -21,6 +21,7 @@ struct rotation {
   image cos, sin, positions;
   int pairs = 0, table_rows = 0;
   bool is_interleaved = false;
+  float direction = 1;  ///< It is -1 for the backward.
 
   rotation() = default;
 
@@ -67,22 +68,22 @@ struct rotation {
     return row >= 0 && row < table_rows ? row : -1;
   }
 
-  /// Moves a thread's two loads from a head of src to dst at `to`. They are `Access::width` whole pairs, which are
-  /// rotated if `rotates`, or else elements that are only copied.
+  /// Moves a thread's two loads from a head of src to that batch of dst at `to`. They are `Access::width` whole pairs,
+  /// which are rotated if `rotates`, or else elements that are only copied.
   template <class Access>
-  __device__ __forceinline__ void apply(const image& src, const image& dst, const image_place& own, const point& to,
-                                        int row, bool rotates) const {
+  __device__ __forceinline__ void apply(const image& src, const image& dst, const image_place& own,
+                                        std::int64_t to_batch, const point& to, int row, bool rotates) const {
     constexpr int width = Access::width;
     const int first_pair = static_cast<int>(own.channel);
     rotates = rotates && first_pair < pairs;
     const bool are_apart = rotates && !is_interleaved;
     const int first = are_apart ? first_pair : 2 * first_pair, second = first + (are_apart ? pairs : width);
     const bool has_second = second < src.channels;
-    const auto offset_in = [&](const image& of, const point& at, int column) {
-      return own.batch * of.batch_stride + of.offset_of(at) + column * of.channel_stride;
+    const auto offset_in = [&](const image& of, std::int64_t batch, const point& at, int column) {
+      return batch * of.batch_stride + of.offset_of(at) + column * of.channel_stride;
     };
     const auto load = [&](int column) {
-      return Access::widen(Access{src.type}.load(src.data, offset_in(src, own.at, column)));
+      return Access::widen(Access{src.type}.load(src.data, offset_in(src, own.batch, own.at, column)));
     };
 
     std::array steps{load(first), load(has_second ? second : first)};
@@ -95,8 +96,8 @@ struct rotation {
       };
       const auto cosines = angles_in(cos), sines = angles_in(sin);
       const auto rotate = [&](int i, float& x, float& y) {
-        const float rotated_x = x * cosines[i] - y * sines[i];
-        y = x * sines[i] + y * cosines[i];
+        const float sine = direction * sines[i], rotated_x = x * cosines[i] - y * sine;
+        y = x * sine + y * cosines[i];
         x = rotated_x;
       };
 #pragma unroll
@@ -106,8 +107,8 @@ struct rotation {
       }
     }
     const Access access{dst.type};
-    access.store(dst.data, offset_in(dst, to, first), steps[0]);
-    if (has_second) access.store(dst.data, offset_in(dst, to, second), steps[1]);
+    access.store(dst.data, offset_in(dst, to_batch, to, first), steps[0]);
+    if (has_second) access.store(dst.data, offset_in(dst, to_batch, to, second), steps[1]);
   }
 
   /// Plans launches that give a thread to each two loads of `walked`. `kernel_of` takes the access as a

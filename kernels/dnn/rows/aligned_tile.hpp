@@ -122,6 +122,12 @@ class aligned_tile {
     return count;
   }
 
+  /// Whether this thread has that column of the row, in the tile that it holds.
+  [[nodiscard]] __device__ bool holds(std::int64_t column) const {
+    const std::int64_t distance = column - first_;
+    return distance >= 0 && distance < Steps * step() && distance % step() < Access::width;
+  }
+
   [[nodiscard]] __device__ float first() const { return Access::widen(held_[0])[0]; }
 
   /// It ignores a NaN.

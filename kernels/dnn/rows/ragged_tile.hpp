@@ -55,6 +55,14 @@ class ragged_share {
     if (first_ < 0) presence_ &= ~0u << head_;
   }
 
+  /// Whether this thread has that column of the row, in the tile that it holds.
+  [[nodiscard]] __device__ bool holds(std::int64_t column) const {
+    const std::int64_t distance = column - first_;
+    if (distance < 0 || distance >= length()) return false;
+    const int within = static_cast<int>(distance) % step();
+    return within % (1 << spacing_bits_) == 0 && within >> spacing_bits_ < run_size;
+  }
+
   [[nodiscard]] __device__ unsigned present(int i) const { return presence_ >> i * run_size & whole_run; }
 
   [[nodiscard]] __device__ __forceinline__ run_place<> place(const ragged_row& row, int i) const {

@@ -47,6 +47,11 @@ class config_list {
       return;
     }
 
+    if (shape.block_scales.exist()) {
+      add_preparations_of(main_loop::wgmma);
+      return;
+    }
+
     if (!shape.has_windows()) add_tiles_of({.loop = main_loop::general_fma});
     if (shape.k == 0 || !tile_order::fits(shape, 64, 64)) return;
     const bool suits_matrix_cores = type != data_type::f32 || allows_tf32;
@@ -87,7 +92,9 @@ class config_list {
       return loop == main_loop::mma || loop == main_loop::mma_4_bit ? std::vector{false, true} : std::vector{true};
     };
     for (const bool transposes : {false, true}) {
-      if (transposes && (shape_.right.is_dequantised || loop == main_loop::vectorized_fma)) continue;
+      if (transposes &&
+          (shape_.right.is_dequantised || shape_.block_scales.exist() || loop == main_loop::vectorized_fma))
+        continue;
       for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
         for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
           add_tiles_of(

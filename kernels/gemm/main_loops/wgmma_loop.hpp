@@ -21,25 +21,28 @@ class wgmma_loop {
 
   /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
   /// so each has a loop of its own.
-  __device__ __forceinline__ void multiply(tile_sums& sums, int columns, int steps, bool is_last) {
+  template <class Scales>
+  __device__ __forceinline__ void multiply(tile_sums& sums, int columns, int steps, bool is_last,
+                                           const Scales& scales) {
     steps_ = steps;
     lag_ = is_last ? 0 : problem_.lag;
     if constexpr (MostColumns > 128) {
-      if (columns > 192) return multiply<256>(sums);
-      if (columns > 128) return multiply<192>(sums);
+      if (columns > 192) return multiply<256>(sums, scales);
+      if (columns > 128) return multiply<192>(sums, scales);
     }
-    columns > 64 ? multiply<128>(sums) : multiply<64>(sums);
+    columns > 64 ? multiply<128>(sums, scales) : multiply<64>(sums, scales);
   }
 
  private:
-  template <int Columns>
-  __device__ __forceinline__ void multiply(tile_sums& sums) {
+  template <int Columns, class Scales>
+  __device__ __forceinline__ void multiply(tile_sums& sums, const Scales& scales) {
+    if constexpr (!std::is_empty_v<Scales>) return accumulate_in_f32<Columns>(sums, scales);
     if constexpr (bits_of(Left) == 16) {
       const bool left = problem_.left().is_along_k, right = problem_.right().is_along_k;
       if (!left) return right ? accumulate<Columns, false, true>(sums) : accumulate<Columns, false, false>(sums);
       if (!right) return accumulate<Columns, true, false>(sums);
     } else if constexpr (is_ocp_f8(Left)) {
-      if (!problem_.common.accumulates_fast) return accumulate_in_f32<Columns>(sums);
+      if (!problem_.common.accumulates_fast) return accumulate_in_f32<Columns>(sums, scales);
     }
     accumulate<Columns, true, true>(sums);
   }
@@ -71,16 +74,18 @@ class wgmma_loop {
   }
 
   /// With 8-bit floats the instruction's own sums keep only about 14 bits. So it starts afresh at each step, and its
-  /// result is added in f32. That takes a second accumulator, for which there is room at half the widest tile. While
-  /// one warpgroup adds, the other multiplies. With the left operand in registers, an H100 was no faster.
-  template <int Columns>
-  __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums) {
+  /// result is added in f32, times any block scales. That takes a second accumulator, for which there is room at half
+  /// the widest tile. While one warpgroup adds, the other multiplies. With the left operand in registers, an H100 was
+  /// no faster.
+  template <int Columns, class Scales>
+  __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums, Scales scales) {
     constexpr int part_columns = Columns == 256 ? 128 : Columns, parts = Columns / part_columns;
     accumulator<float, part_columns> part;
 #pragma unroll
     for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
 #pragma unroll 1
     for (int step = 0; step < steps_; ++step, at_.advance()) {
+      const auto factors = scales.template next<Columns>();
       const box_address stage = await_stage();
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
@@ -88,7 +93,8 @@ class wgmma_loop {
         part.wait_for_all();
         if (p == parts - 1) release(at_.stage);
 #pragma unroll
-        for (int i = 0; i < part.size; ++i) sums.values[p * part.size + i] += part.values[i];
+        for (int i = 0; i < part.size; ++i)
+          sums.values[p * part.size + i] += factors[p * part.size + i] * part.values[i];
       }
     }
 #pragma unroll

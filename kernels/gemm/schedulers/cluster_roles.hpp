@@ -95,15 +95,18 @@ class work_iterator : public Role {
   __device__ void advance() { work_ = next(); }
 
   [[nodiscard]] __device__ block_tile tile() const { return schedule().tile_of(work_, blockIdx.x); }
-  [[nodiscard]] __device__ int steps(const block_tile& of) const { return Role::steps(problem_, of.batch); }
-  [[nodiscard]] __device__ int first_step(const block_tile& of) const {
+  [[nodiscard]] __device__ int steps(const block_tile& of, int /*step_depth*/) const {
+    return Role::steps(problem_, of.batch);
+  }
+  [[nodiscard]] __device__ int first_k(const block_tile& of, int step_depth) const {
     const int part = problem_.batch_rank > 0 ? problem_.common.part_of(of.batch) : 0;
-    return part * problem_.k_steps + Role::first_step(problem_, of.batch);
+    return (part * problem_.k_steps + Role::first_step(problem_, of.batch)) * step_depth;
   }
 
-  [[nodiscard]] __device__ bool is_first() const { return work_ == static_cast<int>(blockIdx.y); }
   [[nodiscard]] __device__ bool is_last() const { return next() >= schedule().work_count(); }
   [[nodiscard]] __device__ bool is_next_tile_whole() const { return schedule().is_whole(next()); }
+
+  static constexpr bool knows_last_tile = true;
 
  private:
   [[nodiscard]] __device__ const persistent_scheduler& schedule() const { return problem_.schedule; }

@@ -3,15 +3,21 @@
 #pragma once
 
 #include <gantry/core/cast.hpp>
+#include <gantry/dnn/adamw.hpp>
 #include <gantry/dnn/attention.hpp>
 #include <gantry/dnn/batch_norm.hpp>
 #include <gantry/dnn/binary.hpp>
 #include <gantry/dnn/convolution.hpp>
+#include <gantry/dnn/cross_entropy.hpp>
+#include <gantry/dnn/embedding.hpp>
+#include <gantry/dnn/experts.hpp>
 #include <gantry/dnn/group_norm.hpp>
+#include <gantry/dnn/grouped_matmul.hpp>
 #include <gantry/dnn/interpolate.hpp>
 #include <gantry/dnn/layer_norm.hpp>
 #include <gantry/dnn/linear.hpp>
 #include <gantry/dnn/matmul.hpp>
+#include <gantry/dnn/paged_attention.hpp>
 #include <gantry/dnn/per_channel.hpp>
 #include <gantry/dnn/pool.hpp>
 #include <gantry/dnn/quantize.hpp>
@@ -20,6 +26,8 @@
 #include <gantry/dnn/repack_weights.hpp>
 #include <gantry/dnn/rms_norm.hpp>
 #include <gantry/dnn/rotary_embedding.hpp>
+#include <gantry/dnn/sampling.hpp>
 #include <gantry/dnn/softmax.hpp>
+#include <gantry/dnn/swiglu.hpp>
 #include <gantry/dnn/unary.hpp>
 #include <gantry/launch.hpp>

@@ -14,6 +14,7 @@ def bench(*arguments):
 
 def test_writes_the_benchmarks_json(tmp_path):
     cases = ["python/call", "torch/softmax/bf16/4x64", "torch/attention/f16/1x2x8x64", "torch/conv/f32/1x8x4x4"]
+    cases += ["torch/grouped_matmul/bf16/3x40x16x32", "torch/top_p/f32/3x100"]
     done = bench(*(f"--case={each}" for each in cases), f"--benchmark_out={tmp_path}/run.json")
     assert done.returncode == 0, done.stdout + done.stderr
     run = json.loads((tmp_path / "run.json").read_text())

@@ -6,12 +6,14 @@ import os
 
 import pytest
 import torch
+import transformers
 from torch import nn
 from torch.nn import functional as f
 
 import gantry.torch
 
 PRODUCTS_AND_NORMS = ("mm", "addmm", "bmm", "convolution", "native_", "cudnn", "max_pool", "avg_pool", "_scaled_dot")
+PRODUCTS_AND_NORMS += ("scaled_dot", "rms_norm", "rsqrt", "embedding", "cross_entropy", "nll_loss")
 
 
 def convolutional():
@@ -177,7 +179,6 @@ def resnet():
 
 
 def llama():
-    transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2, "vocab_size": 1000}
     model = transformers.LlamaForCausalLM(
         transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2)
@@ -207,6 +208,32 @@ def test_a_public_model_is_as_accurate_as_without_gantry(make, device):
     assert abs(loss / exact_loss - 1) < 2**-8
     assert our_error <= 2 * their_error
     assert not fallen_back(report)
+
+
+def test_a_llama_trains_with_its_matmuls_attention_norms_and_loss_on_gantry(device):
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "vocab_size": 50}
+    model = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2)
+    )
+    tokens, own_forward = torch.randint(50, (2, 12), device=device), type(model.model.norm).forward
+
+    def losses(model):
+        optimizer, found = torch.optim.AdamW(model.parameters(), 1e-2), []
+        for _ in range(4):
+            found.append(model(tokens, labels=tokens).loss)
+            found[-1].backward()
+            optimizer.step(), optimizer.zero_grad()
+        return torch.stack(found)
+
+    wanted = losses(copy.deepcopy(model).to(device, torch.float64))
+    with gantry.torch.enable() as report:
+        got = losses(model.to(device))
+    torch.testing.assert_close(got, wanted, rtol=1e-4, atol=0)
+    assert got[-1] < 0.9 * got[0]
+    ran = [report.on_gantry[name] for name in ("rms_norm", "attention_backward", "cross_entropy", "embedding")]
+    assert ran == [20, 8, 4, 4]
+    assert not fallen_back(report), str(report)
+    assert type(model.model.norm).forward is own_forward
 
 
 def test_a_convolution_rounds_to_tf32_only_where_pytorch_would(device):

@@ -46,6 +46,7 @@ CASES = [
         lambda *inputs: f.scaled_dot_product_attention(*inputs, is_causal=True, enable_gqa=True),
     ),
     ("rotary_embedding", [(1, 2, 3, 4), (3, 2), (3, 2)], {}, rotated),
+    ("swiglu", [(3, 5), (3, 5)], {}, lambda gate, up: f.silu(gate) * up),
     ("transpose", [(2, 3, 4)], {"order": [2, 0, 1]}, lambda x: x.permute(2, 0, 1)),
     ("reshape", [(2, 3, 4)], {"shape": [-1, 2]}, lambda x: x.reshape(-1, 2)),
     ("cast", [(2, 3)], {}, torch.clone),

@@ -21,7 +21,7 @@ NAMES = """
 """
 FUNCTIONAL = """
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d
-    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d elu gelu group_norm hardsigmoid hardswish hardtanh
+    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d cross_entropy elu embedding gelu group_norm hardsigmoid hardswish hardtanh
     instance_norm interpolate layer_norm leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize prelu relu
     relu6 rms_norm scaled_dot_product_attention silu softmin upsample_bilinear upsample_nearest
 """
@@ -92,6 +92,8 @@ def expect_close(got, wanted, own, dtype, what):
 def check(op, sample, dtype):
     """Returns None if the sample ran on Gantry, and else why it did not."""
     what = f"{op.full_name} of {sample.summary()}"
+    if sample.kwargs.get("dropout_p"):
+        return "it is random"
     try:
         own, own_inputs, own_gradients = run(op, sample, same_layout)
     except RuntimeError:

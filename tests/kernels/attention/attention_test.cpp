@@ -8,11 +8,6 @@ namespace {
 
 using dnn::causal_mask;
 
-/// The heads of one position lie together, as a projection leaves them.
-tensor_layout by_position(data_type of, const dimensions& shape) {
-  return {of, shape, {shape[2] * shape[1] * shape[3], shape[3], shape[1] * shape[3], 1}};
-}
-
 TEST(attention, follows_its_formula) {
   const bool is_small = capabilities().is_emulated;
   for (unsigned seed = 0; seed < (is_small ? 36 : 180); ++seed) {
@@ -207,11 +202,12 @@ TEST(attention, names_what_is_wrong) {
   EXPECT_TRUE(refuses({q, heads(3, 5), heads(3, 5), q}, {"attention: query has 4 heads", "key's 3"}));
   EXPECT_TRUE(refuses({q, heads(2, 5, 16), k, q}, {"key has shape [2, 2, 5, 16], and must have [2, 2, 5, 8]"}));
   EXPECT_TRUE(refuses({q, k, heads(2, 6), q}, {"value has shape [2, 2, 6, 8]"}));
-  EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, q, k, heads(2, 5, 264), q); }, {"value", "limit of 256"}));
+  EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, q, k, heads(2, 5, 520), heads(4, 3, 520)); },
+                             {"value one of 520", "576 and 512"}));
   EXPECT_TRUE(refuses({q, k, k, k}, {"dst has shape"}));
   EXPECT_TRUE(refuses({q, k, k, q, {{data_type::f32, {3, 4}}}}, {"mask has shape [3, 4]", "[2, 4, 3, 5]"}));
   EXPECT_TRUE(is_unsupported([&] { dnn::attention_plan({}, {q, k, k, q, {}, {}, {{data_type::f32, {2}}}}); },
-                             {"key_lengths = f32", "s32"}));
+                             {"key_lengths", "f32", "s32"}));
   EXPECT_TRUE(refuses({q, heads(2, 1 << 30), heads(2, 1 << 30), q}, {"1073741824 keys", "2^29"}));
   EXPECT_TRUE(refuses({q, k, k, q}, {"scale = inf"}, {.scale = infinity}));
   const tensor_layout sums(data_type::f32, {2, 4, 3});

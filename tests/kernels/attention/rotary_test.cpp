@@ -3,9 +3,9 @@
 namespace gantry::test {
 namespace {
 
-TEST(rotary_embedding, follows_its_formula) {
+TEST(rotary_embedding, follows_its_formula_and_so_does_its_gradient) {
   for (const auto& arrange : arrangements()) {
-    for (int variant = 0; variant < 8; ++variant) {
+    for (int variant = 0; variant < 10; ++variant) {
       SCOPED_TRACE(variant);
       const bool interleaved = variant % 2 == 1, has_positions = variant / 2 % 2 == 1, is_in_place = variant == 2;
       const std::int64_t width = variant < 4 ? 40 : 11, pairs = variant < 4 ? 16 : 4;
@@ -15,9 +15,12 @@ TEST(rotary_embedding, follows_its_formula) {
                            sin = guarded_tensor::random({data_type::f16, table.shape()}, -1, 1, 3);
       const guarded_tensor positions({data_type::s32, {2, 4}}, {6, 0, 3, 7, 1, 1, -1, 5});
       const guarded_tensor& dst = is_in_place ? src : apart;
-      dnn::rotary_embedding({}, {interleaved},
-                            {src.view(), dst.view(), cos.view(), sin.view(),
-                             has_positions ? std::optional<const_tensor_view>(positions.view()) : std::nullopt});
+      const auto rows = has_positions ? std::optional<const_tensor_view>(positions.view()) : std::nullopt;
+      const bool is_backward = variant % 3 == 0;
+      if (is_backward)
+        dnn::rotary_embedding_backward({}, {interleaved}, {src.view(), dst.view(), cos.view(), sin.view(), rows});
+      else
+        dnn::rotary_embedding({}, {interleaved}, {src.view(), dst.view(), cos.view(), sin.view(), rows});
       EXPECT_TRUE(dst.matches(expected_over(src.layout().shape(), [&](const indices& at) -> expectation {
         if (at[3] >= 2 * pairs) return {src[at]};
         const std::int64_t row = has_positions ? std::llround(positions[{at[0], at[2]}]) : at[2];
@@ -25,7 +28,9 @@ TEST(rotary_embedding, follows_its_formula) {
         const std::int64_t pair = interleaved ? at[3] / 2 : at[3] % pairs, distance = interleaved ? 1 : pairs;
         const std::int64_t sign = at[3] / distance % 2 == 0 ? -1 : 1;
         const double partner = src[{at[0], at[1], at[2], at[3] - sign * distance}];
-        return {src[at] * cos[{row, pair}] + static_cast<double>(sign) * partner * sin[{row, pair}], 1e-6};
+        return {
+            src[at] * cos[{row, pair}] + static_cast<double>(is_backward ? -sign : sign) * partner * sin[{row, pair}],
+            1e-6};
       })));
     }
   }
@@ -66,6 +71,23 @@ TEST(rotary_append, rotates_and_fills_only_the_rows_of_its_positions) {
         return expectation{is_new(at) ? value[{at[0], at[1], at[0], at[3]}] : values[at]};
       })));
     }
+  }
+}
+
+TEST(rotary_append, finds_its_rows_in_pages) {
+  const guarded_tensor tokens = guarded_tensor::random({data_type::bf16, {2, 1, 2, 16}}, -2, 2, 1),
+                       query_dst(tokens.layout()), keys({data_type::bf16, {3, 2, 1, 16}}), values(keys.layout());
+  const guarded_tensor cos = floats({8, 8}, std::vector(64, 0.5)), sin = floats({8, 8}, std::vector(64, 0.0));
+  const guarded_tensor positions = integers({2, 2}, {3, 4, 0, 2}), table = integers({2, 2}, {1, 2, 0, 3});
+  dnn::rotary_append({}, {},
+                     {tokens.view(), tokens.view(), tokens.view(), cos.view(), sin.view(), positions.view(),
+                      query_dst.view(), keys.view(), values.view(), table.view()});
+  // Each batch's second token is past its table, or on no page.
+  for (const auto& [cache, factor] : {std::pair{&keys, 0.5}, {&values, 1.0}}) {
+    EXPECT_TRUE(cache->matches(expected_over(keys.layout().shape(), [&, by = factor](const indices& at) {
+      const std::int64_t row = 2 * at[0] + at[1];
+      return expectation{row % 5 == 0 ? by * tokens[{row == 0 ? 1 : 0, 0, 0, at[3]}] : nan};
+    })));
   }
 }
 

@@ -54,4 +54,8 @@ inline guarded_tensor floats(const dimensions& shape, const std::vector<double>&
   return guarded_tensor({data_type::f32, shape}, values);
 }
 
+inline guarded_tensor integers(const dimensions& shape, const std::vector<double>& values = {}) {
+  return guarded_tensor({data_type::s32, shape}, values);
+}
+
 }  // namespace gantry::test

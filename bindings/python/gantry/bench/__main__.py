@@ -13,7 +13,7 @@ import torch
 
 import gantry
 from gantry._build import COMMIT
-from gantry.bench import sweep
+from gantry.bench import models, sweep
 from gantry.bench.cases import Case, SkippedError, WrongResultError, case_named
 from gantry.bench.names import NAMES
 from gantry.bench.timing import DEVICE, compare, on_own_stream
@@ -80,9 +80,14 @@ def arguments() -> tuple[argparse.Namespace, dict[str, Callable[[], Case]]]:
     headline = [f"torch/{name}/bf16/{extents[DEVICE == 'cpu']}" for name, extents in HEADLINE.items()]
     if DEVICE != "cpu":
         headline += [f"torch/resnet50_train/bf16/128{layout}" for layout in ("", "/channels_first")]
+        headline += models.HEADLINE
     names = sweep.names(given.seed) if given.sweep else given.case or ["python/launch", "python/call", *headline]
     try:
-        cases = {name: case_named(name) for name in names if re.search(given.benchmark_filter, name)}
+        cases = {
+            name: models.case_named(name) or case_named(name)
+            for name in names
+            if re.search(given.benchmark_filter, name)
+        }
     except ValueError as error:
         parser.error(str(error))
     except re.error as error:

@@ -51,7 +51,14 @@ def relative_error(results: Sequence[Tensor], exact: Sequence[Tensor]) -> float:
     return float(torch.stack(errors).nan_to_num(math.inf).max())
 
 
-def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str, least_error: float = 1e-5) -> Case:
+def checked(
+    ours: Work,
+    peer: Work,
+    exact: Sequence[Tensor],
+    label: str,
+    least_error: float = 1e-5,
+    timer: Callable[[Work], Timer] = device_timer,
+) -> Case:
     """`ours` runs under gantry.torch.enable(). Its error may be twice PyTorch's, or `least_error`."""
 
     def on_gantry() -> Sequence[Tensor]:
@@ -65,7 +72,7 @@ def checked(ours: Work, peer: Work, exact: Sequence[Tensor], label: str, least_e
         raise WrongResultError(f"wrong result: the error is {error:.3g}, and PyTorch's is {peer_error:.3g}")
     refusals = sorted({reason for _, reason in report.on_pytorch if not reason.startswith("Gantry has no")})
     label += "".join(f"; in part on PyTorch: {reason}" for reason in refusals)
-    return Case(device_timer(on_gantry), device_timer(peer), label, {"error": error, "peer_error": peer_error})
+    return Case(timer(on_gantry), timer(peer), label, {"error": error, "peer_error": peer_error})
 
 
 def work_of(function: Function, inputs: Sequence[Tensor], wanted: Sequence[int] | None, diff: Tensor | None) -> Work:

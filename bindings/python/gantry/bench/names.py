@@ -15,6 +15,8 @@ GRAMMAR = re.compile(
 )
 
 NAMES = ["python/call", "python/launch", "torch/MODEL_train/TYPE/BATCH"]
+NAMES += ["torch/attention_packed/TYPE", "torch/grouped_matmul/TYPE/GROUPSxROWSxNxK", "torch/top_p/TYPE/ROWSxCLASSES"]
+NAMES += ["torch/llama_train/TYPE/1b", "torch/llama_train/TYPE/1b/compiled"]
 NAMES += [
     f"torch/{name}/TYPE/{each.extents}" + "/" * bool(each.details) + "".join(f"{one}N" for one in each.details.split())
     for name, each in OPERATIONS.items()

@@ -35,6 +35,14 @@ def require(condition: object, reason: str) -> None:
         raise Unsupported(reason)
 
 
+def require_in_range(indices: Tensor, end: int, ignored: int = 0) -> None:
+    """On the CPU, PyTorch raises an error for a bad index. On a GPU it would abort, and Gantry gives NaN."""
+    if indices.is_cpu:
+        require(
+            all(0 <= each < end or each == ignored for each in indices.flatten().tolist()), "an index is out of range"
+        )
+
+
 class Layout(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]

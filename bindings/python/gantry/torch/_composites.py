@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gantry.torch._call import Handler, aten, layout_of, require
+from gantry.torch._call import Handler, aten, layout_of, require, require_in_range
 from gantry.torch._images import batched, window_of
 from gantry.torch._mode import COMPOSITES
 
@@ -45,7 +45,7 @@ def attention(
     enable_gqa: bool = False,
 ) -> Any:
     require_plain(query, key, value, attn_mask)
-    require(dropout_p == 0, "attention with dropout")
+    require(0 <= dropout_p < 1, "attention that drops all")
     require(query.dim() == key.dim() == value.dim() and query.dim() in (3, 4), "attention on other than 3 or 4 axes")
     require(query.dtype == key.dtype == value.dtype, "attention on mixed types")
     require(enable_gqa or query.shape[-3] == key.shape[-3], "attention that broadcasts its heads")
@@ -54,14 +54,34 @@ def attention(
             not is_causal and attn_mask.dtype in (torch.bool, query.dtype), "a mask that is causal, or of another type"
         )
         if torch.is_grad_enabled() and attn_mask.requires_grad:
+            require(dropout_p == 0, "dropout, with a gradient for the mask")
             require(query.shape[:-1].numel() * key.shape[-2] <= MOST_SCORES, "the backward would store too many scores")
     heads = [each if each.dim() == 4 else each[None] for each in (query, key, value)]
-    settings = {"scale": scale, "causal": "top_left" if is_causal else "none"}
+    settings: dict[str, Any] = {"scale": scale, "causal": "top_left" if is_causal else "none"}
+    if dropout_p > 0:  # It follows torch.manual_seed, and a captured graph draws it anew.
+        settings |= {"dropout": dropout_p, "step": torch.randint(2**31, [1], dtype=torch.int32, device=query.device)}
     if needs_gradient(query, key, value) and value.shape[-1] > 0:
         result = ops.attention_with_statistics(*heads, attn_mask, **settings)[0]
     else:
         result = ops.attention(*heads, attn_mask, **settings)
     return result if query.dim() == 4 else result[0]
+
+
+@takes_whole(aten.cross_entropy_loss)
+def cross_entropy(
+    logits: Tensor,
+    labels: Tensor,
+    weight: Tensor | None = None,
+    reduction: int = 1,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Any:
+    require_plain(logits, labels)
+    require(weight is None and labels.dtype == torch.int64, "classes with weights, or probabilities as labels")
+    require(logits.dim() == 2 and logits.numel() > 0 and labels.shape == logits.shape[:1], "logits that are no matrix")
+    require(abs(ignore_index) < 2**31 - 1, "ignore_index has over 32 bits")
+    require_in_range(labels, logits.shape[1], ignore_index)
+    return ops.cross_entropy(logits, labels, None, ("none", "mean", "sum")[reduction], ignore_index, label_smoothing)
 
 
 def max_pool(

@@ -19,6 +19,7 @@ Gradients = dict[str, Any]
 
 # PyTorch takes none for an operator that writes in place.
 without_gradient = {name for name in dnn.__all__ if not getattr(ops, name).default._schema.is_mutable}
+without_gradient.add("cross_entropy_with_gradient")
 
 
 def require(condition: object, what: str) -> None:
@@ -172,6 +173,38 @@ def _(given: Given, diff_dst: Tensor) -> Gradients:
     }
 
 
+@backward("grouped_matmul")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    require(given.src_scales is None, "quantised inputs")
+    diff, rest = diff_dst.to(given.src.dtype), (given.offsets, given.transpose_b)
+    return {
+        "src": ops.grouped_matmul_backward_data(diff, given.weights, *rest),
+        "weights": ops.grouped_matmul_backward_weights(given.src, diff, *rest),
+    }
+
+
+@backward("permute_tokens", keeps_dst=True)
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"src": ops.unpermute_tokens(diff_dst, given.dst[2], dtype=given.src.dtype)}
+
+
+@backward("unpermute_tokens")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    weights = diff_dst.new_ones(given.places.shape) if given.weights is None else given.weights
+    diff_src, diff_weights = ops.unpermute_tokens_backward(given.src, given.places, weights, diff_dst)
+    return {"src": diff_src, "weights": None if given.weights is None else diff_weights}
+
+
+@backward("swiglu")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return dict(zip(("gate", "up"), ops.swiglu_backward(given.gate, given.up, diff_dst), strict=True))
+
+
+@backward("embedding")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    return {"table": ops.embedding_backward(diff_dst, given.indices, shape=given.table.shape, dtype=given.table.dtype)}
+
+
 @backward("concat")
 def _(given: Given, diff_dst: Tensor) -> Gradients:
     return {"srcs": list(diff_dst.split([each.shape[given.axis] for each in given.srcs], given.axis))}
@@ -277,8 +310,27 @@ def _(given: Given) -> Tensor:
     return y if given.residual is None else y + given.residual
 
 
-@formula("rotary_embedding")
-def _(given: Given) -> Tensor:
+@backward("route_tokens", keeps_dst=True)
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    def weights(of: Given) -> Tensor:
+        chosen: Tensor = (of.logits.sigmoid() if of.uses_sigmoid else of.logits.softmax(1)).gather(1, of.dst[1].long())
+        return chosen / chosen.sum(1, keepdim=True) if of.renormalize else chosen
+
+    return gradients_by(weights, given, diff_dst)
+
+
+@backward("cross_entropy")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    """A second pass over the logits costs less than to keep the gradient, and scale it."""
+    settings = attributes(given, "logits", "labels", "diff_loss")
+    if torch.is_grad_enabled():
+        return gradients_by(
+            lambda of: functional.cross_entropy(of.logits, of.labels.long(), **settings), given, diff_dst
+        )
+    return {"logits": ops.cross_entropy_with_gradient(given.logits, given.labels, diff_dst, **settings)[1]}
+
+
+def rotary_embedding(given: Given) -> Tensor:
     cos, sin = (each if given.positions is None else each[given.positions.long()] for each in (given.cos, given.sin))
     pairs = cos.shape[-1]
     cos, sin = (each.expand(given.src.shape[0], given.src.shape[2], pairs)[:, None] for each in (cos, sin))
@@ -288,8 +340,22 @@ def _(given: Given) -> Tensor:
     return torch.cat([rotated, given.src[..., 2 * pairs :]], -1)
 
 
+@backward("rotary_embedding")
+def _(given: Given, diff_dst: Tensor) -> Gradients:
+    if torch.is_grad_enabled() or given.cos.requires_grad or given.sin.requires_grad:
+        return gradients_by(rotary_embedding, given, diff_dst)
+    return {"src": ops.rotary_embedding_backward(diff_dst, **attributes(given, "src"), dtype=given.src.dtype)}
+
+
 def attention(given: Given) -> Tensor:
-    require(given.query_lengths is None and given.key_lengths is None, "attention with lengths; use a mask")
+    others = given.query_lengths, given.key_lengths, given.query_offsets, given.alibi_slopes, given.sinks
+    require(
+        all(each is None for each in others)
+        and given.window_left == given.window_right == -1
+        and given.soft_cap == 0
+        and given.dropout == 0,
+        "attention's mask, or its gradient, unless masks are all that it has",
+    )
     group = given.query.shape[1] // given.key.shape[1]
     key, value = (each.repeat_interleave(group, 1) if group > 1 else each for each in (given.key, given.value))
     scale = 1 / math.sqrt(given.query.shape[-1]) if given.scale is None else given.scale
@@ -318,8 +384,10 @@ def attention_gradients(given: Given, diff_dst: Tensor | None) -> Gradients:
         return gradients_by(attention, Given(**inputs), diff_dst)
     dst, log_sum_exp = saved or ops.attention_with_statistics(**inputs)
     diff_dst = diff_dst if diff_dst.stride(-1) == 1 and 0 not in diff_dst.stride() else diff_dst.contiguous()
-    found = ops.attention_backward(**inputs, dst=dst, log_sum_exp=log_sum_exp, diff_dst=diff_dst)
-    return dict(zip(("query", "key", "value"), found, strict=True))
+    require(given.alibi_slopes is None or not given.alibi_slopes.requires_grad, "alibi_slopes")
+    diff_sinks = None if given.sinks is None else torch.empty_like(given.sinks)
+    found = ops.attention_backward(**inputs, dst=dst, log_sum_exp=log_sum_exp, diff_dst=diff_dst, diff_sinks=diff_sinks)
+    return dict(zip(("query", "key", "value"), found, strict=True), sinks=diff_sinks)
 
 
 backward("attention")(attention_gradients)

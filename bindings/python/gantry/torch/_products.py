@@ -1,4 +1,4 @@
-"""Handlers for matrix products and convolutions."""
+"""Handlers for matrix products, embeddings and convolutions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,9 @@ from torch import Tensor
 
 from gantry import dnn
 from gantry._config import Options
-from gantry.torch._call import Call, aten, handles, require
+from gantry.torch._call import Call, aten, handles, require, require_in_range
 from gantry.torch._images import for_each_axis
+from gantry.torch._library import as_s32
 
 
 def require_one_type(*tensors: Tensor | None) -> None:
@@ -42,6 +43,29 @@ def _(call: Call, bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: A
     require(all(isinstance(each, int | float) for each in (alpha, beta)) and alpha != 0, "alpha is 0, or complex")
     added = None if beta == 0 else bias if beta == 1 else bias.float() * beta
     dnn.matmul(a, b, bias=added, scale=alpha, allow_tf32=allows_tf32(a), out=call.out)
+
+
+@handles(aten._grouped_mm)
+def _(call: Call, a: Tensor, b: Tensor, offs: Tensor | None = None, bias: None = None, out_dtype: Any = None) -> None:
+    require_one_type(a, b)
+    require(a.dim() == 2 and offs is not None and bias is None, "the groups are not rows of the first operand")
+    if b.dim() == 3:
+        dnn.grouped_matmul(a, b, offs, out=call.out)
+    else:
+        dnn.grouped_matmul_backward_weights(a.T, b, offs, out=call.out)
+
+
+@handles(aten.embedding)
+def _(call: Call, table: Tensor, indices: Tensor, *for_the_backward: Any) -> None:
+    require(table.dim() == 2 and table.numel() > 0, "the table is empty, or no matrix")
+    require_in_range(indices, len(table))
+    dnn.embedding(table, as_s32(indices), out=call.out)
+
+
+@handles(aten.embedding_dense_backward)
+def _(call: Call, diff_dst: Tensor, indices: Tensor, rows: int, padding_index: int, by_frequency: bool) -> None:
+    require(not by_frequency, "a gradient that is scaled by frequency")
+    dnn.embedding_backward(diff_dst, as_s32(indices), padding_index=padding_index, out=call.out)
 
 
 def convolution_of(

@@ -12,13 +12,15 @@
 
 namespace gantry {
 
-/// An optional operand that is absent is `std::nullopt`.
+/// An optional operand that is absent is `std::nullopt`. In every kind, an optional list that is absent is empty.
 struct as_layouts {
   using input = tensor_layout;
   using output = tensor_layout;
   using optional_input = std::optional<tensor_layout>;
   using optional_output = std::optional<tensor_layout>;
   using inputs = std::vector<tensor_layout>;
+  using outputs = inputs;
+  using optional_outputs = outputs;
 };
 
 /// An optional operand that is absent is null.
@@ -28,6 +30,8 @@ struct as_pointers {
   using optional_input = input_pointer;
   using optional_output = output_pointer;
   using inputs = std::vector<input_pointer>;
+  using outputs = std::vector<output_pointer>;
+  using optional_outputs = outputs;
 };
 
 /// An optional operand that is absent is `std::nullopt`.
@@ -37,6 +41,8 @@ struct as_tensors {
   using optional_input = std::optional<const_tensor_view>;
   using optional_output = std::optional<tensor_view>;
   using inputs = std::vector<const_tensor_view>;
+  using outputs = std::vector<tensor_view>;
+  using optional_outputs = outputs;
 };
 
 /// The operands of every operation that has one input and one output.
@@ -56,6 +62,8 @@ struct as_addresses {
   using optional_input = void*;
   using optional_output = void*;
   using inputs = std::span<const input_pointer>;
+  using outputs = std::span<const output_pointer>;
+  using optional_outputs = outputs;
 };
 
 /// The parameter through which a one-line call takes a tensor. An optional one also accepts `{pointer, shape}`.
@@ -86,7 +94,13 @@ struct to_layout {
   std::optional<tensor_layout> operator()(const std::optional<View>& view) const {
     return view ? std::optional(view->layout) : std::nullopt;
   }
-  std::vector<tensor_layout> operator()(const std::vector<const_tensor_view>& views) const;
+  template <class View>
+  std::vector<tensor_layout> operator()(const std::vector<View>& views) const {
+    std::vector<tensor_layout> layouts;
+    layouts.reserve(views.size());
+    for (const View& each : views) layouts.push_back(each.layout);
+    return layouts;
+  }
 };
 
 struct to_pointer {
@@ -98,7 +112,13 @@ struct to_pointer {
   auto operator()(const std::optional<View>& view) const {
     return view ? view->data : nullptr;
   }
-  std::vector<input_pointer> operator()(const std::vector<const_tensor_view>& views) const;
+  template <class Void>
+  std::vector<typed_pointer<Void>> operator()(const std::vector<basic_tensor_view<Void>>& views) const {
+    std::vector<typed_pointer<Void>> pointers;
+    pointers.reserve(views.size());
+    for (const auto& each : views) pointers.emplace_back(each.data);
+    return pointers;
+  }
 };
 
 struct to_address {
@@ -106,7 +126,10 @@ struct to_address {
   void* operator()(typed_pointer<Void> pointer) const {
     return const_cast<void*>(pointer.address);
   }
-  std::span<const input_pointer> operator()(const std::vector<input_pointer>& pointers) const { return pointers; }
+  template <class Pointer>
+  std::span<const Pointer> operator()(const std::vector<Pointer>& pointers) const {
+    return pointers;
+  }
 };
 
 }  // namespace detail

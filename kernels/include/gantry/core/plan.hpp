@@ -77,7 +77,7 @@ class basic_plan : public plan_base {
     }
   }
 
-  // An operation that takes a list of inputs checks them itself.
+  // An operation that takes a list of tensors checks them itself.
   static const tensor_layout* layout_in(const tensor_layout& layout) { return &layout; }
   static const tensor_layout* layout_in(const std::optional<tensor_layout>& layout) {
     return layout ? &*layout : nullptr;
@@ -87,7 +87,10 @@ class basic_plan : public plan_base {
   static input_pointer checked_part(typed_pointer<Void> pointer) {
     return as_input(pointer);
   }
-  static input_pointer checked_part(const std::vector<input_pointer>& /*list*/) { return {}; }
+  template <class Pointer>
+  static input_pointer checked_part(const std::vector<Pointer>& /*list*/) {
+    return {};
+  }
 };
 
 template <class Op>

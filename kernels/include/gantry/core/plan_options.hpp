@@ -21,7 +21,8 @@ struct kernel_config {
 
 /// Permissions and limits for one plan. The defaults give exact types and results that repeat bit for bit.
 struct plan_options {
-  /// Permits kernels that add floats with atomics, whose results may differ from run to run. No kernel does so yet.
+  /// Permits kernels that add floats with atomics, whose results may differ from run to run. Only attention's backward
+  /// has one.
   bool allow_atomics = false;
   /// Permits GEMMs to round f32 inputs to tf32, which keeps 10 bits of the mantissa.
   bool allow_tf32 = false;
@@ -42,6 +43,7 @@ struct plan_notes {
   bool copies_operands = false;       ///< An operand is repacked into the workspace first.
   bool rounds_inputs = false;         ///< f32 inputs are rounded to tf32.
   bool accumulates_coarsely = false;  ///< Sums keep fewer bits than f32 has.
+  bool uses_atomics = false;          ///< Results may differ from run to run.
   /// For each faster way that was ruled out, a sentence with the reason and the remedy.
   std::vector<std::string> ruled_out;
 };

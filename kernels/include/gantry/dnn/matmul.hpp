@@ -11,6 +11,8 @@ struct matmul_attributes {
   bool transpose_a = false;  ///< Swaps the last two axes of src. Both flags are ignored for an operand of rank 1.
   bool transpose_b = false;
   /// Beside a 16-bit src, this many weights of 4 or 8 bits along K share a scale: a multiple of 16, or 0 for all.
+  /// Between 8-bit floats, both inputs have an f32 scale for each such block of K, and for each row or each as many
+  /// rows.
   std::int64_t block_size = 0;
 
   float scale = 1;

@@ -26,10 +26,14 @@ struct quantization_attributes {
 
   zero_point_order zp_order = zero_point_order::before_rounding;
   overflow_mode overflow = overflow_mode::saturate;  ///< This applies when dst is an 8-bit float.
+
+  /// Above 1, a block is a tile of the last two axes, with this many along the one that is not `axis`. It takes 8-bit
+  /// floats, and scales that are a tensor of f32.
+  std::int64_t second_block_size = 1;
 };
 
 /// Returns the shape of the scales and of the zero points: [1], [channels], or src's shape with the count of blocks in
-/// place of `axis`.
+/// place of each axis that has blocks.
 [[nodiscard]] dimensions scales_shape(const quantization_attributes& attributes, const dimensions& src_shape);
 
 // The operands `scales` and `zps` are for values that are on the device. A plan whose attributes hold more than one

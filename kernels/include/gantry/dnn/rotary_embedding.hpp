@@ -33,6 +33,23 @@ using rotary_embedding_plan = plan<rotary_embedding_op>;
 inline constexpr one_line_call<rotary_embedding_op> rotary_embedding;
 
 template <class As>
+struct rotary_embedding_backward_operands {
+  typename As::input diff_dst;
+  typename As::output diff_src;  ///< It may be diff_dst.
+  typename As::input cos, sin;
+  typename As::optional_input positions;
+  static constexpr std::array names{"diff_dst", "diff_src", "cos", "sin", "positions"};
+};
+
+/// Computes the gradient of rotary_embedding's src, which is diff_dst rotated back.
+struct rotary_embedding_backward_op
+    : tensor_operation<rotary_embedding_attributes, rotary_embedding_backward_operands> {
+  static constexpr const char* name = "rotary_embedding_backward";
+};
+using rotary_embedding_backward_plan = plan<rotary_embedding_backward_op>;
+inline constexpr one_line_call<rotary_embedding_backward_op> rotary_embedding_backward;
+
+template <class As>
 struct rotary_append_operands {
   /// These are the new tokens, with the shape [batch, heads, positions, head dimension] and any strides. The key and
   /// the value have one shape, and may have fewer heads than the query.
@@ -41,8 +58,11 @@ struct rotary_append_operands {
   typename As::input positions;   ///< These are s32, broadcast to [batch, positions]. Those of a batch must differ.
   typename As::output query_dst;  ///< It may be query.
   typename As::output key_cache, value_cache;  ///< Their shape is [batch, heads, capacity, head dimension].
-  static constexpr std::array names{"query",     "key",       "value",     "cos",        "sin",
-                                    "positions", "query_dst", "key_cache", "value_cache"};
+
+  /// If this is given, the caches are pages, and it lists each batch's, as paged_attention takes them.
+  typename As::optional_input page_table;
+  static constexpr std::array names{"query",     "key",       "value",     "cos",         "sin",
+                                    "positions", "query_dst", "key_cache", "value_cache", "page_table"};
 };
 
 /// Rotates queries and keys as rotary_embedding does, and stores each key and value at its position in a cache. A

@@ -15,32 +15,43 @@ namespace gantry {
 
 namespace detail {
 
-/// The bytes of several buffers, spans or tensor views.
+template <class Memory>
+concept has_bytes = requires(const Memory& memory) { memory.bytes().data(); };
+
+/// The bytes of several buffers, spans, tensor views or vectors of those views.
 struct memory_ranges {
   std::vector<std::span<const std::byte>> ranges;
 
   template <class... Memory>
-  explicit memory_ranges(const Memory&... memory) : ranges{bytes_of(memory)...} {}
+  explicit memory_ranges(const Memory&... memory) {
+    (add(memory), ...);
+  }
 
  private:
+  template <has_bytes Tensor>
+  void add(const std::vector<Tensor>& list) {
+    for (const Tensor& each : list) add(each);
+  }
+
   template <class Memory>
-  static std::span<const std::byte> bytes_of(const Memory& memory) {
-    constexpr bool is_tensor = requires { memory.bytes().data(); };
+  void add(const Memory& memory) {
+    constexpr bool is_tensor = has_bytes<Memory>;
     constexpr bool is_array = requires { memory.data() + memory.size(); };
     static_assert(
         is_tensor || is_array,
         "gantry: a step reads and writes buffers, spans and tensor views; give a pointer its size with std::span");
     if constexpr (is_tensor) {
-      return memory.bytes();
+      ranges.push_back(memory.bytes());
     } else if constexpr (is_array) {
-      return std::as_bytes(std::span(memory.data(), memory.size()));
+      ranges.push_back(std::as_bytes(std::span(memory.data(), memory.size())));
     }
   }
 };
 
 }  // namespace detail
 
-/// The buffers, spans and tensor views that a step only reads. A view counts from its lowest element to its highest.
+/// The buffers, spans, tensor views and vectors of views that a step only reads. A view counts from its lowest element
+/// to its highest.
 struct reads : detail::memory_ranges {
   using memory_ranges::memory_ranges;
 };

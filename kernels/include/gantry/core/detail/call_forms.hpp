@@ -13,10 +13,22 @@ inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
 
+/// The kind in which just the optional operands are bools.
+struct as_optionality {
+  using input = int;
+  using output = int;
+  using inputs = int;
+  using outputs = int;
+  using optional_input = bool;
+  using optional_output = bool;
+  using optional_outputs = bool;
+};
+
 template <class Op>
 using operand_indices = std::make_index_sequence<field_count<typename Op::pointers>()>;
 template <class Op, std::size_t I>
-inline constexpr int optional_at = is_optional<field_type<typename Op::template operands<as_layouts>, I>> ? 1 : 0;
+inline constexpr int optional_at =
+    std::is_same_v<field_type<typename Op::template operands<as_optionality>, I>, bool> ? 1 : 0;
 
 template <class Op, std::size_t... I>
 constexpr int count_optional(std::index_sequence<I...> /*operands*/) {

@@ -52,6 +52,7 @@ auto fields_of(const Struct& given) {
   GANTRY_FIELDS(12, a, b, c, d, e, f, g, h, i, j, k, l)
   GANTRY_FIELDS(13, a, b, c, d, e, f, g, h, i, j, k, l, m)
   GANTRY_FIELDS(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+  GANTRY_FIELDS(18, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r)
 #undef GANTRY_FIELDS
   // NOLINTEND(misc-misplaced-const)
 }
