@@ -108,7 +108,7 @@ const std::vector<family>& families() {
       {"transpose", "ROWSxCOLUMNS", {}, "", make_transpose_row},
       {"fused/matmul_bias_gelu", "MxNxK", {}, "", make_fused_row, {f16, bf16}},
       {"app/conjugate_gradient", "N", {}, "", make_conjugate_gradient_row, {f64}},
-      {"app/decode", "", {"8b", "1b", "tiny"}, "", make_decode_row, {bf16, s4}},
+      {"app/decode", "", {"8b", "1b", "tiny", "8b_paged", "1b_paged"}, "", make_decode_row, {bf16, s4}},
   };
   return all;
 }
@@ -302,6 +302,7 @@ std::vector<std::string> headline_cases(bool is_emulated) {
       {"app/conjugate_gradient/f64", "2048", "16"},
       {"app/decode/bf16", "8b", "tiny"},
       {"app/decode/bf16", "1b", ""},
+      {"app/decode/bf16", "1b_paged", ""},
       {"app/decode/s4", "8b", "tiny"},
   };
   words names{"launch/prepared", "launch/checked", "launch/one_line"};

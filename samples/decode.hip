@@ -11,6 +11,7 @@ constexpr gantry::dnn::sample_attributes sampling{.temperature = 0.8f, .top_k = 
 void check_tokens(gantry::stream_ref stream, bool has_4_bits) {
   decoder::sizes size = decoder::tiny;
   size.sequences = 3;
+  size.is_paged = true;
   decoder::model model(size, has_4_bits, sampling);
   std::vector<decoder::checker> checkers;
   for (int sequence = 0; sequence < size.sequences; ++sequence) checkers.emplace_back(model, sequence);
@@ -33,6 +34,7 @@ void check_tokens(gantry::stream_ref stream, bool has_4_bits) {
 void time_tokens(gantry::stream_ref stream, decoder::sizes size, int sequences, bool has_4_bits) {
   constexpr int tokens = 100;
   size.sequences = sequences;
+  size.is_paged = true;
   decoder::model model(size, has_4_bits, sampling);
   model.start(1);
   model.tasks.launch(stream).wait();

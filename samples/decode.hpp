@@ -1,5 +1,5 @@
-// A Llama-style model with random weights, whose keys and values are in pages. Each launch of one task graph draws the
-// next token of every sequence in a batch.
+// A Llama-style model with random weights, whose cache is in pages or in one piece. Each launch of one task graph draws
+// the next token of every sequence in a batch.
 #pragma once
 
 #include <gantry/dnn.hpp>
@@ -21,12 +21,14 @@ struct sizes {
   std::int64_t layers, model, hidden, heads, key_heads, words;
   std::int64_t prompt;  ///< The tokens that the cache holds of the first sequence at the start.
   std::int64_t sequences = 1;
+  bool is_paged = false;
 
   [[nodiscard]] std::int64_t head_dim() const { return model / heads; }
   [[nodiscard]] std::int64_t prompt_of(std::int64_t sequence) const { return prompt / (sequence + 1); }
   [[nodiscard]] std::int64_t slots() const { return (prompt + 127) / page_size + 1; }  ///< For 128 more tokens.
   [[nodiscard]] std::int64_t capacity() const { return slots() * page_size; }
   [[nodiscard]] gantry::dimensions cache_shape() const {
+    if (!is_paged) return {sequences, key_heads, capacity(), head_dim()};
     return {sequences * slots(), page_size, key_heads, head_dim()};
   }
 };
@@ -216,12 +218,24 @@ class model {
       const gantry::dimensions table{size.capacity(), width / 2};
       const gantry::const_tensor_view cos(cos_.data(), table), sin(sin_.data(), table),
           positions(&now.data()->position, {size.sequences, 1}, {progress::fields, 1});
-      dnn::rotary_append(on, {}, {query, key, value, cos, sin, positions, query, keys, values, rows_of(page_table)});
+      dnn::rotary_append_op::tensors tensors{query, key, value, cos, sin, positions, query, keys, values};
+      if (size.is_paged) tensors.page_table = rows_of(page_table);
+      dnn::rotary_append(on, {}, tensors);
     });
     tasks.add("attention", reads(now, heads_, keys, values), writes(attended_), [=, this](const gantry::context& on) {
-      const gantry::dimensions shape{size.sequences, size.heads, width};
-      dnn::paged_attention(on, {}, {heads_.data(), shape, {row, width, 1}}, keys, values, rows_of(page_table),
-                           each_sequences(now.data()->cache_length), {attended_.data(), shape});
+      const gantry::tensor_view lengths = each_sequences(now.data()->cache_length);
+      if (size.is_paged) {
+        const gantry::dimensions shape{size.sequences, size.heads, width};
+        dnn::paged_attention(on, {}, {heads_.data(), shape, {row, width, 1}}, keys, values, rows_of(page_table),
+                             lengths, {attended_.data(), shape});
+      } else {
+        dnn::attention(on, {},
+                       {.query = query,
+                        .key = keys,
+                        .value = values,
+                        .dst = {attended_.data(), query.layout.shape()},
+                        .key_lengths = lengths});
+      }
     });
   }
 

@@ -59,6 +59,7 @@ class reference {
   reference(const model& of, std::int64_t sequence, bool rounds)
       : model_(of),
         size_(of.size),
+        sequence_(sequence),
         prompt_(size_.prompt_of(sequence)),
         pages_(gantry::buffer_view(of.page_table.data() + sequence * size_.slots(), size_.slots()).to_host()),
         rounds_(rounds),
@@ -102,9 +103,11 @@ class reference {
       double total = 0;
       for (std::int64_t position = 0; position < prompt_ + std::ssize(tokens); ++position) {
         const auto row_of = [&](const numbers& cache, std::int64_t first_head) {
+          if (position >= prompt_) return &tokens[position - prompt_][(first_head + shared) * width];
           const std::int64_t slot = pages_[position / page_size] * page_size + position % page_size;
-          return position < prompt_ ? &cache[(slot * size_.key_heads + shared) * width]
-                                    : &tokens[position - prompt_][(first_head + shared) * width];
+          return &cache[width * (size_.is_paged
+                                     ? slot * size_.key_heads + shared
+                                     : (sequence_ * size_.key_heads + shared) * size_.capacity() + position)];
         };
         const double *const key = row_of(keys, size_.heads), *const value =
                                                                  row_of(values, size_.heads + size_.key_heads);
@@ -119,7 +122,7 @@ class reference {
 
   const model& model_;
   sizes size_;
-  std::int64_t prompt_;
+  std::int64_t sequence_, prompt_;
   std::vector<int> pages_;
   bool rounds_;
   std::vector<std::vector<numbers>> decoded_;  ///< By layer, and then by token.

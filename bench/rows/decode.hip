@@ -4,9 +4,10 @@
 namespace gantry::bench {
 
 row make_decode_row(const bench_case& spec, stopwatch& clock) {
-  const decoder::sizes size = spec.variant == "8b"   ? decoder::llama_8b
-                              : spec.variant == "1b" ? decoder::llama_1b
-                                                     : decoder::tiny;
+  decoder::sizes size = spec.variant.starts_with("8b")   ? decoder::llama_8b
+                        : spec.variant.starts_with("1b") ? decoder::llama_1b
+                                                         : decoder::tiny;
+  size.is_paged = spec.variant.ends_with("_paged");
   const auto model = std::make_shared<decoder::model>(size, spec.type == data_type::s4);
   const trial decode_token = [model, &clock] {
     model->start(1);

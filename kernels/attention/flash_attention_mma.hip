@@ -111,7 +111,7 @@ void balance(planner& plan, const attention& shape, mma_attention& own, std::int
   while (count < workspace_states::max_splits && 10 * count * heads < 9 * round_up(count * heads, resident)) ++count;
 
   const balanced_shares shares{count, shape.batches * grouped_rows::tiles_of(shape, own.height()), own.height(),
-                               2 * own.stage_keys / slab_keys};
+                               (getenv("OVER") ? atoi(getenv("OVER")) : 6) * own.stage_keys / slab_keys};
   const workspace_states states{static_cast<int>(2 * count * heads), own.states.tile_rows, shares.bytes()};
   if (states.bytes(shape) > plan.options.workspace_limit)
     return plan.rule_out("long sequences are not balanced against short ones; raise workspace_limit to ",

@@ -49,6 +49,11 @@ class kv_loader {
       if constexpr (!head_cut<HeadDim>::is_wide) {
         if (!kv_.table.exists())
           return rows_at(first_row).start_strided_copy(view, rows_in(step), present, head_dim, start);
+        if (head_rows<HeadDim>::are_whole(view, rows_in(step), present, head_dim)) {
+          return rows_at(first_row).start_whole_copy(view, rows_in(step), [&](int row) {
+            return kv_.table.row_in(view, numbers[row], tile_.key_head, first_key + row);
+          });
+        }
       }
       rows_at(first_row).start_copy(view, rows_in(step), present, head_dim, [&](int row) {
         return kv_.table.exists() ? kv_.table.row_in(view, numbers[row], tile_.key_head, first_key + row)

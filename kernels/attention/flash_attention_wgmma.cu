@@ -16,6 +16,7 @@ std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& sha
   const bool pairs_tiles = is_triangle && tiles_per_head * all_heads > device.multiprocessors;
   const int item_tiles = pairs_tiles ? 2 : 1, items_per_head = static_cast<int>(divide_up(tiles_per_head, item_tiles));
   const int items = items_per_head * all_heads;
+  const bool has_lengths = shape.is_packed() || shape.mask.query_lengths.exists() || shape.mask.key_lengths.exists();
 
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     const config options(grid(std::min<std::int64_t>(items, device.multiprocessors)), block(3 * warpgroup_threads),
@@ -28,10 +29,12 @@ std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& sha
                              map_of(bound, bound.kv.value, key_heads, bound.keys, bound.value_dim, operand_box::rows),
                              map_of(bound, bound.output, bound.heads, bound.queries, bound.value_dim, warp_rows),
                              tiles_per_head,
-                             item_tiles,
-                             items_per_head,
+                             divisor(item_tiles),
+                             divisor(items_per_head),
+                             divisor(bound.heads),
                              items,
-                             bound};
+                             bound,
+                             has_lengths ? std::nullopt : std::optional(bound.bounds_of(0))};
     });
   });
 }

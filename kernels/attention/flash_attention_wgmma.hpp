@@ -26,6 +26,27 @@ __device__ __forceinline__ key_range keys_seen(const attention& problem, const m
   return {first, first < end && problem.mask.has_pairs && end < bounds.keys ? end + end % 2 : end};
 }
 
+/// Does what apply_bounds() does, in a fifth of the instructions. A lane has at most 32 scores of a row, so one word
+/// says which of them are seen.
+template <int Size>
+__device__ __forceinline__ void hide_unseen(float (&scores)[Size], const mask_bounds& bounds, int first_key,
+                                            int first_query) {
+  const auto bits_before = [&](int key) {
+    const int columns = max(key - first_key - static_cast<int>(threadIdx.x % 4) * 2, 0);
+    return __funnelshift_lc(~0u, 0, columns / 8 * 2 + min(columns % 8, 2));
+  };
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    const int query = first_query + mma_sync_core::row_of(row);
+    const std::uint32_t seen = bits_before(bounds.end_for(query)) & ~bits_before(bounds.first_for(query));
+#pragma unroll
+    for (int i = 0; i < Size / 2; ++i) {
+      float& score = scores[i / 2 * 4 + 2 * row + i % 2];
+      score = (seen & 1u << i) != 0 ? score : no_score;
+    }
+  }
+}
+
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
 template <int HeadDim, bool IsPlain>
 __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim>& shared) {
@@ -33,7 +54,7 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
   pipeline_state at{storage::slots}, queries_at{1};
   query_place tile;
   for (int index = 0; problem.find_tile(index, tile); ++index) {
-    const auto [key_start, key_end] = keys_seen<IsPlain>(problem.common, problem.common.bounds_of(tile.batch), tile);
+    const auto [key_start, key_end] = keys_seen<IsPlain>(problem.common, problem.bounds_of(tile.batch), tile);
     if (key_start >= key_end) continue;
     const int key_head = problem.common.kv.head_of(tile.head);
     const auto load_step = [&](const mapped_heads& from, int first_key, bool are_values) {
@@ -110,10 +131,10 @@ class attending_warp {
 
   __device__ __forceinline__ void attend(query_place tile, int index) {
     const attention& common = problem_.common;
-    const key_range seen = keys_seen<IsPlain>(common, common.bounds_of(tile.batch), tile);
+    const key_range seen = keys_seen<IsPlain>(common, problem_.bounds_of(tile.batch), tile);
     int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
-    const key_range inside = common.bounds_of(tile.batch).seen_by_all(tile.position, tile.position + warp_rows - 1);
+    const key_range inside = problem_.bounds_of(tile.batch).seen_by_all(tile.position, tile.position + warp_rows - 1);
     const mask_span span =
         IsPlain ? mask_span::plain() : common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
     const auto place_of = [&](int row) {
@@ -128,12 +149,12 @@ class attending_warp {
       shared_.kv_pipeline.release(keys_slot);
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
       if (!IsPlain && common.scales_first) {
-        scale_scores<layout>(scores.values, common, common.bounds_of(tile.batch), first_key, place_of);
+        scale_scores<layout>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
         if (max(first_key, 0) < span.plain_first || first_key + storage::keys > span.plain_end)
           add_addends<layout, true>(scores.values, common, first_key, place_of);
       }
       if (!inside.holds(first_key, storage::keys)) [[unlikely]]
-        apply_bounds<layout>(scores.values, common, common.bounds_of(tile.batch), first_key, place_of);
+        hide_unseen(scores.values, problem_.bounds_of(tile.batch), first_key, tile.position);
       const auto factors = softmax.fold(scores.values);
       if (!IsPlain && common.variant.drops())
         drop_weights<layout>(scores.values, common, first_key, draws_for<layout>(common, place_of));
@@ -179,7 +200,7 @@ class attending_warp {
       shared_.kv_pipeline.release(slot);
     }
 
-    const mask_bounds bounds = common.bounds_of(tile.batch);
+    const mask_bounds bounds = problem_.bounds_of(tile.batch);
     const auto normalisers = run_of<normaliser, layout::rows>([&](int row) {
       return normaliser(softmax.total(row, sums.values), softmax.row_maximum(row), common, bounds, place_of(row));
     });

@@ -24,9 +24,16 @@ struct head_rows {
   __device__ __forceinline__ void start_copy(const matrix_view& view, int rows, int present, int head_dim,
                                              StartOf start_of) const {
     const auto copy_as = [&]<class Eight>(Eight) GANTRY_INLINE_LAMBDA {
-#pragma unroll 2
-      for (int row = first_own_row(); row < rows; row += row_step()) {
-        const auto* const from = static_cast<const Eight*>(view.data) + (row < present ? start_of(row) >> 3 : 0);
+      std::int64_t found = 0;  // Each of the lanes that share rows finds one of their next eight.
+#pragma unroll 1
+      for (int turn = 0; turn * row_step() < rows; ++turn) {
+        const int row = first_own_row() + turn * row_step();
+        if (turn % 8 == 0) {
+          const int later = row + static_cast<int>(threadIdx.x % 8) * row_step();
+          found = later < min(present, rows) ? start_of(later) >> 3 : 0;
+        }
+        const auto* const from = static_cast<const Eight*>(view.data) + __shfl(found, turn % 8, 8);
+        if (row >= rows) continue;
 #pragma unroll
         for (int chunk = 0; chunk < row_packs; chunk += 8) {
           const int own = chunk + static_cast<int>(threadIdx.x % 8);
@@ -40,7 +47,31 @@ struct head_rows {
         }
       }
     };
-    view.type.has_bits(8) ? copy_as(word_pair()) : copy_as(pack());
+    view.type.has_bits(8) ? copy_as(half_pack()) : copy_as(pack());
+  }
+
+  [[nodiscard]] __device__ static bool are_whole(const matrix_view& view, int rows, int present, int head_dim) {
+    return view.type.has_bits(16) && head_dim == HeadDim && present >= rows && row_step() % 8 == 0 &&
+           (rows == 4 * row_step() || rows == 8 * row_step());
+  }
+
+  /// Does what start_copy() does for rows that are_whole(), in a third of the instructions.
+  template <class StartOf>
+  __device__ __forceinline__ void start_whole_copy(const matrix_view& view, int rows, StartOf start_of) const {
+    const int lane = static_cast<int>(threadIdx.x % 8);
+    const std::int64_t found = 2 * start_of((first_own_row() + lane * row_step()) & (rows - 1));
+    const std::byte* const own = static_cast<const std::byte*>(view.data) + 16 * lane;
+    pack* to = at(first_own_row(), lane);
+#pragma unroll 1
+    for (int turn = 0; turn * row_step() < rows; turn += 4) {
+      const auto starts = run_of<std::int64_t, 4>([&](int i) { return __shfl(found, turn + i, 8); });
+#pragma unroll
+      for (int i = 0; i < 4; ++i, to += row_step() * row_packs) {
+#pragma unroll
+        for (int chunk = 0; chunk < row_packs; chunk += 8)
+          start_copy_if(true, to + chunk, own + starts[i] + 16 * chunk);
+      }
+    }
   }
 
   /// Converts the 8-bit floats that this thread has copied, once they have landed.
@@ -50,7 +81,7 @@ struct head_rows {
     for (int row = first_own_row(); row < rows; row += row_step()) {
 #pragma unroll 2
       for (int chunk = static_cast<int>(threadIdx.x % 8); chunk < row_packs; chunk += 8) {
-        const word_pair bytes = *reinterpret_cast<const word_pair*>(at(row, chunk));
+        const half_pack bytes = *reinterpret_cast<const half_pack*>(at(row, chunk));
         const auto codes = run_of<std::uint32_t, 8>([&](int i) { return bytes.words[i / 4] >> i % 4 * 8 & 0xFF; });
         store_pack_for_reuse(at(row, chunk), vectorized_access<T>::narrow(widen_f8(type, codes)));
       }
@@ -84,10 +115,6 @@ struct head_rows {
   }
 
  private:
-  struct __attribute__((aligned(8), may_alias)) word_pair {
-    std::uint32_t words[2];
-  };
-
   // Eight lanes share a row.
   __device__ static int first_own_row() { return static_cast<int>(threadIdx.x / 8); }
   __device__ static int row_step() { return static_cast<int>(blockDim.x / 8); }

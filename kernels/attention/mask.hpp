@@ -109,7 +109,7 @@ struct attention_mask {
     return found;
   }
 
-  [[nodiscard]] __device__ mask_bounds bounds_of(int batch, int queries, int keys) const {
+  [[nodiscard]] constexpr mask_bounds bounds_of(int batch, int queries, int keys) const {
     struct axis {
       int first, end, stored_end;
     };

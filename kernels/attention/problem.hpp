@@ -29,7 +29,7 @@ struct attention {
   matrix_view log_sum_exp;  ///< It is optional, and its rows have one f32.
   void* workspace = nullptr;
 
-  [[nodiscard]] __device__ mask_bounds bounds_of(int batch) const { return mask.bounds_of(batch, queries, keys); }
+  [[nodiscard]] constexpr mask_bounds bounds_of(int batch) const { return mask.bounds_of(batch, queries, keys); }
 
   [[nodiscard]] constexpr int key_heads() const { return heads / kv.group; }
   [[nodiscard]] constexpr bool is_packed() const { return mask.query_offsets.exist(); }

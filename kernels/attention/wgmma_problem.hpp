@@ -22,13 +22,19 @@ struct wgmma_attention {
 
   /// Blocks stay resident, and share out work items of `item_tiles` tiles. Under a causal mask, an item is one tile
   /// from each end of a head, so that all items take equally long.
-  int item_tiles, items_per_head, items;
+  divisor item_tiles, items_per_head, heads;
+  int items;
   attention common;
+  std::optional<mask_bounds> same_bounds;  ///< Those of all batches, unless they depend on the device's data.
+
+  [[nodiscard]] __device__ mask_bounds bounds_of(int batch) const {
+    return same_bounds ? *same_bounds : common.bounds_of(batch);
+  }
 
   /// Finds this block's tile of that index, or returns false if there is none. A middle tile's partner lies past the
   /// last query. Packed sequences go head by head within a tile, so that blocks which run together take equally long.
   __device__ bool find_tile(int index, query_place& first) const {
-    const int item = index / item_tiles * gridDim.x + blockIdx.x, head = item / items_per_head;
+    const int item = index / item_tiles * gridDim.x + blockIdx.x, head = item / items_per_head, batch = head / heads;
     if (item >= items) return false;
     if (common.is_packed()) {
       const sequence_tile found =
@@ -38,7 +44,7 @@ struct wgmma_attention {
     }
     const int early = item % items_per_head, late = tiles_per_head - 1 - early;
     const int tile = index % item_tiles == 0 ? late : early < late ? early : tiles_per_head;
-    first = {head / common.heads, head % common.heads, tile * tile_queries};
+    first = {batch, head - batch * common.heads, tile * tile_queries};
     return true;
   }
 };

@@ -21,7 +21,7 @@ struct sequence_offsets {
   [[nodiscard]] constexpr bool exist() const { return offsets.exists(); }
   [[nodiscard]] constexpr bool is_real(int sequence) const { return sequence >= 0 && sequence < count; }
 
-  [[nodiscard]] __device__ int start_of(int sequence) const {
+  [[nodiscard]] constexpr int start_of(int sequence) const {
     return sequence < 0 ? 0 : sequence > count ? tokens : std::clamp(offsets.at(sequence), 0, tokens);
   }
 

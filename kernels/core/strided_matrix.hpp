@@ -36,7 +36,7 @@ struct strided_matrix {
   }
 
   template <class T = std::int32_t>
-  [[nodiscard]] __device__ T& at(std::int64_t row, std::int64_t column = 0) const {
+  [[nodiscard]] constexpr T& at(std::int64_t row, std::int64_t column = 0) const {
     return static_cast<T*>(data)[offset_of(row, column)];
   }
 

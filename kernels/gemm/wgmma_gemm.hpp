@@ -28,7 +28,7 @@ struct dense_gemm {
   using main_loop = wgmma_loop<Left, Right, Scheduler::most_columns, Scheduler::multicast_blocks, epilogue>;
 
   static constexpr int step_depth = box_row_bytes * 8 / bits_of(Left);
-  static constexpr bool may_have_windows = !is_ocp_f8(Left) && Scheduler::knows_last_tile;
+  static constexpr bool may_have_windows = !is_ocp_f8(Left) && !Scheduler::has_groups;
   static constexpr bool may_keep_sums = can_keep_sums(Left, Scheduler::most_columns);
 };
 
@@ -70,13 +70,25 @@ __device__ __forceinline__ void consume(const wgmma_problem& problem, wgmma_stor
   for (typename Parts::scheduler work(problem); work.has_work(); work.advance()) {
     block_tile tile = work.tile();
     typename Parts::epilogue::tile_sums sums;
+    constexpr bool has_groups = Parts::scheduler::has_groups;
+    if (has_groups && tile.row + warp / 4 * box_rows >= tile.end_row) {
+      loop.skip(work.steps(tile, Parts::step_depth));
+      output.store_nothing();
+      continue;
+    }
     tile.row += warp * warp_rows;
     loop.multiply(sums, tile.columns, work.steps(tile, Parts::step_depth), work.is_last(),
-                  typename Parts::scales(problem, tile, work.first_k(tile, Parts::step_depth)));
+                  typename Parts::scales(problem, shared, warp, tile, work.first_k(tile, Parts::step_depth)));
     const bool may_keep = Parts::may_keep_sums && problem.keeps_sums && work.is_next_tile_whole();
+    if constexpr (has_groups) {
+      if (!work.place_rows(tile)) {
+        output.store_to_end_row(sums, tile);
+        continue;
+      }
+    }
     if (work.gather(problem, shared, sums, warp, tile)) output.store(sums, tile, may_keep);
   }
-  if constexpr (Parts::may_keep_sums && !Parts::scheduler::knows_last_tile) {
+  if constexpr (Parts::may_keep_sums && Parts::scheduler::has_groups) {
 #pragma unroll 1
     for (int piece = 0; piece < most_tile_columns / 64; ++piece) output.send_kept(piece);
   }

@@ -76,7 +76,8 @@ inline void map_output(wgmma_problem& problem) {
     problem.batch_channels = static_cast<int>(batches.stride);
   } else {
     problem.maps[output_side] =
-        make_tensor_map(common.output.data, bytes, problem.mapped_columns, {common.m(), common.output.row_stride},
+        make_tensor_map(common.output.data, bytes, problem.mapped_columns,
+                        {common.groups.cut_rows() ? warp_rows : common.m(), common.output.row_stride},
                         {batches.extent, batches.stride}, warp_rows, map_type(bytes));
   }
   problem.coordinates[output_side] = batches.coordinates;
@@ -104,7 +105,8 @@ inline wgmma_problem arguments_for(const gemm_description& given, const gemm_con
       .schedule = schedule,
       .k_steps = k_steps,
       .tap_steps = static_cast<int>(given.taps.exist() ? k_steps * given.im2col.channels / given.k : 0),
-      .stages = (ring_boxes - inbox_boxes(config.splits, config.tile_columns)) / stage_boxes,
+      .stages = (ring_boxes - (given.block_scales.exist() ? 1 : inbox_boxes(config.splits, config.tile_columns))) /
+                stage_boxes,
       .stage_boxes = stage_boxes,
       .has_windows = given.has_windows(),
       .batch_rank = given.batches.rank,

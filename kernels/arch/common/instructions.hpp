@@ -55,6 +55,10 @@ struct alignas(16) pack {
   std::uint32_t words[4];
 };
 
+struct __attribute__((aligned(8), may_alias)) half_pack {
+  std::uint32_t words[2];
+};
+
 __device__ __forceinline__ pack load_pack(const void* address) {
 #if defined(__CUDA_ARCH__)  // nvcc would split a memcpy into bytes.
   const uint4 loaded = *static_cast<const uint4*>(address);

@@ -109,8 +109,8 @@ struct ping_pong {
 // Inline assembly wants each of up to 128 registers spelled out, and the types in its text.
 // clang-format off
 #define GANTRY_NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
-#define GANTRY_NAMES_32 GANTRY_NAMES_8 \
-  ", %8, %9, %10, %11, %12, %13, %14, %15" \
+#define GANTRY_NAMES_16 GANTRY_NAMES_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define GANTRY_NAMES_32 GANTRY_NAMES_16 \
   ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define GANTRY_NAMES_64 GANTRY_NAMES_32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
@@ -136,6 +136,7 @@ struct ping_pong {
                : "l"(left), "l"(right), "r"(int{keeps}), "n"(int{!IsLeftAlongK}), "n"(int{!IsRightAlongK}))
 #define GANTRY_WGMMA_OF(left_type, right_type, types, kind, tail)                                             \
   if constexpr (Left == data_type::left_type && Right == data_type::right_type) {                             \
+    if constexpr (Width == 32) GANTRY_WGMMA(32, 16, types, kind, "%16, %17", "%18", tail("%19, %20"));        \
     if constexpr (Width == 64) GANTRY_WGMMA(64, 32, types, kind, "%32, %33", "%34", tail("%35, %36"));        \
     if constexpr (Width == 128) GANTRY_WGMMA(128, 64, types, kind, "%64, %65", "%66", tail("%67, %68"));      \
     if constexpr (Width == 192) GANTRY_WGMMA(192, 96, types, kind, "%96, %97", "%98", tail("%99, %100"));     \
@@ -171,7 +172,7 @@ struct accumulator {
   /// Adds the product of one slice to the first `Width` columns. Without `keeps`, it overwrites them.
   template <int Width, data_type Left, data_type Right, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void multiply_add(std::uint64_t left, std::uint64_t right, bool keeps) {
-    static_assert(Width <= Columns && Width % 64 == 0);
+    static_assert(Width <= Columns && (Width == 32 || Width % 64 == 0));
     GANTRY_WGMMA_OF(f16, f16, "k16.f32.f16.f16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(f32, f32, "k8.f32.tf32.tf32", "+f", GANTRY_SIGNS)

@@ -22,7 +22,7 @@ class planned_attention_gradient {
         repair_(plan_gradient_repair()) {
     if (shape.diff_sinks.exists()) to_sinks_ = plan_sink_gradients(shape);
     kernels_.general = {plan_fma_attention_gradient(shape)};
-    const std::size_t sums_bytes = shape.all_statistics() * attention_gradient::summed_columns * sizeof(float);
+    const std::size_t sums_bytes = shape.all_statistics() * shape.summed_columns() * sizeof(float);
     const bool may_use_atomics =
         plan.options.allow_atomics && workspace_bytes() + sums_bytes <= plan.options.workspace_limit;
     if constexpr (sm90::is_built) {

@@ -20,13 +20,12 @@ struct alignas(16) query_statistics {
 };
 
 struct attention_gradient : attention {
-  static constexpr int summed_columns = 128;
   static constexpr int step = 64;  ///< The other rows that a block meets at a time.
 
   matrix_view diff_output, diff_query, diff_key, diff_value;
   query_statistics* statistics = nullptr;  ///< Each head has whole steps of them.
   strided_matrix diff_sinks;
-  float4* query_sums = nullptr;  ///< With atomics, each query that has statistics has `summed_columns` sums here.
+  float4* query_sums = nullptr;  ///< With atomics, each query that has statistics has summed_columns() sums here.
   int* is_spoiled = nullptr;     ///< It is set if a gradient is not finite, and may have to be computed again.
 
   [[nodiscard]] constexpr int padded_queries() const { return (queries + step - 1) / step * step; }
@@ -36,8 +35,9 @@ struct attention_gradient : attention {
   [[nodiscard]] constexpr std::int64_t all_statistics() const {
     return std::int64_t{batches} * heads * padded_queries();
   }
+  [[nodiscard]] constexpr int summed_columns() const { return std::max(head_dim, value_dim) > 64 ? 128 : 64; }
   [[nodiscard]] constexpr float4* sums_of(std::int64_t statistic) const {
-    return query_sums + statistic * (summed_columns / 4);
+    return query_sums + statistic * (summed_columns() / 4);
   }
 
   [[nodiscard]] constexpr int key_tiles(int rows) const {

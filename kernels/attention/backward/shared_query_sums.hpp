@@ -1,5 +1,5 @@
 // With atomics, the blocks that own keys also compute dQ, and add it to sums in the workspace. That takes five GEMMs
-// for each step in place of seven. It is offered for heads of 128 on Hopper.
+// for each step in place of seven. It is offered for heads of up to 128 on Hopper.
 #pragma once
 
 #include "kernels/attention/backward/weights.hpp"
@@ -9,8 +9,8 @@
 
 namespace gantry::detail::sm90 {
 
-/// Each warpgroup computes 64 columns of dQ from the dS of both. It does so one step late, so that neither waits for
-/// the other.
+/// Each warpgroup computes half the columns of dQ from the dS of both. It does so one step late, so that neither waits
+/// for the other.
 ///
 /// A warp that has waited for the previous step's dS knows that all have finished with the one two steps before that.
 /// So three stages need no empty barriers.
@@ -22,11 +22,13 @@ struct query_sums_storage {
 };
 
 /// One warp's part in that.
-template <class T>
+template <class T, int HeadDim>
 class query_sums_adder {
  public:
-  __device__ query_sums_adder(query_sums_storage& shared, const operand_box (&own)[2][2][2], int warp)
-      : shared_(shared), keys_(&own[0][0][warp / 4]), warp_(warp) {}
+  __device__ query_sums_adder(query_sums_storage& shared, const operand_box (&own)[2][2][HeadDim / 64], int warp)
+      : shared_(shared), keys_(own[0][0]), warp_(warp) {
+    keys_.start += warp / 4 * (HeadDim > 64 ? box_address::box_size : box_row_bytes / 2 >> 4);
+  }
 
   /// Starts the previous step's product. In the first step it multiplies whatever lies there, to no effect.
   __device__ __forceinline__ void start_previous() {
@@ -36,9 +38,9 @@ class query_sums_adder {
 #pragma unroll
     for (int slice = 0; slice < 2 * slices_per_box; ++slice) {
       const int half = slice / slices_per_box;
-      sums_.template multiply_add<64, data_type_of<T>, data_type_of<T>, false, false>(
+      sums_.template multiply_add<HeadDim / 2, data_type_of<T>, data_type_of<T>, false, false>(
           (left + half).describe<false>(slice % slices_per_box),
-          (keys_ + 4 * half).describe<false>(slice % slices_per_box), slice > 0);
+          (keys_ + HeadDim / 32 * half).describe<false>(slice % slices_per_box), slice > 0);
     }
     wgmma_commit();
   }
@@ -57,7 +59,8 @@ class query_sums_adder {
     pin(sums_.values);
     if (to_ != nullptr) {
 #pragma unroll
-      for (int i = 0; i < 8; ++i) add_atomically(to_ + 256 * warp_ + 32 * i + threadIdx.x % 32, &sums_.values[4 * i]);
+      for (int i = 0; i < HeadDim / 16; ++i)
+        add_atomically(to_ + 2 * HeadDim * warp_ + 32 * i + threadIdx.x % 32, &sums_.values[4 * i]);
     }
     to_ = next;
   }
@@ -67,17 +70,19 @@ class query_sums_adder {
   box_address keys_;
   int warp_;
   pipeline_state previous_{query_sums_storage::stages, query_sums_storage::stages - 1, 1};
-  accumulator<float, 64> sums_;
+  accumulator<float, HeadDim / 2> sums_;
   float4* to_ = nullptr;
 };
 
 /// The sums of a step's 64 queries lie as the eight warps hold them. A thread takes 8 columns of two rows.
-template <class T>
-__global__ void __launch_bounds__(512) round_query_sums(const __grid_constant__ attention_gradient problem) {
+template <class T, int HeadDim>
+__global__ void __launch_bounds__(4 * HeadDim) round_query_sums(const __grid_constant__ attention_gradient problem) {
   const std::int64_t first = index_along_yz() * attention_gradient::step;
   if (first >= problem.all_statistics()) return;
-  const int eighth = threadIdx.x % 16, row = threadIdx.x / 16 % 8, warp = threadIdx.x / 128;
-  const float4* const from = problem.sums_of(first) + 256 * (eighth / 8 * 4 + warp) + 32 * (eighth % 8) + 4 * row;
+  constexpr int in_half = HeadDim / 16;
+  const int eighth = threadIdx.x % (2 * in_half), row = threadIdx.x / (2 * in_half) % 8, warp = threadIdx.x / HeadDim;
+  const float4* const from =
+      problem.sums_of(first) + 32 * (in_half * (eighth / in_half * 4 + warp) + eighth % in_half) + 4 * row;
   const auto head = static_cast<int>(first / problem.padded_queries());
   wait_and_allow_next_launch();
 

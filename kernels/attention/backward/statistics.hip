@@ -6,7 +6,7 @@
 
 namespace gantry::detail {
 
-constexpr int statistics_lanes = 8;  ///< They share a query.
+constexpr int statistics_lanes = 4;  ///< They share a query.
 
 /// Returns the largest of a row's addends, in powers of 2, and how many keys have it.
 __device__ __forceinline__ std::pair<float, float> largest_addends(const attention& problem, const mask_bounds& bounds,
@@ -65,7 +65,7 @@ __device__ __forceinline__ float delta_from_keys(const attention_gradient& probl
   return total != 0 ? sum / total : 0;
 }
 
-__global__ void __launch_bounds__(statistics_lanes * 32)
+__global__ void __launch_bounds__(statistics_lanes* attention_gradient::step)
     gather_query_statistics(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = team_index();
@@ -73,8 +73,8 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
   if (index == 0 && threadIdx.x == 0) *problem.is_spoiled = 0;
   if (index >= problem.all_statistics()) return;
   const query_place at = problem.place_at(index, problem.padded_queries());
-  for (int i = static_cast<int>(threadIdx.x);
-       problem.query_sums != nullptr && i < attention_gradient::summed_columns / 4; i += statistics_lanes)
+  for (int i = static_cast<int>(threadIdx.x); problem.query_sums != nullptr && i < problem.summed_columns() / 4;
+       i += statistics_lanes)
     store_pack_for_reuse(problem.sums_of(index) + i, {});
   const mask_bounds bounds = problem.bounds_of(at.batch);
   const bool sees_keys = bounds.sees_any(at.position);
@@ -88,14 +88,14 @@ __global__ void __launch_bounds__(statistics_lanes * 32)
     const auto [largest, count] = largest_addends(problem, bounds, at);
     found = {largest, 0, log2f(count)};
   }
-  const bool has_weights = log_sum_exp != no_score;
   const attention_variant& variant = problem.variant;
   if (variant.drops()) found.drawn = variant.draw_for(at);
   found.delta = problem.keys <= few_keys && problem.output.type.bits == 16 && !variant.changes_scores() &&
                         !variant.drops() && !variant.sinks.exists()
                     ? delta_from_keys(problem, bounds, at, found)
                     : product_of(problem.output, start_of_row(problem.output, at), problem.diff_output,
-                                 start_of_row(problem.diff_output, at), has_weights ? problem.value_dim : 0);
+                                 start_of_row(problem.diff_output, at), sees_keys ? problem.value_dim : 0);
+  if (log_sum_exp == no_score) found.delta = 0;  // Those loads did not wait for this one.
   if (threadIdx.x == 0) problem.statistics[index] = found;
 }
 
@@ -124,7 +124,8 @@ bound_launch<attention_gradient> plan_sink_gradients(const attention_gradient& s
 }
 
 bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape) {
-  return {blocks_along_yz(std::max<std::int64_t>(shape.all_statistics() / 32, 1), block(statistics_lanes, 32)),
+  return {blocks_along_yz(std::max<std::int64_t>(shape.all_statistics() / attention_gradient::step, 1),
+                          block(statistics_lanes, attention_gradient::step)),
           gather_query_statistics, std::identity()};
 }
 

@@ -41,8 +41,8 @@ std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
              bound};
        }}};
   if constexpr (storage::has_atomics) {
-    planned.round_sums.emplace(blocks_along_yz(shape.all_statistics() / attention_gradient::step, block(512)),
-                               round_query_sums<T>, std::identity());
+    planned.round_sums.emplace(blocks_along_yz(shape.all_statistics() / attention_gradient::step, block(4 * HeadDim)),
+                               round_query_sums<T, HeadDim>, std::identity());
   }
   return planned;
 }
@@ -54,10 +54,8 @@ std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_g
                {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
     return std::nullopt;
   return with_head_type(shape, [&]<class T, int HeadDim>() {
-    if constexpr (HeadDim == attention_gradient::summed_columns) {
-      if (shape.is_plain() && may_use_atomics) return plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape);
-    }
     if constexpr (HeadDim <= 128) {
+      if (shape.is_plain() && may_use_atomics) return plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape);
       if (shape.is_plain()) return plan_in_mode<T, HeadDim, gradient_mode::plain>(shape);
     }
     return plan_in_mode<T, HeadDim, gradient_mode::general>(shape);

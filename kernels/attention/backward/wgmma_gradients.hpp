@@ -27,7 +27,7 @@ enum class gradient_mode { general, plain, with_atomics };
 template <int HeadDim, gradient_mode Mode>
 struct gradient_storage {
   static constexpr bool has_atomics = Mode == gradient_mode::with_atomics;
-  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : has_atomics ? 6 : 8;
+  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : has_atomics &&across > 1 ? 6 : 8;
   /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
   static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
 
@@ -116,7 +116,7 @@ class gradient_block {
     }
     const key_range inside = tile_.met_by_all(first_row, first_row + warp_rows - 1);
     [[maybe_unused]] auto query_sums = [&] {
-      if constexpr (storage::has_atomics) return query_sums_adder<T>(shared_.query_sums, shared_.own, warp);
+      if constexpr (storage::has_atomics) return query_sums_adder<T, HeadDim>(shared_.query_sums, shared_.own, warp);
       if constexpr (!storage::has_atomics) return std::monostate();
     }();
 

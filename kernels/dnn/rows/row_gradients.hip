@@ -17,8 +17,8 @@ class row_gradient_plan {
       : require_(plan), problem_{function} {
     const int first = plan.axis("axis", axis, of.dst.rank());
     if (const auto schedule = plan_rows(plan, "dst", first, first + 1)) {
-      launch_ = plan_teams(problem_.rows, schedule->team,
-                           schedule->steps == 1 ? differentiate_softmax<1> : differentiate_softmax<steps>);
+      launch_.general = plan_teams(problem_.rows, schedule->team,
+                                   schedule->steps == 1 ? differentiate_softmax<1> : differentiate_softmax<steps>);
     }
   }
 
@@ -42,7 +42,8 @@ class row_gradient_plan {
     if (const auto schedule = plan_rows(plan, "src", first, shape.size())) {
       const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
       problem_.teams = count_teams(plan, schedule->team);
-      launch_ = plan_teams(problem_.teams, schedule->team, kernel);
+      launch_.general = plan_teams(problem_.teams, schedule->team, kernel);
+      plan_aligned_norm();
     } else {
       plan.ignore({"gamma", "mean", "variance"});
     }
@@ -71,12 +72,15 @@ class row_gradient_plan {
     std::byte* next = workspace.as<std::byte>() + staging_.workspace_bytes();
     if (to_diff_gamma_) problem.gamma_sums.data = std::exchange(next, next + sums_bytes());
     if (to_diff_beta_) problem.beta_sums.data = std::exchange(next, next + sums_bytes());
-    if (launch_) {
-      staging_.around(on, operands_of(problem), workspace.as<std::byte>(),
-                      [&](const context& within) { (*launch_)(within, problem); });
+    if (launch_.has_work()) {
+      staging_.around(on, operands_of(problem), workspace.as<std::byte>(), [&](const context& within) {
+        launch_.pick(are_pack_aligned(problem.known.data, problem.diff_dst.data, problem.diff_src.data))(within,
+                                                                                                         problem);
+      });
     }
-    if (to_diff_gamma_) to_diff_gamma_->run(launch_ ? chained(on) : on, problem.gamma_sums.data, at.diff_gamma, next);
-    if (to_diff_beta_) to_diff_beta_->run(launch_ ? chained(on) : on, problem.beta_sums.data, at.diff_beta, next);
+    const context following = launch_.has_work() ? chained(on) : on;
+    if (to_diff_gamma_) to_diff_gamma_->run(following, problem.gamma_sums.data, at.diff_gamma, next);
+    if (to_diff_beta_) to_diff_beta_->run(following, problem.beta_sums.data, at.diff_beta, next);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept {
@@ -129,6 +133,19 @@ class row_gradient_plan {
     return schedule;
   }
 
+  void plan_aligned_norm() {
+    const element_type type = problem_.known.type;
+    const std::int64_t threads =
+        round_up(divide_up(problem_.columns, aligned_gradient_steps * run_size), capabilities().warp_size);
+    if (!type.has_bits(16) || problem_.columns < 512 || threads > max_row_threads ||
+        !problem_.known.is_vectorizable(type) || !problem_.diff_dst.is_vectorizable(type) ||
+        !problem_.diff_src.is_vectorizable(type))
+      return;
+    launch_.tuned =
+        plan_teams(problem_.teams, {static_cast<int>(threads), 1},
+                   type == data_type::f16 ? differentiate_aligned_norm<f16> : differentiate_aligned_norm<bf16>);
+  }
+
   /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.
   [[nodiscard]] std::int64_t count_teams(const planner& plan, team_shape team) const {
     constexpr std::int64_t most_rows = 2048;  // A thread adds them one after another, in f32.
@@ -162,7 +179,7 @@ class row_gradient_plan {
   checks require_;
   row_gradient_problem problem_;
   row_staging staging_;
-  std::optional<planned_launch<row_gradient_problem>> launch_;
+  kernel_choice<planned_launch<row_gradient_problem>> launch_;
   std::optional<planned_reduction> to_diff_gamma_, to_diff_beta_;
 };
 

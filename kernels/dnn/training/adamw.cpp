@@ -41,9 +41,9 @@ std::vector<adamw_entry> checked_entries(const tensor_checks& require, const dnn
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i].count = of.parameters[i].element_count();
     entries[i].first_chunk = static_cast<int>(chunks);
-    entries[i].decays = true;
+    entries[i].decays = entries[i].is_aligned = true;
     chunks += divide_up(entries[i].count, adamw_problem::chunk);
-    if (chunks > 1 << 30) require.refuse("the parameters pass the limit of 2^42 elements");
+    if (chunks > 1 << 30) require.refuse("the parameters pass the limit of 2^41 elements");
   }
   for (const std::int64_t index : given.undecayed) {
     if (index < 0 || index >= std::ssize(entries))
@@ -137,6 +137,7 @@ class planned_adamw {
         const auto type = static_cast<data_type>(entries[i].types[role]);
         entries[i].data[role] =
             const_cast<void*>(require_.pointer(name_in(role, i).c_str(), as_input(pointers[i]), type));
+        entries[i].is_aligned &= are_pack_aligned(entries[i].data[role]);
         note(entries[i].data[role], bytes_of(type, entries[i].count), role != adamw_entry::gradient, role, i);
       }
     };

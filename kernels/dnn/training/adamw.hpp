@@ -16,7 +16,7 @@ struct adamw_entry {
   std::int64_t count;
   int first_chunk;
   std::uint8_t types[roles];  ///< Each is a working type, or undef.
-  bool decays;
+  bool decays, is_aligned;
 };
 
 /// What is the same for all elements in a step.
@@ -25,7 +25,7 @@ struct adamw_factors {
 };
 
 struct adamw_problem {
-  static constexpr int threads = 256, chunk = 2 * threads * run_size;
+  static constexpr int threads = 256, chunk = 8 * threads;
 
   double learning_rate, beta_1, beta_2, weight_decay, max_norm;
   float epsilon, taken_1, kept_2, taken_2;

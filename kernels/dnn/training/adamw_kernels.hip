@@ -1,5 +1,6 @@
+#include "kernels/arch/common/warp_reduce.hpp"
+#include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
-#include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/training/adamw.hpp"
 
@@ -11,36 +12,77 @@ __global__ void __launch_bounds__(64) list_parameters(const GANTRY_GRID_CONSTANT
   if (static_cast<int>(threadIdx.x) < part.count) part.to[threadIdx.x] = part.entries[threadIdx.x];
 }
 
-/// A thread's runs of one chunk.
-class parameter_runs {
+/// One chunk of a parameter's tensors. A thread takes four neighbours at a time, so that a warp's accesses have no gaps
+/// in any type.
+class parameter_chunk {
  public:
-  static constexpr int count = adamw_problem::chunk / adamw_problem::threads / run_size;
+  static constexpr int quads = adamw_problem::chunk / adamw_problem::threads / 4;
+  using quad = std::array<float, 4>;
 
-  __device__ parameter_runs(const adamw_problem& problem, int chunk) {
+  __device__ parameter_chunk(const adamw_problem& problem, int chunk) {
     int low = 0, high = problem.tensors - 1;
     while (low < high) {
       const int middle = (low + high + 1) / 2;
       problem.entries[middle].first_chunk <= chunk ? low = middle : high = middle - 1;
     }
     entry = problem.entries[low];
-    first_ = std::int64_t{chunk - entry.first_chunk} * adamw_problem::chunk + threadIdx.x * run_size;
+    first_ = std::int64_t{chunk - entry.first_chunk} * adamw_problem::chunk + threadIdx.x * 4;
   }
 
-  [[nodiscard]] __device__ element_type type_of(int role) const {
-    element_type type;
-    type.id = static_cast<data_type>(entry.types[role]);
-    type.bits = type.id == data_type::f32 ? 32 : 16;
-    return type;
+  /// Nothing waits for it until values_of() is called. Elements that do not exist are zeros.
+  [[nodiscard]] __device__ __forceinline__ pack load(int role, int index) const {
+    const std::int64_t first = first_of(index);
+    pack loaded{};
+    if (!is_whole(index)) {
+#pragma unroll
+      for (int e = 0; e < 4; ++e)
+        loaded.words[e] = first + e < entry.count ? __float_as_uint(access(role).load(entry.data[role], first + e)) : 0;
+    } else if (access(role).type == data_type::f32) {
+      loaded = load_pack(static_cast<const float*>(entry.data[role]) + first);
+    } else {
+      const half_pack words = static_cast<const half_pack*>(entry.data[role])[first / 4];
+      loaded = {{words.words[0], words.words[1]}};
+    }
+    return loaded;
   }
 
-  [[nodiscard]] __device__ __forceinline__ run_place<> place(int role, int run) const {
-    const std::int64_t first = first_ + run * adamw_problem::threads * run_size;
-    return {entry.data[role], type_of(role), first, 1, present_from(first, entry.count)};
+  [[nodiscard]] __device__ __forceinline__ quad values_of(int role, int index, const pack& loaded) const {
+    const data_type type = access(role).type;
+    if (!is_whole(index) || type == data_type::f32) return std::bit_cast<quad>(loaded);
+    const auto wide =
+        type == data_type::bf16 ? vectorized_access<bf16>::widen(loaded) : vectorized_access<f16>::widen(loaded);
+    return {wide[0], wide[1], wide[2], wide[3]};
+  }
+
+  __device__ __forceinline__ void store(int role, int index, const quad& values) const {
+    const std::int64_t first = first_of(index);
+    const data_type type = access(role).type;
+    if (!is_whole(index)) {
+#pragma unroll
+      for (int e = 0; e < 4; ++e) {
+        if (first + e < entry.count) access(role).store_element(entry.data[role], first + e, values[e]);
+      }
+    } else if (type == data_type::f32) {
+      store_pack(static_cast<float*>(entry.data[role]) + first, std::bit_cast<pack>(values));
+    } else {
+      const fragment<8> wide{values[0], values[1], values[2], values[3]};
+      const pack narrow =
+          type == data_type::bf16 ? vectorized_access<bf16>::narrow(wide) : vectorized_access<f16>::narrow(wide);
+      static_cast<half_pack*>(entry.data[role])[first / 4] = {{narrow.words[0], narrow.words[1]}};
+    }
   }
 
   adamw_entry entry;
 
  private:
+  [[nodiscard]] __device__ scalar_access access(int role) const { return {static_cast<data_type>(entry.types[role])}; }
+  [[nodiscard]] __device__ std::int64_t first_of(int index) const {
+    return first_ + index * adamw_problem::threads * 4;
+  }
+  [[nodiscard]] __device__ bool is_whole(int index) const {
+    return entry.is_aligned && first_of(index) + 4 <= entry.count;
+  }
+
   std::int64_t first_;
 };
 
@@ -51,13 +93,12 @@ __global__ void __launch_bounds__(adamw_problem::threads)
   wait_and_allow_next_launch();
   double sum = 0;
   for (auto chunk = static_cast<int>(blockIdx.x); chunk < problem.chunks; chunk += problem.norm_blocks) {
-    const parameter_runs own(problem, chunk);
-    const auto loaded = run_of<loaded_run, parameter_runs::count>(
-        [&](int run) { return own.place(adamw_entry::gradient, run).load(); });
+    const parameter_chunk own(problem, chunk);
+    const auto loaded = run_of<pack, parameter_chunk::quads>([&](int i) { return own.load(adamw_entry::gradient, i); });
 #pragma unroll
-    for (const loaded_run& run : loaded) {
+    for (int i = 0; i < parameter_chunk::quads; ++i) {
 #pragma unroll
-      for (const double value : values_of(own.type_of(adamw_entry::gradient), run)) sum += value * value;
+      for (const double value : own.values_of(adamw_entry::gradient, i, loaded[i])) sum += value * value;
     }
   }
   sum = block_reduce(sum, 0.0, [](double own) { return warp_sum(own); });
@@ -92,15 +133,16 @@ __global__ void __launch_bounds__(adamw_problem::threads, 4)
   if (index_along_yz() >= problem.chunks) return;
   wait_and_allow_next_launch();
   const adamw_factors factors = *problem.factors;
-  const parameter_runs own(problem, static_cast<int>(index_along_yz()));
+  const parameter_chunk own(problem, static_cast<int>(index_along_yz()));
   const float kept = own.entry.decays ? factors.of_decayed : 1;
 
 #pragma unroll 1
-  for (int run = 0; run < parameter_runs::count; ++run) {
-    const auto loaded = run_of<loaded_run, copy>([&](int role) { return own.place(role, run).load(); });
-    auto x = run_of<run_values, copy>([&](int role) { return values_of(own.type_of(role), loaded[role]); });
+  for (int i = 0; i < parameter_chunk::quads; ++i) {
+    const auto loaded = run_of<pack, copy>([&](int role) GANTRY_INLINE_LAMBDA { return own.load(role, i); });
+    auto x = run_of<parameter_chunk::quad, copy>(
+        [&](int role) GANTRY_INLINE_LAMBDA { return own.values_of(role, i, loaded[role]); });
 #pragma unroll
-    for (int e = 0; e < run_size; ++e) {
+    for (int e = 0; e < 4; ++e) {
       const float clipped = x[gradient][e] * factors.of_gradients;
       float &first = x[first_moment][e], &second = x[second_moment][e];
       first += problem.taken_1 * (clipped - first);
@@ -108,10 +150,10 @@ __global__ void __launch_bounds__(adamw_problem::threads, 4)
       x[parameter][e] = kept * x[parameter][e] -
                         factors.step_size * __fdividef(first, sqrtf(second) * factors.of_deviation + problem.epsilon);
     }
-    own.place(parameter, run).store(x[parameter]);
-    own.place(first_moment, run).store(x[first_moment]);
-    own.place(second_moment, run).store(x[second_moment]);
-    if (own.entry.data[copy] != nullptr) own.place(copy, run).store(x[parameter]);
+    own.store(parameter, i, x[parameter]);
+    own.store(first_moment, i, x[first_moment]);
+    own.store(second_moment, i, x[second_moment]);
+    if (own.entry.data[copy] != nullptr) own.store(copy, i, x[parameter]);
   }
 }
 

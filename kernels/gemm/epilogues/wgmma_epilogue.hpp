@@ -45,6 +45,33 @@ class wgmma_epilogue : public tma_store_buffer {
     free_registers();
   }
 
+  __device__ __forceinline__ void store_nothing() {
+    kept_columns_ = 0;
+    free_registers();
+  }
+
+  /// Stores the sums as they are, in the rows before the tile's end_row.
+  __device__ __forceinline__ void store_to_end_row(const tile_sums& sums, block_tile at) {
+    store_nothing();
+    const matrix_view& output = problem_.common.output;
+    const int rows = at.end_row - at.row, columns = rows > 0 ? min(at.columns, problem_.right().rows - at.column) : 0;
+#pragma unroll 1
+    for (int piece = 0; 32 * piece < columns; ++piece) {
+      output_box& box = free_box();
+#pragma unroll
+      for (int candidate = 0; candidate < pieces; ++candidate) {
+        if (candidate == piece) stage_32_bits(sums, candidate, box);
+      }
+      __syncwarp();
+      const std::int64_t first = at.row * output.row_stride + (at.column + 32 * piece + lane()) * output.column_stride;
+#pragma unroll 4
+      for (int row = 0; row < rows && 32 * piece + lane() < columns; ++row)
+        scalar_access{type_}.store_element(output.data, first + row * output.row_stride,
+                                           std::bit_cast<float>(*word_in(box, row, lane())));
+      __syncwarp();
+    }
+  }
+
   /// Stores one piece of the kept sums. The main loop calls it in each of the next tile's first steps.
   __device__ __forceinline__ void send_kept(int step) {
     if (step >= rounded_pieces || 64 * step >= kept_columns_) return;

@@ -15,6 +15,7 @@ struct gemm_groups {
   sequence_offsets ends;
   bool cut_k = false;
 
+  [[nodiscard]] constexpr bool cut_rows() const { return ends.exist() && !cut_k; }
   [[nodiscard]] constexpr int count() const { return ends.count + 1; }
 
   [[nodiscard]] constexpr std::uint32_t batch_of(int group, int place) const {

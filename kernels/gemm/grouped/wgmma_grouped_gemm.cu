@@ -1,7 +1,10 @@
 // The grouped GEMM on Hopper, which is the dense kernel with another scheduler.
 //
-// TMA clips a box only at a tensor's edge. So each group is moved along what is cut until it ends at that edge, and the
-// batch's offset moves it back. For that, the maps start one whole extent before their tensors.
+// TMA clips a box only at a tensor's edge, so the batch's offset is used to put a group's edge there. Where the groups
+// cut the rows, the output's map has only a warp's rows. Where they cut K, the offset leads to the group's start, and
+// the steps end exactly at its end. The first step thus reaches below 0, where TMA gives zeros.
+//
+// A map cannot instead start before its tensor: TMA faults if that address is no memory.
 #include <gantry/launch/occupancy.hpp>
 
 #include "kernels/gemm/kernels.hpp"
@@ -26,19 +29,38 @@ class group_iterator : public paired_block {
     find_group();
   }
 
-  /// They go down a band of rows, and then across.
+  /// They go down a band of rows, and then across. Pairs are stacked, which reads the least, but for an odd last row.
   [[nodiscard]] __device__ block_tile tile() const {
     constexpr int band_height = 16;
     const int top = work_ / (band_height * across()) * band_height, height = min(down() - top, band_height),
               in_band = work_ - top * across();
-    return {groups().batch_of(group_, end_),
-            (groups().cut_k ? 0 : moved_start()) + (top + in_band % height) * tile_rows,
-            (in_band / height * pair_blocks + static_cast<int>(blockIdx.x)) * columns(), columns()};
+    const bool cuts_k = groups().cut_k;
+    const int place = in_band % height, rank = static_cast<int>(blockIdx.x);
+    const bool is_stacked = (place | 1) < height;
+    return {groups().batch_of(group_, cuts_k && length_ > 0 ? end_ - length_ : 0),
+            (cuts_k ? 0 : end_ - length_) + (top + (is_stacked ? place / 2 * 2 + rank : place)) * tile_rows,
+            (in_band / height * pair_blocks + (is_stacked ? place % 2 : rank)) * columns(),
+            columns(),
+            cuts_k ? most_rows : end_,
+            is_stacked};
+  }
+
+  /// Moves a warp's rows to the end of the output's map, so that its edge is the group's. Returns false if it cannot.
+  [[nodiscard]] __device__ bool place_rows(block_tile& of_warp) const {
+    if (groups().cut_k) return true;
+    const int spare = max(of_warp.row + warp_rows - end_, 0);
+    if (spare >= warp_rows || spare > of_warp.row || (spare > 0 && problem_.mapped_columns < problem_.right().rows))
+      return false;
+    of_warp.batch = groups().batch_of(0, of_warp.row - spare);
+    of_warp.row = spare;
+    return true;
   }
 
   /// The rows past all groups take their steps past the end of K, where TMA gives zeros.
-  [[nodiscard]] __device__ int first_k(const block_tile& /*of*/, int step_depth) const {
-    return groups().cut_k ? moved_start() : group_ == groups().count() ? problem_.k_steps * step_depth : 0;
+  [[nodiscard]] __device__ int first_k(const block_tile& of, int step_depth) const {
+    return groups().cut_k               ? length_ - steps(of, step_depth) * step_depth
+           : group_ == groups().count() ? problem_.k_steps * step_depth
+                                        : 0;
   }
 
   /// The previous tile's kept sums leave during the first steps, so there must be enough of those.
@@ -49,7 +71,7 @@ class group_iterator : public paired_block {
 
   __device__ static bool is_last() { return false; }
   __device__ static bool is_next_tile_whole() { return true; }
-  static constexpr bool knows_last_tile = false;
+  static constexpr bool has_groups = true;
 
  private:
   [[nodiscard]] __device__ const gemm_groups& groups() const { return problem_.common.groups; }
@@ -58,7 +80,6 @@ class group_iterator : public paired_block {
   [[nodiscard]] __device__ int down() const {
     return ((groups().cut_k ? problem_.left().rows : length_) + tile_rows - 1) / tile_rows;
   }
-  [[nodiscard]] __device__ int moved_start() const { return groups().ends.tokens - length_; }
 
   __device__ __forceinline__ void find_group() {
     const int pairs = across();
@@ -83,7 +104,7 @@ bound_launch<gemm_description> plan_wgmma_grouped_gemm(const gemm_description& s
   const auto kernel = shape.block_scales.exist()      ? wgmma_gemm<block_scaled_gemm<group_iterator>>
                       : shape.left.values.type == f16 ? wgmma_gemm<dense_gemm<f16, f16, group_iterator>>
                                                       : wgmma_gemm<dense_gemm<bf16, bf16, group_iterator>>;
-  const std::int64_t pairs = divide_up(shape.n(), pair_blocks * most_tile_columns);
+  const std::int64_t pairs = divide_up(shape.n(), pair_blocks * (shape.block_scales.exist() ? 192 : most_tile_columns));
   const gemm_config config{
       .loop = main_loop::wgmma,
       .tile_rows = tile_rows,
@@ -92,11 +113,9 @@ bound_launch<gemm_description> plan_wgmma_grouped_gemm(const gemm_description& s
   const gantry::config options(block(block_threads), cluster(pair_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const std::int64_t clusters = std::max<std::int64_t>(max_cooperative_grid(options, kernel) / pair_blocks, 1);
   const persistent_scheduler unused({.left = {1}, .right = {1}}, config, 1);
-  return {options.with(grid(pair_blocks, clusters)), kernel, [=](gemm_description given) {
-            for (matrix_view* view : {&given.left.values, &given.right.values, &given.output, &given.block_scales.left})
-              view->skip(-given.groups.ends.tokens * view->batch_strides[0]);
+  return {options.with(grid(pair_blocks, clusters)), kernel, [=](const gemm_description& given) {
             wgmma_problem problem = arguments_for(given, config, unused);
-            if (given.groups.cut_k) problem.lag = 0;
+            problem.lag = 0;
             return problem;
           }};
 }

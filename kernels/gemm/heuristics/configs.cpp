@@ -159,7 +159,9 @@ class config_list {
         // The blocks of a cluster go in step, and so need batches of one length.
         if (pairing == tile_pairing::apart && problem.taps.exist()) return;
         config.pairing = pairing;
-        for (const int columns : {256, 192, 128, 64}) add(sm90::tile_rows, columns);
+        for (const int columns : {256, 192, 128, 64}) {
+          if (columns < 256 || !problem.block_scales.exist()) add(sm90::tile_rows, columns);
+        }
       }
       if (problem.left.values.type.bits != 16) return;
       config.pairing = tile_pairing::along_k;

@@ -19,9 +19,10 @@ class box_loader {
     batch_ = problem.coordinate_of(side_of(box), tile.batch);
 
     // A box past the operand's edge is left as it was, since its sums go nowhere.
-    if (row_ >= operand_.rows) return;
+    if (row_ >= (box < consumers ? min(operand_.rows, tile.end_row) : operand_.rows)) return;
     bytes_ = operand_.box_bytes;
-    is_ours_ = operand_.sharers == 0 || box % pair_blocks == blockIdx.x;
+    sharers_ = tile.shares_columns ? problem.operands[1 - side_of(box)].sharers : operand_.sharers;
+    is_ours_ = sharers_ == 0 || box % pair_blocks == blockIdx.x;
   }
 
   /// Returns the bytes that land in this block, whichever block asks for them.
@@ -35,7 +36,7 @@ class box_loader {
       const std::uint32_t tap = k / windows_.by_tap_width;
       from = origin(k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
     }
-    tma_load(stage + box_, map_, from, full, operand_.sharers, operand_.is_streamed);
+    tma_load(stage + box_, map_, from, full, sharers_, operand_.is_streamed);
   }
 
  private:
@@ -63,7 +64,7 @@ class box_loader {
   const tap_lists& lists_;
   const mapped_operand& operand_;
   const CUtensorMap& map_;
-  int box_, row_ = 0, batch_ = 0, bytes_ = 0;
+  int box_, row_ = 0, batch_ = 0, bytes_ = 0, sharers_ = 0;
   bool is_ours_ = false;
 };
 

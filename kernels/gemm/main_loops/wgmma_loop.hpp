@@ -27,10 +27,20 @@ class wgmma_loop {
     steps_ = steps;
     lag_ = is_last ? 0 : problem_.lag;
     if constexpr (MostColumns > 128) {
-      if (columns > 192) return multiply<256>(sums, scales);
+      if (std::is_empty_v<Scales> && columns > 192) return multiply<256>(sums, scales);
       if (columns > 128) return multiply<192>(sums, scales);
     }
     columns > 64 ? multiply<128>(sums, scales) : multiply<64>(sums, scales);
+  }
+
+  /// Lets a tile's stages go by, for a warpgroup that has no rows in it. There must be no lag.
+  __device__ __forceinline__ void skip(int steps) {
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step, at_.advance()) {
+      shared_.pipeline.wait(at_);
+      release(at_.stage);
+      if constexpr (can_keep_sums(Left, MostColumns)) last_tile_.send_kept(step);
+    }
   }
 
  private:
@@ -85,11 +95,12 @@ class wgmma_loop {
     for (int i = 0; i < Columns / 2; ++i) sums.values[i] = 0;
 #pragma unroll 1
     for (int step = 0; step < steps_; ++step, at_.advance()) {
-      const auto factors = scales.template next<Columns>();
       const box_address stage = await_stage();
+      decltype(scales.template at<Columns>(step)) factors;
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
         issue<part_columns, true, true>(part, stage, p * part_columns, false);
+        if (p == 0) factors = scales.template at<Columns>(step);
         part.wait_for_all();
         if (p == parts - 1) release(at_.stage);
 #pragma unroll

@@ -106,7 +106,7 @@ class work_iterator : public Role {
   [[nodiscard]] __device__ bool is_last() const { return next() >= schedule().work_count(); }
   [[nodiscard]] __device__ bool is_next_tile_whole() const { return schedule().is_whole(next()); }
 
-  static constexpr bool knows_last_tile = true;
+  static constexpr bool has_groups = false;
 
  private:
   [[nodiscard]] __device__ const persistent_scheduler& schedule() const { return problem_.schedule; }

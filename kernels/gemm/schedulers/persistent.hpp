@@ -18,6 +18,8 @@ inline constexpr int most_rows = 1 << 30;
 struct block_tile {
   std::uint32_t batch;
   int row, column, columns;
+  int end_row = most_rows;      ///< In a grouped GEMM, the rows from here on are another group's.
+  bool shares_columns = false;  ///< There, some pairs are stacked, though the config has them side by side.
 };
 
 /// A cluster's work item is a pair of tiles, which the scheduler counts as one. A cluster that splits K has a single

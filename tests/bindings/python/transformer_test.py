@@ -99,13 +99,16 @@ def test_a_mixture_of_experts(uses_sigmoid, device):
 
 
 def test_pytorchs_grouped_matmul(device):
-    def ours(x, experts):
-        return torch._grouped_mm(x, experts, s32([8, 8, 24], device))
-
+    inputs = [
+        torch.randint(-2, 3, shape, device=device).bfloat16().requires_grad_() for shape in ((24, 16), (3, 16, 8))
+    ]
+    x, experts = (each.double() for each in inputs)
+    wanted = torch.cat([x[:8] @ experts[0], x[8:] @ experts[2]]).bfloat16()
+    diff = torch.randint_like(wanted, 3)
     with gantry.torch.enable() as report:
-        expect_alike(
-            ours, lambda x, experts: torch.cat([x[:8] @ experts[0], x[8:] @ experts[2]]), [(24, 16), (3, 16, 8)], device
-        )
+        got = torch._grouped_mm(*inputs, s32([8, 8, 24], device))
+        found = torch.autograd.grad(got, inputs, diff)
+    torch.testing.assert_close((got, *found), (wanted, *torch.autograd.grad(wanted, inputs, diff)), rtol=0, atol=0)
     assert report.on_gantry["_grouped_mm"] == 3
 
 

@@ -140,8 +140,15 @@ struct norm_gradients {
 
 TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
   int turn = 0;
-  for (const auto& [rows, n] :
-       {std::pair{301L, 5L}, {70L, 96L}, {23L, 1001L}, {9L, 4096L}, {3L, 20'003L}, {2L, 70'000L}}) {
+  for (const auto& [rows, n] : {std::pair{301L, 5L},
+                                {70L, 96L},
+                                {23L, 1001L},
+                                {9L, 4096L},
+                                {3L, 20'003L},
+                                {2L, 70'000L},
+                                {600L, 520L},
+                                {5L, 8192L},
+                                {40L, 1032L}}) {
     for (const bool is_centred : {false, true}) {
       SCOPED_TRACE(testing::Message() << rows << 'x' << n << ' ' << is_centred);
       const auto src = guarded_tensor::random(arrangements().at(turn % 4)({rows, n}), -1, 3, 1, turn % 5 / 4);

@@ -168,6 +168,20 @@ TEST(grouped_matmul, follows_its_formula_and_so_do_its_gradients) {
   expect_right_groups(data_type::bf16, {{2, 4}}, 0, 8, false);
 }
 
+// TMA faults if the start of its map is no memory, even where no box reaches that start.
+TEST(grouped_matmul, takes_tensors_at_the_very_start_of_a_pool) {
+  const guarded_tensor ones({data_type::bf16, {2, 8, 8}}, std::vector(128, 1.0)), offsets = integers({2}, {3, 16}),
+                                                                                  dst(ones.layout());
+  void* first = nullptr;
+  check(hipMallocAsync(&first, 256, nullptr), "allocating");
+  check(hipMemcpyAsync(first, ones.data(), 256, hipMemcpyDeviceToDevice, nullptr), "copying");
+  const tensor_view rows(first, {data_type::bf16, {16, 8}});
+  dnn::grouped_matmul_backward_weights({}, {}, rows, rows, offsets.view(), dst.view());
+  check(hipFreeAsync(first, nullptr), "freeing");
+  EXPECT_TRUE(
+      dst.matches(expected_over({2, 8, 8}, [](const indices& at) { return expectation{at[0] == 0 ? 3.0 : 13.0}; })));
+}
+
 TEST(grouped_matmul, stays_inside_its_tensors_whatever_the_offsets_hold) {
   for (const data_type of : float_types) {
     const guarded_tensor src({of, {9, 8}}, std::vector(72, 1.0)), weights({of, {4, 8, 8}}, std::vector(256, 1.0)),
@@ -234,17 +248,18 @@ TEST(block_scales, multiply_in_matmul_and_grouped_matmul) {
                  .dst = batched.view(),
                  .src_scales = src.scales.view(),
                  .weight_scales = weights.scales.view()});
-    // Hopper sums 8-bit floats in 13 bits within a block.
-    const auto product = [&, depth = k, columns = n](std::int64_t group, std::int64_t row, std::int64_t column) {
+    // Hopper sums 8-bit floats in 13 bits within a block. Before a 16-bit dst, operands may instead be rounded to bf16.
+    const auto product = [&, depth = k, columns = n](std::int64_t group, std::int64_t row, std::int64_t column,
+                                                     double error) {
       return dot(
           0, group < groups.count ? depth : 0,
           [&](auto i) { return src.values[row * depth + i] * weights.values[(group * columns + column) * depth + i]; },
-          0x1p-11);
+          error);
     };
     EXPECT_TRUE(grouped.matches(expected_over(
-        {groups.rows, n}, [&](const indices& at) { return product(groups.group_of(at[0]), at[0], at[1]); })));
-    EXPECT_TRUE(batched.matches(
-        expected_over(batched.layout().shape(), [&](const indices& at) { return product(at[0], at[1], at[2]); })));
+        {groups.rows, n}, [&](const indices& at) { return product(groups.group_of(at[0]), at[0], at[1], 0x1p-9); })));
+    EXPECT_TRUE(batched.matches(expected_over(
+        batched.layout().shape(), [&](const indices& at) { return product(at[0], at[1], at[2], 0x1p-11); })));
   }
 }
 

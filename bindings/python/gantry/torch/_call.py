@@ -56,9 +56,10 @@ class Layout(NamedTuple):
 def layout_of(value: Any) -> Any:
     """An argument in a form that can be hashed. 1, 1.0 and True are equal, so a number keeps its type."""
     if isinstance(value, Tensor):
-        if value.device.type != DEVICE_TYPE or value.layout is not torch.strided or value.is_nested:
+        device = value.device
+        if device.type != DEVICE_TYPE or value.layout is not torch.strided or value.is_nested:
             raise Unsupported(f"a tensor is not a plain one on the device type {DEVICE_TYPE}")
-        return Layout(tuple(value.shape), value.stride(), value.dtype, value.device)
+        return tuple.__new__(Layout, (value.shape, value.stride(), value.dtype, device))  # Layout() is much slower.
     return (list, tuple(map(layout_of, value))) if type(value) in (list, tuple) else (type(value), value)
 
 
@@ -89,7 +90,7 @@ class Call:
 
     @functools.cached_property
     def outputs(self) -> list[Any]:
-        keywords = tuple((key, layout_of(value)) for key, value in self.keywords.items())
+        keywords = tuple((key, layout_of(value)) for key, value in self.keywords.items()) if self.keywords else ()
         layouts = outputs_of(self.operator, layout_of(self.arguments), keywords)
         if layouts is None:
             raise Unsupported("PyTorch refuses these arguments")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._C import DispatchKey
@@ -53,37 +53,68 @@ def is_dense(argument: object) -> bool:
     return argument.layout is torch.strided and not argument.is_nested and not argument.is_quantized
 
 
+class Route(NamedTuple):
+    """What is known of an operator before its arguments are seen. Every call pays for what is not in here."""
+
+    name: str
+    handler: Handler | None
+    is_ours: bool
+    is_composite: bool
+    is_counted: bool
+
+
+ROUTES: dict[int, Route] = {}
+
+
+def find_route(operator: OpOverload) -> Route:
+    name = operator._opname
+    is_counted = not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler"
+    route = Route(name, HANDLERS.get(operator), operator.namespace == "gantry", is_composite(operator), is_counted)
+    if operator.namespace in ("aten", "gantry"):  # These live for ever, so no other operator can take their ids.
+        ROUTES[id(operator)] = route
+    return route
+
+
 class GantryMode(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.report = Report()
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """PyTorch would wrap each call to that end. The method's code is marked instead, which costs nothing."""
+        return False
+
     def __torch_dispatch__(
         self, operator: OpOverload, types: Any, arguments: tuple[Any, ...] = (), keywords: dict[str, Any] | None = None
     ) -> Any:
         keywords = keywords or {}
-        if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
+        if types and any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
             return NotImplemented  # The subclass goes first, and what it makes of the call comes here.
-        name, reason = operator._opname, ""
-        if handler := HANDLERS.get(operator):
-            call = Call(operator, arguments, keywords)
+        name, handler, is_ours, has_parts, is_counted = ROUTES.get(id(operator)) or find_route(operator)
+        reason = ""
+        if handler:
+            call, had_gradients = Call(operator, arguments, keywords), torch.is_grad_enabled()
+            torch._C._set_grad_enabled(False)
             try:
-                with torch.no_grad():
-                    handler(call, *arguments, **keywords)
+                handler(call, *arguments, **keywords)
             except (InvalidArgument, Unsupported) as refusal:
                 reason = str(refusal)
             else:
                 self.report.on_gantry[name] += 1
                 return call.out if len(call.outputs) == 1 else tuple(call.outputs)
-        elif operator.namespace == "gantry":
+            finally:
+                torch._C._set_grad_enabled(had_gradients)
+        elif is_ours:
             result = operator(*arguments, **keywords)
             self.report.on_gantry[name] += 1
             return result
-        elif is_composite(operator) and all(map(is_dense, tree_leaves(arguments))):
+        elif has_parts and all(map(is_dense, tree_leaves(arguments))):
             with enable_reentrant_dispatch(), self:  # Only in inference mode does such an operator come here whole.
                 return self.run_composite(operator, arguments, keywords)
-        if not operator.is_view and not name.startswith(ONLY_ALLOCATE) and operator.namespace != "profiler":
-            self.report.on_pytorch[name, reason or f"Gantry has no {operator}"] += 1
+        elif not is_counted:
+            return operator._op(*arguments, **keywords)
+        self.report.on_pytorch[name, reason or f"Gantry has no {operator}"] += 1
         # Inside a mode, PyTorch would take the lazily conjugated and negated views that a kernel makes at face value.
         with excluding(DispatchKey.Conjugate, False), excluding(DispatchKey.Negative, False):
             return operator(*arguments, **keywords)
@@ -95,6 +126,13 @@ class GantryMode(TorchDispatchMode):
         except (InvalidArgument, Unsupported) as refusal:
             self.report.on_pytorch[operator._opname, str(refusal)] += 1
         return operator._op_dk(DispatchKey.CompositeImplicitAutograd, *arguments, **keywords)
+
+
+frames = torch._C._dynamo.eval_frame
+frames.set_code_exec_strategy(
+    GantryMode.__torch_dispatch__.__code__,
+    frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP),
+)
 
 
 def own_modes() -> list[GantryMode]:
