@@ -17,16 +17,17 @@ __global__ void __launch_bounds__(merging_threads)
   const attention& common = problem.common;
   const balanced_shares& shares = problem.shares;
   const int index = static_cast<int>(blockIdx.y), heads = common.key_heads(), share = index / heads;
-  wait_and_allow_next_launch();
 
+  // The lengths and the shares were complete before the previous launch let this one start.
   grouped_rows tile(0, index % heads, 0);
   int parts = problem.states.count / static_cast<int>(gridDim.y);
   if (shares.count > 0) {
-    if (share + 1 == shares.count) return;
+    if (share + 1 == shares.count) return wait_and_allow_next_launch();
     const std::int64_t length = shares.length_for(shares.total());
     const int last = shares.first_tile_of(share + 1);
     const listed_tile& cut = shares.listed[last];
-    if (last == shares.tiles || cut.start < share * length || cut.start >= (share + 1) * length) return;
+    if (last == shares.tiles || cut.start < share * length || cut.start >= (share + 1) * length)
+      return wait_and_allow_next_launch();
     tile = {cut.batch, tile.key_head, cut.first_row};
     parts = static_cast<int>(divide_up(shares.listed[last + 1].start, length)) - share;
   } else {
@@ -42,6 +43,7 @@ __global__ void __launch_bounds__(merging_threads)
   std::uint64_t spoiled_rows = 0;
   const split_rows states{tile.count(common, bounds, problem.height()), common.value_dim / 8, parts,
                           static_cast<int>(gridDim.x), static_cast<int>(blockIdx.x)};
+  wait_and_allow_next_launch();
   states.merge(load, [&](int row, int column, const softmax_state<8>& state) {
     spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state,
                                     stored_states<8>::scale / workspace_states::max_splits);
@@ -111,7 +113,7 @@ void balance(planner& plan, const attention& shape, mma_attention& own, std::int
   while (count < workspace_states::max_splits && 10 * count * heads < 9 * round_up(count * heads, resident)) ++count;
 
   const balanced_shares shares{count, shape.batches * grouped_rows::tiles_of(shape, own.height()), own.height(),
-                               (getenv("OVER") ? atoi(getenv("OVER")) : 6) * own.stage_keys / slab_keys};
+                               4 * own.stage_keys / slab_keys};
   const workspace_states states{static_cast<int>(2 * count * heads), own.states.tile_rows, shares.bytes()};
   if (states.bytes(shape) > plan.options.workspace_limit)
     return plan.rule_out("long sequences are not balanced against short ones; raise workspace_limit to ",
@@ -121,12 +123,20 @@ void balance(planner& plan, const attention& shape, mma_attention& own, std::int
 }
 
 template <class Core, class T, int HeadDim>
+auto kernel_for(mma_mode mode) {
+  if constexpr (Core::lanes == 32 && HeadDim <= 128) {
+    if (mode == mma_mode::dense) return flash_attention_mma<Core, T, HeadDim, mma_mode::dense>;
+    if (mode == mma_mode::plain) return flash_attention_mma<Core, T, HeadDim, mma_mode::plain>;
+  }
+  return flash_attention_mma<Core, T, HeadDim, mma_mode::general>;
+}
+
+template <class Core, class T, int HeadDim>
 std::optional<attention_launches> plan_with(planner& plan, const attention& shape) {
   const device_capabilities& device = capabilities();
   const std::optional<mma_attention> found = block_for<HeadDim>(shape, device.max_shared_bytes - 64);
   if (!found) return std::nullopt;
   mma_attention own = *found;
-  const auto kernel = flash_attention_mma<Core, T, HeadDim>;
   const std::int64_t shared_bytes = own.shared_bytes<HeadDim>(shape.kv.table.exists());
   config options(block(own.warps_down * own.warps_deep * head_cut<HeadDim>::warps_across * Core::lanes),
                  dynamic_shared(shared_bytes));
@@ -154,7 +164,7 @@ std::optional<attention_launches> plan_with(planner& plan, const attention& shap
     problem.are_values_in_keys = bound.are_values_in_keys();
     return problem;
   };
-  attention_launches planned{{options, kernel, with_operands}};
+  attention_launches planned{{options, kernel_for<Core, T, HeadDim>(own.mode_for(shape)), with_operands}};
   if (merged_tiles == 0) return planned;
   const std::int64_t lanes = own.states.tile_rows * shape.value_dim / 8 * std::min(parts, 32);
   planned.merge.emplace(

@@ -216,10 +216,13 @@ __device__ __forceinline__ void attend_piece(const mma_attention& problem, const
   shared_memory<stored_states<cut::columns>>()[warp].template store<Core, chain>(softmax, sums);
 }
 
-template <class Core, class T, int HeadDim>
+template <class Core, class T, int HeadDim, mma_mode Mode>
 __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
     flash_attention_mma(const GANTRY_GRID_CONSTANT mma_attention given) {
-  const mma_attention& problem = in_place(&given);
+  const mma_attention& problem = [&]() -> decltype(auto) {
+    if constexpr (Mode == mma_mode::general) return in_place(&given);
+    if constexpr (Mode != mma_mode::general) return given.template pruned<Mode>();
+  }();
   const attention& common = problem.common;
   const bool is_balanced = problem.shares.count > 0;
   const auto index = static_cast<int>(index_along_yz()), splits = static_cast<int>(gridDim.x),

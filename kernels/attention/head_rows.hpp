@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernels/arch/sm80/cp_async.hpp"
+#include "kernels/core/access.hpp"
+#include "kernels/core/codes.hpp"
 #include "kernels/gemm/problem.hpp"
 
 namespace gantry::detail {

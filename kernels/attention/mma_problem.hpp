@@ -16,6 +16,10 @@ struct head_cut {
   static constexpr int warps_across = is_wide ? most_attending_warps : 1, columns = is_wide ? 128 : HeadDim;
 };
 
+/// The last two leave out the code for addends, variants and 8-bit caches, and `dense` also that for pages, packed
+/// sequences and shares. In a decoder's layer every instruction comes from DRAM, so even skipped code takes time.
+enum class mma_mode { general, plain, dense };
+
 struct mma_attention {
   int warps_down, warps_deep;  ///< These count the warps along the rows and along the keys.
   int stage_keys, stages;      ///< A stage holds that many keys, and then as many values.
@@ -27,6 +31,30 @@ struct mma_attention {
 
   bool are_values_in_keys;  ///< As in latent attention, the values are the keys' first columns.
   attention common;
+
+  [[nodiscard]] mma_mode mode_for(const attention& shape) const {
+    if (!shape.is_plain() || shape.variant.sinks.exists() || shape.variant.output_scale != 1 ||
+        !shape.kv.key.type.has_bits(16))
+      return mma_mode::general;
+    return shares.count > 0 || shape.is_packed() || shape.kv.table.exists() ? mma_mode::plain : mma_mode::dense;
+  }
+
+  /// Returns a copy in which the compiler can see what that mode leaves out.
+  template <mma_mode Mode>
+  [[nodiscard]] __device__ __forceinline__ mma_attention pruned() const {
+    mma_attention copy = *this;
+    attention& own = copy.common;
+    own.scales_first = false;
+    own.variant = {};
+    own.mask.addends = {};
+    own.query.type.bits = own.kv.key.type.bits = own.kv.value.type.bits = 16;
+    if constexpr (Mode == mma_mode::dense) {
+      copy.shares = {};
+      own.kv.table = {};
+      own.mask.query_offsets = own.mask.key_offsets = {};
+    }
+    return copy;
+  }
 
   [[nodiscard]] constexpr int height() const { return 16 * warps_down; }
 

@@ -1,7 +1,7 @@
 """What DLPack does not say of a framework: how it allocates, and which of its streams is current."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 

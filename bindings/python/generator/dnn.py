@@ -73,7 +73,7 @@ def operation(op: Operation, library: Library) -> str:
     body += ["return " + ", ".join(names[each.name] for each in new)] * bool(new)
 
     notes = {each.name: described(each, library) for each in inputs + optional + new[1:] + attributes}
-    notes |= {"out": f"This is {each.name}. {each.doc}" for each in new[:1]}
+    notes |= {names[each.name]: f"This is {each.name}. {each.doc}" for each in new[:1]}
     doc = "\n\n".join([op.doc, op.operands.doc, op.attributes.doc])
     returned = f"tuple[{', '.join(['Array'] * len(new))}]" if len(new) > 1 else "Array" if new else "None"
     return function(op.name, parameters, returned, doc, notes, body)

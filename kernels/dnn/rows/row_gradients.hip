@@ -3,7 +3,7 @@
 #include <gantry/dnn/softmax.hpp>
 
 #include "kernels/dnn/reduce/reduction.hpp"
-#include "kernels/dnn/rows/row_gradient_kernel.hpp"
+#include "kernels/dnn/rows/norm_gradient_kernel.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
 
 namespace gantry::detail {

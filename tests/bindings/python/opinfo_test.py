@@ -21,9 +21,10 @@ NAMES = """
 """
 FUNCTIONAL = """
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm conv1d
-    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d cross_entropy elu embedding gelu group_norm hardsigmoid hardswish hardtanh
-    instance_norm interpolate layer_norm leaky_relu linear max_pool1d max_pool2d max_pool3d mish normalize prelu relu
-    relu6 rms_norm scaled_dot_product_attention silu softmin upsample_bilinear upsample_nearest
+    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d cross_entropy elu embedding gelu group_norm
+    hardsigmoid hardswish hardtanh instance_norm interpolate layer_norm leaky_relu linear max_pool1d max_pool2d
+    max_pool3d mish normalize prelu relu relu6 rms_norm scaled_dot_product_attention silu softmin upsample_bilinear
+    upsample_nearest
 """
 TAKEN = {*NAMES.split(), *(f"nn.functional.{name}" for name in FUNCTIONAL.split())}
 OTHER_VARIANTS = ("bicubic", "floor_rounding", "trunc_rounding", "reduction_with_dim", "decimals", "with_dtype")

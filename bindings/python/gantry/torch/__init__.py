@@ -3,7 +3,8 @@
 import torch
 
 from gantry.torch import _activations, _composites, _gradients, _images, _norms, _products, _reductions  # noqa: F401
-from gantry.torch._mode import Report, enable
+from gantry.torch._enable import enable
+from gantry.torch._mode import Report
 
 ops = torch.ops.gantry
 

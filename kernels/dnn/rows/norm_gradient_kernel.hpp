@@ -1,0 +1,201 @@
+// The backward of the norms along rows. Resident teams take row after row, and sum the gradients of gamma and beta.
+#pragma once
+
+#include "kernels/dnn/rows/row_gradient_kernel.hpp"
+
+namespace gantry::detail {
+
+/// The arithmetic of one row of a norm, in which y = (src - centre) scale.
+class norm_gradient_row {
+ public:
+  /// It only starts the loads of the row's statistics.
+  __device__ __forceinline__ norm_gradient_row(const row_gradient_problem& problem, std::int64_t row) {
+    if (problem.function != row_function::layer_norm) return;
+    centre = scalar_access{problem.mean.type}.load(problem.mean.data, problem.mean.rows.offset(row));
+    scale_ = scalar_access{problem.variance.type}.load(problem.variance.data, problem.variance.rows.offset(row));
+  }
+
+  /// Sums along the row, of which `own_sums()` gives this thread's share. RMS norm has no statistics yet, so its scale
+  /// is 1, unless the squares leave the range of f32. It then tries again with a power of two.
+  template <class OwnSums>
+  __device__ __forceinline__ void measure(const row_gradient_problem& problem, OwnSums own_sums) {
+    const bool is_centred = problem.function == row_function::layer_norm;
+    const float share = 1 / static_cast<float>(problem.columns);
+    if (is_centred && !problem.has_inverse_deviation) scale_ = rsqrtf(scale_ + problem.epsilon);
+    float mean_square = 1;
+    gradient_sums total;
+#pragma unroll 1
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      total = reduce_across_team(own_sums(), gradient_sums{}, [](gradient_sums a, gradient_sums b) { return a + b; });
+      if (is_centred) break;
+      mean_square = total.squares * share + problem.epsilon * scale_ * scale_;
+      const bool is_safe = is_safe_square(mean_square);
+      if (attempt > 0 || __all(is_safe) != 0) break;  // Teams that share a warp try again together.
+      scale_ = is_safe ? 1 : mean_square > 1 ? 0x1p-80f : 0x1p90f;
+    }
+    inverse_ = is_centred ? 1 : rsqrtf(mean_square);
+    mean_plain_ = is_centred ? total.plain * share : 0;
+    mean_weighted_ = total.weighted * share * inverse_;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ gradient_sums terms_of(float x, float diff, float gain) const {
+    const float y = (x - centre) * scale_, g = diff * gain;
+    return {g, g * y, y * y};
+  }
+
+  /// Returns an element of diff_src, and adds to its column's sums.
+  __device__ __forceinline__ float rewrite(float x, float diff, float gain, float& gamma_sum, float& beta_sum) const {
+    const float y = (x - centre) * scale_ * inverse_;
+    gamma_sum += diff * y;
+    beta_sum += diff;
+    // The product is rounded as it was for the sums, so that a row of one element gets exactly 0.
+    return (fmaf(diff, gain, 0) - mean_plain_ - y * mean_weighted_) * inverse_ * scale_;
+  }
+
+  float centre = 0;
+
+ private:
+  float scale_ = 1, inverse_ = 1, mean_plain_ = 0, mean_weighted_ = 0;
+};
+
+/// A thread keeps the same columns in all its rows, so their shares of diff_gamma and diff_beta stay in its registers.
+template <int Steps>
+__global__ void __launch_bounds__(max_row_threads, 1)
+    differentiate_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
+  const row_gradient_problem& problem = in_place(&given);
+  const std::int64_t team = team_index();
+  if (team >= problem.teams) return;
+  gradient_tile<Steps> tile({problem.diff_src, team}, problem.spacing_bits);
+  const bool has_one_tile = tile.is_last(0, problem.columns);
+  wait_and_allow_next_launch();
+
+  std::array<run_values, Steps> gains, gamma_sums{}, beta_sums{};
+  const auto load_gains = [&]() GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) {
+      gains[i] = problem.gamma.data != nullptr ? tile.place({problem.gamma, 0}, i).values()
+                                               : run_of<float, run_size>([](int) { return 1.0f; });
+    }
+  };
+  const auto store_sums = [&](const row_operand& to, std::array<run_values, Steps>& sums,
+                              bool adds) GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int i = 0; i < Steps && to.data != nullptr; ++i) {
+      const run_place place = tile.place({to, team}, i);
+      const run_values before = adds ? std::bit_cast<run_values>(place.load()) : run_values{};
+      place.store(std::bit_cast<loaded_run>(run_of<float, run_size>([&](int e) { return before[e] + sums[i][e]; })));
+      sums[i] = {};
+    }
+  };
+
+  for (std::int64_t row = team; row < problem.rows; row += problem.teams) {
+    const bool is_last_row = row + problem.teams >= problem.rows;
+    norm_gradient_row rule(problem, row);
+    std::int64_t last = 0;
+    rule.measure(problem, [&]() GANTRY_INLINE_LAMBDA {
+      gradient_sums total;
+      last = tile.sum_row(problem, row, total, [&]() GANTRY_INLINE_LAMBDA {
+        if (row == team || !has_one_tile) load_gains();
+        if (has_one_tile && !is_last_row) {
+          tile.prefetch({problem.known, row + problem.teams});
+          tile.prefetch({problem.diff_dst, row + problem.teams});
+        }
+        gradient_sums sums{};
+#pragma unroll
+        for (int i = 0; i < Steps; ++i) {
+          const run_values x = padded(tile.known[i], tile.present(i), rule.centre);
+#pragma unroll
+          for (int e = 0; e < run_size; ++e) sums = sums + rule.terms_of(x[e], tile.diff[i][e], gains[i][e]);
+        }
+        return sums;
+      });
+      return total;
+    });
+
+    const ragged_row diff_src(problem.diff_src, row);
+    tile.rewrite_row(problem, row, last, [&]() GANTRY_INLINE_LAMBDA {
+      if (!has_one_tile) load_gains();
+#pragma unroll
+      for (int i = 0; i < Steps; ++i) {
+        tile.place(diff_src, i).store(run_of<float, run_size>([&](int e) {
+          return rule.rewrite(tile.known[i][e], tile.diff[i][e], gains[i][e], gamma_sums[i][e], beta_sums[i][e]);
+        }));
+      }
+      if (has_one_tile && !is_last_row) return;
+      store_sums(problem.gamma_sums, gamma_sums, !has_one_tile && row > team);
+      store_sums(problem.beta_sums, beta_sums, !has_one_tile && row > team);
+    });
+  }
+}
+
+inline constexpr int aligned_gradient_steps = 2;
+
+/// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored, which leaves
+/// registers for the next row.
+template <class T>
+__global__ void __launch_bounds__(max_row_threads, 1)
+    differentiate_aligned_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
+  using access = vectorized_access<T>;
+  constexpr int steps = aligned_gradient_steps;
+  const row_gradient_problem& problem = in_place(&given);
+  const std::int64_t team = team_index();
+  if (team >= problem.teams) return;
+  const auto column_of = [](int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; };
+  const auto exists = [&](int step) { return column_of(step) < problem.columns; };
+  const auto address = [&](const row_operand& of, std::int64_t row, int step) {
+    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
+  };
+  const auto load = [&](const row_operand& of, std::int64_t row) GANTRY_INLINE_LAMBDA {
+    return run_of<pack, steps>([&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
+  };
+  const auto run_in = [&](const row_operand& of, std::int64_t start, int step) {
+    const std::int64_t stride = of.columns.strides[0];
+    return run_place(of.data, of.type, start + column_of(step) * stride, stride, exists(step) ? whole_run : 0);
+  };
+  wait_and_allow_next_launch();
+
+  auto next_known = load(problem.known, team), next_diff = load(problem.diff_dst, team);
+  norm_gradient_row next_rule(problem, team);
+  const auto gains = run_of<run_values, steps>([&](int step) {
+    return problem.gamma.data != nullptr ? run_in(problem.gamma, 0, step).values()
+                                         : run_of<float, run_size>([](int) { return 1.0f; });
+  });
+  std::array<run_values, steps> gamma_sums{}, beta_sums{};
+#pragma unroll 1
+  for (std::int64_t row = team; row < problem.rows; row += problem.teams) {
+    const auto known = next_known, diff = next_diff;
+    norm_gradient_row rule = next_rule;
+    if (const std::int64_t next = row + problem.teams; next < problem.rows) {
+      next_known = load(problem.known, next), next_diff = load(problem.diff_dst, next);
+      next_rule = {problem, next};
+    }
+    rule.measure(problem, [&]() GANTRY_INLINE_LAMBDA {
+      gradient_sums sums{};
+#pragma unroll
+      for (int step = 0; step < steps; ++step) {
+        if (!exists(step)) continue;
+        const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
+#pragma unroll
+        for (int e = 0; e < run_size; ++e) sums = sums + rule.terms_of(x[e], g[e], gains[step][e]);
+      }
+      return sums;
+    });
+#pragma unroll
+    for (int step = 0; step < steps; ++step) {
+      if (!exists(step)) continue;
+      const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
+      store_pack(address(problem.diff_src, row, step), access::narrow(run_of<float, run_size>([&](int e) {
+                   return rule.rewrite(x[e], g[e], gains[step][e], gamma_sums[step][e], beta_sums[step][e]);
+                 })));
+    }
+  }
+  const auto store_sums = [&](const row_operand& to, const std::array<run_values, steps>& sums) GANTRY_INLINE_LAMBDA {
+#pragma unroll
+    for (int step = 0; step < steps && to.data != nullptr; ++step)
+      run_in(to, team * to.rows.strides[0], step).store(sums[step]);
+  };
+  store_sums(problem.gamma_sums, gamma_sums);
+  store_sums(problem.beta_sums, beta_sums);
+}
+
+}  // namespace gantry::detail
