@@ -133,6 +133,38 @@ bool linear(const gantry::stream& stream) {
   return holds(y, {13, 20});
 }
 
+bool paged_cache(const gantry::stream& stream) {
+  using integers = std::vector<int>;
+  // One sequence has three new tokens. Its first two go to page 1 of the cache, and its third to page 0.
+  const gantry::buffer<int> table(integers{1, 0}), lengths(integers{3}), offsets(integers{0, 3});
+  const gantry::buffer<float> q(floats{0, 0, 0}), k(floats{1, 1, 1}), v(floats{3, 5, 10}), y(3), keys(4), values(4);
+  const gantry::dimensions tokens{3, 1, 1}, cache{2, 2, 1, 1};  // A cache has the axes page, position, head, column.
+  const gantry::tensor_view key_pages(keys.data(), cache), value_pages(values.data(), cache);
+  const gantry::const_tensor_view pages(table.data(), {1, 2}), length(lengths.data(), {1}), starts(offsets.data(), {2});
+  dnn::paged_append(stream, {},
+                    {{k.data(), tokens}, pages, length, key_pages, {{v.data(), tokens}}, value_pages, starts});
+  dnn::paged_attention(stream, {},
+                       {{q.data(), tokens}, key_pages, value_pages, pages, length, {y.data(), tokens}, starts});
+  return holds(y, {3, 4, 6});
+}
+
+bool experts(const gantry::stream& stream) {
+  // The first row belongs to expert 0, none to expert 1, and the other two to expert 2.
+  const gantry::buffer<int> ends(std::vector{1, 1, 3});
+  const gantry::buffer<float> x(floats{1, 2, 3}), w(floats{10, 20, 30}), y(3);
+  dnn::grouped_matmul(stream, {}, {x.data(), {3, 1}}, {w.data(), {3, 1, 1}}, {ends.data(), {3}}, {y.data(), {3, 1}});
+  return holds(y, {10, 60, 90});
+}
+
+bool training(const gantry::stream& stream) {
+  // Two classes are equally likely, and the second is the right one. The gradient takes the logits' place.
+  const gantry::buffer<float> x(floats{0, 0}), loss(1);
+  const gantry::buffer<int> label(std::vector{1});
+  const gantry::tensor_view logits(x.data(), {1, 2});
+  dnn::cross_entropy(stream, {}, {logits, {label.data(), {1}}, {loss.data(), {1}}, logits});
+  return holds(loss, {0.69315f}) && holds(x, {0.5f, -0.5f});
+}
+
 bool as_in_pytorch(const gantry::stream& stream) {
   // This is torch.nn.BatchNorm1d(1) in training, on a batch of two values.
   const dnn::batch_norm_attributes as_torch{.momentum = 0.1f,
@@ -153,7 +185,7 @@ int main() try {
   const gantry::stream stream;
   int wrong = 0;
   for (const auto example : {plans, batches, solvers, pointwise, softmax, norms, reductions, pooling, convolution,
-                             attention, linear, quantization, as_in_pytorch})
+                             attention, paged_cache, experts, training, linear, quantization, as_in_pytorch})
     wrong += example(stream) ? 0 : 1;
   std::cout << wrong << " examples gave a wrong result\n";
   return wrong == 0 ? 0 : 1;

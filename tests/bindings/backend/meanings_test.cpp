@@ -107,6 +107,43 @@ TEST(meaning, of_the_bounds_of_attention) {
   }
 }
 
+// The three keys and the sink have equal logits, so each has a weight of 1/4.
+TEST(meaning, of_a_packed_attention_with_a_sink_and_of_its_backward) {
+  test_graph g;
+  const tensor_id q = g.input({1, 1, 1}, {0}), v = g.input({3, 1, 1}, {3, 9, 30}), sinks = g.input({1}, {0});
+  const tensor_id queries = g.input({data_type::s32, {2}}, {0, 1}), keys = g.input({data_type::s32, {2}}, {0, 3});
+  const tensor_id sums = g.output(), dq = g.output(), dk = g.output(), dv = g.output(), diff_sinks = g.output();
+  const tensor_id y = g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD,
+                             {{Q, q},
+                              {K, v},
+                              {V, v},
+                              {QUERY_OFFSETS, queries},
+                              {KEY_OFFSETS, keys},
+                              {SINKS, sinks},
+                              {SOFT_CAP, 5.0},
+                              {LOG_SUM_EXP, sums}});
+  g.add(GANTRY_OPERATION_SDPA_BACKWARD, {{Q, q},
+                                         {K, v},
+                                         {V, v},
+                                         {QUERY_OFFSETS, queries},
+                                         {KEY_OFFSETS, keys},
+                                         {SINKS, sinks},
+                                         {SOFT_CAP, 5.0},
+                                         {LOG_SUM_EXP, sums},
+                                         {Y, y},
+                                         {DY, g.input({1, 1, 1}, {1})},
+                                         {DQ, dq},
+                                         {DK, dk},
+                                         {DV, dv},
+                                         {DSINKS, diff_sinks}});
+  EXPECT_TRUE(are_close(g.result(y), {10.5}));
+  EXPECT_TRUE(are_close(g[sums].read(), {std::log(4.0)}));
+  EXPECT_TRUE(are_close(g[dq].read(), {137.25}));
+  EXPECT_TRUE(are_close(g[dk].read(), {0, 0, 0}));
+  EXPECT_TRUE(are_close(g[dv].read(), {0.25, 0.25, 0.25}));
+  EXPECT_TRUE(are_close(g[diff_sinks].read(), {-2.625}));
+}
+
 TEST(meaning, of_bounds_from_the_bottom_right_of_a_short_sequence) {
   test_graph g;
   const tensor_id v = g.input({1, 1, 4, 1}, {3, 9, 30, nan});

@@ -30,8 +30,8 @@ def attention_packed(dtype: torch.dtype) -> Case:
     lengths = [5000, 700, 2300, 130, 4096, 4158]
     offsets = torch.tensor([0, *itertools.accumulate(lengths)], dtype=torch.int32, device=DEVICE)
     inputs = torch.randn(3, sum(lengths), 32, 128, dtype=dtype, device=DEVICE).unbind()
-    first = (each[: lengths[0]].double().transpose(0, 1) for each in inputs)
-    exact = functional.scaled_dot_product_attention(*first).transpose(0, 1)
+    query, key, value = (each[: lengths[0]].double().transpose(0, 1) for each in inputs)
+    exact = functional.scaled_dot_product_attention(query, key, value).transpose(0, 1)
     varlen_attn = needed("torch.nn.attention.varlen").varlen_attn
     return checked(
         lambda: [dnn.attention(*inputs, query_offsets=offsets, key_offsets=offsets)],

@@ -89,5 +89,5 @@ def cross_entropy_with_gradient(logits: Any, **keywords: Any) -> tuple[Any, Any]
 for each_name in dnn.__all__:
     define(getattr(dnn, each_name), dnn._ROLES[each_name])
 for wider, base in ((attention_with_statistics, dnn.attention), (cross_entropy_with_gradient, dnn.cross_entropy)):
-    wider.__signature__ = inspect.signature(base).replace(return_annotation=tuple[Any, Any])  # type: ignore[attr-defined]
+    wider.__signature__ = inspect.signature(base).replace(return_annotation=tuple[Any, Any])  # type: ignore[union-attr]
     define(wider, dnn._ROLES[base.__name__])
