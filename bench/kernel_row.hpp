@@ -46,7 +46,7 @@ inline const peer_list copy_only{{}, "a copy is the measure"};
 
 /// With a workspace of its own, as an application would run it.
 template <class Plan, class... Arguments>
-work run_of(stream_ref stream, const Plan& plan, Arguments... arguments) {
+work run_of(stream_ref stream, const Plan& plan, const Arguments&... arguments) {
   const auto workspace = std::make_shared<buffer<std::byte>>(plan.workspace_bytes());
   return [=] { plan.run({stream, *workspace}, arguments...); };
 }

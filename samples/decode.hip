@@ -14,6 +14,7 @@ void check_tokens(gantry::stream_ref stream, bool has_4_bits) {
   size.is_paged = true;
   decoder::model model(size, has_4_bits, sampling);
   std::vector<decoder::checker> checkers;
+  checkers.reserve(size.sequences);
   for (int sequence = 0; sequence < size.sequences; ++sequence) checkers.emplace_back(model, sequence);
   model.start(1);
   for (int count = 0; count < 2; ++count) {

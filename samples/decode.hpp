@@ -148,9 +148,9 @@ class model {
 
   /// Starts again after the prompts.
   void start(int token) const {
-    std::vector<progress> first;
+    std::vector<progress> first(size.sequences);
     for (std::int64_t i = 0; i < size.sequences; ++i)
-      first.push_back({token, static_cast<int>(size.prompt_of(i)), static_cast<int>(size.prompt_of(i)) + 1});
+      first[i] = {token, static_cast<int>(size.prompt_of(i)), static_cast<int>(size.prompt_of(i)) + 1};
     now.copy_from(first);
   }
 

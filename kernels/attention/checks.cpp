@@ -66,7 +66,7 @@ sequence_offsets checked_offsets(const tensor_checks& require, const char* field
                                  const std::optional<tensor_layout>& layout, std::int64_t tokens) {
   if (!layout) return {};
   constexpr std::int64_t most = 1 << 20;
-  require.indices(field, *layout, {layout->element_count()});
+  require.indices(field, layout, {layout->element_count()});
   if (layout->element_count() == 0 || layout->element_count() > most + 1)
     require.refuse(field, " has ", layout->element_count(),
                    " values, and needs one more than there are sequences, which may be up to 2^20");

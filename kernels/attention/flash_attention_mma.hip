@@ -75,7 +75,9 @@ std::optional<mma_attention> block_for(const attention& shape, std::int64_t shar
       plan.warps_deep = std::max(plan.warps_deep / 2, 1);
     } else if (plan.stages > 2) {
       --plan.stages;
-    } else if ((plan.warps_down /= 2) == 0) {
+    } else if (plan.warps_down > 1) {
+      plan.warps_down /= 2;
+    } else {
       return std::nullopt;
     }
   }

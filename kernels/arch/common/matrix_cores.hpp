@@ -28,6 +28,6 @@ auto with_matrix_cores([[maybe_unused]] const arch_traits& arch, Use use) {
   return arch.matrix == matrix_instructions::mfma ? use(mfma_core(), f64_mfma_core())
                                                   : use(mma_sync_core(), f64_mma_sync_core());
 #endif
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it takes what a std::function owns for a leak
 
 }  // namespace gantry::detail

@@ -23,9 +23,9 @@ class planned_attention_gradient {
     if (shape.diff_sinks.exists()) to_sinks_ = plan_sink_gradients(shape);
     kernels_.general = {plan_fma_attention_gradient(shape)};
     const std::size_t sums_bytes = shape.all_statistics() * shape.summed_columns() * sizeof(float);
-    const bool may_use_atomics =
-        plan.options.allow_atomics && workspace_bytes() + sums_bytes <= plan.options.workspace_limit;
     if constexpr (sm90::is_built) {
+      const bool may_use_atomics =
+          plan.options.allow_atomics && workspace_bytes() + sums_bytes <= plan.options.workspace_limit;
       const bool is_vectorizable = shape.is_vectorizable() && shape.queries > 0 && !shape.has_wide_heads() &&
                                    shape.suits(shape.diff_output, shape.queries) &&
                                    shape.suits(shape.diff_query, shape.queries) &&

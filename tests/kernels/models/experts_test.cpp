@@ -20,7 +20,7 @@ TEST(route_tokens, takes_the_largest_logits_and_the_lower_expert_of_a_tie) {
       for (std::int64_t token = 0; token < 9; ++token) {
         std::vector<std::int64_t> order(count);
         std::iota(order.begin(), order.end(), 0);
-        std::ranges::stable_sort(order, std::greater(), [&](std::int64_t each) { return logits[{token, each}]; });
+        std::ranges::sort(order, {}, [&](std::int64_t each) { return std::pair(-logits[{token, each}], each); });
         const auto score = [&](std::int64_t rank) {
           return 1 / ((given.uses_sigmoid ? 1 : 0) + std::exp(-logits[{token, order[rank]}]));
         };
@@ -162,7 +162,7 @@ TEST(grouped_matmul, follows_its_formula_and_so_do_its_gradients) {
                         turn / 3);
   }
   std::vector<double> many(is_small ? 40 : 300);
-  for (std::size_t i = 0; i < many.size(); ++i) many[i] = double(i / 3 * 5);
+  for (std::size_t i = 0; i < many.size(); ++i) many[i] = double(2 * (i - i % 3));
   expect_right_groups(data_type::bf16, {many}, 16, 8, true);
   expect_right_groups(data_type::bf16, {{0, 0}}, 16, 8, false);
   expect_right_groups(data_type::bf16, {{2, 4}}, 0, 8, false);
@@ -208,7 +208,8 @@ struct scaled_tensor {
         scales(floats(dnn::scales_shape(blocks, shape))) {
     const std::int64_t k = shape[shape.size() - 1], rows = shape[shape.size() - 2], blocks_in_row = (k + 127) / 128;
     std::vector<double> given = random_values(codes.layout().element_count(), rows);
-    for (std::int64_t i = 0; i < std::ssize(given); ++i) given[i] *= double(1 + i / k / 50 + i % k / 100);
+    for (std::int64_t i = 0; i < std::ssize(given); ++i)
+      given[i] *= 1 + double(i) / double(50 * k) + double(i % k) / 100;
     const guarded_tensor src({data_type::bf16, shape}, given), restored = floats(shape);
     dnn::quantize_to_fit({}, blocks, src.view(), codes.view(), scales.view());
     dnn::dequantize({}, blocks, {codes.view(), restored.view(), scales.view()});

@@ -59,9 +59,9 @@ TEST(embedding, copies_rows_and_sums_their_gradients) {
 void expect_right_loss(const tensor_layout& layout, const dnn::cross_entropy_attributes& given, int variant) {
   const std::int64_t rows = layout.shape()[0], classes = layout.shape()[1];
   const bool is_by_rows = given.reduction == dnn::loss_reduction::none, has_gradient = variant != 2;
-  std::vector<double> classes_chosen;
+  std::vector<double> classes_chosen(rows);
   for (std::int64_t row = 0; row < rows; ++row)
-    classes_chosen.push_back(row % 4 == 1 ? -100 : double((classes - 1 + row * 7919) % classes));
+    classes_chosen[row] = row % 4 == 1 ? -100 : double((classes - 1 + row * 7919) % classes);
   const guarded_tensor logits = guarded_tensor::random(layout, 20, 32, 1, variant == 3 ? 1 : 0), apart(layout),
                        labels = integers({rows}, classes_chosen), loss = floats({is_by_rows ? rows : 1}),
                        diff_loss = guarded_tensor::random(loss.layout(), 1, 3, 2);
