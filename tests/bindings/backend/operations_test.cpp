@@ -357,11 +357,11 @@ TEST(operation, composite_attention_is_the_unified_one_in_more_launches) {
 
 TEST(operation, attention_composes_itself_past_the_widest_head) {
   test_graph g;
-  const tensor_id q = g.input({1, 1, 1, 300}), v = g.input({1, 1, 1, 2}, {4, 5});
+  const tensor_id q = g.input({1, 1, 1, 600}), v = g.input({1, 1, 1, 2}, {4, 5});
   EXPECT_EQ(g.result(g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD, {{Q, q}, {K, q}, {V, v}})), (doubles{4, 5}));
   g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD,
          {{Q, q}, {K, q}, {V, v}, {KEY_LENGTHS, g.input({data_type::s32, {1}}, {1})}});
-  EXPECT_TRUE(fails_with(GANTRY_STATUS_NOT_SUPPORTED, [&] { g.run(); }, {"operation 1", "lengths"}));
+  EXPECT_TRUE(fails_with(GANTRY_STATUS_NOT_SUPPORTED, [&] { g.run(); }, {"operation 1", "limits of 576"}));
 }
 
 TEST(operation, rotates_pairs) {
