@@ -2,7 +2,7 @@ gantry_find_google_benchmark()
 
 # Everything but main, so that tests can hand the checks a wrong result.
 add_library(gantry_bench_rows STATIC
-  cases.cpp contest.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
+  cases.cpp contest.cpp headline.cpp kernel_row.cpp stopwatch.cpp sweep.cpp
   rows/attention.cpp rows/attributes.cpp rows/blas_matrices.cpp rows/blas_vectors.cpp rows/convolution.cpp rows/dnn.cpp
   rows/fused.cpp rows/gemm.cpp rows/quantize.cpp rows/solvers.cpp rows/tensors.cpp rows/training.cpp)
 gantry_kernel_sources(gantry_bench_rows

@@ -68,7 +68,7 @@ row make_cross_entropy_row(const bench_case& spec, stopwatch& clock) {
 
 /// N elements lie in 300 tensors, of which every third is small. The row checks the first step's parameters.
 row make_adamw_row(const bench_case& spec, stopwatch& clock) {
-  constexpr std::int64_t tensors = 300, granule = 16;
+  constexpr std::int64_t tensors = 300, granule = 128;  // An allocator starts each on 512 bytes.
   const stream_ref stream = clock.stream();
   const std::int64_t n = spec.shape[0];
   const auto array_of = [&](int seed) { return random_array(stream, spec.type, n, seed); };

@@ -217,10 +217,11 @@ def empty(like: Array, shape: Sequence[int], dtype: str, order: Sequence[int] | 
 
 
 def require_writable(operation: str, field: str, array: Array) -> None:
-    framework = framework_of(storage_of(array))
+    array = storage_of(array)
+    framework = framework_of(array)
     if framework.is_immutable:
         raise InvalidArgument(f"{operation}: {field} is read-only, as all of its framework's arrays are")
-    framework.note_write(storage_of(array))
+    framework.note_write(array)
 
 
 def workspace_beside(like: Array, size: int) -> Array | None:

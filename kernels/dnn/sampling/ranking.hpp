@@ -17,7 +17,7 @@ __device__ __forceinline__ float value_of_rank(std::uint32_t rank) {
 
 /// Among equal values, the first has the largest of these.
 struct ranked_index {
-  std::uint64_t bits = 0;
+  std::uint64_t bits;  ///< It has no default, so that it may be __shared__. 0 is below all.
 
   __device__ static ranked_index of(float value, int index) {
     return {std::uint64_t{rank_of(value)} << 32 | ~static_cast<std::uint32_t>(index)};

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(256) choose_experts(const GANTRY_GRID_CONSTANT
   if (token >= problem.tokens) return;
   const int lane = static_cast<int>(threadIdx.x);
   const auto largest_below = [&](ranked_index limit) {
-    ranked_index own;
+    ranked_index own{};
     for (int expert = lane; expert < problem.count; expert += warp_size()) {
       const ranked_index each = ranked_index::of(problem.logits.load(token, expert), expert);
       if (each.bits <= limit.bits) own = ranked_index::larger(own, each);

@@ -27,7 +27,7 @@ class logit_row {
   __device__ logit_row(const sampling_problem& problem, std::int64_t row) : problem_(problem), row_(row) {}
 
   [[nodiscard]] __device__ __forceinline__ ranked_index largest() const {
-    ranked_index own;
+    ranked_index own{};
     for_each_run([&](const run_values& values, int first) {
       float top = values[0];
 #pragma unroll
@@ -104,7 +104,7 @@ class logit_row {
         [](const draw& a, const draw& b) { return draw{a.mass + b.mass, ranked_index::larger(a.drawn, b.drawn)}; });
     if (race.mass < enough || race.mass == 0) return {race.mass};
 
-    ranked_index drawn;
+    ranked_index drawn{};
     float left = mass * unit_interval(random[1]);
     if (member() == race.drawn.index()) {
       for_each_run([&](const run_values& values, int first) {

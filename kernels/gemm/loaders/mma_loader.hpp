@@ -161,8 +161,9 @@ class mma_loader {
     const int width = how_.type.per_pack();
     const auto row_of = [&](unsigned i) { return follows_rows ? i / row_packs : i % Rows; };
     const auto chunk_of = [&](unsigned i) { return follows_rows ? i % row_packs : i / Rows; };
-    constexpr int at_once = packs / Threads;
-    if (!IsBeside4Bits && Rows < 128 && how_.type == operand_.values.type && how_.type.has_bits(16)) {
+    constexpr int at_once = std::max(packs / Threads, 1);
+    if (!IsBeside4Bits && Rows < 128 && packs >= Threads && how_.type == operand_.values.type &&
+        how_.type.has_bits(16)) {
       const auto loaded = run_of<code_run<8>, at_once>([&](int pass) {
         const unsigned i = threadIdx.x + pass * Threads;
         return reader.load_halves(first_row_ + row_of(i), first_k + 8 * chunk_of(i));

@@ -175,7 +175,9 @@ def resnet():
     model = pytest.importorskip("torchvision").models.resnet50(zero_init_residual=True)
     labels = torch.randint(1000, (16,), device="cuda")
     x = torch.randn(16, 3, 128, 128, device="cuda").bfloat16().to(memory_format=torch.channels_last)
-    return model, lambda model, dtype: f.cross_entropy(model(x.to(dtype)).to(torch.promote_types(dtype, torch.float32)), labels)
+    return model, lambda model, dtype: f.cross_entropy(
+        model(x.to(dtype)).to(torch.promote_types(dtype, torch.float32)), labels
+    )
 
 
 def llama():

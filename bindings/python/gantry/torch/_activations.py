@@ -129,6 +129,16 @@ binary("maximum", aten.maximum, aten.clamp_min.Tensor)
 binary("minimum", aten.minimum, aten.clamp_max.Tensor)
 
 
+@handles(aten._to_copy)
+def _(call: Call, x: Tensor, **keywords: Any) -> None:
+    require(keywords.get("device") in (None, x.device) and not keywords.get("pin_memory"), "a copy to other memory")
+    types = {x.dtype, keywords.get("dtype")}
+    require(
+        len(types) == 2 and types <= {torch.float32, torch.float16, torch.bfloat16}, "no cast among f32, f16 and bf16"
+    )
+    dnn.cast(x, out=call.out)
+
+
 @handles(aten.where.self)
 def _(call: Call, condition: Tensor, x: Tensor, y: Tensor) -> None:
     require(condition.dtype == torch.bool, "the condition is not boolean")

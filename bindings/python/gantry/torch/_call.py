@@ -56,10 +56,13 @@ class Layout(NamedTuple):
 def layout_of(value: Any) -> Any:
     """An argument in a form that can be hashed. 1, 1.0 and True are equal, so a number keeps its type."""
     if isinstance(value, Tensor):
-        device = value.device
-        if device.type != DEVICE_TYPE or value.layout is not torch.strided or value.is_nested:
+        if (
+            not (value.is_cpu if DEVICE_TYPE == "cpu" else value.is_cuda)
+            or value.layout is not torch.strided
+            or value.is_nested
+        ):
             raise Unsupported(f"a tensor is not a plain one on the device type {DEVICE_TYPE}")
-        return tuple.__new__(Layout, (value.shape, value.stride(), value.dtype, device))  # Layout() is much slower.
+        return tuple.__new__(Layout, (value.shape, value.stride(), value.dtype, value.device))  # Layout() is slower.
     return (list, tuple(map(layout_of, value))) if type(value) in (list, tuple) else (type(value), value)
 
 
