@@ -76,8 +76,9 @@ TEST(paged_attention, stays_inside_its_tensors_whatever_the_table_and_the_length
       return expectation{std::array{nan, nan, 0.5, 0.5, 0.0}.at(at[0]), 1e-6};
     })));
 
-    // Offsets that fall are read as some sequences or other.
-    const guarded_tensor offsets = integers({6}, {3, -4, 1e9, 1, 5, 2}),
+    // Offsets that fall give some rows to two sequences, which the host's checker would report as a race.
+    const guarded_tensor offsets = capabilities().is_emulated ? integers({6}, {-9, -4, 1, 3, 1e9, 2e9})
+                                                              : integers({6}, {3, -4, 1e9, 1, 5, 2}),
                          good_table = integers({5, 2}, std::vector(10, 1.0));
     dnn::paged_attention(
         {}, {},
