@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <numbers>
 #include <vector>
 
 namespace {
@@ -162,7 +163,7 @@ bool training(const gantry::stream& stream) {
   const gantry::buffer<int> label(std::vector{1});
   const gantry::tensor_view logits(x.data(), {1, 2});
   dnn::cross_entropy(stream, {}, {logits, {label.data(), {1}}, {loss.data(), {1}}, logits});
-  return holds(loss, {std::log(2.0f)}) && holds(x, {0.5f, -0.5f});
+  return holds(loss, {std::numbers::ln2_v<float>}) && holds(x, {0.5f, -0.5f});
 }
 
 bool as_in_pytorch(const gantry::stream& stream) {
