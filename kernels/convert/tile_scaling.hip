@@ -4,6 +4,7 @@
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

@@ -3,6 +3,7 @@
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/arch/common/shuffle.hpp"
 
 namespace gantry::detail {
 

@@ -11,6 +11,7 @@
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/rows/row_problem.hpp"
 #include "kernels/planning/planned_launch.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

@@ -5,6 +5,7 @@
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/sampling/ranking.hpp"
 #include "kernels/planning/planner.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

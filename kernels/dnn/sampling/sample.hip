@@ -10,6 +10,7 @@
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
 #include "kernels/dnn/sampling/ranking.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 
