@@ -1,10 +1,10 @@
 #include "kernels/convert/tile_scaling.hpp"
 
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

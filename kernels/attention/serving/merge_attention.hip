@@ -1,9 +1,9 @@
+#include "kernels/arch/common/shuffle.hpp"
 #include "kernels/attention/checks.hpp"
 #include "kernels/attention/softmax_state.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
-#include "kernels/arch/common/shuffle.hpp"
 
 namespace gantry::detail {
 

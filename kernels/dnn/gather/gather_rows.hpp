@@ -5,13 +5,13 @@
 //   at(term)       a term's row of src, or -1 for none, and its weight.
 #pragma once
 
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/rows/row_problem.hpp"
 #include "kernels/planning/planned_launch.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

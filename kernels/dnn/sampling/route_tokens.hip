@@ -1,11 +1,11 @@
 #include <gantry/dnn/experts.hpp>
 
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/sampling/ranking.hpp"
 #include "kernels/planning/planner.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 

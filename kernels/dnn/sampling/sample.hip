@@ -5,12 +5,12 @@
 // such round halves the mass on average.
 #include <gantry/dnn/sampling.hpp>
 
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/random.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
 #include "kernels/dnn/sampling/ranking.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 
 namespace gantry::detail {
 
