@@ -187,8 +187,8 @@ void bind_operands(attention& shape, const dnn::attention_op::addresses& at) {
   matrix_view& mask = shape.mask.addends;
   mask.data = at.mask;
   const std::int64_t steps = shape.keys | mask.row_stride | mask.batch_strides[0] | mask.batch_strides[1];
-  shape.mask.has_pairs = mask.exists() && mask.type.bits <= 16 && mask.column_stride == 1 && steps % 2 == 0 &&
-                         reinterpret_cast<std::uintptr_t>(mask.data) % (mask.type.bits / 4) == 0;
+  shape.mask.has_packs = mask.exists() && mask.type.bits <= 16 && mask.column_stride == 1 && steps % 8 == 0 &&
+                         reinterpret_cast<std::uintptr_t>(mask.data) % mask.type.bits == 0;
 }
 
 }  // namespace gantry::detail

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(fma_tiles::threads, resident_large_blocks)
 #pragma unroll 1
   for (int first_column = 0; first_column < problem.value_dim; first_column += fma_tiles::most_columns) {
     online_softmax<fma_tiles> softmax(1);
-    fma_tiles::sums sums = {};
+    fma_tiles::sums<> sums = {};
 #pragma unroll 1
     for (int first_key = seen.first; first_key < seen.end; first_key += side) {
       const auto rows_of = [&](const matrix_view& view, int head_dim) {

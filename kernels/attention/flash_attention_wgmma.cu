@@ -21,8 +21,10 @@ std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& sha
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     const config options(grid(std::min<std::int64_t>(items, device.multiprocessors)), block(3 * warpgroup_threads),
                          dynamic_shared(sizeof(attention_storage<HeadDim>)));
-    const auto kernel =
-        shape.is_plain() ? flash_attention_wgmma<T, HeadDim, true> : flash_attention_wgmma<T, HeadDim, false>;
+    using enum score_path;
+    const auto kernel = shape.path() == plain    ? flash_attention_wgmma<T, HeadDim, plain>
+                        : shape.path() == masked ? flash_attention_wgmma<T, HeadDim, masked>
+                                                 : flash_attention_wgmma<T, HeadDim, general>;
     return bound_launch<attention>(options, kernel, [=](const attention& bound) {
       return wgmma_attention{map_of(bound, bound.query, bound.heads, bound.queries, bound.head_dim, operand_box::rows),
                              map_of(bound, bound.kv.key, key_heads, bound.keys, bound.head_dim, operand_box::rows),

@@ -7,23 +7,25 @@
 //
 // The steps go from the last key that a tile sees down to the first. The ragged step thus reaches below key 0, where
 // TMA supplies zeros, and nothing past a batch's length is ever loaded.
+//
+// Holding the queries in registers made an H100 no faster.
 #pragma once
 
-#include "kernels/arch/common/chained_mma.hpp"
+#include "kernels/attention/staged_addends.hpp"
 #include "kernels/attention/wgmma_problem.hpp"
 #include "kernels/core/dependent_launch.hpp"
 
 namespace gantry::detail::sm90 {
 
 /// Returns the keys that any query of a tile sees.
-template <bool IsPlain>
+template <score_path Path>
 __device__ __forceinline__ key_range keys_seen(const attention& problem, const mask_bounds& bounds,
                                                const query_place& tile) {
   const key_range seen = bounds.seen_by(tile.position, tile.position + tile_queries - 1);
-  if (IsPlain || !problem.mask.addends.exists()) return seen;
+  if (Path == score_path::plain || !problem.mask.addends.exists()) return seen;
   const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
   const int first = max(seen.first, span.first), end = min(seen.end, span.end);
-  return {first, first < end && problem.mask.has_pairs && end < bounds.keys ? end + end % 2 : end};
+  return {first, first < end && problem.mask.has_packs ? min((end + 7) / 8 * 8, bounds.keys) : end};
 }
 
 /// Does what apply_bounds() does, in a fifth of the instructions. A lane has at most 32 scores of a row, so one word
@@ -48,13 +50,13 @@ __device__ __forceinline__ void hide_unseen(float (&scores)[Size], const mask_bo
 }
 
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
-template <int HeadDim, bool IsPlain>
+template <int HeadDim, score_path Path>
 __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim>& shared) {
   using storage = attention_storage<HeadDim>;
   pipeline_state at{storage::slots}, queries_at{1};
   query_place tile;
   for (int index = 0; problem.find_tile(index, tile); ++index) {
-    const auto [key_start, key_end] = keys_seen<IsPlain>(problem.common, problem.bounds_of(tile.batch), tile);
+    const auto [key_start, key_end] = keys_seen<Path>(problem.common, problem.bounds_of(tile.batch), tile);
     if (key_start >= key_end) continue;
     const int key_head = problem.common.kv.head_of(tile.head);
     const auto load_step = [&](const mapped_heads& from, int first_key, bool are_values) {
@@ -86,9 +88,8 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
   }
 }
 
-/// One warp of the two consumer warpgroups. `IsPlain` leaves out the code for addends and variants, whose registers
-/// the usual loop can then have.
-template <class T, int HeadDim, bool IsPlain>
+/// One warp of the two consumer warpgroups.
+template <class T, int HeadDim, score_path Path>
 class attending_warp {
  public:
   __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim>& shared, int warp)
@@ -115,6 +116,7 @@ class attending_warp {
   using step_scores = accumulator<float, storage::keys>;
   using step_weights = std::uint32_t[step_scores::size / 2];
   using output_sums = accumulator<float, HeadDim>;
+  static constexpr bool may_vary = Path == score_path::general;
 
   /// Computes spoiled rows again. It runs last, so that it takes no registers from the main loop.
   __device__ __forceinline__ void attend_again() const {
@@ -131,32 +133,49 @@ class attending_warp {
 
   __device__ __forceinline__ void attend(query_place tile, int index) {
     const attention& common = problem_.common;
-    const key_range seen = keys_seen<IsPlain>(common, problem_.bounds_of(tile.batch), tile);
+    const key_range seen = keys_seen<Path>(common, problem_.bounds_of(tile.batch), tile);
     int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
     const key_range inside = problem_.bounds_of(tile.batch).seen_by_all(tile.position, tile.position + warp_rows - 1);
-    const mask_span span =
-        IsPlain ? mask_span::plain() : common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
+    const mask_span span = Path == score_path::plain
+                               ? mask_span::plain()
+                               : common.mask.span_of(tile.batch, tile.head, tile.position, warp_rows);
     const auto place_of = [&](int row) {
       return query_place{tile.batch, tile.head, tile.position + mma_sync_core::row_of(row)};
     };
 
-    running_state softmax(IsPlain || !common.scales_first ? common.scale : 1);
+    // The addends wait where the outputs will, so the last tile's must have left.
+    using addends = staged_addends<T, false, storage::keys>;
+    static_assert(sizeof(typename addends::storage) <= sizeof(shared_.outgoing[0]));
+    const addends staged(common, reinterpret_cast<pack*>(shared_.outgoing[warp_]));
+    const bool is_staged = Path == score_path::masked || (may_vary && common.can_stage_addends());
+    const auto has_addends = [&](int from) {
+      return max(from, 0) < span.plain_first || from + storage::keys > span.plain_end;
+    };
+    const auto fetch_addends = [&](int from) GANTRY_INLINE_LAMBDA {
+      if (is_staged && from + storage::keys > seen.first && has_addends(from)) staged.fetch(tile, from);
+    };
+    if (is_staged) output_.drain();
+    fetch_addends(first_key);
+
+    const bool scales_first = Path == score_path::masked || (may_vary && common.scales_first);
+    running_state softmax(scales_first ? 1 : common.scale);
     output_sums sums{};
     step_scores scores;
     step_weights weights;
     const auto weigh = [&](unsigned keys_slot) GANTRY_INLINE_LAMBDA {
       shared_.kv_pipeline.release(keys_slot);
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
-      if (!IsPlain && common.scales_first) {
-        scale_scores<layout>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
-        if (max(first_key, 0) < span.plain_first || first_key + storage::keys > span.plain_end)
-          add_addends<layout, true>(scores.values, common, first_key, place_of);
+      if (scales_first) {
+        scale_scores<layout, may_vary>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
+        if (has_addends(first_key))
+          is_staged ? staged.add_to(scores.values, inside.holds(first_key, storage::keys)) : add_addends<layout>(scores.values, common, first_key, place_of);
+        fetch_addends(first_key - storage::keys);
       }
       if (!inside.holds(first_key, storage::keys)) [[unlikely]]
         hide_unseen(scores.values, problem_.bounds_of(tile.batch), first_key, tile.position);
       const auto factors = softmax.fold(scores.values);
-      if (!IsPlain && common.variant.drops())
+      if (may_vary && common.variant.drops())
         drop_weights<layout>(scores.values, common, first_key, draws_for<layout>(common, place_of));
       return factors;
     };
@@ -267,7 +286,7 @@ class attending_warp {
   pipeline_state at_{storage::slots}, queries_at_{1};
 };
 
-template <class T, int HeadDim, bool IsPlain>
+template <class T, int HeadDim, score_path Path>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     flash_attention_wgmma(const __grid_constant__ wgmma_attention problem) {
   extern __shared__ operand_box aligned_boxes[];
@@ -292,10 +311,10 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp < 4) {
     shrink_registers<40>();
-    if (warp == 0 && is_elected()) load_tiles<HeadDim, IsPlain>(problem, shared);
+    if (warp == 0 && is_elected()) load_tiles<HeadDim, Path>(problem, shared);
   } else {
     grow_registers<232>();
-    attending_warp<T, HeadDim, IsPlain>(problem, shared, warp - 4).run();
+    attending_warp<T, HeadDim, Path>(problem, shared, warp - 4).run();
   }
 }
 

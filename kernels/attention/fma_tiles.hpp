@@ -13,10 +13,11 @@ namespace gantry::detail {
 /// It is a Layout, as online_softmax.hpp describes.
 struct fma_tiles {
   static constexpr int threads = 256, side = 64, rows = 4, lanes = 16;
-  static constexpr int values = rows * side / lanes;  ///< A thread's share of 64 by 64.
-  static constexpr int most_columns = 2 * side;       ///< Wider outputs take several passes.
+  static constexpr int values = rows * side / lanes;                        ///< A thread's share of 64 by 64.
+  static constexpr int most_strips = 2, most_columns = most_strips * side;  ///< Wider outputs take several passes.
   using scores = float[values];
-  using sums = float[values * most_columns / side];
+  template <int Strips = most_strips>
+  using sums = float[values * Strips];
 
   __device__ static constexpr int held_row(int value) { return value % rows; }
   __device__ static constexpr int value_at(int row, int i) { return i * rows + row; }
@@ -63,10 +64,11 @@ struct fma_tiles {
   }
 
   /// Adds the other rows, times their weights, in the columns from `first_column` on.
-  __device__ __forceinline__ static void accumulate(sums& totals, const scores& weights, const source& other,
+  template <int Size>
+  __device__ __forceinline__ static void accumulate(float (&totals)[Size], const scores& weights, const source& other,
                                                     int first_column) {
 #pragma unroll
-    for (int strip = 0; strip < most_columns / side; ++strip) {
+    for (int strip = 0; strip < Size / values; ++strip) {
       if (strip > 0 && first_column + strip * side >= other.columns) break;
       const auto loaded = load(other, first_column + strip * side);
       block_sync();
@@ -91,11 +93,11 @@ struct fma_tiles {
   }
 
   /// Stores `output_of(sum)` for one of the thread's rows, which starts at that offset.
-  template <class OutputOf>
-  __device__ __forceinline__ static void store(const sums& totals, int row, const matrix_view& to, std::int64_t start,
-                                               int first_column, int columns, OutputOf output_of) {
+  template <int Size, class OutputOf>
+  __device__ __forceinline__ static void store(const float (&totals)[Size], int row, const matrix_view& to,
+                                               std::int64_t start, int first_column, int columns, OutputOf output_of) {
 #pragma unroll
-    for (int strip = 0; strip < most_columns / side; ++strip) {
+    for (int strip = 0; strip < Size / values; ++strip) {
       const int column = first_column + strip * side + 4 * lane();
       run_place(to.data, to.type, start + column * to.column_stride, to.column_stride,
                 present_from(column, min(column + 4, columns)))

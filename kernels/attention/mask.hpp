@@ -65,7 +65,7 @@ struct mask_bounds {
 /// What the addends do for some queries. They hide every key outside `first` up to `end`, and are all 0 from
 /// `plain_first` up to `plain_end`.
 struct alignas(16) mask_span {
-  static constexpr int rows = 16;  ///< The queries that share a stored one.
+  static constexpr int rows = 64;  ///< The queries that share a stored one.
   int first, end, plain_first, plain_end;
 
   static constexpr mask_span plain() { return {0, diagonal_band::unbounded, 0, diagonal_band::unbounded}; }
@@ -97,14 +97,14 @@ struct attention_mask {
   sequence_offsets query_offsets, key_offsets;
 
   mask_spans spans;
-  bool has_pairs = false;  ///< The addends of each even key and the next lie together, aligned, in a word or less.
+  bool has_packs = false;  ///< The addends have 8 or 16 bits, and those of each 8 keys lie together, aligned.
 
-  /// Both numbers of queries must be multiples of a span's rows.
+  /// The queries must lie within one span's rows, or be whole ones.
   [[nodiscard]] __device__ __forceinline__ mask_span span_of(int batch, int head, int first_query, int queries) const {
     if (spans.data == nullptr) return addends.exists() ? mask_span::unknown() : mask_span::plain();
     mask_span found = spans.of(batch, head, first_query);
-#pragma unroll 1
-    for (int later = mask_span::rows; later < queries && spans.groups > 1; later += mask_span::rows)
+#pragma unroll
+    for (int later = mask_span::rows; later < queries; later += mask_span::rows)
       found = found.with(spans.of(batch, head, first_query + later));
     return found;
   }

@@ -8,7 +8,7 @@
 
 namespace gantry::detail {
 
-constexpr int spanning_threads = 512;
+constexpr int spanning_threads = 1024;
 
 /// What is known of part of a row: where its visible keys lie, and where and how many its addends of 0 are.
 struct row_span {
@@ -67,9 +67,11 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
   if (own.zeros != own.span.plain_end - own.span.plain_first) own.span.plain_end = 0;
   if (threadIdx.x == 0) of_rows[threadIdx.y] = own.span;
   block_sync();
-  if (threadIdx.x != 0 || threadIdx.y != 0) return;
-  for (unsigned row = 1; row < blockDim.y; ++row) own.span = own.span.with(of_rows[row]);
-  spans.data[index] = own.span;
+  const auto thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+  if (thread >= warp_size()) return;
+  const mask_span of_lane = of_rows[thread % blockDim.y].with(of_rows[(thread + 32) % blockDim.y]);
+  const mask_span whole = warp_reduce(of_lane, [](const mask_span& a, const mask_span& b) { return a.with(b); });
+  if (thread == 0) spans.data[index] = whole;
 }
 
 bound_launch<attention> plan_mask_spans(const attention& shape) {

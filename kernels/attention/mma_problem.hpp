@@ -33,7 +33,7 @@ struct mma_attention {
   attention common;
 
   [[nodiscard]] mma_mode mode_for(const attention& shape) const {
-    if (!shape.is_plain() || shape.variant.sinks.exists() || shape.variant.output_scale != 1 ||
+    if (shape.path() != score_path::plain || shape.variant.sinks.exists() || shape.variant.output_scale != 1 ||
         !shape.kv.key.type.has_bits(16))
       return mma_mode::general;
     return shares.count > 0 || shape.is_packed() || shape.kv.table.exists() ? mma_mode::plain : mma_mode::dense;

@@ -62,47 +62,10 @@ __device__ __forceinline__ float with_addend(float score, float addend) {
   return addend == no_score ? no_score : fmaf(sum, 0, sum);
 }
 
-/// Loads the addends two at a time, and all at once. It needs mask.has_pairs, an even `first_key`, and a Layout in
-/// which each even value and the next are neighbours.
-template <class Layout, int Size>
-__device__ __forceinline__ void add_pairs(float (&scores)[Size], const attention& problem, int first_key,
-                                          const std::array<std::int64_t, Layout::rows>& starts) {
-  const matrix_view& mask = problem.mask.addends;
-  const auto load = [&]<class Pair>(const Pair* pairs) {
-    const int origin = first_key + Layout::column_of(0);
-    const auto rows = run_of<const Pair*, Layout::rows>([&](int row) { return pairs + (starts[row] + origin) / 2; });
-    return run_of<std::uint32_t, Size / 2>([&](int i) {
-      const int key = Layout::column_of(2 * i) - Layout::column_of(0);
-      return load_code_if(static_cast<unsigned>(origin + key) < static_cast<unsigned>(problem.keys),
-                          rows[Layout::held_row(2 * i)] + key / 2);
-    });
-  };
-  if (mask.type.has_bits(8)) {
-    const auto truths = load(static_cast<const std::uint16_t*>(mask.data));
-#pragma unroll
-    for (int i = 0; i < Size; ++i)
-      scores[i] = (truths[i / 2] & 0xFF << i % 2 * 8) != 0 ? fmaf(scores[i], 0, scores[i]) : no_score;
-    return;
-  }
-  const auto pairs = load(static_cast<const std::uint32_t*>(mask.data));
-#pragma unroll
-  for (int first = 0; first < Size; first += 16) {
-    const auto pack_at = [&](int i) {
-      return pack{{pairs[i / 2], pairs[i / 2 + 1], pairs[i / 2 + 2], pairs[i / 2 + 3]}};
-    };
-    const auto addends = mask.type == data_type::bf16 ? std::array{vectorized_access<bf16>::widen(pack_at(first)),
-                                                                   vectorized_access<bf16>::widen(pack_at(first + 8))}
-                                                      : std::array{vectorized_access<f16>::widen(pack_at(first)),
-                                                                   vectorized_access<f16>::widen(pack_at(first + 8))};
-#pragma unroll
-    for (int i = 0; i < 16; ++i) scores[first + i] = with_addend(scores[first + i], addends[i / 8][i % 8]);
-  }
-}
-
 // These take scores that are scaled if there are addends. `place_of(row)` gives a lane's queries, and `first_key` may
 // be negative.
 
-template <class Layout, bool TakesPairs = false, int Size, class PlaceOf>
+template <class Layout, int Size, class PlaceOf>
 __device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key,
                                             PlaceOf place_of) {
   constexpr int at_once = Size < 16 ? Size : 16;
@@ -111,9 +74,6 @@ __device__ __forceinline__ void add_addends(float (&scores)[Size], const attenti
     const query_place at = place_of(row);
     return start_of_row(mask, at.batch, at.head, min(at.position, problem.queries - 1));
   });
-  if constexpr (TakesPairs) {
-    if (problem.mask.has_pairs && first_key % 2 == 0) return add_pairs<Layout>(scores, problem, first_key, starts);
-  }
 #pragma unroll
   for (int first = 0; first < Size; first += at_once) {
     const auto addends = load_addends<at_once>(mask, [&](int i) {
@@ -153,9 +113,8 @@ __device__ __forceinline__ void scale_scores(float (&scores)[Size], const attent
 #pragma unroll
     for (int i = 0; i < Size; ++i) scores[i] = variant.soft_cap * variant.saturation(fmaf(scores[i], 0, scores[i]));
   }
-  if (!MayVary || !variant.slopes.exists()) return;
 #pragma unroll
-  for (int row = 0; row < Layout::rows; ++row) {
+  for (int row = 0; row < Layout::rows && MayVary && variant.slopes.exists(); ++row) {
     const query_place at = place_of(row);
     const float slope = variant.slope_of(at.batch, at.head);
 #pragma unroll

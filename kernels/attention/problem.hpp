@@ -13,6 +13,10 @@ namespace gantry::detail {
 /// tensor cores.
 inline constexpr int max_head_dim = 576, max_value_dim = 512, most_tuned_head_dim = 256;
 
+/// What happens to the scores besides the band and the scale: nothing, addends that can be staged, or anything. Hopper
+/// has a kernel for each, because a loop that only jumps over the other code already takes twice as long.
+enum class score_path { plain, masked, general };
+
 struct attention {
   int batches, heads;  ///< Packed sequences are one batch here, whose queries and keys are all their tokens.
   int queries, keys, head_dim, value_dim;
@@ -35,8 +39,13 @@ struct attention {
   [[nodiscard]] constexpr bool is_packed() const { return mask.query_offsets.exist(); }
   [[nodiscard]] constexpr int sequences() const { return is_packed() ? mask.query_offsets.count : batches; }
 
-  /// Whether scores only take the band and the scale, and weights stay as they are.
-  [[nodiscard]] constexpr bool is_plain() const { return !scales_first && !variant.drops(); }
+  [[nodiscard]] constexpr bool can_stage_addends() const {
+    return mask.addends.type.has_bits(8) || mask.addends.type == query.type;
+  }
+  [[nodiscard]] constexpr score_path path() const {
+    if (variant.drops() || variant.changes_scores()) return score_path::general;
+    return !scales_first ? score_path::plain : can_stage_addends() ? score_path::masked : score_path::general;
+  }
 
   /// The keys that need no masking for any of these queries.
   [[nodiscard]] __device__ key_range plain_keys(const mask_bounds& bounds, int first_query, int last_query) const {

@@ -93,7 +93,7 @@ __device__ __forceinline__ void for_each_run(std::array<float, dense_runs::eleme
 __device__ __forceinline__ std::uint32_t e2m1_code(float value) {
   constexpr float base = 0x1p23f;
   const float size = fabsf(value);
-  const float below_largest = __saturatef(fmaf(size, -0.25f, 1.5f));  // A NaN gives 0.
+  const float below_largest = fminf(fmaxf(fmaf(size, -0.25f, 1.5f), 0), 1);  // AMD's __saturatef would keep a NaN.
   const float code = fminf(fminf(fmaf(size, 2, base), size + (base + 2)), fmaf(below_largest, -2, base + 7));
   return __float_as_uint(code) - std::bit_cast<std::uint32_t>(base) + (__float_as_uint(value) >> 31) * 8;
 }

@@ -65,12 +65,29 @@ struct vectorized_access {
     return packed;
   }
 
-  /// Compares element by element, without widening. It ignores a NaN.
+  /// Compares element by element, without widening. Without `KeepsNan`, it ignores a NaN.
+  template <bool KeepsNan = false>
   __device__ static raw max(raw a, const raw& b) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) a.words[i] = max_of_words<T>(a.words[i], b.words[i]);
+    for (int i = 0; i < 4; ++i) a.words[i] = max_of_words<T, KeepsNan>(a.words[i], b.words[i]);
     return a;
   }
+};
+
+/// Loads as many f32s as a pack has 16-bit elements.
+struct paired_float_access {
+  static constexpr int width = 2 * vectorized_access<float>::width;
+  using raw = fragment<width>;
+
+  __device__ explicit paired_float_access(data_type /*always f32*/) {}
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+    const float* const first = static_cast<const float*>(base) + offset;
+    return std::bit_cast<raw>(std::array{load_pack(first), load_pack(first + width / 2)});
+  }
+
+  __device__ static raw widen(const raw& values) { return values; }
+  __device__ static raw narrow(const raw& values) { return values; }
 };
 
 template <class T, int Width = 1>

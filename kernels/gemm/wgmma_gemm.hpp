@@ -23,7 +23,7 @@ struct dense_gemm {
   using scheduler = Scheduler;
   using scales = no_block_scales;
   template <bool HasWindows>
-  using loader = tma_loader<HasWindows>;
+  using loader = tma_loader<HasWindows, Left == data_type::f32>;
   using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Left), integer_sum, float>, Scheduler::most_columns>;
   using main_loop = wgmma_loop<Left, Right, Scheduler::most_columns, Scheduler::multicast_blocks, epilogue>;
 

@@ -16,7 +16,7 @@ inline CUtensorMap map_of(const matrix_view& view, std::int64_t length, map_axis
                          operand_type(view.type));
 }
 
-inline CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
+inline CUtensorMap map_of(const matrix_view& view, const im2col_view& windows, int rows_per_box) {
   pixel_walk walk{.channels = windows.channels * windows.groups,
                   .images = {windows.images, windows.image_stride},
                   .has_depth = windows.has_depth()};
@@ -26,7 +26,7 @@ inline CUtensorMap map_of(const matrix_view& view, const im2col_view& windows) {
                        windows.overhang(axis),
                        windows.strides[axis]};
   }
-  return make_im2col_map(view.data, view.type.bits / 8, walk, box_rows, operand_type(view.type));
+  return make_im2col_map(view.data, view.type.bits / 8, walk, rows_per_box, operand_type(view.type));
 }
 
 inline void map_operand(wgmma_problem& problem, int side, bool has_longer_k, bool is_shared) {
@@ -43,8 +43,9 @@ inline void map_operand(wgmma_problem& problem, int side, bool has_longer_k, boo
   }
   const bool is_along_k = arrangement_of(operand) == arrangement::along_k;
   const int rows = static_cast<int>(operand.rows);
-  const int rows_per_box = is_along_k && !common.is_windowed(operand) ? std::min(rows, box_rows) : box_rows;
-  problem.maps[side] = common.is_windowed(operand) ? map_of(values, common.im2col)
+  const int step_depth = box_row_bytes * 8 / values.type.bits;
+  const int rows_per_box = !is_along_k ? step_depth : common.is_windowed(operand) ? box_rows : std::min(rows, box_rows);
+  problem.maps[side] = common.is_windowed(operand) ? map_of(values, common.im2col, rows_per_box)
                        : is_along_k ? map_of(values, depth, {rows, values.row_stride}, batches, rows_per_box)
                                     : map_of(values, rows, {depth, values.column_stride}, batches, rows_per_box);
   problem.coordinates[side] = batches.coordinates;

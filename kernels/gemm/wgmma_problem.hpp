@@ -12,6 +12,8 @@
 namespace gantry::detail::sm90 {
 
 inline constexpr int box_rows = operand_box::rows;
+inline constexpr int half_box_rows =
+    box_row_bytes / sizeof(float);  ///< Across K, f32 fills a box's width with so many.
 inline constexpr int consumers = tile_rows / box_rows, consumer_warps = 4 * consumers;
 inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;

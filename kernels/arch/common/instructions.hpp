@@ -218,26 +218,6 @@ __device__ __forceinline__ std::uint32_t zip_halves(std::uint32_t a, std::uint32
 #endif
 }
 
-/// Returns the larger of each element, where a word holds one or two T. It ignores a NaN.
-template <class T>
-__device__ __forceinline__ std::uint32_t max_of_words(std::uint32_t a, std::uint32_t b) {
-  if constexpr (std::is_same_v<T, float>) {
-    return __float_as_uint(fmaxf(__uint_as_float(a), __uint_as_float(b)));
-  } else {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    if constexpr (std::is_same_v<T, bf16>) {
-      asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-    } else {
-      asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-    }
-    return a;
-#else
-    const auto half = [](std::uint32_t word) { return float(T::from_bits(static_cast<std::uint16_t>(word))); };
-    return narrow_pair<T>(fmaxf(half(a), half(b)), fmaxf(half(a >> 16), half(b >> 16)));
-#endif
-  }
-}
-
 /// Unlike fmaxf, it lets a NaN through.
 __device__ __forceinline__ float max_or_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -246,6 +226,27 @@ __device__ __forceinline__ float max_or_nan(float a, float b) {
 #else
   return a > b || std::isnan(a) ? a : b;
 #endif
+}
+
+/// Compares each T of two words. Without `KeepsNan`, it ignores a NaN.
+template <class T, bool KeepsNan = false>
+__device__ __forceinline__ std::uint32_t max_of_words(std::uint32_t a, std::uint32_t b) {
+  const auto larger = [](float x, float y) { return KeepsNan ? max_or_nan(x, y) : fmaxf(x, y); };
+  if constexpr (std::is_same_v<T, float>) {
+    return __float_as_uint(larger(__uint_as_float(a), __uint_as_float(b)));
+  } else {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    constexpr bool is_bf16 = std::is_same_v<T, bf16>;
+    if constexpr (is_bf16 && KeepsNan) asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    if constexpr (is_bf16 && !KeepsNan) asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    if constexpr (!is_bf16 && KeepsNan) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    if constexpr (!is_bf16 && !KeepsNan) asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+#else
+    const auto half = [](std::uint32_t word) { return float(T::from_bits(static_cast<std::uint16_t>(word))); };
+    return narrow_pair<T>(larger(half(a), half(b)), larger(half(a >> 16), half(b >> 16)));
+#endif
+  }
 }
 
 }  // namespace gantry::detail

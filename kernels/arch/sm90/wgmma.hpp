@@ -142,17 +142,24 @@ struct ping_pong {
     if constexpr (Width == 192) GANTRY_WGMMA(192, 96, types, kind, "%96, %97", "%98", tail("%99, %100"));     \
     if constexpr (Width == 256) GANTRY_WGMMA(256, 128, types, kind, "%128, %129", "%130", tail("%131, %132"));\
   }
-#define GANTRY_WGMMA_HELD(columns, registers, types, operands, transpose)                                     \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns types                                             \
-               " {" GANTRY_NAMES_##registers "}, " operands ", 1, 1, 1, " transpose ";"                       \
+#define GANTRY_WGMMA_HELD(columns, registers, types, operands, flag, tail)                                    \
+  asm volatile("{ .reg .pred keeps; setp.ne.b32 keeps, " flag ", 0;\n"                                        \
+               "wgmma.mma_async.sync.aligned.m64n" #columns types                                             \
+               " {" GANTRY_NAMES_##registers "}, " operands ", keeps" tail "; }"                              \
                : GANTRY_VALUES_##registers("+f", 0)                                                           \
-               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "n"(int{!IsRightAlongK}))
-#define GANTRY_WGMMA_HELD_OF(type, types)                                                                     \
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "r"(int{keeps}),         \
+                 "n"(int{!IsRightAlongK}))
+#define GANTRY_WGMMA_HELD_OF(type, types, tail)                                                               \
   if constexpr (Type == data_type::type) {                                                                    \
-    if constexpr (Columns == 16) GANTRY_WGMMA_HELD(16, 8, types, "{%8, %9, %10, %11}, %12", "%13");           \
-    if constexpr (Columns == 64) GANTRY_WGMMA_HELD(64, 32, types, "{%32, %33, %34, %35}, %36", "%37");        \
-    if constexpr (Columns == 128) GANTRY_WGMMA_HELD(128, 64, types, "{%64, %65, %66, %67}, %68", "%69");      \
-    if constexpr (Columns == 256) GANTRY_WGMMA_HELD(256, 128, types, "{%128, %129, %130, %131}, %132", "%133");\
+    if constexpr (Width == 16) GANTRY_WGMMA_HELD(16, 8, types, "{%8,%9,%10,%11}, %12", "%13", tail("%14"));   \
+    if constexpr (Width == 64)                                                                                \
+      GANTRY_WGMMA_HELD(64, 32, types, "{%32,%33,%34,%35}, %36", "%37", tail("%38"));                         \
+    if constexpr (Width == 128)                                                                               \
+      GANTRY_WGMMA_HELD(128, 64, types, "{%64,%65,%66,%67}, %68", "%69", tail("%70"));                        \
+    if constexpr (Width == 192)                                                                               \
+      GANTRY_WGMMA_HELD(192, 96, types, "{%96,%97,%98,%99}, %100", "%101", tail("%102"));                     \
+    if constexpr (Width == 256)                                                                               \
+      GANTRY_WGMMA_HELD(256, 128, types, "{%128,%129,%130,%131}, %132", "%133", tail("%134"));                \
   }
 // Only floats take signs for their operands, and only 16-bit ones take transposes.
 #define GANTRY_TRANSPOSES(transposes) ", 1, 1, " transposes
@@ -186,13 +193,14 @@ struct accumulator {
     GANTRY_WGMMA_OF(u8, u8, "k32.s32.u8.u8", "+r", GANTRY_NEITHER)
   }
 
-  /// Adds a product whose left operand is in registers. Its four words are 16 columns of another accumulator, rounded
-  /// in pairs.
-  template <data_type Type, bool IsRightAlongK>
-  __device__ __forceinline__ void multiply_add_held(const std::uint32_t* left, std::uint64_t right) {
-    static_assert(Columns != 192);
-    GANTRY_WGMMA_HELD_OF(f16, "k16.f32.f16.f16")
-    GANTRY_WGMMA_HELD_OF(bf16, "k16.f32.bf16.bf16")
+  /// The same, with the left operand in four words of registers. In 16 bits, those lie as 16 columns of another
+  /// accumulator do once they are rounded in pairs.
+  template <data_type Type, bool IsRightAlongK, int Width = Columns>
+  __device__ __forceinline__ void multiply_add_held(const std::uint32_t* left, std::uint64_t right, bool keeps = true) {
+    static_assert(Width <= Columns && (Width == 16 || Width % 64 == 0));
+    GANTRY_WGMMA_HELD_OF(f16, "k16.f32.f16.f16", GANTRY_TRANSPOSES)
+    GANTRY_WGMMA_HELD_OF(bf16, "k16.f32.bf16.bf16", GANTRY_TRANSPOSES)
+    GANTRY_WGMMA_HELD_OF(f32, "k8.f32.tf32.tf32", GANTRY_SIGNS)
   }
 
   /// The values may be read only after this.

@@ -7,7 +7,7 @@
 namespace gantry::detail {
 
 /// Computes a tile's gradients in the columns from `first_column` on.
-template <bool OwnsKeys>
+template <bool OwnsKeys, int Strips>
 __device__ __forceinline__ void differentiate_tile(const attention_gradient& problem, std::int64_t index,
                                                    int first_column) {
   constexpr int side = fma_tiles::side;
@@ -24,13 +24,12 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
   const auto own_of = [&](int row) { return tile.first_own + fma_tiles::row_of(row); };
   const key_range inside = tile.met_by_all(tile.first_own, tile.first_own + side - 1);
 
-  fma_tiles::sums diff_own = {}, diff_value = {};
+  fma_tiles::sums<Strips> diff_own = {}, diff_value = {};
 #pragma unroll 1
   for (int head = tile.first_head; head < tile.first_head + tile.heads; ++head) {
 #pragma unroll 1
     for (int first = tile.first_other; first < tile.end_other; first += side) {
-      const gradient_step step{OwnsKeys ? head : tile.own_head, first, inside.holds(first, side),
-                               problem.mask.addends.exists()};
+      const gradient_step step{OwnsKeys ? head : tile.own_head, first, inside.holds(first, side)};
       const query_statistics* const statistics = problem.statistics + problem.statistics_of(tile.batch, step.head);
       const auto statistics_of = [&](int i) -> const query_statistics& {
         return statistics[OwnsKeys ? first + fma_tiles::column_of(i)
@@ -45,23 +44,26 @@ __device__ __forceinline__ void differentiate_tile(const attention_gradient& pro
       fma_tiles::multiply(weights, own_rows(OwnsKeys ? problem.kv.key : problem.query, problem.head_dim), others);
       fma_tiles::multiply(diff_scores, own_rows(OwnsKeys ? problem.kv.value : problem.diff_output, problem.value_dim),
                           other_values);
-      differentiate_scores<fma_tiles>(weights, diff_scores, problem, tile, step, own_of, statistics_of);
+      differentiate_scores<fma_tiles>(weights, diff_scores, problem, tile, step, own_of, statistics_of,
+                                      [&]() GANTRY_INLINE_LAMBDA {
+                                        if (problem.mask.addends.exists())
+                                          add_addends<fma_tiles>(weights, problem, tile, step, own_of);
+                                      });
       if (OwnsKeys && first_column < problem.value_dim)
         fma_tiles::accumulate(diff_value, weights, other_values, first_column);
       if (first_column < problem.head_dim) fma_tiles::accumulate(diff_own, diff_scores, others, first_column);
     }
   }
 
-  const auto store = [&](const fma_tiles::sums& sums, const matrix_view& to, int columns, float factor)
-                         GANTRY_INLINE_LAMBDA {
-                           check_gradient(problem, sums);
+  const auto store = [&](const auto& sums, const matrix_view& to, int columns, float factor) GANTRY_INLINE_LAMBDA {
+    check_gradient(problem, sums);
 #pragma unroll
-                           for (int row = 0; row < fma_tiles::rows; ++row) {
-                             if (own_of(row) >= tile.stored_end()) break;
-                             fma_tiles::store(sums, row, to, start_of_row(to, tile.batch, tile.own_head, own_of(row)),
-                                              first_column, columns, [&](float sum) { return sum * factor; });
-                           }
-                         };
+    for (int row = 0; row < fma_tiles::rows; ++row) {
+      if (own_of(row) >= tile.stored_end()) break;
+      fma_tiles::store(sums, row, to, start_of_row(to, tile.batch, tile.own_head, own_of(row)), first_column, columns,
+                       [&](float sum) { return sum * factor; });
+    }
+  };
   store(diff_own, OwnsKeys ? problem.diff_key : problem.diff_query, problem.head_dim, problem.scale / log2_e);
   if (OwnsKeys) store(diff_value, problem.diff_value, problem.value_dim, problem.variant.output_scale);
 }
@@ -74,21 +76,24 @@ constexpr std::int64_t fma_query_tiles(const attention_gradient& problem) {
 }
 
 /// The grid's x cuts the gradients' columns.
-__global__ void __launch_bounds__(fma_tiles::threads, 1)
+template <int Strips>
+__global__ void __launch_bounds__(fma_tiles::threads, Strips == 1 ? 2 : 1)
     differentiate_attention_fma(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = index_along_yz(), past_keys = index - fma_key_tiles(problem);
-  const int first_column = static_cast<int>(blockIdx.x) * fma_tiles::most_columns;
+  const int first_column = static_cast<int>(blockIdx.x) * Strips * fma_tiles::side;
   wait_and_allow_next_launch();
-  if (past_keys < 0) return differentiate_tile<true>(problem, index, first_column);
-  if (past_keys < fma_query_tiles(problem)) differentiate_tile<false>(problem, past_keys, first_column);
+  if (past_keys < 0) return differentiate_tile<true, Strips>(problem, index, first_column);
+  if (past_keys < fma_query_tiles(problem)) differentiate_tile<false, Strips>(problem, past_keys, first_column);
 }
 
 bound_launch<attention_gradient> plan_fma_attention_gradient(const attention_gradient& shape) {
-  return {blocks_along_yz(std::max<std::int64_t>(fma_key_tiles(shape) + fma_query_tiles(shape), 1),
-                          block(fma_tiles::threads),
-                          divide_up(std::max({shape.head_dim, shape.value_dim, 1}), fma_tiles::most_columns)),
-          differentiate_attention_fma, std::identity()};
+  const int columns = std::max({shape.head_dim, shape.value_dim, 1});
+  return {
+      blocks_along_yz(std::max<std::int64_t>(fma_key_tiles(shape) + fma_query_tiles(shape), 1),
+                      block(fma_tiles::threads), divide_up(columns, fma_tiles::most_columns)),
+      columns <= fma_tiles::side ? differentiate_attention_fma<1> : differentiate_attention_fma<fma_tiles::most_strips>,
+      std::identity()};
 }
 
 }  // namespace gantry::detail

@@ -17,6 +17,8 @@ struct alignas(16) query_statistics {
   /// is then the largest addend, and this is the rest.
   float log_count;
   std::uint32_t drawn;  ///< For dropout.
+
+  [[nodiscard]] constexpr float exponent_of(float score) const { return (score - log_sum) - log_count; }
 };
 
 struct attention_gradient : attention {

@@ -12,7 +12,6 @@ namespace gantry::detail {
 struct gradient_step {
   int head, first;  ///< The head is the queries'.
   bool is_inside;   ///< The band and the lengths hide nothing here.
-  bool has_addends = false;
 };
 
 /// Takes the logarithms of the weights, and hides those that are out of bounds.
@@ -60,12 +59,12 @@ __device__ __forceinline__ void add_addends(float (&scores)[Size], const attenti
 }
 
 /// Takes the products Q K^T and dO V^T, under any mask and variant. It leaves the weights that dropout has kept, and
-/// dS.
-template <class Layout, bool OwnsKeys, int Size, class OwnOf, class StatisticsOf>
+/// dS. `add_mask()` adds any addends to the scaled scores.
+template <class Layout, bool OwnsKeys, int Size, class OwnOf, class StatisticsOf, class AddMask>
 __device__ __forceinline__ void differentiate_scores(float (&scores)[Size], float (&diffs)[Size],
                                                      const attention_gradient& problem,
                                                      const gradient_tile_of<OwnsKeys>& tile, const gradient_step& step,
-                                                     OwnOf own_of, StatisticsOf statistics_of) {
+                                                     OwnOf own_of, StatisticsOf statistics_of, AddMask add_mask) {
   static_assert(Size <= 32);
   const attention_variant& variant = problem.variant;
   const auto position_of = [&](int i, bool is_key) {
@@ -96,9 +95,9 @@ __device__ __forceinline__ void differentiate_scores(float (&scores)[Size], floa
     for (int i = 0; i < Size; ++i)
       scores[i] -= variant.penalty(slope, tile.bounds, position_of(i, false), position_of(i, true));
   }
-  if (step.has_addends) add_addends<Layout>(scores, problem, tile, step, own_of);
+  add_mask();
 #pragma unroll
-  for (int i = 0; i < Size; ++i) scores[i] = (scores[i] - statistics_of(i).log_sum) - statistics_of(i).log_count;
+  for (int i = 0; i < Size; ++i) scores[i] = statistics_of(i).exponent_of(scores[i]);
   exponentiate<Layout>(scores, tile, step, own_of);
 #pragma unroll
   for (int i = 0; i < Size; ++i) diffs[i] *= scores[i];

@@ -19,6 +19,7 @@ std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
       (storage::has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
   if (blocks > max_tiles) return std::nullopt;
   const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
+  const bool are_queries_first = shape.most_keys_seen() > std::int64_t{2} * shape.queries * shape.kv.group;
   gradient_launches planned{
       {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(sizeof(storage))),
        differentiate_attention_wgmma<T, HeadDim, Mode>, [=](const attention_gradient& bound) {
@@ -35,8 +36,10 @@ std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
              of_queries(bound.diff_query, bound.head_dim, warp_rows),
              of_keys(bound.diff_key, bound.head_dim, warp_rows),
              of_keys(bound.diff_value, bound.value_dim, warp_rows),
-             key_blocks,
              blocks,
+             are_queries_first ? blocks - key_blocks : 0,
+             key_blocks,
+             are_queries_first ? 0 : key_blocks,
              are_heads_fastest,
              bound};
        }}};
@@ -55,8 +58,11 @@ std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_g
     return std::nullopt;
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     if constexpr (HeadDim <= 128) {
-      if (shape.is_plain() && may_use_atomics) return plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape);
-      if (shape.is_plain()) return plan_in_mode<T, HeadDim, gradient_mode::plain>(shape);
+      if (shape.path() == score_path::masked) return plan_in_mode<T, HeadDim, gradient_mode::masked>(shape);
+      if (shape.path() == score_path::plain) {
+        return may_use_atomics ? plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape)
+                               : plan_in_mode<T, HeadDim, gradient_mode::plain>(shape);
+      }
     }
     return plan_in_mode<T, HeadDim, gradient_mode::general>(shape);
   });

@@ -7,8 +7,8 @@
 
 #include <variant>
 
-#include "kernels/arch/common/chained_mma.hpp"
 #include "kernels/attention/backward/shared_query_sums.hpp"
+#include "kernels/attention/staged_addends.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -16,13 +16,13 @@ struct wgmma_gradient {
   /// Each pair is the operand of the scores, and that of their gradients.
   mapped_heads of_queries[2], of_keys[2];
   mapped_heads diff_query, diff_key, diff_value;
-  std::int64_t key_blocks, blocks;
+  std::int64_t blocks, first_key_block, key_blocks, first_query_block;  ///< The kind with the most steps comes first.
   bool are_heads_fastest;  ///< With few blocks, it matters more that the longest start first than that they share L2.
   attention_gradient common;
 };
 
-/// The last two are for a plain attention. They leave out the code for addends and variants.
-enum class gradient_mode { general, plain, with_atomics };
+/// The first three are the score paths. The last is for a plain one.
+enum class gradient_mode { plain, masked, general, with_atomics };
 
 template <int HeadDim, gradient_mode Mode>
 struct gradient_storage {
@@ -30,11 +30,14 @@ struct gradient_storage {
   static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : has_atomics &&across > 1 ? 6 : 8;
   /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
   static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
+  static constexpr bool may_have_addends = Mode == gradient_mode::masked || Mode == gradient_mode::general;
+  static constexpr bool may_stage_addends = may_have_addends && HeadDim <= 128;
 
   operand_box own[2][2][across];  ///< By warpgroup and operand. At the end, the gradients leave through it.
   operand_box ring[slots][across];
   std::conditional_t<has_atomics, query_sums_storage, std::monostate> query_sums;
   query_statistics statistics[2][attention_gradient::step];
+  pack addends[attending_warps][may_stage_addends ? warp_rows * attention_gradient::step / 8 : 1];
   tma_pipeline<slots> pipeline;
   tma_pipeline<2> statistics_pipeline;
   mbarrier has_own;
@@ -120,51 +123,76 @@ class gradient_block {
       if constexpr (!storage::has_atomics) return std::monostate();
     }();
 
+    const staged_addends<T, OwnsKeys, attention_gradient::step> staged(common, shared_.addends[warp]);
+    const bool is_staged = storage::may_stage_addends && (!may_vary || common.can_stage_addends());
+    const auto has_addends_at = [&](step_place at) GANTRY_INLINE_LAMBDA {
+      if (is_plain || !common.mask.addends.exists() || !is_step(at)) return false;
+      const mask_span span =
+          OwnsKeys ? common.mask.span_of(tile_.batch, at.head, at.first, attention_gradient::step) : own_span;
+      return !key_range{span.plain_first, span.plain_end}.holds(OwnsKeys ? first_row : at.first,
+                                                                OwnsKeys ? warp_rows : attention_gradient::step);
+    };
+    const auto fetch_addends = [&](step_place at) GANTRY_INLINE_LAMBDA {
+      OwnsKeys ? staged.fetch({tile_.batch, at.head, at.first}, first_row)
+               : staged.fetch({tile_.batch, tile_.own_head, first_row}, at.first);
+    };
+    bool has_addends = has_addends_at(first_step());
+    if (is_staged && has_addends) fetch_addends(first_step());
+
     head_sums diff_own{};
     [[maybe_unused]] accumulator<float, has_two_sums ? HeadDim : 64> diff_value{};
     pipeline_state at{storage::slots}, statistics_at{2};
     if (tile_.first_other < tile_.end_other) shared_.has_own.wait(0);
     for_each_step([&](int head, int first) GANTRY_INLINE_LAMBDA {
-      gradient_step step{OwnsKeys ? head : tile_.own_head, first, inside.holds(first, attention_gradient::step)};
-      if constexpr (!is_plain) {
-        const mask_span span =
-            OwnsKeys ? common.mask.span_of(tile_.batch, head, first, attention_gradient::step) : own_span;
-        step.has_addends = !key_range{span.plain_first, span.plain_end}.holds(
-            OwnsKeys ? first_row : first, OwnsKeys ? warp_rows : attention_gradient::step);
-      }
-
+      const gradient_step step{OwnsKeys ? head : tile_.own_head, first, inside.holds(first, attention_gradient::step)};
       step_scores weights, diff_scores;
       const unsigned first_slot = await_slot(at);
       start_scores(weights, shared_.own[warp / 4][0], first_slot);
       const unsigned second_slot = await_slot(at);
       start_scores(diff_scores, shared_.own[warp / 4][1], second_slot);
 
+      const step_place next = step_after({head, first});
+      const bool next_has_addends = has_addends_at(next);
       if constexpr (OwnsKeys) shared_.statistics_pipeline.wait(statistics_at);
       const auto statistics_of = [&](int i) -> const query_statistics& {
         if constexpr (OwnsKeys) return shared_.statistics[statistics_at.stage][layout::column_of(i)];
         if constexpr (!OwnsKeys) return of_own_queries[layout::held_row(i)];
       };
-      if constexpr (is_plain) {  // Its exponentials need not wait for the second GEMM.
+      const auto add_mask = [&]() GANTRY_INLINE_LAMBDA {
+        if (has_addends)
+          is_staged ? staged.add_to(weights.values, step.is_inside) : add_addends<layout>(weights.values, common, tile_, step, own_of);
+        has_addends = next_has_addends;
+        if (is_staged && has_addends) fetch_addends(next);
+      };
+      if constexpr (!may_vary) {  // Its exponentials need not wait for the second GEMM.
         wgmma_wait<1>();
         pin(weights.values);
 #pragma unroll
         for (int i = 0; i < step_scores::size; ++i)
-          weights.values[i] = fmaf(weights.values[i], common.scale, -statistics_of(i).log_sum);
+          weights.values[i] = is_plain ? fmaf(weights.values[i], common.scale, -statistics_of(i).log_sum)
+                                       : weights.values[i] * common.scale;
+        if constexpr (!is_plain) {
+          add_mask();
+#pragma unroll
+          for (int i = 0; i < step_scores::size; ++i)
+            weights.values[i] = statistics_of(i).exponent_of(weights.values[i]);
+        }
         exponentiate<layout>(weights.values, tile_, step, own_of);
       }
       diff_scores.wait_for_all();
       if constexpr (!OwnsKeys) shared_.pipeline.release(second_slot);
-      if constexpr (!is_plain) {
+      if constexpr (may_vary) {
         pin(weights.values);
-        differentiate_scores<layout>(weights.values, diff_scores.values, common, tile_, step, own_of, statistics_of);
+        differentiate_scores<layout>(weights.values, diff_scores.values, common, tile_, step, own_of, statistics_of,
+                                     add_mask);
       }
 
       step_factors of_own, of_values;
 #pragma unroll
       for (int i = 0; i < step_scores::size; i += 2) {
         const auto diff = [&](int j) {
-          return is_plain ? weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta)
-                          : diff_scores.values[j];
+          return !may_vary ? weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta)
+                           : diff_scores.values[j];
         };
         of_values[i / 2] = narrow_pair<T>(weights.values[i], weights.values[i + 1]);
         of_own[i / 2] = !has_two_sums && wants_values_ ? of_values[i / 2] : narrow_pair<T>(diff(i), diff(i + 1));
@@ -209,7 +237,7 @@ class gradient_block {
   using step_factors = std::uint32_t[step_scores::size / 2];
   using head_sums = accumulator<float, HeadDim>;
   static constexpr bool has_two_sums = OwnsKeys && storage::key_passes == 1;
-  static constexpr bool is_plain = Mode != gradient_mode::general;
+  static constexpr bool is_plain = !storage::may_have_addends, may_vary = Mode == gradient_mode::general;
 
   __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem,
                                                                        std::int64_t index) {
@@ -221,15 +249,23 @@ class gradient_block {
             problem.are_heads_fastest ? own / heads : own % tiles, tile_queries};
   }
 
+  struct step_place {
+    int head, first;
+  };
+
+  [[nodiscard]] __device__ step_place first_step() const { return {tile_.first_head, tile_.first_other}; }
+  [[nodiscard]] __device__ step_place step_after(step_place at) const {
+    at.first += attention_gradient::step;
+    return at.first < tile_.end_other ? at : step_place{at.head + 1, tile_.first_other};
+  }
+  [[nodiscard]] __device__ bool is_step(step_place at) const {
+    return at.first < tile_.end_other && at.head < tile_.first_head + tile_.heads;
+  }
+
   template <class Visit>
   __device__ __forceinline__ void for_each_step(Visit visit) const {
-    if (tile_.first_other >= tile_.end_other) return;
 #pragma unroll 1
-    for (int head = tile_.first_head, first = tile_.first_other; head < tile_.first_head + tile_.heads;) {
-      visit(head, first);
-      first += attention_gradient::step;
-      if (first >= tile_.end_other) first = tile_.first_other, ++head;
-    }
+    for (step_place at = first_step(); is_step(at); at = step_after(at)) visit(at.head, at.first);
   }
 
   __device__ __forceinline__ unsigned await_slot(pipeline_state& at) const {
@@ -317,9 +353,10 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
       block.consume(warp - 4);
     }
   };
-  if (index < problem.key_blocks) return take_roles(gradient_block<T, HeadDim, Mode, true>(problem, shared, index));
+  if (const std::int64_t own = index - problem.first_key_block; own >= 0 && own < problem.key_blocks)
+    return take_roles(gradient_block<T, HeadDim, Mode, true>(problem, shared, own));
   if constexpr (!storage::has_atomics)
-    take_roles(gradient_block<T, HeadDim, Mode, false>(problem, shared, index - problem.key_blocks));
+    take_roles(gradient_block<T, HeadDim, Mode, false>(problem, shared, index - problem.first_query_block));
 }
 
 }  // namespace gantry::detail::sm90

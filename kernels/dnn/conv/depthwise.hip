@@ -118,8 +118,10 @@ struct depthwise_correlation {
   convolution common;
 };
 
+constexpr int correlating_blocks(int taps) { return taps > 3 ? 1 : 2; }
+
 template <class Channels, int Taps>
-__global__ void __launch_bounds__(image_walk::most_threads, 2)
+__global__ void __launch_bounds__(image_walk::most_threads, correlating_blocks(Taps))
     correlate_depthwise(const GANTRY_GRID_CONSTANT depthwise_correlation given) {
   const depthwise_correlation& problem = in_place(&given);
   const convolution& common = problem.common;
@@ -214,8 +216,8 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
 direct_correlation plan_depthwise_correlation(const convolution& shape) {
   const convolution turned = upright(shape);
   const point &kernel = turned.over.kernel, &counts = turned.over.counts;
-  const std::int64_t chunk_rows = divide_up(kernel[1], taps_at_once(turned.over)),
-                     chunks = kernel[0] * chunk_rows * kernel[2];
+  const int taps = taps_at_once(turned.over) > 1 && kernel[1] > 3 ? 7 : taps_at_once(turned.over);
+  const std::int64_t chunk_rows = divide_up(kernel[1], taps), chunks = kernel[0] * chunk_rows * kernel[2];
   const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
   const std::int64_t places = shape.input.batches * counts[0] * place_rows * counts[2];
 
@@ -223,7 +225,8 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
       shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> direct_correlation {
         constexpr std::int64_t most_summed = 1024;  // A thread adds its places one after another, in f32.
         const channel_slots slots(shape.groups, Channels::width, false);
-        const std::int64_t resident = std::int64_t{2} * image_walk::most_threads * capabilities().multiprocessors;
+        const std::int64_t resident =
+            std::int64_t{correlating_blocks(taps)} * image_walk::most_threads * capabilities().multiprocessors;
         const std::int64_t wanted = std::max<std::int64_t>(resident / (slots.count * chunks), 1);
         const std::int64_t part_places = std::clamp<std::int64_t>(divide_up(places, wanted), 2, most_summed);
         const std::int64_t parts = divide_up(places, part_places), workers = parts * slots.count * chunks;
@@ -237,7 +240,9 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
                                             {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
         return {parts,
                 {blocks_along_yz(divide_up(workers, image_walk::most_threads), block(image_walk::most_threads)),
-                 taps_at_once(turned.over) > 1 ? correlate_depthwise<Channels, 3> : correlate_depthwise<Channels, 1>,
+                 taps == 7   ? correlate_depthwise<Channels, 7>
+                 : taps == 3 ? correlate_depthwise<Channels, 3>
+                             : correlate_depthwise<Channels, 1>,
                  [planned](const convolution& bound) {
                    depthwise_correlation problem = planned;
                    problem.common = upright(bound);

@@ -95,6 +95,10 @@ implicit_gemm_builder::implicit_gemm_builder(planner& plan, const placed_convolu
   note_copied_image(plan);
 }
 
+bool implicit_gemm_builder::may_use_wgmma() const {
+  return plan_.arch().has_wgmma && (input_.type != data_type::f32 || plan_.options.allow_tf32);
+}
+
 void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side, const windows& over,
                                         bool lies_along_k) const {
   const element_type type = input_.type;
@@ -124,8 +128,8 @@ void implicit_gemm_builder::add_windows(gemm_description& to, windowed_side side
 
   // wgmma takes a tap in whole box rows of 128 bytes. It is nearly three times as fast as mma.sync, which pays for many
   // zeros. Along K it adds those zeros itself.
-  const bool fills_box_rows = !lies_along_k && type.bits < 32 && plan_.arch().has_wgmma &&
-                              sm90::can_fetch(view, type) && 8 * channels >= 3 * view.tap_width;
+  const bool fills_box_rows =
+      !lies_along_k && may_use_wgmma() && sm90::can_fetch(view, type) && 8 * channels >= 3 * view.tap_width;
   if (are_pixels || !fills_box_rows) view.tap_width = channels;
   view.by_tap_width = divisor(view.tap_width);
 
@@ -296,14 +300,23 @@ bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
 std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_convolution whole, bool may_finish) {
   if (is_by_samples_) return add_correlation_by_samples(whole);
   const std::int64_t outputs = whole.group_outputs();
+  gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
+  add_windows(shape, windowed_side::right, whole.over, false);
+
+  // wgmma takes f32 across K only on the left. So the windows go there, and the other image is copied to lie along K.
+  const bool turns_windows = input_.type == data_type::f32 && may_use_wgmma() && shape.has_windows() &&
+                             sm90::can_fetch(shape.im2col, input_.type);
   image output = whole.output;
-  if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
+  if (turns_windows) {
+    output = dense_like(output, data_type::f32, 1);
+    output.channels = whole.output.channels;
+    output.channel_stride = round_up(shape.k, 32);
+    const place copy_at = steps_.reserve(bytes_of(data_type::f32, output.channels * output.channel_stride));
+    steps_.add_copy(layout_of(whole.output), std::exchange(whole.output_at, copy_at), layout_of(output), copy_at);
+  } else if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
     const std::int64_t width = groups_ == 1 ? round_up(output.channels, input_.type.per_pack()) : output.channels;
     steps_.replace_by_copy(output, whole.output_at, 1, input_.type, width);
   }
-
-  gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
-  add_windows(shape, windowed_side::right, whole.over, false);
   shape.left = {outputs,
                 {nullptr,
                  output.type,
@@ -312,11 +325,11 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
                  {0, groups_ > 1 ? outputs * output.channel_stride : 0}}};
   const std::int64_t columns = shape.n(), group_size = outputs * columns;
 
-  // The sums lie as the weights do.
+  // Otherwise the sums lie as the weights do.
   const bool are_outputs_fastest =
-      may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride);
+      turns_windows || (may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride));
   if (are_outputs_fastest) shape.transpose();
-  const int tile_columns = input_.type.bits < 32 ? sm90::most_tile_columns : 128;  // wgmma cannot turn 32-bit elements.
+  const int tile_columns = input_.type.bits < 32 || turns_windows ? sm90::most_tile_columns : 128;
   const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
   const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);

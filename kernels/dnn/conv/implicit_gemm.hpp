@@ -27,6 +27,8 @@ class implicit_gemm_builder {
   std::optional<correlation_sums> add_correlation(placed_convolution whole, bool may_finish);
 
  private:
+  [[nodiscard]] bool may_use_wgmma() const;
+
   /// Makes the windows that side of the GEMM, with a batch for each group. Any lists of taps must be set before.
   void add_windows(gemm_description& to, windowed_side side, const windows& over, bool lies_along_k) const;
 

@@ -44,6 +44,15 @@ __global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interle
   std::int64_t offset = dst.offset_of({own.at[0], first, own.at[2]});
   wait_and_allow_next_launch();
 
+  // The loop waits for one row after another, so the later ones should be on their way.
+  if constexpr (!Channels::is_interleaved) {
+    const int first_row = problem.rule[1].source_of(first).index, last_row = problem.rule[1].source_of(end - 1).index;
+#pragma unroll 1
+    for (int row = first_row + 1;
+         row <= last_row + 1 && row < src.extents[1] && last_row < first_row + interpolated_rows; ++row)
+      prefetch_to_l2(from.first + top + row * src.strides[1]);
+  }
+
   values upper{}, lower{};
   int upper_row = -1, lower_row = -1;
 #pragma unroll 1

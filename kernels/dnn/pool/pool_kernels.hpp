@@ -43,7 +43,7 @@ struct pool_rule {
 
 using pool_problem = image_problem<pool_rule>;
 
-/// Calls `visit(tap, values)` for the taps of a box, with their numbers in the whole window. A few loads are under way
+/// Calls `visit(tap, loaded)` for the taps of a box, with their numbers in the whole window. A few loads are under way
 /// at once.
 template <class Channels, class Visit>
 __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_rule::box& box, const image& src,
@@ -64,7 +64,7 @@ __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_r
             [&](int i) { return channels.load_if(tap + i < box.taps[2], row_start + (tap + i) * step(2)); });
 #pragma unroll
         for (int i = 0; i < at_once; ++i) {
-          if (i == 0 || tap + i < box.taps[2]) visit(before + tap + i, channels.widen(loaded[i]));
+          if (i == 0 || tap + i < box.taps[2]) visit(before + tap + i, loaded[i]);
         }
       }
     }
@@ -90,8 +90,30 @@ GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
              run_of<float, Channels::width>([&](int e) { return static_cast<float>(sums[e] * share); }));
 }
 
+/// Packs are compared as they are stored.
+template <class Channels>
+__device__ __forceinline__ auto largest_in(const pool_rule& rule, const pool_rule::box& box, const image& src,
+                                           const Channels& channels) {
+  auto largest = run_of<float, Channels::width>([](int) { return -std::numeric_limits<float>::infinity(); });
+  if constexpr (Channels::is_interleaved) {
+    for_each_tap(rule, box, src, channels, [&](unsigned, const loaded_run& loaded) {
+      const run_values values = channels.widen(loaded);
+      largest = rule.skips_nan ? run_of<float, run_size>([&](int e) { return fmaxf(largest[e], values[e]); })
+                               : run_of<float, run_size>([&](int e) { return max_or_nan(largest[e], values[e]); });
+    });
+    return largest;
+  } else {
+    using access = typename Channels::access;
+    pack held = access::narrow(largest);
+    for_each_tap(rule, box, src, channels, [&](unsigned, const pack& loaded) {
+      held = rule.skips_nan ? access::max(held, loaded) : access::template max<true>(held, loaded);
+    });
+    return access::widen(held);
+  }
+}
+
 template <class Channels, bool Averages>
-__global__ void __launch_bounds__(image_walk::most_threads, 4)
+__global__ void __launch_bounds__(image_walk::most_threads, Averages || Channels::is_interleaved ? 4 : 5)
     pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   constexpr int width = Channels::width;
@@ -103,18 +125,15 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
   if (Averages && rule.has_long_sums) [[unlikely]]
     return average_exactly<Channels>(problem);
 
-  auto merged = run_of<float, width>([](int) { return Averages ? 0 : -std::numeric_limits<float>::infinity(); });
-  for_each_tap(rule, box, problem.input, channels_of<Channels>(problem.input, own), [&](unsigned, const auto& values) {
-    if (Averages) {
+  const auto src = channels_of<Channels>(problem.input, own);
+  fragment<width> merged{};
+  if constexpr (!Averages) {
+    merged = largest_in(rule, box, problem.input, src);
+  } else {
+    for_each_tap(rule, box, problem.input, src, [&](unsigned, const auto& loaded) {
+      const auto values = src.widen(loaded);
       merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
-    } else if (rule.skips_nan) {
-      merged = run_of<float, width>([&](int e) { return fmaxf(merged[e], values[e]); });
-    } else {
-      merged = run_of<float, width>([&](int e) { return max_or_nan(merged[e], values[e]); });
-    }
-  });
-
-  if (Averages) {
+    });
     bool is_finite = true;
     for (const float sum : merged) is_finite &= std::isfinite(sum);
     if (!is_finite) return average_exactly<Channels>(problem);
@@ -134,7 +153,9 @@ __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rul
   auto best = run_of<float, width>([&](int) {
     return rule.skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
   });
-  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](unsigned tap, const auto& values) {
+  const auto channels = channels_of<Channels>(src, own);
+  for_each_tap(rule, box, src, channels, [&](unsigned tap, const auto& loaded) {
+    const auto values = channels.widen(loaded);
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const bool wins = !(values[e] <= best[e]) && !std::isnan(rule.skips_nan ? values[e] : best[e]);

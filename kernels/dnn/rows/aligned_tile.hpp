@@ -22,7 +22,7 @@ class row_ref {
   }
 
   __device__ void prefetch(std::int64_t column) const {
-    constexpr int element_bytes = sizeof(pack) / Access::width;
+    constexpr int element_bytes = sizeof(typename Access::raw) / Access::width;
     if (exists()) prefetch_to_l2(static_cast<std::byte*>(operand_.data) + (start_ + column) * element_bytes);
   }
 
@@ -37,11 +37,12 @@ class row_ref {
 };
 
 /// A thread's share of a tile, which is `Steps` loads that are all in flight at once. In each load, the lanes of a warp
-/// read side by side.
-template <class Access, int Steps, bool SharesWarp = false>
+/// read side by side. `AffineAccess` reaches gamma and beta.
+template <class Access, int Steps, bool SharesWarp = false, class AffineAccess = Access>
 class aligned_tile {
  public:
   using row_type = row_ref<Access>;
+  using affine_type = row_ref<AffineAccess>;
   static constexpr int most_threads = max_row_threads, resident_blocks = 2, width = Access::width, steps = Steps;
   static constexpr bool may_share_warp = SharesWarp;
 
@@ -72,7 +73,7 @@ class aligned_tile {
   }
 
   /// Prefetches the same columns of another row.
-  __device__ void prefetch(const row_type& row) const {
+  __device__ void prefetch(const affine_type& row) const {
 #pragma unroll
     for (int i = 0; i < Steps; ++i) {
       if (is_in_row(i)) row.prefetch(column(i));
@@ -144,16 +145,16 @@ class aligned_tile {
 
   /// Writes `output_of(value)`, times the column's weight and plus its bias, where there are any.
   template <int AffineOperands, class OutputOf>
-  __device__ void store(const row_type& row, OutputOf output_of, const row_type& weights,
-                        const row_type& biases) const {
-    constexpr int ahead =
-        AffineOperands > 1 && Steps > 4 ? 1 : 2;  // They come from L2. Fetching further ahead would spill.
-    typename Access::raw factors[Steps], addends[Steps];
+  __device__ void store(const row_type& row, OutputOf output_of, const affine_type& weights,
+                        const affine_type& biases) const {
+    // They come from L2. Fetching further ahead would spill.
+    constexpr int ahead = AffineOperands > 1 && (Steps > 4 || !std::is_same_v<AffineAccess, Access>) ? 1 : 2;
+    typename AffineAccess::raw factors[Steps], addends[Steps];
     const auto fetch = [&](int i) {
       if (AffineOperands > 0 && i < Steps)
-        factors[i] = weights.exists() && is_in_row(i) ? weights.load(column(i)) : filled_with(1);
+        factors[i] = weights.exists() && is_in_row(i) ? weights.load(column(i)) : filled_with<AffineAccess>(1);
       if (AffineOperands > 1 && i < Steps)
-        addends[i] = biases.exists() && is_in_row(i) ? biases.load(column(i)) : filled_with(0);
+        addends[i] = biases.exists() && is_in_row(i) ? biases.load(column(i)) : filled_with<AffineAccess>(0);
     };
 #pragma unroll
     for (int i = 0; i < ahead; ++i) fetch(i);
@@ -164,8 +165,8 @@ class aligned_tile {
 #pragma unroll
       for (int e = 0; e < Access::width; ++e) {
         values[e] = output_of(values[e]);
-        if constexpr (AffineOperands > 0) values[e] *= Access::widen(factors[i])[e];
-        if constexpr (AffineOperands > 1) values[e] += Access::widen(addends[i])[e];
+        if constexpr (AffineOperands > 0) values[e] *= AffineAccess::widen(factors[i])[e];
+        if constexpr (AffineOperands > 1) values[e] += AffineAccess::widen(addends[i])[e];
       }
       row.store(column(i), values);
       fetch(i + ahead);
@@ -173,10 +174,9 @@ class aligned_tile {
   }
 
  private:
-  __device__ static typename Access::raw filled_with(float value) {
-    fragment<Access::width> values;
-    for (float& each : values) each = value;
-    return Access::narrow(values);
+  template <class As = Access>
+  __device__ static typename As::raw filled_with(float value) {
+    return As::narrow(run_of<float, As::width>([&](int) { return value; }));
   }
 
   __device__ static int step() { return lanes() * Access::width; }

@@ -96,6 +96,7 @@ template <int Steps>
 class ragged_tile : public ragged_share<Steps> {
  public:
   using row_type = ragged_row;
+  using affine_type = ragged_row;
   using ragged_share<Steps>::ragged_share, ragged_share<Steps>::present, ragged_share<Steps>::place;
   static constexpr int most_threads = 256, resident_blocks = Steps > 1 ? 3 : 5;
   static constexpr bool may_share_warp = true;

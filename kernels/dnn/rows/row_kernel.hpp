@@ -29,7 +29,7 @@ namespace gantry::detail {
 template <class Rule, class Tile, class OutputOf>
 __device__ __forceinline__ void store_tile(const row_problem<Rule>& problem, std::int64_t row, const Tile& tile,
                                            OutputOf output_of) {
-  const typename Tile::row_type weights(problem.weights, 0), biases(problem.biases, 0);
+  const typename Tile::affine_type weights(problem.weights, 0), biases(problem.biases, 0);
   if constexpr (has_residual<Rule>) {
     if (problem.rule.sum.data != nullptr)
       tile.template store<0>({problem.rule.sum, row}, std::identity(), weights, biases);
@@ -44,7 +44,8 @@ __global__ void __launch_bounds__(Tile::most_threads, Tile::resident_blocks)
   if (row >= problem.rows) return;
   const team_reduction across_team(Rule::empty());
   wait_and_allow_next_launch();
-  const typename Tile::row_type src(problem.src, row), weights(problem.weights, 0), biases(problem.biases, 0);
+  const typename Tile::row_type src(problem.src, row);
+  const typename Tile::affine_type weights(problem.weights, 0), biases(problem.biases, 0);
   Tile tile({problem.dst, row}, problem.spacing_bits);
   const auto load_tile = [&](std::int64_t start) GANTRY_INLINE_LAMBDA {
     tile.load(src, start, problem.columns, Rule::padding);

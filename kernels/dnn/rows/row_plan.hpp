@@ -50,11 +50,21 @@ class row_plan {
     kernels_.general = plan_ragged(plan);
 
     const data_type type = src.type();
-    const auto suits_tuned = [&](const row_operand* operand) { return operand->is_vectorizable(type); };
-    if (std::ranges::all_of(operands_of(problem_), suits_tuned)) {
-      kernels_.tuned = with_vectorized_access(
-          type, [&](auto access) { return this->template plan_aligned<typename decltype(access)::type>(plan); });
-    }
+    const auto is_affine = [&](const row_operand* each) {
+      return each == &problem_.weights || each == &problem_.biases;
+    };
+    const auto suits = [&](data_type affine_type) {
+      return std::ranges::all_of(operands_of(problem_), [&](const row_operand* each) {
+        return each->is_vectorizable(is_affine(each) ? affine_type : type);
+      });
+    };
+    with_vectorized_access(type, [&]<class Access>(std::type_identity<Access>) {
+      if (suits(type)) {
+        kernels_.tuned = plan_aligned<Access>(plan);
+      } else if constexpr (Rule::affine_operands > 0 && Access::width == paired_float_access::width) {
+        if (suits(data_type::f32)) kernels_.tuned = plan_beside_f32<Access>(plan);
+      }
+    });
   }
 
   /// A rule that has operands of its own takes their addresses in its `bind`.
@@ -149,6 +159,16 @@ class row_plan {
                                               : schedule.steps == 2 ? rewrite_rows<Rule, aligned_tile<Access, 2>>
                                               : schedule.steps == 4 ? rewrite_rows<Rule, aligned_tile<Access, 4>>
                                                                     : rewrite_rows<Rule, aligned_tile<Access, 8>>);
+  }
+
+  /// For f32 gamma and beta beside 16-bit rows. It leaves the shortest rows, and those to be split, to the ragged tile.
+  template <class Access>
+  [[nodiscard]] std::optional<launch_type> plan_beside_f32(planner& plan) const {
+    using tile = aligned_tile<Access, 4, false, paired_float_access>;
+    const std::int64_t length = problem_.columns / Access::width;
+    if (length < capabilities().warp_size || length > max_row_threads * tile::steps) return std::nullopt;
+    return launch_type{plan_teams(problem_.rows, schedule_rows(plan, problem_.rows, length, tile::steps).team,
+                                  rewrite_rows<Rule, tile>)};
   }
 
   checks require_;

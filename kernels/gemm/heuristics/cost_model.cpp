@@ -53,11 +53,19 @@ double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config
   // A wider tile of 8-bit floats has no registers to add all its sums to f32 at once.
   const bool promotes = is_ocp_f8(shape.left.values.type) && !shape.accumulates_fast;
   const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
+  const auto is_ragged = [&](const gemm_operand& operand) {
+    return arrangement_of(operand) == arrangement::across_k && !shape.is_windowed(operand) && operand.rows < 256 &&
+           bytes_of(operand.values.type, operand.rows) % 128 != 0;
+  };
+  const bool has_ragged_boxes =
+      config.pairing == tile_pairing::along_k && (is_ragged(shape.left) || is_ragged(shape.right));
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
     const loop_cost cost =
         costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
-    return steps * cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) + cost.tile +
+    const double step = cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) +
+                        (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0);
+    return steps * std::max(step, has_ragged_boxes ? costs.wgmma_ragged_step : 0) + cost.tile +
            wgmma_epilogue_clocks(shape, columns);
   };
   if (config.pairing == tile_pairing::along_k) {

@@ -4,8 +4,8 @@
 
 namespace gantry::detail::sm90 {
 
-/// Loads one box of each stage of a tile.
-template <bool MayHaveWindows>
+/// Loads one box of each stage of a tile. With `MayTurn`, a box that lies across K comes in two halves.
+template <bool MayHaveWindows, bool MayTurn>
 class box_loader {
  public:
   __device__ box_loader(const wgmma_problem& problem, const block_tile& tile, unsigned box)
@@ -20,7 +20,8 @@ class box_loader {
 
     // A box past the operand's edge is left as it was, since its sums go nowhere.
     if (row_ >= (box < consumers ? min(operand_.rows, tile.end_row) : operand_.rows)) return;
-    bytes_ = operand_.box_bytes;
+    has_second_half_ = MayTurn && !operand_.is_along_k && row_ + half_box_rows < operand_.rows;
+    bytes_ = operand_.box_bytes * (has_second_half_ ? 2 : 1);
     sharers_ = tile.shares_columns ? problem.operands[1 - side_of(box)].sharers : operand_.sharers;
     is_ours_ = sharers_ == 0 || box % pair_blocks == blockIdx.x;
   }
@@ -30,20 +31,24 @@ class box_loader {
 
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
     if (!is_ours_) return;
-    if (MayHaveWindows && operand_.is_windowed) return start_windows(stage + box_, origin(k, batch_), full);
-    box_origin from = origin(k, batch_);
-    if (MayHaveWindows && operand_.is_in_taps) {
-      const std::uint32_t tap = k / windows_.by_tap_width;
-      from = origin(k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
-    }
-    tma_load(stage + box_, map_, from, full, sharers_, operand_.is_streamed);
+    start_rows(stage[box_].bytes, row_, k, full);
+    if (has_second_half_) start_rows(stage[box_].bytes + sizeof(operand_box) / 2, row_ + half_box_rows, k, full);
   }
 
  private:
   __device__ static int side_of(unsigned box) { return box < consumers ? left_side : right_side; }
 
-  [[nodiscard]] __device__ __forceinline__ box_origin origin(int depth, int outer) const {
-    return operand_.is_along_k ? box_origin{depth, row_, outer} : box_origin{row_, depth, outer};
+  __device__ __forceinline__ void start_rows(std::byte* to, int row, int k, mbarrier& full) const {
+    const auto origin = [&](int depth, int outer) {
+      return operand_.is_along_k ? box_origin{depth, row, outer} : box_origin{row, depth, outer};
+    };
+    if (MayHaveWindows && operand_.is_windowed) return start_windows(to, origin(k, batch_), full);
+    box_origin from = origin(k, batch_);
+    if (MayHaveWindows && operand_.is_in_taps) {
+      const std::uint32_t tap = k / windows_.by_tap_width;
+      from = origin(k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
+    }
+    tma_load(to, map_, from, full, sharers_, operand_.is_streamed);
   }
 
   [[nodiscard]] __device__ __forceinline__ im2col_view::tap tap_of(std::uint32_t column) const {
@@ -53,7 +58,7 @@ class box_loader {
   }
 
   /// Whichever way the operand lies, a row of the box is a window, and its elements are channels of one tap.
-  __device__ __forceinline__ void start_windows(operand_box* to, box_origin from, mbarrier& full) const {
+  __device__ __forceinline__ void start_windows(std::byte* to, box_origin from, mbarrier& full) const {
     const im2col_view::corner corner = windows_.corner_of(from.row);
     const im2col_view::tap tap = tap_of(from.element);
     const pixels_origin at{from.batch * windows_.channels + tap.channel, corner.at, corner.image, tap.from_corner};
@@ -65,12 +70,12 @@ class box_loader {
   const mapped_operand& operand_;
   const CUtensorMap& map_;
   int box_, row_ = 0, batch_ = 0, bytes_ = 0, sharers_ = 0;
-  bool is_ours_ = false;
+  bool is_ours_ = false, has_second_half_ = false;
 };
 
 /// Loads one producer warp's two boxes of each stage. A single thread would take longer to issue all the loads of a
 /// narrow tile than the consumers take to multiply them.
-template <bool MayHaveWindows>
+template <bool MayHaveWindows, bool MayTurn>
 class tma_loader {
  public:
   __device__ tma_loader(const wgmma_problem& problem, const block_tile& tile, int warp)
@@ -84,7 +89,7 @@ class tma_loader {
   }
 
  private:
-  box_loader<MayHaveWindows> first_, second_;
+  box_loader<MayHaveWindows, MayTurn> first_, second_;
 };
 
 }  // namespace gantry::detail::sm90

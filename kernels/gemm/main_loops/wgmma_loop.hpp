@@ -51,6 +51,8 @@ class wgmma_loop {
       const bool left = problem_.left().is_along_k, right = problem_.right().is_along_k;
       if (!left) return right ? accumulate<Columns, false, true>(sums) : accumulate<Columns, false, false>(sums);
       if (!right) return accumulate<Columns, true, false>(sums);
+    } else if constexpr (Left == data_type::f32) {
+      if (!problem_.left().is_along_k) return accumulate_turned<Columns>(sums);
     } else if constexpr (is_ocp_f8(Left)) {
       if (!problem_.common.accumulates_fast) return accumulate_in_f32<Columns>(sums, scales);
     }
@@ -81,6 +83,37 @@ class wgmma_loop {
     if (left_box_ == 0 && lag_ > 0) ping_pong{0}.pass();
     sums.wait_for_all();
     release(previous);
+  }
+
+  /// The left operand lies across K, and passes through registers. While one warpgroup loads, the other multiplies.
+  template <int Columns>
+  __device__ __forceinline__ void accumulate_turned(tile_sums& sums) {
+    const int steps = steps_;
+    __builtin_assume(steps > 0);
+    const unsigned warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step, at_.advance()) {
+      const box_address right = await_stage() + consumers;
+      const std::byte* const half =
+          shared_.ring[at_.stage * problem_.stage_boxes + left_box_].bytes + warp / 2 * sizeof(operand_box) / 2;
+      std::uint32_t left[4 * slices_per_box];
+#pragma unroll
+      for (int i = 0; i < 4 * slices_per_box; ++i) {
+        const unsigned row = warp % 2 * warp_rows + i % 2 * 8 + lane / 4, depth = i / 2 % 2 * 4 + lane % 4;
+        left[i] = reinterpret_cast<const std::uint32_t*>(half + i / 4 * swizzle_period_bytes +
+                                                         swizzled(depth, row / 4))[row % 4];
+      }
+      pin(left);
+      wgmma_fence();
+#pragma unroll
+      for (int slice = 0; slice < slices_per_box; ++slice) {
+        sums.template multiply_add_held<Left, true, Columns>(left + 4 * slice, right.describe<true>(slice),
+                                                             step > 0 || slice > 0);
+      }
+      wgmma_commit();
+      sums.wait_for_all();
+      release(at_.stage);
+    }
   }
 
   /// With 8-bit floats the instruction's own sums keep only about 14 bits. So it starts afresh at each step, and its

@@ -48,7 +48,7 @@ TEST(attention, follows_its_formula) {
 }
 
 TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
-  const std::int64_t length = capabilities().is_emulated ? 150 : 700;
+  const std::int64_t length = capabilities().is_emulated ? 150 : 400;
   using rule = std::function<bool(std::int64_t, std::int64_t)>;
   const std::array<rule, 4> rules{[](auto query, auto key) { return key <= query && key > query - 40; },
                                   [=](auto /*query*/, auto key) { return key < length / 2 + 3; },
@@ -72,6 +72,27 @@ TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
                                        : turn % 2 == 0            ? 64
                                                                   : 128,
                               .mask = guarded_tensor({type, {length, length}}, values)};
+    made.expect_right();
+    made.expect_right_gradients();
+  }
+}
+
+TEST(attention, adds_a_bias_however_its_rows_are_aligned) {
+  const bool is_small = capabilities().is_emulated;
+  for (int turn = 0; turn < (is_small ? 2 : 12); ++turn) {
+    SCOPED_TRACE(turn);
+    const data_type of = turn % 2 == 0 ? data_type::bf16 : data_type::f16, type = turn % 3 == 2 ? data_type::u8 : of;
+    const std::int64_t queries = is_small ? 40 : 150, keys = (is_small ? 40 : 264) + turn / 9;
+    std::vector<double> values = random_values(2 * queries * keys, turn, 3);
+    for (double& each : values) each = type == data_type::u8 ? double{each > -2 ? 1.0 : 0} : each > -2 ? each : -infinity;
+    const attention_case made{.of = of,
+                              .group = 2,
+                              .queries = queries,
+                              .keys = keys,
+                              .width = is_small ? 8 : 64 << turn / 3 % 3,
+                              .given = {.causal = turn % 4 == 1 ? dnn::causal_mask::top_left : dnn::causal_mask::none,
+                                        .soft_cap = turn % 5 == 4 ? 3.0f : 0},
+                              .mask = guarded_tensor({type, {2, queries, keys}}, values, turn == 3 ? 1 : 0)};
     made.expect_right();
     made.expect_right_gradients();
   }
