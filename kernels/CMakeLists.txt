@@ -3,10 +3,11 @@ add_library(gantry_kernels STATIC
   planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
   planning/workspace.cpp
   gemm/long_k.cpp gemm/plan.cpp gemm/heuristics/configs.cpp gemm/heuristics/cost_model.cpp gemm/loaders/preparation.cpp
-  attention/checks.cpp attention/plan.cpp attention/backward/plan.cpp attention/serving/paged_attention.cpp
+  attention/checks.cpp attention/forward/plan.cpp attention/backward/plan.cpp attention/serving/paged_attention.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
-  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_gemm.cpp dnn/conv/plan.cpp dnn/conv/rewrites.cpp
+  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_correlation.cpp dnn/conv/implicit_gemm.cpp
+  dnn/conv/plan.cpp dnn/conv/rewrites.cpp
   dnn/conv/steps.cpp dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/matmul/block_scales.cpp dnn/matmul/grouped_matmul.cpp dnn/matmul/vector_products.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
@@ -16,10 +17,11 @@ add_library(gantry::kernels ALIAS gantry_kernels)
 set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
-  gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/mma_gemm.hip gemm/streaming_gemm.hip
-  gemm/loaders/repack.hip
-  attention/exact_rows.hip attention/flash_attention_fma.hip attention/flash_attention_mma.hip attention/mask_spans.hip
-  attention/balanced_shares.hip attention/serving/merge_attention.hip attention/serving/paged_append.hip
+  gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/gathering_gemm.hip gemm/mma_gemm.hip
+  gemm/streaming_gemm.hip gemm/loaders/repack.hip
+  attention/forward/exact_rows.hip attention/forward/flash_attention_fma.hip attention/forward/flash_attention_mma.hip
+  attention/mask_spans.hip
+  attention/forward/balanced_shares.hip attention/serving/merge_attention.hip attention/serving/paged_append.hip
   attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
@@ -35,7 +37,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip convert/transposition.hip)
 # The assembly of each of these is checked.
 set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
-  attention/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  attention/forward/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -56,7 +58,7 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "rocm")
 endif()
 
 if(NOT GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
-  gantry_kernel_sources(gantry_kernels ${gantry_check} gemm/mfma_gemm.hip attention/flash_attention_mfma.hip)
+  gantry_kernel_sources(gantry_kernels ${gantry_check} gemm/mfma_gemm.hip attention/forward/flash_attention_mfma.hip)
   target_compile_definitions(gantry_kernels PRIVATE GANTRY_BUILDS_CDNA)
 endif()
 
@@ -64,7 +66,8 @@ endif()
 if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;)(90|all|native)")
   add_library(gantry_sm90 OBJECT)
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
-  gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu attention/flash_attention_wgmma.cu
+  gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu
+    attention/forward/flash_attention_wgmma.cu
     attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
   target_include_directories(gantry_sm90 PRIVATE include)
   target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)

@@ -114,8 +114,7 @@ attention checked_heads(const tensor_checks& require, const banded_attention_att
 matrix_view checked_log_sum_exp(const tensor_checks& require, const std::optional<tensor_layout>& layout,
                                 const tensor_layout& dst, bool is_packed) {
   if (!layout) return {};
-  require.type("log_sum_exp's type", layout->type(), std::array{data_type::f32});
-  require.shape("log_sum_exp", *layout, std::span(dst.shape().begin(), dst.shape().end() - 1));
+  require.exactly("log_sum_exp", layout, data_type::f32, std::span(dst.shape().begin(), dst.shape().end() - 1));
   return view_of(heads_of(require, "log_sum_exp", widened(*layout, dst.rank(), 1), is_packed));
 }
 
@@ -151,8 +150,8 @@ attention checked_attention(const tensor_checks& require, const banded_attention
   mask.query_lengths = require.indices("query_lengths", layouts.query_lengths, {query[0]});
   mask.key_lengths = require.indices("key_lengths", layouts.key_lengths, {query[0]});
   if (layouts.mask) {
-    require.type("mask's type", layouts.mask->type(),
-                 std::array{data_type::f32, data_type::f16, data_type::bf16, data_type::u8});
+    require.type_of("mask", layouts.mask->type(),
+                    std::array{data_type::f32, data_type::f16, data_type::bf16, data_type::u8});
     mask.addends = view_of(require.broadcast("mask", *layouts.mask, {query[0], query[1], query[2], key[2]}));
   }
   return shape;

@@ -1,6 +1,5 @@
 // Most masks that programs give as tensors are padding, a triangle or a band. This kernel finds that out, so that the
 // others need not read the mask, or even the keys, where it says the same throughout.
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"

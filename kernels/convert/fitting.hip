@@ -1,7 +1,6 @@
 // Quantize with scales that fit the data. Short, contiguous groups take one pass; the others take two.
 #include <limits>
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/convert/conversion_launch.hpp"
 #include "kernels/convert/dense_runs.hpp"
 #include "kernels/core/dependent_launch.hpp"

@@ -85,8 +85,8 @@ conversion checked_quantization(const checks& require, conversion_kind kind,
                                 std::optional<tensor_layout> zps) {
   const bool quantizes = kind == conversion_kind::quantize;
   const data_type quantized = (quantizes ? dst : src).type();
-  require.type(quantizes ? "src's type" : "dst's type", (quantizes ? src : dst).type(), working_types);
-  require.type(quantizes ? "dst's type" : "src's type", quantized, quantized_types);
+  require.type_of(quantizes ? "src" : "dst", (quantizes ? src : dst).type(), working_types);
+  require.type_of(quantizes ? "dst" : "src", quantized, quantized_types);
   require.choice("zp_order", attributes.zp_order, {"before_rounding", "after_rounding"});
   require.choice("overflow", attributes.overflow, {"saturate", "non_finite"});
   require.output("dst", dst, src.shape());

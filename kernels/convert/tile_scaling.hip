@@ -1,6 +1,5 @@
 #include "kernels/convert/tile_scaling.hpp"
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/run_place.hpp"
 #include "kernels/core/strided_matrix.hpp"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/search.hpp"
 #include "kernels/core/strided_matrix.hpp"
 
 namespace gantry::detail {
@@ -26,7 +27,7 @@ struct sequence_offsets {
   }
 
   [[nodiscard]] __device__ int sequence_of(int token) const {
-    return last_where([&](int sequence) { return start_of(sequence) <= token; });
+    return last_where(-1, count, [&](int sequence) { return start_of(sequence) <= token; });
   }
 
   // Tiles start anew in each sequence, and a token has `group` rows. Giving each sequence one slot more than its whole
@@ -36,20 +37,8 @@ struct sequence_offsets {
 
   [[nodiscard]] __device__ sequence_tile tile_in(int slot, int height, int group = 1) const {
     const auto first_slot = [&](int sequence) { return start_of(sequence) * group / height + sequence + 1; };
-    const int sequence = last_where([&](int each) { return first_slot(each) <= slot; });
+    const int sequence = last_where(-1, count, [&](int each) { return first_slot(each) <= slot; });
     return {sequence, std::min(start_of(sequence) * group + (slot - first_slot(sequence)) * height, tokens * group)};
-  }
-
- private:
-  template <class Holds>
-  [[nodiscard]] __device__ __forceinline__ int last_where(Holds holds) const {
-    int low = -1, high = count;
-#pragma unroll 1
-    while (low < high) {
-      const int middle = (low + high + 1) >> 1;
-      holds(middle) ? low = middle : high = middle - 1;
-    }
-    return low;
   }
 };
 

@@ -4,6 +4,7 @@
 #include <gantry/launch/in_kernel.hpp>
 
 #include "kernels/arch/common/cluster_gather.hpp"
+#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/team_shape.hpp"
 
 namespace gantry::detail {

@@ -1,7 +1,6 @@
 // The kernels that may follow a GEMM. One adds the parts of K, and the other repairs columns whose scales f16
 // cannot hold.
 #include <bit>
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/gemm/epilogues/exact_outputs.hpp"

@@ -21,6 +21,7 @@ bound_launch<gemm_description> plan_loop(const gemm_description& shape, const ge
   switch (config.loop) {
     case main_loop::mma:
     case main_loop::mma_4_bit: return plan_mma_gemm(shape, config);
+    case main_loop::gathering: return plan_gathering_gemm(shape, config);
     case main_loop::streaming: return plan_streaming_gemm(shape, config);
     case main_loop::f64_mma:
     case main_loop::f64_fma: return plan_f64_mma_gemm(shape, config);
@@ -40,7 +41,8 @@ std::vector<gemm_config> checked_configs(const planner& plan, const gemm_descrip
 
 void add_notes(plan_notes& notes, const prepared_gemm& shape, main_loop loop) {
   const data_type type = shape.problem.left.values.type;
-  const bool is_narrow = loop == main_loop::mma || dequantises(loop) || loop == main_loop::wgmma || is_mfma(loop);
+  const bool is_narrow = loop == main_loop::mma || loop == main_loop::gathering || dequantises(loop) ||
+                         loop == main_loop::wgmma || is_mfma(loop);
   notes.uses_tensor_cores |= is_narrow || loop == main_loop::f64_mma;
   notes.rounds_inputs |= is_narrow && type == data_type::f32;
   notes.accumulates_coarsely |= loop == main_loop::wgmma && is_ocp_f8(type) && shape.problem.accumulates_fast;

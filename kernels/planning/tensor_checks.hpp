@@ -31,16 +31,21 @@ struct tensor_checks : checks {
   }
 
   void working_type(const char* field, const tensor_layout& layout) const {
-    type(concatenate(field, "'s type").c_str(), layout.type(), working_types);
+    type_of(field, layout.type(), working_types);
   }
 
-  /// Checks an operand of s32 that has that shape, if it is given, and returns it.
-  std::optional<tensor_layout> indices(const char* field, const std::optional<tensor_layout>& layout,
-                                       const dimensions& wanted) const {
+  /// Checks an operand that must have just that type and shape, if it is given, and returns it.
+  std::optional<tensor_layout> exactly(const char* field, const std::optional<tensor_layout>& layout,
+                                       data_type its_type, const dimensions& wanted) const {
     if (!layout) return layout;
-    type(concatenate("the type of ", field).c_str(), layout->type(), std::array{data_type::s32});
+    type_of(field, layout->type(), std::array{its_type});
     shape(field, *layout, wanted);
     return layout;
+  }
+
+  std::optional<tensor_layout> indices(const char* field, const std::optional<tensor_layout>& layout,
+                                       const dimensions& wanted) const {
+    return exactly(field, layout, data_type::s32, wanted);
   }
 
   /// Does the same for a single s32, which may have any rank.

@@ -3,7 +3,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/../support/expect_run.cmake")
 
 # The count guards against cases that are quietly skipped.
 file(GLOB folders "${CASES}/test_*")
-expect_run(0 "\n484 passed, 0 failed, [0-9]+ skipped\n$" ${folders})
+expect_run(0 "\n492 passed, 0 failed, [0-9]+ skipped\n$" ${folders})
 
 set(wrong "${SCRATCH}/wrong-$ENV{GANTRY_HOST_DEVICE}")
 file(COPY "${CASES}/test_relu/" DESTINATION "${wrong}" NO_SOURCE_PERMISSIONS)

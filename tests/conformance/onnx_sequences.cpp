@@ -53,6 +53,7 @@ void run_attention(onnx_case& node) {
 
   dnn::attention_attributes attributes;
   if (node.attributes.contains("scale")) attributes.scale = node.number("scale", 1);
+  attributes.soft_cap = node.number("softcap", 0);
   if (is_causal) attributes.causal = node.has_input(4) ? dnn::causal_mask::bottom_right : dnn::causal_mask::top_left;
   dnn::attention(
       {}, attributes,

@@ -3,7 +3,7 @@ add_library(gantry_test_tensors STATIC
 target_link_libraries(gantry_test_tensors PUBLIC GTest::gtest gantry::kernels gantry_internals)
 gantry_warnings(gantry_test_tensors)
 
-gantry_test(kernels LIBRARIES gantry_test_tensors
+gantry_test(kernels LIBRARIES gantry_test_tensors gantry::hip
   SOURCES attention/attention_case.cpp attention/attention_test.cpp attention/rotary_test.cpp
           attention/serving_test.cpp attention/variants_test.cpp
           blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp

@@ -31,7 +31,7 @@ struct gemm_costs {
   double wgmma_ragged_step;             ///< The least for a step in which TMA fills up a box's rows with zeros.
   double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
   loop_cost dequantising[4];  ///< In the order of dequantising_tiles.
-  loop_cost streaming;
+  loop_cost streaming, gathering;
 
   loop_cost mma[5];   ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
   loop_cost mfma[2];  ///< For tiles of 128 and of 256 a side.
@@ -40,8 +40,6 @@ struct gemm_costs {
   double mma_across_k;       ///< The share of bandwidth lost on an operand that is not contiguous along K.
   double mma_split_per_output;                                ///< To add up the splits.
   double gather_per_slab, convert_per_slab, window_per_slab;  ///< For each row that cp.async cannot copy as it lies.
-
-  double gather_halves_per_slab;  ///< The same for 16-bit elements in a small tile, whose loads all set out at once.
 
   loop_cost fma_general, fma_vectorized[2];  ///< The vectorised tiles are 64 and 128 wide.
 

@@ -1,4 +1,5 @@
 // Attention's backward on plain multiply-adds, which takes any types and strides.
+#include "kernels/arch/common/residency.hpp"
 #include "kernels/attention/backward/weights.hpp"
 #include "kernels/attention/fma_tiles.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -77,7 +78,7 @@ constexpr std::int64_t fma_query_tiles(const attention_gradient& problem) {
 
 /// The grid's x cuts the gradients' columns.
 template <int Strips>
-__global__ void __launch_bounds__(fma_tiles::threads, Strips == 1 ? 2 : 1)
+__global__ void __launch_bounds__(fma_tiles::threads, Strips == 1 ? resident_large_blocks : 1)
     differentiate_attention_fma(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = index_along_yz(), past_keys = index - fma_key_tiles(problem);

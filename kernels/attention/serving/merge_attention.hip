@@ -69,10 +69,7 @@ auto builder<dnn::merge_attention_op>::build(planner& plan, const attributes& /*
     plan.working_type(field, values);
     plan.shape(field, values, shape);
     merge_problem::result found{view_of(widened(values, 4, 0))};
-    if (!sums) return found;
-    plan.type(concatenate("the type of ", sums_field).c_str(), sums->type(), std::array{data_type::f32});
-    plan.shape(sums_field, *sums, of_rows);
-    found.log_sum_exp = view_of(widened(*sums, 4, 1));
+    if (plan.exactly(sums_field, sums, data_type::f32, of_rows)) found.log_sum_exp = view_of(widened(*sums, 4, 1));
     return found;
   };
   const merge_problem problem{whole[0] * whole[1] * whole[2],

@@ -1,6 +1,6 @@
 #include <gantry/dnn/paged_attention.hpp>
 
-#include "kernels/attention/plan.hpp"
+#include "kernels/attention/forward/plan.hpp"
 #include "kernels/attention/serving/pages.hpp"
 
 namespace gantry::detail {

@@ -9,8 +9,7 @@ namespace gantry::detail {
 inline tensor_layout checked_pages(const tensor_checks& require, const char* field, const tensor_layout& cache) {
   using enum data_type;
   require.rank(field, cache, {"pages", "positions in a page", "heads", "head dimension"});
-  require.type(concatenate("the type of ", field).c_str(), cache.type(),
-               std::array{f32, f16, bf16, f8_e4m3, f8_e5m2, f8_e4m3_fnuz, f8_e5m2_fnuz});
+  require.type_of(field, cache.type(), std::array{f32, f16, bf16, f8_e4m3, f8_e5m2, f8_e4m3_fnuz, f8_e5m2_fnuz});
   const dimensions &shape = cache.shape(), &strides = cache.strides();
   if (shape[0] == 0 || shape[1] == 0 || std::max(shape[0], shape[1]) > most_positions)
     require.refuse(field, " has shape ", shape, ", and needs from 1 to 2^29 pages, and as many positions in each");

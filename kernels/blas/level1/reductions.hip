@@ -3,7 +3,6 @@
 #include <gantry/blas/magnitudes.hpp>
 #include <gantry/launch/occupancy.hpp>
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/blas/checks.hpp"
 #include "kernels/blas/level1/partial_reduction.hpp"
 #include "kernels/core/dependent_launch.hpp"

@@ -2,7 +2,6 @@
 // split each sum. A few are a cluster, and meet in shared memory. Any more leave their parts in the workspace.
 #pragma once
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/blas/level1/partial_reduction.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"

@@ -5,7 +5,6 @@
 #include <gantry/blas/symmetric.hpp>
 
 #include "kernels/arch/common/predicated.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/blas/level2/stored_gemv.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"

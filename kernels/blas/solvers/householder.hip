@@ -2,7 +2,6 @@
 #include "kernels/blas/solvers/householder.hpp"
 
 #include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/team.hpp"

@@ -3,7 +3,6 @@
 #include "kernels/arch/common/arithmetic.hpp"
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/arch/common/predicated.hpp"
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 

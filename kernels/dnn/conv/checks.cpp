@@ -97,10 +97,10 @@ void check_forward_types(const dnn::convolution_attributes& given, const dnn::co
   using enum data_type;
   constexpr tensor_checks require = forward_checks;
   const data_type src = layouts.src.type();
-  require.type("src's type", src, std::array{f32, f16, bf16, s8, u8});
+  require.type_of("src", src, std::array{f32, f16, bf16, s8, u8});
   if (is_integer(src)) {
     require.type("beside an integer src, weights' type", layouts.weights.type(), std::array{s8, u8});
-    require.type("dst's type", layouts.dst.type(), std::array{f32, f16, bf16, s32, s8, u8});
+    require.type_of("dst", layouts.dst.type(), std::array{f32, f16, bf16, s32, s8, u8});
   } else {
     require.working_type("weights", layouts.weights);
     require.working_type("dst", layouts.dst);
@@ -115,7 +115,7 @@ void check_forward_types(const dnn::convolution_attributes& given, const dnn::co
 channel_numbers checked_numbers(const char* field, const std::optional<tensor_layout>& layout,
                                 std::span<const data_type> types, std::int64_t channels) {
   if (!layout) return {};
-  forward_checks.type(concatenate("the type of ", field).c_str(), layout->type(), types);
+  forward_checks.type_of(field, layout->type(), types);
   if (layout->element_count() == 1) return {nullptr, layout->type()};
   forward_checks.shape(field, *layout, {channels});
   return {nullptr, layout->type(), layout->strides()[0], channels - 1};

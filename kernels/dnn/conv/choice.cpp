@@ -168,7 +168,10 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
     whole.output = whole.output.dense(whole.output.type);
     whole.output_at = steps.reserve(whole.output);
   }
-  if (shape.task != scatter || folds || !gemms.add_phases_at_once(whole.task == scatter ? whole : given)) {
+  // A scatter with a stride of 1 has become a gather above, but may still be quicker as one listed phase.
+  const placed_convolution& scattering = whole.task == scatter ? whole : given;
+  const bool is_one_launch = shape.task == scatter && !folds && gemms.add_phases_at_once(scattering);
+  if (!is_one_launch) {
     for (const placed_convolution& part : gathers_of(whole))
       part.taps() == 0 ? add_empty_phase(plan, part, steps) : gemms.add_gather(part);
   }

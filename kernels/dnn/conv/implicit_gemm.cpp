@@ -1,6 +1,5 @@
 #include "kernels/dnn/conv/implicit_gemm.hpp"
 
-#include "kernels/core/index_map.hpp"
 #include "kernels/dnn/conv/rewrites.hpp"
 #include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
@@ -9,25 +8,6 @@
 
 namespace gantry::detail {
 namespace {
-
-/// Returns the stride of the axes from `first` up to `end` counted as one, if they are evenly spaced.
-std::optional<std::int64_t> joint_stride(const tensor_layout& layout, int first, int end) {
-  index_map joined;
-  for (int axis = end - 1; axis >= first; --axis) joined.add_outer(layout.shape()[axis], layout.strides()[axis]);
-  return joined.rank == 1 ? std::optional(joined.strides[0]) : std::nullopt;
-}
-
-std::optional<std::int64_t> pixel_stride(const image& of) { return joint_stride(layout_of(of, 1, 1), 0, 4); }
-
-/// Returns whether each group's channels can be read in whole packs.
-bool has_whole_packs(const image& of, std::int64_t groups) {
-  const tensor_layout layout = layout_of(of, groups, of.channels / groups);
-  const int width = element_type(of.type).per_pack();
-  bool has = of.channel_stride == 1 && of.channels / groups % width == 0;
-  for (int axis = 0; axis < 4; ++axis)
-    has &= layout.shape()[axis] == 1 || (layout.strides()[axis] > 0 && layout.strides()[axis] % width == 0);
-  return has;
-}
 
 /// Replaces the weights by a copy with `width` inputs for each tap.
 void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width, convolution_steps& steps) {
@@ -196,22 +176,6 @@ void implicit_gemm_builder::add_gather_by_samples(const placed_convolution& part
   add_gemm(shape, config_for(shape), {part.weights_at, part.input_at, part.output_at});
 }
 
-correlation_sums implicit_gemm_builder::add_correlation_by_samples(const placed_convolution& whole) {
-  const auto operand_of = [](const image& of) {
-    return gemm_operand{of.channels, {nullptr, of.type, of.channel_stride, 1, {of.batch_stride}}};
-  };
-  const std::int64_t samples = whole.input.batches, row = round_up(whole.input.channels, 4),
-                     size = whole.output.channels * row;
-  const gemm_description shape{{.batches = {1, {static_cast<std::uint32_t>(samples)}},
-                                .k = volume_of(whole.input.extents),
-                                .left = operand_of(whole.output),
-                                .right = operand_of(whole.input),
-                                .output = {nullptr, data_type::f32, row, 1, {size}}}};
-  const place sums_at = steps_.reserve(bytes_of(data_type::f32, samples * size));
-  add_gemm(shape, config_for(shape), {whole.output_at, whole.input_at, sums_at});
-  return {sums_at, samples, size, {nullptr, data_type::f32, size, row, 1}};
-}
-
 /// The GEMM has a row for each window, and a column for each of a group's outputs.
 void implicit_gemm_builder::add_gather(placed_convolution part) {
   if (is_by_samples_) return add_gather_by_samples(part);
@@ -294,65 +258,6 @@ bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
   if (needs_copy) replace_weights_by_copy(whole, type, input_.channels, steps_);
   add_gemm(shape, choose_(configs), {input_at_, whole.weights_at, whole.output_at});
   return true;
-}
-
-/// K runs over the windows. It is long and the weights are few, so it is split into parts that fill the device.
-std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_convolution whole, bool may_finish) {
-  if (is_by_samples_) return add_correlation_by_samples(whole);
-  const std::int64_t outputs = whole.group_outputs();
-  gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
-  add_windows(shape, windowed_side::right, whole.over, false);
-
-  // wgmma takes f32 across K only on the left. So the windows go there, and the other image is copied to lie along K.
-  const bool turns_windows = input_.type == data_type::f32 && may_use_wgmma() && shape.has_windows() &&
-                             sm90::can_fetch(shape.im2col, input_.type);
-  image output = whole.output;
-  if (turns_windows) {
-    output = dense_like(output, data_type::f32, 1);
-    output.channels = whole.output.channels;
-    output.channel_stride = round_up(shape.k, 32);
-    const place copy_at = steps_.reserve(bytes_of(data_type::f32, output.channels * output.channel_stride));
-    steps_.add_copy(layout_of(whole.output), std::exchange(whole.output_at, copy_at), layout_of(output), copy_at);
-  } else if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
-    const std::int64_t width = groups_ == 1 ? round_up(output.channels, input_.type.per_pack()) : output.channels;
-    steps_.replace_by_copy(output, whole.output_at, 1, input_.type, width);
-  }
-  shape.left = {outputs,
-                {nullptr,
-                 output.type,
-                 output.channel_stride,
-                 pixel_stride(output).value_or(0),
-                 {0, groups_ > 1 ? outputs * output.channel_stride : 0}}};
-  const std::int64_t columns = shape.n(), group_size = outputs * columns;
-
-  // Otherwise the sums lie as the weights do.
-  const bool are_outputs_fastest =
-      turns_windows || (may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride));
-  if (are_outputs_fastest) shape.transpose();
-  const int tile_columns = input_.type.bits < 32 || turns_windows ? sm90::most_tile_columns : 128;
-  const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
-  const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
-  const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
-  shape.part_depth = round_up(std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest), 128);
-  const std::int64_t parts = divide_up(shape.k, shape.part_depth);
-  shape.batches.extents[0] = static_cast<std::uint32_t>(parts);
-  const point& kernel = whole.over.kernel;
-  const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
-
-  // A single part needs no further sum, so it is rounded at once. It may even lie as the weights do.
-  const filter sums{nullptr,      parts == 1 ? whole.weights.type : data_type::f32,
-                    group_size,   are_outputs_fastest ? 1 : columns,
-                    input_stride, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
-  const bool finishes = may_finish && parts == 1 && shape.im2col.tap_width == whole.group_inputs() &&
-                        are_same_elements({"", whole.weights_layout(sums, 1, false)},
-                                          {"", whole.weights_layout(whole.weights, 1, false)});
-  const place sums_at = finishes ? whole.weights_at : steps_.reserve(bytes_of(sums.type, parts * groups_ * group_size));
-  shape.output = {nullptr, sums.type, shape.n(), 1, {groups_ * group_size, group_size}};
-  add_gemm(
-      shape, config_for(shape),
-      {are_outputs_fastest ? input_at_ : whole.output_at, are_outputs_fastest ? whole.output_at : input_at_, sums_at});
-  if (finishes) return std::nullopt;
-  return correlation_sums{sums_at, parts, groups_ * group_size, sums};
 }
 
 }  // namespace gantry::detail

@@ -3,6 +3,7 @@
 #include <gantry/core/cast.hpp>
 
 #include "kernels/arch/common/arithmetic.hpp"
+#include "kernels/core/index_map.hpp"
 #include "kernels/dnn/reduce/reduction.hpp"
 
 namespace gantry::detail {
@@ -50,6 +51,23 @@ tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept)
   return {of.type,
           {of.batches, of.extents[0], of.extents[1], of.extents[2], groups, kept},
           {of.batch_stride, depth, height, width, of.channels / groups * of.channel_stride, of.channel_stride}};
+}
+
+std::optional<std::int64_t> joint_stride(const tensor_layout& layout, int first, int end) {
+  index_map joined;
+  for (int axis = end - 1; axis >= first; --axis) joined.add_outer(layout.shape()[axis], layout.strides()[axis]);
+  return joined.rank == 1 ? std::optional(joined.strides[0]) : std::nullopt;
+}
+
+std::optional<std::int64_t> pixel_stride(const image& of) { return joint_stride(layout_of(of, 1, 1), 0, 4); }
+
+bool has_whole_packs(const image& of, std::int64_t groups) {
+  const tensor_layout layout = layout_of(of, groups, of.channels / groups);
+  const int width = element_type(of.type).per_pack();
+  bool has = of.channel_stride == 1 && of.channels / groups % width == 0;
+  for (int axis = 0; axis < 4; ++axis)
+    has &= layout.shape()[axis] == 1 || (layout.strides()[axis] > 0 && layout.strides()[axis] % width == 0);
+  return has;
 }
 
 void convolution_steps::add(const std::vector<launch_report>& launches, action run) {

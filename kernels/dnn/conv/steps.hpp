@@ -43,6 +43,13 @@ tensor_layout layout_of(const image& of, std::int64_t groups, std::int64_t kept)
 
 inline tensor_layout layout_of(const image& of) { return layout_of(of, 1, of.channels); }
 
+/// Returns the stride of the axes from `first` up to `end` counted as one, if they are evenly spaced.
+std::optional<std::int64_t> joint_stride(const tensor_layout& layout, int first, int end);
+std::optional<std::int64_t> pixel_stride(const image& of);
+
+/// Returns whether each group's channels can be read in whole packs.
+bool has_whole_packs(const image& of, std::int64_t groups);
+
 /// Returns a dense image with those channels, which lie last.
 inline image dense_like(image of, data_type type, std::int64_t channels) {
   of.channels = channels;

@@ -5,7 +5,6 @@
 //   at(term)       a term's row of src, or -1 for none, and its weight.
 #pragma once
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/run_place.hpp"

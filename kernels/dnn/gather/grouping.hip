@@ -2,6 +2,7 @@
 
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/scan.hpp"
+#include "kernels/core/search.hpp"
 #include "kernels/core/team.hpp"
 
 namespace gantry::detail {
@@ -68,12 +69,7 @@ __global__ void __launch_bounds__(digits) find_group_ends(const GANTRY_GRID_CONS
   if (own < problem.items && problem.places.data != nullptr)
     problem.places[problem.from[own].item] = problem.from[own].key < problem.groups ? static_cast<int>(own) : -1;
   if (own >= problem.groups) return;
-  int low = 0, high = problem.items;
-  while (low < high) {
-    const int middle = low + (high - low) / 2;
-    problem.from[middle].key <= own ? low = middle + 1 : high = middle;
-  }
-  problem.ends.at(own) = low;
+  problem.ends.at(own) = last_where(0, problem.items, [&](int end) { return problem.from[end - 1].key <= own; });
 }
 
 namespace {

@@ -11,7 +11,6 @@ template <class T>
 struct packed_channels {
   static constexpr int width = vectorized_access<T>::width;
   static constexpr bool is_interleaved = false;
-  using access = vectorized_access<T>;
   using raw = pack;
 
   T* first;

@@ -12,7 +12,7 @@ scaled_operand::scaled_operand(const tensor_checks& require, const char* field, 
                    ", and operands of two axes or more");
   if (block_size < 1 || block_size % 16 != 0)
     require.refuse("block_size = ", block_size, " is not a multiple of 16 above 0; use 128");
-  require.type(concatenate("the type of ", field).c_str(), scales.type(), std::array{data_type::f32});
+  require.type_of(field, scales.type(), std::array{data_type::f32});
   const dimensions of_rows = dnn::scales_shape(blocks, values.shape());
   if (scales.shape() == of_rows) return;
   blocks.second_block_size = block_size;

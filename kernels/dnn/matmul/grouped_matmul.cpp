@@ -136,7 +136,7 @@ struct planned_scaled_groups {
 void check_unscaled(const planner& plan, const dnn::grouped_matmul_attributes& given) {
   const planned_operand &left = plan.operands[0], &right = plan.operands[1];
   plan.working_type(left.name, *left.layout);
-  plan.type(concatenate("the type of ", right.name).c_str(), right.layout->type(), std::array{left.layout->type()});
+  plan.type_of(right.name, right.layout->type(), std::array{left.layout->type()});
   if (given.block_size != 0 || plan.layout_of("src_scales") != nullptr || plan.layout_of("weight_scales") != nullptr)
     plan.refuse("block_size and scales are for 8-bit floats, and ", left.name, " is ", name_of(left.layout->type()));
 }

@@ -52,8 +52,8 @@ void check_inputs(data_type src, data_type weights) {
 void check_matmul_types(const dnn::matmul_attributes& attributes, const dnn::matmul_layouts& layouts) {
   const data_type weights = layouts.weights.type(), dst = layouts.dst.type();
   check_inputs(layouts.src.type(), weights);
-  matmul_checks.type("dst's type", dst, output_types);
-  if (layouts.bias) matmul_checks.type("bias's type", layouts.bias->type(), working_types);
+  matmul_checks.type_of("dst", dst, output_types);
+  if (layouts.bias) matmul_checks.type_of("bias", layouts.bias->type(), working_types);
   if (layouts.src_scales) matmul_checks.type("src_scales' type", layouts.src_scales->type(), scale_types);
   const bool has_blocks = are_dequantised(layouts.src.type(), weights);
   if (layouts.weight_scales) {

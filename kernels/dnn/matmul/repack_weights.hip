@@ -42,7 +42,7 @@ template <>
 auto builder<dnn::repack_weights_op>::build(planner& plan, const attributes& given, const layouts& of)
     -> implementation {
   const dimensions shape = dnn::repack_weights_shape(given, of.qweight.shape()), &zeros = of.qzeros.shape();
-  plan.type("qweight's type", of.qweight.type(), std::array{data_type::s32});
+  plan.type_of("qweight", of.qweight.type(), std::array{data_type::s32});
   plan.type("qzeros' type", of.qzeros.type(), std::array{data_type::s32});
   plan.type("weights' type", of.weights.type(), std::array{data_type::u4});
   plan.type("weight_zps' type", of.weight_zps.type(), std::array{data_type::u8});

@@ -1,7 +1,6 @@
 // The statistics of batch and group norm: the moments of each slice, and their merge into those of a group.
 #pragma once
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/codes.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/long_sum.hpp"

@@ -30,7 +30,7 @@ auto builder<dnn::residual_rms_norm_op>::build(planner& plan, const attributes& 
   plan.shape("residual", of.residual, of.src.shape());
   residual_rms_norm_rule rule{{given.epsilon}, {of.residual, first, last}};
   if (of.sum) {
-    plan.type("sum's type", of.sum->type(), std::array{of.src.type()});
+    plan.type_of("sum", of.sum->type(), std::array{of.src.type()});
     plan.output("sum", *of.sum, of.src.shape());
     rule.sum = {*of.sum, first, last};
   }

@@ -104,8 +104,8 @@ planned_pointwise::planned_pointwise(const checks& require, const pointwise_func
     const auto& [field, layout] = i == 0 ? dst : inputs[i - 1];
     constexpr data_type truth[] = {data_type::u8};
     if (function.kind != pointwise_kind::copy) {
-      require.type(concatenate(field, "'s type").c_str(), layout.type(),
-                   function.holds_truths(i) ? std::span<const data_type>(truth) : working_types);
+      require.type_of(field, layout.type(),
+                      function.holds_truths(i) ? std::span<const data_type>(truth) : working_types);
     }
     if (i == 0) require.output(field, layout, shape);
     tensors.at(i) = require.broadcast(field, layout, shape);

@@ -80,8 +80,8 @@ class planned_pool_backward {
 template <>
 auto builder<dnn::pool_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
   using enum data_type;
-  plan.type("src's type", of.src.type(), std::array{f32, f16, bf16, s8, u8});
-  plan.type("dst's type", of.dst.type(), std::array{of.src.type()});
+  plan.type_of("src", of.src.type(), std::array{f32, f16, bf16, s8, u8});
+  plan.type_of("dst", of.dst.type(), std::array{of.src.type()});
   const image input(plan, given.data_format, "src", of.src);
   pool_rule rule = checked_rule(plan, given, input);
   plan.output("dst", of.dst, input.shape_with(given.data_format, rule.over.counts));

@@ -43,7 +43,7 @@ struct pool_rule {
 
 using pool_problem = image_problem<pool_rule>;
 
-/// Calls `visit(tap, loaded)` for the taps of a box, with their numbers in the whole window. A few loads are under way
+/// Calls `visit(tap, values)` for the taps of a box, with their numbers in the whole window. A few loads are under way
 /// at once.
 template <class Channels, class Visit>
 __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_rule::box& box, const image& src,
@@ -64,7 +64,7 @@ __device__ __forceinline__ void for_each_tap(const pool_rule& rule, const pool_r
             [&](int i) { return channels.load_if(tap + i < box.taps[2], row_start + (tap + i) * step(2)); });
 #pragma unroll
         for (int i = 0; i < at_once; ++i) {
-          if (i == 0 || tap + i < box.taps[2]) visit(before + tap + i, loaded[i]);
+          if (i == 0 || tap + i < box.taps[2]) visit(before + tap + i, channels.widen(loaded[i]));
         }
       }
     }
@@ -90,30 +90,46 @@ GANTRY_SLOW_PATH void average_exactly(const pool_problem& problem) {
              run_of<float, Channels::width>([&](int e) { return static_cast<float>(sums[e] * share); }));
 }
 
-/// Packs are compared as they are stored.
-template <class Channels>
+template <bool KeepsNan, bool TakesBytes>
+__device__ __forceinline__ run_values largest_in(const pool_rule& rule, const pool_rule::box& box, const image& src,
+                                                 const interleaved_channels<TakesBytes>& channels) {
+  auto largest = run_of<float, run_size>([](int) { return -std::numeric_limits<float>::infinity(); });
+  for_each_tap(rule, box, src, channels, [&](unsigned, const run_values& values) {
+    largest = run_of<float, run_size>(
+        [&](int e) { return KeepsNan ? max_or_nan(largest[e], values[e]) : fmaxf(largest[e], values[e]); });
+  });
+  return largest;
+}
+
+/// Packs are compared as they are stored, which leaves registers for a patch of 3 by 3 loads. A tap that is taken twice
+/// does no harm.
+template <bool KeepsNan, class T>
 __device__ __forceinline__ auto largest_in(const pool_rule& rule, const pool_rule::box& box, const image& src,
-                                           const Channels& channels) {
-  auto largest = run_of<float, Channels::width>([](int) { return -std::numeric_limits<float>::infinity(); });
-  if constexpr (Channels::is_interleaved) {
-    for_each_tap(rule, box, src, channels, [&](unsigned, const loaded_run& loaded) {
-      const run_values values = channels.widen(loaded);
-      largest = rule.skips_nan ? run_of<float, run_size>([&](int e) { return fmaxf(largest[e], values[e]); })
-                               : run_of<float, run_size>([&](int e) { return max_or_nan(largest[e], values[e]); });
-    });
-    return largest;
-  } else {
-    using access = typename Channels::access;
-    pack held = access::narrow(largest);
-    for_each_tap(rule, box, src, channels, [&](unsigned, const pack& loaded) {
-      held = rule.skips_nan ? access::max(held, loaded) : access::template max<true>(held, loaded);
-    });
-    return access::widen(held);
+                                           const packed_channels<T>& channels) {
+  using access = vectorized_access<T>;
+  constexpr int side = 3;
+  const auto offset_along = [&](int axis, int tap) {
+    return min(tap, box.taps[axis] - 1) * rule.over.dilations[axis] * src.strides[axis];
+  };
+  pack largest =
+      access::narrow(run_of<float, access::width>([](int) { return -std::numeric_limits<float>::infinity(); }));
+  const T* const corner = channels.first + src.offset_of(box.first);
+#pragma unroll 1
+  for (point at{}; at[0] < box.taps[0] && !box.is_empty();) {
+    const auto columns =
+        run_of<const T*, side>([&](int i) { return corner + offset_along(0, at[0]) + offset_along(2, at[2] + i); });
+    const auto loaded = run_of<pack, side * side>(
+        [&](int i) { return load_pack(columns[i % side] + offset_along(1, at[1] + i / side)); });
+#pragma unroll
+    for (int i = 0; i < side * side; ++i) largest = access::template max<KeepsNan>(largest, loaded[i]);
+    if ((at[2] += side) >= box.taps[2]) at[2] = 0, at[1] += side;
+    if (at[1] >= box.taps[1]) at[1] = 0, ++at[0];
   }
+  return access::widen(largest);
 }
 
 template <class Channels, bool Averages>
-__global__ void __launch_bounds__(image_walk::most_threads, Averages || Channels::is_interleaved ? 4 : 5)
+__global__ void __launch_bounds__(image_walk::most_threads, 4)
     pool_windows(const GANTRY_GRID_CONSTANT pool_problem given) {
   const pool_problem& problem = in_place(&given);
   constexpr int width = Channels::width;
@@ -128,10 +144,10 @@ __global__ void __launch_bounds__(image_walk::most_threads, Averages || Channels
   const auto src = channels_of<Channels>(problem.input, own);
   fragment<width> merged{};
   if constexpr (!Averages) {
-    merged = largest_in(rule, box, problem.input, src);
+    merged = rule.skips_nan ? largest_in<false>(rule, box, problem.input, src)
+                            : largest_in<true>(rule, box, problem.input, src);
   } else {
-    for_each_tap(rule, box, problem.input, src, [&](unsigned, const auto& loaded) {
-      const auto values = src.widen(loaded);
+    for_each_tap(rule, box, problem.input, src, [&](unsigned, const auto& values) {
       merged = run_of<float, width>([&](int e) { return merged[e] + values[e]; });
     });
     bool is_finite = true;
@@ -153,9 +169,7 @@ __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rul
   auto best = run_of<float, width>([&](int) {
     return rule.skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
   });
-  const auto channels = channels_of<Channels>(src, own);
-  for_each_tap(rule, box, src, channels, [&](unsigned tap, const auto& loaded) {
-    const auto values = channels.widen(loaded);
+  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](unsigned tap, const auto& values) {
 #pragma unroll
     for (int e = 0; e < width; ++e) {
       const bool wins = !(values[e] <= best[e]) && !std::isnan(rule.skips_nan ? values[e] : best[e]);

@@ -128,33 +128,24 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   }
 }
 
-inline constexpr int aligned_gradient_steps = 2;
-
 /// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored, which leaves
 /// registers for the next row.
 template <class T>
 __global__ void __launch_bounds__(max_row_threads, 1)
     differentiate_aligned_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
   using access = vectorized_access<T>;
-  constexpr int steps = aligned_gradient_steps;
+  constexpr int steps = aligned_steps;
   const row_gradient_problem& problem = in_place(&given);
   const std::int64_t team = team_index();
   if (team >= problem.teams) return;
-  const auto column_of = [](int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; };
-  const auto exists = [&](int step) { return column_of(step) < problem.columns; };
-  const auto address = [&](const row_operand& of, std::int64_t row, int step) {
-    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
-  };
-  const auto load = [&](const row_operand& of, std::int64_t row) GANTRY_INLINE_LAMBDA {
-    return run_of<pack, steps>([&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
-  };
+  const aligned_packs<T> own{problem.columns};
   const auto run_in = [&](const row_operand& of, std::int64_t start, int step) {
     const std::int64_t stride = of.columns.strides[0];
-    return run_place(of.data, of.type, start + column_of(step) * stride, stride, exists(step) ? whole_run : 0);
+    return run_place(of.data, of.type, start + own.column_of(step) * stride, stride, own.exists(step) ? whole_run : 0);
   };
   wait_and_allow_next_launch();
 
-  auto next_known = load(problem.known, team), next_diff = load(problem.diff_dst, team);
+  auto next_known = own.load(problem.known, team), next_diff = own.load(problem.diff_dst, team);
   norm_gradient_row next_rule(problem, team);
   const auto gains = run_of<run_values, steps>([&](int step) {
     return problem.gamma.data != nullptr ? run_in(problem.gamma, 0, step).values()
@@ -166,14 +157,14 @@ __global__ void __launch_bounds__(max_row_threads, 1)
     const auto known = next_known, diff = next_diff;
     norm_gradient_row rule = next_rule;
     if (const std::int64_t next = row + problem.teams; next < problem.rows) {
-      next_known = load(problem.known, next), next_diff = load(problem.diff_dst, next);
+      next_known = own.load(problem.known, next), next_diff = own.load(problem.diff_dst, next);
       next_rule = {problem, next};
     }
     rule.measure(problem, [&]() GANTRY_INLINE_LAMBDA {
       gradient_sums sums{};
 #pragma unroll
       for (int step = 0; step < steps; ++step) {
-        if (!exists(step)) continue;
+        if (!own.exists(step)) continue;
         const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
 #pragma unroll
         for (int e = 0; e < run_size; ++e) sums = sums + rule.terms_of(x[e], g[e], gains[step][e]);
@@ -182,11 +173,11 @@ __global__ void __launch_bounds__(max_row_threads, 1)
     });
 #pragma unroll
     for (int step = 0; step < steps; ++step) {
-      if (!exists(step)) continue;
+      if (!own.exists(step)) continue;
       const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
-      store_pack(address(problem.diff_src, row, step), access::narrow(run_of<float, run_size>([&](int e) {
-                   return rule.rewrite(x[e], g[e], gains[step][e], gamma_sums[step][e], beta_sums[step][e]);
-                 })));
+      own.store(problem.diff_src, row, step, run_of<float, run_size>([&](int e) {
+                  return rule.rewrite(x[e], g[e], gains[step][e], gamma_sums[step][e], beta_sums[step][e]);
+                }));
     }
   }
   const auto store_sums = [&](const row_operand& to, const std::array<run_values, steps>& sums) GANTRY_INLINE_LAMBDA {

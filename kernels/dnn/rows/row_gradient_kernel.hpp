@@ -79,6 +79,47 @@ struct gradient_tile : ragged_share<Steps> {
   }
 };
 
+inline constexpr int aligned_steps = 2;
+
+/// A thread's packs of T, in rows that are whole, aligned packs and that its block holds.
+template <class T>
+struct aligned_packs {
+  std::int64_t columns;
+
+  __device__ static int column_of(int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; }
+  [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < columns; }
+
+  [[nodiscard]] __device__ __forceinline__ std::array<pack, aligned_steps> load(const row_operand& of,
+                                                                                std::int64_t row) const {
+    return run_of<pack, aligned_steps>(
+        [&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
+  }
+  __device__ __forceinline__ static void store(const row_operand& to, std::int64_t row, int step,
+                                               const run_values& values) {
+    store_pack(address(to, row, step), vectorized_access<T>::narrow(values));
+  }
+
+ private:
+  __device__ static T* address(const row_operand& of, std::int64_t row, int step) {
+    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
+  }
+};
+
+// These two are a run's share of the row's sum, and its gradient.
+
+__device__ __forceinline__ float softmax_terms(bool is_logarithm, const run_values& y, const run_values& g) {
+  float sum = 0;
+#pragma unroll
+  for (int e = 0; e < run_size; ++e) sum += g[e] * (is_logarithm ? 1 : y[e]);
+  return sum;
+}
+
+__device__ __forceinline__ run_values softmax_gradient(bool is_logarithm, const run_values& y, const run_values& g,
+                                                       float total) {
+  return is_logarithm ? run_of<float, run_size>([&](int e) { return g[e] - fast_exp(y[e]) * total; })
+                      : run_of<float, run_size>([&](int e) { return y[e] * (g[e] - total); });
+}
+
 template <int Steps>
 __global__ void __launch_bounds__(max_row_threads, 2)
     differentiate_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
@@ -95,21 +136,42 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   const std::int64_t last = tile.sum_row(problem, row, own, [&]() GANTRY_INLINE_LAMBDA {
     float sum = 0;
 #pragma unroll
-    for (int i = 0; i < Steps * run_size; ++i)
-      sum += tile.diff[i / run_size][i % run_size] * (is_logarithm ? 1 : tile.known[i / run_size][i % run_size]);
+    for (int i = 0; i < Steps; ++i) sum += softmax_terms(is_logarithm, tile.known[i], tile.diff[i]);
     return gradient_sums{sum};
   });
   const float total = across_team(own.plain, [&](float part) { return warp_sum(part, tile.lanes()); });
 
   tile.rewrite_row(problem, row, last, [&]() GANTRY_INLINE_LAMBDA {
 #pragma unroll
-    for (int i = 0; i < Steps; ++i) {
-      const run_values &y = tile.known[i], &g = tile.diff[i];
-      tile.place(diff_src, i)
-          .store(is_logarithm ? run_of<float, run_size>([&](int e) { return g[e] - fast_exp(y[e]) * total; })
-                              : run_of<float, run_size>([&](int e) { return y[e] * (g[e] - total); }));
-    }
+    for (int i = 0; i < Steps; ++i)
+      tile.place(diff_src, i).store(softmax_gradient(is_logarithm, tile.known[i], tile.diff[i], total));
   });
+}
+
+/// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored.
+template <class T>
+__global__ void __launch_bounds__(max_row_threads, 2)
+    differentiate_aligned_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
+  using access = vectorized_access<T>;
+  const row_gradient_problem& problem = in_place(&given);
+  const std::int64_t row = team_index();
+  if (row >= problem.rows) return;
+  const bool is_logarithm = problem.function == row_function::log_softmax;
+  const aligned_packs<T> own{problem.columns};
+  wait_and_allow_next_launch();
+
+  const auto known = own.load(problem.known, row), diff = own.load(problem.diff_dst, row);
+  float sum = 0;
+#pragma unroll
+  for (int i = 0; i < aligned_steps; ++i)
+    sum += softmax_terms(is_logarithm, access::widen(known[i]), access::widen(diff[i]));
+  const float total = block_reduce(sum, 0.0f, [](float part) { return warp_sum(part); });
+#pragma unroll
+  for (int i = 0; i < aligned_steps; ++i) {
+    if (own.exists(i))
+      own.store(problem.diff_src, row, i,
+                softmax_gradient(is_logarithm, access::widen(known[i]), access::widen(diff[i]), total));
+  }
 }
 
 }  // namespace gantry::detail

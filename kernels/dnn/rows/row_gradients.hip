@@ -19,6 +19,7 @@ class row_gradient_plan {
     if (const auto schedule = plan_rows(plan, "dst", first, first + 1)) {
       launch_.general = plan_teams(problem_.rows, schedule->team,
                                    schedule->steps == 1 ? differentiate_softmax<1> : differentiate_softmax<steps>);
+      plan_aligned(problem_.rows, differentiate_aligned_softmax<f16>, differentiate_aligned_softmax<bf16>);
     }
   }
 
@@ -43,7 +44,7 @@ class row_gradient_plan {
       const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
       problem_.teams = count_teams(plan, schedule->team);
       launch_.general = plan_teams(problem_.teams, schedule->team, kernel);
-      plan_aligned_norm();
+      plan_aligned(problem_.teams, differentiate_aligned_norm<f16>, differentiate_aligned_norm<bf16>);
     } else {
       plan.ignore({"gamma", "mean", "variance"});
     }
@@ -133,17 +134,15 @@ class row_gradient_plan {
     return schedule;
   }
 
-  void plan_aligned_norm() {
+  void plan_aligned(std::int64_t teams, void (*for_f16)(row_gradient_problem), void (*for_bf16)(row_gradient_problem)) {
     const element_type type = problem_.known.type;
     const std::int64_t threads =
-        round_up(divide_up(problem_.columns, aligned_gradient_steps * run_size), capabilities().warp_size);
+        round_up(divide_up(problem_.columns, aligned_steps * run_size), capabilities().warp_size);
     if (!type.has_bits(16) || problem_.columns < 512 || threads > max_row_threads ||
         !problem_.known.is_vectorizable(type) || !problem_.diff_dst.is_vectorizable(type) ||
         !problem_.diff_src.is_vectorizable(type))
       return;
-    launch_.tuned =
-        plan_teams(problem_.teams, {static_cast<int>(threads), 1},
-                   type == data_type::f16 ? differentiate_aligned_norm<f16> : differentiate_aligned_norm<bf16>);
+    launch_.tuned = plan_teams(teams, {static_cast<int>(threads), 1}, type == data_type::f16 ? for_f16 : for_bf16);
   }
 
   /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.

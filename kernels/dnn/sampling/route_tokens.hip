@@ -1,6 +1,5 @@
 #include <gantry/dnn/experts.hpp>
 
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/strided_matrix.hpp"
 #include "kernels/core/team.hpp"

@@ -88,15 +88,11 @@ adamw_problem checked_problem(const tensor_checks& require, const dnn::adamw_att
           .gradient_norm = of.gradient_norm};
 }
 
-/// The bytes of one tensor. Anything outside the lists has a name in place of its role.
+/// The bytes of one tensor.
 struct listed_bytes {
   std::uintptr_t first, end;
   bool is_written;
-  int role;
-  std::size_t index;
-  const char* field = nullptr;
-
-  [[nodiscard]] std::string name() const { return field != nullptr ? field : name_in(role, index); }
+  const char* name;
 };
 
 /// None has gaps, so one sweep in the order of their addresses finds any overlap.
@@ -106,7 +102,7 @@ void check_apart(const checks& require, std::vector<listed_bytes> all) {
   const listed_bytes* furthest = nullptr;
   for (const listed_bytes& each : all) {
     if (furthest != nullptr && each.first < furthest->end && (each.is_written || furthest->is_written))
-      require.refuse(each.name(), " overlaps ", furthest->name());
+      require.refuse(each.name, " overlaps ", furthest->name);
     if (furthest == nullptr || each.end > furthest->end) furthest = &each;
   }
 }
@@ -118,15 +114,17 @@ class planned_adamw {
         has_copies_(!of.copies.empty()),
         entries_(checked_entries(plan, given, of)),
         problem_(checked_problem(plan, given, of, entries_)),
-        kernels_(problem_) {}
+        kernels_(problem_) {
+    for (std::size_t i = 0; i < entries_.size() * adamw_entry::roles; ++i)
+      names_.push_back(name_in(static_cast<int>(i % adamw_entry::roles), i / adamw_entry::roles));
+  }
 
   void run(const context& on, const dnn::adamw_op::addresses& at) const {
     std::vector<adamw_entry> entries = entries_;
     std::vector<listed_bytes> all;
-    const auto note = [&](const void* data, std::int64_t bytes, bool is_written, int role, std::size_t index,
-                          const char* field = nullptr) {
+    const auto note = [&](const void* data, std::int64_t bytes, bool is_written, const char* name) {
       const auto first = reinterpret_cast<std::uintptr_t>(data);
-      all.push_back({first, first + bytes, is_written, role, index, field});
+      all.push_back({first, first + bytes, is_written, name});
     };
     const auto bind = [&](int role, const auto& pointers) {
       const std::size_t planned = role != adamw_entry::copy || has_copies_ ? entries.size() : 0;
@@ -135,10 +133,10 @@ class planned_adamw {
       for (std::size_t i = 0; i < planned; ++i) {
         if (entries[i].count == 0) continue;
         const auto type = static_cast<data_type>(entries[i].types[role]);
-        entries[i].data[role] =
-            const_cast<void*>(require_.pointer(name_in(role, i).c_str(), as_input(pointers[i]), type));
+        const char* const name = names_[i * adamw_entry::roles + role].c_str();
+        entries[i].data[role] = const_cast<void*>(require_.pointer(name, as_input(pointers[i]), type));
         entries[i].is_aligned &= are_pack_aligned(entries[i].data[role]);
-        note(entries[i].data[role], bytes_of(type, entries[i].count), role != adamw_entry::gradient, role, i);
+        note(entries[i].data[role], bytes_of(type, entries[i].count), role != adamw_entry::gradient, name);
       }
     };
     bind(adamw_entry::parameter, at.parameters);
@@ -146,11 +144,11 @@ class planned_adamw {
     bind(adamw_entry::first_moment, at.first_moments);
     bind(adamw_entry::second_moment, at.second_moments);
     bind(adamw_entry::copy, at.copies);
-    note(at.step, sizeof(int), true, 0, 0, "step");
-    note(at.rate_factor, problem_.rate_factor.type.bits / 8, false, 0, 0, "rate_factor");
-    note(at.gradient_norm, problem_.gradient_norm.type.bits / 8, true, 0, 0, "gradient_norm");
-    note(on.workspace().data(), static_cast<std::int64_t>(std::min(workspace_bytes(), on.workspace().size())), true, 0,
-         0, "the workspace");
+    note(at.step, sizeof(int), true, "step");
+    note(at.rate_factor, problem_.rate_factor.type.bits / 8, false, "rate_factor");
+    note(at.gradient_norm, problem_.gradient_norm.type.bits / 8, true, "gradient_norm");
+    note(on.workspace().data(), static_cast<std::int64_t>(std::min(workspace_bytes(), on.workspace().size())), true,
+         "the workspace");
     check_apart(require_, std::move(all));
 
     const run_workspace workspace(require_, on, workspace_bytes());
@@ -175,6 +173,7 @@ class planned_adamw {
   std::vector<adamw_entry> entries_;
   adamw_problem problem_;
   adamw_kernels kernels_;
+  std::vector<std::string> names_;  ///< By parameter, and then by role.
 };
 
 }  // namespace

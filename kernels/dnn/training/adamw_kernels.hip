@@ -1,6 +1,6 @@
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/dependent_launch.hpp"
+#include "kernels/core/search.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/training/adamw.hpp"
 
@@ -20,12 +20,8 @@ class parameter_chunk {
   using quad = std::array<float, 4>;
 
   __device__ parameter_chunk(const adamw_problem& problem, int chunk) {
-    int low = 0, high = problem.tensors - 1;
-    while (low < high) {
-      const int middle = (low + high + 1) / 2;
-      problem.entries[middle].first_chunk <= chunk ? low = middle : high = middle - 1;
-    }
-    entry = problem.entries[low];
+    entry = problem.entries[last_where(0, problem.tensors - 1,
+                                       [&](int i) { return problem.entries[i].first_chunk <= chunk; })];
     first_ = std::int64_t{chunk - entry.first_chunk} * adamw_problem::chunk + threadIdx.x * 4;
   }
 

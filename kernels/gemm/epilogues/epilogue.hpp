@@ -55,14 +55,14 @@ class epilogue {
            fusion.activation == dnn::activation_function::none && fusion.output_scale == 1;
   }
 
-  /// Does what finish() does for such sums, in a third of its instructions. All of them must lie inside the output.
+  /// Does what finish() does for such sums, in a third of its instructions. It stores the first `count`.
   template <std::size_t N>
-  __device__ __forceinline__ void finish_simply(const std::array<float, N>& sums, std::int64_t row, std::int64_t column,
-                                                const epilogue_terms& of_column) const {
+  __device__ __forceinline__ void finish_simply(const std::array<float, N>& sums, int count, std::int64_t row,
+                                                std::int64_t column, const epilogue_terms& of_column) const {
     const matrix_view& output = problem_.output;
     const auto values = run_of<float, N>([&](int i) { return sums[i] * of_column.scale + of_column.bias; });
     store_codes(output.data, data_type::f16, first_output_ + row * output.row_stride + column * output.column_stride,
-                output.row_stride, N,
+                output.row_stride, count,
                 output.type == data_type::bf16 ? narrow(data_type::bf16, values) : narrow(data_type::f16, values));
   }
 

@@ -32,14 +32,15 @@ struct shared_epilogue {
 
     const auto rows = static_cast<int>(min(problem.m() - tile.row, std::int64_t{Rows}));
     int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x);
-    if constexpr (std::is_same_v<Sum, float> && Rows >= 128) {  // The general loop would be a large part of its time.
-      const bool is_simple = blocks == 1 && output.is_simple() && tile.column + column < problem.n();
-#pragma unroll 2
-      for (; is_simple && row + run <= rows; row += run * runs_at_once) {
+    if constexpr (std::is_same_v<Sum, float> && Rows >= 64) {  // The general loop would be a large part of its time.
+      const bool is_simple = blocks == 1 && output.is_simple();
+#pragma unroll 1
+      for (; is_simple && row < rows; row += run * runs_at_once) {
         std::array<float, run> sums{};
         add_to(sums, row, column);
         if (MendsScales && std::isnan(nan_unless_finite<run>([&](int i) { return sums[i]; }))) break;
-        output.finish_simply(sums, tile.row + row, tile.column + column, of_column);
+        output.finish_simply(sums, tile.column + column < problem.n() ? rows - row : 0, tile.row + row,
+                             tile.column + column, of_column);
       }
     }
 #pragma unroll 1

@@ -16,6 +16,7 @@ enum class main_loop {
   mma,        ///< It runs on mma.sync or MFMA.
   mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
   streaming,  ///< It does the same for up to 16 rows, and each warp has a pipeline of its own.
+  gathering,  ///< It loads 16-bit operands element by element, in little code.
   wgmma,
   wgmma_dequantising,  ///< It dequantises its right operand in registers, where wgmma reads it.
   f64_mma,             ///< It takes BLAS's four types, on the f64 matrix instructions.
@@ -40,6 +41,9 @@ enum class tile_pairing {
 
 /// The elements of K in one step of the FMA loops.
 inline constexpr int fma_depth = 16;
+
+/// The rows, the columns and the step of the gathering loop.
+inline constexpr int gathering_side = 64;
 
 struct gemm_config {
   main_loop loop = main_loop::general_fma;

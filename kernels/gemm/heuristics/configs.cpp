@@ -58,6 +58,10 @@ class config_list {
     if (suits_matrix_cores && arch.has_wgmma) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && arch.has_mma(type)) {
       add_preparations_of(main_loop::mma);
+      const bool is_scattered =
+          arrangement_of(shape.left) == arrangement::scattered || arrangement_of(shape.right) == arrangement::scattered;
+      if (is_scattered && bits_of(type) == 16 && type == shape.right.values.type && !shape.has_windows())
+        add_preparations_of(main_loop::gathering);
       if (shape.right.values.type.bits == 4) add_preparations_of(main_loop::streaming);
       if (shape.right.values.type.bits == 4 && shape.quantization.right.block_size % 32 == 0)
         add_preparations_of(main_loop::mma_4_bit);
@@ -84,6 +88,7 @@ class config_list {
   /// An operand that a loop cannot copy as it lies is repacked first. The MMA loop can also gather it as it goes.
   void add_preparations_of(main_loop loop) {
     const auto choices_for = [&](const gemm_operand& operand, bool is_left) -> std::vector<bool> {
+      if (loop == main_loop::gathering) return {false};
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (loop == main_loop::wgmma_dequantising && !operand.is_dequantised) return {true};
       if (is_copied_whole(shape_, operand, loop)) return {false};
@@ -143,6 +148,8 @@ class config_list {
       }
       return;
     }
+    if (config.loop == main_loop::gathering)
+      return add_splits(gathering_side, gathering_side, divide_up(problem.depth(), gathering_side));
     if (config.loop == main_loop::streaming) {
       if (!streaming_tile::suits(problem) || streaming_tile::shared_bytes(device_.warp_size) > device_.max_shared_bytes)
         return;
@@ -223,8 +230,8 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma",        "vectorized_fma", "mma",     "mma_4_bit", "streaming", "wgmma",
-                             "wgmma_dequantising", "f64_mma",        "f64_fma", "mfma",      "mfma_f8"};
+  constexpr std::array names{"general_fma", "vectorized_fma",     "mma",     "mma_4_bit", "streaming", "gathering",
+                             "wgmma",       "wgmma_dequantising", "f64_mma", "f64_fma",   "mfma",      "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
   if (config.stages > 0) out << ", " << config.stages << " stages";

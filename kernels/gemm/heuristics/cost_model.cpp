@@ -97,10 +97,7 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
     if (shape.is_windowed(operand)) cost.step += static_cast<double>(rows * slabs) * costs.window_per_slab;
     if (is_copied_whole(shape, operand, config.loop)) return;
     const bool converts = multiplied_type(shape, operand, config.loop) != operand.values.type;
-    cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab
-                                                      : operand.values.type.bits == 16 && rows < 128
-                                                          ? costs.gather_halves_per_slab
-                                                          : costs.gather_per_slab);
+    cost.step += static_cast<double>(rows * slabs) * (converts ? costs.convert_per_slab : costs.gather_per_slab);
   };
   add_gather(shape.left, tile.rows, tile.left_slabs());
   add_gather(shape.right, tile.columns, tile.slabs);
@@ -138,6 +135,12 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     loop_cost cost = costs.dequantising[config.mma_tile];
     if (config.splits > 1) cost.tile += costs.mma_split_per_output * tile.rows * tile.columns;
     return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
+  }
+  if (config.loop == main_loop::gathering) {
+    loop_cost cost = costs.gathering;  // Most of a step goes on the rows that exist.
+    const auto share_of = [](std::int64_t rows) { return std::min(static_cast<double>(rows) / gathering_side, 1.0); };
+    cost.step *= (1 + share_of(shape.m()) + share_of(shape.n())) / 3;
+    return split_clocks(shape, config, cost, divide_up(shape.depth(), gathering_side), 2);
   }
   if (config.loop == main_loop::streaming) {
     return split_clocks(shape, config, costs.streaming,

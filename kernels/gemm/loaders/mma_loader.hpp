@@ -161,22 +161,6 @@ class mma_loader {
     const int width = how_.type.per_pack();
     const auto row_of = [&](unsigned i) { return follows_rows ? i / row_packs : i % Rows; };
     const auto chunk_of = [&](unsigned i) { return follows_rows ? i % row_packs : i / Rows; };
-    constexpr int at_once = std::max(packs / Threads, 1);
-    if (!IsBeside4Bits && Rows < 128 && packs >= Threads && how_.type == operand_.values.type &&
-        how_.type.has_bits(16)) {
-      const auto loaded = run_of<code_run<8>, at_once>([&](int pass) {
-        const unsigned i = threadIdx.x + pass * Threads;
-        return reader.load_halves(first_row_ + row_of(i), first_k + 8 * chunk_of(i));
-      });
-#pragma unroll
-      for (int pass = 0; pass < at_once; ++pass) {
-        const unsigned i = threadIdx.x + pass * Threads;
-        const auto pairs =
-            run_of<std::uint32_t, 4>([&](int w) { return loaded[pass][2 * w] | loaded[pass][2 * w + 1] << 16; });
-        store_pack_for_reuse(stage + along_k(row_of(i), chunk_of(i)), std::bit_cast<pack>(pairs));
-      }
-      if (packs % Threads == 0) return;
-    }
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < packs; i += Threads) {
       store_pack_for_reuse(stage + along_k(row_of(i), chunk_of(i)),

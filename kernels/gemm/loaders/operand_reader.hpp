@@ -76,16 +76,6 @@ class operand_reader {
     return gathered;
   }
 
-  /// Starts to load 8 elements of 16 bits, at any stride and alignment. It has no branch, so several such runs can be
-  /// under way at once.
-  [[nodiscard]] __device__ __forceinline__ code_run<8> load_halves(std::int64_t row, std::int64_t depth) const {
-    const std::uint16_t* from = static_cast<const std::uint16_t*>(operand_.values.data) + offset(row, depth);
-    const int count =
-        row < operand_.rows ? static_cast<int>(max(min(problem_.k - depth, std::int64_t{8}), std::int64_t{0})) : 0;
-    return run_of<std::uint32_t, 8>(
-        [&](int i) { return load_code_if(i < count, from + i * operand_.values.column_stride); });
-  }
-
   /// Returns them in the operand's own type, whose elements are as wide as `Code`.
   template <class Code>
   [[nodiscard]] __device__ __forceinline__ pack gather_codes(std::int64_t row, std::int64_t depth) const {

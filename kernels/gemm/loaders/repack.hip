@@ -1,5 +1,4 @@
 // The passes that repack an operand, or sum its rows, into a GEMM's workspace.
-#include "kernels/arch/common/warp_reduce.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/division.hpp"
 #include "kernels/core/team.hpp"

@@ -113,29 +113,17 @@ TEST(meaning, of_a_packed_attention_with_a_sink_and_of_its_backward) {
   const tensor_id q = g.input({1, 1, 1}, {0}), v = g.input({3, 1, 1}, {3, 9, 30}), sinks = g.input({1}, {0});
   const tensor_id queries = g.input({data_type::s32, {2}}, {0, 1}), keys = g.input({data_type::s32, {2}}, {0, 3});
   const tensor_id sums = g.output(), dq = g.output(), dk = g.output(), dv = g.output(), diff_sinks = g.output();
-  const tensor_id y = g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD,
-                             {{Q, q},
-                              {K, v},
-                              {V, v},
-                              {QUERY_OFFSETS, queries},
-                              {KEY_OFFSETS, keys},
-                              {SINKS, sinks},
-                              {SOFT_CAP, 5.0},
-                              {LOG_SUM_EXP, sums}});
-  g.add(GANTRY_OPERATION_SDPA_BACKWARD, {{Q, q},
-                                         {K, v},
-                                         {V, v},
-                                         {QUERY_OFFSETS, queries},
-                                         {KEY_OFFSETS, keys},
-                                         {SINKS, sinks},
-                                         {SOFT_CAP, 5.0},
-                                         {LOG_SUM_EXP, sums},
-                                         {Y, y},
-                                         {DY, g.input({1, 1, 1}, {1})},
-                                         {DQ, dq},
-                                         {DK, dk},
-                                         {DV, dv},
-                                         {DSINKS, diff_sinks}});
+  settings both{{Q, q},
+                {K, v},
+                {V, v},
+                {QUERY_OFFSETS, queries},
+                {KEY_OFFSETS, keys},
+                {SINKS, sinks},
+                {SOFT_CAP, 5.0},
+                {LOG_SUM_EXP, sums}};
+  const tensor_id y = g.into(g.output(), GANTRY_OPERATION_SDPA_FORWARD, both);
+  both.insert(both.end(), {{Y, y}, {DY, g.input({1, 1, 1}, {1})}, {DQ, dq}, {DK, dk}, {DV, dv}, {DSINKS, diff_sinks}});
+  g.add(GANTRY_OPERATION_SDPA_BACKWARD, both);
   EXPECT_TRUE(are_close(g.result(y), {10.5}));
   EXPECT_TRUE(are_close(g[sums].read(), {std::log(4.0)}));
   EXPECT_TRUE(are_close(g[dq].read(), {137.25}));

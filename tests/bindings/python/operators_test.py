@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from gradients import expect_alike
 from torch.nn import functional as f
 
 import gantry
@@ -55,15 +56,7 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "shapes", "attributes", "reference"), CASES, ids=[case[0] for case in CASES])
 def test_passes_opcheck_and_has_the_right_gradients(name, shapes, attributes, reference, device):
-    inputs = [torch.randn(shape, device=device, requires_grad=True) for shape in shapes]
-    got, wanted = getattr(ops, name)(*inputs, **attributes), reference(*(each.double() for each in inputs))
-    diff = torch.randn_like(got)
-    torch.testing.assert_close(
-        (got, *torch.autograd.grad(got, inputs, diff)),
-        (wanted.float(), *torch.autograd.grad(wanted, inputs, diff.double())),
-        rtol=1e-4,
-        atol=1e-4,
-    )
+    inputs = expect_alike(lambda *tensors: getattr(ops, name)(*tensors, **attributes), reference, shapes, device)
     torch.library.opcheck(getattr(ops, name).default, inputs, attributes)
 
 

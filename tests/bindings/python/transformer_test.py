@@ -6,25 +6,13 @@ import subprocess
 
 import pytest
 import torch
+from gradients import expect_alike
 from torch import nn
 from torch.nn import functional as f
 
 import gantry.torch
 from gantry import dnn
 from gantry.torch import ops
-
-
-def expect_alike(ours, theirs, shapes, device):
-    """Compares the results and all gradients."""
-    inputs = [torch.randn(shape, device=device, requires_grad=True) for shape in shapes]
-    got, wanted = ours(*inputs), theirs(*(each.double() for each in inputs))
-    diff = torch.randn_like(got)
-    torch.testing.assert_close(
-        (got, *torch.autograd.grad(got, inputs, diff)),
-        (wanted.float(), *torch.autograd.grad(wanted, inputs, diff.double())),
-        rtol=1e-4,
-        atol=1e-4,
-    )
 
 
 def s32(values, device):

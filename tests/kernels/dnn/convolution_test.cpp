@@ -84,6 +84,25 @@ TEST(convolution_kernel_configs, take_strides_groups_and_any_count_of_axes) {
   check({.pads_begin = {130}, .dilations = {129}}, {20}, {2});  // Further than TMA reaches.
 }
 
+TEST(convolution_kernel_configs, take_groups_and_channels_first_in_tf32) {
+  const std::int64_t channels = capabilities().is_emulated ? 8 : 96;
+  const auto f32 = dense(data_type::f32);
+  convolution_case({.strides = {2, 1}, .pads_begin = {1, 1}, .groups = 2}, {2, channels, channels, {8, 11}, {3, 2}},
+                   f32, f32)
+      .expect_right_by_every_config();
+  convolution_case({.pads_end = {1, 1}, .data_format = data_format::ncx}, {3, channels / 2 + 1, 9, {5, 7}, {2, 2}}, f32,
+                   f32)
+      .expect_right_by_every_config();
+}
+
+TEST(convolution, takes_tall_depthwise_windows) {
+  for (const auto& [height, type] : {std::pair{4, data_type::f16}, {7, data_type::bf16}, {9, data_type::f32}}) {
+    const auto of = dense(type);
+    convolution_case({.pads_begin = {3, 1}, .pads_end = {2, 0}, .groups = 8}, {2, 1, 1, {13, 5}, {height, 2}}, of, of)
+        .expect_right();
+  }
+}
+
 TEST(convolution_kernel_configs, take_a_few_channels_by_whole_rows) {
   const dnn::convolution_attributes stem{.strides = {2, 2}, .pads_begin = {1, 3}, .pads_end = {1, 0}};
   const sizes picture{2, 3, 16, {7, 12}, {3, 5}};

@@ -9,7 +9,8 @@ constexpr dnn::layer_norm_attributes plain{.use_affine = false, .keep_stats = fa
 TEST(layer_norm, is_right_on_every_route) {
   for (const row_case& shape : row_cases()) {
     // A large beta keeps the outputs, and so their slack, away from 0.
-    const auto gamma = guarded_tensor::random({shape.type, {shape.columns}}, -1, 1, 2);
+    const data_type affine_type = shape.columns / 8 % 2 == 1 ? data_type::f32 : shape.type;
+    const auto gamma = guarded_tensor::random({affine_type, {shape.columns}}, -1, 1, 2);
     const auto beta = guarded_tensor::random(gamma.layout(), 3, 4, 3);
     const guarded_tensor mean = floats({shape.rows}), variance = floats({shape.rows});
     const std::vector<double> gains = gamma.read(), biases = beta.read();

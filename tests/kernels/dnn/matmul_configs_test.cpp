@@ -49,6 +49,13 @@ TEST(matmul_kernel_configs, take_f32_whole_unless_tf32_is_allowed) {
   }
 }
 
+TEST(matmul_kernel_configs, take_tf32_across_k) {
+  const auto [is_small, m, n, k] = sizes();
+  matmul_case({.transpose_a = true, .allow_tf32 = true},
+              {padded(data_type::f32, k / 2, m), padded(data_type::f32, k / 2, n), padded(data_type::f32, m, n)})
+      .expect_right_by_every_config();
+}
+
 TEST(matmul_kernel_configs, take_8_bit_floats) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t columns = is_small ? 21 : n;

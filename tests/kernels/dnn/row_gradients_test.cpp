@@ -59,6 +59,24 @@ TEST(softmax_backward, sums_across_a_warp_a_block_and_a_cluster) {
   }
 }
 
+TEST(softmax_backward, takes_whole_packs_of_16_bits) {
+  for (const auto& [type, n] : {std::pair{data_type::f16, 520}, {data_type::bf16, 5000}}) {
+    const auto dst = guarded_tensor::random({type, {3, n}}, -0.01, 0.01, 1);
+    const guarded_tensor diff_dst = guarded_tensor::random(dst.layout(), -1, 1, 2), of_plain(dst.layout()),
+                         of_log(dst.layout());
+    dnn::softmax_backward({}, {}, dst.view(), diff_dst.view(), of_plain.view());
+    dnn::log_softmax_backward({}, {}, dst.view(), diff_dst.view(), of_log.view());
+    double weighted[3] = {}, sums[3] = {};
+    for_each_index({3, n},
+                   [&](const indices& at) { weighted[at[0]] += dst[at] * diff_dst[at], sums[at[0]] += diff_dst[at]; });
+    EXPECT_TRUE(of_plain.matches(expected_over(
+        {3, n}, [&](const indices& at) { return expectation{dst[at] * (diff_dst[at] - weighted[at[0]]), 1e-7}; })));
+    EXPECT_TRUE(of_log.matches(expected_over({3, n}, [&](const indices& at) {
+      return expectation{diff_dst[at] - std::exp(dst[at]) * sums[at[0]], 1e-4};
+    })));
+  }
+}
+
 TEST(layer_norm_backward, is_the_slope_of_layer_norm) {
   constexpr std::int64_t rows = 3, n = 48;
   for (const auto& arranged : arrangements()) {

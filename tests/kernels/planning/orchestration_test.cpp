@@ -99,5 +99,19 @@ TEST(suite_in_a_task_graph, orders_views_by_their_bytes_and_overlaps_launches) {
             detail::has_usable_dependent_launch(capabilities()) ? "1 of 1 edges" : "0 of 1 edges");
 }
 
+TEST(suite_in_a_task_graph, orders_a_step_after_each_view_of_a_list) {
+  const buffer x(std::vector{2.0f, 3.0f}), joined(std::vector(2, NAN));
+  const std::vector<const_tensor_view> parts{{x.data() + 1, {1}}, {x.data(), {1}}};
+  task_graph tasks;
+  for (const tensor_view& each : {tensor_view(x.data(), {1}), tensor_view(x.data() + 1, {1})})
+    tasks.add("square", writes(each),
+              [=](const context& on) { dnn::unary(on, {dnn::unary_function::square}, each, each); });
+  tasks.add("join", reads(parts), writes(joined),
+            [&](const context& on) { dnn::concat(on, {0}, parts, {joined.data(), {2}}); });
+  tasks.launch({}).wait();
+  EXPECT_EQ(joined.to_host(), (std::vector{9.0f, 4.0f}));
+  EXPECT_EQ(std::ranges::count(tasks.to_dot(), '>'), 2) << tasks.to_dot();
+}
+
 }  // namespace
 }  // namespace gantry::test

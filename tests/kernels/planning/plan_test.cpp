@@ -1,5 +1,6 @@
 // What plan<Op> gives every operation: its call forms, its options, supports(), and the plan cache.
 #include <gtest/gtest.h>
+#include <hip/hip_runtime_api.h>
 
 #include <gantry/blas.hpp>
 #include <gantry/dnn.hpp>
@@ -7,6 +8,8 @@
 #include <thread>
 
 #include "kernels/arch/common/traits.hpp"
+#include "kernels/planning/workspace.hpp"
+#include "launch/runtime/memory_pool.hpp"
 #include "tests/support/expect.hpp"
 
 namespace gantry::test {
@@ -115,6 +118,25 @@ TEST(plan_cache, evicts_the_plan_that_was_used_longest_ago) {
     ASSERT_EQ(cached_state(2), busy);
   }
   EXPECT_NE(cached_state(1), idle);
+}
+
+void plan_with_trace() {
+  setenv("GANTRY_TRACE", "1", 1);
+  const dnn::matmul_plan plan({}, square_matmul(data_type::bf16, 2049));
+  std::_Exit(0);
+}
+
+TEST(plan, is_traced_with_what_makes_it_slow) {
+  EXPECT_EXIT(plan_with_trace(), testing::ExitedWithCode(0),
+              "gantry: matmul runs [^\n]*_gemm[^\n]*\n  slower than it could be: an operand is copied or gathered");
+}
+
+TEST(workspace, stays_in_the_pool_however_large_it_is) {
+  constexpr std::uint64_t bytes = 300 << 20;
+  const detail::run_workspace borrowed({"test"}, {}, bytes);
+  std::uint64_t kept = 0;
+  ASSERT_EQ(hipMemPoolGetAttribute(detail::pool_of(0), hipMemPoolAttrReleaseThreshold, &kept), hipSuccess);
+  EXPECT_GT(kept, bytes);
 }
 
 TEST(plan_cache, serves_many_threads) {

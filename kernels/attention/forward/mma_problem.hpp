@@ -1,8 +1,8 @@
 // The arguments of the attention kernel on mma.sync and MFMA, and the layout of its shared memory.
 #pragma once
 
-#include "kernels/attention/balanced_shares.hpp"
-#include "kernels/attention/merge_states.hpp"
+#include "kernels/attention/forward/balanced_shares.hpp"
+#include "kernels/attention/forward/merge_states.hpp"
 
 namespace gantry::detail {
 

@@ -1,4 +1,4 @@
-#include "kernels/attention/plan.hpp"
+#include "kernels/attention/forward/plan.hpp"
 
 #include "kernels/arch/cdna/traits.hpp"
 #include "kernels/arch/sm90/traits.hpp"

@@ -169,7 +169,8 @@ class attending_warp {
       if (scales_first) {
         scale_scores<layout, may_vary>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
         if (has_addends(first_key))
-          is_staged ? staged.add_to(scores.values, inside.holds(first_key, storage::keys)) : add_addends<layout>(scores.values, common, first_key, place_of);
+          is_staged ? staged.add_to(scores.values, inside.holds(first_key, storage::keys))
+                    : add_addends<layout>(scores.values, common, first_key, place_of);
         fetch_addends(first_key - storage::keys);
       }
       if (!inside.holds(first_key, storage::keys)) [[unlikely]]

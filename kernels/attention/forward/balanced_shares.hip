@@ -1,4 +1,4 @@
-#include "kernels/attention/balanced_shares.hpp"
+#include "kernels/attention/forward/balanced_shares.hpp"
 
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/scan.hpp"

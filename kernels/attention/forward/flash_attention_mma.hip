@@ -1,5 +1,5 @@
 // Plans the attention kernel on mma.sync and MFMA, and merges the states that it leaves in the workspace.
-#include "kernels/attention/flash_attention_mma.hpp"
+#include "kernels/attention/forward/flash_attention_mma.hpp"
 
 #include "kernels/arch/common/loaded_code.hpp"
 #include "kernels/planning/planner.hpp"

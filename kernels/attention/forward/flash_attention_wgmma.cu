@@ -1,4 +1,4 @@
-#include "kernels/attention/flash_attention_wgmma.hpp"
+#include "kernels/attention/forward/flash_attention_wgmma.hpp"
 
 #include "kernels/attention/wgmma_maps.hpp"
 

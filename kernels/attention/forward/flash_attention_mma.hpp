@@ -9,8 +9,8 @@
 
 #include "kernels/arch/common/chained_mma.hpp"
 #include "kernels/arch/sm80/cp_async_pipeline.hpp"
-#include "kernels/attention/head_rows.hpp"
-#include "kernels/attention/mma_problem.hpp"
+#include "kernels/attention/forward/head_rows.hpp"
+#include "kernels/attention/forward/mma_problem.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 
