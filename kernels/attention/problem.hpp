@@ -14,7 +14,7 @@ namespace gantry::detail {
 inline constexpr int max_head_dim = 576, max_value_dim = 512, most_tuned_head_dim = 256;
 
 /// What happens to the scores besides the band and the scale: nothing, addends that can be staged, or anything. Hopper
-/// has a kernel for each, because a loop that only jumps over the other code already takes twice as long.
+/// has a kernel for each, because a loop that only jumps over the other code was a fifth slower on an H100.
 enum class score_path { plain, masked, general };
 
 struct attention {

@@ -90,7 +90,7 @@ class staged_addends {
     return __all_sync(~0u, max(highest >> 16, highest & 0xFFFF) < least_code) != 0;
   }
 
-  /// Moderate addends take a third of the instructions. If all of a query's scores have overflowed, then so has the
+  /// Moderate addends take under half the instructions. If all of a query's scores have overflowed, then so has the
   /// first of a lane's row, and with_addend() notices that one.
   __device__ __forceinline__ void add(float (&scores)[Others / 2], bool is_inside) const {
 #pragma unroll

@@ -89,8 +89,7 @@ struct aligned_packs {
   __device__ static int column_of(int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; }
   [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < columns; }
 
-  [[nodiscard]] __device__ __forceinline__ std::array<pack, aligned_steps> load(const row_operand& of,
-                                                                                std::int64_t row) const {
+  [[nodiscard]] __device__ __forceinline__ auto load(const row_operand& of, std::int64_t row) const {
     return run_of<pack, aligned_steps>(
         [&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
   }
