@@ -96,8 +96,9 @@ class staged_addends {
 #pragma unroll
     for (int first = 0; first < Others; first += 32) {
       const auto rows =
-          OwnsKeys ? mma_sync_core::load_across_k<true>([&](int query, int chunk) { return slot(first + query, chunk); })
-                   : mma_sync_core::load_along_k<true>([&](int query, int i) { return slot(query, first / 8 + i); });
+          OwnsKeys
+              ? mma_sync_core::load_across_k<true>([&](int query, int chunk) { return slot(first + query, chunk); })
+              : mma_sync_core::load_along_k<true>([&](int query, int i) { return slot(query, first / 8 + i); });
       const auto add_each = [&](bool is_moderate) GANTRY_INLINE_LAMBDA {
 #pragma unroll
         for (int i = 0; i < 16; ++i) {

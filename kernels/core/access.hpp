@@ -81,7 +81,7 @@ struct paired_float_access {
 
   __device__ explicit paired_float_access(data_type /*always f32*/) {}
 
-  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+  [[nodiscard]] __device__ static raw load(const void* base, std::int64_t offset) {
     const float* const first = static_cast<const float*>(base) + offset;
     return std::bit_cast<raw>(std::array{load_pack(first), load_pack(first + width / 2)});
   }

@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(threads, 3) gemm(const GANTRY_GRID_CONSTANT pr
   const loader left(common, common.left, tile.batch, tile.row), right(common, common.right, tile.batch, tile.column);
   const auto warp = static_cast<int>(threadIdx.x / Core::lanes);
   const int first_row = warp % 4 * 16, first_column = warp / 4 * across * 16;
-  square* const squares = shared_memory<square>();
+  auto* const squares = shared_memory<square>();
   wait_and_allow_next_launch();
 
   typename Core::template sums<float> sums[across] = {};

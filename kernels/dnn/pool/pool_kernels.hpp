@@ -122,7 +122,8 @@ __device__ __forceinline__ auto largest_in(const pool_rule& rule, const pool_rul
         [&](int i) { return load_pack(columns[i % side] + offset_along(1, at[1] + i / side)); });
 #pragma unroll
     for (int i = 0; i < side * side; ++i) largest = access::template max<KeepsNan>(largest, loaded[i]);
-    if ((at[2] += side) >= box.taps[2]) at[2] = 0, at[1] += side;
+    at[2] += side;
+    if (at[2] >= box.taps[2]) at[2] = 0, at[1] += side;
     if (at[1] >= box.taps[1]) at[1] = 0, ++at[0];
   }
   return access::widen(largest);

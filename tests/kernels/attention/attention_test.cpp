@@ -84,7 +84,8 @@ TEST(attention, adds_a_bias_however_its_rows_are_aligned) {
     const data_type of = turn % 2 == 0 ? data_type::bf16 : data_type::f16, type = turn % 3 == 2 ? data_type::u8 : of;
     const std::int64_t queries = is_small ? 40 : 150, keys = (is_small ? 40 : 264) + turn / 9;
     std::vector<double> values = random_values(2 * queries * keys, turn, 3);
-    for (double& each : values) each = type == data_type::u8 ? double{each > -2 ? 1.0 : 0} : each > -2 ? each : -infinity;
+    const bool is_boolean = type == data_type::u8, hides_some = is_boolean || turn % 6 == 4;
+    for (double& each : values) each = hides_some && each < -2 ? (is_boolean ? 0 : -infinity) : is_boolean ? 1 : each;
     const attention_case made{.of = of,
                               .group = 2,
                               .queries = queries,

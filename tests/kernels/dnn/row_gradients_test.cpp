@@ -71,9 +71,8 @@ TEST(softmax_backward, takes_whole_packs_of_16_bits) {
                    [&](const indices& at) { weighted[at[0]] += dst[at] * diff_dst[at], sums[at[0]] += diff_dst[at]; });
     EXPECT_TRUE(of_plain.matches(expected_over(
         {3, n}, [&](const indices& at) { return expectation{dst[at] * (diff_dst[at] - weighted[at[0]]), 1e-7}; })));
-    EXPECT_TRUE(of_log.matches(expected_over({3, n}, [&](const indices& at) {
-      return expectation{diff_dst[at] - std::exp(dst[at]) * sums[at[0]], 1e-4};
-    })));
+    EXPECT_TRUE(of_log.matches(expected_over(
+        {3, n}, [&](const indices& at) { return expectation{diff_dst[at] - std::exp(dst[at]) * sums[at[0]], 1e-4}; })));
   }
 }
 
