@@ -7,8 +7,8 @@ add_library(gantry_kernels STATIC
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_correlation.cpp dnn/conv/implicit_gemm.cpp
-  dnn/conv/plan.cpp dnn/conv/rewrites.cpp
-  dnn/conv/steps.cpp dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
+  dnn/conv/plan.cpp dnn/conv/rewrites.cpp dnn/conv/steps.cpp
+  dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/matmul/block_scales.cpp dnn/matmul/grouped_matmul.cpp dnn/matmul/vector_products.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
   dnn/reduce/reduce.cpp dnn/rows/row_staging.cpp dnn/rows/row_tuning.cpp dnn/training/adamw.cpp
@@ -20,8 +20,8 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/gathering_gemm.hip gemm/mma_gemm.hip
   gemm/streaming_gemm.hip gemm/loaders/repack.hip
   attention/forward/exact_rows.hip attention/forward/flash_attention_fma.hip attention/forward/flash_attention_mma.hip
-  attention/mask_spans.hip
-  attention/forward/balanced_shares.hip attention/serving/merge_attention.hip attention/serving/paged_append.hip
+  attention/mask_spans.hip attention/forward/balanced_shares.hip
+  attention/serving/merge_attention.hip attention/serving/paged_append.hip
   attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
@@ -67,8 +67,7 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;
   add_library(gantry_sm90 OBJECT)
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
   gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu
-    attention/forward/flash_attention_wgmma.cu
-    attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
+    attention/forward/flash_attention_wgmma.cu attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
   target_include_directories(gantry_sm90 PRIVATE include)
   target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)
   target_compile_definitions(gantry_sm90 PRIVATE GANTRY_BUILDS_SM90)

@@ -68,6 +68,7 @@ __global__ void __launch_bounds__(spanning_threads) find_mask_spans(const GANTRY
   block_sync();
   const auto thread = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
   if (thread >= warp_size()) return;
+  static_assert(mask_span::rows <= 2 * 32, "A warp of 32 lanes takes two rows in each.");
   const mask_span of_lane = of_rows[thread % blockDim.y].with(of_rows[(thread + 32) % blockDim.y]);
   const mask_span whole = warp_reduce(of_lane, [](const mask_span& a, const mask_span& b) { return a.with(b); });
   if (thread == 0) spans.data[index] = whole;

@@ -14,8 +14,8 @@ namespace gathering {
 
 constexpr int side = gathering_side, threads = 256, held = side * side / threads;
 
-using square =
-    pack[side][side / 8 + 1];  ///< Its rows lie along K. The padding puts a column's packs in different banks.
+/// Its rows lie along K. The padding puts a column's packs in different banks.
+using square = pack[side][side / 8 + 1];
 
 struct problem {
   split_k_scheduler scheduler;

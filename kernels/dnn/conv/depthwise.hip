@@ -216,6 +216,7 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
 direct_correlation plan_depthwise_correlation(const convolution& shape) {
   const convolution turned = upright(shape);
   const point &kernel = turned.over.kernel, &counts = turned.over.counts;
+  // Each chunk of taps reads the images again, so a tall window takes the larger chunk.
   const int taps = taps_at_once(turned.over) > 1 && kernel[1] > 3 ? 7 : taps_at_once(turned.over);
   const std::int64_t chunk_rows = divide_up(kernel[1], taps), chunks = kernel[0] * chunk_rows * kernel[2];
   const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
