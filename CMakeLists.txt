@@ -30,6 +30,7 @@ include(cmake/kernel_sources.cmake)
 include(cmake/compiler_flags.cmake)
 include(cmake/c_library.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/unity_build.cmake)
 
 set(gantry_check "") # For gantry_kernel_sources, in the suite and its tests.
 if(GANTRY_CHECK_KERNELS)
@@ -55,7 +56,6 @@ if(GANTRY_BUILD_TESTS)
 endif()
 
 if(GANTRY_UNITY_BUILD)
-  include(cmake/unity_build.cmake)
   gantry_unify("${PROJECT_SOURCE_DIR}")
 endif()
 

@@ -6,11 +6,19 @@
 #
 # SKIP_UNITY_BUILD_INCLUSION keeps a source apart, such as one that is slow enough to hold up a parallel build.
 
+# gantry_share_unit(<target> <folder>...) lets the sources that those folders have so far share the first one's units.
+function(gantry_share_unit target first)
+  get_target_property(sources ${target} SOURCES)
+  list(JOIN ARGN "|" others)
+  list(FILTER sources INCLUDE REGEX "^(${first}|${others})/")
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${first})
+endfunction()
+
 function(_gantry_unify_target target)
   get_target_property(sources ${target} SOURCES)
   get_target_property(source_dir ${target} SOURCE_DIR)
   get_target_property(binary_dir ${target} BINARY_DIR)
-  list(FILTER sources INCLUDE REGEX "\\.(cpp|hip)$")
+  list(FILTER sources INCLUDE REGEX "\\.(cpp|hip|cu)$")
 
   set(units "")
   foreach(source IN LISTS sources)
@@ -21,7 +29,10 @@ function(_gantry_unify_target target)
       cmake_path(GET source EXTENSION extension)
       string(REGEX MATCH "^[^/.]+/" folder "${relative}")
       file(GLOB_RECURSE alike "${source_dir}/${folder}*${extension}")
-      if(alike STREQUAL source)
+      get_source_file_property(group "${source}" TARGET_DIRECTORY ${target} UNITY_GROUP)
+      if(group)
+        set(folder "${group}/")
+      elseif(alike STREQUAL source)
         set(folder "")
       endif()
       string(MAKE_C_IDENTIFIER "UnifiedSource/${folder}" unit) # By this name Clang's analyser looks into the sources.
@@ -41,7 +52,7 @@ function(_gantry_unify_target target)
       string(JOIN "" text ${lines})
       file(CONFIGURE OUTPUT "${file}" CONTENT "@text@" @ONLY)
       set_source_files_properties(${in_${unit}} TARGET_DIRECTORY ${target} PROPERTIES HEADER_FILE_ONLY ON)
-      if(unit MATCHES "\\.hip$")
+      if(NOT unit MATCHES "\\.cpp$")
         list(GET in_${unit} 0 first)
         get_source_file_property(language "${first}" TARGET_DIRECTORY ${target} LANGUAGE)
         get_source_file_property(options "${first}" TARGET_DIRECTORY ${target} COMPILE_OPTIONS)

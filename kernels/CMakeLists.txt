@@ -35,9 +35,8 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   dnn/gather/embedding.hip dnn/gather/grouping.hip dnn/gather/permute_tokens.hip dnn/pointwise/swiglu.hip
   dnn/sampling/route_tokens.hip dnn/sampling/sample.hip dnn/training/adamw_kernels.hip dnn/training/cross_entropy.hip
   convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip convert/transposition.hip)
-# The assembly of each of these is checked.
-set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
-  attention/forward/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A program that only uses BLAS links nothing of attention or dnn, so those two stay apart from the rest.
+gantry_share_unit(gantry_kernels blas arch core planning convert)
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
@@ -60,6 +59,9 @@ endif()
 if(NOT GANTRY_ACTIVE_PLATFORM STREQUAL "cuda")
   gantry_kernel_sources(gantry_kernels ${gantry_check} gemm/mfma_gemm.hip attention/forward/flash_attention_mfma.hip)
   target_compile_definitions(gantry_kernels PRIVATE GANTRY_BUILDS_CDNA)
+  # The assembly of each of these is checked.
+  set_source_files_properties(gemm/mma_gemm.hip gemm/f64_mma_gemm.hip gemm/mfma_gemm.hip
+    attention/forward/flash_attention_mfma.hip PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 # wgmma exists in sm_90a alone, so Hopper's kernels are built on their own, whatever else is.

@@ -8,6 +8,7 @@ add_library(gantry_launch STATIC
   graph/control_flow.cpp graph/graph.cpp graph/graph_resources.cpp graph/one_off_graphs.cpp graph/open_capture.cpp
   graph/step_list.cpp graph/step_order.cpp graph/task_graph.cpp graph/workspace_lender.cpp
   tuning/tune.cpp tuning/tuning_file.cpp)
+gantry_share_unit(gantry_launch core runtime graph tuning)
 add_library(gantry::launch ALIAS gantry_launch)
 set_target_properties(gantry_launch PROPERTIES EXPORT_NAME launch)
 target_compile_features(gantry_launch PUBLIC cxx_std_20)

@@ -1,11 +1,10 @@
-// Reduction across a warp: CUB on CUDA, rocPRIM on ROCm, shuffles on the host platform.
+// Reduction across a warp, by shuffles. On ROCm, rocPRIM has faster ways across a whole wavefront. CUB has none for
+// floats, and its headers would add seconds to every source.
 #pragma once
 
 #include "kernels/arch/common/shuffle.hpp"
 
-#if defined(__CUDACC__)
-#include <cub/warp/warp_reduce.cuh>
-#elif defined(__HIP__)
+#if defined(__HIP__)
 #include <rocprim/warp/warp_reduce.hpp>
 #endif
 
@@ -30,10 +29,7 @@ struct whole_warp {
 /// Reduces across all the lanes of the warp, in a fixed order.
 template <class T, class Merge>
 __device__ __forceinline__ T warp_reduce(T value, Merge merge, whole_warp /*lanes*/ = {}) {
-#if defined(__CUDACC__)
-  typename cub::WarpReduce<T>::TempStorage unused;  // For a whole warp this is empty.
-  return broadcast_among_32(cub::WarpReduce<T>(unused).Reduce(value, merge), 0);
-#elif defined(__HIP__)
+#if defined(__HIP__)
   using reducer = rocprim::warp_reduce<T, rocprim::arch::wavefront::min_size(), /*UseAllReduce=*/true>;
   typename reducer::storage_type unused;  // For a whole wavefront this is empty.
   T result;
