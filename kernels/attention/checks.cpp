@@ -186,8 +186,9 @@ void bind_operands(attention& shape, const dnn::attention_op::addresses& at) {
   matrix_view& mask = shape.mask.addends;
   mask.data = at.mask;
   const std::int64_t steps = shape.keys | mask.row_stride | mask.batch_strides[0] | mask.batch_strides[1];
-  shape.mask.has_packs = mask.exists() && mask.type.bits <= 16 && mask.column_stride == 1 && steps % 8 == 0 &&
-                         reinterpret_cast<std::uintptr_t>(mask.data) % mask.type.bits == 0;
+  if (!mask.exists() || mask.column_stride != 1) return;
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(mask.data) / (mask.type.bits / 8);
+  shape.mask.aligned_keys = 1 << std::countr_zero(first | static_cast<std::uintptr_t>(steps) | 8);
 }
 
 }  // namespace gantry::detail

@@ -12,20 +12,32 @@
 
 namespace gantry::detail {
 
-__device__ __forceinline__ float element_of(const matrix_view& view, std::int64_t row_start, int column) {
-  const std::int64_t offset = row_start + column * view.column_stride;
-  if (view.type.has_bits(8)) return format_of(view.type).decode(static_cast<const std::uint8_t*>(view.data)[offset]);
-  return scalar_access{view.type}.load(view.data, offset);
+/// Only a cache may have 8 bits.
+template <std::size_t N, bool IsCache, class ColumnAt>
+__device__ __forceinline__ std::array<float, N> elements_of(const matrix_view& view, std::int64_t row_start,
+                                                            ColumnAt column_at) {
+  const auto offset_of = [&](int i) { return row_start + column_at(i) * view.column_stride; };
+  if (IsCache && view.type.has_bits(8))
+    return widen_f8(view.type, load_whole_codes<N>(view.data, data_type::u8, offset_of));
+  return load_working<N>(view.data, view.type, offset_of);
 }
 
-__device__ __forceinline__ float addend_at(const matrix_view& mask, std::int64_t offset) {
-  if (mask.type.has_bits(8)) return static_cast<const std::uint8_t*>(mask.data)[offset] != 0 ? 0 : no_score;
-  return scalar_access{mask.type}.load(mask.data, offset);
+template <bool IsCache = false>
+__device__ __forceinline__ float element_of(const matrix_view& view, std::int64_t row_start, int column) {
+  return elements_of<1, IsCache>(view, row_start, [&](int) { return column; })[0];
+}
+
+template <std::size_t N, class Offset>
+__device__ __forceinline__ std::array<float, N> load_addends(const matrix_view& mask, Offset offset_of) {
+  const code_run<N> codes = load_whole_codes<N>(mask.data, mask.type, offset_of);
+  if (!mask.type.has_bits(8)) return widen_working(mask.type, codes);
+  return run_of<float, N>([&](int i) { return codes[i] != 0 ? 0 : no_score; });
 }
 
 __device__ __forceinline__ float addend_of(const attention& problem, const query_place& at, int key) {
   const matrix_view& mask = problem.mask.addends;
-  return mask.exists() ? addend_at(mask, start_of_row(mask, at) + key * mask.column_stride) : 0;
+  const auto offset = [&](int) { return start_of_row(mask, at) + key * mask.column_stride; };
+  return mask.exists() ? load_addends<1>(mask, offset)[0] : 0;
 }
 
 /// Returns the product of a query's row of one tensor with a key's row of another.
@@ -37,7 +49,7 @@ __device__ __forceinline__ double exact_product(const attention& problem, const 
   double product = 0;
 #pragma unroll 1
   for (int column = 0; column < columns; ++column)
-    product += double{element_of(of_queries, query_row, column)} * element_of(of_keys, key_row, column);
+    product += double{element_of(of_queries, query_row, column)} * element_of<true>(of_keys, key_row, column);
   return product;
 }
 
@@ -105,27 +117,25 @@ __device__ __forceinline__ void attend_exactly(const attention& problem, const q
 #pragma unroll 1
       for (int key = 0; key < 32; ++key) {
         const double weight = broadcast_among_32(variant.keeps(drawn, own_key) ? own_weight : 0, key);
-        const std::int64_t row =
-            problem.kv.row_of(problem.kv.value, at.batch, problem.kv.head_of(at.head), first_key + key);
+        if (weight == 0) continue;
+        const auto values = elements_of<own_columns, true>(
+            problem.kv.value,
+            problem.kv.row_of(problem.kv.value, at.batch, problem.kv.head_of(at.head), first_key + key),
+            [&](int i) { return min(column_of(i), problem.value_dim - 1); });
 #pragma unroll
-        for (int i = 0; i < own_columns; ++i) {
-          if (weight != 0 && column_of(i) < problem.value_dim)
-            sums[i] += weight * element_of(problem.kv.value, row, column_of(i));
-        }
+        for (int i = 0; i < own_columns; ++i) sums[i] += weight * values[i];
       }
     }
 
     const double logarithm = (row_maximum + log2f(static_cast<float>(total))) * (1 / double{log2_e});
     if (lane == 0) store_log_sum_exp(problem, at, total == 0 ? no_score : static_cast<float>(logarithm));
     const matrix_view& output = problem.output;
-    const std::int64_t row = start_of_row(output, at.batch, at.head, at.position);
-#pragma unroll
-    for (int i = 0; i < own_columns; ++i) {
-      if (column_of(i) >= problem.value_dim) break;
-      scalar_access{output.type}.store_element(
-          output.data, row + column_of(i) * output.column_stride,
-          total == 0 ? 0 : static_cast<float>(sums[i] / total * variant.output_scale));
-    }
+    const double factor = variant.output_scale / total;
+    const auto values =
+        run_of<float, own_columns>([&](int i) { return total == 0 ? 0 : static_cast<float>(sums[i] * factor); });
+    store_codes(output.data, output.type, start_of_row(output, at) + column_of(0) * output.column_stride,
+                warp_size() * output.column_stride, (problem.value_dim - column_of(0) + warp_size() - 1) / warp_size(),
+                narrow_working(output.type, values));
   }
 }
 

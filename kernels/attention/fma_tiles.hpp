@@ -99,9 +99,9 @@ struct fma_tiles {
 #pragma unroll
     for (int strip = 0; strip < Size / values; ++strip) {
       const int column = first_column + strip * side + 4 * lane();
-      run_place(to.data, to.type, start + column * to.column_stride, to.column_stride,
-                present_from(column, min(column + 4, columns)))
-          .store(run_of<float, run_size>([&](int e) { return output_of(totals[value_at(row, 4 * strip + e % 4)]); }));
+      const auto outputs = run_of<float, 4>([&](int e) { return output_of(totals[value_at(row, 4 * strip + e)]); });
+      store_codes(to.data, to.type, start + column * to.column_stride, to.column_stride, columns - column,
+                  narrow_working(to.type, outputs));
     }
   }
 

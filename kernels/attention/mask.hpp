@@ -71,6 +71,8 @@ struct alignas(16) mask_span {
   static constexpr mask_span plain() { return {0, diagonal_band::unbounded, 0, diagonal_band::unbounded}; }
   static constexpr mask_span unknown() { return {0, diagonal_band::unbounded, 0, 0}; }
 
+  [[nodiscard]] constexpr key_range plain_keys() const { return {plain_first, plain_end}; }
+
   [[nodiscard]] constexpr mask_span with(const mask_span& other) const {
     return {std::min(first, other.first), std::max(end, other.end), std::max(plain_first, other.plain_first),
             std::min(plain_end, other.plain_end)};
@@ -97,7 +99,7 @@ struct attention_mask {
   sequence_offsets query_offsets, key_offsets;
 
   mask_spans spans;
-  bool has_packs = false;  ///< The addends have 8 or 16 bits, and those of each 8 keys lie together, aligned.
+  int aligned_keys = 1;  ///< The addends of each 1, 2, 4 or 8 keys lie together, aligned to their size.
 
   /// The queries must lie within one span's rows, or be whole ones.
   [[nodiscard]] __device__ __forceinline__ mask_span span_of(int batch, int head, int first_query, int queries) const {

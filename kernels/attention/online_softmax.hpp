@@ -46,13 +46,6 @@ struct normaliser {
   }
 };
 
-template <std::size_t N, class Offset>
-__device__ __forceinline__ std::array<float, N> load_addends(const matrix_view& mask, Offset offset_of) {
-  if (!mask.type.has_bits(8)) return load_working<N>(mask.data, mask.type, offset_of);
-  const code_run<N> truths = load_codes<N>(mask.data, data_type::u8, offset_of);
-  return run_of<float, N>([&](int i) { return truths[i] != 0 ? 0 : no_score; });
-}
-
 /// The score is scaled, and both it and the result count in powers of 2.
 __device__ __forceinline__ float with_addend(float score, float addend) {
   // Masks often hold the lowest finite float. It must stay finite, and below its neighbours.
@@ -68,7 +61,7 @@ __device__ __forceinline__ float with_addend(float score, float addend) {
 template <class Layout, int Size, class PlaceOf>
 __device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key,
                                             PlaceOf place_of) {
-  constexpr int at_once = Size < 16 ? Size : 16;
+  constexpr int at_once = 8;
   const matrix_view& mask = problem.mask.addends;
   const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
     const query_place at = place_of(row);
@@ -106,21 +99,24 @@ __device__ __forceinline__ void apply_bounds(float (&scores)[Size], const attent
 template <class Layout, bool MayVary = true, int Size, class PlaceOf>
 __device__ __forceinline__ void scale_scores(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
                                              int first_key, PlaceOf place_of) {
-  const attention_variant& variant = problem.variant;
 #pragma unroll
   for (int i = 0; i < Size; ++i) scores[i] *= problem.scale;
-  if (MayVary && variant.soft_cap > 0) {
+  if constexpr (MayVary) {
+    const attention_variant& variant = problem.variant;
+    if (variant.soft_cap > 0) {
 #pragma unroll
-    for (int i = 0; i < Size; ++i) scores[i] = variant.soft_cap * variant.saturation(fmaf(scores[i], 0, scores[i]));
-  }
+      for (int i = 0; i < Size; ++i) scores[i] = variant.soft_cap * variant.saturation(fmaf(scores[i], 0, scores[i]));
+    }
+    if (!variant.slopes.exists()) return;
 #pragma unroll
-  for (int row = 0; row < Layout::rows && MayVary && variant.slopes.exists(); ++row) {
-    const query_place at = place_of(row);
-    const float slope = variant.slope_of(at.batch, at.head);
+    for (int row = 0; row < Layout::rows; ++row) {
+      const query_place at = place_of(row);
+      const float slope = variant.slope_of(at.batch, at.head);
 #pragma unroll
-    for (int i = 0; i < Size / Layout::rows; ++i) {
-      const int value = Layout::value_at(row, i);
-      scores[value] -= variant.penalty(slope, bounds, at.position, first_key + Layout::column_of(value));
+      for (int i = 0; i < Size / Layout::rows; ++i) {
+        const int value = Layout::value_at(row, i);
+        scores[value] -= variant.penalty(slope, bounds, at.position, first_key + Layout::column_of(value));
+      }
     }
   }
 }

@@ -96,6 +96,19 @@ constexpr std::int64_t start_of_row(const matrix_view& view, const query_place& 
   return start_of_row(view, at.batch, at.head, at.position);
 }
 
+/// This stands for f16 and bf16 in a general kernel, where little of the code depends on which of them it is.
+struct either_half {};
+
+/// Calls `use<U>()`, where U is T or, if that is either_half, the problem's own type.
+template <class T, class Use>
+__device__ __forceinline__ auto with_half(const attention& problem, Use use) {
+  if constexpr (std::is_same_v<T, either_half>) {
+    return problem.query.type == data_type::bf16 ? use.template operator()<bf16>() : use.template operator()<f16>();
+  } else {
+    return use.template operator()<T>();
+  }
+}
+
 /// Calls `make<T, HeadDim>()` with a vectorisable problem's type, and the least of 64, 128 and 256 that holds its
 /// heads.
 template <class Make>

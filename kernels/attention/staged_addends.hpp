@@ -21,10 +21,13 @@ class staged_addends {
   /// `first_key` may be negative.
   __device__ __forceinline__ void fetch(const query_place& first, int first_key) const {
     __syncwarp();
-    if (problem_.mask.has_packs && first_key % 8 == 0) [[likely]] {
+    const int misfit = first_key | problem_.mask.aligned_keys, keys_in_word = are_booleans() ? 4 : 2;
+    if (misfit % 8 == 0) [[likely]] {
       are_booleans() ? start_copies<std::uint64_t>(first, first_key) : start_copies<pack>(first, first_key);
+    } else if ((misfit & (keys_in_word - 1)) == 0) {
+      start_word_copies(first, first_key);
     } else {
-      are_booleans() ? gather<std::uint8_t>(first, first_key) : gather<std::uint16_t>(first, first_key);
+      gather(first, first_key);
     }
     cp_async_commit();
   }
@@ -47,12 +50,17 @@ class staged_addends {
     return slots_ + query * chunks + (chunk ^ query * spread / 8 % spread);
   }
 
+  /// Counts the queries from the first on that have an addend for this key.
+  [[nodiscard]] __device__ int rows_with(int key, const query_place& first) const {
+    return key >= 0 && key < problem_.keys ? problem_.queries - first.position : 0;
+  }
+
   template <class Chunk>
   __device__ __forceinline__ void start_copies(const query_place& first, int first_key) const {
     constexpr int rows_at_once = 32 / chunks;
     const matrix_view& mask = problem_.mask.addends;
     const int row = mma_sync_core::lane() / chunks, chunk = mma_sync_core::lane() % chunks, key = first_key + 8 * chunk;
-    const int rows = key >= 0 && key < problem_.keys ? problem_.queries - first.position : 0;
+    const int rows = rows_with(key, first);
     const Chunk* from =
         static_cast<const Chunk*>(mask.data) + ((start_of_row(mask, first) + row * mask.row_stride + key) >> 3);
 #pragma unroll
@@ -60,30 +68,54 @@ class staged_addends {
       start_element_copy(reinterpret_cast<Chunk*>(slot(row + down, chunk)), from, row + down < rows);
   }
 
-  /// Takes addends at any strides and alignment, and waits for them.
-  template <class Code>
-  __device__ __forceinline__ void gather(const query_place& first, int first_key) const {
-    constexpr int keys = 8 * chunks, at_once = 16;
+  /// The lanes share out a row's words, and as many rows as that leaves room for. Each then walks down its column.
+  __device__ __forceinline__ void start_word_copies(const query_place& first, int first_key) const {
     const matrix_view& mask = problem_.mask.addends;
-    const Code* const corner = static_cast<const Code*>(mask.data) + start_of_row(mask, first);
+    const int word_bits = are_booleans() ? 2 : 1, words = 8 * chunks >> word_bits;  // Of the keys in a word.
+    const int lane = mma_sync_core::lane(), first_row = (lane << word_bits) / (8 * chunks);
+    const int rows_at_once = max((32 << word_bits) / (8 * chunks), 1);
 #pragma unroll 1
-    for (int done = 0; done < queries * keys; done += 32 * at_once) {
-      const auto row_of = [&](int i) { return done / keys + (32 * i + mma_sync_core::lane()) / keys; };
-      const auto column_of = [&](int i) { return (32 * i + mma_sync_core::lane()) % keys; };
-      const auto codes = run_of<std::uint32_t, at_once>([&](int i) {
-        const int key = first_key + column_of(i);
-        return load_code_if(key >= 0 && key < problem_.keys && first.position + row_of(i) < problem_.queries,
-                            corner + row_of(i) * mask.row_stride + key * mask.column_stride);
-      });
+    for (int column = (lane & (words - 1)) << word_bits; column < 8 * chunks; column += 32 << word_bits) {
+      const int key = first_key + column, rows = rows_with(key, first);
+      const auto* from = static_cast<const std::uint32_t*>(mask.data) +
+                         ((start_of_row(mask, first) + first_row * mask.row_stride + key) >> word_bits);
+#pragma unroll 4
+      for (int row = first_row; row < queries; row += rows_at_once) {
+        start_element_copy(&slot(row, column / 8)->words[column % 8 >> word_bits], from, row < rows);
+        from += rows_at_once * (mask.row_stride >> word_bits);
+      }
+    }
+  }
+
+  /// Takes addends at any strides and alignment in the same way, and waits for them.
+  __device__ __forceinline__ void gather(const query_place& first, int first_key) const {
+    constexpr int across = 8 * chunks < 32 ? 8 * chunks : 32, rows_at_once = 32 / across, at_once = 16;
+    const matrix_view& mask = problem_.mask.addends;
+#pragma unroll 1
+    for (int pass = 0; pass < queries * 8 * chunks / (32 * at_once); ++pass) {
+      constexpr int passes_across = 8 * chunks / across;
+      const int column = pass % passes_across * across + mma_sync_core::lane() % across, key = first_key + column;
+      const int row = pass / passes_across * at_once * rows_at_once + mma_sync_core::lane() / across;
+      const int rows = rows_with(key, first) - row;
+      const auto copy_as = [&]<class Code>(Code) GANTRY_INLINE_LAMBDA {
+        const Code* from = static_cast<const Code*>(mask.data) + start_of_row(mask, first) + row * mask.row_stride +
+                           key * mask.column_stride;
+        code_run<at_once> codes;
 #pragma unroll
-      for (int i = 0; i < at_once; ++i)
-        reinterpret_cast<Code*>(slot(row_of(i), column_of(i) / 8))[column_of(i) % 8] = static_cast<Code>(codes[i]);
+        for (int i = 0; i < at_once; ++i, from += rows_at_once * mask.row_stride)
+          codes[i] = load_code_if(i * rows_at_once < rows, from);
+#pragma unroll
+        for (int i = 0; i < at_once; ++i)
+          reinterpret_cast<Code*>(slot(row + i * rows_at_once, column / 8))[column % 8] = static_cast<Code>(codes[i]);
+      };
+      are_booleans() ? copy_as(std::uint8_t{}) : copy_as(std::uint16_t{});
     }
   }
 
   /// Whether no addend of these hides its key, or is so low that with_addend() must keep it from overflowing.
-  __device__ __forceinline__ static bool are_moderate(const mma_sync_core::slab& rows) {
-    constexpr unsigned least_code = std::is_same_v<T, bf16> ? 0xFE00 : 0xFC00;
+  __device__ __forceinline__ bool are_moderate(const mma_sync_core::slab& rows) const {
+    const unsigned least_code =
+        with_half<T>(problem_, [&]<class U>() { return std::is_same_v<U, bf16> ? 0xFE00 : 0xFC00; });
     unsigned highest = 0;
 #pragma unroll
     for (int i = 0; i < 4; ++i) highest = __vimax3_u16x2(highest, rows[0].words[i], rows[1].words[i]);
@@ -100,10 +132,13 @@ class staged_addends {
               ? mma_sync_core::load_across_k<true>([&](int query, int chunk) { return slot(first + query, chunk); })
               : mma_sync_core::load_along_k<true>([&](int query, int i) { return slot(query, first / 8 + i); });
       const auto add_each = [&](bool is_moderate) GANTRY_INLINE_LAMBDA {
+        const auto addends = with_half<T>(problem_, [&]<class U>() GANTRY_INLINE_LAMBDA {
+          return std::array{vectorized_access<U>::widen(rows[0]), vectorized_access<U>::widen(rows[1])};
+        });
 #pragma unroll
         for (int i = 0; i < 16; ++i) {
           float& score = scores[first / 2 + layout::value_at(i / 8, i % 8)];
-          const float addend = vectorized_access<T>::widen(rows[i / 8])[i % 8];
+          const float addend = addends[i / 8][i % 8];
           score = is_moderate && first + i % 8 > 0 ? fmaf(addend, log2_e, score) : with_addend(score, addend);
         }
         sm90::pin(scores);

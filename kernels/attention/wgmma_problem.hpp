@@ -49,6 +49,13 @@ struct wgmma_attention {
   }
 };
 
+template <class T, class ValueAt>
+__device__ __forceinline__ rounded_piece rounded_as(const attention& problem, ValueAt value_at) {
+  const auto values = run_of<float, 32>(value_at);
+  return with_half<T>(problem,
+                      [&]<class U>() GANTRY_INLINE_LAMBDA { return rounded<U>([&](int i) { return values[i]; }); });
+}
+
 /// Stores 64 columns of a warp's rows. TMA stops only at the tensor's end, so where another packed sequence begins
 /// within those rows, the lanes store the first `rows` themselves.
 __device__ __forceinline__ void store_rows(tma_store_buffer& outgoing, const rounded_piece& piece,
@@ -65,10 +72,10 @@ __device__ __forceinline__ void store_rows(tma_store_buffer& outgoing, const rou
              piece[i]);
 }
 
-template <int HeadDim>
+template <int HeadDim, score_path Path>
 struct attention_storage {
-  /// The keys in a step. The largest heads leave registers for only 64.
-  static constexpr int keys = HeadDim > 128 ? 64 : 128;
+  /// The keys in a step. The largest heads leave registers for only 64, and the general path is long enough with those.
+  static constexpr int keys = HeadDim > 128 || Path == score_path::general ? 64 : 128;
   /// These count the boxes that a step's keys, or its values, take.
   static constexpr int across = HeadDim / 64, down = keys / 64;
   static constexpr int slots = HeadDim > 128 ? 4 : 5;

@@ -59,13 +59,9 @@ __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const
   }
   const auto exact = run_of<float, N>([&](int i) { return limited(__uint_as_float(largest[i]) / problem.divisor); });
 
-  const auto rounded = [&](const auto& values) {
-    if (type == data_type::f32) return narrow(data_type::f32, values);
-    return type == data_type::f16 ? narrow(data_type::f16, values) : narrow(data_type::bf16, values);
-  };
-  const code_run<N> codes = rounded(exact);
+  const code_run<N> codes = narrow_working(type, exact);
   const auto scales = widen_scales(type, codes);
-  const std::uint32_t one = rounded(std::array{1.0f})[0];
+  const std::uint32_t one = narrow_working(type, std::array{1.0f})[0];
   const float smallest_normal = type == data_type::f16 ? 0x1p-14f : 0x1p-126f;
   return run_of<std::uint32_t, N>([&](int i) {
     // Subnormal scales lie far apart, and one that was rounded down would saturate much of its group.

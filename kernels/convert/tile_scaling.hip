@@ -38,9 +38,9 @@ __global__ void __launch_bounds__(tile_threads) scale_tiles(const GANTRY_GRID_CO
         const auto count = static_cast<int>(min(end_column - column, std::int64_t{run_size}));
         const run_values values =
             src.type.has_bits(8)
-                ? widen_f8(src.type,
-                           load_codes<run_size>(src.data, data_type::u8,
-                                                [&](int i) { return first + min(i, count - 1) * src.column_stride; }))
+                ? widen_f8(src.type, load_whole_codes<run_size>(
+                                         src.data, data_type::u8,
+                                         [&](int i) { return first + min(i, count - 1) * src.column_stride; }))
                 : run_place(src.data, src.type, first, src.column_stride, present_from(0, count)).values();
         visit(values, starts[1] + dst.offset_of(row, column), count);
       }

@@ -14,17 +14,26 @@ namespace gantry::detail {
 template <std::size_t N>
 using code_run = std::array<std::uint32_t, N>;
 
-/// Loads a run whose element i lies `offset_of(i)` elements from `base`. It does not take f64.
+/// Loads a run whose element i lies `offset_of(i)` elements from `base`. It takes types of 8 to 32 bits.
+template <std::size_t N, class Offset>
+__host__ __device__ __forceinline__ code_run<N> load_whole_codes(const void* base, element_type type,
+                                                                 Offset offset_of) {
+  const auto addresses = run_of<const void*, N>(
+      [&](int i) { return static_cast<const std::byte*>(base) + std::int64_t{offset_of(i)} * (type.bits >> 3); });
+  const auto load_as = [&]<class Code>(Code) {
+    return run_of<std::uint32_t, N>([&](int i) { return *static_cast<const Code*>(addresses[i]); });
+  };
+  if (type.has_bits(16)) return load_as(std::uint16_t{});
+  return type.has_bits(8) ? load_as(std::uint8_t{}) : load_as(std::uint32_t{});
+}
+
+/// This also takes types of 4 bits.
 template <std::size_t N, class Offset>
 __host__ __device__ __forceinline__ code_run<N> load_codes(const void* base, element_type type, Offset offset_of) {
-  const auto load_from = [&](const auto* elements) {
-    return run_of<std::uint32_t, N>([&](int i) { return elements[offset_of(i)]; });
-  };
-  const auto* bytes = static_cast<const std::uint8_t*>(base);
-  if (type.has_bits(16)) return load_from(static_cast<const std::uint16_t*>(base));
-  if (type.has_bits(8)) return load_from(bytes);
-  if (type.has_bits(32)) return load_from(static_cast<const std::uint32_t*>(base));
-  return run_of<std::uint32_t, N>([&](int i) { return bytes[offset_of(i) >> 1] >> (offset_of(i) & 1) * 4 & 15; });
+  const auto offsets = run_of<decltype(offset_of(0)), N>(offset_of);
+  if (!type.has_bits(4)) return load_whole_codes<N>(base, type, [&](int i) { return offsets[i]; });
+  return run_of<std::uint32_t, N>(
+      [&](int i) { return static_cast<const std::uint8_t*>(base)[offsets[i] >> 1] >> (offsets[i] & 1) * 4 & 15; });
 }
 
 /// Stores the first `count` codes of a run, `stride` elements apart. It takes types of 8 to 32 bits.
@@ -65,62 +74,93 @@ __host__ __device__ __forceinline__ std::uint32_t small_integer_code(element_typ
   return std::bit_cast<std::uint32_t>(inside + 0x1.8p23f) & ((1u << type.bits) - 1);
 }
 
-/// Converts codes to floats, which is exact for every type but s32.
-template <std::size_t N>
-__host__ __device__ __forceinline__ std::array<float, N> widen(element_type type, const code_run<N>& codes) {
-  const auto each = [&](auto decode) { return run_of<float, N>([&](int i) { return decode(codes[i]); }); };
-  if (type == data_type::bf16) return each([](auto code) { return widen_from<data_type::bf16>(code); });
-  if (type == data_type::f16) return each([](auto code) { return widen_from<data_type::f16>(code); });
-  if (type == data_type::f32) return each([](auto code) { return std::bit_cast<float>(code); });
-  if (type == data_type::e8m0) return each([](auto code) { return widen_from<data_type::e8m0>(code); });
-  if (type == data_type::f8_e4m3) return each([](auto code) { return widen_from<data_type::f8_e4m3>(code); });
-  if (is_integer(type)) return each([&](auto code) { return static_cast<float>(integer_of(type, code)); });
-  return each([format = format_of(type)](auto code) { return format.decode(code); });
+/// Does what format_of() does for the two fnuz types, in a way that shows the compiler what they have in common.
+constexpr float_format fnuz_format_of(data_type type) {
+  const float_format e4m3 = format_of(data_type::f8_e4m3_fnuz), e5m2 = format_of(data_type::f8_e5m2_fnuz);
+  const int mantissa_bits = type == data_type::f8_e4m3_fnuz ? e4m3.mantissa_bits : e5m2.mantissa_bits;
+  return {7 - mantissa_bits, mantissa_bits, 64 >> mantissa_bits, special_codes::unsigned_zero};
 }
 
-/// Does that in less code, but only for the 8-bit floats.
+template <data_type Type, std::size_t N>
+__host__ __device__ __forceinline__ std::array<float, N> widen_each(const code_run<N>& codes) {
+  return run_of<float, N>([&](int i) { return widen_from<Type>(codes[i]); });
+}
+
+template <data_type Type, std::size_t N>
+__host__ __device__ __forceinline__ code_run<N> narrow_each(const std::array<float, N>& values) {
+  return run_of<std::uint32_t, N>([&](int i) { return narrow_to<Type>(values[i]); });
+}
+
+// These convert codes to floats, which is exact for every type but s32. Each type that one of them takes adds to the
+// code of every kernel that calls it, so a kernel calls the narrowest.
+
+template <std::size_t N>
+__host__ __device__ __forceinline__ std::array<float, N> widen_working(element_type type, const code_run<N>& codes) {
+  if (type.has_bits(32)) return std::bit_cast<std::array<float, N>>(codes);
+  return type == data_type::bf16 ? widen_each<data_type::bf16>(codes) : widen_each<data_type::f16>(codes);
+}
+
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_f8(element_type type, const code_run<N>& codes) {
-  if (type == data_type::f8_e4m3) return widen(data_type::f8_e4m3, codes);
-  return run_of<float, N>([&, format = format_of(type)](int i) { return format.decode(codes[i]); });
+  if (type == data_type::f8_e4m3) return widen_each<data_type::f8_e4m3>(codes);
+  if (type == data_type::f8_e5m2) return widen_each<data_type::f8_e5m2>(codes);
+  return run_of<float, N>([&, format = fnuz_format_of(type)](int i) { return format.decode(codes[i]); });
 }
 
-/// Does that in less code, but only for the types of scales, which include the working types.
+/// Scales have a working type, or e8m0.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_scales(element_type type, const code_run<N>& codes) {
-  if (type.has_bits(16)) return type == data_type::bf16 ? widen(data_type::bf16, codes) : widen(data_type::f16, codes);
-  return type.has_bits(32) ? widen(data_type::f32, codes) : widen(data_type::e8m0, codes);
+  return type.has_bits(8) ? widen_each<data_type::e8m0>(codes) : widen_working(type, codes);
 }
 
 /// The scales of dequantised weights may also be f8_e4m3.
 template <std::size_t N>
 __host__ __device__ __forceinline__ std::array<float, N> widen_weight_scales(element_type type,
                                                                              const code_run<N>& codes) {
-  return type == data_type::f8_e4m3 ? widen(data_type::f8_e4m3, codes) : widen_scales(type, codes);
+  return type == data_type::f8_e4m3 ? widen_each<data_type::f8_e4m3>(codes) : widen_scales(type, codes);
 }
 
-/// Loads and widens in still less code, but only for the working types.
+template <std::size_t N>
+__host__ __device__ __forceinline__ std::array<float, N> widen(element_type type, const code_run<N>& codes) {
+  if (is_working(type) || type == data_type::e8m0 || type == data_type::f8_e4m3)
+    return widen_weight_scales(type, codes);
+  if (is_integer(type)) return run_of<float, N>([&](int i) { return static_cast<float>(integer_of(type, codes[i])); });
+  return run_of<float, N>([&, format = format_of(type)](int i) { return format.decode(codes[i]); });
+}
+
 template <std::size_t N, class Offset>
 __device__ __forceinline__ std::array<float, N> load_working(const void* base, element_type type, Offset offset_of) {
-  if (type.has_bits(32)) return widen(data_type::f32, load_codes<N>(base, data_type::f32, offset_of));
-  const code_run<N> codes = load_codes<N>(base, data_type::f16, offset_of);
-  return type == data_type::bf16 ? widen(data_type::bf16, codes) : widen(data_type::f16, codes);
+  if (type.has_bits(32)) return widen_working(data_type::f32, load_whole_codes<N>(base, data_type::f32, offset_of));
+  const code_run<N> codes = load_whole_codes<N>(base, data_type::f16, offset_of);
+  return type == data_type::bf16 ? widen_each<data_type::bf16>(codes) : widen_each<data_type::f16>(codes);
+}
+
+// These round floats to codes, and are graded in the same way.
+
+template <std::size_t N>
+__host__ __device__ __forceinline__ code_run<N> narrow_working(element_type type, const std::array<float, N>& values) {
+  if (type == data_type::bf16) return narrow_each<data_type::bf16>(values);
+  return type == data_type::f16 ? narrow_each<data_type::f16>(values) : std::bit_cast<code_run<N>>(values);
+}
+
+/// This takes the integers and the 8-bit floats too, and saturates.
+template <std::size_t N>
+__host__ __device__ __forceinline__ code_run<N> narrow_output(element_type type, const std::array<float, N>& values) {
+  const auto each = [&](auto encode) { return run_of<std::uint32_t, N>([&](int i) { return encode(values[i]); }); };
+  if (is_working(type)) return narrow_working(type, values);
+  if (type == data_type::f8_e4m3) return narrow_each<data_type::f8_e4m3>(values);
+  if (type == data_type::f8_e5m2) return narrow_each<data_type::f8_e5m2>(values);
+  if (type == data_type::s32) return each([](float value) { return integer_code(data_type::s32, value); });
+  if (is_integer(type)) return each([&](float value) { return small_integer_code(type, value); });
+  return each([format = fnuz_format_of(type)](float value) { return format.encode(value); });
 }
 
 template <std::size_t N>
 __host__ __device__ __forceinline__ code_run<N> narrow(element_type type, const std::array<float, N>& values,
                                                        rounding_rules rules = {}) {
-  const auto each = [&](auto encode) { return run_of<std::uint32_t, N>([&](int i) { return encode(values[i]); }); };
-  if (type == data_type::bf16) return each([](float value) { return narrow_to<data_type::bf16>(value); });
-  if (type == data_type::f16) return each([](float value) { return narrow_to<data_type::f16>(value); });
-  if (type == data_type::f32) return each([](float value) { return std::bit_cast<std::uint32_t>(value); });
-  if (rules.overflow == overflow_mode::saturate) {
-    if (type == data_type::f8_e4m3) return each([](float value) { return narrow_to<data_type::f8_e4m3>(value); });
-    if (type == data_type::f8_e5m2) return each([](float value) { return narrow_to<data_type::f8_e5m2>(value); });
-  }
-  if (type == data_type::s32) return each([](float value) { return integer_code(data_type::s32, value); });
-  if (is_integer(type)) return each([&](float value) { return small_integer_code(type, value); });
-  return each([&, format = format_of(type)](float value) { return format.encode(value, rules); });
+  if (is_working(type) || is_integer(type) || (is_ocp_f8(type) && rules.overflow == overflow_mode::saturate))
+    return narrow_output(type, values);
+  return run_of<std::uint32_t, N>([&, format = format_of(type)](int i) { return format.encode(values[i], rules); });
 }
 
 // These take one element of any type. A double holds each of them exactly.
@@ -161,7 +201,7 @@ __host__ __device__ inline double load_value(const void* base, element_type type
 // These load a scale and a zero point, in less code than the general functions.
 
 __host__ __device__ inline float load_scale(const void* base, element_type type, std::int64_t offset) {
-  return widen_scales(type, load_codes<1>(base, type, [&](int) { return offset; }))[0];
+  return widen_scales(type, load_whole_codes<1>(base, type, [&](int) { return offset; }))[0];
 }
 
 __host__ __device__ inline std::int32_t load_integer(const void* base, element_type type, std::int64_t offset) {

@@ -31,6 +31,7 @@ struct problem {
   int stages, stage_bytes, loaded_bytes;
   int row_bytes;  ///< Of the weights, in one step.
   int step_spans;
+  std::uint32_t flip;
   int factor_offsets[step_chunks];  ///< The bytes from the factors of a step's first chunk to those of each other.
   int last_block;
   divisor spans_per_block;
@@ -132,8 +133,8 @@ __device__ __forceinline__ void multiply_step(accumulator<float, Tile.rows>& sum
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const auto words = std::bit_cast<std::array<std::uint32_t, lane_bytes / 4>>(stored[2 * chunk + half]);
-      const pack values =
-          dequantised<T, Weights>(words.front(), words.back(), {of_rows.words[2 * half], of_rows.words[2 * half + 1]});
+      const pack values = dequantised<T, Weights>(words.front(), words.back(),
+                                                  {of_rows.words[2 * half], of_rows.words[2 * half + 1], given.flip});
 #pragma unroll
       for (int i = 0; i < 4; ++i) own[2 * i + half] = values.words[i];
     }
@@ -282,6 +283,7 @@ bound_launch<gemm_description> plan_dequantising_gemm(const gemm_description& sh
                           .loaded_bytes = 2 * rows * box_row_bytes + columns * row_bytes,
                           .row_bytes = row_bytes,
                           .step_spans = spans,
+                          .flip = flip_of(common.right.values.type),
                           .last_block = static_cast<int>((common.k - 1) / block_size),
                           .spans_per_block = divisor(divide_up(block_size, step_depth)),
                           .activations = make_tensor_map(left.data, 2, round_up(common.k, interleaved_depth),

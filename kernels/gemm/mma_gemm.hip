@@ -38,7 +38,7 @@ __device__ __forceinline__ void multiply_tile_by_mma(const mma_loop_arguments& l
   output.template finish<MendsScales>(common, tile);
 }
 
-/// `MendsScales` is for f16 beside 4-bit weights. It would cost bf16 up to 4%.
+/// Beside 4-bit weights, the kernel with `MendsScales` takes f16, and the other bf16, which it would cost up to 4%.
 template <class Core, int TileIndex, class Sum, bool MendsScales = false>
 __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
     mma_gemm(const GANTRY_GRID_CONSTANT mma_problem<split_k_scheduler> given) {
@@ -77,7 +77,7 @@ mma_kernel kernel_for(int tile_index, const gemm_description& shape) {
     if (tile_index != Index) return kernel_for<Core, Index + 1>(tile_index, shape);
   }
   if constexpr (mma_tiles[Index].has_4_bits) {
-    if (may_lose_scales(shape)) return mma_gemm<Core, Index, float, true>;
+    if (shape.left.values.type == data_type::f16) return mma_gemm<Core, Index, float, true>;
   } else {
     if (shape.sums_integers()) return mma_gemm<Core, Index, integer_sum>;
   }

@@ -12,21 +12,12 @@ namespace {
 
 using namespace sm90;
 
-template <data_type A, data_type B>
-auto kernel_among(data_type left, data_type right) {
-  if (left == A) return right == A ? wgmma_gemm<dense_gemm<A, A>> : wgmma_gemm<dense_gemm<A, B>>;
-  return right == A ? wgmma_gemm<dense_gemm<B, A>> : wgmma_gemm<dense_gemm<B, B>>;
-}
-
-auto kernel_for(data_type left, data_type right, bool splits) {
+auto kernel_for(data_type left, bool splits) {
   using enum data_type;
-  if (splits)
-    return left == f16 ? wgmma_gemm<dense_gemm<f16, f16, work_iterator<splitting_block>>>
-                       : wgmma_gemm<dense_gemm<bf16, bf16, work_iterator<splitting_block>>>;
-  if (is_integer(left)) return kernel_among<s8, u8>(left, right);
-  if (is_ocp_f8(left)) return kernel_among<f8_e4m3, f8_e5m2>(left, right);
-  if (left == f32) return wgmma_gemm<dense_gemm<f32, f32>>;
-  return left == f16 ? wgmma_gemm<dense_gemm<f16, f16>> : wgmma_gemm<dense_gemm<bf16, bf16>>;
+  if (splits) return wgmma_gemm<dense_gemm<bf16, f16, work_iterator<splitting_block>>>;
+  if (is_integer(left)) return wgmma_gemm<dense_gemm<s8, u8>>;
+  if (is_ocp_f8(left)) return wgmma_gemm<dense_gemm<f8_e4m3, f8_e5m2>>;
+  return left == f32 ? wgmma_gemm<dense_gemm<f32, f32>> : wgmma_gemm<dense_gemm<bf16, f16>>;
 }
 
 }  // namespace
@@ -45,7 +36,7 @@ bool sm90::can_load_kernels() {
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
   const bool splits = config.pairing == tile_pairing::along_k;
   const auto kernel = shape.block_scales.exist() ? wgmma_gemm<block_scaled_gemm<work_iterator<paired_block>>>
-                                                 : kernel_for(shape.left.values.type, shape.right.values.type, splits);
+                                                 : kernel_for(shape.left.values.type, splits);
   const int cluster_blocks = splits ? config.splits : pair_blocks;
   const gantry::config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const auto resident =

@@ -55,7 +55,8 @@ inline void map_operand(wgmma_problem& problem, int side, bool has_longer_k, boo
                             .is_along_k = is_along_k,
                             .is_streamed = operand.is_streamed,
                             .is_windowed = common.is_windowed(operand),
-                            .is_in_taps = is_in_taps};
+                            .is_in_taps = is_in_taps,
+                            .type = values.type};
 }
 
 inline void map_output(wgmma_problem& problem) {

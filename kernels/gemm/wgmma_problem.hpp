@@ -12,8 +12,7 @@
 namespace gantry::detail::sm90 {
 
 inline constexpr int box_rows = operand_box::rows;
-inline constexpr int half_box_rows =
-    box_row_bytes / sizeof(float);  ///< Across K, f32 fills a box's width with so many.
+inline constexpr int half_box_rows = box_row_bytes / sizeof(float);  ///< The rows of f32 in a box that lies across K.
 inline constexpr int consumers = tile_rows / box_rows, consumer_warps = 4 * consumers;
 inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
@@ -38,6 +37,7 @@ struct mapped_operand {
   int sharers;  ///< A mask of the blocks that get each box, or 0 where each fetches its own.
   int is_along_k, is_streamed, is_windowed;
   int is_in_taps;  ///< See in_whole_box_rows.
+  data_type type;
 };
 
 inline constexpr int left_side = 0, right_side = 1, output_side = 2;

@@ -11,11 +11,10 @@ constexpr int statistics_lanes = 4;  ///< They share a query.
 /// Returns the largest of a row's addends, in powers of 2, and how many keys have it.
 __device__ __forceinline__ std::pair<float, float> largest_addends(const attention& problem, const mask_bounds& bounds,
                                                                    const query_place& at) {
-  const matrix_view& mask = problem.mask.addends;
   float largest = no_score, count = 0;
 #pragma unroll 4
   for (int key = bounds.first_for(at.position); key < bounds.end_for(at.position); ++key) {
-    const float score = with_addend(0, addend_at(mask, start_of_row(mask, at) + key * mask.column_stride));
+    const float score = with_addend(0, addend_of(problem, at, key));
     count = score > largest ? 1 : score == largest ? count + 1 : count;
     largest = fmaxf(largest, score);
   }

@@ -38,7 +38,7 @@ template <class Layout, bool OwnsKeys, int Size, class OwnOf>
 __device__ __forceinline__ void add_addends(float (&scores)[Size], const attention_gradient& problem,
                                             const gradient_tile_of<OwnsKeys>& tile, const gradient_step& step,
                                             OwnOf own_of) {
-  constexpr int at_once = 16;
+  constexpr int at_once = 8;
   const matrix_view& mask = problem.mask.addends;
   const std::int64_t start = start_of_row(mask, tile.batch, step.head, 0);
   const std::int64_t other_stride = OwnsKeys ? mask.row_stride : mask.column_stride;

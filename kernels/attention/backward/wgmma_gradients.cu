@@ -8,21 +8,54 @@ namespace {
 
 using namespace sm90;
 
-template <class T, int HeadDim, gradient_mode Mode>
-std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
-  using storage = gradient_storage<HeadDim, Mode>;
+struct gradient_kernels {
+  void (*differentiate)(wgmma_gradient);
+  std::size_t shared_bytes;
+  int key_passes;
+  void (*round_sums)(attention_gradient);  ///< It is null without atomics.
+};
+
+template <class T, int HeadDim, score_path Path, bool HasAtomics = false>
+gradient_kernels gradient_kernels_of() {
+  using storage = gradient_storage<HeadDim, Path, HasAtomics>;
+  gradient_kernels kernels{differentiate_attention_wgmma<T, HeadDim, Path, HasAtomics>, sizeof(storage),
+                           storage::key_passes};
+  if constexpr (HasAtomics) kernels.round_sums = round_query_sums<T, HeadDim>;
+  return kernels;
+}
+
+gradient_kernels gradient_kernels_for(const attention_gradient& shape, bool may_use_atomics) {
+  return with_head_type(shape, [&]<class T, int HeadDim>() {
+    using enum score_path;
+    if constexpr (HeadDim <= 128) {
+      if (shape.path() == masked) return gradient_kernels_of<T, HeadDim, masked>();
+      if (shape.path() == plain)
+        return may_use_atomics ? gradient_kernels_of<T, HeadDim, plain, true>()
+                               : gradient_kernels_of<T, HeadDim, plain>();
+    }
+    return gradient_kernels_of<either_half, HeadDim, general>();
+  });
+}
+
+}  // namespace
+
+std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_gradient& shape, bool may_use_atomics) {
+  if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query},
+               {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
+    return std::nullopt;
+  const gradient_kernels kernels = gradient_kernels_for(shape, may_use_atomics);
+  const bool has_atomics = kernels.round_sums != nullptr;
   const int key_heads = shape.key_heads();
   const std::int64_t key_blocks =
-      std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * storage::key_passes;
+      std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * kernels.key_passes;
   const std::int64_t blocks =
-      key_blocks +
-      (storage::has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
+      key_blocks + (has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
   if (blocks > max_tiles) return std::nullopt;
   const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
   const bool are_queries_first = shape.most_keys_seen() > std::int64_t{2} * shape.queries * shape.kv.group;
   gradient_launches planned{
-      {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(sizeof(storage))),
-       differentiate_attention_wgmma<T, HeadDim, Mode>, [=](const attention_gradient& bound) {
+      {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(kernels.shared_bytes)),
+       kernels.differentiate, [=](const attention_gradient& bound) {
          const auto of_queries = [&](const matrix_view& view, int columns, int box_rows) {
            return map_of(bound, view, bound.heads, bound.queries, columns, box_rows);
          };
@@ -39,33 +72,15 @@ std::optional<gradient_launches> plan_in_mode(const attention_gradient& shape) {
              blocks,
              are_queries_first ? blocks - key_blocks : 0,
              key_blocks,
-             are_queries_first ? 0 : key_blocks,
              are_heads_fastest,
              bound};
        }}};
-  if constexpr (storage::has_atomics) {
-    planned.round_sums.emplace(blocks_along_yz(shape.all_statistics() / attention_gradient::step, block(4 * HeadDim)),
-                               round_query_sums<T, HeadDim>, std::identity());
+  if (has_atomics) {
+    planned.round_sums.emplace(
+        blocks_along_yz(shape.all_statistics() / attention_gradient::step, block(4 * shape.summed_columns())),
+        kernels.round_sums, std::identity());
   }
   return planned;
-}
-
-}  // namespace
-
-std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_gradient& shape, bool may_use_atomics) {
-  if (!can_map(shape, {&shape.query, &shape.diff_output, &shape.diff_query},
-               {&shape.kv.key, &shape.kv.value, &shape.diff_key, &shape.diff_value}))
-    return std::nullopt;
-  return with_head_type(shape, [&]<class T, int HeadDim>() {
-    if constexpr (HeadDim <= 128) {
-      if (shape.path() == score_path::masked) return plan_in_mode<T, HeadDim, gradient_mode::masked>(shape);
-      if (shape.path() == score_path::plain) {
-        return may_use_atomics ? plan_in_mode<T, HeadDim, gradient_mode::with_atomics>(shape)
-                               : plan_in_mode<T, HeadDim, gradient_mode::plain>(shape);
-      }
-    }
-    return plan_in_mode<T, HeadDim, gradient_mode::general>(shape);
-  });
 }
 
 }  // namespace gantry::detail

@@ -12,10 +12,11 @@
 
 namespace gantry::detail::sm90 {
 
-template <class T, int HeadDim, gradient_mode Mode, bool OwnsKeys>
+template <class T, int HeadDim, score_path Path, bool HasAtomics, bool OwnsKeys>
 class gradient_block {
  public:
-  __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim, Mode>& shared, std::int64_t index)
+  __device__ gradient_block(const wgmma_gradient& problem, gradient_storage<HeadDim, Path, HasAtomics>& shared,
+                            std::int64_t index)
       : problem_(problem),
         shared_(shared),
         wants_values_(OwnsKeys && index % storage::key_passes == 1),
@@ -97,8 +98,7 @@ class gradient_block {
       if (is_plain || !common.mask.addends.exists() || !is_step(at)) return false;
       const mask_span span =
           OwnsKeys ? common.mask.span_of(tile_.batch, at.head, at.first, attention_gradient::step) : own_span;
-      return !key_range{span.plain_first, span.plain_end}.holds(OwnsKeys ? first_row : at.first,
-                                                                OwnsKeys ? warp_rows : attention_gradient::step);
+      return !span.plain_keys().holds(OwnsKeys ? first_row : at.first, OwnsKeys ? warp_rows : attention_gradient::step);
     };
     const auto fetch_addends = [&](step_place at) GANTRY_INLINE_LAMBDA {
       OwnsKeys ? staged.fetch({tile_.batch, at.head, at.first}, first_row)
@@ -157,15 +157,17 @@ class gradient_block {
       }
 
       step_factors of_own, of_values;
+      with_half<T>(common, [&]<class U>() GANTRY_INLINE_LAMBDA {
 #pragma unroll
-      for (int i = 0; i < step_scores::size; i += 2) {
-        const auto diff = [&](int j) {
-          return !may_vary ? weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta)
-                           : diff_scores.values[j];
-        };
-        of_values[i / 2] = narrow_pair<T>(weights.values[i], weights.values[i + 1]);
-        of_own[i / 2] = !has_two_sums && wants_values_ ? of_values[i / 2] : narrow_pair<T>(diff(i), diff(i + 1));
-      }
+        for (int i = 0; i < step_scores::size; i += 2) {
+          const auto diff = [&](int j) {
+            return !may_vary ? weights.values[j] * (diff_scores.values[j] - statistics_of(j).delta)
+                             : diff_scores.values[j];
+          };
+          of_values[i / 2] = narrow_pair<U>(weights.values[i], weights.values[i + 1]);
+          of_own[i / 2] = !has_two_sums && wants_values_ ? of_values[i / 2] : narrow_pair<U>(diff(i), diff(i + 1));
+        }
+      });
       pin(of_own);
       if constexpr (has_two_sums) pin(of_values);
       if constexpr (OwnsKeys) {
@@ -174,10 +176,12 @@ class gradient_block {
       }
 
       if constexpr (storage::has_atomics) query_sums.start_previous();
-      wgmma_fence();
-      if constexpr (has_two_sums) start_sums(diff_value, of_values, second_slot);
-      start_sums(diff_own, of_own, !has_two_sums && wants_values_ ? second_slot : first_slot);
-      wgmma_commit();
+      with_half<T>(common, [&]<class U>() GANTRY_INLINE_LAMBDA {
+        wgmma_fence();
+        if constexpr (has_two_sums) start_sums<U>(diff_value, of_values, second_slot);
+        start_sums<U>(diff_own, of_own, !has_two_sums && wants_values_ ? second_slot : first_slot);
+        wgmma_commit();
+      });
       if constexpr (storage::has_atomics) {
         query_sums.publish(of_own);
         wgmma_wait<1>();
@@ -200,13 +204,13 @@ class gradient_block {
   }
 
  private:
-  using storage = gradient_storage<HeadDim, Mode>;
+  using storage = gradient_storage<HeadDim, Path, HasAtomics>;
   using layout = chained_mma<mma_sync_core>;  // An accumulator lies in a warp as the sums of mma.sync do.
   using step_scores = accumulator<float, attention_gradient::step>;
   using step_factors = std::uint32_t[step_scores::size / 2];
   using head_sums = accumulator<float, HeadDim>;
   static constexpr bool has_two_sums = OwnsKeys && storage::key_passes == 1;
-  static constexpr bool is_plain = !storage::may_have_addends, may_vary = Mode == gradient_mode::general;
+  static constexpr bool is_plain = Path == score_path::plain, may_vary = Path == score_path::general;
 
   __device__ __forceinline__ static gradient_tile_of<OwnsKeys> tile_at(const wgmma_gradient& problem,
                                                                        std::int64_t index) {
@@ -246,22 +250,25 @@ class gradient_block {
 
   __device__ __forceinline__ void start_scores(step_scores& scores, const operand_box* own, unsigned slot) const {
     const box_address left(own), right(shared_.ring[slot]);
-    wgmma_fence();
+    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
+      wgmma_fence();
 #pragma unroll
-    for (int slice = 0; slice < HeadDim / 16; ++slice) {
-      const int box = slice / slices_per_box;
-      scores.template multiply_add<attention_gradient::step, data_type_of<T>, data_type_of<T>, true, true>(
-          (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box),
-          slice > 0);
-    }
-    wgmma_commit();
+      for (int slice = 0; slice < HeadDim / 16; ++slice) {
+        const int box = slice / slices_per_box;
+        scores.template multiply_add<attention_gradient::step, data_type_of<U>, data_type_of<U>, true, true>(
+            (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box),
+            slice > 0);
+      }
+      wgmma_commit();
+    });
   }
 
+  template <class U>
   __device__ __forceinline__ void start_sums(head_sums& sums, const step_factors& factors, unsigned slot) const {
     const box_address right(shared_.ring[slot]);
 #pragma unroll
     for (int slice = 0; slice < slices_per_box; ++slice)
-      sums.template multiply_add_held<data_type_of<T>, false>(factors + 4 * slice, right.describe<false>(slice));
+      sums.template multiply_add_held<data_type_of<U>, false>(factors + 4 * slice, right.describe<false>(slice));
   }
 
   __device__ __forceinline__ void store(const head_sums& sums, bool are_values, int warp) const {
@@ -277,8 +284,8 @@ class gradient_block {
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (64 * piece >= columns) break;
-      store_rows(outgoing, rounded<T>([&](int i) { return sums.values[32 * piece + i] * factor; }), to, view, first,
-                 tile_.stored_end() - first.position, 64 * piece, columns);
+      store_rows(outgoing, rounded_as<T>(common, [&](int i) { return sums.values[32 * piece + i] * factor; }), to, view,
+                 first, tile_.stored_end() - first.position, 64 * piece, columns);
     }
     outgoing.drain();
   }
@@ -289,11 +296,11 @@ class gradient_block {
   gradient_tile_of<OwnsKeys> tile_;
 };
 
-template <class T, int HeadDim, gradient_mode Mode>
+template <class T, int HeadDim, score_path Path, bool HasAtomics>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     differentiate_attention_wgmma(const __grid_constant__ wgmma_gradient problem) {
   extern __shared__ operand_box aligned_boxes[];
-  using storage = gradient_storage<HeadDim, Mode>;
+  using storage = gradient_storage<HeadDim, Path, HasAtomics>;
   auto& shared = *reinterpret_cast<storage*>(aligned_boxes);
   const std::int64_t index = index_along_yz();
   if (index >= problem.blocks) return;
@@ -322,10 +329,12 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
       block.consume(warp - 4);
     }
   };
-  if (const std::int64_t own = index - problem.first_key_block; own >= 0 && own < problem.key_blocks)
-    return take_roles(gradient_block<T, HeadDim, Mode, true>(problem, shared, own));
-  if constexpr (!storage::has_atomics)
-    take_roles(gradient_block<T, HeadDim, Mode, false>(problem, shared, index - problem.first_query_block));
+  const std::int64_t among_keys = index - problem.first_key_block;
+  if (among_keys >= 0 && among_keys < problem.key_blocks)
+    return take_roles(gradient_block<T, HeadDim, Path, HasAtomics, true>(problem, shared, among_keys));
+  const std::int64_t among_queries = among_keys < 0 ? index : index - problem.key_blocks;
+  if constexpr (!HasAtomics)
+    take_roles(gradient_block<T, HeadDim, Path, HasAtomics, false>(problem, shared, among_queries));
 }
 
 }  // namespace gantry::detail::sm90

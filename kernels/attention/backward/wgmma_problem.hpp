@@ -11,22 +11,19 @@ struct wgmma_gradient {
   /// Each pair is the operand of the scores, and that of their gradients.
   mapped_heads of_queries[2], of_keys[2];
   mapped_heads diff_query, diff_key, diff_value;
-  std::int64_t blocks, first_key_block, key_blocks, first_query_block;  ///< The kind with the most steps comes first.
+  std::int64_t blocks, first_key_block, key_blocks;  ///< The kind with the most steps comes first.
   bool are_heads_fastest;  ///< With few blocks, it matters more that the longest start first than that they share L2.
   attention_gradient common;
 };
 
-/// The first three are the score paths. The last is for a plain one.
-enum class gradient_mode { plain, masked, general, with_atomics };
-
-template <int HeadDim, gradient_mode Mode>
+/// Only the plain path may have atomics.
+template <int HeadDim, score_path Path, bool HasAtomics>
 struct gradient_storage {
-  static constexpr bool has_atomics = Mode == gradient_mode::with_atomics;
-  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : has_atomics &&across > 1 ? 6 : 8;
+  static constexpr bool has_atomics = HasAtomics;
+  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : (HeadDim > 64 && HasAtomics) ? 6 : 8;
   /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
   static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
-  static constexpr bool may_have_addends = Mode == gradient_mode::masked || Mode == gradient_mode::general;
-  static constexpr bool may_stage_addends = may_have_addends && HeadDim <= 128;
+  static constexpr bool may_stage_addends = Path != score_path::plain && HeadDim <= 128;
 
   operand_box own[2][2][across];  ///< By warpgroup and operand. At the end, the gradients leave through it.
   operand_box ring[slots][across];

@@ -10,7 +10,6 @@ constexpr int merging_threads = 128;
 
 /// The blocks along the grid's x share a tile. Its y is that tile or, with shares, the head and the share in which it
 /// begins.
-template <class T>
 __global__ void __launch_bounds__(merging_threads)
     merge_from_workspace(const GANTRY_GRID_CONSTANT mma_attention given) {
   const mma_attention& problem = in_place(&given);
@@ -45,8 +44,8 @@ __global__ void __launch_bounds__(merging_threads)
                           static_cast<int>(gridDim.x), static_cast<int>(blockIdx.x)};
   wait_and_allow_next_launch();
   states.merge(load, [&](int row, int column, const softmax_state<8>& state) {
-    spoiled_rows |= store_merged<T>(common, tile, bounds, row, column, state,
-                                    stored_states<8>::scale / workspace_states::max_splits);
+    spoiled_rows |= store_merged<either_half>(common, tile, bounds, row, column, state,
+                                              stored_states<8>::scale / workspace_states::max_splits);
   });
   attend_exactly(common, spoiled_rows, [&](int row) { return tile.place_of(common, row); });
 }
@@ -124,23 +123,27 @@ void balance(planner& plan, const attention& shape, mma_attention& own, std::int
   own.states = states;
 }
 
+using mma_attention_kernel = void (*)(mma_attention);
+
 template <class Core, class T, int HeadDim>
-auto kernel_for(mma_mode mode) {
+mma_attention_kernel kernel_for(mma_mode mode) {
   if constexpr (Core::lanes == 32 && HeadDim <= 128) {
     if (mode == mma_mode::dense) return flash_attention_mma<Core, T, HeadDim, mma_mode::dense>;
     if (mode == mma_mode::plain) return flash_attention_mma<Core, T, HeadDim, mma_mode::plain>;
   }
-  return flash_attention_mma<Core, T, HeadDim, mma_mode::general>;
+  // With 64 lanes, the general kernel is the only one, and so is built for each type.
+  return flash_attention_mma<Core, std::conditional_t<Core::lanes == 32, either_half, T>, HeadDim, mma_mode::general>;
 }
 
-template <class Core, class T, int HeadDim>
-std::optional<attention_launches> plan_with(planner& plan, const attention& shape) {
+template <int HeadDim>
+std::optional<attention_launches> plan_with(planner& plan, const attention& shape,
+                                            mma_attention_kernel (*kernel_in)(mma_mode)) {
   const device_capabilities& device = capabilities();
   const std::optional<mma_attention> found = block_for<HeadDim>(shape, device.max_shared_bytes - 64);
   if (!found) return std::nullopt;
   mma_attention own = *found;
   const std::int64_t shared_bytes = own.shared_bytes<HeadDim>(shape.kv.table.exists());
-  config options(block(own.warps_down * own.warps_deep * head_cut<HeadDim>::warps_across * Core::lanes),
+  config options(block(own.warps_down * own.warps_deep * head_cut<HeadDim>::warps_across * device.warp_size),
                  dynamic_shared(shared_bytes));
   own.states.tile_rows = std::min(shape.queries * shape.kv.group, own.height());
   balance(plan, shape, own,
@@ -166,14 +169,14 @@ std::optional<attention_launches> plan_with(planner& plan, const attention& shap
     problem.are_values_in_keys = bound.are_values_in_keys();
     return problem;
   };
-  attention_launches planned{{options, kernel_for<Core, T, HeadDim>(own.mode_for(shape)), with_operands}};
+  attention_launches planned{{options, kernel_in(own.mode_for(shape)), with_operands}};
   if (merged_tiles == 0) return planned;
   const std::int64_t lanes = own.states.tile_rows * shape.value_dim / 8 * std::min(parts, 32);
   planned.merge.emplace(
       config(grid(std::min<std::int64_t>(divide_up(lanes, merging_threads), own.shares.count > 0 ? 16 : 256),
                   merged_tiles),
              block(merging_threads)),
-      merge_from_workspace<T>, with_operands);
+      merge_from_workspace, with_operands);
   planned.state_bytes = own.states.bytes(shape);
   if (own.shares.count > 0) planned.prepare = plan_share_listing(own.shares);
   return planned;
@@ -184,11 +187,10 @@ std::optional<attention_launches> plan_with(planner& plan, const attention& shap
 std::optional<attention_launches> plan_mma_attention(planner& plan, const attention& shape) {
   return with_matrix_cores(plan.arch(), [&]<class Core>(Core, auto /*f64_core*/) {
     if (!shape.has_wide_heads())
-      return with_head_type(shape, [&]<class T, int HeadDim>() { return plan_with<Core, T, HeadDim>(plan, shape); });
-    if constexpr (Core::lanes == 32) {  // The others have too little shared memory.
-      return shape.query.type == data_type::f16 ? plan_with<Core, f16, max_head_dim>(plan, shape)
-                                                : plan_with<Core, bf16, max_head_dim>(plan, shape);
-    }
+      return with_head_type(
+          shape, [&]<class T, int HeadDim>() { return plan_with<HeadDim>(plan, shape, kernel_for<Core, T, HeadDim>); });
+    if constexpr (Core::lanes == 32)  // The others have too little shared memory.
+      return plan_with<max_head_dim>(plan, shape, kernel_for<Core, either_half, max_head_dim>);
     return std::optional<attention_launches>();
   });
 }

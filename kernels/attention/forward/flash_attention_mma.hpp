@@ -76,7 +76,7 @@ class kv_loader {
   __device__ __forceinline__ void widen(int step, int stage) const {
 #pragma unroll 1
     for (int half = 0; half < (problem_.are_values_in_keys ? 1 : 2); ++half)
-      rows_at(stage + half * problem_.stage_keys).template widen<T>(kv_.key.type, rows_in(step));
+      rows_at(stage + half * problem_.stage_keys).template widen<T>(problem_.common, rows_in(step));
     block_sync();
   }
 
@@ -183,26 +183,30 @@ __device__ __forceinline__ void attend_piece(const mma_attention& problem, const
                                values = loader.rows_at(stage + first +
                                                        (problem.are_values_in_keys ? 0 : problem.stage_keys));
       float scores[2 * chain::per_16_columns] = {};
+      with_half<T>(common, [&]<class U>() GANTRY_INLINE_LAMBDA {
 #pragma unroll
-      for (int slab = 0; slab < HeadDim / 32; ++slab) {
-        const typename Core::slab own = cut::is_wide ? load_queries(slab) : queries[slab % queries.size()];
+        for (int slab = 0; slab < HeadDim / 32; ++slab) {
+          const typename Core::slab own = cut::is_wide ? load_queries(slab) : queries[slab % queries.size()];
 #pragma unroll
-        for (int key = 0; key < slab_keys; key += 16) {
-          const auto pack_at = [&](int row, int chunk) { return keys.at(key + row, 4 * slab + chunk); };
-          chain::template multiply_add<T>(scores, key, own, Core::template load_along_k<false>(pack_at));
+          for (int key = 0; key < slab_keys; key += 16) {
+            const auto pack_at = [&](int row, int chunk) { return keys.at(key + row, 4 * slab + chunk); };
+            chain::template multiply_add<U>(scores, key, own, Core::template load_along_k<false>(pack_at));
+          }
         }
-      }
+      });
       if (!plain.holds(first_key, slab_keys)) mask_scores<chain>(scores, common, bounds, first_key, place_of);
       online_softmax<chain>::shrink(sums, softmax.fold(scores));
       if (common.variant.drops()) drop_weights<chain>(scores, common, first_key, draws_for<chain>(common, place_of));
-      const auto weights = chain::template as_slab<T>(scores);
+      with_half<T>(common, [&]<class U>() GANTRY_INLINE_LAMBDA {
+        const auto weights = chain::template as_slab<U>(scores);
 #pragma unroll
-      for (int column = 0; column < cut::columns; column += 16) {
-        const auto pack_at = [&](int depth, int half) {
-          return values.at(chain::column_at(depth), first_chunk + column / 8 + half);
-        };
-        chain::template multiply_add<T>(sums, column, weights, Core::template load_across_k<false>(pack_at));
-      }
+        for (int column = 0; column < cut::columns; column += 16) {
+          const auto pack_at = [&](int depth, int half) {
+            return values.at(chain::column_at(depth), first_chunk + column / 8 + half);
+          };
+          chain::template multiply_add<U>(sums, column, weights, Core::template load_across_k<false>(pack_at));
+        }
+      });
     }
   }
 

@@ -4,6 +4,11 @@
 
 namespace gantry::detail {
 
+template <class T, int HeadDim, score_path Path>
+auto kernel_with_storage() {
+  return std::pair{&sm90::flash_attention_wgmma<T, HeadDim, Path>, sizeof(sm90::attention_storage<HeadDim, Path>)};
+}
+
 std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& shape) {
   using namespace sm90;
   const device_capabilities& device = capabilities();
@@ -18,26 +23,26 @@ std::optional<bound_launch<attention>> plan_wgmma_attention(const attention& sha
   const int items = items_per_head * all_heads;
   const bool has_lengths = shape.is_packed() || shape.mask.query_lengths.exists() || shape.mask.key_lengths.exists();
 
-  return with_head_type(shape, [&]<class T, int HeadDim>() {
-    const config options(grid(std::min<std::int64_t>(items, device.multiprocessors)), block(3 * warpgroup_threads),
-                         dynamic_shared(sizeof(attention_storage<HeadDim>)));
+  const auto [kernel, shared_bytes] = with_head_type(shape, [&]<class T, int HeadDim>() {
     using enum score_path;
-    const auto kernel = shape.path() == plain    ? flash_attention_wgmma<T, HeadDim, plain>
-                        : shape.path() == masked ? flash_attention_wgmma<T, HeadDim, masked>
-                                                 : flash_attention_wgmma<T, HeadDim, general>;
-    return bound_launch<attention>(options, kernel, [=](const attention& bound) {
-      return wgmma_attention{map_of(bound, bound.query, bound.heads, bound.queries, bound.head_dim, operand_box::rows),
-                             map_of(bound, bound.kv.key, key_heads, bound.keys, bound.head_dim, operand_box::rows),
-                             map_of(bound, bound.kv.value, key_heads, bound.keys, bound.value_dim, operand_box::rows),
-                             map_of(bound, bound.output, bound.heads, bound.queries, bound.value_dim, warp_rows),
-                             tiles_per_head,
-                             divisor(item_tiles),
-                             divisor(items_per_head),
-                             divisor(bound.heads),
-                             items,
-                             bound,
-                             has_lengths ? std::nullopt : std::optional(bound.bounds_of(0))};
-    });
+    return shape.path() == plain    ? kernel_with_storage<T, HeadDim, plain>()
+           : shape.path() == masked ? kernel_with_storage<T, HeadDim, masked>()
+                                    : kernel_with_storage<either_half, HeadDim, general>();
+  });
+  const config options(grid(std::min<std::int64_t>(items, device.multiprocessors)), block(3 * warpgroup_threads),
+                       dynamic_shared(shared_bytes));
+  return bound_launch<attention>(options, kernel, [=](const attention& bound) {
+    return wgmma_attention{map_of(bound, bound.query, bound.heads, bound.queries, bound.head_dim, operand_box::rows),
+                           map_of(bound, bound.kv.key, key_heads, bound.keys, bound.head_dim, operand_box::rows),
+                           map_of(bound, bound.kv.value, key_heads, bound.keys, bound.value_dim, operand_box::rows),
+                           map_of(bound, bound.output, bound.heads, bound.queries, bound.value_dim, warp_rows),
+                           tiles_per_head,
+                           divisor(item_tiles),
+                           divisor(items_per_head),
+                           divisor(bound.heads),
+                           items,
+                           bound,
+                           has_lengths ? std::nullopt : std::optional(bound.bounds_of(0))};
   });
 }
 

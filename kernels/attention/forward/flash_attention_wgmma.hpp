@@ -25,7 +25,8 @@ __device__ __forceinline__ key_range keys_seen(const attention& problem, const m
   if (Path == score_path::plain || !problem.mask.addends.exists()) return seen;
   const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
   const int first = max(seen.first, span.first), end = min(seen.end, span.end);
-  return {first, first < end && problem.mask.has_packs ? min((end + 7) / 8 * 8, bounds.keys) : end};
+  const int aligned_end = (end + problem.mask.aligned_keys - 1) & -problem.mask.aligned_keys;
+  return {first, first < end ? min(aligned_end, bounds.keys) : end};
 }
 
 /// Does what apply_bounds() does, in a fifth of the instructions. A lane has at most 32 scores of a row, so one word
@@ -51,8 +52,8 @@ __device__ __forceinline__ void hide_unseen(float (&scores)[Size], const mask_bo
 
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
 template <int HeadDim, score_path Path>
-__device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim>& shared) {
-  using storage = attention_storage<HeadDim>;
+__device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared) {
+  using storage = attention_storage<HeadDim, Path>;
   pipeline_state at{storage::slots}, queries_at{1};
   query_place tile;
   for (int index = 0; problem.find_tile(index, tile); ++index) {
@@ -92,7 +93,7 @@ __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, atten
 template <class T, int HeadDim, score_path Path>
 class attending_warp {
  public:
-  __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim>& shared, int warp)
+  __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared, int warp)
       : problem_(problem),
         shared_(shared),
         warp_(warp),
@@ -110,7 +111,7 @@ class attending_warp {
   }
 
  private:
-  using storage = attention_storage<HeadDim>;
+  using storage = attention_storage<HeadDim, Path>;
   using layout = chained_mma<mma_sync_core>;  // An accumulator lies in a warp as the sums of mma.sync do.
   using running_state = online_softmax<layout>;
   using step_scores = accumulator<float, storage::keys>;
@@ -150,7 +151,7 @@ class attending_warp {
     const addends staged(common, reinterpret_cast<pack*>(shared_.outgoing[warp_]));
     const bool is_staged = Path == score_path::masked || (may_vary && common.can_stage_addends());
     const auto has_addends = [&](int from) {
-      return max(from, 0) < span.plain_first || from + storage::keys > span.plain_end;
+      return !span.plain_keys().holds(max(from, 0), storage::keys + min(from, 0));
     };
     const auto fetch_addends = [&](int from) GANTRY_INLINE_LAMBDA {
       if (is_staged && from + storage::keys > seen.first && has_addends(from)) staged.fetch(tile, from);
@@ -181,39 +182,36 @@ class attending_warp {
       return factors;
     };
 
+    unsigned slot = 0;
+    const auto take_step = [&](bool is_first) GANTRY_INLINE_LAMBDA {
+      ping_pong_.await();
+      start_scores(scores, slot);
+      const unsigned values_slot = is_first ? 0 : await_slot();
+      is_first ? wgmma_commit() : start_sums(sums, weights, values_slot);
+      ping_pong_.pass();
+
+      wgmma_wait<1>();
+      pin(scores.values);
+      const auto factors = weigh(slot);
+      pin(scores.values);
+      slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
+      sums.wait_for_all();
+      if (!is_first) shared_.kv_pipeline.release(values_slot);
+      round_weights(scores, weights);
+      // Once a row has met some keys, its maximum seldom grows.
+      if (!is_first && __any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
+      pin(sums.values);
+      first_key -= storage::keys;
+    };
+
     if (seen.first < seen.end) {
       shared_.query_pipeline.wait(queries_at_);
       queries_at_.advance();
-      unsigned slot = await_slot();
-      ping_pong_.await();
-      start_scores(scores, slot);
-      ping_pong_.pass();
-      scores.wait_for_all();
-      weigh(slot);
-      round_weights(scores, weights);
       slot = await_slot();
-
+      if constexpr (Path == score_path::plain) take_step(true);  // The others have too much code to have it twice.
 #pragma unroll 1
-      while (first_key > seen.first) {
-        first_key -= storage::keys;
-        ping_pong_.await();
-        start_scores(scores, slot);
-        const unsigned values_slot = await_slot();
-        start_sums(sums, weights, values_slot);
-        ping_pong_.pass();
-
-        wgmma_wait<1>();
-        pin(scores.values);
-        const auto factors = weigh(slot);
-        pin(scores.values);
-        slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
-        sums.wait_for_all();
-        shared_.kv_pipeline.release(values_slot);
-        round_weights(scores, weights);
-        // Once a row has met some keys, its maximum seldom grows.
-        if (__any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
-        pin(sums.values);
-      }
+      while (first_key + storage::keys > seen.first)
+        take_step(Path != score_path::plain && first_key + storage::keys == seen.end);
 
       start_sums(sums, weights, slot);
       sums.wait_for_all();
@@ -234,41 +232,47 @@ class attending_warp {
 #pragma unroll
     for (int piece = 0; piece < storage::across; ++piece) {
       if (tile.position >= bounds.stored_queries || 64 * piece >= common.value_dim) break;
-      store_rows(
-          output_, rounded<T>([&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); }),
-          problem_.output, common.output, tile, bounds.stored_queries - tile.position, 64 * piece, common.value_dim);
+      const auto output_at = [&](int i) { return normalisers[layout::held_row(i)](sums.values[32 * piece + i]); };
+      store_rows(output_, rounded_as<T>(common, output_at), problem_.output, common.output, tile,
+                 bounds.stored_queries - tile.position, 64 * piece, common.value_dim);
     }
   }
 
   __device__ __forceinline__ void start_scores(step_scores& scores, unsigned slot) const {
     const box_address queries(shared_.queries[ping_pong_.own]), keys(shared_.ring[slot]);
-    wgmma_fence();
+    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
+      wgmma_fence();
 #pragma unroll
-    for (int slice = 0; slice < HeadDim / 16; ++slice) {
-      const int box = slice / slices_per_box;
-      scores.template multiply_add<storage::keys, data_type_of<T>, data_type_of<T>, true, true>(
-          (queries + box).describe<true>(slice % slices_per_box),
-          (keys + box * storage::down).template describe<true>(slice % slices_per_box), slice > 0);
-    }
-    wgmma_commit();
+      for (int slice = 0; slice < HeadDim / 16; ++slice) {
+        const int box = slice / slices_per_box;
+        scores.template multiply_add<storage::keys, data_type_of<U>, data_type_of<U>, true, true>(
+            (queries + box).describe<true>(slice % slices_per_box),
+            (keys + box * storage::down).template describe<true>(slice % slices_per_box), slice > 0);
+      }
+      wgmma_commit();
+    });
   }
 
   __device__ __forceinline__ void start_sums(output_sums& sums, const step_weights& weights, unsigned slot) const {
     const box_address values(shared_.ring[slot]);
-    wgmma_fence();
+    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
+      wgmma_fence();
 #pragma unroll
-    for (int slice = 0; slice < storage::keys / 16; ++slice) {
-      sums.template multiply_add_held<data_type_of<T>, false>(
-          weights + 4 * slice,
-          (values + slice / slices_per_box * storage::across).template describe<false>(slice % slices_per_box));
-    }
-    wgmma_commit();
+      for (int slice = 0; slice < storage::keys / 16; ++slice) {
+        sums.template multiply_add_held<data_type_of<U>, false>(
+            weights + 4 * slice,
+            (values + slice / slices_per_box * storage::across).template describe<false>(slice % slices_per_box));
+      }
+      wgmma_commit();
+    });
   }
 
-  __device__ __forceinline__ static void round_weights(const step_scores& scores, step_weights& weights) {
+  __device__ __forceinline__ void round_weights(const step_scores& scores, step_weights& weights) const {
+    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
 #pragma unroll
-    for (int i = 0; i < step_scores::size / 2; ++i)
-      weights[i] = narrow_pair<T>(scores.values[2 * i], scores.values[2 * i + 1]);
+      for (int i = 0; i < step_scores::size / 2; ++i)
+        weights[i] = narrow_pair<U>(scores.values[2 * i], scores.values[2 * i + 1]);
+    });
     pin(weights);
   }
 
@@ -291,11 +295,11 @@ template <class T, int HeadDim, score_path Path>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     flash_attention_wgmma(const __grid_constant__ wgmma_attention problem) {
   extern __shared__ operand_box aligned_boxes[];
-  auto& shared = *reinterpret_cast<attention_storage<HeadDim>*>(aligned_boxes);
+  auto& shared = *reinterpret_cast<attention_storage<HeadDim, Path>*>(aligned_boxes);
 
   if (threadIdx.x == 0) {
     shared.query_pipeline.initialise(0, 1, attending_warps);
-    for (int slot = 0; slot < attention_storage<HeadDim>::slots; ++slot)
+    for (int slot = 0; slot < attention_storage<HeadDim, Path>::slots; ++slot)
       shared.kv_pipeline.initialise(slot, 1, attending_warps);
     for (std::uint32_t& each : shared.spoiled_tiles) each = 0;
     mbarrier::publish();

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "kernels/arch/sm80/cp_async.hpp"
+#include "kernels/attention/problem.hpp"
 #include "kernels/core/access.hpp"
 #include "kernels/core/codes.hpp"
-#include "kernels/gemm/problem.hpp"
 
 namespace gantry::detail {
 
@@ -78,14 +78,16 @@ struct head_rows {
 
   /// Converts the 8-bit floats that this thread has copied, once they have landed.
   template <class T>
-  __device__ __forceinline__ void widen(element_type type, int rows) const {
+  __device__ __forceinline__ void widen(const attention& problem, int rows) const {
 #pragma unroll 1
     for (int row = first_own_row(); row < rows; row += row_step()) {
 #pragma unroll 2
       for (int chunk = static_cast<int>(threadIdx.x % 8); chunk < row_packs; chunk += 8) {
         const half_pack bytes = *reinterpret_cast<const half_pack*>(at(row, chunk));
         const auto codes = run_of<std::uint32_t, 8>([&](int i) { return bytes.words[i / 4] >> i % 4 * 8 & 0xFF; });
-        store_pack_for_reuse(at(row, chunk), vectorized_access<T>::narrow(widen_f8(type, codes)));
+        const auto values = widen_f8(problem.kv.key.type, codes);
+        store_pack_for_reuse(at(row, chunk),
+                             with_half<T>(problem, [&]<class U>() { return vectorized_access<U>::narrow(values); }));
       }
     }
   }

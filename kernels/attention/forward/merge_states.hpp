@@ -41,9 +41,9 @@ __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, 
   const normaliser normalised(state.sum, state.maximum - log2f(scale), problem, bounds, at);
   if (normalised.is_spoiled) return column == 0 ? std::uint64_t{1} << row : 0;
   if (column == 0) normalised.store_log_sum_exp(problem, at);
-  store_pack_for_reuse(
-      static_cast<T*>(problem.output.data) + start_of_row(problem.output, at.batch, at.head, at.position) + column,
-      vectorized_access<T>::narrow(run_of<float, 8>([&](int e) { return normalised(state.output[e]); })));
+  const auto outputs = run_of<float, 8>([&](int e) { return normalised(state.output[e]); });
+  store_pack_for_reuse(static_cast<std::uint16_t*>(problem.output.data) + start_of_row(problem.output, at) + column,
+                       with_half<T>(problem, [&]<class U>() { return vectorized_access<U>::narrow(outputs); }));
   return 0;
 }
 

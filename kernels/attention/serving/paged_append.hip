@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(appending_lanes* appending_teams)
         scale);
     const std::int64_t first = target + column * to.column_stride;
     if (to.type.has_bits(8)) {
-      store_codes(to.data, to.type, first, to.column_stride, columns - column, narrow(to.type, values));
+      store_codes(to.data, to.type, first, to.column_stride, columns - column, narrow_output(to.type, values));
     } else {
       run_place(to.data, to.type, first, to.column_stride, present).store(values);
     }

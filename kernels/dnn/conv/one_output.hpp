@@ -54,7 +54,7 @@ __device__ __forceinline__ void convolve_one(const convolution& problem, const i
   const float scaled = sum * problem.input_scale.real(0, 1) * problem.weight_scales.real(own.channel, 1);
   const float value = activated<1>(problem.activation, {scaled + problem.bias.real(own.channel, 0)})[0];
   const image& output = problem.output;
-  const code_run<1> code = narrow<1>(output.type, {value / problem.output_scale + problem.output_zero_point});
+  const code_run<1> code = narrow_output<1>(output.type, {value / problem.output_scale + problem.output_zero_point});
   const auto exact = static_cast<std::uint32_t>(std::clamp<std::int64_t>(integer_sum, INT32_MIN, INT32_MAX));
   store_codes<1>(output.data, output.type, own.start_in(output) + output.offset_of(own.at), 0, 1,
                  {problem.keeps_integer_sums() ? exact : code[0]});

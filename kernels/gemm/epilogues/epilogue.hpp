@@ -61,9 +61,10 @@ class epilogue {
                                                 std::int64_t column, const epilogue_terms& of_column) const {
     const matrix_view& output = problem_.output;
     const auto values = run_of<float, N>([&](int i) { return sums[i] * of_column.scale + of_column.bias; });
-    store_codes(output.data, data_type::f16, first_output_ + row * output.row_stride + column * output.column_stride,
-                output.row_stride, count,
-                output.type == data_type::bf16 ? narrow(data_type::bf16, values) : narrow(data_type::f16, values));
+    store_codes(
+        output.data, data_type::f16, first_output_ + row * output.row_stride + column * output.column_stride,
+        output.row_stride, count,
+        output.type == data_type::bf16 ? narrow_each<data_type::bf16>(values) : narrow_each<data_type::f16>(values));
   }
 
   /// Loads the terms of N rows, or of N columns. One that is past the edge gets the terms of the last.
@@ -72,10 +73,14 @@ class epilogue {
                                                                                   LineAt index_at) const {
     const gemm_operand& operand = are_rows ? problem_.left : problem_.right;
     const operand_quantization& factors = problem_.quantization_of(operand);
-    const auto load = [&](const matrix_view& view, std::int64_t stride) {
-      const std::int64_t first = view.offset_of(problem_.batches, batch_);
-      return load_codes<N>(view.data, view.type,
-                           [&](int i) { return first + min(index_at(i), operand.rows - 1) * stride; });
+    const auto lines = run_of<std::int64_t, N>([&](int i) { return min(index_at(i), operand.rows - 1); });
+    const auto offsets_in = [&](const matrix_view& view, std::int64_t stride) {
+      return [&lines, stride, first = view.offset_of(problem_.batches, batch_)](int i) {
+        return first + lines[i] * stride;
+      };
+    };
+    const auto load = [&](const matrix_view& view, element_type type, std::int64_t stride) {
+      return load_whole_codes<N>(view.data, type, offsets_in(view, stride));
     };
     const bool has_scales = factors.scales.exists() && !operand.is_dequantised;
     const bool has_bias = !are_rows && problem_.fusion.bias.exists() && problem_.fusion.bias.row_stride == 0;
@@ -83,16 +88,19 @@ class epilogue {
 
     // Every load is under way before the first is looked at.
     code_run<N> scale_codes{}, bias_codes{}, zero_point_codes{}, sums{};
-    if (has_scales) scale_codes = load(factors.scales, factors.scales.row_stride);
-    if (has_bias) bias_codes = load(problem_.fusion.bias, problem_.fusion.bias.column_stride);
-    if (has_zero_points) zero_point_codes = load(factors.zero_points, factors.zero_points.row_stride);
-    if (factors.row_sums.exists()) sums = load(factors.row_sums, 1);
+    const matrix_view &bias = problem_.fusion.bias, &zero_points = factors.zero_points;
+    if (has_scales) scale_codes = load(factors.scales, factors.scales.type, factors.scales.row_stride);
+    if (has_bias) bias_codes = load(bias, bias.type, bias.column_stride);
+    if (has_zero_points)
+      zero_point_codes =
+          load_codes<N>(zero_points.data, zero_points.type, offsets_in(zero_points, zero_points.row_stride));
+    if (factors.row_sums.exists()) sums = load(factors.row_sums, data_type::s32, 1);
 
     auto scales = run_of<float, N>([](int) { return 1.0f; }), biases = run_of<float, N>([](int) { return -0.0f; });
     if (has_scales) scales = widen_scales(factors.scales.type, scale_codes);
-    if (has_bias) biases = widen_scales(problem_.fusion.bias.type, bias_codes);
+    if (has_bias) biases = widen_working(bias.type, bias_codes);
     return run_of<epilogue_terms, N>([&](int i) -> epilogue_terms {
-      const integer_sum zero_point = has_zero_points ? integer_of(factors.zero_points.type, zero_point_codes[i]) : 0;
+      const integer_sum zero_point = has_zero_points ? integer_of(zero_points.type, zero_point_codes[i]) : 0;
       if (are_rows) return {scales[i], 0, zero_point, sums[i]};
       return {alpha_ * scales[i], biases[i], zero_point, sums[i] - static_cast<integer_sum>(problem_.k) * zero_point};
     });
@@ -138,7 +146,7 @@ class epilogue {
     if (problem_.fusion.output_scale != 1) values = divided(values, problem_.fusion.output_scale);
     if (problem_.fusion.output_zero_point != 0)
       values = run_of<float, N>([&](int i) { return values[i] + problem_.fusion.output_zero_point; });
-    store(narrow(output.type, values));
+    store(narrow_output(output.type, values));
   }
 
  private:
@@ -153,9 +161,8 @@ class epilogue {
       if (weight == 0) continue;
       const std::int64_t first = (term == 0 ? first_output_ : view.offset_of(problem_.batches, batch_)) +
                                  row * view.row_stride + column * view.column_stride;
-      const auto codes =
-          load_codes<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
-      const auto addends = widen_scales(view.type, codes);
+      const auto addends =
+          load_working<N>(view.data, view.type, [&](int i) { return first + min(i, count - 1) * view.row_stride; });
       values = run_of<float, N>([&](int i) { return values[i] + weight * addends[i]; });
     }
   }

@@ -37,10 +37,14 @@ class wgmma_epilogue : public tma_store_buffer {
                                         : store_rounded<f16>(sums, at, batch, may_keep);
       }
     }
-    if (problem_.route == output_route::fused) {
-      store_fused(sums, at, batch);
+    const bool is_fused = problem_.route == output_route::fused;
+    if (is_mapped && !is_fused) {
+      store_as_they_are(sums, at, batch);
     } else {
-      is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
+      const epilogue output(problem_.common, at.batch);
+      const column_terms of_columns =
+          output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
+      is_fused ? store_fused(sums, at, batch, output, of_columns) : store_by_epilogue(sums, at, output, of_columns);
     }
     free_registers();
   }
@@ -85,6 +89,8 @@ class wgmma_epilogue : public tma_store_buffer {
 
  private:
   static constexpr int pieces = MostColumns / 32, rounded_pieces = MostColumns / 64;  // Each piece fills one box.
+
+  using column_terms = std::array<epilogue_terms, pieces>;  // A lane has those of one column in each piece.
 
   /// It hides the buffer's own, which knows only matrices.
   __device__ __forceinline__ void send_box(box_origin to) {
@@ -135,32 +141,37 @@ class wgmma_epilogue : public tma_store_buffer {
   __device__ __forceinline__ void blend(tile_sums& sums, block_tile at) {
 #pragma unroll
     for (int i = 0; i < tile_sums::size; ++i) sums.values[i] = alpha_ == 0 ? 0 : alpha_ * sums.values[i];
-    if (beta_ != 0) type_ == data_type::bf16 ? add_old<bf16>(sums, at) : add_old<f16>(sums, at);
+    if (beta_ != 0) add_old(sums, at);
     free_registers();
   }
 
-  template <class T>
+  /// The tile is mapped, so its columns come in aligned pairs.
   __device__ __forceinline__ void add_old(tile_sums& sums, block_tile at) const {
+    constexpr int at_once = 16;
     const gemm_description& common = problem_.common;
-    const int first_column = at.column + lane() % 4 * 2;
-    const int columns = at.column + at.columns - first_column;
-    const T* matrix = static_cast<const T*>(common.output.data) + common.output.offset_of(common.batches, at.batch);
+    const int row = at.row + lane() / 4, first_column = lane() % 4 * 2;
+    const std::int64_t row_pairs = common.output.row_stride / 2;
+    const auto* const old = static_cast<const std::uint32_t*>(common.output.data) + row * row_pairs +
+                            (common.output.offset_of(common.batches, at.batch) + at.column + first_column) / 2;
+    const auto columns =
+        run_of<int, 2>([&](int half) { return row + 8 * half < common.m() ? at.columns - first_column : 0; });
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int row = at.row + lane() / 4 + 8 * half, columns_here = row < common.m() ? columns : 0;
-      const T* old = matrix + row * common.output.row_stride + first_column;
+    for (int first = 0; first < tile_sums::size / 2; first += at_once) {
+      const auto pairs = run_of<std::uint32_t, at_once>([&](int i) {
+        const int column = (first + i) / 2 * 8;
+        return load_if(column < columns[i % 2], old + i % 2 * 8 * row_pairs + column / 2);
+      });
+      const auto codes = run_of<std::uint32_t, 2 * at_once>([&](int i) { return pairs[i / 2] >> i % 2 * 16; });
+      const auto values =
+          type_ == data_type::bf16 ? widen_each<data_type::bf16>(codes) : widen_each<data_type::f16>(codes);
 #pragma unroll
-      for (int i = 0; i < tile_sums::size / 2; ++i) {
-        const int column = i / 2 * 8 + i % 2, index = i / 2 * 4 + 2 * half + i % 2;
-        sums.values[index] += beta_ * (column < columns_here ? float(old[column]) : 0.0f);
-      }
+      for (int i = 0; i < 2 * at_once; ++i) sums.values[2 * first + i] += beta_ * values[i];
     }
   }
 
   /// A lane fetches the terms of one column in 32, and the others get them through the box that is to be filled next.
-  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
-    const epilogue output(problem_.common, at.batch);
-    const auto of_columns = terms_of_columns(output, at);
+  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch, const epilogue& output,
+                                              const column_terms& of_columns) {
     const auto of_rows =
         output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
 #pragma unroll 1
@@ -216,11 +227,6 @@ class wgmma_epilogue : public tma_store_buffer {
     }
   }
 
-  __device__ __forceinline__ static std::array<epilogue_terms, pieces> terms_of_columns(const epilogue& output,
-                                                                                        block_tile at) {
-    return output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
-  }
-
   /// Puts 32 columns of sums in a box, as they are.
   __device__ __forceinline__ static void stage_32_bits(const tile_sums& sums, int piece, output_box& box) {
 #pragma unroll
@@ -231,9 +237,8 @@ class wgmma_epilogue : public tma_store_buffer {
   }
 
   /// Takes the general epilogue. The sums are transposed through a box, so that a lane has one column of each piece.
-  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at) const {
-    const epilogue output(problem_.common, at.batch);
-    const auto of_columns = terms_of_columns(output, at);
+  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at, const epilogue& output,
+                                                    const column_terms& of_columns) const {
     if (output.has_row_terms() && lane() < warp_rows) {
       of_rows_[lane()] = output.terms_of<1>(true, [&](int) { return std::int64_t{at.row + lane()}; })[0];
     }

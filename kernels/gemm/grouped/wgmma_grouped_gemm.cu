@@ -101,9 +101,8 @@ class group_iterator : public paired_block {
 bound_launch<gemm_description> plan_wgmma_grouped_gemm(const gemm_description& shape) {
   using namespace sm90;
   using enum data_type;
-  const auto kernel = shape.block_scales.exist()      ? wgmma_gemm<block_scaled_gemm<group_iterator>>
-                      : shape.left.values.type == f16 ? wgmma_gemm<dense_gemm<f16, f16, group_iterator>>
-                                                      : wgmma_gemm<dense_gemm<bf16, bf16, group_iterator>>;
+  const auto kernel = shape.block_scales.exist() ? wgmma_gemm<block_scaled_gemm<group_iterator>>
+                                                 : wgmma_gemm<dense_gemm<bf16, f16, group_iterator>>;
   const std::int64_t pairs = divide_up(shape.n(), pair_blocks * (shape.block_scales.exist() ? 192 : most_tile_columns));
   const gemm_config config{
       .loop = main_loop::wgmma,

@@ -13,7 +13,15 @@ namespace gantry::detail {
 /// Each word holds the same 16-bit value twice.
 struct weight_factors {
   std::uint32_t scale, offset;
+  std::uint32_t flip;  ///< See flip_of().
 };
+
+inline constexpr std::uint32_t both_halves = 0x0001'0001, minus_zeros = 0x8000 * both_halves;
+
+/// With its top bit flipped, an s4 is read as a u4, and a u8 as an s8. So each pair of types shares its code.
+constexpr std::uint32_t flip_of(data_type weights) {
+  return (weights == data_type::s4 ? 0x8 : weights == data_type::u8 ? 0x80 : 0) * both_halves;
+}
 
 template <class T>
 __device__ __forceinline__ std::uint32_t twice(float value) {
@@ -32,16 +40,13 @@ __device__ __forceinline__ bool underflows_f16(data_type weights, float scale) {
   return unit < 0x1p-14f && (weights == data_type::f8_e4m3 || float(f16(unit)) != unit) && !is_padding;
 }
 
-/// The offset undoes the zero point, and whatever decoding adds: an s4 is read as a u4 on top of the base, and a u8
-/// as an s8.
+/// The offset undoes the zero point, and whatever decoding adds: the flip, and for 4 bits the base.
 template <class T>
 __device__ __forceinline__ weight_factors factors_of(data_type weights, float scale, std::int32_t zero_point) {
   using enum data_type;
   const float added = weights == s8 ? 0 : weights == u8 ? -128 : integer_base<T> + (weights == s4 ? 8.0f : 0.0f);
-  return {twice<T>(scale), twice<T>(-added - static_cast<float>(zero_point))};
+  return {twice<T>(scale), twice<T>(-added - static_cast<float>(zero_point)), flip_of(weights)};
 }
-
-inline constexpr std::uint32_t both_halves = 0x0001'0001, minus_zeros = 0x8000 * both_halves;
 
 /// Decodes the two weights that start at bit `first` of each half of a word. It returns them less their zero point,
 /// which T holds exactly.
@@ -56,12 +61,10 @@ __device__ __forceinline__ std::uint32_t unscaled_pair(std::uint32_t word, int f
     // bf16's mantissa has room for 7 bits. So the top bit, which is worth -128, becomes a number of its own.
     constexpr std::uint32_t top = 0x80 * both_halves;
     const std::uint32_t low = mask_and_flip(moved_to(0), 0x7F * both_halves, base),
-                        minus_top =
-                            mask_and_flip(moved_to(0), top, minus_zeros | base | (Weights == data_type::u8 ? top : 0));
+                        minus_top = mask_and_flip(moved_to(0), top, minus_zeros | base | factors.flip);
     return fma_pairs<T>(fma_pairs<T>(low, one, minus_top), one, factors.offset);
   } else if constexpr (is_integer(Weights)) {
-    constexpr std::uint32_t sign = Weights == data_type::s4 ? 8 * both_halves : 0;
-    return fma_pairs<T>(mask_and_flip(moved_to(0), 0xF * both_halves, base | sign), one, factors.offset);
+    return fma_pairs<T>(mask_and_flip(moved_to(0), 0xF * both_halves, base | factors.flip), one, factors.offset);
   } else {
     // Once its fields are moved into those of T, a small float has the right value, subnormals included, except for
     // T's larger bias.
@@ -113,15 +116,12 @@ __device__ __forceinline__ pack in_order(const pack& weights) {
 template <data_type Type>
 using type_constant = std::integral_constant<data_type, Type>;
 
-/// Calls `use` with the weights' type as a constant.
+/// Calls `use` with the type as which the weights are read, as a constant.
 template <class Use>
 __device__ __forceinline__ void with_weight_type(element_type weights, Use use) {
   using enum data_type;
-  if (weights.has_bits(8)) {
-    if (weights == f8_e4m3) return use(type_constant<f8_e4m3>());
-    return weights == s8 ? use(type_constant<s8>()) : use(type_constant<u8>());
-  }
-  if (is_integer(weights)) return weights == s4 ? use(type_constant<s4>()) : use(type_constant<u4>());
+  if (weights.has_bits(8)) return weights == f8_e4m3 ? use(type_constant<f8_e4m3>()) : use(type_constant<s8>());
+  if (is_integer(weights)) return use(type_constant<u4>());
   weights == f4_e2m1 ? use(type_constant<f4_e2m1>()) : use(type_constant<f4_e3m0>());
 }
 
@@ -151,12 +151,13 @@ class factor_prefetch {
   }
 
   __device__ __forceinline__ void fetch(int block) {
-    const auto load = [&](const matrix_view& view, const std::array<int, N>& offsets) {
-      return load_codes<N>(view.data, view.type,
-                           [&](int i) { return offsets[i] + block * static_cast<int>(view.column_stride); });
+    const matrix_view &scales = weights_.scales, &zero_points = weights_.zero_points;
+    const auto in_block = [&](const matrix_view& view, const std::array<int, N>& offsets) {
+      return [&offsets, along = block * static_cast<int>(view.column_stride)](int i) { return offsets[i] + along; };
     };
-    if (weights_.scales.exists()) scales_ = load(weights_.scales, scale_offsets_);
-    if (weights_.zero_points.exists()) zero_points_ = load(weights_.zero_points, zero_point_offsets_);
+    if (scales.exists()) scales_ = load_whole_codes<N>(scales.data, scales.type, in_block(scales, scale_offsets_));
+    if (zero_points.exists())
+      zero_points_ = load_codes<N>(zero_points.data, zero_points.type, in_block(zero_points, zero_point_offsets_));
   }
 
   template <class T, bool MarksUnderflow = false>

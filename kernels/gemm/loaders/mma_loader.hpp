@@ -19,7 +19,7 @@ struct staging {
 
 /// Packs lie in the order of their runs. Each group of 8 spans the banks and is swizzled, so that the 8 packs which are
 /// read together have no bank conflict either. Beside 4-bit weights, neighbouring lanes read packs that lie 4 apart.
-template <class Core, int Threads, int Rows, int Slabs, bool IsBeside4Bits = false>
+template <class Core, int Threads, int Rows, int Slabs, bool IsBeside4Bits, bool Has4Bits>
 class mma_loader {
  public:
   static constexpr int row_packs = 4 * Slabs, packs = Rows * row_packs;
@@ -62,8 +62,10 @@ class mma_loader {
     if (step < whole_steps()) return copy(stage, step);
     const int step_depth = row_packs * how_.type.per_pack();
     const std::int64_t first_k = std::int64_t{step} * step_depth;
-    if (how_.source == arrangement::scattered) return gather(stage, first_k);
-    if (problem_.is_windowed(operand_)) return copy_windows(stage, first_k);
+    if constexpr (!Has4Bits) {
+      if (how_.source == arrangement::scattered) return gather(stage, first_k);
+      if (!IsBeside4Bits && problem_.is_windowed(operand_)) return copy_windows(stage, first_k);
+    }
 
     const auto depths = static_cast<int>(min(problem_.k - first_k, std::int64_t{step_depth}));
     const int run_packs = is_across_k() ? depth_packs() : row_packs, runs = is_across_k() ? depths : rows();

@@ -40,7 +40,7 @@ class operand_reader {
   [[nodiscard]] __device__ float scale(std::int64_t row, std::int64_t block) const {
     const matrix_view& view = quantization_.scales;
     const auto offset = [&](int) { return offset_in(view, row, block); };
-    return view.exists() ? widen_weight_scales(view.type, load_codes<1>(view.data, view.type, offset))[0] : 1;
+    return view.exists() ? widen_weight_scales(view.type, load_whole_codes<1>(view.data, view.type, offset))[0] : 1;
   }
 
   [[nodiscard]] __device__ std::int32_t zero_point(std::int64_t row, std::int64_t block) const {

@@ -17,8 +17,8 @@ class mma_accumulator {
   static constexpr int down = Tile.rows / Tile.warps_down / 16, across = Tile.columns / Tile.warps_across / 16;
   static constexpr int threads = Tile.warps() * Core::lanes;
 
-  using left_loader = mma_loader<Core, threads, Tile.rows, Tile.left_slabs(), Tile.has_4_bits>;
-  using right_loader = mma_loader<Core, threads, Tile.columns, Tile.slabs>;
+  using left_loader = mma_loader<Core, threads, Tile.rows, Tile.left_slabs(), Tile.has_4_bits, false>;
+  using right_loader = mma_loader<Core, threads, Tile.columns, Tile.slabs, false, Tile.has_4_bits>;
 
   __device__ static int first_row() {
     return static_cast<int>(warp() / Tile.warps_across % Tile.warps_down) * 16 * down;
@@ -95,13 +95,11 @@ class mma_accumulator {
 };
 
 /// Calls `use` with the mma_inputs that the operands have.
-template <class Core, bool Has4Bits, class Sum, class Use>
+template <class Core, bool Has4Bits, bool MendsScales, class Sum, class Use>
 __device__ __forceinline__ void with_inputs(const staging& left, const staging& right, Use use) {
   const auto with_left = [&]<data_type Left>(type_constant<Left>) GANTRY_INLINE_LAMBDA {
     if constexpr (Has4Bits) {
-      if (is_integer(right.type))
-        return right.type == data_type::s4 ? use(mma_inputs<Left, data_type::s4>())
-                                           : use(mma_inputs<Left, data_type::u4>());
+      if (is_integer(right.type)) return use(mma_inputs<Left, data_type::u4>());
       right.type == data_type::f4_e2m1 ? use(mma_inputs<Left, data_type::f4_e2m1>())
                                        : use(mma_inputs<Left, data_type::f4_e3m0>());
     } else if constexpr (is_integer(Left)) {
@@ -112,12 +110,17 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
       is_across ? use(mma_inputs<Left, Left, false, true>()) : use(mma_inputs<Left, Left>());
     }
   };
-  if constexpr (std::is_same_v<Sum, float> && !Has4Bits && Core::has_tf32) {
-    if (left.type == data_type::f32) return with_left(type_constant<data_type::f32>());
+  using enum data_type;
+  if constexpr (Has4Bits) {
+    with_left(type_constant<(MendsScales ? f16 : bf16)>());
+  } else if constexpr (std::is_same_v<Sum, float>) {
+    if constexpr (Core::has_tf32) {
+      if (left.type == f32) return with_left(type_constant<f32>());
+    }
+    left.type == bf16 ? with_left(type_constant<bf16>()) : with_left(type_constant<f16>());
+  } else {
+    left.type == s8 ? with_left(type_constant<s8>()) : with_left(type_constant<u8>());
   }
-  constexpr data_type usual = std::is_same_v<Sum, float> ? data_type::bf16 : data_type::s8,
-                      other = std::is_same_v<Sum, float> ? data_type::f16 : data_type::u8;
-  left.type == usual ? with_left(type_constant<usual>()) : with_left(type_constant<other>());
 }
 
 }  // namespace gantry::detail

@@ -58,7 +58,8 @@ __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums,
     do {
       if constexpr (bits_of(Right) == 4) {
         // Loads return in order, so the next factors are requested before the refill. Otherwise they would wait for it.
-        const auto factors = prefetch.template factors<small_float<Left>, MendsScales>(Right);
+        const auto factors =
+            prefetch.template factors<small_float<Left>, MendsScales>(is_integer(Right) ? given.right.type.id : Right);
         fetch_factors(step + 1);
         pipeline.wait();
         const pack* const stage = refill();
@@ -82,7 +83,7 @@ __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums,
       inner_end = step + ahead < whole_end && whole_end < steps.end ? whole_end - ahead : steps.end;
     }
     if (step >= steps.first) {
-      with_inputs<Core, Tile.has_4_bits, Sum>(given.left, given.right, inner_loop);
+      with_inputs<Core, Tile.has_4_bits, MendsScales, Sum>(given.left, given.right, inner_loop);
     } else {
       refill();
       ++step;

@@ -5,8 +5,9 @@
 
 namespace gantry::detail::sm90 {
 
-/// During a tile's first steps, the loop calls `last_tile.send_kept(step)`, so that the epilogue's stores overlap it.
-template <data_type Left, data_type Right, int MostColumns, int MulticastBlocks, class Epilogue>
+/// The operands have the type `Usual` or `Other`, and differ only if those have 8 bits. During a tile's first steps,
+/// the loop calls `last_tile.send_kept(step)`, so that the epilogue's stores overlap it.
+template <data_type Usual, data_type Other, int MostColumns, int MulticastBlocks, class Epilogue>
 class wgmma_loop {
  public:
   using tile_sums = typename Epilogue::tile_sums;
@@ -19,18 +20,23 @@ class wgmma_loop {
         left_box_(warp / 4),
         at_{problem.stages} {}
 
-  /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the width and the transposes,
-  /// so each has a loop of its own.
+  /// Leaves the tile's sums in the first `columns` of `sums`. The instruction spells out the types, the width and
+  /// the transposes, so each has a loop of its own.
   template <class Scales>
   __device__ __forceinline__ void multiply(tile_sums& sums, int columns, int steps, bool is_last,
                                            const Scales& scales) {
     steps_ = steps;
     lag_ = is_last ? 0 : problem_.lag;
-    if constexpr (MostColumns > 128) {
-      if (std::is_empty_v<Scales> && columns > 192) return multiply<256>(sums, scales);
-      if (columns > 128) return multiply<192>(sums, scales);
+    if constexpr (Usual != Other) {
+      const bool is_left_usual = problem_.left().type == Usual;
+      if constexpr (bits_of(Usual) == 8) {
+        if (problem_.left().type != problem_.right().type)
+          return is_left_usual ? multiply_as<Usual, Other>(sums, columns, scales)
+                               : multiply_as<Other, Usual>(sums, columns, scales);
+      }
+      if (!is_left_usual) return multiply_as<Other, Other>(sums, columns, scales);
     }
-    columns > 64 ? multiply<128>(sums, scales) : multiply<64>(sums, scales);
+    multiply_as<Usual, Usual>(sums, columns, scales);
   }
 
   /// Lets a tile's stages go by, for a warpgroup that has no rows in it. There must be no lag.
@@ -39,24 +45,37 @@ class wgmma_loop {
     for (int step = 0; step < steps; ++step, at_.advance()) {
       shared_.pipeline.wait(at_);
       release(at_.stage);
-      if constexpr (can_keep_sums(Left, MostColumns)) last_tile_.send_kept(step);
+      if constexpr (can_keep_sums(Usual, MostColumns)) last_tile_.send_kept(step);
     }
   }
 
  private:
-  template <int Columns, class Scales>
-  __device__ __forceinline__ void multiply(tile_sums& sums, const Scales& scales) {
-    if constexpr (!std::is_empty_v<Scales>) return accumulate_in_f32<Columns>(sums, scales);
+  template <data_type Left, data_type Right, class Scales>
+  __device__ __forceinline__ void multiply_as(tile_sums& sums, int columns, const Scales& scales) {
+    if constexpr (MostColumns > 128) {
+      if constexpr (std::is_empty_v<Scales>) {
+        if (columns > 192) return multiply_as<Left, Right, 256>(sums, scales);
+      }
+      if (columns > 128) return multiply_as<Left, Right, 192>(sums, scales);
+    }
+    columns > 64 ? multiply_as<Left, Right, 128>(sums, scales) : multiply_as<Left, Right, 64>(sums, scales);
+  }
+
+  template <data_type Left, data_type Right, int Columns, class Scales>
+  __device__ __forceinline__ void multiply_as(tile_sums& sums, const Scales& scales) {
+    if constexpr (!std::is_empty_v<Scales>) return accumulate_in_f32<Left, Right, Columns>(sums, scales);
     if constexpr (bits_of(Left) == 16) {
       const bool left = problem_.left().is_along_k, right = problem_.right().is_along_k;
-      if (!left) return right ? accumulate<Columns, false, true>(sums) : accumulate<Columns, false, false>(sums);
-      if (!right) return accumulate<Columns, true, false>(sums);
+      if (!left)
+        return right ? accumulate<Left, Right, Columns, false, true>(sums)
+                     : accumulate<Left, Right, Columns, false, false>(sums);
+      if (!right) return accumulate<Left, Right, Columns, true, false>(sums);
     } else if constexpr (Left == data_type::f32) {
       if (!problem_.left().is_along_k) return accumulate_turned<Columns>(sums);
     } else if constexpr (is_ocp_f8(Left)) {
-      if (!problem_.common.accumulates_fast) return accumulate_in_f32<Columns>(sums, scales);
+      if (!problem_.common.accumulates_fast) return accumulate_in_f32<Left, Right, Columns>(sums, scales);
     }
-    accumulate<Columns, true, true>(sums);
+    accumulate<Left, Right, Columns, true, true>(sums);
   }
 
   /// One group of wgmmas is always in flight, so a stage is released one step after its group was issued.
@@ -64,7 +83,7 @@ class wgmma_loop {
   /// The first steps store the previous tile's sums, if those were kept. If there is a lag instead, the second
   /// warpgroup holds back its last steps until the first has issued all of its own. In that ping-pong, each stores its
   /// sums while the other multiplies.
-  template <int Columns, bool IsLeftAlongK, bool IsRightAlongK>
+  template <data_type Left, data_type Right, int Columns, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void accumulate(tile_sums& sums) {
     // A path around the loop would make ptxas copy the sums, and then run one instruction at a time (its note C7515).
     const int steps = steps_;
@@ -74,7 +93,7 @@ class wgmma_loop {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, at_.advance()) {
       if (step == pause) ping_pong{1}.await();
-      issue<Columns, IsLeftAlongK, IsRightAlongK>(sums, await_stage(), 0, step > 0);
+      issue<Left, Right, Columns, IsLeftAlongK, IsRightAlongK>(sums, await_stage(), 0, step > 0);
       wgmma_wait<1>();
       if (step > 0) release(previous);
       previous = at_.stage;
@@ -107,8 +126,8 @@ class wgmma_loop {
       wgmma_fence();
 #pragma unroll
       for (int slice = 0; slice < slices_per_box; ++slice) {
-        sums.template multiply_add_held<Left, true, Columns>(left + 4 * slice, right.describe<true>(slice),
-                                                             step > 0 || slice > 0);
+        sums.template multiply_add_held<data_type::f32, true, Columns>(left + 4 * slice, right.describe<true>(slice),
+                                                                       step > 0 || slice > 0);
       }
       wgmma_commit();
       sums.wait_for_all();
@@ -120,7 +139,7 @@ class wgmma_loop {
   /// result is added in f32, times any block scales. That takes a second accumulator, for which there is room at half
   /// the widest tile. While one warpgroup adds, the other multiplies. With the left operand in registers, an H100 was
   /// no faster.
-  template <int Columns, class Scales>
+  template <data_type Left, data_type Right, int Columns, class Scales>
   __device__ __forceinline__ void accumulate_in_f32(tile_sums& sums, Scales scales) {
     constexpr int part_columns = Columns == 256 ? 128 : Columns, parts = Columns / part_columns;
     accumulator<float, part_columns> part;
@@ -132,7 +151,7 @@ class wgmma_loop {
       decltype(scales.template at<Columns>(step)) factors;
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
-        issue<part_columns, true, true>(part, stage, p * part_columns, false);
+        issue<Left, Right, part_columns, true, true>(part, stage, p * part_columns, false);
         if (p == 0) factors = scales.template at<Columns>(step);
         part.wait_for_all();
         if (p == parts - 1) release(at_.stage);
@@ -145,7 +164,7 @@ class wgmma_loop {
     for (int i = Columns / 2; i < sums.size; ++i) sums.values[i] = 0;  // This shows that the loop may use them.
   }
 
-  template <int Columns, bool IsLeftAlongK, bool IsRightAlongK, class Sums>
+  template <data_type Left, data_type Right, int Columns, bool IsLeftAlongK, bool IsRightAlongK, class Sums>
   __device__ __forceinline__ void issue(Sums& sums, box_address stage, int first_column, bool keeps) const {
     wgmma_fence();
 #pragma unroll
