@@ -22,6 +22,11 @@ void checks::type(const char* field, data_type value, std::span<const data_type>
                  name_of(value), " is not offered; use ", list_of(offered));
 }
 
+void checks::type_of(std::string_view field, data_type value, std::span<const data_type> offered) const {
+  if (std::ranges::count(offered, value) == 0)
+    type(concatenate(field, field.ends_with('s') ? "' type" : "'s type").c_str(), value, offered);
+}
+
 void checks::size(const char* field, std::int64_t value) const {
   if (value < 0) refuse(field, " = ", value, " is negative");
   if (value > max_elements) refuse_past_limit(field, " = ", value, " exceeds the limit of 2^58");

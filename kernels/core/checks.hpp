@@ -54,9 +54,7 @@ struct checks {
 
   void type(const char* field, data_type value, std::span<const data_type> offered) const;
   /// The same for an operand's type, where `field` names the operand.
-  void type_of(std::string_view field, data_type value, std::span<const data_type> offered) const {
-    type(concatenate(field, field.ends_with('s') ? "' type" : "'s type").c_str(), value, offered);
-  }
+  void type_of(std::string_view field, data_type value, std::span<const data_type> offered) const;
   void size(const char* field, std::int64_t value) const;
 
   /// Checks that the value is one of an enumeration's `names`, which count from `first`.

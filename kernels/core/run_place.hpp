@@ -63,9 +63,13 @@ class run_place {
       const pack low = load_pack(first_), high = type_.has_bits(32) ? load_pack(first_ + sizeof(pack)) : pack{};
       return std::bit_cast<loaded_run>(std::array{low, high});
     }
-    loaded_run run{};
-    for_each_element([&](int word, bool exists, auto* element) { run[word] = load_code_if(exists, element); });
-    return run;
+    if (present_ == 0) return {};
+    if (type_.has_bits(16)) {
+      const code_run<run_size> codes = load_present(first_as<std::uint16_t>(), stride_, present_);
+      return run_of<std::uint32_t, run_size>([&](int word) { return codes[word % 4 * 2 + word / 4]; });
+    }
+    if (TakesBytes && type_.has_bits(8)) return load_present(first_as<std::uint8_t>(), stride_, present_);
+    return load_present(first_as<std::uint32_t>(), stride_, present_);
   }
 
   [[nodiscard]] __device__ __forceinline__ run_values values() const { return values_of<TakesBytes>(type_, load()); }
@@ -73,10 +77,13 @@ class run_place {
   __device__ __forceinline__ void store(const loaded_run& run) const {
     const pack pairs = pairs_of(run);
     if (!is_vectorized()) {
-      return for_each_element([&]<class Code>(int word, bool exists, Code* element) {
-        store_if(exists, element,
-                 static_cast<Code>(sizeof(Code) == 2 ? pairs.words[word % 4] >> word / 4 * 16 : run[word]));
-      });
+      if (present_ == 0) return;
+      if (type_.has_bits(16)) {
+        const auto codes = run_of<std::uint32_t, run_size>([&](int i) { return pairs.words[i / 2] >> i % 2 * 16; });
+        return store_present(first_as<std::uint16_t>(), stride_, present_, codes);
+      }
+      if (TakesBytes && type_.has_bits(8)) return store_present(first_as<std::uint8_t>(), stride_, present_, run);
+      return store_present(first_as<std::uint32_t>(), stride_, present_, run);
     }
     if (type_.has_bits(16)) return store_pack(first_, pairs);
     store_pack(first_, {{run[0], run[1], run[2], run[3]}});
@@ -97,18 +104,9 @@ class run_place {
            reinterpret_cast<std::uintptr_t>(first_) % sizeof(pack) == 0;
   }
 
-  /// Calls `visit(word, exists, address)`, with the element's word of a loaded_run.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_element(Visit visit) const {
-    const auto each = [&]<class Code>(Code* element) {
-#pragma unroll
-      for (int i = 0; i < run_size; ++i, element += stride_)
-        visit(sizeof(Code) == 2 ? i / 2 + i % 2 * 4 : i, is_present(present_, i), element);
-    };
-    if (present_ == 0) return;
-    if (type_.has_bits(16)) return each(reinterpret_cast<std::uint16_t*>(first_));
-    if (TakesBytes && type_.has_bits(8)) return each(reinterpret_cast<std::uint8_t*>(first_));
-    each(reinterpret_cast<std::uint32_t*>(first_));
+  template <class Code>
+  [[nodiscard]] __device__ Code* first_as() const {
+    return reinterpret_cast<Code*>(first_);
   }
 
   std::byte* first_;

@@ -111,13 +111,7 @@ __global__ void __launch_bounds__(threads, 3) gemm(const GANTRY_GRID_CONSTANT pr
   auto& output = *shared_memory<shared_epilogue<float, side, side>>();
   static_assert(sizeof output <= 2 * sizeof(square));
 #pragma unroll
-  for (int j = 0; j < across; ++j) {
-#pragma unroll
-    for (int s = 0; s < 256 / Core::lanes; ++s) {
-      const sum_position at = Core::position_of(s);
-      output.store(0, first_row + at.row, first_column + 16 * j + at.column, sums[j][s]);
-    }
-  }
+  for (int j = 0; j < across; ++j) output.template store_square<Core>(0, first_row, first_column + 16 * j, sums[j]);
   output.finish(common, tile);
 }
 

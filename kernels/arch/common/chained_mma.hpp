@@ -59,6 +59,13 @@ struct chained_mma {
     });
   }
 
+  /// Numbers `Columns` columns anew, in such a way that a lane's values in a row become neighbours.
+  template <int Columns>
+  __device__ static int neighbourly_place_of(int column) {
+    constexpr int together = is_swapped ? 4 : 2;
+    return column / together % 4 * (Columns / 4) + column / (4 * together) * together + column % together;
+  }
+
   /// Returns which of those 32 columns stands at this place along the slab's K.
   __device__ static int column_at(int depth) {
     return is_swapped ? depth % 8 / 4 * 16 + depth / 8 * 4 + depth % 4 : depth;

@@ -62,4 +62,46 @@ __host__ __device__ __forceinline__ void store_if(bool is_wanted, Code* to, Code
 #endif
 }
 
+// These two move eight codes, `stride` elements apart, of which only those with a bit in `present` exist. From eight
+// calls of the two above, nvcc would make three times the instructions.
+
+// clang-format off
+#define GANTRY_WITH_CODE(access, code, bit) \
+  "and.b32 bit, %10, " bit "; setp.ne.b32 wanted, bit, 0;" access(code) "add.s64 at, at, %9;\n"
+#define GANTRY_WITH_CODES(access)                                                                                 \
+  "{ .reg .pred wanted; .reg .b32 bit; .reg .b64 at; mov.b64 at, %8;\n"                                           \
+  GANTRY_WITH_CODE(access, "%0", "1") GANTRY_WITH_CODE(access, "%1", "2") GANTRY_WITH_CODE(access, "%2", "4")     \
+  GANTRY_WITH_CODE(access, "%3", "8") GANTRY_WITH_CODE(access, "%4", "16") GANTRY_WITH_CODE(access, "%5", "32")   \
+  GANTRY_WITH_CODE(access, "%6", "64") GANTRY_WITH_CODE(access, "%7", "128") "}"
+#define GANTRY_CODES(c) c(codes[0]), c(codes[1]), c(codes[2]), c(codes[3]), c(codes[4]), c(codes[5]), c(codes[6]), c(codes[7])
+#define GANTRY_PLACE \
+  "l"(__cvta_generic_to_global(first)), "l"(stride * int{sizeof(Code)}), "r"(present), "n"(8 * sizeof(Code))
+#define GANTRY_LOAD_CODE(code) "mov.b32 " code ", 0; @wanted ld.global.u%11 " code ", [at];"
+#define GANTRY_STORE_CODE(code) "@wanted st.global.b%11 [at], " code ";"
+// clang-format on
+
+template <class Code>
+__device__ __forceinline__ std::array<std::uint32_t, 8> load_present(const Code* first, std::int64_t stride,
+                                                                     unsigned present) {
+  std::array<std::uint32_t, 8> codes;
+#if defined(__CUDA_ARCH__)
+  asm volatile(GANTRY_WITH_CODES(GANTRY_LOAD_CODE) : GANTRY_CODES("=&r") : GANTRY_PLACE : "memory");
+#else
+#pragma unroll
+  for (int i = 0; i < 8; ++i, first += stride) codes[i] = load_code_if((present >> i & 1) != 0, first);
+#endif
+  return codes;
+}
+
+template <class Code>
+__device__ __forceinline__ void store_present(Code* first, std::int64_t stride, unsigned present,
+                                              const std::array<std::uint32_t, 8>& codes) {
+#if defined(__CUDA_ARCH__)
+  asm volatile(GANTRY_WITH_CODES(GANTRY_STORE_CODE)::GANTRY_CODES("r"), GANTRY_PLACE : "memory");
+#else
+#pragma unroll
+  for (int i = 0; i < 8; ++i, first += stride) store_if((present >> i & 1) != 0, first, static_cast<Code>(codes[i]));
+#endif
+}
+
 }  // namespace gantry::detail

@@ -86,7 +86,37 @@ void add_direct_correlation(planner& plan, const convolution& shape, placed_conv
   steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});
 }
 
-/// Its kernels take whole packs of one type. A copy of any other operand costs less than reading it element by element.
+/// Adds a launch for each phase. Their kernels take whole packs of one type, so any other image goes through a copy.
+template <class PlanPhase>
+void add_packed_phases(planner& plan, const convolution& shape, placed_convolution part, convolution_steps& steps,
+                       PlanPhase plan_phase) {
+  const bool copies_output = !shape.output.is_vectorizable(part.input.type);
+  if (copies_output) {
+    note_copied_image(plan);
+    part.output = dense_like(part.output, part.input.type, part.input.channels);
+    part.output_at = steps.reserve(part.output);
+  }
+  for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
+  for (const placed_convolution& phase : gathers_of(part))
+    phase.taps() == 0 ? add_empty_phase(plan, phase, steps) : steps.add(phase, plan_phase(phase));
+  if (copies_output)
+    steps.add_copy(layout_of(part.output, 1, shape.output.channels), part.output_at, layout_of(shape.output),
+                   {place::memory::output});
+}
+
+convolution_steps small_group_steps(planner& plan, const convolution& shape) {
+  convolution_steps steps;
+  placed_convolution part{shape};
+  plan.notes.uses_tensor_cores = true;
+  if (!shape.input.is_vectorizable(shape.input.type)) {
+    note_copied_image(plan);
+    steps.replace_by_copy(part.input, part.input_at, 1, shape.input.type, shape.input.channels);
+  }
+  add_packed_phases(plan, shape, part, steps,
+                    [&](const convolution& phase) { return plan_small_groups(plan.arch(), phase); });
+  return steps;
+}
+
 convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   const bool correlates = shape.task == correlate;
   const bool has_one_type = shape.input.type == (correlates ? shape.output.type.id : shape.weights.type);
@@ -96,15 +126,20 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   placed_convolution part{shape};
   part.groups = round_up(shape.groups, type.per_pack());
   const bool copies_input = !shape.input.is_vectorizable(type), copies_output = !shape.output.is_vectorizable(type);
+  if ((copies_input || copies_output) && !correlates && volume_of(shape.phases()) == 1) {
+    const placed_convolution only = gathers_of({shape}).front();
+    if (suits_depthwise_columns(only)) {
+      note_single_elements(plan);
+      steps.add(only, plan_depthwise_columns(plan, only));
+      return steps;
+    }
+  }
+
   if (copies_input || copies_output) note_copied_image(plan);
   if (copies_input) steps.replace_by_copy(part.input, part.input_at, 1, type, part.groups);
-  if (copies_output && correlates) steps.replace_by_copy(part.output, part.output_at, 1, type, part.groups);
-  if (copies_output && !correlates) {
-    part.output = dense_like(part.output, type, part.groups);
-    part.output_at = steps.reserve(part.output);
-  }
-  for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
   if (correlates) {
+    if (copies_output) steps.replace_by_copy(part.output, part.output_at, 1, type, part.groups);
+    for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
     add_direct_correlation(plan, shape, part, plan_depthwise_correlation(part), steps);
     if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
     return steps;
@@ -122,11 +157,8 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
                    given.weights_layout(part.weights, 1, false), part.weights_at);
   }
   steps.rely_on_alignment(part.weights_at);
-  for (const placed_convolution& phase : gathers_of(part))
-    phase.taps() == 0 ? add_empty_phase(plan, phase, steps) : steps.add(phase, plan_depthwise_convolution(plan, phase));
-  if (copies_output)
-    steps.add_copy(layout_of(part.output, 1, shape.groups), part.output_at, layout_of(shape.output),
-                   {place::memory::output});
+  add_packed_phases(plan, shape, part, steps,
+                    [&](const convolution& phase) { return plan_depthwise_convolution(plan, phase); });
   return steps;
 }
 
@@ -214,6 +246,10 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
   const bool is_huge = shape.output.size() / shape.groups >= 1 << 30 || shape.taps() * shape.groups >= 1 << 20;
   if (shape.is_depthwise() && shape.has_plain_floats() && (shape.task != correlate || !is_huge))
     return depthwise_steps(plan, shape);
+
+  const bool suits_matrix_cores =
+      plan.arch().has_mma(shape.input.type) && (shape.input.type != data_type::f32 || plan.options.allow_tf32);
+  if (suits_matrix_cores && has_small_groups(shape)) return small_group_steps(plan, shape);
 
   convolution merged = shape;
   merged.groups /= groups_to_merge(plan.arch(), shape);

@@ -18,18 +18,6 @@ struct depthwise_problem {
   convolution common;
 };
 
-/// Computes this thread's outputs one by one, without reading the padding.
-GANTRY_SLOW_PATH void convolve_without_padding(const depthwise_problem& problem) {
-  const image_place first = problem.walk.own_place();
-#pragma unroll 1
-  for (unsigned i = 0; i < depthwise_rows * first.count; ++i) {
-    image_place own = first;
-    own.at[1] = first.at[1] * depthwise_rows + static_cast<int>(i / first.count);
-    own.channel += i % first.count;
-    if (own.at[1] < problem.common.output.extents[1]) convolve_one(problem.common, own);
-  }
-}
-
 /// Loads the inputs that `Taps` taps down a column meet in the four windows from `window` down. Padding is zeros.
 template <int Taps, class Channels>
 __device__ __forceinline__ auto load_column(const convolution& problem, const Channels& input, const point& window,
@@ -96,7 +84,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
 
   // An infinite weight turns the padding's zeros into NaN. It spoils every row, so testing the first is enough.
   if (nan_unless_finite<width>([&](int e) { return sums[0][e]; }) != 0) [[unlikely]]
-    return convolve_without_padding(in_place(&given));
+    return convolve_one_by_one(problem, own, depthwise_rows);
 
   const fragment<width> biases = biases_of<width>(problem, own);
   const auto dst = channels_of<Channels>(output, own);

@@ -60,6 +60,18 @@ __device__ __forceinline__ void convolve_one(const convolution& problem, const i
                  {problem.keeps_integer_sums() ? exact : code[0]});
 }
 
+/// Computes a thread's channels in up to that many rows. This is for sums in which an infinity may have met a 0 that
+/// stood for padding, or for a weight of another group.
+GANTRY_SLOW_PATH void convolve_one_by_one(const convolution& problem, image_place first, int rows) {
+#pragma unroll 1
+  for (unsigned i = 0; i < rows * first.count; ++i) {
+    image_place own = first;
+    own.at[1] += static_cast<int>(i / first.count);
+    own.channel += i % first.count;
+    if (own.at[1] < problem.output.extents[1]) convolve_one(problem, own);
+  }
+}
+
 /// Returns the biases of a thread's channels, or zeros.
 template <int Width>
 __device__ __forceinline__ fragment<Width> biases_of(const convolution& problem, const image_place& own) {

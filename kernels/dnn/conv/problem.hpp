@@ -102,6 +102,15 @@ bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, 
 /// This takes a depthwise gather of plain floats. All three operands must be whole packs of one type along the groups.
 bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
 
+/// This takes a depthwise gather in any layout, if its windows have up to 8 rows and move down by their dilation.
+bound_launch<convolution> plan_depthwise_columns(const tensor_checks& require, const convolution& shape);
+bool suits_depthwise_columns(const convolution& shape);
+
+/// This takes a gather of plain floats in small groups. All three operands must have one type, and the images be whole
+/// packs.
+bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape);
+bool has_small_groups(const convolution& shape);
+
 // These follow an implicit GEMM of floats, and remove the NaNs that came of its padding, or of merging so many groups.
 bound_launch<convolution> plan_padding_repair(const convolution& shape);
 bound_launch<convolution> plan_merging_repair(const tensor_checks& require, const convolution& shape,

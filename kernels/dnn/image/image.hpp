@@ -139,6 +139,10 @@ struct walking_launch : planned_launch<Problem> {
   }
 };
 
+inline void note_single_elements(planner& plan) {
+  plan.rule_out("elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
+}
+
 /// Turns a list of one number for each spatial axis into a point. An empty list, and the axes that the tensor lacks,
 /// get `otherwise`.
 point checked_point(const tensor_checks& require, const char* field, const dimensions& given, int rank, int least,

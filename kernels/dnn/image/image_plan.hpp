@@ -38,8 +38,7 @@ class image_plan {
         (shape.choices.type == data_type::undef || shape.choices.is_vectorizable(type))) {
       kernels_.tuned = with_packed_channels(type, planned);
     } else {
-      plan.rule_out(
-          "elements move one by one; for 16 bytes at a time, put the channels last, in whole packs of one type");
+      note_single_elements(plan);
     }
   }
 

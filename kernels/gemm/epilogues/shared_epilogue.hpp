@@ -18,6 +18,17 @@ struct shared_epilogue {
     quads[part][row / 4][column].words[row % 4] = std::bit_cast<std::uint32_t>(sum);
   }
 
+  /// Stores a warp's 16 by 16 sums, from that row and column on.
+  template <class Core>
+  __device__ __forceinline__ void store_square(int part, int row, int column,
+                                               const typename Core::template sums<Sum>& sums) {
+#pragma unroll
+    for (int i = 0; i < 256 / Core::lanes; ++i) {
+      const auto at = Core::position_of(i);
+      store(part, row + at.row, column + at.column, sums[i]);
+    }
+  }
+
   /// Every thread calls this after it has stored its own sums. The grid's x is a cluster, whose blocks each hold a part
   /// of K and whose size is a power of two. The blocks share out the tile, and add in a fixed order. With
   /// `MendsScales`, a sum that is not finite may be due to a scale, and is computed again.

@@ -78,13 +78,8 @@ class mma_accumulator {
 #pragma unroll
     for (int i = 0; i < down; ++i) {
 #pragma unroll
-      for (int j = 0; j < across; ++j) {
-#pragma unroll
-        for (int s = 0; s < 256 / Core::lanes; ++s) {
-          const sum_position at = Core::position_of(s);
-          to.store(first_slab(), first_row() + 16 * i + at.row, first_column() + 16 * j + at.column, sums_[i][j][s]);
-        }
-      }
+      for (int j = 0; j < across; ++j)
+        to.template store_square<Core>(first_slab(), first_row() + 16 * i, first_column() + 16 * j, sums_[i][j]);
     }
   }
 

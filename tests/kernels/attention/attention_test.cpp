@@ -79,10 +79,10 @@ TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
 
 TEST(attention, adds_a_bias_however_its_rows_are_aligned) {
   const bool is_small = capabilities().is_emulated;
-  for (int turn = 0; turn < (is_small ? 2 : 12); ++turn) {
+  for (int turn = 0; turn < (is_small ? 2 : 36); ++turn) {
     SCOPED_TRACE(turn);
     const data_type of = turn % 2 == 0 ? data_type::bf16 : data_type::f16, type = turn % 3 == 2 ? data_type::u8 : of;
-    const std::int64_t queries = is_small ? 40 : 150, keys = (is_small ? 40 : 264) + turn / 9;
+    const std::int64_t queries = is_small ? 40 : 150, keys = (is_small ? 40 : 264) + (1 << turn / 9) / 2;
     std::vector<double> values = random_values(2 * queries * keys, turn, 3);
     const bool is_boolean = type == data_type::u8, hides_some = is_boolean || turn % 6 == 4;
     for (double& each : values) each = hides_some && each < -2 ? (is_boolean ? 0 : -infinity) : is_boolean ? 1 : each;

@@ -176,7 +176,7 @@ class convolution_case {
         return configs.front();
       });
       if (!steps) FAIL() << "it has no tuned kernel";
-      if (chosen.empty()) break;
+      if (chosen.empty() && !tried.empty()) break;  // A kernel that is no GEMM runs once.
       const guarded_tensor result(written);
       const buffer workspace(std::vector(steps->workspace_bytes(), std::byte{0xFF}));
       const auto [input, filter, output] = pointers_with(result.data());
@@ -184,7 +184,6 @@ class convolution_case {
       steps->run({}, {shape, workspace.data()});
       EXPECT_TRUE(result.matches(rounded(values))) << chosen << " in task " << static_cast<int>(shape.task);
     }
-    EXPECT_GT(tried.size(), 0);
   }
 
   sizes size_;

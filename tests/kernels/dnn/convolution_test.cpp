@@ -85,7 +85,7 @@ TEST(convolution_kernel_configs, take_strides_groups_and_any_count_of_axes) {
 }
 
 TEST(convolution_kernel_configs, take_groups_and_channels_first_in_tf32) {
-  const std::int64_t channels = capabilities().is_emulated ? 8 : 96;
+  const std::int64_t channels = capabilities().is_emulated ? 12 : 96;
   const auto f32 = dense(data_type::f32);
   convolution_case({.strides = {2, 1}, .pads_begin = {1, 1}, .groups = 2}, {2, channels, channels, {8, 11}, {3, 2}},
                    f32, f32)
@@ -101,6 +101,47 @@ TEST(convolution, takes_tall_depthwise_windows) {
     convolution_case({.pads_begin = {3, 1}, .pads_end = {2, 0}, .groups = 8}, {2, 1, 1, {13, 5}, {height, 2}}, of, of)
         .expect_right();
   }
+}
+
+std::string kernel_of(const convolution_case& made) {
+  return dnn::convolution_plan(made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()})
+      .launches()
+      .at(0)
+      .kernel;
+}
+
+TEST(convolution, takes_depthwise_images_as_they_lie) {
+  const auto ncx = data_format::ncx;
+  const auto check = [](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel,
+                        data_type of_images, data_type of_weights) {
+    const convolution_case made(given, {2, 1, 1, extents, kernel}, dense(of_images), dense(of_weights));
+    EXPECT_TRUE(mentions(kernel_of(made), {"depthwise_columns"}));
+    made.expect_right();
+  };
+  using enum data_type;
+  check({.pads_begin = {1, 1}, .pads_end = {1, 1}, .groups = 3, .data_format = ncx}, {29, 5}, {3, 3}, bf16, bf16);
+  check({.pads_begin = {9, 0}, .pads_end = {4, 2}, .groups = 5}, {17, 4}, {8, 2}, f16, f32);
+  check({.strides = {2, 3}, .pads_begin = {3, 1}, .dilations = {2, 1}, .groups = 2}, {36, 7}, {4, 2}, f32, f32);
+  check({.pads_end = {1, 2, 1}, .groups = 2, .data_format = ncx}, {3, 8, 3}, {2, 1, 2}, f32, bf16);
+}
+
+TEST(convolution, takes_small_groups_in_one_launch) {
+  const std::int64_t side = capabilities().is_emulated ? 7 : 61;
+  const auto check = [&](dnn::convolution_attributes given, std::int64_t group, const indices& kernel, data_type type) {
+    SCOPED_TRACE(group);
+    given.groups = 64 / group;
+    const convolution_case made(given, {3, group, group, indices(kernel.size(), side), kernel}, dense(type),
+                                dense(type));
+    if (type == data_type::f32) return made.expect_right_by_every_config();
+    EXPECT_TRUE(mentions(kernel_of(made), {"small_groups"}));
+    made.expect_right();
+  };
+  check({.pads_begin = {1, 1}, .pads_end = {1, 1}}, 4, {3, 3}, data_type::bf16);
+  check({.strides = {2, 1}, .pads_begin = {2, 0}, .dilations = {1, 2}}, 32, {5, 2}, data_type::f16);
+  check({.strides = {2}, .pads_end = {3}}, 2, {4}, data_type::bf16);
+  check({.transposed = true, .strides = {1, 2}}, 8, {2, 1}, data_type::f16);
+  check({.pads_begin = {1, 2}}, 16, {2, 4}, data_type::f32);
+  check({.strides = {2, 2}}, 2, {3, 3}, data_type::f32);
 }
 
 TEST(convolution_kernel_configs, take_a_few_channels_by_whole_rows) {
@@ -143,7 +184,8 @@ TEST(convolution, takes_the_layers_of_image_models_in_either_layout) {
 
 // Groups and phases are merged by weights of 0, and 0 times infinity would be NaN.
 TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
-  for (const auto& [groups, inputs, stride] : {std::tuple{8L, 4L, 1L}, {8L, 4L, 2L}, {1L, 3L, 2L}}) {
+  for (const auto& [groups, inputs, stride] :
+       {std::tuple{8L, 4L, 1L}, {8L, 4L, 2L}, {8L, 3L, 1L}, {8L, 3L, 2L}, {1L, 3L, 2L}}) {
     convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups},
                           {1, inputs, groups > 1 ? 4 : 16, {9, 8}, {3, 3}}, dense(data_type::bf16),
                           dense(data_type::bf16));
@@ -156,12 +198,23 @@ TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
   }
 }
 
+TEST(convolution, never_multiplies_an_infinite_weight_by_the_padding) {
+  for (const auto& [groups, channels] : {std::pair{3L, 1L}, {8L, 1L}, {8L, 4L}}) {
+    convolution_case made({.pads_begin = {1, 1}, .pads_end = {1, 1}, .groups = groups},
+                          {1, channels, channels, {16, 3}, {3, 3}}, dense(data_type::f16), dense(data_type::f16));
+    std::vector<double> values = made.weights.read();
+    values[1] = infinity;
+    made.weights = guarded_tensor(made.weights.layout(), values);
+    made.expect_right();
+  }
+}
+
 TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
-  for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {2, 64}}) {
+  for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {3, 1}, {8, 4}, {2, 64}}) {
     for (const bool transposed : {false, true}) {
       const convolution_case made(
           {.transposed = transposed, .strides = {1, 2}, .groups = groups, .activation = dnn::activation_function::relu},
-          {1, channels, channels, {6, 5}, {3, 1}}, dense(data_type::f16), dense(data_type::f16));
+          {1, channels, channels, {9, 5}, {3, 1}}, dense(data_type::f16), dense(data_type::f16));
       const guarded_tensor bias = small_integers({data_type::f32, {groups * channels}, {2}}, 4),
                            dst(made.diff_dst.layout());
       dnn::convolution({}, made.given, {made.src.view(), made.weights.view(), dst.view(), bias.view()});

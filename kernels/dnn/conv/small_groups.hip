@@ -1,0 +1,177 @@
+// The convolution in small groups, as in ResNeXt, on mma.sync and MFMA.
+//
+// A bundle is the channels of one slab: 32 of 16 bits, or 16 of f32. A block lays the groups of one bundle on the
+// diagonal of a square for each tap, and keeps those in shared memory. Its warps then walk the windows. A lane loads
+// whole packs of a pixel straight into its slab, and L1 serves a pixel to all the taps that meet it.
+#include "kernels/arch/common/chained_mma.hpp"
+#include "kernels/core/dependent_launch.hpp"
+#include "kernels/dnn/conv/one_output.hpp"
+
+namespace gantry::detail {
+namespace small_groups {
+
+constexpr int threads = 256, resident_blocks = 2;
+constexpr int most_taps = 25;  ///< Their squares take up to 50 KiB.
+constexpr int down = 2;        ///< A warp takes this many slabs of windows at a time.
+
+struct problem {
+  std::uint32_t windows;
+  divisor by_width, by_height, by_kernel_width, group;  ///< The last is the channels of one.
+  convolution common;
+};
+
+template <class T>
+struct bundle {
+  static constexpr int width = vectorized_access<T>::width, channels = 4 * width;
+  using square = pack[channels][4];  ///< It has a row of inputs for each column of the sums.
+};
+
+template <class Core, class T>
+__device__ __forceinline__ void lay_out_weights(const problem& given, typename bundle<T>::square* squares) {
+  constexpr int width = bundle<T>::width, channels = bundle<T>::channels;
+  const filter& weights = given.common.weights;
+  const int column = static_cast<int>(threadIdx.x / 4 % channels), chunk = static_cast<int>(threadIdx.x % 4);
+  const std::uint32_t output =
+      blockIdx.x * channels + chained_mma<Core>::template neighbourly_place_of<channels>(column);
+  const std::uint32_t group = output / given.group;
+  const auto first_input = static_cast<int>(blockIdx.x * channels + chunk * width - group * given.group.value());
+  const std::int64_t first =
+      group * weights.group_stride + output % given.group * weights.output_stride + first_input * weights.input_stride;
+  const unsigned present = present_from(first_input, given.group.value()) & ((1u << width) - 1);
+#pragma unroll 2
+  for (std::uint32_t tap = threadIdx.x / (4 * channels); tap < given.common.taps(); tap += threads / (4 * channels)) {
+    const point at{0, static_cast<int>(tap / given.by_kernel_width), static_cast<int>(tap % given.by_kernel_width)};
+    const loaded_run run =
+        run_place(weights.data, data_type_of<T>, first + weights.offset_of(at), weights.input_stride, present).load();
+    squares[tap][column][chunk] = sizeof(T) == 2 ? pairs_of(run) : pack{{run[0], run[1], run[2], run[3]}};
+  }
+}
+
+/// The grid's x are the bundles, and its y share out the windows.
+template <class Core, class T>
+__global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTRY_GRID_CONSTANT problem parameter) {
+  using chain = chained_mma<Core>;
+  constexpr int width = bundle<T>::width, channels = bundle<T>::channels, held = down * Core::packs;
+  constexpr unsigned warps = threads / Core::lanes;
+  const problem& given = in_place(&parameter);
+  const convolution& common = given.common;
+  const image &input = common.input, &output = common.output;
+  const windows& over = common.over;
+  auto* const squares = shared_memory<typename bundle<T>::square>();
+  wait_and_allow_next_launch();
+  lay_out_weights<Core, T>(given, squares);
+  block_sync();
+
+#pragma unroll 1
+  for (std::uint32_t first = (blockIdx.y * warps + threadIdx.x / Core::lanes) * 16 * down; first < given.windows;
+       first += gridDim.y * warps * 16 * down) {
+    const auto place_of = [&](int i) {
+      const std::uint32_t window = first + i / Core::packs * 16 + Core::row_of(i % Core::packs),
+                          row = window / given.by_width;
+      const point at{0, static_cast<int>(row % given.by_height), static_cast<int>(window % given.by_width)};
+      return image_place{
+          window < given.windows, row / given.by_height, blockIdx.x * channels + Core::chunk() * width, at, 1, width};
+    };
+    std::array<point, held> corners;
+    std::array<const T*, held> from;
+#pragma unroll
+    for (int i = 0; i < held; ++i) {
+      const image_place own = place_of(i);
+      corners[i] = {0, own.exists ? over.coordinate(1, own.at[1], 0) : input.extents[1],
+                    over.coordinate(2, own.at[2], 0)};
+      from[i] = static_cast<const T*>(input.data) + own.batch * input.batch_stride + own.channel +
+                input.offset_of(corners[i]);
+    }
+
+    // The loads of one row of taps are under way together.
+    constexpr int at_once = 3;
+    float sums[down][channels / 16 * chain::per_16_columns] = {};
+#pragma unroll 1
+    for (point tap{}; tap[1] < over.kernel[1];) {
+      const auto loaded = run_of<std::array<pack, held>, at_once>([&](int t) {
+        const point by{0, tap[1] * over.dilations[1], (tap[2] + t) * over.dilations[2]};
+        const int end = tap[2] + t < over.kernel[2] ? input.extents[2] : 0;
+        return run_of<pack, held>([&](int i) {
+          const bool exists = static_cast<unsigned>(corners[i][1] + by[1]) < static_cast<unsigned>(input.extents[1]) &&
+                              static_cast<unsigned>(corners[i][2] + by[2]) < static_cast<unsigned>(end);
+          return load_if(exists, reinterpret_cast<const pack*>(from[i] + input.offset_of(by)));
+        });
+      });
+#pragma unroll
+      for (int t = 0; t < at_once; ++t) {
+        if (t > 0 && tap[2] + t >= over.kernel[2]) break;
+        const auto& square = squares[tap[1] * over.kernel[2] + tap[2] + t];
+#pragma unroll
+        for (int column = 0; column < channels; column += 16) {
+          const auto weights = run_of<pack, Core::packs>(
+              [&](int p) { return load_pack(&square[column + Core::row_of(p)][Core::chunk()]); });
+#pragma unroll
+          for (int i = 0; i < down; ++i) {
+            const auto pixels = run_of<pack, Core::packs>([&](int p) { return loaded[t][i * Core::packs + p]; });
+            chain::template multiply_add<T>(sums[i], column, pixels, weights);
+          }
+        }
+      }
+      tap[2] += at_once;
+      if (tap[2] >= over.kernel[2]) tap = {0, tap[1] + 1, 0};
+    }
+
+    const fragment<width> biases = biases_of<width>(common, place_of(0));
+    const auto sum_at = [&](int i, int e) { return sums[i / Core::packs][chain::value_at(i % Core::packs, e)]; };
+    const auto values =
+        activated(common.activation,
+                  run_of<float, held * width>([&](int i) { return sum_at(i / width, i % width) + biases[i % width]; }));
+#pragma unroll
+    for (int i = 0; i < held; ++i) {
+      const image_place own = place_of(i);
+      if (own.exists)
+        channels_of<packed_channels<T>>(output, own).store(output.offset_of(own.at), run_of<float, width>([&](int e) {
+                                                             return values[i * width + e];
+                                                           }));
+    }
+    if (nan_unless_finite<held * width>([&](int i) { return sum_at(i / width, i % width); }) != 0) [[unlikely]] {
+#pragma unroll 1
+      for (int i = 0; i < held && place_of(i).exists; ++i) convolve_one_by_one(common, place_of(i), 1);
+    }
+  }
+}
+
+}  // namespace small_groups
+
+bool has_small_groups(const convolution& shape) {
+  const image &input = shape.input, &output = shape.output;
+  const std::int64_t bundle = 4 * input.type.per_pack();
+  const bool is_flat =
+      input.extents[0] == 1 && output.extents[0] == 1 && shape.over.kernel[0] == 1 && shape.over.pads_begin[0] == 0;
+  return shape.task != convolution_task::correlate && shape.has_plain_floats() && input.type == shape.weights.type &&
+         input.type == output.type && shape.groups > 1 && input.channels == output.channels &&
+         input.channels % bundle == 0 && bundle % shape.group_inputs() == 0 && is_flat &&
+         shape.taps() <= small_groups::most_taps && output.size() / output.channels <= 1 << 30 &&
+         output.channels <= 1 << 30;
+}
+
+bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape) {
+  using namespace small_groups;
+  const auto kernel = with_matrix_cores(arch, [&]<class Core>(Core, auto /*f64_core*/) {
+    if constexpr (Core::has_tf32) {
+      if (shape.input.type == data_type::f32) return convolve<Core, float>;
+    }
+    return shape.input.type == data_type::f16 ? convolve<Core, f16> : convolve<Core, bf16>;
+  });
+  const device_capabilities& device = capabilities();
+  const image& output = shape.output;
+  const std::int64_t channels = 4 * output.type.per_pack(), bundles = output.channels / channels;
+  const std::int64_t windows = output.batches * volume_of(output.extents);
+  const std::int64_t rounds = divide_up(windows, threads / device.warp_size * 16 * down);
+  const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
+  const problem planned{static_cast<std::uint32_t>(windows), divisor(output.extents[2]), divisor(output.extents[1]),
+                        divisor(shape.over.kernel[2]), divisor(shape.group_inputs())};
+  return {config(grid(bundles, sharers), block(threads), dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
+          kernel, [=](const convolution& bound) {
+            problem given = planned;
+            given.common = bound;
+            return given;
+          }};
+}
+
+}  // namespace gantry::detail
