@@ -28,7 +28,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip
   blas/solvers/trsm.hip blas/solvers/trsv.hip
   dnn/conv/copies.hip dnn/conv/depthwise.hip dnn/conv/depthwise_columns.hip dnn/conv/direct.hip dnn/conv/repairs.hip
-  dnn/conv/small_groups.hip
+  dnn/conv/small_group_correlation.hip dnn/conv/small_groups.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip dnn/matmul/repack_weights.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip

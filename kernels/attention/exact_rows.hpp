@@ -27,17 +27,17 @@ __device__ __forceinline__ float element_of(const matrix_view& view, std::int64_
   return elements_of<1, IsCache>(view, row_start, [&](int) { return column; })[0];
 }
 
-template <std::size_t N, class Offset>
-__device__ __forceinline__ std::array<float, N> load_addends(const matrix_view& mask, Offset offset_of) {
-  const code_run<N> codes = load_whole_codes<N>(mask.data, mask.type, offset_of);
-  if (!mask.type.has_bits(8)) return widen_working(mask.type, codes);
+template <std::size_t N>
+__device__ __forceinline__ std::array<float, N> addends_of_truths(const code_run<N>& codes) {
   return run_of<float, N>([&](int i) { return codes[i] != 0 ? 0 : no_score; });
 }
 
 __device__ __forceinline__ float addend_of(const attention& problem, const query_place& at, int key) {
   const matrix_view& mask = problem.mask.addends;
-  const auto offset = [&](int) { return start_of_row(mask, at) + key * mask.column_stride; };
-  return mask.exists() ? load_addends<1>(mask, offset)[0] : 0;
+  if (!mask.exists()) return 0;
+  const code_run<1> code =
+      load_whole_codes<1>(mask.data, mask.type, [&](int) { return start_of_row(mask, at) + key * mask.column_stride; });
+  return (mask.type.has_bits(8) ? addends_of_truths(code) : widen_working(mask.type, code))[0];
 }
 
 /// Returns the product of a query's row of one tensor with a key's row of another.

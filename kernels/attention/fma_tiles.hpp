@@ -4,7 +4,7 @@
 // thread has 4 by 4 of each result, so that it loads one float for every two multiply-adds.
 #pragma once
 
-#include "kernels/arch/common/warp_reduce.hpp"
+#include "kernels/arch/common/shuffle.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/core/run_place.hpp"
 
@@ -12,7 +12,7 @@ namespace gantry::detail {
 
 /// It is a Layout, as online_softmax.hpp describes.
 struct fma_tiles {
-  static constexpr int threads = 256, side = 64, rows = 4, lanes = 16;
+  static constexpr int threads = 256, side = 64, rows = 4, lanes = 16, together = 1, spacing = lanes;
   static constexpr int values = rows * side / lanes;                        ///< A thread's share of 64 by 64.
   static constexpr int most_strips = 2, most_columns = most_strips * side;  ///< Wider outputs take several passes.
   using scores = float[values];
@@ -21,13 +21,19 @@ struct fma_tiles {
 
   __device__ static constexpr int held_row(int value) { return value % rows; }
   __device__ static constexpr int value_at(int row, int i) { return i * rows + row; }
-  __device__ static int lane() { return static_cast<int>(threadIdx.x % lanes); }
-  __device__ static int row_of(int held) { return static_cast<int>(threadIdx.x / lanes) * rows + held; }
+  // The lanes of two groups of rows alternate. NVIDIA then serves both operands' packs from shared memory in two
+  // passes, where 16 neighbouring lanes with different packs would take four.
+  __device__ static int lane() { return static_cast<int>(threadIdx.x / 2 % lanes); }
+  __device__ static int row_of(int held) {
+    return static_cast<int>(threadIdx.x / 32 * 2 + threadIdx.x % 2) * rows + held;
+  }
   __device__ static int column_of(int value) { return lane() + value / rows * lanes; }
 
   template <class Merge>
   __device__ __forceinline__ static float across_row(float value, Merge merge) {
-    return warp_reduce(value, merge, lanes);
+#pragma unroll
+    for (int distance = 2; distance <= lanes; distance *= 2) value = merge(value, exchange(value, distance));
+    return value;
   }
 
   /// 64 rows of a tensor, of which this thread loads two. Those from `count` on are zeros.

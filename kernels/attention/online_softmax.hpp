@@ -5,11 +5,13 @@
 //   rows                       the rows of which a lane holds a part;
 //   held_row(i), column_of(i)  where the lane's value i lies;
 //   value_at(row, i)           which of the lane's values is the i-th in that row;
+//   together, spacing          a lane has that many neighbouring columns in each `spacing`;
 //   across_row(value, merge)   merges over the lanes that share a row.
 #pragma once
 
 #include "kernels/attention/exact_rows.hpp"
 #include "kernels/core/long_sum.hpp"
+#include "kernels/core/run_place.hpp"
 
 namespace gantry::detail {
 
@@ -55,28 +57,46 @@ __device__ __forceinline__ float with_addend(float score, float addend) {
   return addend == no_score ? no_score : fmaf(sum, 0, sum);
 }
 
+/// Adds the addends that lie from `start_of(row)` on, `stride` apart, to a tile whose first column is number `first` of
+/// `count`. It may be negative. A lane's columns make a few evenly spaced runs, which are all under way at once.
+template <class Layout, int Size, class StartOf>
+__device__ __forceinline__ void add_addends(float (&scores)[Size], const matrix_view& mask, StartOf start_of,
+                                            std::int64_t stride, int first, int count) {
+  constexpr int runs = Layout::rows * Layout::together, length = Size / runs;
+  static_assert(length <= run_size);
+  const auto value_of = [](int run, int e) {
+    return Layout::value_at(run / Layout::together, e * Layout::together + run % Layout::together);
+  };
+  const auto loaded = run_of<loaded_run, runs>([&](int run) {
+    const int own = first + Layout::column_of(value_of(run, 0));
+    const auto before = [&](int limit) {
+      return (1u << min((max(limit - own, 0) + Layout::spacing - 1u) / Layout::spacing, unsigned{length})) - 1;
+    };
+    return run_place<true>(mask.data, mask.type, start_of(run / Layout::together) + own * stride,
+                           Layout::spacing * stride, before(count) & ~before(0))
+        .gather();
+  });
+#pragma unroll
+  for (int run = 0; run < runs; ++run) {
+    const run_values addends =
+        mask.type.has_bits(8) ? addends_of_truths(loaded[run]) : values_of(mask.type, loaded[run]);
+#pragma unroll
+    for (int e = 0; e < length; ++e) scores[value_of(run, e)] = with_addend(scores[value_of(run, e)], addends[e]);
+  }
+}
+
 // These take scores that are scaled if there are addends. `place_of(row)` gives a lane's queries, and `first_key` may
 // be negative.
 
 template <class Layout, int Size, class PlaceOf>
 __device__ __forceinline__ void add_addends(float (&scores)[Size], const attention& problem, int first_key,
                                             PlaceOf place_of) {
-  constexpr int at_once = 8;
   const matrix_view& mask = problem.mask.addends;
-  const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
+  const auto start_of = [&](int row) {
     const query_place at = place_of(row);
     return start_of_row(mask, at.batch, at.head, min(at.position, problem.queries - 1));
-  });
-#pragma unroll
-  for (int first = 0; first < Size; first += at_once) {
-    const auto addends = load_addends<at_once>(mask, [&](int i) {
-      const unsigned key =
-          min(static_cast<unsigned>(first_key + Layout::column_of(first + i)), static_cast<unsigned>(problem.keys - 1));
-      return starts[Layout::held_row(first + i)] + key * mask.column_stride;
-    });
-#pragma unroll
-    for (int i = 0; i < at_once; ++i) scores[first + i] = with_addend(scores[first + i], addends[i]);
-  }
+  };
+  add_addends<Layout>(scores, mask, start_of, mask.column_stride, first_key, problem.keys);
 }
 
 /// Applies the band and the lengths.

@@ -53,16 +53,26 @@ template <bool TakesBytes = false>
 class run_place {
  public:
   __device__ run_place(const void* base, element_type type, std::int64_t offset, std::int64_t stride, unsigned present)
-      : first_(static_cast<std::byte*>(const_cast<void*>(base)) + offset * (type.bits / 8)),
+      : first_(static_cast<std::byte*>(const_cast<void*>(base)) + offset * (static_cast<unsigned>(type.bits) / 8)),
         type_(type),
         stride_(stride),
         present_(present) {}
+
+  /// Returns the place that many elements further on, with only those of its elements that are also in `present`.
+  [[nodiscard]] __device__ __forceinline__ run_place moved(std::int64_t offset, unsigned present) const {
+    return {first_, type_, offset, stride_, present_ & present};
+  }
 
   [[nodiscard]] __device__ __forceinline__ loaded_run load() const {
     if (is_vectorized()) {
       const pack low = load_pack(first_), high = type_.has_bits(32) ? load_pack(first_ + sizeof(pack)) : pack{};
       return std::bit_cast<loaded_run>(std::array{low, high});
     }
+    return gather();
+  }
+
+  /// Loads element by element, for a caller whose runs are seldom contiguous.
+  [[nodiscard]] __device__ __forceinline__ loaded_run gather() const {
     if (present_ == 0) return {};
     if (type_.has_bits(16)) {
       const code_run<run_size> codes = load_present(first_as<std::uint16_t>(), stride_, present_);
@@ -75,23 +85,25 @@ class run_place {
   [[nodiscard]] __device__ __forceinline__ run_values values() const { return values_of<TakesBytes>(type_, load()); }
 
   __device__ __forceinline__ void store(const loaded_run& run) const {
-    const pack pairs = pairs_of(run);
-    if (!is_vectorized()) {
-      if (present_ == 0) return;
-      if (type_.has_bits(16)) {
-        const auto codes = run_of<std::uint32_t, run_size>([&](int i) { return pairs.words[i / 2] >> i % 2 * 16; });
-        return store_present(first_as<std::uint16_t>(), stride_, present_, codes);
-      }
-      if (TakesBytes && type_.has_bits(8)) return store_present(first_as<std::uint8_t>(), stride_, present_, run);
-      return store_present(first_as<std::uint32_t>(), stride_, present_, run);
-    }
-    if (type_.has_bits(16)) return store_pack(first_, pairs);
+    if (!is_vectorized()) return scatter(run);
+    if (type_.has_bits(16)) return store_pack(first_, pairs_of(run));
     store_pack(first_, {{run[0], run[1], run[2], run[3]}});
     store_pack(first_ + sizeof(pack), {{run[4], run[5], run[6], run[7]}});
   }
 
   __device__ __forceinline__ void store(const run_values& values) const {
     store(rounded_run<TakesBytes>(type_, values));
+  }
+
+  __device__ __forceinline__ void scatter(const loaded_run& run) const {
+    if (present_ == 0) return;
+    if (type_.has_bits(16)) {
+      const pack pairs = pairs_of(run);
+      const auto codes = run_of<std::uint32_t, run_size>([&](int i) { return pairs.words[i / 2] >> i % 2 * 16; });
+      return store_present(first_as<std::uint16_t>(), stride_, present_, codes);
+    }
+    if (TakesBytes && type_.has_bits(8)) return store_present(first_as<std::uint8_t>(), stride_, present_, run);
+    store_present(first_as<std::uint32_t>(), stride_, present_, run);
   }
 
   __device__ __forceinline__ void prefetch() const {

@@ -94,6 +94,7 @@ struct gemm_description : gemm_problem {
   gemm_quantization quantization;
   im2col_view im2col;
   pixel_rows output_pixels;
+  bool has_padded_output = false;  ///< Each row may be written up to its next 16 bytes.
   tap_lists taps;
   gemm_block_scales block_scales;
   gemm_groups groups;
@@ -125,6 +126,7 @@ struct gemm_description : gemm_problem {
     std::swap(quantization.left, quantization.right);
     std::swap(triangles.left, triangles.right);
     triangles.written = transposed(triangles.written);
+    has_padded_output = false;
     if (has_windows()) windowed = windowed == windowed_side::left ? windowed_side::right : windowed_side::left;
     for (matrix_view* view : {&output, &fusion.bias}) std::swap(view->row_stride, view->column_stride);
   }

@@ -65,10 +65,10 @@ inline void map_output(wgmma_problem& problem) {
   if (problem.route == output_route::general || !can_map_output(common)) return;
   const int per_pack = common.output.type.per_pack();
   const batch_axis batches(common.batches, common.output);
-  problem.mapped_columns = problem.right().rows / per_pack * per_pack;
+  problem.mapped_columns = (problem.right().rows + (common.has_padded_output ? per_pack - 1 : 0)) / per_pack * per_pack;
   const int bytes = common.output.type.bits / 8;
   if (const pixel_rows& pixels = common.output_pixels; pixels.exists()) {
-    const pixel_walk walk{.channels = static_cast<int>((batches.extent - 1) * batches.stride + common.n()),
+    const pixel_walk walk{.channels = static_cast<int>((batches.extent - 1) * batches.stride + problem.mapped_columns),
                           .axes = {{},
                                    {{pixels.by_height.value(), pixels.height_stride}, 0, 0, 1},
                                    {{pixels.by_width.value(), pixels.width_stride}, 0, 0, 1}},

@@ -16,6 +16,8 @@ template <class Core>
 struct chained_mma {
   static constexpr int rows = Core::packs, per_16_columns = 256 / Core::lanes;
   static constexpr bool is_swapped = Core::lanes == 64;
+  /// A lane has `together` neighbouring columns in each `spacing`.
+  static constexpr int together = is_swapped ? 4 : 2, spacing = 4 * together;
 
   __device__ static constexpr int held_row(int value) { return is_swapped ? 0 : value / 2 % 2; }
   __device__ static constexpr int value_at(int row, int i) { return is_swapped ? i : i / 2 * 4 + 2 * row + i % 2; }
@@ -62,8 +64,7 @@ struct chained_mma {
   /// Numbers `Columns` columns anew, in such a way that a lane's values in a row become neighbours.
   template <int Columns>
   __device__ static int neighbourly_place_of(int column) {
-    constexpr int together = is_swapped ? 4 : 2;
-    return column / together % 4 * (Columns / 4) + column / (4 * together) * together + column % together;
+    return column / together % 4 * (Columns / 4) + column / spacing * together + column % together;
   }
 
   /// Returns which of those 32 columns stands at this place along the slab's K.

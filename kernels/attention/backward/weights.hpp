@@ -38,24 +38,14 @@ template <class Layout, bool OwnsKeys, int Size, class OwnOf>
 __device__ __forceinline__ void add_addends(float (&scores)[Size], const attention_gradient& problem,
                                             const gradient_tile_of<OwnsKeys>& tile, const gradient_step& step,
                                             OwnOf own_of) {
-  constexpr int at_once = 8;
   const matrix_view& mask = problem.mask.addends;
-  const std::int64_t start = start_of_row(mask, tile.batch, step.head, 0);
-  const std::int64_t other_stride = OwnsKeys ? mask.row_stride : mask.column_stride;
-  const int last_other = (OwnsKeys ? problem.queries : problem.keys) - 1;
-  const auto starts = run_of<std::int64_t, Layout::rows>([&](int row) {
-    return start + (OwnsKeys ? min(own_of(row), problem.keys - 1) * mask.column_stride
-                             : min(own_of(row), problem.queries - 1) * mask.row_stride);
-  });
-#pragma unroll
-  for (int first = 0; first < Size; first += at_once) {
-    const auto addends = load_addends<at_once>(mask, [&](int i) {
-      return starts[Layout::held_row(first + i)] +
-             min(step.first + Layout::column_of(first + i), last_other) * other_stride;
-    });
-#pragma unroll
-    for (int i = 0; i < at_once; ++i) scores[first + i] = with_addend(scores[first + i], addends[i]);
-  }
+  const auto start_of = [&](int row) {
+    return start_of_row(mask, tile.batch, step.head, 0) +
+           (OwnsKeys ? min(own_of(row), problem.keys - 1) * mask.column_stride
+                     : min(own_of(row), problem.queries - 1) * mask.row_stride);
+  };
+  add_addends<Layout>(scores, mask, start_of, OwnsKeys ? mask.row_stride : mask.column_stride, step.first,
+                      OwnsKeys ? problem.queries : problem.keys);
 }
 
 /// Takes the products Q K^T and dO V^T, under any mask and variant. It leaves the weights that dropout has kept, and

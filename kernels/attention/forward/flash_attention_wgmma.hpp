@@ -160,6 +160,8 @@ class attending_warp {
     fetch_addends(first_key);
 
     const bool scales_first = Path == score_path::masked || (may_vary && common.scales_first);
+    const bool drops = may_vary && common.variant.drops();
+    const auto drawn = drops ? draws_for<layout>(common, place_of) : std::array<std::uint32_t, layout::rows>{};
     running_state softmax(scales_first ? 1 : common.scale);
     output_sums sums{};
     step_scores scores;
@@ -169,49 +171,54 @@ class attending_warp {
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
       if (scales_first) {
         scale_scores<layout, may_vary>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
-        if (has_addends(first_key))
-          is_staged ? staged.add_to(scores.values, inside.holds(first_key, storage::keys))
-                    : add_addends<layout>(scores.values, common, first_key, place_of);
+        if (has_addends(first_key)) {
+          if (is_staged) staged.add_to(scores.values, inside.holds(first_key, storage::keys));
+          if constexpr (may_vary) {
+            if (!is_staged) add_addends<layout>(scores.values, common, first_key, place_of);
+          }
+        }
         fetch_addends(first_key - storage::keys);
       }
       if (!inside.holds(first_key, storage::keys)) [[unlikely]]
         hide_unseen(scores.values, problem_.bounds_of(tile.batch), first_key, tile.position);
       const auto factors = softmax.fold(scores.values);
-      if (may_vary && common.variant.drops())
-        drop_weights<layout>(scores.values, common, first_key, draws_for<layout>(common, place_of));
+      if (drops) drop_weights<layout>(scores.values, common, first_key, drawn);
       return factors;
     };
 
+    // The first step has no sums to add. Only the plain path is short enough to have a copy of its code for that step.
+    constexpr bool peels_first = Path == score_path::plain;
     unsigned slot = 0;
     const auto take_step = [&](bool is_first) GANTRY_INLINE_LAMBDA {
+      if (!is_first) first_key -= storage::keys;
       ping_pong_.await();
       start_scores(scores, slot);
       const unsigned values_slot = is_first ? 0 : await_slot();
-      is_first ? wgmma_commit() : start_sums(sums, weights, values_slot);
+      if (!is_first) start_sums(sums, weights, values_slot);
+      if (is_first && !peels_first) wgmma_commit();  // Unless all steps wait alike, ptxas serialises the wgmmas.
       ping_pong_.pass();
 
-      wgmma_wait<1>();
+      is_first&& peels_first ? wgmma_wait<0>() : wgmma_wait<1>();
       pin(scores.values);
       const auto factors = weigh(slot);
       pin(scores.values);
       slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
+      if (is_first && peels_first) return round_weights(scores, weights);
       sums.wait_for_all();
       if (!is_first) shared_.kv_pipeline.release(values_slot);
       round_weights(scores, weights);
       // Once a row has met some keys, its maximum seldom grows.
       if (!is_first && __any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
       pin(sums.values);
-      first_key -= storage::keys;
     };
 
     if (seen.first < seen.end) {
       shared_.query_pipeline.wait(queries_at_);
       queries_at_.advance();
       slot = await_slot();
-      if constexpr (Path == score_path::plain) take_step(true);  // The others have too much code to have it twice.
+      if constexpr (peels_first) take_step(true);
 #pragma unroll 1
-      while (first_key + storage::keys > seen.first)
-        take_step(Path != score_path::plain && first_key + storage::keys == seen.end);
+      for (bool is_first = !peels_first; is_first || first_key > seen.first; is_first = false) take_step(is_first);
 
       start_sums(sums, weights, slot);
       sums.wait_for_all();

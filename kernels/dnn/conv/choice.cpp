@@ -74,7 +74,7 @@ void add_empty_phase(planner& plan, const placed_convolution& part, convolution_
                           : steps.add(part, plan_direct_convolution(plan, part));
 }
 
-/// `part` is the caller's convolution, or that with more channels.
+/// `part` is the caller's convolution, or that with copies or more channels.
 void add_direct_correlation(planner& plan, const convolution& shape, placed_convolution part,
                             const direct_correlation& kernel, convolution_steps& steps) {
   const point& taps = part.over.kernel;
@@ -86,14 +86,28 @@ void add_direct_correlation(planner& plan, const convolution& shape, placed_conv
   steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});
 }
 
-/// Adds a launch for each phase. Their kernels take whole packs of one type, so any other image goes through a copy.
+// The kernels of the next two take whole packs of the input's type. Any other output goes through a copy.
+
+template <class PlanKernel>
+void add_packed_correlation(planner& plan, const convolution& shape, placed_convolution part, convolution_steps& steps,
+                            PlanKernel plan_kernel) {
+  if (!shape.output.is_vectorizable(part.input.type)) {
+    note_copied_image(plan);
+    steps.replace_by_copy(part.output, part.output_at, 1, part.input.type, part.input.channels);
+  }
+  for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
+  add_direct_correlation(plan, shape, part, plan_kernel(part), steps);
+  if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
+}
+
 template <class PlanPhase>
 void add_packed_phases(planner& plan, const convolution& shape, placed_convolution part, convolution_steps& steps,
                        PlanPhase plan_phase) {
   const bool copies_output = !shape.output.is_vectorizable(part.input.type);
   if (copies_output) {
     note_copied_image(plan);
-    part.output = dense_like(part.output, part.input.type, part.input.channels);
+    part.output.channels = std::max(part.output.channels, part.groups);
+    part.output = padded_like(part.output, part.input.type);
     part.output_at = steps.reserve(part.output);
   }
   for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
@@ -110,10 +124,16 @@ convolution_steps small_group_steps(planner& plan, const convolution& shape) {
   plan.notes.uses_tensor_cores = true;
   if (!shape.input.is_vectorizable(shape.input.type)) {
     note_copied_image(plan);
-    steps.replace_by_copy(part.input, part.input_at, 1, shape.input.type, shape.input.channels);
+    const element_type type = shape.input.type;
+    steps.replace_by_copy(part.input, part.input_at, 1, type, round_up(shape.input.channels, type.per_pack()));
+    part.input.channels = shape.input.channels;
   }
-  add_packed_phases(plan, shape, part, steps,
-                    [&](const convolution& phase) { return plan_small_groups(plan.arch(), phase); });
+  const arch_traits arch = plan.arch();
+  if (shape.task == correlate) {
+    add_packed_correlation(plan, shape, part, steps, std::bind_front(plan_small_group_correlation, arch));
+  } else {
+    add_packed_phases(plan, shape, part, steps, std::bind_front(plan_small_groups, arch));
+  }
   return steps;
 }
 
@@ -135,13 +155,12 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
     }
   }
 
-  if (copies_input || copies_output) note_copied_image(plan);
-  if (copies_input) steps.replace_by_copy(part.input, part.input_at, 1, type, part.groups);
+  if (copies_input) {
+    note_copied_image(plan);
+    steps.replace_by_copy(part.input, part.input_at, 1, type, part.groups);
+  }
   if (correlates) {
-    if (copies_output) steps.replace_by_copy(part.output, part.output_at, 1, type, part.groups);
-    for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
-    add_direct_correlation(plan, shape, part, plan_depthwise_correlation(part), steps);
-    if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
+    add_packed_correlation(plan, shape, part, steps, plan_depthwise_correlation);
     return steps;
   }
 
@@ -197,7 +216,8 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
   // The phases of an output with its channels first would each write part of every sector. So they meet in a copy.
   const bool meets_in_copy = whole.task == scatter && whole.output.channel_stride != 1 && whole.output.channels > 1;
   if (meets_in_copy) {
-    whole.output = whole.output.dense(whole.output.type);
+    whole.output =
+        whole.groups == 1 ? padded_like(whole.output, whole.output.type) : whole.output.dense(whole.output.type);
     whole.output_at = steps.reserve(whole.output);
   }
   // A scatter with a stride of 1 has become a gather above, but may still be quicker as one listed phase.
@@ -225,7 +245,9 @@ convolution_steps general_steps(planner& plan, const convolution& shape) {
   return steps;
 }
 
-std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& shape, const config_chooser& choose) {
+std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& shape, config_chooser choose) {
+  const bool wants_gemm = choose != nullptr;
+  if (!wants_gemm) choose = [&](const auto& configs) { return chosen_of(plan, configs); };
   const auto none = [&](const char* reason) {
     plan.rule_out("each result has a thread of its own, since ", reason);
     return std::nullopt;
@@ -249,7 +271,9 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
 
   const bool suits_matrix_cores =
       plan.arch().has_mma(shape.input.type) && (shape.input.type != data_type::f32 || plan.options.allow_tf32);
-  if (suits_matrix_cores && has_small_groups(shape)) return small_group_steps(plan, shape);
+  const bool are_groups_small =
+      shape.task == correlate ? suits_small_group_correlation(shape) : has_small_groups(shape);
+  if (!wants_gemm && suits_matrix_cores && are_groups_small) return small_group_steps(plan, shape);
 
   convolution merged = shape;
   merged.groups /= groups_to_merge(plan.arch(), shape);

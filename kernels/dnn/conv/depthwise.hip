@@ -189,8 +189,7 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], depthwise_rows));
   const std::int64_t lead =
       std::int64_t{image_walk::most_threads} * depthwise_rows * input.type.per_pack() * capabilities().multiprocessors;
-  const std::int64_t input_end = (input.batches - 1) * input.batch_stride + input.channels +
-                                 input.offset_of({input.extents[0] - 1, input.extents[1] - 1, input.extents[2] - 1});
+  const std::int64_t input_end = input.end();
 
   return with_packed_channels(
       shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {

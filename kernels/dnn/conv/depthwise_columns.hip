@@ -32,21 +32,19 @@ __global__ void __launch_bounds__(image_walk::most_threads, 3)
   };
   const unsigned present = inputs_above(input.extents[1]) & ~inputs_above(0);
   const std::int64_t step = over.strides[1] * input.strides[1];
+  const run_place inputs(input.data, input.type, own.start_in(input), step, whole_run);
+  const run_place taps(weights.data, weights.type, own.channel * weights.group_stride, weights.tap_strides[1],
+                       (1u << over.kernel[1]) - 1);
   wait_and_allow_next_launch();
 
   fragment<column_rows> sums{};
   const auto add_column = [&](const point& tap) GANTRY_INLINE_LAMBDA {
     const point at{over.coordinate(0, own.at[0], tap[0]), top, over.coordinate(2, own.at[2], tap[2])};
     if (!input.contains({at[0], 0, at[2]})) return;
-    const std::int64_t first = own.start_in(input) + input.offset_of(at);
     const auto loaded = run_of<loaded_run, 3>([&](int i) {
-      return run_place(input.data, input.type, first + i * run_size * step, step, present >> i * run_size & whole_run)
-          .load();
+      return inputs.moved(input.offset_of(at) + i * run_size * step, present >> i * run_size).gather();
     });
-    const run_values factors =
-        run_place(weights.data, weights.type, own.channel * weights.group_stride + weights.offset_of(tap),
-                  weights.tap_strides[1], (1u << over.kernel[1]) - 1)
-            .values();
+    const run_values factors = values_of(weights.type, taps.moved(weights.offset_of(tap), whole_run).gather());
     const auto values = run_of<run_values, 3>([&](int i) { return values_of(input.type, loaded[i]); });
 #pragma unroll
     for (int t = 0; t < run_size; ++t) {
@@ -72,7 +70,8 @@ __global__ void __launch_bounds__(image_walk::most_threads, 3)
   for (int first = 0; first < column_rows; first += run_size) {
     run_place(output.data, output.type, own.start_in(output) + output.offset_of(own.at) + first * output.strides[1],
               output.strides[1], ((1u << rows) - 1) >> first & whole_run)
-        .store(run_of<float, run_size>([&](int e) { return sums[min(first + e, column_rows - 1)]; }));
+        .scatter(rounded_run(output.type,
+                             run_of<float, run_size>([&](int e) { return sums[min(first + e, column_rows - 1)]; })));
   }
 }
 

@@ -1,5 +1,6 @@
 // The gradient of a convolution's weights, as an implicit GEMM.
 #include "kernels/dnn/conv/implicit_gemm.hpp"
+#include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
 
@@ -58,21 +59,36 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
   const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
-  shape.part_depth = round_up(std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest), 128);
-  const std::int64_t parts = divide_up(shape.k, shape.part_depth);
-  shape.batches.extents[0] = static_cast<std::uint32_t>(parts);
+  const auto cut = [&](std::int64_t depth) {
+    shape.part_depth = round_up(depth, 128);
+    const std::int64_t count = divide_up(shape.k, shape.part_depth);
+    shape.batches.extents[0] = static_cast<std::uint32_t>(count);
+    shape.output = {
+        nullptr, count == 1 ? whole.weights.type : data_type::f32, shape.n(), 1, {groups_ * group_size, group_size}};
+    return count;
+  };
+  const auto clocks_with = [&](std::int64_t depth) {
+    const gemm_costs& costs = *plan_.arch().costs;
+    const std::int64_t count = cut(depth), bytes = bytes_of(data_type::f32, count * groups_ * group_size);
+    return gemm_configs_for(plan_, shape, max_elements).front().clocks +
+           (count > 1 ? costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(bytes) : 0);
+  };
+
+  // A cluster that splits K by itself needs no second launch, but may leave more of the device idle.
+  const std::int64_t depth = std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest);
+  const bool is_whole = depth < shape.k && shape.k <= deepest && clocks_with(shape.k) < clocks_with(depth);
+  const std::int64_t parts = cut(is_whole ? shape.k : depth);
   const point& kernel = whole.over.kernel;
   const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
 
   // A single part needs no further sum, so it is rounded at once. It may even lie as the weights do.
-  const filter sums{nullptr,      parts == 1 ? whole.weights.type : data_type::f32,
+  const filter sums{nullptr,      shape.output.type,
                     group_size,   are_outputs_fastest ? 1 : columns,
                     input_stride, {tap * kernel[1] * kernel[2], tap * kernel[2], tap}};
   const bool finishes = may_finish && parts == 1 && shape.im2col.tap_width == whole.group_inputs() &&
                         are_same_elements({"", whole.weights_layout(sums, 1, false)},
                                           {"", whole.weights_layout(whole.weights, 1, false)});
   const place sums_at = finishes ? whole.weights_at : steps_.reserve(bytes_of(sums.type, parts * groups_ * group_size));
-  shape.output = {nullptr, sums.type, shape.n(), 1, {groups_ * group_size, group_size}};
   add_gemm(
       shape, config_for(shape),
       {are_outputs_fastest ? input_at_ : whole.output_at, are_outputs_fastest ? whole.output_at : input_at_, sums_at});

@@ -176,7 +176,8 @@ void implicit_gemm_builder::add_gather_by_samples(const placed_convolution& part
   add_gemm(shape, config_for(shape), {part.weights_at, part.input_at, part.output_at});
 }
 
-/// The GEMM has a row for each window, and a column for each of a group's outputs.
+/// The GEMM has a row for each window, and a column for each of a group's outputs. If there is one group, an output in
+/// the workspace must be padded.
 void implicit_gemm_builder::add_gather(placed_convolution part) {
   if (is_by_samples_) return add_gather_by_samples(part);
   const std::int64_t outputs = part.group_outputs();
@@ -198,20 +199,21 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
 
   const image& wanted = part.output;
   const bool is_matrix = pixel_stride(wanted).has_value() && (wanted.channel_stride == 1 || wanted.channels == 1);
-  image output = is_matrix ? wanted : dense_like(wanted, wanted.type, wanted.channels);
-  if (!is_matrix && groups_ == 1) {  // Aligned rows take the quickest epilogue.
-    output = dense_like(wanted, wanted.type, round_up(wanted.channels, wanted.type.per_pack()));
-  }
+  const image output = is_matrix ? wanted : groups_ == 1 ? padded_like(wanted, wanted.type) : wanted.dense(wanted.type);
   shape.output = {nullptr, output.type, pixel_stride(output).value_or(0), 1, {groups_ > 1 ? outputs : 0}};
+  const bool is_wanted_padded = groups_ == 1 && part.output_at.in == place::memory::workspace;
+  shape.has_padded_output = is_matrix ? is_wanted_padded : groups_ == 1;
   const gemm_config config = config_for(shape);
-  if (!is_matrix && config.loop == main_loop::wgmma && !config.transposes && can_store_pixels(shape, wanted, groups_))
+  image stored = wanted;
+  if (is_wanted_padded) stored.channels = round_up(wanted.channels, wanted.type.per_pack());
+  if (!is_matrix && config.loop == main_loop::wgmma && !config.transposes && can_store_pixels(shape, stored, groups_))
     shape.output_pixels = pixels_of(wanted);
   if (is_matrix || shape.output_pixels.exists())
     return add_gemm(shape, config, {input_at_, part.weights_at, part.output_at});
 
   const place output_at = steps_.reserve(output);
   add_gemm(shape, config, {input_at_, part.weights_at, output_at});
-  steps_.add_copy(layout_of(output, 1, wanted.channels), output_at, layout_of(wanted), part.output_at);
+  steps_.add_copy(layout_of(output), output_at, layout_of(wanted), part.output_at);
 }
 
 /// The GEMM has a batch for each phase, and a row for each of a phase's pixels.

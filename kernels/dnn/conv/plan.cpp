@@ -13,7 +13,7 @@ class planned_convolution {
   planned_convolution(planner& plan, const convolution& shape) : require_(plan), shape_(shape) {
     const bool has_weights = shape.input.channels > 0 && shape.output.channels > 0;
     if (shape.task == convolution_task::correlate ? !has_weights : shape.output.is_empty()) return;
-    steps_ = tuned_steps(plan, shape, [&](const auto& configs) { return chosen_of(plan, configs); });
+    steps_ = tuned_steps(plan, shape);
     if (steps_ && steps_->workspace_bytes() > plan.options.workspace_limit) {
       plan.notes = {};
       plan.rule_out("each result has a thread of its own; raise workspace_limit to ", steps_->workspace_bytes(),

@@ -142,4 +142,8 @@ struct direct_correlation {
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
 direct_correlation plan_depthwise_correlation(const convolution& shape);
 
+/// Both images must be whole packs.
+direct_correlation plan_small_group_correlation(const arch_traits& arch, const convolution& shape);
+bool suits_small_group_correlation(const convolution& shape);
+
 }  // namespace gantry::detail

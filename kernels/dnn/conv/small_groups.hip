@@ -1,22 +1,23 @@
 // The convolution in small groups, as in ResNeXt, on mma.sync and MFMA.
 //
-// A bundle is the channels of one slab: 32 of 16 bits, or 16 of f32. A block lays the groups of one bundle on the
-// diagonal of a square for each tap, and keeps those in shared memory. Its warps then walk the windows. A lane loads
-// whole packs of a pixel straight into its slab, and L1 serves a pixel to all the taps that meet it.
+// A block lays the groups of one bundle on the diagonal of a square for each tap, and keeps those in shared memory. Its
+// warps then walk the windows. A lane loads whole packs of a pixel straight into its slab, and L1 serves a pixel to all
+// the taps that meet it.
 #include "kernels/arch/common/chained_mma.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
+#include "kernels/dnn/conv/small_groups.hpp"
 
 namespace gantry::detail {
 namespace small_groups {
 
-constexpr int threads = 256, resident_blocks = 2;
+constexpr int threads = 256;
 constexpr int most_taps = 25;  ///< Their squares take up to 50 KiB.
 constexpr int down = 2;        ///< A warp takes this many slabs of windows at a time.
 
 struct problem {
-  std::uint32_t windows;
-  divisor by_width, by_height, by_kernel_width, group;  ///< The last is the channels of one.
+  geometry sizes;
+  std::int64_t lead, input_end;  ///< Both count elements. `lead` is about as far as a block's next windows lie.
   convolution common;
 };
 
@@ -33,21 +34,20 @@ __device__ __forceinline__ void lay_out_weights(const problem& given, typename b
   const int column = static_cast<int>(threadIdx.x / 4 % channels), chunk = static_cast<int>(threadIdx.x % 4);
   const std::uint32_t output =
       blockIdx.x * channels + chained_mma<Core>::template neighbourly_place_of<channels>(column);
-  const std::uint32_t group = output / given.group;
-  const auto first_input = static_cast<int>(blockIdx.x * channels + chunk * width - group * given.group.value());
-  const std::int64_t first =
-      group * weights.group_stride + output % given.group * weights.output_stride + first_input * weights.input_stride;
-  const unsigned present = present_from(first_input, given.group.value()) & ((1u << width) - 1);
+  const std::uint32_t group = output / given.sizes.group_outputs, inputs = given.sizes.group_inputs.value();
+  const auto first_input = static_cast<int>(blockIdx.x * channels + chunk * width - group * inputs);
+  const std::int64_t first = group * weights.group_stride + output % given.sizes.group_outputs * weights.output_stride +
+                             first_input * weights.input_stride;
+  const unsigned present = present_from(first_input, group < given.common.groups ? inputs : 0) & ((1u << width) - 1);
 #pragma unroll 2
   for (std::uint32_t tap = threadIdx.x / (4 * channels); tap < given.common.taps(); tap += threads / (4 * channels)) {
-    const point at{0, static_cast<int>(tap / given.by_kernel_width), static_cast<int>(tap % given.by_kernel_width)};
+    const point at = given.sizes.tap_at(tap);
     const loaded_run run =
         run_place(weights.data, data_type_of<T>, first + weights.offset_of(at), weights.input_stride, present).load();
     squares[tap][column][chunk] = sizeof(T) == 2 ? pairs_of(run) : pack{{run[0], run[1], run[2], run[3]}};
   }
 }
 
-/// The grid's x are the bundles, and its y share out the windows.
 template <class Core, class T>
 __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTRY_GRID_CONSTANT problem parameter) {
   using chain = chained_mma<Core>;
@@ -57,30 +57,32 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
   const convolution& common = given.common;
   const image &input = common.input, &output = common.output;
   const windows& over = common.over;
+  const std::uint32_t channel = blockIdx.x * channels + Core::chunk() * width;
+  const auto outputs = static_cast<std::uint32_t>(std::clamp<std::int64_t>(output.channels - channel, 0, width));
   auto* const squares = shared_memory<typename bundle<T>::square>();
   wait_and_allow_next_launch();
   lay_out_weights<Core, T>(given, squares);
   block_sync();
 
 #pragma unroll 1
-  for (std::uint32_t first = (blockIdx.y * warps + threadIdx.x / Core::lanes) * 16 * down; first < given.windows;
+  for (std::uint32_t first = (blockIdx.y * warps + threadIdx.x / Core::lanes) * 16 * down; first < given.sizes.windows;
        first += gridDim.y * warps * 16 * down) {
     const auto place_of = [&](int i) {
-      const std::uint32_t window = first + i / Core::packs * 16 + Core::row_of(i % Core::packs),
-                          row = window / given.by_width;
-      const point at{0, static_cast<int>(row % given.by_height), static_cast<int>(window % given.by_width)};
-      return image_place{
-          window < given.windows, row / given.by_height, blockIdx.x * channels + Core::chunk() * width, at, 1, width};
+      image_place own = given.sizes.place_of(first + i / Core::packs * 16 + Core::row_of(i % Core::packs), channel);
+      own.count = outputs;
+      return own;
     };
     std::array<point, held> corners;
     std::array<const T*, held> from;
 #pragma unroll
     for (int i = 0; i < held; ++i) {
       const image_place own = place_of(i);
-      corners[i] = {0, own.exists ? over.coordinate(1, own.at[1], 0) : input.extents[1],
+      const bool has_inputs = own.exists && channel < input.channels;
+      corners[i] = {0, has_inputs ? over.coordinate(1, own.at[1], 0) : input.extents[1],
                     over.coordinate(2, own.at[2], 0)};
-      from[i] = static_cast<const T*>(input.data) + own.batch * input.batch_stride + own.channel +
-                input.offset_of(corners[i]);
+      const std::int64_t start = own.batch * input.batch_stride + channel + input.offset_of(corners[i]);
+      from[i] = static_cast<const T*>(input.data) + start;
+      if (start + given.lead >= 0 && start + given.lead < given.input_end) prefetch_to_l2(from[i] + given.lead);
     }
 
     // The loads of one row of taps are under way together.
@@ -124,7 +126,7 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
 #pragma unroll
     for (int i = 0; i < held; ++i) {
       const image_place own = place_of(i);
-      if (own.exists)
+      if (own.exists && outputs > 0)
         channels_of<packed_channels<T>>(output, own).store(output.offset_of(own.at), run_of<float, width>([&](int e) {
                                                              return values[i * width + e];
                                                            }));
@@ -138,16 +140,16 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
 
 }  // namespace small_groups
 
+/// On an H100, an implicit GEMM is faster for a lone group that fills less of its bundle.
 bool has_small_groups(const convolution& shape) {
+  using namespace small_groups;
   const image &input = shape.input, &output = shape.output;
-  const std::int64_t bundle = 4 * input.type.per_pack();
-  const bool is_flat =
-      input.extents[0] == 1 && output.extents[0] == 1 && shape.over.kernel[0] == 1 && shape.over.pads_begin[0] == 0;
-  return shape.task != convolution_task::correlate && shape.has_plain_floats() && input.type == shape.weights.type &&
-         input.type == output.type && shape.groups > 1 && input.channels == output.channels &&
-         input.channels % bundle == 0 && bundle % shape.group_inputs() == 0 && is_flat &&
-         shape.taps() <= small_groups::most_taps && output.size() / output.channels <= 1 << 30 &&
-         output.channels <= 1 << 30;
+  const std::int64_t channels = bundle_channels(shape),
+                     least_inputs = shape.taps() > 9 ? channels / 2 + 1 : channels / 4;
+  const bool is_one_bundle = shape.groups == 1 && shape.taps() > 1 && input.channels >= least_inputs &&
+                             std::max(input.channels, output.channels) <= channels;
+  return shape.has_plain_floats() && input.type == shape.weights.type && input.type == output.type &&
+         (is_one_bundle || has_whole_bundles(shape)) && is_flat_and_numbered(shape) && shape.taps() <= most_taps;
 }
 
 bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape) {
@@ -159,19 +161,15 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
     return shape.input.type == data_type::f16 ? convolve<Core, f16> : convolve<Core, bf16>;
   });
   const device_capabilities& device = capabilities();
-  const image& output = shape.output;
-  const std::int64_t channels = 4 * output.type.per_pack(), bundles = output.channels / channels;
-  const std::int64_t windows = output.batches * volume_of(output.extents);
-  const std::int64_t rounds = divide_up(windows, threads / device.warp_size * 16 * down);
+  const geometry sizes(shape);
+  const std::int64_t channels = bundle_channels(shape), bundles = divide_up(shape.output.channels, channels);
+  const std::int64_t round_windows = threads / device.warp_size * 16 * down,
+                     rounds = divide_up(sizes.windows, round_windows);
   const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
-  const problem planned{static_cast<std::uint32_t>(windows), divisor(output.extents[2]), divisor(output.extents[1]),
-                        divisor(shape.over.kernel[2]), divisor(shape.group_inputs())};
+  const std::int64_t lead =
+      sharers * round_windows * shape.over.strides[1] * shape.over.strides[2] * shape.input.strides[2];
   return {config(grid(bundles, sharers), block(threads), dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
-          kernel, [=](const convolution& bound) {
-            problem given = planned;
-            given.common = bound;
-            return given;
-          }};
+          kernel, [=](const convolution& bound) { return problem{sizes, lead, bound.input.end(), bound}; }};
 }
 
 }  // namespace gantry::detail

@@ -56,6 +56,13 @@ inline image dense_like(image of, data_type type, std::int64_t channels) {
   return of.dense(type);
 }
 
+/// The same with its own channels, after which each pixel has room up to a whole pack.
+inline image padded_like(const image& of, element_type type) {
+  image made = dense_like(of, type, round_up(of.channels, type.per_pack()));
+  made.channels = of.channels;
+  return made;
+}
+
 /// What a correlation leaves in the workspace: `parts` sums for each weight.
 struct correlation_sums {
   place at;
@@ -87,7 +94,7 @@ class convolution_steps {
 
   place reserve(std::int64_t bytes);
   place reserve(data_type type, std::int64_t count, bool clears);
-  place reserve(const image& dense) { return reserve(bytes_of(dense.type, dense.size())); }
+  place reserve(const image& dense) { return reserve(bytes_of(dense.type, dense.batches * dense.batch_stride)); }
 
   void run(const context& on, const run_memory& memory) const;
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return workspace_bytes_; }
@@ -113,7 +120,7 @@ inline void note_copied_image(planner& plan) {
 
 convolution_steps general_steps(planner& plan, const convolution& shape);
 
-/// There are none if only the general kernel fits.
-std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& shape, const config_chooser& choose);
+/// There are none if only the general kernel fits. With a chooser, small groups take a GEMM too.
+std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& shape, config_chooser choose = {});
 
 }  // namespace gantry::detail

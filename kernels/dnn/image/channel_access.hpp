@@ -37,28 +37,22 @@ struct interleaved_channels {
   static constexpr bool is_interleaved = true;
   using raw = loaded_run;
 
-  void* data;
+  run_place<TakesBytes> first;
   element_type type;
-  std::int64_t start, stride;
-  unsigned present;
 
-  __device__ interleaved_channels(void* base, element_type its_type, std::int64_t first, std::int64_t channel_stride,
+  __device__ interleaved_channels(void* data, element_type its_type, std::int64_t start, std::int64_t channel_stride,
                                   const image_place& own)
-      : data(base),
-        type(its_type),
-        start(first),
-        stride(channel_stride * own.spacing),
-        present((1u << own.count) - 1) {}
+      : first(data, its_type, start, channel_stride * own.spacing, (1u << own.count) - 1), type(its_type) {}
 
   [[nodiscard]] __device__ __forceinline__ raw load(std::int64_t offset) const { return load_if(true, offset); }
   [[nodiscard]] __device__ __forceinline__ raw load_if(bool exists, std::int64_t offset) const {
-    return run_place<TakesBytes>(data, type, start + offset, stride, exists ? present : 0).load();
+    return first.moved(offset, exists ? whole_run : 0).gather();
   }
   [[nodiscard]] __device__ __forceinline__ run_values widen(const raw& held) const {
     return values_of<TakesBytes>(type, held);
   }
   __device__ __forceinline__ void store(std::int64_t offset, const run_values& values) const {
-    run_place<TakesBytes>(data, type, start + offset, stride, present).store(values);
+    first.moved(offset, whole_run).scatter(rounded_run<TakesBytes>(type, values));
   }
 };
 

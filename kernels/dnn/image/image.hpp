@@ -55,6 +55,11 @@ struct image {
   [[nodiscard]] image dense(data_type as, bool has_channels_last = true) const;
   [[nodiscard]] std::int64_t size() const { return batches * channels * volume_of(extents); }
 
+  /// Returns the offset past its last pixel, if its channels are contiguous and no stride is negative.
+  [[nodiscard]] std::int64_t end() const {
+    return (batches - 1) * batch_stride + offset_of({extents[0] - 1, extents[1] - 1, extents[2] - 1}) + channels;
+  }
+
   [[nodiscard]] constexpr bool contains(const point& at) const {
     return (at[0] | at[1] | at[2]) >= 0 && at[0] < extents[0] && at[1] < extents[1] && at[2] < extents[2];
   }

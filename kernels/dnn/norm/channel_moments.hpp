@@ -148,7 +148,8 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
   if (const std::int64_t column = own.first_column + own.place; column < own.end_column(problem)) {
     origin = IsBackward ? number_at(problem.mean, group_of(problem, column))
                         : scalar_access{problem.src.type}.load(problem.src.data, own.starts(problem)[1]);
-    own.for_each(problem, [&](const auto& /*output*/, unsigned present, const run_values& given, const run_values& dy) {
+    own.template for_each<false>(problem, [&](const auto& /*output*/, unsigned present, const run_values& given,
+                                              const run_values& dy) {
       if (!IsBackward && count == 0) {  // A value of its own, so that one outlier costs only one thread its accuracy.
 #pragma unroll
         for (int e = 0; e < run_size; ++e) origin = is_present(present, e) ? given[e] : origin;

@@ -68,20 +68,34 @@ channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width,
           ring_stages()};
 }
 
-/// Cuts it for run_share. If there is the work, a block gets several slices, so that they all end at about one time.
+/// Cuts it for run_share, in the way that has a block wait for memory the fewest times. Each round of a thread's loads
+/// is one wait, and a slice costs about three more.
 channel_slicing slicing_of_runs(const channel_norm_problem& problem, std::int64_t blocks) {
-  const auto covering = [](std::int64_t count, std::int64_t most) {
-    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
+  const auto covering = [](std::int64_t count) {
+    return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, 32))));
   };
   const std::int64_t runs = problem.runs.count(), columns = problem.samples * problem.channels;
   const bool are_channels_fastest = problem.src.positions_are_apart() && problem.channels > 1;
-  const std::int64_t own_runs = std::clamp<std::int64_t>(runs * columns / (blocks * channel_norm_threads), 4, 16);
-  int beside = channel_norm_threads / covering(runs / own_runs, channel_norm_threads);
-  if (are_channels_fastest) beside = std::max(beside, covering(problem.channels, 32));
+  const int at_once = problem.kind == backward ? run_share<true>::at_once : run_share<false>::at_once;
+  const auto waits = [&](const channel_slicing& cut) {
+    const std::int64_t rounds = divide_up(runs, channel_norm_threads / cut.beside * cut.slices * at_once);
+    return divide_up(cut.strips * cut.slices, blocks) * (rounds + 3);
+  };
 
-  const std::int64_t strips = divide_up(columns, beside), sharers = channel_norm_threads / beside;
-  const std::int64_t slices = std::min(4 * blocks / strips, runs / (sharers * own_runs));
-  return {beside, are_channels_fastest, strips, std::max(slices, divide_up(runs, sharers * most_summed_loads))};
+  // These limits keep a warp's loads together.
+  const int least_beside = are_channels_fastest ? covering(problem.channels) : 1;
+  const int most_beside =
+      channel_norm_threads / (are_channels_fastest ? 1 : covering(std::min<std::int64_t>(runs / 4, 16)));
+  std::vector<channel_slicing> cuts;
+  for (int beside = least_beside; beside <= most_beside; beside *= 2) {
+    const std::int64_t strips = divide_up(columns, beside), sharers = channel_norm_threads / beside;
+    for (int waves = 1; waves <= 4; ++waves) {
+      const std::int64_t slices = std::min(waves * blocks / strips, runs / (sharers * at_once));
+      cuts.push_back(
+          {beside, are_channels_fastest, strips, std::max(slices, divide_up(runs, sharers * most_summed_loads))});
+    }
+  }
+  return std::ranges::min(cuts, {}, waits);
 }
 
 std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {

@@ -53,9 +53,10 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
                                               slice_pass /*pass*/, auto& /*kept*/) {
   if (own.first_column + own.place >= own.end_column(problem)) return;
   const channel_formula formula = formula_of<IsBackward>(problem, own.first_column + own.place);
-  own.for_each(problem, [&](const auto& output, unsigned /*present*/, const run_values& x, const run_values& dy) {
-    output.store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); }));
-  });
+  own.template for_each<true>(
+      problem, [&](const auto& output, unsigned /*present*/, const run_values& x, const run_values& dy) {
+        output.store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); }));
+      });
 }
 
 template <class Share>

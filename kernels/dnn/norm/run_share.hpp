@@ -11,7 +11,7 @@ namespace gantry::detail {
 
 template <bool IsBackward>
 struct run_share {
-  static constexpr int width = 1, resident_blocks = 3;
+  static constexpr int width = 1, resident_blocks = 3, at_once = IsBackward ? 2 : 4;
   static constexpr bool is_backward = IsBackward;
   struct kept_loads {};
 
@@ -48,18 +48,20 @@ struct run_share {
     return {in(problem.output), in(problem.src), in(problem.diff_dst)};
   }
 
-  /// Calls `visit(output, present, src, diff_dst)` for each of its runs.
-  template <class Visit>
+  /// Calls `visit(output, present, src, diff_dst)` for each of its runs. A second pass starts from the end, which is
+  /// the likeliest to be in L2.
+  template <bool IsSecond, class Visit>
   __device__ __forceinline__ void for_each(const channel_norm_problem& problem, Visit visit) const {
-    constexpr int at_once = IsBackward ? 2 : 4;
     const run_walk<3>& walk = problem.runs;
     const auto column_starts = starts(problem);
     const std::int64_t step = problem.slices * sharers;
+    const std::int64_t last_start = (walk.count() - 1) / (at_once * step) * (at_once * step);
     const auto place_in = [&](const channel_tensor& in, int tensor, std::int64_t start, unsigned present) {
       return run_place(in.data, in.type, start, walk.stride(tensor), present);
     };
 #pragma unroll 1
-    for (std::int64_t first = first_run; first < walk.count(); first += at_once * step) {
+    for (std::int64_t done = 0; done < walk.count(); done += at_once * step) {
+      const std::int64_t first = first_run + (IsSecond ? last_start - done : done);
       std::int64_t in_output[at_once];
       unsigned present[at_once];
       loaded_run x[at_once], dy[at_once] = {};

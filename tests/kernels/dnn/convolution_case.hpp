@@ -96,12 +96,12 @@ class convolution_case {
     return {y, dx, dw};
   }
 
-  void expect_right() const {
+  void expect_right(const plan_options& options = {}) const {
     const auto [y, dx, dw] = reference();
     const guarded_tensor dst(diff_dst.layout()), diff_src(src.layout()), diff_weights(weights.layout());
-    dnn::convolution({}, given, {src.view(), weights.view(), dst.view()});
-    dnn::convolution_backward_data({}, given, diff_dst.view(), weights.view(), diff_src.view());
-    dnn::convolution_backward_weights({}, given, src.view(), diff_dst.view(), diff_weights.view());
+    dnn::convolution({}, given, {src.view(), weights.view(), dst.view()}, options);
+    dnn::convolution_backward_data({}, given, {diff_dst.view(), weights.view(), diff_src.view()}, options);
+    dnn::convolution_backward_weights({}, given, {src.view(), diff_dst.view(), diff_weights.view()}, options);
     EXPECT_TRUE(dst.matches(rounded(y)));
     EXPECT_TRUE(diff_src.matches(rounded(dx)));
     EXPECT_TRUE(diff_weights.matches(rounded(dw)));
@@ -176,7 +176,7 @@ class convolution_case {
         return configs.front();
       });
       if (!steps) FAIL() << "it has no tuned kernel";
-      if (chosen.empty() && !tried.empty()) break;  // A kernel that is no GEMM runs once.
+      if (chosen.empty()) break;
       const guarded_tensor result(written);
       const buffer workspace(std::vector(steps->workspace_bytes(), std::byte{0xFF}));
       const auto [input, filter, output] = pointers_with(result.data());
@@ -184,6 +184,7 @@ class convolution_case {
       steps->run({}, {shape, workspace.data()});
       EXPECT_TRUE(result.matches(rounded(values))) << chosen << " in task " << static_cast<int>(shape.task);
     }
+    EXPECT_GT(tried.size(), 0);
   }
 
   sizes size_;

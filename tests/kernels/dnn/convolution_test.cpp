@@ -85,7 +85,7 @@ TEST(convolution_kernel_configs, take_strides_groups_and_any_count_of_axes) {
 }
 
 TEST(convolution_kernel_configs, take_groups_and_channels_first_in_tf32) {
-  const std::int64_t channels = capabilities().is_emulated ? 12 : 96;
+  const std::int64_t channels = capabilities().is_emulated ? 8 : 96;
   const auto f32 = dense(data_type::f32);
   convolution_case({.strides = {2, 1}, .pads_begin = {1, 1}, .groups = 2}, {2, channels, channels, {8, 11}, {3, 2}},
                    f32, f32)
@@ -93,6 +93,14 @@ TEST(convolution_kernel_configs, take_groups_and_channels_first_in_tf32) {
   convolution_case({.pads_end = {1, 1}, .data_format = data_format::ncx}, {3, channels / 2 + 1, 9, {5, 7}, {2, 2}}, f32,
                    f32)
       .expect_right_by_every_config();
+}
+
+TEST(convolution_kernel_configs, store_phases_whose_channels_are_no_whole_packs) {
+  for (const data_type type : {data_type::f16, data_type::f32}) {
+    convolution_case({.strides = {2, 2}, .pads_begin = {1, 0}, .data_format = data_format::ncx},
+                     {2, capabilities().is_emulated ? 33 : 70, 9, {9, 7}, {3, 3}}, dense(type), dense(type))
+        .expect_right_by_every_config();
+  }
 }
 
 TEST(convolution, takes_tall_depthwise_windows) {
@@ -103,11 +111,10 @@ TEST(convolution, takes_tall_depthwise_windows) {
   }
 }
 
-std::string kernel_of(const convolution_case& made) {
-  return dnn::convolution_plan(made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()})
-      .launches()
-      .at(0)
-      .kernel;
+bool launches_kernel(const convolution_case& made, const char* name, const plan_options& options = {}) {
+  const dnn::convolution_plan plan(made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()},
+                                   options);
+  return plan.describe().find(name) != std::string::npos;
 }
 
 TEST(convolution, takes_depthwise_images_as_they_lie) {
@@ -115,7 +122,7 @@ TEST(convolution, takes_depthwise_images_as_they_lie) {
   const auto check = [](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel,
                         data_type of_images, data_type of_weights) {
     const convolution_case made(given, {2, 1, 1, extents, kernel}, dense(of_images), dense(of_weights));
-    EXPECT_TRUE(mentions(kernel_of(made), {"depthwise_columns"}));
+    EXPECT_TRUE(launches_kernel(made, "depthwise_columns"));
     made.expect_right();
   };
   using enum data_type;
@@ -125,16 +132,27 @@ TEST(convolution, takes_depthwise_images_as_they_lie) {
   check({.pads_end = {1, 2, 1}, .groups = 2, .data_format = ncx}, {3, 8, 3}, {2, 1, 2}, f32, bf16);
 }
 
+void expect_small_groups(const dnn::convolution_attributes& given, const sizes& size, data_type type) {
+  const convolution_case made(given, size, dense(type), dense(type));
+  const plan_options options{.allow_tf32 = true};  // It holds small integers exactly.
+  EXPECT_EQ(launches_kernel(made, "small_groups", options), detail::arch_of(capabilities()).has_mma(type));
+  made.expect_right(options);
+}
+
+TEST(convolution, takes_one_small_group_of_any_channels) {
+  const std::int64_t side = capabilities().is_emulated ? 6 : 37;
+  expect_small_groups({.pads_begin = {2, 2}, .data_format = data_format::ncx}, {2, 26, 19, {side, 4}, {5, 5}},
+                      data_type::f16);
+  expect_small_groups({.strides = {1, 2}}, {2, 24, 8, {side, side}, {2, 3}}, data_type::bf16);
+  expect_small_groups({.transposed = true, .pads_end = {1}}, {3, 9, 15, {side}, {3}}, data_type::f32);
+}
+
 TEST(convolution, takes_small_groups_in_one_launch) {
   const std::int64_t side = capabilities().is_emulated ? 7 : 61;
   const auto check = [&](dnn::convolution_attributes given, std::int64_t group, const indices& kernel, data_type type) {
     SCOPED_TRACE(group);
     given.groups = 64 / group;
-    const convolution_case made(given, {3, group, group, indices(kernel.size(), side), kernel}, dense(type),
-                                dense(type));
-    if (type == data_type::f32) return made.expect_right_by_every_config();
-    EXPECT_TRUE(mentions(kernel_of(made), {"small_groups"}));
-    made.expect_right();
+    expect_small_groups(given, {3, group, group, indices(kernel.size(), side), kernel}, type);
   };
   check({.pads_begin = {1, 1}, .pads_end = {1, 1}}, 4, {3, 3}, data_type::bf16);
   check({.strides = {2, 1}, .pads_begin = {2, 0}, .dilations = {1, 2}}, 32, {5, 2}, data_type::f16);
