@@ -186,39 +186,42 @@ class attending_warp {
       return factors;
     };
 
-    // The first step has no sums to add. Only the plain path is short enough to have a copy of its code for that step.
-    constexpr bool peels_first = Path == score_path::plain;
-    unsigned slot = 0;
-    const auto take_step = [&](bool is_first) GANTRY_INLINE_LAMBDA {
-      if (!is_first) first_key -= storage::keys;
-      ping_pong_.await();
-      start_scores(scores, slot);
-      const unsigned values_slot = is_first ? 0 : await_slot();
-      if (!is_first) start_sums(sums, weights, values_slot);
-      if (is_first && !peels_first) wgmma_commit();  // Unless all steps wait alike, ptxas serialises the wgmmas.
-      ping_pong_.pass();
-
-      is_first&& peels_first ? wgmma_wait<0>() : wgmma_wait<1>();
-      pin(scores.values);
-      const auto factors = weigh(slot);
-      pin(scores.values);
-      slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
-      if (is_first && peels_first) return round_weights(scores, weights);
-      sums.wait_for_all();
-      if (!is_first) shared_.kv_pipeline.release(values_slot);
-      round_weights(scores, weights);
-      // Once a row has met some keys, its maximum seldom grows.
-      if (!is_first && __any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
-      pin(sums.values);
-    };
-
     if (seen.first < seen.end) {
       shared_.query_pipeline.wait(queries_at_);
       queries_at_.advance();
-      slot = await_slot();
-      if constexpr (peels_first) take_step(true);
+      unsigned slot = await_slot();
+
+      // The first step has no sums to add. Only the plain path is short enough to have a copy of its code for that.
+      if constexpr (Path == score_path::plain) {
+        ping_pong_.await();
+        start_scores(scores, slot);
+        ping_pong_.pass();
+        scores.wait_for_all();
+        weigh(slot);
+        round_weights(scores, weights);
+        slot = await_slot();
+      }
 #pragma unroll 1
-      for (bool is_first = !peels_first; is_first || first_key > seen.first; is_first = false) take_step(is_first);
+      for (bool is_first = Path != score_path::plain; is_first || first_key > seen.first; is_first = false) {
+        if (!is_first) first_key -= storage::keys;
+        ping_pong_.await();
+        start_scores(scores, slot);
+        const unsigned values_slot = is_first ? 0 : await_slot();
+        is_first ? wgmma_commit() : start_sums(sums, weights, values_slot);  // So that every step waits alike.
+        ping_pong_.pass();
+
+        wgmma_wait<1>();
+        pin(scores.values);
+        const auto factors = weigh(slot);
+        pin(scores.values);
+        slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
+        sums.wait_for_all();
+        if (!is_first) shared_.kv_pipeline.release(values_slot);
+        round_weights(scores, weights);
+        // Once a row has met some keys, its maximum seldom grows.
+        if (__any_sync(~0u, factors[0] != 1 || factors[1] != 1)) running_state::shrink(sums.values, factors);
+        pin(sums.values);
+      }
 
       start_sums(sums, weights, slot);
       sums.wait_for_all();

@@ -81,6 +81,7 @@ void add_direct_correlation(planner& plan, const convolution& shape, placed_conv
   const std::int64_t channels = part.output.channels, tap = channels * part.group_inputs();
   part.weights = {nullptr, data_type::f32, part.group_outputs(),
                   1,       channels,       {tap * taps[1] * taps[2], tap * taps[2], tap}};
+  if (kernel.are_inputs_fastest) part.weights = part.dense_weights(data_type::f32, part.group_inputs());
   part.weights_at = steps.reserve(bytes_of(data_type::f32, kernel.parts * tap * part.taps()));
   steps.add(part, kernel.launch);
   steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});

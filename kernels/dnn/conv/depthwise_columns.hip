@@ -41,14 +41,16 @@ __global__ void __launch_bounds__(image_walk::most_threads, 3)
   const auto add_column = [&](const point& tap) GANTRY_INLINE_LAMBDA {
     const point at{over.coordinate(0, own.at[0], tap[0]), top, over.coordinate(2, own.at[2], tap[2])};
     if (!input.contains({at[0], 0, at[2]})) return;
-    const auto loaded = run_of<loaded_run, 3>([&](int i) {
+    const auto load_run = [&](int i) {
       return inputs.moved(input.offset_of(at) + i * run_size * step, present >> i * run_size).gather();
-    });
+    };
+    const loaded_run upper = load_run(0), lower = load_run(1);
     const run_values factors = values_of(weights.type, taps.moved(weights.offset_of(tap), whole_run).gather());
-    const auto values = run_of<run_values, 3>([&](int i) { return values_of(input.type, loaded[i]); });
+    std::array<run_values, 3> values{values_of(input.type, upper), values_of(input.type, lower)};
 #pragma unroll
     for (int t = 0; t < run_size; ++t) {
       if (t > 0 && t >= over.kernel[1]) break;
+      if (t + column_rows == 2 * run_size + 1) values[2] = values_of(input.type, load_run(2));
 #pragma unroll
       for (int row = 0; row < column_rows; ++row)
         sums[row] += values[(row + t) / run_size][(row + t) % run_size] * factors[t];

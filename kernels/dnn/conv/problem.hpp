@@ -135,6 +135,7 @@ bound_launch<phase_sums> plan_spreading(const tensor_checks& require, const conv
 struct direct_correlation {
   std::int64_t parts;
   bound_launch<convolution> launch;
+  bool are_inputs_fastest = false;  ///< The axes are then part, output, tap, and input within a group.
 };
 
 /// This takes any correlation, and the next a depthwise one of whole packs, with fewer than 2^30 windows and 2^20
@@ -142,7 +143,7 @@ struct direct_correlation {
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
 direct_correlation plan_depthwise_correlation(const convolution& shape);
 
-/// Both images must be whole packs.
+/// Both images must be whole packs, with evenly spaced pixels.
 direct_correlation plan_small_group_correlation(const arch_traits& arch, const convolution& shape);
 bool suits_small_group_correlation(const convolution& shape);
 

@@ -156,6 +156,8 @@ TEST(convolution, takes_small_groups_in_one_launch) {
   };
   check({.pads_begin = {1, 1}, .pads_end = {1, 1}}, 4, {3, 3}, data_type::bf16);
   check({.strides = {2, 1}, .pads_begin = {2, 0}, .dilations = {1, 2}}, 32, {5, 2}, data_type::f16);
+  check({.strides = {3, 2}, .pads_begin = {0, 4}, .pads_end = {6, 0}, .dilations = {2, 1}}, 16, {2, 3}, data_type::f16);
+  check({.strides = {4, 1}}, 32, {1, 2}, data_type::bf16);
   check({.strides = {2}, .pads_end = {3}}, 2, {4}, data_type::bf16);
   check({.transposed = true, .strides = {1, 2}}, 8, {2, 1}, data_type::f16);
   check({.pads_begin = {1, 2}}, 16, {2, 4}, data_type::f32);
