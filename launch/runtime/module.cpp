@@ -20,7 +20,9 @@ namespace platform = detail::platform;
 
 constexpr std::uintmax_t largest_image_bytes = std::uintmax_t{1} << 31;
 
-std::string list(std::span<const std::size_t> sizes) { return detail::concatenate('(', detail::join(sizes, ", "), ')'); }
+std::string list(std::span<const std::size_t> sizes) {
+  return detail::concatenate('(', detail::join(sizes, ", "), ')');
+}
 
 }  // namespace
 

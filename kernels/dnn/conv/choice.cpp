@@ -123,6 +123,7 @@ convolution_steps small_group_steps(planner& plan, const convolution& shape) {
   convolution_steps steps;
   placed_convolution part{shape};
   plan.notes.uses_tensor_cores = true;
+  plan.notes.rounds_inputs = shape.input.type == data_type::f32;
   if (!shape.input.is_vectorizable(shape.input.type)) {
     note_copied_image(plan);
     const element_type type = shape.input.type;

@@ -123,10 +123,11 @@ __global__ void __launch_bounds__(most_correlated_taps* Core::lanes, resident_bl
     if (const int later = step + pipeline.ahead(); later < steps)
       start_stage(given, first_step + later, *reinterpret_cast<stage*>(pipeline.producer_stage()));
     pipeline.commit();
+    if (step < 0) continue;
 
     stage& landed = *reinterpret_cast<stage*>(pipeline.consumer_stage());
-#pragma unroll 2
-    for (unsigned first = 0; first < given.step_size && step >= 0; first += side) {
+#pragma unroll
+    for (unsigned first = 0; first < step_windows; first += side) {
       const auto pixel_of = [&](int window) {
         const std::uint32_t corner = landed.corners[first + window];
         return (corner >> threadIdx.y & 1) != 0

@@ -126,10 +126,9 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
 #pragma unroll
     for (int i = 0; i < held; ++i) {
       const image_place own = place_of(i);
-      if (own.exists && outputs > 0)
-        channels_of<packed_channels<T>>(output, own).store(output.offset_of(own.at), run_of<float, width>([&](int e) {
-                                                             return values[i * width + e];
-                                                           }));
+      if (!own.exists || outputs == 0) break;
+      const auto of_pixel = run_of<float, width>([&](int e) { return values[i * width + e]; });
+      channels_of<packed_channels<T>>(output, own).store(output.offset_of(own.at), of_pixel);
     }
     if (nan_unless_finite<held * width>([&](int i) { return sum_at(i / width, i % width); }) != 0) [[unlikely]] {
 #pragma unroll 1

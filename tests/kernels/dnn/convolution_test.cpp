@@ -111,10 +111,8 @@ TEST(convolution, takes_tall_depthwise_windows) {
   }
 }
 
-bool launches_kernel(const convolution_case& made, const char* name, const plan_options& options = {}) {
-  const dnn::convolution_plan plan(made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()},
-                                   options);
-  return plan.describe().find(name) != std::string::npos;
+dnn::convolution_plan plan_of(const convolution_case& made, const plan_options& options = {}) {
+  return {made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()}, options};
 }
 
 TEST(convolution, takes_depthwise_images_as_they_lie) {
@@ -122,7 +120,7 @@ TEST(convolution, takes_depthwise_images_as_they_lie) {
   const auto check = [](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel,
                         data_type of_images, data_type of_weights) {
     const convolution_case made(given, {2, 1, 1, extents, kernel}, dense(of_images), dense(of_weights));
-    EXPECT_TRUE(launches_kernel(made, "depthwise_columns"));
+    EXPECT_TRUE(mentions(plan_of(made).describe(), {"depthwise_columns"}));
     made.expect_right();
   };
   using enum data_type;
@@ -135,7 +133,11 @@ TEST(convolution, takes_depthwise_images_as_they_lie) {
 void expect_small_groups(const dnn::convolution_attributes& given, const sizes& size, data_type type) {
   const convolution_case made(given, size, dense(type), dense(type));
   const plan_options options{.allow_tf32 = true};  // It holds small integers exactly.
-  EXPECT_EQ(launches_kernel(made, "small_groups", options), detail::arch_of(capabilities()).has_mma(type));
+  if (detail::arch_of(capabilities()).has_mma(type)) {
+    EXPECT_TRUE(mentions(plan_of(made, options).describe(), {"small_groups"}));
+    EXPECT_EQ(plan_of(made, options).notes().rounds_inputs, type == data_type::f32);
+  }
+  EXPECT_FALSE(plan_of(made).notes().rounds_inputs);
   made.expect_right(options);
 }
 
