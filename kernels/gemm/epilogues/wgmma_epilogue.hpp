@@ -37,14 +37,10 @@ class wgmma_epilogue : public tma_store_buffer {
                                         : store_rounded<f16>(sums, at, batch, may_keep);
       }
     }
-    const bool is_fused = problem_.route == output_route::fused;
-    if (is_mapped && !is_fused) {
-      store_as_they_are(sums, at, batch);
+    if (problem_.route == output_route::fused) {
+      store_fused(sums, at, batch);
     } else {
-      const epilogue output(problem_.common, at.batch);
-      const column_terms of_columns =
-          output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
-      is_fused ? store_fused(sums, at, batch, output, of_columns) : store_by_epilogue(sums, at, output, of_columns);
+      is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
     }
     free_registers();
   }
@@ -89,8 +85,6 @@ class wgmma_epilogue : public tma_store_buffer {
 
  private:
   static constexpr int pieces = MostColumns / 32, rounded_pieces = MostColumns / 64;  // Each piece fills one box.
-
-  using column_terms = std::array<epilogue_terms, pieces>;  // A lane has those of one column in each piece.
 
   /// It hides the buffer's own, which knows only matrices.
   __device__ __forceinline__ void send_box(box_origin to) {
@@ -170,8 +164,9 @@ class wgmma_epilogue : public tma_store_buffer {
   }
 
   /// A lane fetches the terms of one column in 32, and the others get them through the box that is to be filled next.
-  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch, const epilogue& output,
-                                              const column_terms& of_columns) {
+  __device__ __forceinline__ void store_fused(const tile_sums& sums, block_tile at, int batch) {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
     const auto of_rows =
         output.terms_of<2>(true, [&](int half) { return std::int64_t{at.row + lane() / 4 + 8 * half}; });
 #pragma unroll 1
@@ -227,6 +222,12 @@ class wgmma_epilogue : public tma_store_buffer {
     }
   }
 
+  /// Each route fetches its own. If they shared the code, the terms that only the general one needs would spill.
+  __device__ __forceinline__ static std::array<epilogue_terms, pieces> terms_of_columns(const epilogue& output,
+                                                                                        block_tile at) {
+    return output.terms_of<pieces>(false, [&](int piece) { return std::int64_t{at.column + 32 * piece + lane()}; });
+  }
+
   /// Puts 32 columns of sums in a box, as they are.
   __device__ __forceinline__ static void stage_32_bits(const tile_sums& sums, int piece, output_box& box) {
 #pragma unroll
@@ -237,8 +238,9 @@ class wgmma_epilogue : public tma_store_buffer {
   }
 
   /// Takes the general epilogue. The sums are transposed through a box, so that a lane has one column of each piece.
-  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at, const epilogue& output,
-                                                    const column_terms& of_columns) const {
+  __device__ __forceinline__ void store_by_epilogue(const tile_sums& sums, block_tile at) const {
+    const epilogue output(problem_.common, at.batch);
+    const auto of_columns = terms_of_columns(output, at);
     if (output.has_row_terms() && lane() < warp_rows) {
       of_rows_[lane()] = output.terms_of<1>(true, [&](int) { return std::int64_t{at.row + lane()}; })[0];
     }
