@@ -73,7 +73,8 @@ __host__ __device__ __forceinline__ void store_if(bool is_wanted, Code* to, Code
   GANTRY_WITH_CODE(access, "%0", "1") GANTRY_WITH_CODE(access, "%1", "2") GANTRY_WITH_CODE(access, "%2", "4")     \
   GANTRY_WITH_CODE(access, "%3", "8") GANTRY_WITH_CODE(access, "%4", "16") GANTRY_WITH_CODE(access, "%5", "32")   \
   GANTRY_WITH_CODE(access, "%6", "64") GANTRY_WITH_CODE(access, "%7", "128") "}"
-#define GANTRY_CODES(c) c(codes[0]), c(codes[1]), c(codes[2]), c(codes[3]), c(codes[4]), c(codes[5]), c(codes[6]), c(codes[7])
+#define GANTRY_CODES(c) \
+  c(codes[0]), c(codes[1]), c(codes[2]), c(codes[3]), c(codes[4]), c(codes[5]), c(codes[6]), c(codes[7])
 #define GANTRY_PLACE \
   "l"(__cvta_generic_to_global(first)), "l"(stride * int{sizeof(Code)}), "r"(present), "n"(8 * sizeof(Code))
 #define GANTRY_LOAD_CODE(code) "mov.b32 " code ", 0; @wanted ld.global.u%11 " code ", [at];"

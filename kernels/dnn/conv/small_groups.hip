@@ -167,8 +167,9 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
   const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
   const std::int64_t lead =
       sharers * round_windows * shape.over.strides[1] * shape.over.strides[2] * shape.input.strides[2];
+  const std::int64_t input_end = shape.input.end();
   return {config(grid(bundles, sharers), block(threads), dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
-          kernel, [=](const convolution& bound) { return problem{sizes, lead, bound.input.end(), bound}; }};
+          kernel, [=](const convolution& bound) { return problem{sizes, lead, input_end, bound}; }};
 }
 
 }  // namespace gantry::detail
