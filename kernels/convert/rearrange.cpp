@@ -57,8 +57,9 @@ class planned_copies {
     }
 
     const run_workspace between(require_, on, workspace_bytes_);
-    for (const auto& [cast, from, to, input, offset] : copies_) {
-      cast.run(on, input == workspace ? between.as<const void>() : srcs[input].address,
+    for (bool is_first = true; const auto& [cast, from, to, input, offset] : copies_) {
+      cast.run(std::exchange(is_first, false) ? on : chained(on),
+               input == workspace ? between.as<const void>() : srcs[input].address,
                offset ? in_dst(*offset) : between.as<std::byte>());
     }
   }

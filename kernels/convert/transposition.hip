@@ -136,6 +136,8 @@ std::optional<transposition_launch> transposition_launch::between(const tensor_l
 
   // With so few columns, runs along the rows use most of each sector that they read.
   if (columns->extent <= 4 && rows.extent >= 64) return std::nullopt;
+  // With so few rows, so do runs that are spread along the slowest axis.
+  if (rows.extent < 8 && columns->extent >= 64 && axes.back().extent >= 32) return std::nullopt;
 
   problem shape{{nullptr, columns->extent, columns->strides[1], rows.strides[1]},
                 {nullptr, rows.extent, rows.strides[0], columns->strides[0]}};

@@ -131,8 +131,7 @@ __host__ __device__ __forceinline__ std::array<float, N> widen(element_type type
 template <std::size_t N, class Offset>
 __device__ __forceinline__ std::array<float, N> load_working(const void* base, element_type type, Offset offset_of) {
   if (type.has_bits(32)) return widen_working(data_type::f32, load_whole_codes<N>(base, data_type::f32, offset_of));
-  const code_run<N> codes = load_whole_codes<N>(base, data_type::f16, offset_of);
-  return type == data_type::bf16 ? widen_each<data_type::bf16>(codes) : widen_each<data_type::f16>(codes);
+  return widen_working(type, load_whole_codes<N>(base, data_type::f16, offset_of));
 }
 
 // These round floats to codes, and are graded in the same way.

@@ -15,6 +15,10 @@ using run_values = std::array<float, run_size>;
 /// Each word has one element, unless those have 16 bits. Pair i is then word i, with word i + 4 in its high half.
 using loaded_run = std::array<std::uint32_t, run_size>;
 
+/// The unsigned integer that holds the bits of a working type.
+template <class T>
+using code_of_type = std::conditional_t<sizeof(T) == 2, std::uint16_t, std::uint32_t>;
+
 constexpr bool is_present(unsigned present, int i) { return (present >> i & 1) != 0; }
 
 __device__ __forceinline__ pack pairs_of(const loaded_run& run) {
@@ -29,6 +33,13 @@ __device__ __forceinline__ run_values values_of(element_type type, const loaded_
     return type == data_type::s8 ? widen(data_type::s8, run) : widen(data_type::u8, run);
   return type == data_type::bf16 ? vectorized_access<bf16>::widen(pairs_of(run))
                                  : vectorized_access<f16>::widen(pairs_of(run));
+}
+
+/// Does that in half the instructions for a run that was gathered, whose words have one element each.
+template <bool TakesBytes = false>
+__device__ __forceinline__ run_values values_of_gathered(element_type type, const loaded_run& run) {
+  if (!type.has_bits(16)) return TakesBytes ? values_of<true>(type, run) : std::bit_cast<run_values>(run);
+  return widen_working(type, run_of<std::uint32_t, run_size>([&](int e) { return run[e / 2 + e % 2 * 4]; }));
 }
 
 template <bool TakesBytes = false>

@@ -2,6 +2,9 @@
 //
 // The runs are cut at the first tensor's 16-byte boundaries, wherever its rows begin. So a row has a ragged head and a
 // ragged tail, and all that lies between moves in whole packs. So does any other tensor that is laid out alike.
+//
+// Short, ragged rows would have few whole packs. Their runs are spread out along the slowest axis instead, so that they
+// are full, and neighbouring runs have neighbouring elements.
 #pragma once
 
 #include "kernels/core/division.hpp"
@@ -37,23 +40,35 @@ class run_walk {
 
   run_walk() = default;
 
-  /// `outer_steps` has the bits of the first tensor's strides along any axes that the caller walks by itself.
+  /// `outer_steps` has the bits of the first tensor's strides along any axes that the caller walks by itself. Only rows
+  /// that are shorter than `spreads_below` may be spread.
   run_walk(const dimensions& shape, const std::array<walked_tensor, Tensors>& tensors, element_type first_type,
-           std::int64_t outer_steps = 0)
+           std::int64_t outer_steps = 0, std::int64_t spreads_below = 3 * run_size)
       : first_type_(first_type) {
     const element_walk<Tensors> merged(shape, tensors);
+    const auto axes = merged.axes();
+    row_length_ = merged.row_length();
+    const bool spreads = axes.size() > 1 && row_length_ < spreads_below && row_length_ % run_size != 0 &&
+                         axes.back().extent >= 4 * run_size;
     std::int64_t rows = 1;
-    for (int axis = 0; const auto& [extent, block_size, its_strides] : merged.axes()) {
-      std::ranges::copy(its_strides, (axis == 0 ? strides_ : outer_[axis - 1].strides).begin());
-      if (axis++ == 0) continue;
+    for (int axis = 0; const auto& [extent, block_size, its_strides] : axes) {
+      const bool is_outer = spreads || axis++ > 0;
+      std::ranges::copy(its_strides, (is_outer ? outer_[outer_rank_].strides : strides_).begin());
+      if (!is_outer) continue;
       outer_[outer_rank_++].extent = wide_divisor(extent);
       outer_steps |= its_strides[0];
       rows *= extent;
     }
-
+    if (spreads) {
+      const std::int64_t extent = axes.back().extent, spacing = divide_up(extent, run_size);
+      std::ranges::transform(outer_[outer_rank_ - 1].strides, strides_.begin(),
+                             [&](auto each) { return each * spacing; });
+      row_length_ = divide_up(extent, spacing);
+      full_rows_ = extent - (row_length_ - 1) * spacing;
+      rows = rows / extent * spacing;
+    }
     // A head may cost a row one more run. That does not pay in a short row whose pointer alone can misalign it.
-    row_length_ = merged.row_length();
-    const bool is_ragged = outer_steps % first_type.per_pack() != 0;
+    const bool is_ragged = (outer_steps | (outer_rank_ > 0 ? row_length_ : 0)) % first_type.per_pack() != 0;
     has_heads_ = strides_[0] == 1 && row_length_ >= (is_ragged ? 3 : 64) * run_size;
     runs_in_row_ = wide_divisor(divide_up(row_length_ + (has_heads_ ? run_size - 1 : 0), run_size));
     count_ = rows * runs_in_row_.value();
@@ -69,7 +84,7 @@ class run_walk {
   [[nodiscard]] __device__ __forceinline__ run at(std::int64_t index, std::int64_t end, const void* first_tensor,
                                                   offsets starts = {}) const {
     if (index >= end) return {starts, 0};
-    std::int64_t column = index * run_size;
+    std::int64_t column = index * run_size, length = row_length_;
     if (outer_rank_ > 0) {
       std::int64_t row = index / runs_in_row_;
       column -= row * runs_in_row_.value() * run_size;
@@ -80,10 +95,11 @@ class run_walk {
         row = next;
       }
       advance(starts, outer_[outer_rank_ - 1].strides, row);
+      if (row >= full_rows_) --length;
     }
     if (has_heads_) column -= head_before(first_tensor, first_type_, starts[0]);
     advance(starts, strides_, column);
-    return {starts, column >= 0 && column + run_size <= row_length_ ? whole_run : present_from(column, row_length_)};
+    return {starts, column >= 0 && column + run_size <= length ? whole_run : present_from(column, length)};
   }
 
  private:
@@ -101,9 +117,10 @@ class run_walk {
   bool has_heads_ = false;
   int outer_rank_ = 0;
   std::int64_t row_length_ = 0, count_ = 0;
+  std::int64_t full_rows_ = std::numeric_limits<std::int64_t>::max();  ///< Later spread runs are one element shorter.
   wide_divisor runs_in_row_;
   offsets strides_{};
-  outer_axis outer_[max_rank - 1] = {};
+  outer_axis outer_[max_rank] = {};
 };
 
 }  // namespace gantry::detail

@@ -49,7 +49,7 @@ struct interleaved_channels {
     return first.moved(offset, exists ? whole_run : 0).gather();
   }
   [[nodiscard]] __device__ __forceinline__ run_values widen(const raw& held) const {
-    return values_of<TakesBytes>(type, held);
+    return values_of_gathered<TakesBytes>(type, held);
   }
   __device__ __forceinline__ void store(std::int64_t offset, const run_values& values) const {
     first.moved(offset, whole_run).scatter(rounded_run<TakesBytes>(type, values));

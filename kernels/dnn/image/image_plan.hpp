@@ -9,7 +9,6 @@ template <class Rule>
 struct image_problem {
   image_walk walk;
   image output, input;
-  image choices;  ///< Only MaxPool's backward has this: which element won each window, or the src that tells.
   Rule rule;
 };
 
@@ -34,8 +33,7 @@ class image_plan {
     kernels_.general = planned(any);
 
     const element_type type = shape.output.type;
-    if (shape.output.is_vectorizable(type) && shape.input.is_vectorizable(type) &&
-        (shape.choices.type == data_type::undef || shape.choices.is_vectorizable(type))) {
+    if (shape.output.is_vectorizable(type) && shape.input.is_vectorizable(type)) {
       kernels_.tuned = with_packed_channels(type, planned);
     } else {
       note_single_elements(plan);
@@ -49,12 +47,11 @@ class image_plan {
     kernels_.general = {{walk.options(), kernel}, walk};
   }
 
-  void run(const context& on, void* input, void* output, void* choices = nullptr) const {
+  void run(const context& on, void* input, void* output) const {
     problem bound = shape_;
     bound.input.data = input;
     bound.output.data = output;
-    bound.choices.data = choices;
-    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(input, output, choices)).run(on, bound);
+    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(input, output)).run(on, bound);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }

@@ -10,16 +10,17 @@
 
 namespace gantry::detail {
 
-/// Merges `count` parts, in one thread or in a whole warp. It sums differences from the first part's mean, so a large
-/// mean costs no accuracy. An empty part has one of the values for its mean.
-template <bool IsBackward, bool ByWarp, class PartAt>
-__device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at) {
-  constexpr int at_once = ByWarp ? 10 : 4;  // Ten rounds of a warp take an H100's slices in one go.
-  const int step = ByWarp ? warp_size() : 1;
-  const float origin = part_at(0).mean;
+/// Merges `count` parts, in one thread or in a team of lanes. It sums differences from the first part's mean, so a
+/// large mean costs no accuracy. An empty part has one of the values for its mean. The backward has no squares, and
+/// sums plainly.
+template <bool IsBackward, bool ByTeam, class PartAt>
+__device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at, int lanes = warp_size()) {
+  constexpr int at_once = ByTeam ? 10 : 4;  // Ten rounds of a warp take an H100's slices in one go.
+  const int step = ByTeam ? lanes : 1;
+  const float origin = IsBackward ? 0 : part_at(0).mean;
   float total = 0, gaps = 0, sum = 0;
 #pragma unroll 1
-  for (std::int64_t first = threadIdx.x % step; first < count; first += at_once * step) {
+  for (std::int64_t first = threadIdx.x & (step - 1); first < count; first += at_once * step) {
     const auto loaded = run_of<moments, at_once>([&](int i) { return part_at(min(first + i * step, count - 1)); });
 #pragma unroll
     for (int i = 0; i < at_once; ++i) {
@@ -30,7 +31,7 @@ __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at) {
       sum += loaded[i].sum + (IsBackward ? 0 : weighted * gap);
     }
   }
-  if constexpr (ByWarp) total = warp_sum(total), gaps = warp_sum(gaps), sum = warp_sum(sum);
+  if constexpr (ByTeam) total = warp_sum(total, lanes), gaps = warp_sum(gaps, lanes), sum = warp_sum(sum, lanes);
   const float shift = total > 0 ? __fdividef(gaps, total) : 0;
   return {total, origin + shift, IsBackward ? sum : sum - shift * gaps};
 }
@@ -119,10 +120,10 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
   constexpr int width = Access::width;
   fragment<width> origin{}, firsts{}, seconds{};
   if (own.count > 0) {
-    const std::int64_t column = own.sample * problem.channels + own.channel;
-    origin = IsBackward
-                 ? run_of<float, width>([&](int e) { return number_at(problem.mean, group_of(problem, column + e)); })
-                 : Access::widen(own.load(problem.src, 0));
+    origin = IsBackward ? run_of<float, width>([&](int e) {
+      return number_at(problem.mean, group_of(problem, own.column_of(problem, e)));
+    })
+                        : Access::widen(own.load(problem.src, 0));
   }
   own.for_each(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
@@ -135,7 +136,8 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
 
   // The rewrite would otherwise have to wait for these to come from memory.
   if (own.slice == 0 && own.count > 0) {
-    for (const listed_numbers* numbers : {&problem.gamma, &problem.beta}) prefetch_number(*numbers, own.channel);
+    for (const listed_numbers* numbers : {&problem.gamma, &problem.beta})
+      prefetch_number(*numbers, own.column_of(problem, 0) - own.sample * problem.channels);
   }
   store_slice(problem, own, static_cast<float>(own.count), origin, firsts, seconds);
 }
@@ -208,48 +210,90 @@ GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& p
           static_cast<float>(mean * prescale), static_cast<float>(rsqrt(variance) / prescale)};
 }
 
-/// One warp does this, for a group or, in the backward, for a column.
+/// The lanes of a warp that share one item of a phase. A team past the last item repeats it, and is not real.
+struct lane_team {
+  std::int64_t item;
+  int lanes, member;
+  bool is_real;
+
+  [[nodiscard]] constexpr bool stores() const { return is_real && member == 0; }
+};
+
+/// Calls `visit(team)` for each item, with as few lanes as give each of its parts one. Neighbouring warps' worth of
+/// items go to different blocks.
+template <class Visit>
+__device__ __forceinline__ void for_each_by_teams(std::int64_t items, std::int64_t parts, Visit visit) {
+  const int lane_bits = 32 - __clz(static_cast<int>(min(parts, std::int64_t{warp_size()})) - 1);
+  const int lane = static_cast<int>(threadIdx.x % warp_size()), teams = warp_size() >> lane_bits;
+#pragma unroll 1
+  for (std::int64_t first = std::int64_t{threadIdx.x / warp_size() * gridDim.x + blockIdx.x} * teams; first < items;
+       first += std::int64_t{gridDim.x} * (channel_norm_threads >> lane_bits)) {
+    const std::int64_t item = first + (lane >> lane_bits);
+    visit(lane_team{min(item, items - 1), 1 << lane_bits, lane & ((1 << lane_bits) - 1), item < items});
+  }
+}
+
+/// The item is a group or, in the backward, a column.
 template <bool IsBackward>
-__device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, std::int64_t index) {
-  const std::int64_t size = IsBackward ? 1 : problem.group_size, parts = size * problem.slices;
-  const moments whole =
-      merged<IsBackward, true>(parts, [&](std::int64_t part) { return problem.of_slices[index * parts + part]; });
+__device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, const lane_team& team) {
+  const std::int64_t index = team.item, size = IsBackward ? 1 : problem.group_size,
+                     parts = size * problem.parts_of_column();
+  const moments whole = merged<IsBackward, true>(
+      parts, [&](std::int64_t part) { return problem.of_slices[index * parts + part]; }, team.lanes);
   const float spread = whole.sum / whole.count, variance = spread + problem.epsilon;
   const float inverse = IsBackward ? given_inverse(problem, group_of(problem, index)) : rsqrtf(variance);
   group_statistics found{whole.mean, IsBackward ? spread * inverse : spread, 1, whole.mean, inverse};
   const bool is_in_range = IsBackward ? std::isfinite(whole.mean + spread) : is_safe_square(variance);
-  if (!is_in_range) [[unlikely]]
-    found = exact_statistics<IsBackward>(problem, index * size);
-  if (threadIdx.x % warp_size() == 0) problem.of_groups[index] = found;
+  if (__any(is_in_range ? 0 : 1) != 0) [[unlikely]] {
+#pragma unroll 1
+    for (int leader = 0; leader < warp_size(); leader += team.lanes) {
+      if (__shfl(team.is_real && !is_in_range ? 1 : 0, leader) == 0) continue;
+      const std::int64_t its = __shfl(index, leader);
+      const group_statistics exact = exact_statistics<IsBackward>(problem, its * size);
+      if (its == index) found = exact;
+    }
+  }
+  if (team.stores()) problem.of_groups[index] = found;
 }
 
-/// One warp takes the mean of a group's columns, each times its gamma. The slices' moments are no longer needed, so
-/// that takes their place.
-__device__ __forceinline__ void weigh_group(const channel_norm_problem& problem, std::int64_t group) {
-  const std::int64_t first = group * problem.group_size, first_channel = first % problem.channels;
+/// Takes the mean of a group's columns, each times its gamma. The slices' moments are no longer needed, so that takes
+/// their place.
+__device__ __forceinline__ void weigh_group(const channel_norm_problem& problem, const lane_team& team) {
+  const std::int64_t first = team.item * problem.group_size, first_channel = first % problem.channels;
   const float share = 1 / static_cast<float>(problem.group_size);
   moments own{};
 #pragma unroll 1
-  for (std::int64_t i = threadIdx.x % warp_size(); i < problem.group_size; i += warp_size()) {
+  for (std::int64_t i = team.member; i < problem.group_size; i += team.lanes) {
     const float weight = number_at(problem.gamma, first_channel + i, 1) * share;
     own.mean += weight * problem.of_groups[first + i].mean;
     own.sum += weight * problem.of_groups[first + i].variance;
   }
-  own = {0, warp_sum(own.mean), warp_sum(own.sum)};
-  if (threadIdx.x % warp_size() == 0) problem.of_slices[group] = own;
+  own = {0, warp_sum(own.mean, team.lanes), warp_sum(own.sum, team.lanes)};
+  if (team.stores()) problem.of_slices[team.item] = own;
 }
 
 // Nothing waits for these two, so they come last.
 
-__device__ __forceinline__ void report_gradients(const channel_norm_problem& problem, std::int64_t channel) {
+__device__ __forceinline__ void report_gradients(const channel_norm_problem& problem, const lane_team& team) {
+  constexpr int at_once = 8;
   long_sum<std::array<float, 2>, float> sums{};
-#pragma unroll 4
-  for (std::int64_t sample = 0; sample < problem.samples; ++sample) {
-    const group_statistics& column = problem.of_groups[sample * problem.channels + channel];
-    sums.add({column.mean, column.variance});
+#pragma unroll 1
+  for (std::int64_t first = team.member; first < problem.samples; first += at_once * team.lanes) {
+    std::array<float, 2> terms{};
+#pragma unroll
+    for (int i = 0; i < at_once; ++i) {
+      const std::int64_t sample = first + i * team.lanes;
+      const group_statistics column =
+          problem.of_groups[min(sample, problem.samples - 1) * problem.channels + team.item];
+      if (sample < problem.samples) terms[0] += column.mean, terms[1] += column.variance;
+    }
+    sums.add(terms);
   }
-  store_number(problem.diff_beta, channel, sums.sum[0] * static_cast<float>(problem.positions));
-  store_number(problem.diff_gamma, channel, sums.sum[1] * static_cast<float>(problem.positions));
+  const auto totals = run_of<float, 2>(
+      [&](int i) { return warp_sum(sums.sum[i], team.lanes) * static_cast<float>(problem.positions); });
+  if (!team.stores()) return;
+  store_number(problem.diff_beta, team.item, totals[0]);
+  store_number(problem.diff_gamma, team.item, totals[1]);
 }
 
 __device__ __forceinline__ void report_group(const channel_norm_problem& problem, std::int64_t group) {

@@ -41,6 +41,18 @@ bool is_vectorizable(const channel_tensor& tensor, data_type as) {
   return tensor.is_vectorizable(as) && tensor.sample_stride % element_type(as).per_pack() == 0;
 }
 
+/// Returns the length of its planes, if they are short and those of an image are whole packs together.
+std::int64_t spread_of(const channel_norm_problem& problem, const channel_tensor& tensor) {
+  constexpr std::int64_t longest_plane = 1024, fewest_images = 16;
+  const index_map& rows = tensor.rows;
+  const std::int64_t plane = rows.extents[0], width = problem.src.type.per_pack();
+  const bool is_spread = problem.samples == 1 && tensor.type == problem.src.type && rows.rank == 2 &&
+                         rows.strides[0] == 1 && plane <= longest_plane && rows.extents[1] >= fewest_images &&
+                         tensor.columns.strides[0] == plane && problem.channels * plane < 1 << 30 &&
+                         (problem.channels * plane | rows.strides[1]) % width == 0;
+  return is_spread ? plane : 0;
+}
+
 /// Returns as many stages as leave room for two blocks on a multiprocessor, each with its other shared memory.
 int ring_stages() {
   constexpr std::int64_t stage_bytes = stage_loads * channel_norm_threads * sizeof(pack),
@@ -58,14 +70,22 @@ config block_for(int width) {
 constexpr std::int64_t most_summed_loads = 1024;
 
 /// Cuts the problem for slice_share, into about as many slices in all as there are blocks.
-channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width, std::int64_t blocks) {
-  const auto across = static_cast<unsigned>(std::min<std::int64_t>(problem.channels / width, max_threads_beside));
-  const int beside = static_cast<int>(std::bit_ceil(across)), sharers = channel_norm_threads / beside;
-  const std::int64_t strips = divide_up(problem.channels / width, beside);
-  const auto slices = std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1,
-                                               divide_up(problem.positions, 2 * sharers * stage_loads));
-  return {beside, true, strips, std::max(slices, divide_up(problem.positions, sharers * most_summed_loads)),
-          ring_stages()};
+channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width, std::int64_t spread,
+                                 std::int64_t blocks) {
+  // More threads beside one another make more slices to merge, and fewer read too little at a time. But with few rows,
+  // a thread must keep enough of them to pay for its formulas.
+  constexpr std::int64_t usual_beside = 16, own_rows = 32;
+  const std::int64_t packs = problem.channels * spread / width, rows = problem.positions / spread;
+  const std::int64_t wanted =
+      spread > 1 ? std::clamp<std::int64_t>(channel_norm_threads * own_rows / rows, usual_beside, max_threads_beside)
+                 : usual_beside;
+  const int beside = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min(packs, wanted)))),
+            sharers = channel_norm_threads / beside;
+  const std::int64_t strips = divide_up(packs, beside);
+  const auto slices =
+      std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1, divide_up(rows, 2 * sharers * stage_loads));
+  return {beside,        true,           strips, std::max(slices, divide_up(rows, sharers * most_summed_loads)),
+          ring_stages(), divisor(spread)};
 }
 
 /// Cuts it for run_share, in the way that has a block wait for memory the fewest times. Each round of a thread's loads
@@ -105,8 +125,9 @@ std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
 
 }  // namespace
 
-channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width)
-    : slicing_(width > 1 ? slicing_of_packs(problem, width, resident_blocks(kernel, width))
+channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width,
+                                  std::int64_t spread)
+    : slicing_(width > 1 ? slicing_of_packs(problem, width, spread, resident_blocks(kernel, width))
                          : slicing_of_runs(problem, resident_blocks(kernel, width))),
       columns_(problem.kind == inference ? 0 : problem.samples * problem.channels),
       blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices,
@@ -133,7 +154,7 @@ void channel_norm_plan::launch::operator()(const context& on, channel_norm_probl
 }
 
 std::size_t channel_norm_plan::launch::workspace_bytes() const noexcept {
-  return columns_ * (sizeof(group_statistics) + slicing_.slices * sizeof(moments));
+  return columns_ * (sizeof(group_statistics) + slicing_.parts_of_column() * sizeof(moments));
 }
 
 channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings& settings, dnn::data_format format,
@@ -195,17 +216,20 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
                    output.type(),
                    problem_.output.sample_stride | problem_.output.columns.strides[0]};
 
+  const std::int64_t spread = spread_of(problem_, problem_.src);
+  const bool is_spread = spread > 0 && spread_of(problem_, problem_.output) == spread &&
+                         (diff_dst == nullptr || spread_of(problem_, problem_.diff_dst) == spread);
   const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
     return launch(problem_,
                   kind == backward ? normalise_channels<slice_share<Access, true>>
                                    : normalise_channels<slice_share<Access, false>>,
-                  Access::width);
+                  Access::width, is_spread ? spread : 1);
   };
   kernels_.general = launch(
       problem_, kind == backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
   const data_type type = src.type();
-  if (is_vectorizable(problem_.src, type) && is_vectorizable(problem_.output, type) &&
-      is_vectorizable(problem_.diff_dst, type)) {
+  if (is_spread || (is_vectorizable(problem_.src, type) && is_vectorizable(problem_.output, type) &&
+                    is_vectorizable(problem_.diff_dst, type))) {
     kernels_.tuned = with_vectorized_access(type, launch_with);
   }
 }

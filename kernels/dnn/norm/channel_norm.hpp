@@ -61,11 +61,17 @@ struct channel_norm_settings {
 
 /// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut into
 /// slices.
+///
+/// A batch of small planes, with its channels first, is taken as one row of packs for each image. A channel is then
+/// `spread` over that many places of a row, each of which has slices of its own.
 struct channel_slicing {
   int beside;
   bool are_channels_fastest;
   std::int64_t strips, slices;
   int stages;  ///< The stages of the ring in shared memory.
+  divisor spread{1};
+
+  [[nodiscard]] constexpr std::int64_t parts_of_column() const { return slices * spread.value(); }
 };
 
 struct channel_norm_problem : channel_norm_settings, channel_slicing {
@@ -95,7 +101,7 @@ class channel_norm_plan {
  private:
   class launch {
    public:
-    launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width);
+    launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width, std::int64_t spread = 1);
 
     void operator()(const context& on, channel_norm_problem problem, void* workspace) const;
     [[nodiscard]] std::size_t workspace_bytes() const noexcept;

@@ -35,8 +35,8 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   constexpr int width = Access::width;
   auto& of_strip = block_scratch<width>().of_strip;
   const unsigned place = threadIdx.x % problem.beside;
-  for (unsigned e = threadIdx.x / problem.beside; e < width && own.channel < problem.channels; e += own.sharers)
-    of_strip[e][place] = formula_of<IsBackward>(problem, own.sample * problem.channels + own.channel + e);
+  for (unsigned e = threadIdx.x / problem.beside; e < width && own.has_channels(problem); e += own.sharers)
+    of_strip[e][place] = formula_of<IsBackward>(problem, own.column_of(problem, e));
   block_sync();
   if (own.count == 0) return;
 
@@ -70,8 +70,6 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     if (phase > problem.first_phase && phase <= problem.last_phase) this_grid().sync();
     return phase >= problem.first_phase && phase <= problem.last_phase;
   };
-  const std::int64_t own_warp = threadIdx.x / warp_size() * gridDim.x + blockIdx.x;
-  const std::int64_t warps = gridDim.x * (channel_norm_threads / warp_size());
   typename Share::kept_loads kept{};
   wait_and_allow_next_launch();
 
@@ -82,11 +80,12 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     }
   }
   if (begins(channel_norm_phase::groups)) {
-    for (std::int64_t i = own_warp; i < (is_backward ? columns : groups); i += warps)
-      summarise_group<is_backward>(problem, i);
+    for_each_by_teams(is_backward ? columns : groups,
+                      (is_backward ? 1 : problem.group_size) * problem.parts_of_column(),
+                      [&](const lane_team& team) GANTRY_INLINE_LAMBDA { summarise_group<is_backward>(problem, team); });
   }
   if (is_backward && problem.group_size > 1 && begins(channel_norm_phase::weights)) {
-    for (std::int64_t group = own_warp; group < groups; group += warps) weigh_group(problem, group);
+    for_each_by_teams(groups, problem.group_size, [&](const lane_team& team) { weigh_group(problem, team); });
   }
   if (!begins(channel_norm_phase::rewrite)) return;
 
@@ -98,9 +97,13 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     if (Share::width > 1) block_sync();
   }
   if (problem.kind == channel_norm_kind::inference) return;
-  const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
-  for (std::int64_t i = this_grid().thread_rank(); i < (is_backward ? problem.channels : groups); i += threads)
-    is_backward ? report_gradients(problem, i) : report_group(problem, i);
+  if constexpr (is_backward) {
+    for_each_by_teams(problem.channels, problem.samples,
+                      [&](const lane_team& team) { report_gradients(problem, team); });
+  } else {
+    const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
+    for (std::int64_t i = this_grid().thread_rank(); i < groups; i += threads) report_group(problem, i);
+  }
 }
 
 }  // namespace gantry::detail

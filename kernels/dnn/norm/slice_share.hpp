@@ -12,8 +12,7 @@
 
 namespace gantry::detail {
 
-/// More would make more slices to merge, and fewer would read too little at a time.
-constexpr int max_threads_beside = 16;
+constexpr int max_threads_beside = 128;
 constexpr int stage_loads = 4;  ///< The loads of one thread in a stage.
 
 /// A block still has on the chip what it read only if it has a single slice, and one launch makes both passes.
@@ -29,16 +28,17 @@ struct slice_share {
   using kept_loads = std::array<pack, IsBackward ? 6 : 8>;
 
   std::int64_t sample, channel, slice, first, spacing, count, first_column;
-  int sharers;
+  int sharers, row_axis;  ///< With a spread, its channels are places of a row, and its positions are images.
 
   __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
       : sample(item / problem.strips / problem.slices),
         channel((item % problem.strips * problem.beside + threadIdx.x % problem.beside) * Access::width),
         slice(item / problem.strips % problem.slices),
-        sharers(channel_norm_threads / problem.beside) {
+        sharers(channel_norm_threads / problem.beside),
+        row_axis(problem.spread.value() > 1 ? 1 : 0) {
     first = slice * sharers + threadIdx.x / problem.beside;
     spacing = problem.slices * sharers;
-    count = channel < problem.channels ? (problem.positions - first + spacing - 1) / spacing : 0;
+    count = has_channels(problem) ? (problem.src.rows.extents[row_axis] - first + spacing - 1) / spacing : 0;
     first_column = sample * problem.channels + item % problem.strips * problem.beside * width;
   }
 
@@ -47,7 +47,15 @@ struct slice_share {
   }
 
   [[nodiscard]] __device__ std::int64_t end_column(const channel_norm_problem& problem) const {
-    return (sample + 1) * problem.channels;
+    return (sample + 1) * problem.channels * problem.spread.value();
+  }
+  [[nodiscard]] __device__ bool has_channels(const channel_norm_problem& problem) const {
+    return channel < problem.channels * problem.spread.value();
+  }
+  /// Returns the column to which element `e` of its pack belongs.
+  [[nodiscard]] __device__ std::int64_t column_of(const channel_norm_problem& problem, unsigned e) const {
+    return row_axis > 0 ? static_cast<std::uint32_t>(channel + e) / problem.spread
+                        : sample * problem.channels + channel + e;
   }
 
   __device__ static int thread_of(const channel_norm_problem& problem, int place, int sharer) {
@@ -55,7 +63,7 @@ struct slice_share {
   }
 
   [[nodiscard]] __device__ __forceinline__ std::int64_t offset(const channel_tensor& in, std::int64_t step) const {
-    return sample * in.sample_stride + channel + (first + step * spacing) * in.rows.strides[0];
+    return sample * in.sample_stride + channel + (first + step * spacing) * in.rows.strides[row_axis];
   }
 
   /// Returns the address of a pack.

@@ -113,7 +113,7 @@ planned_pointwise::planned_pointwise(const checks& require, const pointwise_func
   }
   if (dst.layout.element_count() == 0) return;
 
-  problem_.walk = {shape, tensors, dst.layout.type()};
+  problem_.walk = {shape, tensors, dst.layout.type(), 0, 8 * run_size};
   const std::int64_t blocks = divide_up(problem_.walk.count(), pointwise_threads);
   const std::int64_t waves = divide_up(blocks, resident_pointwise_blocks * capabilities().multiprocessors);
   problem_.thread_runs = static_cast<int>(std::min<std::int64_t>(waves, runs_at_once(count)));

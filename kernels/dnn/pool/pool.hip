@@ -1,6 +1,6 @@
 #include <gantry/dnn/pool.hpp>
 
-#include "kernels/dnn/pool/pool_kernels.hpp"
+#include "kernels/dnn/pool/gradient_kernels.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -32,47 +32,78 @@ pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes&
 }
 
 /// MaxPool's backward first finds each window's winner, if the workspace may hold those.
-class planned_pool_backward {
+class planned_max_pool_gradient {
  public:
-  planned_pool_backward(planner& plan, pool_problem shape) : require_(plan) {
-    const image src = shape.choices;
+  planned_max_pool_gradient(planner& plan, const max_pool_gradient& shape) : require_(plan), shape_(shape) {
+    if (shape.diff_src.is_empty()) return;
     const point& kernel = shape.rule.over.kernel;
     const double taps = static_cast<double>(kernel[0]) * kernel[1] * kernel[2];
-    if (!shape.rule.averages && !shape.input.is_empty() && taps <= 0x1p16) {
-      const image winners = shape.input.dense(taps <= 256 ? src.type.id : data_type::f32, src.are_channels_fastest());
-      const auto bytes = static_cast<std::size_t>(bytes_of(winners.type, winners.size()));
-      if (bytes <= plan.options.workspace_limit) {
-        workspace_bytes_ = bytes;
-        shape.choices = winners;
-        find_.emplace(plan, pool_problem{.output = winners, .input = src, .rule = shape.rule},
-                      []<class Channels>(std::type_identity<Channels>) { return find_winners<Channels>; });
-      } else {
-        plan.rule_out("every window is searched once for each of its elements; allow a workspace of ", bytes, " bytes");
+    const element_type type = shape.src.type;
+    const auto walking = [&]<class Channels>(std::type_identity<Channels>, const image& output, auto* its_kernel) {
+      const image_walk walk(plan, output, Channels::width, Channels::is_interleaved);
+      return walking_launch<max_pool_gradient>{{walk.options(), its_kernel}, walk};
+    };
+    const auto through = [&]<class Channels>(std::type_identity<Channels> channels, const image& winners,
+                                             std::size_t element_bytes) -> std::optional<passes> {
+      if (winners.is_empty() || taps > window_record::most_taps) return std::nullopt;
+      if (const std::size_t bytes = element_bytes * winners.size(); bytes <= plan.options.workspace_limit) {
+        return passes{walking(channels, shape.diff_src, gather_winnings<Channels>),
+                      walking(channels, shape.diff_dst, find_winners<Channels>), winners, bytes};
       }
+      if (!kernels_.tuned) {
+        plan.rule_out("every window is searched once for each of its elements; allow a workspace of ",
+                      element_bytes * winners.size(), " bytes");
+      }
+      return std::nullopt;
+    };
+
+    // A 16-bit float holds every number up to 256.
+    if (shape.src.is_vectorizable(type) && shape.diff_dst.is_vectorizable(type) &&
+        shape.diff_src.is_vectorizable(type) && taps <= 256) {
+      kernels_.tuned = with_packed_channels(
+          type, [&](auto channels) { return through(channels, shape.diff_dst.dense(type), type.bits / 8); });
+    } else {
+      note_single_elements(plan);
     }
-    if (!shape.rule.averages && !find_) {
-      gather_.emplace(plan, shape, gather_pool_gradients<interleaved_channels<>, pool_gradient::searched>);
-      return;
-    }
-    gather_.emplace(plan, shape, [&]<class Channels>(std::type_identity<Channels>) {
-      return find_ ? gather_pool_gradients<Channels, pool_gradient::won>
-                   : gather_pool_gradients<Channels, pool_gradient::shared>;
-    });
+    const std::type_identity<interleaved_channels<>> any;
+    image records = shape.diff_dst;
+    records.channels = divide_up(records.channels, run_size);
+    kernels_.general = through(any, records.dense(type, shape.diff_src.are_channels_fastest()), sizeof(window_record));
+    if (!kernels_.general)
+      kernels_.general = {walking(any, shape.diff_src, gather_winnings<interleaved_channels<>, true>)};
   }
 
   void run(const context& on, const dnn::pool_backward_op::addresses& at) const {
-    const run_workspace winners(require_, on, workspace_bytes_);
-    if (find_) find_->run(on, at.src, winners.as<void>());
-    if (gather_) gather_->run(find_ ? chained(on) : on, at.diff_dst, at.diff_src, find_ ? winners.as<void>() : at.src);
+    if (!kernels_.has_work()) return;
+    const auto& [gather, find, winners, bytes] = kernels_.pick(are_pack_aligned(at.src, at.diff_dst, at.diff_src));
+    const run_workspace workspace(require_, on, bytes);
+    max_pool_gradient bound = shape_;
+    bound.src.data = at.src;
+    bound.diff_dst.data = at.diff_dst;
+    bound.diff_src.data = at.diff_src;
+    bound.winners = winners;
+    bound.winners.data = workspace.as<void>();
+    if (find) find->run(on, bound);
+    gather.run(find ? chained(on) : on, bound);
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return workspace_bytes_; }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find_, gather_); }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:
+  struct passes {
+    walking_launch<max_pool_gradient> gather;
+    std::optional<walking_launch<max_pool_gradient>> find{};
+    image winners{};
+    std::size_t bytes = 0;
+
+    [[nodiscard]] std::size_t workspace_bytes() const noexcept { return bytes; }
+    [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find, gather); }
+  };
+
   checks require_;
-  std::size_t workspace_bytes_ = 0;
-  std::optional<image_plan<pool_rule>> find_, gather_;
+  max_pool_gradient shape_;
+  kernel_choice<passes> kernels_;
 };
 
 }  // namespace
@@ -107,12 +138,16 @@ auto builder<dnn::pool_backward_op>::build(planner& plan, const attributes& give
   const pool_rule rule = checked_rule(plan, given, forward_src);
   plan.shape("diff_dst", of.diff_dst, forward_src.shape_with(given.data_format, rule.over.counts));
   plan.output("diff_src", of.diff_src, of.src.shape());
-  const pool_problem shape{.output = {plan, given.data_format, "diff_src", of.diff_src},
-                           .input = {plan, given.data_format, "diff_dst", of.diff_dst},
-                           .choices = rule.averages ? image() : forward_src,
-                           .rule = rule};
-  if (rule.averages || of.diff_dst.element_count() == 0) plan.ignore({"src"});
-  return planned_pool_backward(plan, shape);
+  const image diff_dst(plan, given.data_format, "diff_dst", of.diff_dst),
+      diff_src(plan, given.data_format, "diff_src", of.diff_src);
+  if (rule.averages || diff_dst.is_empty()) plan.ignore({"src"});
+  if (!rule.averages)
+    return planned_max_pool_gradient(plan,
+                                     {.src = forward_src, .diff_dst = diff_dst, .diff_src = diff_src, .rule = rule});
+  return {
+      image_plan<pool_rule>(plan, {.output = diff_src, .input = diff_dst, .rule = rule},
+                            []<class Channels>(std::type_identity<Channels>) { return gather_shares<Channels>; }),
+      [](const auto& planned, const context& on, const addresses& at) { planned.run(on, at.diff_dst, at.diff_src); }};
 }
 
 }  // namespace gantry::detail

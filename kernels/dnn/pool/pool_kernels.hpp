@@ -1,4 +1,4 @@
-// Pooling and its backward. A thread has a few channels of one output.
+// Pooling. A thread has a few channels of one output.
 #pragma once
 
 #include "kernels/core/dependent_launch.hpp"
@@ -158,108 +158,6 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
   }
   if (box.is_empty()) merged = run_of<float, width>([&](int) { return rule.of_nothing; });
   channels_of<Channels>(problem.output, own).store(problem.output.offset_of(own.at), merged);
-}
-
-/// Returns the number of each channel's first largest tap in the box.
-template <class Channels>
-__device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rule::box& box, const image& src,
-                                           const image_place& own) {
-  constexpr int width = Channels::width;
-  auto winners = run_of<unsigned, width>([&](int) { return box.first_tap; });
-  // Any number beats a NaN that is skipped. Otherwise a NaN beats any number, and is never beaten.
-  auto best = run_of<float, width>([&](int) {
-    return rule.skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
-  });
-  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](unsigned tap, const auto& values) {
-#pragma unroll
-    for (int e = 0; e < width; ++e) {
-      const bool wins = !(values[e] <= best[e]) && !std::isnan(rule.skips_nan ? values[e] : best[e]);
-      best[e] = wins ? values[e] : best[e];
-      winners[e] = wins ? tap : winners[e];
-    }
-  });
-  return winners;
-}
-
-/// Stores those numbers, in a floating-point type that holds each exactly.
-template <class Channels>
-__global__ void __launch_bounds__(image_walk::most_threads, 4)
-    find_winners(const GANTRY_GRID_CONSTANT pool_problem given) {
-  const pool_problem& problem = in_place(&given);
-  const image_place own = problem.walk.own_place();
-  if (!own.exists) return;
-  const pool_rule::box box = problem.rule.box_of(own.at, problem.input.extents);
-  wait_and_allow_next_launch();
-  const auto winners = winners_of<Channels>(problem.rule, box, problem.input, own);
-  channels_of<Channels>(problem.output, own)
-      .store(problem.output.offset_of(own.at),
-             run_of<float, Channels::width>([&](int e) { return static_cast<float>(winners[e]); }));
-}
-
-/// Calls `visit(window, tap)` for each window that holds this element, with the number of the element's tap in it.
-template <class Visit>
-__device__ __forceinline__ void for_each_window(const pool_rule& rule, const point& at, Visit visit) {
-  const windows& over = rule.over;
-  const point padded = run_of<int, 3>([&](int axis) { return at[axis] + over.pads_begin[axis]; });
-  const point first = run_of<int, 3>([&](int axis) {
-    const int lowest = max(padded[axis] - (over.kernel[axis] - 1) * over.dilations[axis], 0);
-    return static_cast<int>((lowest + over.strides[axis] - 1) / rule.by_stride[axis]);
-  });
-  const point end = run_of<int, 3>(
-      [&](int axis) { return min(static_cast<int>(padded[axis] / rule.by_stride[axis]) + 1, over.counts[axis]); });
-  const auto along = [&](int axis, unsigned outer_tap, auto visit_inner) GANTRY_INLINE_LAMBDA {
-#pragma unroll 1
-    for (int window = first[axis]; window < end[axis]; ++window) {
-      const unsigned distance = padded[axis] - window * over.strides[axis], tap = distance / rule.by_dilation[axis];
-      if (tap * over.dilations[axis] == distance) visit_inner(window, outer_tap * over.kernel[axis] + tap);
-    }
-  };
-  along(0, 0, [&](int depth, unsigned of_depth) GANTRY_INLINE_LAMBDA {
-    along(1, of_depth, [&](int row, unsigned of_row) GANTRY_INLINE_LAMBDA {
-      along(2, of_row, [&](int column, unsigned tap) GANTRY_INLINE_LAMBDA { visit(point{depth, row, column}, tap); });
-    });
-  });
-}
-
-/// What a window gives an element: a share of its gradient, or all of it if the element won. The winners come from
-/// find_winners or, without a workspace, are searched for again by every element.
-enum class pool_gradient { shared, won, searched };
-
-/// Each element of diff_src gathers from the windows that hold it, which needs no atomics.
-template <class Channels, pool_gradient Kind>
-__global__ void __launch_bounds__(image_walk::most_threads, Kind == pool_gradient::searched ? 2 : 4)
-    gather_pool_gradients(const GANTRY_GRID_CONSTANT pool_problem given) {
-  const pool_problem& problem = in_place(&given);
-  constexpr int width = Channels::width;
-  const image_place own = problem.walk.own_place();
-  if (!own.exists) return;
-  const pool_rule& rule = problem.rule;
-  const auto diff_dst = channels_of<Channels>(problem.input, own),
-             choices = channels_of<Channels>(problem.choices, own);
-  wait_and_allow_next_launch();
-
-  long_sum<fragment<width>, float> gathered{};
-  for_each_window(rule, own.at, [&](const point& window, unsigned tap) GANTRY_INLINE_LAMBDA {
-    const auto loaded = diff_dst.load(problem.input.offset_of(window));
-    if constexpr (Kind == pool_gradient::shared) {
-      const float share = rule.share != 0 ? rule.share : 1 / rule.box_of(window, problem.output.extents).divisor;
-      const auto diff = diff_dst.widen(loaded);
-      gathered.add(run_of<float, width>([&](int e) { return diff[e] * share; }), rule.has_long_sums);
-    } else if constexpr (Kind == pool_gradient::won) {
-      const auto winners = choices.widen(choices.load(problem.choices.offset_of(window))),
-                 diff = diff_dst.widen(loaded);
-#pragma unroll
-      for (int e = 0; e < width; ++e) {
-        if (winners[e] == static_cast<float>(tap)) gathered.sum[e] += diff[e];
-      }
-    } else {
-      const auto winners =
-          winners_of<Channels>(rule, rule.box_of(window, problem.output.extents), problem.choices, own);
-      const auto diff = diff_dst.widen(loaded);
-      gathered.add(run_of<float, width>([&](int e) { return winners[e] == tap ? diff[e] : 0; }));
-    }
-  });
-  channels_of<Channels>(problem.output, own).store(problem.output.offset_of(own.at), gathered.sum);
 }
 
 }  // namespace gantry::detail

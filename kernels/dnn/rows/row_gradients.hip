@@ -19,6 +19,9 @@ class row_gradient_plan {
     if (const auto schedule = plan_rows(plan, "dst", first, first + 1)) {
       launch_.general = plan_teams(problem_.rows, schedule->team,
                                    schedule->steps == 1 ? differentiate_softmax<1> : differentiate_softmax<steps>);
+      if (const short_rows few{problem_.rows, problem_.columns};
+          few.suit(problem_.known, problem_.diff_dst, problem_.diff_src))
+        launch_.general.emplace(few.options(), differentiate_short_softmax);
       plan_aligned(problem_.rows, differentiate_aligned_softmax<f16>, differentiate_aligned_softmax<bf16>);
     }
   }

@@ -7,6 +7,7 @@
 #include "kernels/dnn/rows/row_kernel.hpp"
 #include "kernels/dnn/rows/row_staging.hpp"
 #include "kernels/dnn/rows/row_tuning.hpp"
+#include "kernels/dnn/rows/short_rows.hpp"
 #include "kernels/dnn/rows/split_rows.hpp"
 #include "kernels/planning/planner.hpp"
 #include "kernels/planning/workspace.hpp"
@@ -48,6 +49,12 @@ class row_plan {
 
     staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), outputs);
     kernels_.general = plan_ragged(plan);
+    if constexpr (Rule::affine_operands == 0) {
+      if (const short_rows few{problem_.rows, problem_.columns}; few.suit(problem_.src, problem_.dst)) {
+        kernels_.general = {{few.options(), rewrite_short_rows<Rule>}};
+        return;
+      }
+    }
 
     const data_type type = src.type();
     const auto is_affine = [&](const row_operand* each) {

@@ -37,7 +37,7 @@ struct image_case {
 /// One slice and many; strips that are whole and ragged; more strips than blocks.
 void for_each_case(const std::function<void(const image_case&)>& check) {
   for (const auto& arranged : arrangements()) {
-    for (const dimensions& shape : {dimensions{3, 6, 5, 24}, {2, 2100, 8}, {5, 552}, {2, 4, 3, 2, 6}}) {
+    for (const dimensions& shape : {dimensions{3, 6, 5, 24}, {2, 2100, 8}, {5, 552}, {2, 4, 3, 2, 6}, {37, 4, 6}}) {
       SCOPED_TRACE(shape[1]);
       check({arranged(shape), data_format::nxc});
       if (shape[1] < 1000) check({arranged(shape), data_format::ncx});
@@ -123,6 +123,18 @@ TEST(batch_norm, backward_follows_the_chain_rule) { for_each_case(expect_right_g
 TEST(batch_norm, reads_again_what_does_not_stay_on_the_chip) {
   for (const data_type type : {data_type::bf16, data_type::f32}) {
     const image_case given{{type, {16 * 43 + 3, 128 * (capabilities().multiprocessors + 1)}}, data_format::nxc};
+    expect_right_training(given);
+    expect_right_gradients(given);
+  }
+}
+
+TEST(batch_norm, takes_small_planes_in_packs_across_their_channels) {
+  for (const auto& [type, shape] : {std::pair{data_type::f16, dimensions{17, 24, 7, 7}},
+                                    {data_type::bf16, dimensions{70, 6, 14, 14}},
+                                    {data_type::f32, dimensions{600, 4, 3}}}) {
+    const image_case given{{type, shape}, data_format::ncx};
+    const dnn::batch_norm_training_plan plan({.data_format = given.format}, {given.layout, given.layout});
+    EXPECT_TRUE(mentions(plan.describe(), {"slice_share"}));
     expect_right_training(given);
     expect_right_gradients(given);
   }

@@ -122,7 +122,8 @@ guarded_tensor quarters(const tensor_layout& layout, unsigned seed) {
 TEST(binary, gives_each_function_of_broadcast_inputs) {
   using enum dnn::binary_function;
   const std::pair<dimensions, dimensions> shapes[] = {
-      {{3, 16}, {3, 16}}, {{2, 3, 16}, {16}}, {{2, 1, 8}, {3, 1}}, {{}, {3, 5}}, {{0, 8}, {8}}};
+      {{3, 16}, {3, 16}}, {{2, 3, 16}, {16}}, {{2, 1, 8}, {3, 1}},      {{}, {3, 5}},
+      {{0, 8}, {8}},      {{33, 3}, {3}},     {{43, 2, 5}, {43, 1, 1}}, {{64, 9}, {64, 1}}};
   for (const auto& arranged : arrangements()) {
     for (const auto& [first, second] : shapes) {
       const guarded_tensor a = quarters(arranged(first), 1), b = quarters(arranged(second), 2);

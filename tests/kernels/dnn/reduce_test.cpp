@@ -42,6 +42,11 @@ TEST(reduce, gives_each_function_over_any_axes) {
   }
 }
 
+TEST(reduce, takes_many_short_rows_of_terms) {
+  for (const std::int64_t rows : {33, 64, 75})
+    expect_reduction(sum, {0, 2}, guarded_tensor::random({data_type::f16, {rows, 3, 5}}, -1.5, 1.5, 1));
+}
+
 TEST(reduce, cuts_long_reductions_into_parts) {
   for (const auto& [shape, axes] : {std::pair<dimensions, dimensions>{{2, 140'008}, {1}},
                                     {{9001, 24}, {0}},

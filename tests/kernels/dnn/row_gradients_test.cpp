@@ -196,8 +196,8 @@ TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
 TEST(group_norm_backward, follows_its_formula_in_either_layout) {
   for (const auto& arranged : arrangements()) {
     for (const int axis : {1, 2}) {
-      for (const auto& [channels, pixels] : {std::pair{6L, 35L}, {48L, 64L}}) {
-        constexpr std::int64_t samples = 2, groups = 3;
+      for (const auto& [samples, channels, pixels] : {std::tuple{2L, 6L, 35L}, {2L, 48L, 64L}, {301L, 9L, 3L}}) {
+        constexpr std::int64_t groups = 3;
         const dimensions shape =
             axis == 1 ? dimensions{samples, channels, pixels} : dimensions{samples, pixels, channels};
         const auto src = guarded_tensor::random(arranged(shape), -1, 3, 1),

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/arch/common/loaded_code.hpp"
 #include "tests/kernels/dnn/row_cases.hpp"
@@ -30,6 +31,29 @@ TEST(softmax, is_right_on_every_route) {
   for (const row_case& shape : row_cases()) {
     expect_rows(
         shape, 6, softmax_slack, [](const auto& src, const auto& dst) { dnn::softmax({}, {}, src, dst); }, reference);
+  }
+}
+
+TEST(softmax, takes_many_rows_of_a_few_elements) {
+  const std::int64_t rows = 1024 * capabilities().multiprocessors + 131;
+  for (const auto& [type, columns] : {std::pair{data_type::bf16, 2L}, {data_type::f32, 3L}, {data_type::f16, 4L}}) {
+    const auto src = guarded_tensor::random({type, {rows, columns}}, -6, 6, 1);
+    const guarded_tensor dst(src.layout()), diff_src(src.layout());
+    EXPECT_TRUE(mentions(dnn::softmax_plan({}, src.layout(), src.layout()).describe(), {"short_rows"}));
+    dnn::softmax({}, {}, src.view(), dst.view());
+    dnn::softmax_backward({}, {}, dst.view(), src.view(), diff_src.view());
+
+    const std::vector<double> x = src.read(), y = dst.read();
+    std::vector<expectation> of_dst, of_diff;
+    for (auto first = 0L; first < rows * columns; first += columns) {
+      std::vector<double> row(x.begin() + first, x.begin() + first + columns);
+      const double total = std::inner_product(row.begin(), row.end(), y.begin() + first, 0.0);
+      for (auto i = first; i < first + columns; ++i) of_diff.push_back({y[i] * (x[i] - total), 2e-6});
+      reference(row);
+      for (const double weight : row) of_dst.push_back({weight, softmax_slack * weight});
+    }
+    EXPECT_TRUE(dst.matches(of_dst));
+    EXPECT_TRUE(diff_src.matches(of_diff));
   }
 }
 
