@@ -18,7 +18,7 @@ set_target_properties(gantry_kernels PROPERTIES EXPORT_NAME kernels)
 gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/gathering_gemm.hip gemm/mma_gemm.hip
-  gemm/streaming_gemm.hip gemm/loaders/repack.hip
+  gemm/shallow_gemm.hip gemm/streaming_gemm.hip gemm/loaders/repack.hip
   attention/forward/exact_rows.hip attention/forward/flash_attention_fma.hip attention/forward/flash_attention_mma.hip
   attention/mask_spans.hip attention/forward/balanced_shares.hip
   attention/serving/merge_attention.hip attention/serving/paged_append.hip

@@ -11,6 +11,7 @@ namespace gantry::detail {
 bound_launch<operand_pass> plan_pass(const operand_pass& shape);
 bound_launch<gemm_description> plan_fma_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_mma_gemm(const gemm_description& shape, const gemm_config& config);
+bound_launch<gemm_description> plan_shallow_gemm(const gemm_description& shape);
 bound_launch<gemm_description> plan_gathering_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_streaming_gemm(const gemm_description& shape, const gemm_config& config);
 bound_launch<gemm_description> plan_mfma_gemm(const gemm_description& shape, const gemm_config& config);

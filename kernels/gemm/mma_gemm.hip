@@ -20,7 +20,7 @@ struct mma_problem {
   gemm_description common;
 };
 
-template <class Core, int TileIndex, class Sum, bool MendsScales>
+template <class Core, int TileIndex, class Sum, bool DecodesToF16>
 __device__ __forceinline__ void multiply_tile_by_mma(const mma_loop_arguments& loop, const gemm_description& common,
                                                      tile_origin tile, step_range steps) {
   constexpr mma_tile shape = mma_tiles[TileIndex];
@@ -30,23 +30,23 @@ __device__ __forceinline__ void multiply_tile_by_mma(const mma_loop_arguments& l
   wait_and_allow_next_launch();
 
   accumulator sums;
-  mma_loop<MendsScales>(sums, loop, common, left, right, tile, steps);
+  mma_loop<DecodesToF16>(sums, loop, common, left, right, tile, steps);
 
   block_sync();
   auto& output = *shared_memory<shared_epilogue<Sum, shape.rows, shape.columns, shape.warps_deep>>();
   sums.deposit(output);
-  output.template finish<MendsScales>(common, tile);
+  output.template finish<DecodesToF16>(common, tile);
 }
 
-/// Beside 4-bit weights, the kernel with `MendsScales` takes f16, and the other bf16, which it would cost up to 4%.
-template <class Core, int TileIndex, class Sum, bool MendsScales = false>
+/// Beside 4-bit weights, f16 has a kernel of its own. It must mend large scales, which would cost bf16 up to 4%.
+template <class Core, int TileIndex, class Sum, bool DecodesToF16 = false>
 __global__ void __launch_bounds__(mma_tiles[TileIndex].warps() * Core::lanes, mma_tiles[TileIndex].resident_blocks())
     mma_gemm(const GANTRY_GRID_CONSTANT mma_problem<split_k_scheduler> given) {
   const auto& problem = in_place(&given);
   if (!problem.scheduler.has_tile()) return;
   const tile_origin tile = problem.scheduler.tile();
-  multiply_tile_by_mma<Core, TileIndex, Sum, MendsScales>(problem.loop, problem.common, tile,
-                                                          problem.scheduler.steps(problem.common, tile));
+  multiply_tile_by_mma<Core, TileIndex, Sum, DecodesToF16>(problem.loop, problem.common, tile,
+                                                           problem.scheduler.steps(problem.common, tile));
 }
 
 /// With 64 lanes, the larger tile's sums would leave no shared memory for a group's description.

@@ -22,6 +22,7 @@ bound_launch<gemm_description> plan_loop(const gemm_description& shape, const ge
     case main_loop::mma:
     case main_loop::mma_4_bit: return plan_mma_gemm(shape, config);
     case main_loop::gathering: return plan_gathering_gemm(shape, config);
+    case main_loop::shallow: return plan_shallow_gemm(shape);
     case main_loop::streaming: return plan_streaming_gemm(shape, config);
     case main_loop::f64_mma:
     case main_loop::f64_fma: return plan_f64_mma_gemm(shape, config);
@@ -87,16 +88,14 @@ bool may_stream(const context& on) {
   return !hints || (!hints->get<access_window>() && !is_on<dependent_launch>(*hints));
 }
 
-gemm_description misaligned(gemm_description shape) {
-  alignas(16) static std::byte bytes[2];
-  shape.left.values.data = shape.right.values.data = shape.quantization.right.scales.data = &bytes[1];
-  return shape;
-}
-
 /// A plan's report is that of aligned operands, so it leaves out the copies that others need.
-config_launch launch_for_misaligned(planner& plan, const gemm_description& shape) {
+config_launch launch_for_misaligned(planner& plan, gemm_description shape, bool is_left, bool is_right) {
+  alignas(16) static std::byte bytes[2];
+  if (is_left) shape.left.values.data = &bytes[1];
+  if (is_right) shape.right.values.data = &bytes[1];
+  shape.quantization.right.scales.data = &bytes[1];
   const bool copies_operands = plan.notes.copies_operands;
-  config_launch launch(plan.notes, misaligned(shape), checked_configs(plan, misaligned(shape), max_elements).front());
+  config_launch launch(plan.notes, shape, checked_configs(plan, shape, max_elements).front());
   plan.notes.copies_operands = copies_operands;
   return launch;
 }
@@ -135,7 +134,11 @@ std::vector<launch_report> config_launch::launches() const { return reports_of(p
 
 config_pair::config_pair(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)
     : aligned_(plan.notes, shape, forced ? *forced : chosen_of(plan, checked_configs(plan, shape, max_elements))),
-      misaligned_(launch_for_misaligned(plan, shape)) {
+      misaligned_(launch_for_misaligned(plan, shape, true, true)),
+      is_left_larger_(bytes_of(shape, shape.left) > bytes_of(shape, shape.right)) {
+  const auto [smaller, larger] = std::minmax({bytes_of(shape, shape.left), bytes_of(shape, shape.right)});
+  if (larger >= std::max<std::int64_t>(2 * smaller, 1 << 20))
+    smaller_misaligned_.emplace(launch_for_misaligned(plan, shape, !is_left_larger_, is_left_larger_));
   if (!forced) explain(plan, shape, aligned_.config());
 }
 
@@ -143,9 +146,12 @@ void config_pair::run(const context& on, const gemm_description& problem, std::b
   const bool suits_loop = aligned_.config().loop != main_loop::streaming || streaming_tile::suits(problem);
   if (suits_loop && are_pack_aligned(problem.left.values.data, problem.right.values.data))
     return aligned_.run(on, problem, workspace);
-  if (misaligned_.workspace_bytes() <= aligned_.workspace_bytes()) return misaligned_.run(on, problem, workspace);
-  const run_workspace borrowed({"gemm"}, with_workspace(on, {}), misaligned_.workspace_bytes());
-  misaligned_.run(on, problem, borrowed.as<std::byte>());
+  const bool spares_larger =
+      smaller_misaligned_ && are_pack_aligned((is_left_larger_ ? problem.left : problem.right).values.data);
+  const config_launch& launch = spares_larger ? *smaller_misaligned_ : misaligned_;
+  if (launch.workspace_bytes() <= aligned_.workspace_bytes()) return launch.run(on, problem, workspace);
+  const run_workspace borrowed({"gemm"}, with_workspace(on, {}), launch.workspace_bytes());
+  launch.run(on, problem, borrowed.as<std::byte>());
 }
 
 planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const std::optional<gemm_config>& forced)

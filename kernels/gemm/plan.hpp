@@ -41,6 +41,9 @@ class config_pair {
 
  private:
   config_launch aligned_, misaligned_;
+  /// It spares a much larger operand its copy, if only the smaller one is misaligned.
+  std::optional<config_launch> smaller_misaligned_;
+  bool is_left_larger_ = false;
 };
 
 /// The launches of any GEMM, whether it takes K whole or in parts.

@@ -25,7 +25,8 @@ struct dense_gemm {
   using scales = no_block_scales;
   template <bool HasWindows>
   using loader = tma_loader<HasWindows, Usual == data_type::f32>;
-  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Usual), integer_sum, float>, Scheduler::most_columns>;
+  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Usual), integer_sum, float>, Scheduler::most_columns,
+                                  Usual == data_type::f32>;
   using main_loop = wgmma_loop<Usual, Other, Scheduler::most_columns, Scheduler::multicast_blocks, epilogue>;
 
   static constexpr int step_depth = box_row_bytes * 8 / bits_of(Usual);

@@ -6,7 +6,7 @@
 
 namespace gantry::detail::sm90 {
 
-template <class Sum, int MostColumns>
+template <class Sum, int MostColumns, bool MayTranspose = false>
 class wgmma_epilogue : public tma_store_buffer {
  public:
   using tile_sums = accumulator<Sum, MostColumns>;
@@ -39,6 +39,8 @@ class wgmma_epilogue : public tma_store_buffer {
     }
     if (problem_.route == output_route::fused) {
       store_fused(sums, at, batch);
+    } else if (MayTranspose && problem_.route == output_route::transposed) {
+      store_transposed(sums, at);
     } else {
       is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
     }
@@ -58,11 +60,7 @@ class wgmma_epilogue : public tma_store_buffer {
 #pragma unroll 1
     for (int piece = 0; 32 * piece < columns; ++piece) {
       output_box& box = free_box();
-#pragma unroll
-      for (int candidate = 0; candidate < pieces; ++candidate) {
-        if (candidate == piece) stage_32_bits(sums, candidate, box);
-      }
-      __syncwarp();
+      stage_piece(sums, piece, box);
       const std::int64_t first = at.row * output.row_stride + (at.column + 32 * piece + lane()) * output.column_stride;
 #pragma unroll 4
       for (int row = 0; row < rows && 32 * piece + lane() < columns; ++row)
@@ -109,6 +107,24 @@ class wgmma_epilogue : public tma_store_buffer {
       if (32 * piece >= at.columns) break;
       stage_32_bits(sums, piece, free_box());
       send_box({at.column + 32 * piece, at.row, batch});
+    }
+  }
+
+  /// The sums pass through a box, so that each half of the warp stores a whole column of it.
+  __device__ __forceinline__ void store_transposed(const tile_sums& sums, block_tile at) const {
+    const matrix_view& output = problem_.common.output;
+    const int row = lane() % warp_rows, first_column = lane() / warp_rows;
+    const int columns = at.row + row < problem_.left().rows ? at.columns - first_column : 0;
+    auto* to = static_cast<std::uint32_t*>(output.data) + output.first_of(problem_.common.batches, at.batch) + at.row +
+               row + (at.column + first_column) * output.column_stride;
+    output_box& box = free_box();
+#pragma unroll 1
+    for (int piece = 0; 32 * piece < at.columns; ++piece) {
+      stage_piece(sums, piece, box);
+      const auto words = run_of<std::uint32_t, 16>([&](int i) { return *word_in(box, row, 2 * i + first_column); });
+      __syncwarp();
+#pragma unroll
+      for (int i = 0; i < 16; ++i, to += 2 * output.column_stride) store_if(32 * piece + 2 * i < columns, to, words[i]);
     }
   }
 
@@ -235,6 +251,15 @@ class wgmma_epilogue : public tma_store_buffer {
       const int row = lane() / 4 + i % 2 * 8, column = i / 2 * 8 + lane() % 4 * 2, first = 16 * piece + 2 * i;
       store_shared_pair(shared_address(word_in(box, row, column)), sums.values[first], sums.values[first + 1]);
     }
+  }
+
+  /// Does that for a piece that is known only at run time, and shows the box to the whole warp.
+  __device__ __forceinline__ static void stage_piece(const tile_sums& sums, int piece, output_box& box) {
+#pragma unroll
+    for (int candidate = 0; candidate < pieces; ++candidate) {
+      if (candidate == piece) stage_32_bits(sums, candidate, box);
+    }
+    __syncwarp();
   }
 
   /// Takes the general epilogue. The sums are transposed through a box, so that a lane has one column of each piece.

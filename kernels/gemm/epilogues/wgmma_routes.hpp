@@ -9,6 +9,7 @@ namespace gantry::detail::sm90 {
 enum class output_route {
   as_they_are,  ///< TMA stores the 32-bit sums unchanged.
   blended,      ///< It applies alpha and beta, and TMA stores 16 bits.
+  transposed,   ///< Each lane stores its sums of tf32 unchanged, in an output whose columns are contiguous.
   fused,        ///< It applies scales, a bias for each column and an activation, and stores 16 bits at any alignment.
   general,
 };
@@ -21,19 +22,21 @@ inline bool can_map_output(const gemm_description& shape) {
 
 inline output_route route_of(const gemm_description& shape) {
   const matrix_view& output = shape.output;
-  if (output.column_stride != 1 || shape.quantization.left.row_sums.exists() ||
-      shape.quantization.right.row_sums.exists())
+  if (shape.quantization.left.row_sums.exists() || shape.quantization.right.row_sums.exists())
     return output_route::general;
-
   const bool ignores_output = shape.beta.is_known_to_be(0);
+  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
+                            shape.is_plain() && shape.alpha.is_known_to_be(1) && ignores_output;
+  if (output.column_stride != 1) {
+    const bool is_transposed = is_unchanged && output.row_stride == 1 && shape.left.values.type == data_type::f32;
+    return is_transposed ? output_route::transposed : output_route::general;
+  }
   if (output.type.bits == 16) {
     if (shape.is_plain() && !shape.sums_integers() && can_map_output(shape)) return output_route::blended;
     return ignores_output && shape.fusion.bias.row_stride == 0 && shape.fusion.output_scale == 1
                ? output_route::fused
                : output_route::general;
   }
-  const bool is_unchanged = output.type == (shape.sums_integers() ? data_type::s32 : data_type::f32) &&
-                            shape.is_plain() && shape.alpha.is_known_to_be(1) && ignores_output;
   return is_unchanged && can_map_output(shape) ? output_route::as_they_are : output_route::general;
 }
 

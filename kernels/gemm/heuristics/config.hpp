@@ -17,6 +17,7 @@ enum class main_loop {
   mma_4_bit,  ///< It is the MMA loop, and dequantises its right operand in registers.
   streaming,  ///< It does the same for up to 16 rows, and each warp has a pipeline of its own.
   gathering,  ///< It loads 16-bit operands element by element, in little code.
+  shallow,    ///< It takes a very short K on plain multiply-adds.
   wgmma,
   wgmma_dequantising,  ///< It dequantises its right operand in registers, where wgmma reads it.
   f64_mma,             ///< It takes BLAS's four types, on the f64 matrix instructions.
@@ -44,6 +45,10 @@ inline constexpr int fma_depth = 16;
 
 /// The rows, the columns and the step of the gathering loop.
 inline constexpr int gathering_side = 64;
+
+struct shallow_tile {
+  static constexpr int rows = 128, columns = 64, most_depth = 16;
+};
 
 struct gemm_config {
   main_loop loop = main_loop::general_fma;

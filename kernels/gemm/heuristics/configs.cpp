@@ -54,6 +54,10 @@ class config_list {
 
     if (!shape.has_windows()) add_tiles_of({.loop = main_loop::general_fma});
     if (shape.k == 0 || !tile_order::fits(shape, 64, 64)) return;
+    if (shape.k <= shallow_tile::most_depth && is_working(type) && is_working(shape.right.values.type) &&
+        !shape.has_windows() && !shape.quantization.left.scales.exists() && !shape.quantization.right.scales.exists() &&
+        shape.part_depth == 0)
+      add_preparations_of(main_loop::shallow);
     const bool suits_matrix_cores = type != data_type::f32 || allows_tf32;
     if (suits_matrix_cores && arch.has_wgmma) add_preparations_of(main_loop::wgmma);
     if (suits_matrix_cores && arch.has_mma(type)) {
@@ -88,7 +92,7 @@ class config_list {
   /// An operand that a loop cannot copy as it lies is repacked first. The MMA loop can also gather it as it goes.
   void add_preparations_of(main_loop loop) {
     const auto choices_for = [&](const gemm_operand& operand, bool is_left) -> std::vector<bool> {
-      if (loop == main_loop::gathering) return {false};
+      if (loop == main_loop::gathering || loop == main_loop::shallow) return {false};
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (loop == main_loop::wgmma_dequantising && !operand.is_dequantised) return {true};
       if (is_copied_whole(shape_, operand, loop)) return {false};
@@ -148,6 +152,7 @@ class config_list {
       }
       return;
     }
+    if (config.loop == main_loop::shallow) return add(shallow_tile::rows, shallow_tile::columns);
     if (config.loop == main_loop::gathering)
       return add_splits(gathering_side, gathering_side, divide_up(problem.depth(), gathering_side));
     if (config.loop == main_loop::streaming) {
@@ -230,8 +235,9 @@ gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
-  constexpr std::array names{"general_fma", "vectorized_fma",     "mma",     "mma_4_bit", "streaming", "gathering",
-                             "wgmma",       "wgmma_dequantising", "f64_mma", "f64_fma",   "mfma",      "mfma_f8"};
+  constexpr std::array names{"general_fma", "vectorized_fma", "mma",    "mma_4_bit",          "streaming",
+                             "gathering",   "shallow",        "wgmma",  "wgmma_dequantising", "f64_mma",
+                             "f64_fma",     "mfma",           "mfma_f8"};
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
   if (config.stages > 0) out << ", " << config.stages << " stages";

@@ -42,6 +42,7 @@ std::int64_t cost_model::blocks_each(const gemm_description& shape, const gemm_c
 /// Returns how much longer a tile's epilogue takes than that of a plain GEMM.
 double cost_model::wgmma_epilogue_clocks(const gemm_description& shape, int columns) const {
   const sm90::output_route route = sm90::route_of(shape);
+  if (route == sm90::output_route::transposed) return costs.wgmma_epilogue_per_column[0] * columns;
   const double per_column = route < sm90::output_route::fused
                                 ? 0
                                 : costs.wgmma_epilogue_per_column[route == sm90::output_route::fused ? 0 : 1];
@@ -142,6 +143,7 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     cost.step *= (1 + share_of(shape.m()) + share_of(shape.n())) / 3;
     return split_clocks(shape, config, cost, divide_up(shape.depth(), gathering_side), 2);
   }
+  if (config.loop == main_loop::shallow) return split_clocks(shape, config, costs.shallow, shape.k, 2);
   if (config.loop == main_loop::streaming) {
     return split_clocks(shape, config, costs.streaming,
                         divide_up(shape.k, streaming_tile::depth(shape, device.warp_size)), 1);

@@ -90,7 +90,7 @@ class mma_accumulator {
 };
 
 /// Calls `use` with the mma_inputs that the operands have.
-template <class Core, bool Has4Bits, bool MendsScales, class Sum, class Use>
+template <class Core, bool Has4Bits, bool DecodesToF16, class Sum, class Use>
 __device__ __forceinline__ void with_inputs(const staging& left, const staging& right, Use use) {
   const auto with_left = [&]<data_type Left>(type_constant<Left>) GANTRY_INLINE_LAMBDA {
     if constexpr (Has4Bits) {
@@ -107,7 +107,7 @@ __device__ __forceinline__ void with_inputs(const staging& left, const staging& 
   };
   using enum data_type;
   if constexpr (Has4Bits) {
-    with_left(type_constant<(MendsScales ? f16 : bf16)>());
+    with_left(type_constant<(DecodesToF16 ? f16 : bf16)>());
   } else if constexpr (std::is_same_v<Sum, float>) {
     if constexpr (Core::has_tf32) {
       if (left.type == f32) return with_left(type_constant<f32>());

@@ -19,7 +19,7 @@ struct mma_loop_arguments {
 };
 
 /// Adds the products of `steps` to `sums`. A loader has `whole_steps()`, `copy` for those steps, and `fill` for any.
-template <bool MendsScales, class Core, mma_tile Tile, class Sum, class LeftLoader, class RightLoader>
+template <bool DecodesToF16, class Core, mma_tile Tile, class Sum, class LeftLoader, class RightLoader>
 __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums, const mma_loop_arguments& given,
                                          const gemm_description& problem, const LeftLoader& left,
                                          const RightLoader& right, tile_origin tile, step_range steps) {
@@ -59,7 +59,7 @@ __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums,
       if constexpr (bits_of(Right) == 4) {
         // Loads return in order, so the next factors are requested before the refill. Otherwise they would wait for it.
         const auto factors =
-            prefetch.template factors<small_float<Left>, MendsScales>(is_integer(Right) ? given.right.type.id : Right);
+            prefetch.template factors<small_float<Left>, DecodesToF16>(is_integer(Right) ? given.right.type.id : Right);
         fetch_factors(step + 1);
         pipeline.wait();
         const pack* const stage = refill();
@@ -83,7 +83,7 @@ __device__ __forceinline__ void mma_loop(mma_accumulator<Core, Tile, Sum>& sums,
       inner_end = step + ahead < whole_end && whole_end < steps.end ? whole_end - ahead : steps.end;
     }
     if (step >= steps.first) {
-      with_inputs<Core, Tile.has_4_bits, MendsScales, Sum>(given.left, given.right, inner_loop);
+      with_inputs<Core, Tile.has_4_bits, DecodesToF16, Sum>(given.left, given.right, inner_loop);
     } else {
       refill();
       ++step;

@@ -56,6 +56,17 @@ TEST(matmul_kernel_configs, take_tf32_across_k) {
       .expect_right_by_every_config();
 }
 
+TEST(matmul_kernel_configs, take_a_very_short_k) {
+  using enum data_type;
+  matmul_case({.transpose_b = true}, {{f32, {131, 5}}, {f32, {67, 5}}, {f32, {131, 67}}}, 1)
+      .expect_right_by_every_config("shallow");
+  matmul_case({.transpose_a = true}, {{bf16, {2, 16, 19}}, {bf16, {16, 133}}, {bf16, {2, 19, 133}}, {{f32, {133}}}})
+      .expect_right_by_every_config("shallow");
+  matmul_case({.scale = 0.5f, .activation = dnn::activation_function::relu},
+              {{f16, {30, 9}}, {f16, {9, 70}}, {f32, {30, 70}}, {{f16, {30, 70}}}})
+      .expect_right_by_every_config("shallow");
+}
+
 TEST(matmul_kernel_configs, take_8_bit_floats) {
   const auto [is_small, m, n, k] = sizes();
   const std::int64_t columns = is_small ? 21 : n;

@@ -8,6 +8,7 @@
 #include "kernels/dnn/matmul/matmul.hpp"
 #include "kernels/gemm/loaders/preparation.hpp"
 #include "tests/kernels/dnn/matmul_case.hpp"
+#include "tests/kernels/dnn/tensor_cases.hpp"
 
 namespace gantry::test {
 namespace {
@@ -130,6 +131,21 @@ TEST(matmul, leaves_products_with_a_vector_to_other_kernels) {
   check({.transpose_b = true}, {{f32, {1, 70}}, {f32, {33, 70}}, {f32, {1, 33}}, {{f32, {33}}}}, "a row and a bias");
   check({}, {{f32, {33, 70}}, {f32, {70}, {3}}, {f32, {33}}}, "a column");
   check({}, {{data_type::bf16, {33, 1}}, {data_type::bf16, {1, 70}}, {f32, {33, 70}}}, "two vectors");
+}
+
+TEST(matmul, takes_either_operand_off_its_alignment) {
+  constexpr std::int64_t m = 2, n = 4104, k = 128;
+  const std::vector<double> ones(m * k, 1);
+  std::vector<double> values;
+  for_each_index({n, k},
+                 [&](const indices& at) { values.push_back(static_cast<double>((at[0] + at[1]) % 2 * (at[0] % 7))); });
+  for (const int shifted : {0, 1}) {
+    const guarded_tensor src({data_type::bf16, {m, k}}, ones, shifted),
+        weights({data_type::bf16, {n, k}}, values, 1 - shifted), dst({data_type::f32, {m, n}});
+    dnn::matmul({}, {.transpose_b = true}, {src.view(), weights.view(), dst.view()});
+    EXPECT_TRUE(dst.matches(
+        expected_over({m, n}, [](const indices& at) { return expectation{64.0 * static_cast<double>(at[1] % 7)}; })));
+  }
 }
 
 TEST(matmul, plans_by_the_shape) {
