@@ -19,10 +19,10 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   arch/common/loaded_code.hip
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/gathering_gemm.hip gemm/mma_gemm.hip
   gemm/shallow_gemm.hip gemm/streaming_gemm.hip gemm/loaders/repack.hip
-  attention/forward/exact_rows.hip attention/forward/flash_attention_fma.hip attention/forward/flash_attention_mma.hip
+  attention/forward/exact_rows.hip attention/forward/flash_attention_f32.hip attention/forward/flash_attention_mma.hip
   attention/mask_spans.hip attention/forward/balanced_shares.hip
   attention/serving/merge_attention.hip attention/serving/paged_append.hip
-  attention/backward/exact_gradients.hip attention/backward/fma_gradients.hip attention/backward/statistics.hip
+  attention/backward/exact_gradients.hip attention/backward/f32_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
   blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip

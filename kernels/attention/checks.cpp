@@ -159,7 +159,11 @@ attention checked_attention(const tensor_checks& require, const banded_attention
 
 std::size_t plan_spans(planner& plan, attention& shape, std::size_t other_bytes) {
   const matrix_view& mask = shape.mask.addends;
-  if (!mask.exists()) return 0;
+  // On an H100, finding the spans of a matrix takes a third as long as a block does for 1,024 keys. One of floats is
+  // often a bias, which hides nothing, so below that it is not worth the risk.
+  const std::int64_t tiles = std::int64_t{shape.batches} * shape.heads * divide_up(shape.queries, 128);
+  const bool is_short = divide_up(tiles, capabilities().multiprocessors) * shape.keys < 1024;
+  if (!mask.exists() || (is_short && mask.row_stride != 0 && !mask.type.has_bits(8))) return 0;
   shape.mask.spans = {nullptr, mask.batch_strides[1] != 0 ? shape.batches : 1,
                       mask.batch_strides[0] != 0 ? shape.heads : 1,
                       mask.row_stride != 0 ? static_cast<int>(divide_up(shape.queries, mask_span::rows)) : 1};

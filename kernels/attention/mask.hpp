@@ -31,6 +31,11 @@ struct key_range {
   [[nodiscard]] constexpr bool holds(int first_key, int count) const {
     return first_key >= first && first_key + count <= end;
   }
+  /// Returns one of `shares` equal ones, which are whole multiples of `step`. The last may be short or empty.
+  [[nodiscard]] constexpr key_range share(int number, int shares, int step) const {
+    const int length = (end - first + step * shares - 1) / (step * shares) * step;
+    return {first + length * number, std::min(first + length * (number + 1), end)};
+  }
 };
 
 /// The band within one batch, whose lengths have been read. Query q sees the keys from q + `lower` to q + `upper`.

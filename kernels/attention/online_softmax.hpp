@@ -79,9 +79,33 @@ __device__ __forceinline__ void add_addends(float (&scores)[Size], const matrix_
 #pragma unroll
   for (int run = 0; run < runs; ++run) {
     const run_values addends =
-        mask.type.has_bits(8) ? addends_of_truths(loaded[run]) : values_of(mask.type, loaded[run]);
+        mask.type.has_bits(8) ? addends_of_truths(loaded[run]) : values_of_gathered(mask.type, loaded[run]);
 #pragma unroll
     for (int e = 0; e < length; ++e) scores[value_of(run, e)] = with_addend(scores[value_of(run, e)], addends[e]);
+  }
+}
+
+/// Hides the columns outside `seen_by(row)`, in a tile whose first column is number `first`. It may be negative. A lane
+/// has at most 32 scores of a row, so one word says which are seen. That takes a fifth of the instructions of
+/// comparing.
+template <class Layout, int Size, class SeenBy>
+__device__ __forceinline__ void hide_unseen(float (&scores)[Size], int first, SeenBy seen_by) {
+  constexpr unsigned together = Layout::together, spacing = Layout::spacing;
+  static_assert(Size / Layout::rows <= 32);
+  const auto bits_before = [&](int end) {
+    const unsigned columns = max(end - first - Layout::column_of(0), 0);
+    const unsigned own = columns / spacing * together + min(columns % spacing, together);
+    return own < 32 ? (1u << own) - 1 : ~0u;
+  };
+#pragma unroll
+  for (int row = 0; row < Layout::rows; ++row) {
+    const key_range range = seen_by(row);
+    const std::uint32_t seen = bits_before(range.end) & ~bits_before(range.first);
+#pragma unroll
+    for (int i = 0; i < Size / Layout::rows; ++i) {
+      float& score = scores[Layout::value_at(row, i)];
+      score = (seen & 1u << i) != 0 ? score : no_score;
+    }
   }
 }
 
@@ -101,18 +125,12 @@ __device__ __forceinline__ void add_addends(float (&scores)[Size], const attenti
 
 /// Applies the band and the lengths.
 template <class Layout, int Size, class PlaceOf>
-__device__ __forceinline__ void apply_bounds(float (&scores)[Size], const attention& problem, const mask_bounds& bounds,
-                                             int first_key, PlaceOf place_of) {
-  const auto key_of = [&](int i) { return first_key + Layout::column_of(i); };
-  const auto ends = run_of<unsigned, Layout::rows>([&](int row) { return bounds.end_for(place_of(row).position); });
-#pragma unroll
-  for (int i = 0; i < Size; ++i)
-    scores[i] = static_cast<unsigned>(key_of(i)) < ends[Layout::held_row(i)] ? scores[i] : no_score;
-
-  if (!problem.mask.band.has_lower() && !problem.is_packed()) return;
-  const auto firsts = run_of<int, Layout::rows>([&](int row) { return bounds.first_for(place_of(row).position); });
-#pragma unroll
-  for (int i = 0; i < Size; ++i) scores[i] = key_of(i) >= firsts[Layout::held_row(i)] ? scores[i] : no_score;
+__device__ __forceinline__ void apply_bounds(float (&scores)[Size], const mask_bounds& bounds, int first_key,
+                                             PlaceOf place_of) {
+  hide_unseen<Layout>(scores, first_key, [&](int row) {
+    const int query = place_of(row).position;
+    return key_range{bounds.first_for(query), bounds.end_for(query)};
+  });
 }
 
 /// Scales the scores, and applies any soft cap and ALiBi.
@@ -147,7 +165,7 @@ __device__ __forceinline__ void mask_scores(float (&scores)[Size], const attenti
                                             int first_key, PlaceOf place_of) {
   if (problem.scales_first) scale_scores<Layout, MayVary>(scores, problem, bounds, first_key, place_of);
   if (problem.mask.addends.exists()) add_addends<Layout>(scores, problem, first_key, place_of);
-  apply_bounds<Layout>(scores, problem, bounds, first_key, place_of);
+  apply_bounds<Layout>(scores, bounds, first_key, place_of);
 }
 
 template <class Layout, class PlaceOf>

@@ -136,7 +136,7 @@ struct attention_launches {
 bound_launch<attention> plan_mask_spans(const attention& shape);
 
 /// This kernel takes any types and strides, on any device.
-bound_launch<attention> plan_fma_attention(const attention& shape);
+attention_launches plan_f32_attention(planner& plan, const attention& shape, std::size_t workspace_limit);
 
 /// This kernel computes in f64, for any count of keys and any head dimension. With `repairs`, it keeps the rows that
 /// are finite and not all zeros.

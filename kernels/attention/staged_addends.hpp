@@ -21,10 +21,10 @@ class staged_addends {
   /// `first_key` may be negative.
   __device__ __forceinline__ void fetch(const query_place& first, int first_key) const {
     __syncwarp();
-    const int misfit = first_key | problem_.mask.aligned_keys, keys_in_word = are_booleans() ? 4 : 2;
+    const int misfit = first_key | problem_.mask.aligned_keys;
     if (misfit % 8 == 0) [[likely]] {
       are_booleans() ? start_copies<std::uint64_t>(first, first_key) : start_copies<pack>(first, first_key);
-    } else if ((misfit & (keys_in_word - 1)) == 0) {
+    } else if ((misfit & ((1 << keys_in_word_bits()) - 1)) == 0) {
       start_word_copies(first, first_key);
     } else {
       gather(first, first_key);
@@ -43,6 +43,7 @@ class staged_addends {
   using layout = chained_mma<mma_sync_core>;
 
   [[nodiscard]] __device__ bool are_booleans() const { return problem_.mask.addends.type.has_bits(8); }
+  [[nodiscard]] __device__ int keys_in_word_bits() const { return are_booleans() ? 2 : 1; }
 
   /// The swizzle puts a chunk of 8 neighbouring queries into different banks.
   [[nodiscard]] __device__ pack* slot(unsigned query, unsigned chunk) const {
@@ -71,7 +72,7 @@ class staged_addends {
   /// The lanes share out a row's words, and as many rows as that leaves room for. Each then walks down its column.
   __device__ __forceinline__ void start_word_copies(const query_place& first, int first_key) const {
     const matrix_view& mask = problem_.mask.addends;
-    const int word_bits = are_booleans() ? 2 : 1, words = 8 * chunks >> word_bits;  // Of the keys in a word.
+    const int word_bits = keys_in_word_bits(), words = 8 * chunks >> word_bits;
     const int lane = mma_sync_core::lane(), first_row = (lane << word_bits) / (8 * chunks);
     const int rows_at_once = max((32 << word_bits) / (8 * chunks), 1);
 #pragma unroll 1

@@ -36,16 +36,36 @@ struct mma_sync_core {
         word = __float_as_uint(__uint_as_float(word) * (1 + 0.72f * 0x1p-11f));
       }
     }
-#pragma unroll
-    for (int w = 0; w < 4; w += 2) {
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        instruction<Left, Right>(&d[4 * half],
-                                 {left[0].words[w], left[1].words[w], left[0].words[w + 1], left[1].words[w + 1]},
-                                 {right[half].words[w], right[half].words[w + 1]});
-      }
-    }
+    multiply_as_given<Left, Right>(d, left, right);
   }
+
+  /// Each f32 as the sum of two tf32, to within 2^-22 of it. From 2^115 on, the parts are not finite.
+  struct split_slab {
+    slab high, low;
+  };
+  __device__ __forceinline__ static split_slab split(const slab& whole) {
+    split_slab parts;
+#pragma unroll
+    for (int i = 0; i < 4 * packs; ++i) {
+      const float value = __uint_as_float(whole[i / 4].words[i % 4]);
+      const float high = fmaf(value, -0x1p13f, value * (0x1p13f + 1));  // Veltkamp's splitting.
+      parts.high[i / 4].words[i % 4] = __float_as_uint(high);
+      parts.low[i / 4].words[i % 4] = __float_as_uint(value - high);
+    }
+    return parts;
+  }
+
+  /// Sums of such slabs' products. Each instruction rounds towards 0, so the corrections are summed apart.
+  struct split_sums {
+    sums<float> large, small;
+
+    __device__ __forceinline__ void add(const split_slab& left, const split_slab& right) {
+      multiply_as_given<data_type::f32, data_type::f32>(small, left.low, right.high);
+      multiply_as_given<data_type::f32, data_type::f32>(large, left.high, right.high);
+      multiply_as_given<data_type::f32, data_type::f32>(small, left.high, right.low);
+    }
+    __device__ float operator[](int i) const { return large[i] + small[i]; }
+  };
 
   /// Loads a slab from shared memory, into which `pack_at(row, chunk)` points.
   template <bool IsLeft, class PackAt>
@@ -70,6 +90,19 @@ struct mma_sync_core {
   }
 
  private:
+  template <data_type Left, data_type Right, class Sum>
+  __device__ __forceinline__ static void multiply_as_given(sums<Sum>& d, const slab& left, const slab& right) {
+#pragma unroll
+    for (int w = 0; w < 4; w += 2) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        instruction<Left, Right>(&d[4 * half],
+                                 {left[0].words[w], left[1].words[w], left[0].words[w + 1], left[1].words[w + 1]},
+                                 {right[half].words[w], right[half].words[w + 1]});
+      }
+    }
+  }
+
   template <data_type Left, data_type Right, class Sum>
   __device__ __forceinline__ static void instruction([[maybe_unused]] Sum* d,
                                                      [[maybe_unused]] const std::array<std::uint32_t, 4>& a,

@@ -12,7 +12,7 @@ Forward forward_of(const Backward& of) {
           of.log_sum_exp, of.query_offsets, of.key_offsets, of.alibi_slopes, of.sinks, of.step};
 }
 
-/// Its workspace holds the statistics, the flag of a spoiled run, and then any spans or sums of dQ.
+/// Its workspace holds the statistics, the flag of a spoiled run, and then any spans or sums.
 class planned_attention_gradient {
  public:
   planned_attention_gradient(planner& plan, const attention_gradient& shape)
@@ -21,7 +21,6 @@ class planned_attention_gradient {
         gather_(plan_query_statistics(shape)),
         repair_(plan_gradient_repair()) {
     if (shape.diff_sinks.exists()) to_sinks_ = plan_sink_gradients(shape);
-    kernels_.general = {plan_fma_attention_gradient(shape)};
     const std::size_t sums_bytes = shape.all_statistics() * shape.summed_columns() * sizeof(float);
     if constexpr (sm90::is_built) {
       const bool may_use_atomics =
@@ -33,10 +32,15 @@ class planned_attention_gradient {
       if (plan.arch().has_wgmma && is_vectorizable)
         kernels_.tuned = plan_wgmma_attention_gradient(shape, may_use_atomics);
     }
+    // Beside a tuned kernel, the general one only takes misaligned pointers, which are not worth a workspace.
+    const std::size_t limit = std::max(plan.options.workspace_limit, workspace_bytes());
+    kernels_.general = plan_f32_attention_gradient(plan, shape, kernels_.tuned ? 0 : limit - workspace_bytes());
     if (!kernels_.tuned) {
-      plan.rule_out(plan.arch().has_wgmma ? "the tensor cores need one 16-bit type throughout, heads of up to 256, and "
-                                            "rows that are whole packs of 16 bytes"
-                                          : "the backward uses the tensor cores only on Hopper");
+      rest_bytes_ = kernels_.general->parts_bytes;
+      plan.rule_out(plan.arch().has_wgmma
+                        ? "the products are in f32; 16-bit ones need one type throughout, heads of up to 256, and rows "
+                          "that are whole packs of 16 bytes"
+                        : "the products are in f32, since the backward has 16-bit ones only on Hopper");
       return;
     }
     plan.notes.uses_tensor_cores = true;
@@ -56,11 +60,12 @@ class planned_attention_gradient {
     bound.diff_value.data = at.diff_value;
     bound.statistics = workspace.as<query_statistics>();
     bound.is_spoiled = reinterpret_cast<int*>(workspace.as<std::byte>() + statistics_bytes_);
-    const auto& [differentiate, round_sums] = kernels_.pick(
+    const auto& [differentiate, round_sums, parts_bytes] = kernels_.pick(
         are_pack_aligned(at.query, at.key, at.value, at.diff_dst, at.diff_query, at.diff_key, at.diff_value));
     void* const rest = workspace.as<std::byte>() + statistics_bytes_ + flag_bytes;
     if (find_spans_) bound.mask.spans.data = static_cast<mask_span*>(rest);
-    if (round_sums) bound.query_sums = static_cast<float4*>(rest);
+    if (round_sums && parts_bytes == 0) bound.query_sums = static_cast<float4*>(rest);
+    bound.workspace = rest;
 
     const context following = chained(on);
     gather_.run(on, bound);

@@ -100,10 +100,11 @@ struct gradient_tile_of {
   }
 };
 
-/// The kernel that does the products and, if it adds dQ with atomics, the one that then rounds those sums.
+/// The kernel that does the products and, if it leaves sums in the workspace, the one that then rounds those.
 struct gradient_launches {
   bound_launch<attention_gradient> differentiate;
   std::optional<bound_launch<attention_gradient>> round_sums{};
+  std::size_t parts_bytes = 0;  ///< If those sums are in parts. Otherwise they were added with atomics.
 
   [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(differentiate, round_sums); }
 };
@@ -111,7 +112,8 @@ struct gradient_launches {
 /// These follow one another, and the third is one of two. The last has nothing to do unless it is told.
 bound_launch<attention_gradient> plan_query_statistics(const attention_gradient& shape);
 bound_launch<attention_gradient> plan_sink_gradients(const attention_gradient& shape);
-bound_launch<attention_gradient> plan_fma_attention_gradient(const attention_gradient& shape);
+gradient_launches plan_f32_attention_gradient(planner& plan, const attention_gradient& shape,
+                                              std::size_t workspace_limit);
 std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_gradient& shape, bool may_use_atomics);
 bound_launch<attention_gradient> plan_gradient_repair();
 

@@ -18,18 +18,8 @@ struct gradient_step {
 template <class Layout, bool OwnsKeys, int Size, class OwnOf>
 __device__ __forceinline__ void exponentiate(float (&scores)[Size], const gradient_tile_of<OwnsKeys>& tile,
                                              const gradient_step& step, OwnOf own_of) {
-  if (!step.is_inside) {
-    const int origin = step.first + Layout::column_of(0);
-#pragma unroll
-    for (int row = 0; row < Layout::rows; ++row) {
-      const key_range met = tile.met_by_all(own_of(row), own_of(row));
-#pragma unroll
-      for (int i = 0; i < Size / Layout::rows; ++i) {
-        const int value = Layout::value_at(row, i), other = Layout::column_of(value) - Layout::column_of(0);
-        scores[value] = other >= met.first - origin && other < met.end - origin ? scores[value] : no_score;
-      }
-    }
-  }
+  if (!step.is_inside)
+    hide_unseen<Layout>(scores, step.first, [&](int row) { return tile.met_by_all(own_of(row), own_of(row)); });
 #pragma unroll
   for (int i = 0; i < Size; ++i) scores[i] = fast_exp2(scores[i]);
 }

@@ -242,10 +242,8 @@ __global__ void __launch_bounds__(most_attending_warps* Core::lanes)
   while (!is_balanced || walk.advance(problem.shares, tile, piece)) {
     const mask_bounds bounds = common.bounds_of(tile.batch);
     if (!is_balanced) {
-      const auto [first, end] = tile.keys_seen(common, bounds, problem.height());
-      const int share = (end - first + slab_keys * splits - 1) / (slab_keys * splits) * slab_keys;
-      piece = {first + share * split, min(first + share * (split + 1), end),
-               problem.is_apart ? index * splits + split : -1};
+      const auto [first, end] = tile.keys_seen(common, bounds, problem.height()).share(split, splits, slab_keys);
+      piece = {first, end, problem.is_apart ? index * splits + split : -1};
     }
     attend_piece<Core, T, HeadDim>(problem, tile, bounds, piece);
     merge_on_chip<T, HeadDim>(problem, tile, bounds, piece.state);

@@ -29,27 +29,6 @@ __device__ __forceinline__ key_range keys_seen(const attention& problem, const m
   return {first, first < end ? min(aligned_end, bounds.keys) : end};
 }
 
-/// Does what apply_bounds() does, in a fifth of the instructions. A lane has at most 32 scores of a row, so one word
-/// says which of them are seen.
-template <int Size>
-__device__ __forceinline__ void hide_unseen(float (&scores)[Size], const mask_bounds& bounds, int first_key,
-                                            int first_query) {
-  const auto bits_before = [&](int key) {
-    const int columns = max(key - first_key - static_cast<int>(threadIdx.x % 4) * 2, 0);
-    return __funnelshift_lc(~0u, 0, columns / 8 * 2 + min(columns % 8, 2));
-  };
-#pragma unroll
-  for (int row = 0; row < 2; ++row) {
-    const int query = first_query + mma_sync_core::row_of(row);
-    const std::uint32_t seen = bits_before(bounds.end_for(query)) & ~bits_before(bounds.first_for(query));
-#pragma unroll
-    for (int i = 0; i < Size / 2; ++i) {
-      float& score = scores[i / 2 * 4 + 2 * row + i % 2];
-      score = (seen & 1u << i) != 0 ? score : no_score;
-    }
-  }
-}
-
 /// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
 template <int HeadDim, score_path Path>
 __device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared) {
@@ -180,7 +159,7 @@ class attending_warp {
         fetch_addends(first_key - storage::keys);
       }
       if (!inside.holds(first_key, storage::keys)) [[unlikely]]
-        hide_unseen(scores.values, problem_.bounds_of(tile.batch), first_key, tile.position);
+        apply_bounds<layout>(scores.values, problem_.bounds_of(tile.batch), first_key, place_of);
       const auto factors = softmax.fold(scores.values);
       if (drops) drop_weights<layout>(scores.values, common, first_key, drawn);
       return factors;

@@ -32,7 +32,7 @@ struct split_rows {
 };
 
 /// Stores 8 columns of a row whose state is complete. Returns the row's bit if it is spoiled and these are its first.
-/// The state's sums have been multiplied by `scale`.
+/// The state's sums have been multiplied by `scale`. If T is float, the output may have any type and strides.
 template <class T>
 __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, const grouped_rows& tile,
                                                       const mask_bounds& bounds, int row, int column,
@@ -42,8 +42,15 @@ __device__ __forceinline__ std::uint64_t store_merged(const attention& problem, 
   if (normalised.is_spoiled) return column == 0 ? std::uint64_t{1} << row : 0;
   if (column == 0) normalised.store_log_sum_exp(problem, at);
   const auto outputs = run_of<float, 8>([&](int e) { return normalised(state.output[e]); });
-  store_pack_for_reuse(static_cast<std::uint16_t*>(problem.output.data) + start_of_row(problem.output, at) + column,
-                       with_half<T>(problem, [&]<class U>() { return vectorized_access<U>::narrow(outputs); }));
+  const matrix_view& to = problem.output;
+  if constexpr (std::is_same_v<T, float>) {
+    run_place(to.data, to.type, start_of_row(to, at) + column * to.column_stride, to.column_stride,
+              present_from(column, problem.value_dim))
+        .store(outputs);
+  } else {
+    store_pack_for_reuse(static_cast<std::uint16_t*>(to.data) + start_of_row(to, at) + column,
+                         with_half<T>(problem, [&]<class U>() { return vectorized_access<U>::narrow(outputs); }));
+  }
   return 0;
 }
 

@@ -11,15 +11,15 @@ namespace {
 constexpr int fewest_wgmma_queries = 33;
 
 /// With more keys, the rounding of running sums in f32 would show in a 32-bit result, or in a 16-bit one.
-constexpr int most_fma_keys = 1 << 18, most_matrix_core_keys = 1 << 21;
+constexpr int most_f32_keys = 1 << 18, most_matrix_core_keys = 1 << 21;
 
-std::optional<attention_launches> plan_on_tensor_cores(planner& plan, attention& shape) {
+std::optional<attention_launches> plan_in_16_bits(planner& plan, attention& shape) {
   const arch_traits arch = plan.arch();
   if (shape.keys > most_matrix_core_keys || !arch.has_mma(data_type::f16)) return std::nullopt;
   if (!shape.is_vectorizable()) {
     plan.rule_out(
-        "the tensor cores need one 16-bit type for query, key, value and dst, and rows that are whole packs of 16 "
-        "bytes");
+        "the products are in f32; 16-bit ones need one type for query, key, value and dst, and rows that are whole "
+        "packs of 16 bytes");
     return std::nullopt;
   }
   const bool suits_large_tiles = !shape.has_wide_heads() && !shape.kv.table.exists();
@@ -58,10 +58,12 @@ planned_attention::planned_attention(planner& plan, const attention& shape, bool
       plan.refuse_unsupported("log_sum_exp is given, and value has no columns; give it one or more");
   }
   if (dst.element_count() == 0) return;
-  const bool is_exact = repairs || shape.keys > most_fma_keys || shape.kv.key.type.bits == 8;
-  kernels_.general = {is_exact ? plan_exact_attention(shape, repairs) : plan_fma_attention(shape)};
-  if (!repairs) kernels_.tuned = plan_on_tensor_cores(plan, shape_);
+  const bool is_exact = repairs || shape.keys > most_f32_keys || shape.kv.key.type.bits == 8;
+  if (!repairs) kernels_.tuned = plan_in_16_bits(plan, shape_);
   plan.notes.uses_tensor_cores = kernels_.tuned.has_value();
+  // Beside a tuned kernel, the general one only takes misaligned pointers, which are not worth a workspace.
+  kernels_.general = is_exact ? attention_launches{plan_exact_attention(shape, repairs)}
+                              : plan_f32_attention(plan, shape, kernels_.tuned ? 0 : plan.options.workspace_limit);
 }
 
 void planned_attention::run(const context& on, const dnn::attention_op::addresses& at, void* page_table) const {

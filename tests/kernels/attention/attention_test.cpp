@@ -48,7 +48,8 @@ TEST(attention, follows_its_formula) {
 }
 
 TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
-  const std::int64_t length = capabilities().is_emulated ? 150 : 400;
+  const std::int64_t length = capabilities().is_emulated ? 150 : 270;
+  const std::int64_t spread = capabilities().is_emulated ? 1 : 4;  // With fewer keys, no kernel looks for such tiles.
   using rule = std::function<bool(std::int64_t, std::int64_t)>;
   const std::array<rule, 4> rules{[](auto query, auto key) { return key <= query && key > query - 40; },
                                   [=](auto /*query*/, auto key) { return key < length / 2 + 3; },
@@ -62,16 +63,17 @@ TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
                                                                 : type == data_type::f32 ? -infinity
                                                                                          : -0x1.FEp127;
     std::vector<double> values;
-    for_each_index({length, length},
-                   [&](const indices& at) { values.push_back(rules.at(turn % 4)(at[0], at[1]) ? seen : hidden); });
+    for_each_index({length, spread * length}, [&](const indices& at) {
+      values.push_back(rules.at(turn % 4)(at[0], at[1] / spread) ? seen : hidden);
+    });
     const attention_case made{.of = float_types[(turn + turn / 4) % 3],
                               .group = 2,
                               .queries = length,
-                              .keys = length,
+                              .keys = spread * length,
                               .width = capabilities().is_emulated ? 8
                                        : turn % 2 == 0            ? 64
                                                                   : 128,
-                              .mask = guarded_tensor({type, {length, length}}, values)};
+                              .mask = guarded_tensor({type, {length, spread * length}}, values)};
     made.expect_right();
     made.expect_right_gradients();
   }
@@ -128,6 +130,27 @@ TEST(attention, fills_the_device_with_one_sequence) {
                  .width = 64,
                  .given = {.causal = causal_mask::bottom_right}}
       .expect_right();
+}
+
+TEST(attention, splits_the_longer_side_in_f32) {
+  const std::int64_t many = capabilities().is_emulated ? 400 : 3000;
+  const tensor_layout few(data_type::f32, {1, 1, 5, 21}), lots(data_type::f32, {1, 1, many, 21}),
+      sums(data_type::f32, {1, 1, 5});
+  if (capabilities().multiprocessors > 1) {
+    EXPECT_TRUE(mentions(dnn::attention_plan({}, few, lots, lots, few).describe(), {"merge_f32_splits"}));
+    EXPECT_TRUE(
+        mentions(dnn::attention_backward_plan({}, {few, lots, lots, few, sums, few, few, lots, lots}).describe(),
+                 {"add_gradient_parts"}));
+  }
+  EXPECT_EQ(dnn::attention_plan({}, {few, lots, lots, few}, {.workspace_limit = 0}).launches().size(), 1);
+  for (const attention_case& made :
+       {attention_case{.of = data_type::f32, .queries = 5, .keys = many, .width = 21, .key_lengths = {many - 150.0}},
+        {.of = data_type::f32, .group = 2, .queries = many, .keys = 9, .width = 12, .value_width = 37},
+        {.queries = 3, .keys = many, .width = 139, .given = {.window_left = 260}, .has_sinks = true},
+        {.of = data_type::f32, .queries = 2, .keys = many, .key_lengths = {0}, .arrange = scattered_layout}}) {
+    made.expect_right();
+    made.expect_right_gradients();
+  }
 }
 
 TEST(attention, gives_resident_blocks_several_tiles) {

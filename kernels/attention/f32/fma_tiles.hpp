@@ -1,23 +1,28 @@
-// Attention's two kinds of product on plain multiply-adds, for any types and strides.
+// Attention's products on plain multiply-adds, for heads of any width on any device.
 //
 // A block owns 64 rows and meets 64 others at a time, which pass through shared memory in strips of 64 columns. A
 // thread has 4 by 4 of each result, so that it loads one float for every two multiply-adds.
 #pragma once
 
+#include "kernels/arch/common/residency.hpp"
 #include "kernels/arch/common/shuffle.hpp"
 #include "kernels/attention/problem.hpp"
 #include "kernels/core/run_place.hpp"
 
 namespace gantry::detail {
 
-/// It is a Layout, as online_softmax.hpp describes.
+template <int Columns>
 struct fma_tiles {
-  static constexpr int threads = 256, side = 64, rows = 4, lanes = 16, together = 1, spacing = lanes;
-  static constexpr int values = rows * side / lanes;                        ///< A thread's share of 64 by 64.
-  static constexpr int most_strips = 2, most_columns = most_strips * side;  ///< Wider outputs take several passes.
+  static constexpr int threads = 256, side = 64, step = side, rows = 4, lanes = 16, together = 1, spacing = lanes;
+  static constexpr int values = rows * side / lanes;  ///< A thread's share of 64 by 64.
+  static constexpr int most_columns = Columns;
+  static constexpr int resident_forward = resident_large_blocks,
+                       resident_backward = Columns <= side ? resident_large_blocks : 1;
   using scores = float[values];
-  template <int Strips = most_strips>
-  using sums = float[values * Strips];
+  using sums = float[values * Columns / side];
+
+  constexpr explicit fma_tiles(const attention& /*problem*/) {}
+  static constexpr std::int64_t shared_bytes(int /*slots*/) { return 0; }  ///< Its own are static.
 
   __device__ static constexpr int held_row(int value) { return value % rows; }
   __device__ static constexpr int value_at(int row, int i) { return i * rows + row; }
@@ -36,18 +41,31 @@ struct fma_tiles {
     return value;
   }
 
-  /// 64 rows of a tensor, of which this thread loads two. Those from `count` on are zeros.
+  // Each product loads the rows that it needs.
+  template <class Rows>
+  __device__ static Rows hold(int /*slot*/, const Rows& own) {
+    return own;
+  }
+  template <class Rows>
+  __device__ static std::array<Rows, 2> meet(const Rows& first, const Rows& second) {
+    return {first, second};
+  }
+  __device__ static void finish_copies() {}
+
+  /// A thread loads two of the rows.
   struct source {
     const matrix_view& view;
     int columns, count;
     std::array<std::int64_t, 2> starts;
 
-    template <class StartOf>
-    __device__ __forceinline__ source(const matrix_view& of, int its_columns, int its_count, StartOf start_of)
-        : view(of), columns(its_columns), count(its_count), starts{start_of(loaded_row(0)), start_of(loaded_row(1))} {}
+    template <class Rows>
+    __device__ __forceinline__ source(const Rows& of)
+        : view(of.view),
+          columns(of.columns),
+          count(of.count),
+          starts{of.start_of(loaded_row(0)), of.start_of(loaded_row(1))} {}
   };
 
-  /// Sets the scores to the products of the own rows with the others.
   __device__ __forceinline__ static void multiply(scores& products, const source& own, const source& other) {
     for (float& each : products) each = 0;
 #pragma unroll 1
@@ -69,12 +87,10 @@ struct fma_tiles {
     }
   }
 
-  /// Adds the other rows, times their weights, in the columns from `first_column` on.
-  template <int Size>
-  __device__ __forceinline__ static void accumulate(float (&totals)[Size], const scores& weights, const source& other,
+  __device__ __forceinline__ static void accumulate(sums& totals, const scores& weights, const source& other,
                                                     int first_column) {
 #pragma unroll
-    for (int strip = 0; strip < Size / values; ++strip) {
+    for (int strip = 0; strip < Columns / side; ++strip) {
       if (strip > 0 && first_column + strip * side >= other.columns) break;
       const auto loaded = load(other, first_column + strip * side);
       block_sync();
@@ -98,12 +114,11 @@ struct fma_tiles {
     }
   }
 
-  /// Stores `output_of(sum)` for one of the thread's rows, which starts at that offset.
-  template <int Size, class OutputOf>
-  __device__ __forceinline__ static void store(const float (&totals)[Size], int row, const matrix_view& to,
-                                               std::int64_t start, int first_column, int columns, OutputOf output_of) {
+  template <class OutputOf>
+  __device__ __forceinline__ static void store(const sums& totals, int row, const matrix_view& to, std::int64_t start,
+                                               int first_column, int columns, OutputOf output_of) {
 #pragma unroll
-    for (int strip = 0; strip < Size / values; ++strip) {
+    for (int strip = 0; strip < Columns / side; ++strip) {
       const int column = first_column + strip * side + 4 * lane();
       const auto outputs = run_of<float, 4>([&](int e) { return output_of(totals[value_at(row, 4 * strip + e)]); });
       store_codes(to.data, to.type, start + column * to.column_stride, to.column_stride, columns - column,
