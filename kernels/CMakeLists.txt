@@ -6,8 +6,9 @@ add_library(gantry_kernels STATIC
   attention/checks.cpp attention/forward/plan.cpp attention/backward/plan.cpp attention/serving/paged_attention.cpp
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
-  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/implicit_correlation.cpp dnn/conv/implicit_gemm.cpp
-  dnn/conv/plan.cpp dnn/conv/rewrites.cpp dnn/conv/steps.cpp
+  dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/plan.cpp dnn/conv/shared_steps.cpp dnn/conv/steps.cpp
+  dnn/conv/taps.cpp dnn/conv/depthwise/steps.cpp dnn/conv/small_groups/steps.cpp dnn/conv/implicit_gemm/builder.cpp
+  dnn/conv/implicit_gemm/correlation.cpp dnn/conv/implicit_gemm/rewrites.cpp dnn/conv/implicit_gemm/steps.cpp
   dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/matmul/block_scales.cpp dnn/matmul/grouped_matmul.cpp dnn/matmul/vector_products.cpp
   dnn/norm/batch_norm.cpp dnn/pointwise/binary.cpp dnn/pointwise/per_channel.cpp dnn/pointwise/unary.cpp
@@ -27,8 +28,9 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   blas/level2/rank_updates.hip blas/level2/stored_gemv.hip blas/level2/symv.hip blas/level3/matrix_sum.hip
   blas/level3/trmm_repair.hip blas/solvers/householder.hip blas/solvers/lu_kernels.hip
   blas/solvers/trsm.hip blas/solvers/trsv.hip
-  dnn/conv/copies.hip dnn/conv/depthwise.hip dnn/conv/depthwise_columns.hip dnn/conv/direct.hip dnn/conv/repairs.hip
-  dnn/conv/small_group_correlation.hip dnn/conv/small_groups.hip
+  dnn/conv/copies.hip dnn/conv/direct.hip dnn/conv/repairs.hip
+  dnn/conv/depthwise/column_correlation.hip dnn/conv/depthwise/columns.hip dnn/conv/depthwise/packs.hip
+  dnn/conv/small_groups/convolution.hip dnn/conv/small_groups/correlation.hip dnn/conv/small_groups/few_inputs.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip dnn/matmul/repack_weights.hip
   dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip

@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
 bound_launch<phase_sums> plan_spreading(const tensor_checks& require, const convolution& shape, bool takes_packs) {
   const auto planned = [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<phase_sums> {
     const image_walk walk(require, shape.output, Channels::width, Channels::is_interleaved);
-    const point& strides = shape.over.strides;
+    const point strides = shape.task == convolution_task::scatter ? shape.over.strides : point{1, 1, 1};
     return {walk.options(), spread_phases<Channels>, [=](const phase_sums& bound) {
               return spreading_problem{walk, {divisor(strides[0]), divisor(strides[1]), divisor(strides[2])}, bound};
             }};

@@ -2,7 +2,7 @@
 #include <gantry/core/cast.hpp>
 
 #include "kernels/dnn/conv/checks.hpp"
-#include "kernels/dnn/conv/steps.hpp"
+#include "kernels/dnn/conv/taps.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -10,9 +10,13 @@ namespace {
 
 class planned_convolution {
  public:
-  planned_convolution(planner& plan, const convolution& shape) : require_(plan), shape_(shape) {
+  planned_convolution(planner& plan, const convolution& given) : require_(plan), shape_(without_idle_taps(given)) {
+    const convolution& shape = shape_;
     const bool has_weights = shape.input.channels > 0 && shape.output.channels > 0;
     if (shape.task == convolution_task::correlate ? !has_weights : shape.output.is_empty()) return;
+    // The gradient of an idle tap is a sum of nothing.
+    if (shape.task == convolution_task::correlate && shape.taps() < given.taps())
+      clearing_.emplace().add_sum_of_parts(plan, {{place::memory::weights}, 0, 0, given.weights}, {given});
     steps_ = tuned_steps(plan, shape);
     if (steps_ && steps_->workspace_bytes() > plan.options.workspace_limit) {
       plan.notes = {};
@@ -42,6 +46,8 @@ class planned_convolution {
     bound.weight_scales.data = at.weight_scales;
     bound.weight_zero_points.data = at.weight_zps;
     const run_workspace workspace(require_, on, workspace_bytes());
+    if (clearing_) clearing_->run(on, {bound, nullptr});
+    bound.weights.data = run_memory{bound, nullptr}[shape_.weights_at];
     const std::array pointers = pointers_of(bound);
     if (std::ranges::none_of(std::array{0, 1, 2}, [&](int i) { return is_misaligned(i, *pointers.at(i)); }))
       return steps_->run(on, {bound, workspace.as<std::byte>()});
@@ -52,7 +58,7 @@ class planned_convolution {
   [[nodiscard]] std::size_t workspace_bytes() const noexcept {
     return std::max(steps_ ? steps_->workspace_bytes() : 0, for_misaligned_ ? for_misaligned_->workspace_bytes() : 0);
   }
-  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(steps_); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(clearing_, steps_); }
 
  private:
   static std::array<void**, 3> pointers_of(convolution& of) {
@@ -90,12 +96,12 @@ class planned_convolution {
   }
 
   [[nodiscard]] std::array<tensor_layout, 3> layouts() const {
-    return {layout_of(shape_.input), placed_convolution{shape_}.weights_layout(), layout_of(shape_.output)};
+    return {layout_of(shape_.input), shape_.weights_layout(), layout_of(shape_.output)};
   }
 
   checks require_;
-  convolution shape_;
-  std::optional<convolution_steps> steps_, for_misaligned_;
+  placed_convolution shape_;
+  std::optional<convolution_steps> clearing_, steps_, for_misaligned_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ inline constexpr int most_phases = 64;
 
 struct filter {
   void* data = nullptr;
-  data_type type = data_type::undef;
+  element_type type;
   std::int64_t group_stride = 0, output_stride = 0, input_stride = 0;  ///< The last two are within a group.
   std::array<std::int64_t, 3> tap_strides{};
 
@@ -90,6 +90,12 @@ struct convolution {
 
   [[nodiscard]] bool is_depthwise() const { return groups == input.channels && groups == output.channels; }
 
+  /// Whether it has at most two spatial axes, and few enough windows and channels to count in 32 bits.
+  [[nodiscard]] bool is_flat_and_numbered() const {
+    return input.extents[0] == 1 && output.extents[0] == 1 && over.kernel[0] == 1 && over.pads_begin[0] == 0 &&
+           std::max(output.size() / output.channels, output.channels) <= 1 << 30;
+  }
+
   /// Whether an output is just its sum, plus any bias, through the activation.
   [[nodiscard]] bool has_plain_floats() const { return !is_integer(input.type) && output_scale == 1; }
 };
@@ -98,18 +104,6 @@ struct convolution {
 
 /// This takes any gather or scatter.
 bound_launch<convolution> plan_direct_convolution(const tensor_checks& require, const convolution& shape);
-
-/// This takes a depthwise gather of plain floats. All three operands must be whole packs of one type along the groups.
-bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& require, const convolution& shape);
-
-/// This takes a depthwise gather in any layout, if its windows have up to 8 rows and move down by their dilation.
-bound_launch<convolution> plan_depthwise_columns(const tensor_checks& require, const convolution& shape);
-bool suits_depthwise_columns(const convolution& shape);
-
-/// This takes a gather of plain floats in small groups. All three operands must have one type, and the images be whole
-/// packs.
-bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape);
-bool has_small_groups(const convolution& shape);
 
 // These follow an implicit GEMM of floats, and remove the NaNs that came of its padding, or of merging so many groups.
 bound_launch<convolution> plan_padding_repair(const convolution& shape);
@@ -121,7 +115,7 @@ bound_launch<convolution> plan_merging_repair(const tensor_checks& require, cons
 /// few.
 bound_launch<convolution> plan_channel_copy(const tensor_checks& require, const convolution& shape);
 
-/// The sums of a scatter, with a pixel for each stride of its output, and in that the channels of each phase. If there
+/// The sums of a gather or a scatter, with a pixel for each window, and in that the channels of each phase. If there
 /// are none, they count as zeros.
 struct phase_sums {
   image sums;
@@ -138,13 +132,7 @@ struct direct_correlation {
   bool are_inputs_fastest = false;  ///< The axes are then part, output, tap, and input within a group.
 };
 
-/// This takes any correlation, and the next a depthwise one of whole packs, with fewer than 2^30 windows and 2^20
-/// weights.
+/// This takes any correlation.
 direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
-direct_correlation plan_depthwise_correlation(const convolution& shape);
-
-/// Both images must be whole packs, with evenly spaced pixels.
-direct_correlation plan_small_group_correlation(const arch_traits& arch, const convolution& shape);
-bool suits_small_group_correlation(const convolution& shape);
 
 }  // namespace gantry::detail

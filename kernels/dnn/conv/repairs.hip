@@ -151,7 +151,7 @@ bound_launch<convolution> plan_padding_repair(const convolution& shape) {
   const bool correlates = shape.task == convolution_task::correlate;
   const image& output = shape.output;
   padding_repair planned{
-      .type = correlates ? shape.weights.type : output.type.id,
+      .type = correlates ? shape.weights.type : output.type,
       .group_outputs = divisor(shape.group_outputs()),
       .channels = output.channels,
       .group_stride = correlates ? shape.weights.group_stride : shape.group_outputs() * output.channel_stride,

@@ -103,21 +103,23 @@ void convolution_steps::replace_by_copy(image& of, place& at, std::int64_t group
   at = copy_at;
 }
 
-void convolution_steps::add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into) {
-  const tensor_layout part = into.weights_layout(sums.weights, sums.merged, true);
-  const tensor_layout weights = into.weights_layout(into.weights, sums.merged, false);
-  if (sums.parts == 1) return add_copy(part, sums.at, weights, into.weights_at);
-
-  std::vector<std::int64_t> shape{sums.parts}, strides{sums.part_stride};
+void convolution_steps::add_sum(planner& plan, const tensor_layout& part, place part_at, std::int64_t parts,
+                                std::int64_t part_stride, const tensor_layout& to, place to_at) {
+  if (parts == 1) return add_copy(part, part_at, to, to_at);
+  std::vector<std::int64_t> shape{parts}, strides{part_stride};
   shape.insert(shape.end(), part.shape().begin(), part.shape().end());
   strides.insert(strides.end(), part.strides().begin(), part.strides().end());
   const auto sum = std::make_shared<const planned_reduction>(
       plan, dnn::reduce_function::sum, named_layout{"the workspace", {part.type(), shape, strides}},
-      named_layout{"diff_weights", widened(weights, max_rank, 0)});
+      named_layout{"diff_weights", widened(to, part.rank() + 1, 0)});
   const place own = reserve(static_cast<std::int64_t>(sum->workspace_bytes()));
-  add(sum->launches(), [=](const context& on, const run_memory& memory) {
-    sum->run(on, memory[sums.at], memory.bound.weights.data, memory[own]);
-  });
+  add(sum->launches(),
+      [=](const context& on, const run_memory& memory) { sum->run(on, memory[part_at], memory[to_at], memory[own]); });
+}
+
+void convolution_steps::add_sum_of_parts(planner& plan, const correlation_sums& sums, const placed_convolution& into) {
+  add_sum(plan, into.weights_layout(sums.weights, sums.merged, true), sums.at, sums.parts, sums.part_stride,
+          into.weights_layout(into.weights, sums.merged, false), into.weights_at);
 }
 
 place convolution_steps::reserve(std::int64_t bytes) {

@@ -118,16 +118,91 @@ dnn::convolution_plan plan_of(const convolution_case& made, const plan_options& 
 TEST(convolution, takes_depthwise_images_as_they_lie) {
   const auto ncx = data_format::ncx;
   const auto check = [](const dnn::convolution_attributes& given, const indices& extents, const indices& kernel,
-                        data_type of_images, data_type of_weights) {
-    const convolution_case made(given, {2, 1, 1, extents, kernel}, dense(of_images), dense(of_weights));
-    EXPECT_TRUE(mentions(plan_of(made).describe(), {"depthwise_columns"}));
+                        data_type of_images, data_type of_weights, std::int64_t batches = 2) {
+    const convolution_case made(given, {batches, 1, 1, extents, kernel}, dense(of_images), dense(of_weights));
+    EXPECT_EQ(bool(mentions(plan_of(made).describe(), {"depthwise_columns"})), of_images == of_weights);
     made.expect_right();
   };
   using enum data_type;
   check({.pads_begin = {1, 1}, .pads_end = {1, 1}, .groups = 3, .data_format = ncx}, {29, 5}, {3, 3}, bf16, bf16);
   check({.pads_begin = {9, 0}, .pads_end = {4, 2}, .groups = 5}, {17, 4}, {8, 2}, f16, f32);
+  check({.pads_begin = {9, 0}, .pads_end = {4, 2}, .groups = 5}, {17, 4}, {8, 2}, f16, f16);
+  check({.pads_end = {1, 2, 1}, .groups = 2, .data_format = ncx}, {3, 8, 3}, {2, 1, 2}, f32, f32);
   check({.strides = {2, 3}, .pads_begin = {3, 1}, .dilations = {2, 1}, .groups = 2}, {36, 7}, {4, 2}, f32, f32);
   check({.pads_end = {1, 2, 1}, .groups = 2, .data_format = ncx}, {3, 8, 3}, {2, 1, 2}, f32, bf16);
+  check({.strides = {2, 2}, .pads_begin = {1, 1}, .pads_end = {1, 1}, .groups = 3, .data_format = ncx}, {61, 22},
+        {3, 3}, bf16, bf16);
+  check({.strides = {2, 1}, .pads_begin = {1, 1}, .groups = 3, .data_format = ncx}, {3, 4}, {3, 2}, f16, f16, 31);
+  check({.strides = {2, 1}, .pads_begin = {5, 0}, .groups = 2, .data_format = ncx}, {40, 3}, {15, 2}, f16, f16);
+  check({.strides = {3, 1}, .pads_end = {2, 0}, .dilations = {2, 1}, .groups = 2, .data_format = ncx}, {12, 3}, {3, 1},
+        f32, f32);
+}
+
+TEST(convolution, takes_few_inputs_as_they_lie) {
+  const auto check = [](const dnn::convolution_attributes& given, const sizes& size, data_type type) {
+    const convolution_case made(given, size, dense(type), dense(type));
+    const plan_options options{.allow_tf32 = true};  // It holds small integers exactly.
+    if (detail::arch_of(capabilities()).has_mma(type)) {
+      EXPECT_TRUE(mentions(plan_of(made, options).describe(), {"few_inputs"}));
+      EXPECT_EQ(plan_of(made, options).workspace_bytes(), 0);
+    }
+    made.expect_right(options);
+  };
+  using enum data_type;
+  check({.strides = {2, 2}, .pads_begin = {1, 1}, .pads_end = {1, 1}}, {3, 3, 32, {13, 11}, {3, 3}}, f32);
+  check({.strides = {4, 4}, .data_format = data_format::ncx}, {2, 3, 107, {13, 9}, {4, 4}}, bf16);
+  check({.pads_begin = {7, 5}, .pads_end = {0, 2}, .dilations = {2, 3}}, {1, 1, 9, {6, 4}, {5, 2}}, f16);
+  check({.pads_begin = {3, 3}, .pads_end = {3, 3}}, {1, 5, 64, {8, 5}, {7, 7}}, f16);
+  // Each warp takes several rounds of windows.
+  check({.pads_begin = {1}}, {2, 1, 8, {std::int64_t{300} * capabilities().multiprocessors}, {2}}, bf16);
+}
+
+TEST(convolution, drops_the_taps_that_only_meet_the_padding) {
+  for (const bool transposed : {false, true}) {
+    for (const auto& [groups, channels] : {std::pair{1L, 16L}, {5L, 1L}}) {
+      const auto check = [&](const indices& strides, const indices& pads, const indices& dilations) {
+        convolution_case({.transposed = transposed,
+                          .strides = strides,
+                          .pads_begin = pads,
+                          .pads_end = pads,
+                          .dilations = dilations,
+                          .groups = groups},
+                         {2, channels, channels, {1, 9}, {5, 3}}, dense(data_type::f16), dense(data_type::f16))
+            .expect_right();
+      };
+      check({2, 2}, {2, 1}, {1, 1});
+      check({1, 1}, {4, 10}, {2, 10});
+    }
+  }
+}
+
+TEST(convolution, sums_a_long_window_in_parts) {
+  const auto of = dense(data_type::f32);
+  for (const bool transposed : {false, true}) {
+    const convolution_case made({.transposed = transposed, .strides = {1, 2}, .pads_begin = {1, 0}},
+                                {1, 24'000, 2, {3, 3}, {3, 3}}, of, of);
+    EXPECT_TRUE(mentions(plan_of(made).describe(), {"gemm"}));
+    made.expect_right();
+  }
+}
+
+// An output meets one of the 256 taps, so its sum is short.
+TEST(convolution, spreads_large_patches_of_many_channels_by_a_gemm) {
+  const convolution_case made({.transposed = true, .strides = {16, 16}}, {1, 260, 1, {1, 2}, {16, 16}},
+                              dense(data_type::f32), dense(data_type::f32));
+  EXPECT_TRUE(mentions(plan_of(made).describe(), {"gemm"}));
+  made.expect_right();
+}
+
+TEST(convolution, spreads_phases_of_odd_channels_and_extents) {
+  for (const data_type type : {data_type::bf16, data_type::f32}) {
+    for (const data_format format : {data_format::nxc, data_format::ncx}) {
+      convolution_case(
+          {.transposed = true, .strides = {2, 2}, .pads_begin = {1, 1}, .pads_end = {1, 0}, .data_format = format},
+          {3, 21, 75, {5, 4}, {3, 3}}, dense(type), dense(type))
+          .expect_right({.allow_tf32 = true});
+    }
+  }
 }
 
 void expect_small_groups(const dnn::convolution_attributes& given, const sizes& size, data_type type) {
@@ -206,11 +281,15 @@ TEST(convolution, takes_the_layers_of_image_models_in_either_layout) {
 
 // Groups and phases are merged by weights of 0, and 0 times infinity would be NaN.
 TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
-  for (const auto& [groups, inputs, stride] :
-       {std::tuple{8L, 4L, 1L}, {8L, 4L, 2L}, {8L, 3L, 1L}, {8L, 3L, 2L}, {1L, 3L, 2L}}) {
-    convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups},
-                          {1, inputs, groups > 1 ? 4 : 16, {9, 8}, {3, 3}}, dense(data_type::bf16),
-                          dense(data_type::bf16));
+  for (const auto& [groups, inputs, outputs, stride, format] : {std::tuple{8L, 4L, 4L, 1L, data_format::nxc},
+                                                                {8L, 4L, 4L, 2L, data_format::nxc},
+                                                                {8L, 3L, 4L, 1L, data_format::nxc},
+                                                                {8L, 3L, 4L, 2L, data_format::nxc},
+                                                                {1L, 3L, 16L, 2L, data_format::nxc},
+                                                                {1L, 6L, 16L, 2L, data_format::nxc},
+                                                                {2L, 1L, 1L, 1L, data_format::ncx}}) {
+    convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups, .data_format = format},
+                          {1, inputs, outputs, {9, 8}, {3, 3}}, dense(data_type::bf16), dense(data_type::bf16));
     for (guarded_tensor* image : {&made.src, &made.diff_dst}) {
       std::vector<double> values = image->read();
       values[values.size() / 2 + 1] = infinity;
@@ -221,9 +300,9 @@ TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
 }
 
 TEST(convolution, never_multiplies_an_infinite_weight_by_the_padding) {
-  for (const auto& [groups, channels] : {std::pair{3L, 1L}, {8L, 1L}, {8L, 4L}}) {
+  for (const auto& [groups, inputs, outputs] : {std::tuple{3L, 1L, 1L}, {8L, 1L, 1L}, {8L, 4L, 4L}, {1L, 3L, 8L}}) {
     convolution_case made({.pads_begin = {1, 1}, .pads_end = {1, 1}, .groups = groups},
-                          {1, channels, channels, {16, 3}, {3, 3}}, dense(data_type::f16), dense(data_type::f16));
+                          {1, inputs, outputs, {16, 3}, {3, 3}}, dense(data_type::f16), dense(data_type::f16));
     std::vector<double> values = made.weights.read();
     values[1] = infinity;
     made.weights = guarded_tensor(made.weights.layout(), values);
@@ -232,7 +311,7 @@ TEST(convolution, never_multiplies_an_infinite_weight_by_the_padding) {
 }
 
 TEST(convolution, adds_a_bias_and_applies_an_activation_in_every_kernel) {
-  for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {3, 1}, {8, 4}, {2, 64}}) {
+  for (const auto& [groups, channels] : {std::pair{1, 2}, {16, 1}, {3, 1}, {8, 4}, {2, 64}, {1, 9}}) {
     for (const bool transposed : {false, true}) {
       const convolution_case made(
           {.transposed = transposed, .strides = {1, 2}, .groups = groups, .activation = dnn::activation_function::relu},

@@ -1,4 +1,4 @@
-#include "kernels/dnn/conv/rewrites.hpp"
+#include "kernels/dnn/conv/implicit_gemm/rewrites.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -7,7 +7,7 @@ namespace {
 std::int64_t step_channels(element_type type) { return std::int64_t{8} * type.per_pack(); }
 
 data_type weights_type(const arch_traits& arch, const convolution& shape) {
-  return is_integer(shape.input.type) ? shape.weights.type : multiplied_type(arch, shape);
+  return is_integer(shape.input.type) ? shape.weights.type.id : multiplied_type(arch, shape);
 }
 
 place offset_by(place at, data_type type, std::int64_t elements) {
@@ -26,7 +26,7 @@ std::int64_t folded_span(const windows& over) {
 
 data_type multiplied_type(const arch_traits& arch, const convolution& shape) {
   const data_type type = shape.input.type;
-  const data_type other = shape.task == convolution_task::correlate ? shape.output.type.id : shape.weights.type;
+  const data_type other = shape.task == convolution_task::correlate ? shape.output.type.id : shape.weights.type.id;
   return is_integer(type) || (type == other && arch.has_mma(type)) ? type : data_type::f32;
 }
 

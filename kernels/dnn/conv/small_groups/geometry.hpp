@@ -1,10 +1,10 @@
-// What the kernels for convolutions in small groups share. They take flat images whose channels are whole packs.
+// What the kernels for convolutions in small groups share. They take flat images.
 //
 // A bundle is the channels of one slab: 32 of 16 bits, or 16 of f32. It is whole groups, or else holds the only one.
 // The grid's x are the bundles, and its y share out the windows.
 #pragma once
 
-#include "kernels/dnn/conv/problem.hpp"
+#include "kernels/dnn/conv/small_groups/kernels.hpp"
 
 namespace gantry::detail::small_groups {
 
@@ -34,12 +34,6 @@ struct geometry {
 };
 
 inline std::int64_t bundle_channels(const convolution& shape) { return std::int64_t{4} * shape.input.type.per_pack(); }
-
-inline bool is_flat_and_numbered(const convolution& shape) {
-  const image& output = shape.output;
-  return shape.input.extents[0] == 1 && output.extents[0] == 1 && shape.over.kernel[0] == 1 &&
-         shape.over.pads_begin[0] == 0 && std::max(output.size() / output.channels, output.channels) <= 1 << 30;
-}
 
 inline bool has_whole_bundles(const convolution& shape) {
   return shape.groups > 1 && shape.input.channels == shape.output.channels &&

@@ -21,13 +21,14 @@ class implicit_gemm_builder {
   void add_gather(placed_convolution part);
 
   /// Adds all the phases of a scatter as one launch. Returns false, having added nothing, where that cannot be done.
-  bool add_phases_at_once(placed_convolution whole);
+  bool add_phases_at_once(const placed_convolution& whole);
 
   /// Returns nothing if it has written the weights themselves, which it does only if it `may_finish`.
   std::optional<correlation_sums> add_correlation(placed_convolution whole, bool may_finish);
 
  private:
   [[nodiscard]] bool may_use_wgmma() const;
+  bool add_listed_phases(placed_convolution whole, const image& stored);
 
   /// Makes the windows that side of the GEMM, with a batch for each group. Any lists of taps must be set before.
   void add_windows(gemm_description& to, windowed_side side, const windows& over, bool lies_along_k) const;

@@ -6,8 +6,7 @@
 #include "kernels/arch/common/predicated.hpp"
 #include "kernels/arch/sm80/cp_async_pipeline.hpp"
 #include "kernels/core/dependent_launch.hpp"
-#include "kernels/dnn/conv/small_groups.hpp"
-#include "kernels/dnn/conv/steps.hpp"
+#include "kernels/dnn/conv/small_groups/geometry.hpp"
 
 namespace gantry::detail {
 namespace small_groups {
@@ -170,7 +169,7 @@ bool suits_small_group_correlation(const convolution& shape) {
   const image& input = shape.input;
   const auto is_even = [](const image& of) { return !of.is_vectorizable(of.type) || pixel_stride(of); };  // A copy is.
   return input.type.bits == 16 && input.type == shape.output.type && has_whole_bundles(shape) &&
-         is_flat_and_numbered(shape) && input.size() / input.channels <= 1 << 30 && is_even(input) &&
+         shape.is_flat_and_numbered() && input.size() / input.channels <= 1 << 30 && is_even(input) &&
          is_even(shape.output) && shape.taps() <= most_correlated_taps && shape.over.counts[2] <= step_windows &&
          stages * step_shape(shape).stage_bytes() <= capabilities().max_shared_bytes;
 }

@@ -6,6 +6,7 @@
 // threads have the neighbouring columns, and share those loads through L1.
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
+#include "kernels/dnn/conv/depthwise/kernels.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
 
 namespace gantry::detail {

@@ -1,6 +1,6 @@
-#include "kernels/dnn/conv/implicit_gemm.hpp"
+#include "kernels/dnn/conv/implicit_gemm/builder.hpp"
 
-#include "kernels/dnn/conv/rewrites.hpp"
+#include "kernels/dnn/conv/implicit_gemm/rewrites.hpp"
 #include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/plan.hpp"
@@ -28,8 +28,8 @@ matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, 
 /// Returns whether the wgmma kernel can store that GEMM's rows to the image's own pixels.
 bool can_store_pixels(const gemm_description& shape, const image& to, std::int64_t groups) {
   return sm90::route_of(shape) != sm90::output_route::general && has_whole_packs(to, groups) && to.extents[0] == 1 &&
-         (shape.batches.count() == 1 || shape.n() % 64 == 0) && to.batch_stride < std::int64_t{1} << 37 &&
-         to.strides[1] < 1 << 26;
+         (shape.batches.count() == 1 || bytes_of(to.type, to.channels / groups) % 128 == 0) &&
+         to.batch_stride < std::int64_t{1} << 37 && to.strides[1] < 1 << 26;
 }
 
 pixel_rows pixels_of(const image& of) {
@@ -152,7 +152,7 @@ bool implicit_gemm_builder::is_by_samples(const convolution& whole) const {
   const image &input = whole.input, &output = whole.output;
   const bool is_pointwise = whole.taps() == 1 && volume_of(whole.over.strides) == 1 &&
                             whole.over.pads_begin == point{} && input.extents == output.extents && whole.groups == 1;
-  if (!is_pointwise || !has_dense_planes(input) || !has_dense_planes(output) || volume_of(input.extents) < 256 ||
+  if (!is_pointwise || !has_dense_planes(input) || !has_dense_planes(output) || volume_of(input.extents) < 192 ||
       input.type != multiplied_type(plan_.arch(), whole) || is_integer(input.type))
     return false;
   if (whole.task != convolution_task::correlate) return whole.weights.type == input.type && !whole.bias.exists();
@@ -187,7 +187,7 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   shape.quantization.left.scales = view_of(part.input_scale, outputs, false);
 
   const std::int64_t width = shape.im2col.tap_width;
-  const data_type type = is_integer(input_.type) ? part.weights.type : input_.type.id;
+  const data_type type = is_integer(input_.type) ? part.weights.type.id : input_.type.id;
   if (width != part.group_inputs() || type != part.weights.type || part.weights_at.first_byte % 16 != 0 ||
       !joint_stride(part.weights_layout(), 2, 6)) {
     replace_weights_by_copy(part, type, width, steps_);
@@ -216,12 +216,45 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   steps_.add_copy(layout_of(output), output_at, layout_of(wanted), part.output_at);
 }
 
-/// The GEMM has a batch for each phase, and a row for each of a phase's pixels.
-bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
+bool implicit_gemm_builder::add_phases_at_once(const placed_convolution& whole) {
+  if (add_listed_phases(whole, whole.output)) return true;
+  if (volume_of(whole.over.strides) == 1) return false;
+  // Otherwise they meet in a copy, whose pixels are whole box rows and whose extents are whole strides.
+  placed_convolution padded = whole;
+  for (const int axis : {1, 2})
+    padded.output.extents.at(axis) =
+        static_cast<int>(round_up(whole.output.extents.at(axis), whole.over.strides.at(axis)));
+  const element_type type = whole.output.type;
+  const image stored = dense_like(padded.output, type, round_up(whole.output.channels, 8 * type.per_pack()));
+  // A GEMM for each phase takes about three launches. Unless the output is whole packs it also takes a copy, which with
+  // the channels last writes only parts of sectors.
+  const device_capabilities& device = capabilities();
+  const int copies = has_whole_packs(whole.output, 1) ? 0 : whole.output.are_channels_fastest() ? 2 : 1;
+  const std::int64_t more_bytes = 2 * bytes_of(type, stored.size() - copies * whole.output.size());
+  const double saved_clocks =
+      3 * plan_.arch().costs->pass_launch * static_cast<double>(volume_of(whole.over.strides) - 1);
+  if (static_cast<double>(more_bytes) > saved_clocks * device.memory_bytes_per_clock * device.multiprocessors)
+    return false;
+  padded.output = stored;
+  padded.output.channels = whole.output.channels;
+  convolution_steps before = steps_;
+  padded.output_at = steps_.reserve(stored);
+  if (!add_listed_phases(padded, stored)) {
+    steps_ = std::move(before);
+    return false;
+  }
+  padded.output.extents = whole.output.extents;
+  steps_.add_copy(layout_of(padded.output), padded.output_at, layout_of(whole.output), whole.output_at);
+  return true;
+}
+
+/// The GEMM has a batch for each phase, and a row for each of a phase's pixels. `stored` is the output, with any
+/// further channels that may be overwritten.
+bool implicit_gemm_builder::add_listed_phases(placed_convolution whole, const image& stored) {
   const element_type type = input_.type;
   const std::optional<listed_phases> phases = list_phases(whole);
-  if (!phases || !plan_.arch().has_wgmma || !is_working(type) || input_.channels != whole.input.channels) return false;
-
+  const bool is_input_padded = input_.channels != whole.input.channels;
+  if (!phases || !plan_.arch().has_wgmma || !is_working(type)) return false;
   const auto [down, across] = std::pair(whole.over.strides[1], whole.over.strides[2]);
   const image& wanted = whole.output;
   gemm_description shape{{.batches = {2, {static_cast<std::uint32_t>(across), static_cast<std::uint32_t>(down)}}}};
@@ -235,6 +268,7 @@ bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
                   1,
                   {across > 1 ? wanted.strides[2] : 0, down > 1 ? wanted.strides[1] : 0}};
   shape.output_pixels = pixels_of(phases->first);
+  shape.has_padded_output = stored.channels > wanted.channels;
 
   // The weights serve as they lie if their taps are evenly spaced, and wgmma can read a tap.
   const auto take_weights = [&](const filter& weights) {
@@ -244,11 +278,11 @@ bool implicit_gemm_builder::add_phases_at_once(placed_convolution whole) {
     return weights.type == type && tap > 0 && tap % type.per_pack() == 0 && tap < std::int64_t{1} << 37 &&
            is_copied_whole(shape, shape.right, main_loop::wgmma);
   };
-  const bool needs_copy = !take_weights(whole.weights);
+  const bool needs_copy = is_input_padded || !take_weights(whole.weights);
   if (needs_copy && (shape.batches.count() == 1 || !take_weights(whole.dense_weights(type, input_.channels))))
     return false;
   const std::vector<gemm_config> configs = gemm_configs_for(plan_, shape, 0);
-  if (configs.empty() || !can_store_pixels(shape, wanted, 1)) return false;
+  if (configs.empty() || !can_store_pixels(shape, stored, 1)) return false;
 
   if (shape.batches.count() == 1) {  // It saves only a copy, which another kernel may make up for.
     gemm_description gather = shape;

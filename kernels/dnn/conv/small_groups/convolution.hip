@@ -6,14 +6,14 @@
 #include "kernels/arch/common/chained_mma.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
-#include "kernels/dnn/conv/small_groups.hpp"
+#include "kernels/dnn/conv/small_groups/geometry.hpp"
 
 namespace gantry::detail {
 namespace small_groups {
 
-constexpr int threads = 256;
+constexpr int convolving_threads = 256;
 constexpr int most_taps = 25;  ///< Their squares take up to 50 KiB.
-constexpr int down = 2;        ///< A warp takes this many slabs of windows at a time.
+constexpr int warp_slabs = 2;  ///< A warp takes this many slabs of windows at a time.
 
 struct problem {
   geometry sizes;
@@ -40,7 +40,8 @@ __device__ __forceinline__ void lay_out_weights(const problem& given, typename b
                              first_input * weights.input_stride;
   const unsigned present = present_from(first_input, group < given.common.groups ? inputs : 0) & ((1u << width) - 1);
 #pragma unroll 2
-  for (std::uint32_t tap = threadIdx.x / (4 * channels); tap < given.common.taps(); tap += threads / (4 * channels)) {
+  for (std::uint32_t tap = threadIdx.x / (4 * channels); tap < given.common.taps();
+       tap += convolving_threads / (4 * channels)) {
     const point at = given.sizes.tap_at(tap);
     const loaded_run run =
         run_place(weights.data, data_type_of<T>, first + weights.offset_of(at), weights.input_stride, present).load();
@@ -49,10 +50,11 @@ __device__ __forceinline__ void lay_out_weights(const problem& given, typename b
 }
 
 template <class Core, class T>
-__global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTRY_GRID_CONSTANT problem parameter) {
+__global__ void __launch_bounds__(convolving_threads, resident_blocks)
+    convolve(const GANTRY_GRID_CONSTANT problem parameter) {
   using chain = chained_mma<Core>;
-  constexpr int width = bundle<T>::width, channels = bundle<T>::channels, held = down * Core::packs;
-  constexpr unsigned warps = threads / Core::lanes;
+  constexpr int width = bundle<T>::width, channels = bundle<T>::channels, held = warp_slabs * Core::packs;
+  constexpr unsigned warps = convolving_threads / Core::lanes;
   const problem& given = in_place(&parameter);
   const convolution& common = given.common;
   const image &input = common.input, &output = common.output;
@@ -65,8 +67,8 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
   block_sync();
 
 #pragma unroll 1
-  for (std::uint32_t first = (blockIdx.y * warps + threadIdx.x / Core::lanes) * 16 * down; first < given.sizes.windows;
-       first += gridDim.y * warps * 16 * down) {
+  for (std::uint32_t first = (blockIdx.y * warps + threadIdx.x / Core::lanes) * 16 * warp_slabs;
+       first < given.sizes.windows; first += gridDim.y * warps * 16 * warp_slabs) {
     const auto place_of = [&](int i) {
       image_place own = given.sizes.place_of(first + i / Core::packs * 16 + Core::row_of(i % Core::packs), channel);
       own.count = outputs;
@@ -87,7 +89,7 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
 
     // The loads of one row of taps are under way together.
     constexpr int at_once = 3;
-    float sums[down][channels / 16 * chain::per_16_columns] = {};
+    float sums[warp_slabs][channels / 16 * chain::per_16_columns] = {};
 #pragma unroll 1
     for (point tap{}; tap[1] < over.kernel[1];) {
       const auto loaded = run_of<std::array<pack, held>, at_once>([&](int t) {
@@ -108,7 +110,7 @@ __global__ void __launch_bounds__(threads, resident_blocks) convolve(const GANTR
           const auto weights = run_of<pack, Core::packs>(
               [&](int p) { return load_pack(&square[column + Core::row_of(p)][Core::chunk()]); });
 #pragma unroll
-          for (int i = 0; i < down; ++i) {
+          for (int i = 0; i < warp_slabs; ++i) {
             const auto pixels = run_of<pack, Core::packs>([&](int p) { return loaded[t][i * Core::packs + p]; });
             chain::template multiply_add<T>(sums[i], column, pixels, weights);
           }
@@ -148,7 +150,7 @@ bool has_small_groups(const convolution& shape) {
   const bool is_one_bundle = shape.groups == 1 && shape.taps() > 1 && input.channels >= least_inputs &&
                              std::max(input.channels, output.channels) <= channels;
   return shape.has_plain_floats() && input.type == shape.weights.type && input.type == output.type &&
-         (is_one_bundle || has_whole_bundles(shape)) && is_flat_and_numbered(shape) && shape.taps() <= most_taps;
+         (is_one_bundle || has_whole_bundles(shape)) && shape.is_flat_and_numbered() && shape.taps() <= most_taps;
 }
 
 bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape) {
@@ -162,13 +164,14 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
   const device_capabilities& device = capabilities();
   const geometry sizes(shape);
   const std::int64_t channels = bundle_channels(shape), bundles = divide_up(shape.output.channels, channels);
-  const std::int64_t round_windows = threads / device.warp_size * 16 * down,
+  const std::int64_t round_windows = convolving_threads / device.warp_size * 16 * warp_slabs,
                      rounds = divide_up(sizes.windows, round_windows);
   const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
   const std::int64_t lead =
       sharers * round_windows * shape.over.strides[1] * shape.over.strides[2] * shape.input.strides[2];
   const std::int64_t input_end = shape.input.end();
-  return {config(grid(bundles, sharers), block(threads), dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
+  return {config(grid(bundles, sharers), block(convolving_threads),
+                 dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
           kernel, [=](const convolution& bound) { return problem{sizes, lead, input_end, bound}; }};
 }
 

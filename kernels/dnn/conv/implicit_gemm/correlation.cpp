@@ -1,5 +1,5 @@
 // The gradient of a convolution's weights, as an implicit GEMM.
-#include "kernels/dnn/conv/implicit_gemm.hpp"
+#include "kernels/dnn/conv/implicit_gemm/builder.hpp"
 #include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
@@ -64,7 +64,7 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
     const std::int64_t count = divide_up(shape.k, shape.part_depth);
     shape.batches.extents[0] = static_cast<std::uint32_t>(count);
     shape.output = {
-        nullptr, count == 1 ? whole.weights.type : data_type::f32, shape.n(), 1, {groups_ * group_size, group_size}};
+        nullptr, count == 1 ? whole.weights.type.id : data_type::f32, shape.n(), 1, {groups_ * group_size, group_size}};
     return count;
   };
   const auto clocks_with = [&](std::int64_t depth) {
