@@ -12,12 +12,41 @@ namespace {
 
 using namespace sm90;
 
-auto kernel_for(data_type left, bool splits) {
+using gemm_kernel = void (*)(wgmma_problem);
+
+gemm_kernel general_kernel_for(const gemm_description& shape, const gemm_config& config) {
   using enum data_type;
-  if (splits) return wgmma_gemm<dense_gemm<bf16, f16, work_iterator<splitting_block>>>;
-  if (is_integer(left)) return wgmma_gemm<dense_gemm<s8, u8>>;
-  if (is_ocp_f8(left)) return wgmma_gemm<dense_gemm<f8_e4m3, f8_e5m2>>;
-  return left == f32 ? wgmma_gemm<dense_gemm<f32, f32>> : wgmma_gemm<dense_gemm<bf16, f16>>;
+  const data_type type = shape.left.values.type;
+  if (shape.block_scales.exist()) return wgmma_gemm<block_scaled_gemm<work_iterator<paired_block<>>>>;
+  if (config.pairing == tile_pairing::along_k) return wgmma_gemm<dense_gemm<bf16, f16, work_iterator<splitting_block>>>;
+  if (is_integer(type)) return wgmma_gemm<dense_gemm<s8, u8>>;
+  if (is_ocp_f8(type)) return wgmma_gemm<dense_gemm<f8_e4m3, f8_e5m2>>;
+  return type == f32 ? wgmma_gemm<dense_gemm<f32, f32>> : wgmma_gemm<dense_gemm<bf16, f16>>;
+}
+
+template <data_type Usual, data_type Other, epilogue_kind Kind>
+gemm_kernel lean_kernel_for(const gemm_config& config) {
+  if constexpr (bits_of(Usual) == 16) {
+    if (config.pairing == tile_pairing::along_k)
+      return wgmma_gemm<dense_gemm<Usual, Other, work_iterator<splitting_block>, Kind>>;
+  }
+  return config.tile_columns <= 128 ? wgmma_gemm<dense_gemm<Usual, Other, work_iterator<paired_block<128>>, Kind>>
+                                    : wgmma_gemm<dense_gemm<Usual, Other, work_iterator<paired_block<>>, Kind>>;
+}
+
+/// Returns a kernel with only that kind of epilogue, if there is one.
+gemm_kernel lean_kernel_for(const gemm_description& shape, const gemm_config& config, epilogue_kind kind) {
+  using enum data_type;
+  const data_type type = shape.left.values.type;
+  if (kind == epilogue_kind::fused && bits_of(type) == 16)
+    return lean_kernel_for<bf16, f16, epilogue_kind::fused>(config);
+  if (kind != epilogue_kind::plain) return nullptr;
+  switch (type) {
+    case bf16: return lean_kernel_for<bf16, bf16, epilogue_kind::plain>(config);
+    case f16: return lean_kernel_for<f16, f16, epilogue_kind::plain>(config);
+    case f32: return lean_kernel_for<f32, f32, epilogue_kind::plain>(config);
+    default: return nullptr;
+  }
 }
 
 }  // namespace
@@ -34,16 +63,27 @@ bool sm90::can_load_kernels() {
 }
 
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
-  const bool splits = config.pairing == tile_pairing::along_k;
-  const auto kernel = shape.block_scales.exist() ? wgmma_gemm<block_scaled_gemm<work_iterator<paired_block>>>
-                                                 : kernel_for(shape.left.values.type, splits);
-  const int cluster_blocks = splits ? config.splits : pair_blocks;
+  const gemm_kernel kernel = general_kernel_for(shape, config);
+  const int cluster_blocks = config.pairing == tile_pairing::along_k ? config.splits : pair_blocks;
   const gantry::config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
   const auto resident =
       static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
   const persistent_scheduler schedule(shape, config, resident);
-  return {options.with(grid(cluster_blocks, schedule.clusters())), kernel,
-          [=](const gemm_description& given) { return arguments_for(given, config, schedule); }};
+  const auto launch_of = [&](gemm_kernel its_kernel) -> bound_launch<gemm_description> {
+    return {options.with(grid(cluster_blocks, schedule.clusters())), its_kernel,
+            [=](const gemm_description& given) { return arguments_for(given, config, schedule); }};
+  };
+  const epilogue_kind kind = epilogue_kind_of(shape);
+  const gemm_kernel lean_kernel = lean_kernel_for(shape, config, kind);
+  if (lean_kernel == nullptr) return launch_of(kernel);
+
+  // A run may bring other coefficients, or an output that TMA cannot store.
+  bound_launch<gemm_description> planned = launch_of(lean_kernel);
+  planned.run = [kind, lean = planned.run, general = launch_of(kernel).run](const context& on,
+                                                                            const gemm_description& given) {
+    (epilogue_kind_of(given) == kind ? lean : general)(on, given);
+  };
+  return planned;
 }
 
 }  // namespace gantry::detail

@@ -18,20 +18,20 @@
 namespace gantry::detail::sm90 {
 
 /// The four parts of a dense GEMM. Another kind of GEMM names other parts. f32 stands for tf32. Two types of one size
-/// share a kernel, since most of its code is the epilogue.
-template <data_type Usual, data_type Other, class Scheduler = work_iterator<paired_block>>
+/// may share a kernel, since most of its code is the epilogue.
+template <data_type Usual, data_type Other, class Scheduler = work_iterator<paired_block<>>,
+          epilogue_kind Kind = epilogue_kind::general>
 struct dense_gemm {
   using scheduler = Scheduler;
   using scales = no_block_scales;
   template <bool HasWindows>
   using loader = tma_loader<HasWindows, Usual == data_type::f32>;
-  using epilogue = wgmma_epilogue<std::conditional_t<is_integer(Usual), integer_sum, float>, Scheduler::most_columns,
-                                  Usual == data_type::f32>;
+  using epilogue = wgmma_epilogue<Usual, Scheduler::most_columns, Kind>;
   using main_loop = wgmma_loop<Usual, Other, Scheduler::most_columns, Scheduler::multicast_blocks, epilogue>;
 
   static constexpr int step_depth = box_row_bytes * 8 / bits_of(Usual);
   static constexpr bool may_have_windows = !is_ocp_f8(Usual) && !Scheduler::has_groups;
-  static constexpr bool may_keep_sums = can_keep_sums(Usual, Scheduler::most_columns);
+  static constexpr bool may_keep_sums = epilogue::may_keep_sums(Scheduler::most_columns);
 };
 
 template <class Scheduler>

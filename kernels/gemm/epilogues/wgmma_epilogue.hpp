@@ -6,10 +6,16 @@
 
 namespace gantry::detail::sm90 {
 
-template <class Sum, int MostColumns, bool MayTranspose = false>
+template <data_type Inputs, int MostColumns, epilogue_kind Kind>
 class wgmma_epilogue : public tma_store_buffer {
+  using sum_type = std::conditional_t<is_integer(Inputs), integer_sum, float>;
+
  public:
-  using tile_sums = accumulator<Sum, MostColumns>;
+  using tile_sums = accumulator<sum_type, MostColumns>;
+
+  static constexpr bool may_keep_sums(int columns) {
+    return Kind != epilogue_kind::fused && can_keep_sums(Inputs, columns);
+  }
 
   /// It reads its parameters now, while the first loads are under way.
   __device__ wgmma_epilogue(const wgmma_problem& problem, wgmma_storage& shared, int warp)
@@ -28,7 +34,10 @@ class wgmma_epilogue : public tma_store_buffer {
     const int batch = problem_.coordinate_of(output_side, at.batch);
     const bool is_mapped = at.column + at.columns <= problem_.mapped_columns;
 
-    if constexpr (std::is_same_v<Sum, float>) {
+    if constexpr (Kind == epilogue_kind::plain && bits_of(Inputs) == 16) {
+      if (problem_.route == output_route::blended) [[likely]]
+        return store_rounded<std::conditional_t<Inputs == data_type::bf16, bf16, f16>>(sums, at, batch, may_keep);
+    } else if constexpr (Kind == epilogue_kind::general && !is_integer(Inputs)) {
       // After each jump, a small GEMM waits about 200 clocks for its code. So the usual case takes few jumps.
       if (is_mapped && problem_.route == output_route::blended) [[likely]] {
         if (alpha_ != 1 || beta_ != 0) [[unlikely]]
@@ -37,9 +46,11 @@ class wgmma_epilogue : public tma_store_buffer {
                                         : store_rounded<f16>(sums, at, batch, may_keep);
       }
     }
-    if (problem_.route == output_route::fused) {
+    if constexpr (Kind == epilogue_kind::plain) {
+      store_as_they_are(sums, at, batch);
+    } else if (Kind == epilogue_kind::fused || problem_.route == output_route::fused) {
       store_fused(sums, at, batch);
-    } else if (MayTranspose && problem_.route == output_route::transposed) {
+    } else if (Inputs == data_type::f32 && problem_.route == output_route::transposed) {
       store_transposed(sums, at);
     } else {
       is_mapped ? store_as_they_are(sums, at, batch) : store_by_epilogue(sums, at);
@@ -283,7 +294,7 @@ class wgmma_epilogue : public tma_store_buffer {
       }
       __syncwarp();
       const auto column =
-          run_of<Sum, warp_rows>([&](int row) { return std::bit_cast<Sum>(*word_in(box, row, lane())); });
+          run_of<sum_type, warp_rows>([&](int row) { return std::bit_cast<sum_type>(*word_in(box, row, lane())); });
       __syncwarp();
       output.finish(column, at.row, at.column + 32 * piece + lane(), of_column, [&](int row) { return of_rows_[row]; });
     }

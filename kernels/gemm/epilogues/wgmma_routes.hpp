@@ -40,4 +40,22 @@ inline output_route route_of(const gemm_description& shape) {
   return is_unchanged && can_map_output(shape) ? output_route::as_they_are : output_route::general;
 }
 
+/// The routes that a kernel has code for. Most of the general kernel's 200 KB is its epilogue. On an H200, a kernel
+/// without that is 0.6 us faster at 1024 cubed, and 14% faster on a convolution whose tiles have few steps.
+enum class epilogue_kind {
+  plain,  ///< TMA stores all the sums, as they are or rounded to the operands' type.
+  fused,
+  general,
+};
+
+inline epilogue_kind epilogue_kind_of(const gemm_description& shape) {
+  const output_route route = route_of(shape);
+  if (route == output_route::fused) return epilogue_kind::fused;
+  const bool is_only_rounded = route == output_route::blended && shape.output.type == shape.left.values.type &&
+                               shape.alpha.is_known_to_be(1) && shape.beta.is_known_to_be(0);
+  const bool is_all_mapped = shape.has_padded_output || shape.n() % shape.output.type.per_pack() == 0;
+  return (route == output_route::as_they_are || is_only_rounded) && is_all_mapped ? epilogue_kind::plain
+                                                                                  : epilogue_kind::general;
+}
+
 }  // namespace gantry::detail::sm90

@@ -15,7 +15,7 @@ namespace gantry::detail {
 namespace sm90 {
 
 /// The clusters take turns at the pairs of tiles, group after group. Each warp reads the groups' ends as it gets there.
-class group_iterator : public paired_block {
+class group_iterator : public paired_block<> {
  public:
   __device__ explicit group_iterator(const wgmma_problem& problem)
       : problem_(problem), work_(static_cast<int>(blockIdx.y)) {

@@ -45,7 +45,7 @@ class wgmma_loop {
     for (int step = 0; step < steps; ++step, at_.advance()) {
       shared_.pipeline.wait(at_);
       release(at_.stage);
-      if constexpr (can_keep_sums(Usual, MostColumns)) last_tile_.send_kept(step);
+      if constexpr (Epilogue::may_keep_sums(MostColumns)) last_tile_.send_kept(step);
     }
   }
 
@@ -97,7 +97,7 @@ class wgmma_loop {
       wgmma_wait<1>();
       if (step > 0) release(previous);
       previous = at_.stage;
-      if constexpr (can_keep_sums(Left, Columns)) last_tile_.send_kept(step);
+      if constexpr (Epilogue::may_keep_sums(Columns)) last_tile_.send_kept(step);
     }
     if (left_box_ == 0 && lag_ > 0) ping_pong{0}.pass();
     sums.wait_for_all();

@@ -7,8 +7,9 @@
 namespace gantry::detail::sm90 {
 
 /// One of two blocks that each sum all of k for a tile, and may fetch for one another.
+template <int MostColumns = most_tile_columns>
 struct paired_block {
-  static constexpr int most_columns = most_tile_columns;
+  static constexpr int most_columns = MostColumns;
 
   static constexpr int multicast_blocks = pair_blocks;
 

@@ -12,11 +12,12 @@ struct gemm_case {
   std::int64_t m, n, k;
   double alpha = 1, beta = 0;
   bool is_aligned = true;  ///< Or else with odd leading dimensions, and pointers that are off by one element.
+  int c_offset = is_aligned ? 0 : 1;
 };
 
 void expect_right(data_type type, op transpose_a, op transpose_b, const gemm_case& given,
                   const plan_options& options = {}) {
-  const auto [m, n, k, alpha, beta, is_aligned] = given;
+  const auto [m, n, k, alpha, beta, is_aligned, c_offset] = given;
   SCOPED_TRACE(testing::Message() << name_of(type) << ' ' << m << 'x' << n << 'x' << k << " ops " << int(transpose_a)
                                   << ' ' << int(transpose_b) << " alpha " << alpha << " beta " << beta << " aligned "
                                   << is_aligned);
@@ -26,8 +27,8 @@ void expect_right(data_type type, op transpose_a, op transpose_b, const gemm_cas
   const int offset = is_aligned ? 0 : 1;
   const guarded_array a = random_matrix(type, ta ? k : m, ta ? m : k, lda, offset, 1);
   const guarded_array b = random_matrix(type, tb ? n : k, tb ? k : n, ldb, offset, 2);
-  const guarded_array c =
-      beta == 0 ? guarded_array::poisoned(type, (n - 1) * ldc + m, offset) : random_matrix(type, m, n, ldc, offset, 3);
+  const guarded_array c = beta == 0 ? guarded_array::poisoned(type, (n - 1) * ldc + m, c_offset)
+                                    : random_matrix(type, m, n, ldc, c_offset, 3);
 
   blas::gemm_plan({type, transpose_a, transpose_b, m, n, k, lda, ldb, ldc}, options)
       .run({}, alpha, a.data(), b.data(), beta, c.data());
@@ -88,6 +89,17 @@ TEST(gemm, stores_a_wide_tile_during_the_next) {
   SKIP_UNLESS(detail::arch_of(capabilities()).has_wgmma);
   for (const auto& [type, columns, beta] : {std::tuple{data_type::bf16, 256, 0.0}, {data_type::f16, 192, 0.5}}) {
     expect_right(type, op::transpose, op::none, {280 * columns + 3, 17, 200, 1, beta}, {.kernel = {128, columns}});
+    expect_right(type, op::none, op::none, {280 * columns + 8, 17, 200}, {.kernel = {128, columns}});
+  }
+}
+
+TEST(gemm, takes_coefficients_and_outputs_that_its_plan_did_not_foresee) {
+  for (const data_type type : {data_type::bf16, data_type::f16}) {
+    for (const gemm_case& given : {gemm_case{136, 72, 128},
+                                   {136, 72, 128, 2},
+                                   {136, 72, 128, 1, 1},
+                                   {.m = 136, .n = 72, .k = 128, .c_offset = 1}})
+      expect_right(type, op::transpose, op::none, given);
   }
 }
 
