@@ -123,6 +123,10 @@ __global__ void __launch_bounds__(threads, 1) gemm(const GANTRY_GRID_CONSTANT pr
 #pragma unroll
   for (int part = 0; part < ahead; ++part, pipeline.advance()) refill(steps.first, part);
 
+  // While the first weights are under way, there is time to wait for the epilogue's arguments.
+  using output_type = shared_epilogue<float, streaming_tile::rows, streaming_tile::columns, warps>;
+  const epilogue_terms of_column = output_type::load_terms(common, tile);
+
   typename Core::template sums<float> sums[parts] = {};
 #pragma unroll 1
   for (int step = steps.first; step < steps.end; ++step) {
@@ -147,13 +151,13 @@ __global__ void __launch_bounds__(threads, 1) gemm(const GANTRY_GRID_CONSTANT pr
   }
 
   block_sync();
-  auto& output = *shared_memory<shared_epilogue<float, streaming_tile::rows, streaming_tile::columns, warps>>();
+  auto& output = *shared_memory<output_type>();
 #pragma unroll
   for (int i = 0; i < parts * lane_sums; ++i) {
     const sum_position at = Core::position_of(i % lane_sums);
     output.store(warp, at.column, i / lane_sums * line_rows + at.row, sums[i / lane_sums][i % lane_sums]);
   }
-  output.finish(common, tile);
+  output.finish(common, tile, of_column);
 }
 
 }  // namespace streaming

@@ -29,21 +29,33 @@ struct shared_epilogue {
     }
   }
 
+  /// Returns the terms of the thread's column.
+  __device__ __forceinline__ static epilogue_terms load_terms(const gemm_description& problem, tile_origin tile) {
+    return epilogue(problem, tile.batch).terms_of<1>(false, [&](int) {
+      return tile.column + threadIdx.x % Columns;
+    })[0];
+  }
+
   /// Every thread calls this after it has stored its own sums. The grid's x is a cluster, whose blocks each hold a part
   /// of K and whose size is a power of two. The blocks share out the tile, and add in a fixed order. With
   /// `MendsScales`, a sum that is not finite may be due to a scale, and is computed again.
   template <bool MendsScales = false>
   __device__ __forceinline__ void finish(const gemm_description& problem, tile_origin tile) {
+    finish<MendsScales>(problem, tile, load_terms(problem, tile));
+  }
+
+  template <bool MendsScales = false>
+  __device__ __forceinline__ void finish(const gemm_description& problem, tile_origin tile,
+                                         const epilogue_terms& of_column) {
     constexpr int run = Rows > 16 ? 8 : 4;
     const int blocks = static_cast<int>(gridDim.x), column = static_cast<int>(threadIdx.x % Columns);
     const int runs_at_once = static_cast<int>(blockDim.x / Columns);
     const epilogue output(problem, tile.batch);
-    const epilogue_terms of_column = output.terms_of<1>(false, [&](int) { return tile.column + column; })[0];
     blocks > 1 ? this_cluster().sync() : block_sync();
 
     const auto rows = static_cast<int>(min(problem.m() - tile.row, std::int64_t{Rows}));
     int row = run * static_cast<int>(threadIdx.x / Columns * blocks + blockIdx.x);
-    if constexpr (std::is_same_v<Sum, float> && Rows >= 64) {  // The general loop would be a large part of its time.
+    if constexpr (std::is_same_v<Sum, float>) {  // The general loop would be a large part of its time.
       const bool is_simple = blocks == 1 && output.is_simple();
 #pragma unroll 1
       for (; is_simple && row < rows; row += run * runs_at_once) {
