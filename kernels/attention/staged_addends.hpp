@@ -32,11 +32,20 @@ class staged_addends {
     cp_async_commit();
   }
 
-  /// The scores are scaled, and lie as in an accumulator. `is_inside` says that the band and the lengths hide none.
-  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool is_inside) const {
+  /// The scores lie as in an accumulator, and each becomes `sum(i, score, addend, is_moderate)`. A moderate addend
+  /// needs none of with_addend()'s care. `is_inside` says that the band and the lengths hide no score.
+  template <class Sum>
+  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool is_inside, Sum sum) const {
     cp_async_wait(0);
     __syncwarp();
-    are_booleans() ? hide(scores) : add(scores, is_inside);
+    are_booleans() ? hide(scores, sum) : add(scores, is_inside, sum);
+  }
+
+  /// Simply adds them to scaled scores.
+  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool is_inside) const {
+    add_to(scores, is_inside, [](int /*i*/, float score, float addend, bool is_moderate) {
+      return is_moderate ? fmaf(addend, log2_e, score) : with_addend(score, addend);
+    });
   }
 
  private:
@@ -65,8 +74,14 @@ class staged_addends {
     const Chunk* from =
         static_cast<const Chunk*>(mask.data) + ((start_of_row(mask, first) + row * mask.row_stride + key) >> 3);
 #pragma unroll
-    for (int down = 0; down < queries; down += rows_at_once, from += rows_at_once * (mask.row_stride >> 3))
-      start_element_copy(reinterpret_cast<Chunk*>(slot(row + down, chunk)), from, row + down < rows);
+    for (int down = 0; down < queries; down += rows_at_once, from += rows_at_once * (mask.row_stride >> 3)) {
+      pack* const to = slot(row + down, chunk);
+      if constexpr (std::is_same_v<Chunk, pack>) {
+        start_uncached_copy(to, from, row + down < rows);
+      } else {
+        start_element_copy(reinterpret_cast<Chunk*>(to), from, row + down < rows);
+      }
+    }
   }
 
   /// The lanes share out a row's words, and as many rows as that leaves room for. Each then walks down its column.
@@ -113,10 +128,10 @@ class staged_addends {
     }
   }
 
-  /// Whether no addend of these hides its key, or is so low that with_addend() must keep it from overflowing.
+  /// Whether no addend of these hides its key, or is below -2^28, from where it may swallow its score.
   __device__ __forceinline__ bool are_moderate(const mma_sync_core::slab& rows) const {
     const unsigned least_code =
-        with_half<T>(problem_, [&]<class U>() { return std::is_same_v<U, bf16> ? 0xFE00 : 0xFC00; });
+        with_half<T>(problem_, [&]<class U>() { return std::is_same_v<U, bf16> ? 0xCD80 : 0xFC00; });
     unsigned highest = 0;
 #pragma unroll
     for (int i = 0; i < 4; ++i) highest = __vimax3_u16x2(highest, rows[0].words[i], rows[1].words[i]);
@@ -125,7 +140,8 @@ class staged_addends {
 
   /// Moderate addends take under half the instructions. If all of a query's scores have overflowed, then so has the
   /// first of a lane's row, and with_addend() notices that one.
-  __device__ __forceinline__ void add(float (&scores)[Others / 2], bool is_inside) const {
+  template <class Sum>
+  __device__ __forceinline__ void add(float (&scores)[Others / 2], bool is_inside, Sum sum) const {
 #pragma unroll
     for (int first = 0; first < Others; first += 32) {
       const auto rows =
@@ -138,9 +154,8 @@ class staged_addends {
         });
 #pragma unroll
         for (int i = 0; i < 16; ++i) {
-          float& score = scores[first / 2 + layout::value_at(i / 8, i % 8)];
-          const float addend = addends[i / 8][i % 8];
-          score = is_moderate && first + i % 8 > 0 ? fmaf(addend, log2_e, score) : with_addend(score, addend);
+          const int value = first / 2 + layout::value_at(i / 8, i % 8);
+          scores[value] = sum(value, scores[value], addends[i / 8][i % 8], is_moderate && first + i % 8 > 0);
         }
         sm90::pin(scores);
       };
@@ -152,13 +167,14 @@ class staged_addends {
     }
   }
 
-  __device__ __forceinline__ void hide(float (&scores)[Others / 2]) const {
+  template <class Sum>
+  __device__ __forceinline__ void hide(float (&scores)[Others / 2], Sum sum) const {
 #pragma unroll
     for (int i = 0; i < Others / 2; ++i) {
       const unsigned own = mma_sync_core::row_of(layout::held_row(i)), other = layout::column_of(i);
       const unsigned query = OwnsKeys ? other : own, key = OwnsKeys ? own : other;
       const bool is_seen = reinterpret_cast<const std::uint8_t*>(slot(query, key / 8))[key % 8] != 0;
-      scores[i] = is_seen ? fmaf(scores[i], 0, scores[i]) : no_score;
+      scores[i] = is_seen ? sum(i, scores[i], -0.0f, false) : no_score;
     }
     sm90::pin(scores);
   }

@@ -79,6 +79,19 @@ __device__ __forceinline__ void start_element_copy(T* to, const T* from, bool ex
 #endif
 }
 
+/// Does that for a pack, past L1. Filling L1 would take turns at the banks that wgmma reads.
+__device__ __forceinline__ void start_uncached_copy(pack* to, const pack* from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred absent; setp.eq.b32 absent, %2, 0;\n"
+      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, absent; }" ::"r"(shared_address(to)),
+      "l"(from), "r"(int{exists})
+      : "memory");
+#else
+  *to = exists ? *from : pack{};
+#endif
+}
+
 /// Closes a group of this thread's copies, even an empty one.
 __device__ __forceinline__ void cp_async_commit() {
 #if __CUDA_ARCH__ >= 800

@@ -24,7 +24,10 @@ __device__ __forceinline__ rounded_piece rounded(ValueAt value_at) {
 /// Only the elected lane stores, so only its waits have an effect.
 class tma_store_buffer {
  public:
-  __device__ tma_store_buffer(const CUtensorMap& map, output_box (&boxes)[2]) : map_(map), boxes_(boxes) {}
+  __device__ tma_store_buffer(const CUtensorMap& map, output_box (&boxes)[2]) : map_(&map), boxes_(boxes) {}
+
+  /// Later boxes go to another tensor.
+  __device__ void aim_at(const CUtensorMap& map) { map_ = &map; }
 
   /// Returns the box that was not sent last, once TMA has finished reading it.
   __device__ __forceinline__ output_box& free_box() const {
@@ -38,7 +41,7 @@ class tma_store_buffer {
   __device__ __forceinline__ void send_box_by(Store store) {
     tma_store_fence();
     __syncwarp();
-    if (is_elected()) store(map_, &boxes_[next_box_]);
+    if (is_elected()) store(*map_, &boxes_[next_box_]);
     next_box_ ^= 1;
   }
 
@@ -64,7 +67,7 @@ class tma_store_buffer {
   __device__ static int lane() { return static_cast<int>(threadIdx.x % 32); }
 
  private:
-  const CUtensorMap& map_;
+  const CUtensorMap* map_;
   output_box (&boxes_)[2];
   int next_box_ = 0;
 };

@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(repairing_threads)
     repair_gradients(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   wait_and_allow_next_launch();
-  if (*problem.is_spoiled == 0) [[likely]]
+  if (problem.progress->is_spoiled == 0) [[likely]]
     return;
   const grid_group grid = this_grid();
 #pragma unroll 1

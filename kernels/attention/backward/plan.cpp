@@ -12,7 +12,7 @@ Forward forward_of(const Backward& of) {
           of.log_sum_exp, of.query_offsets, of.key_offsets, of.alibi_slopes, of.sinks, of.step};
 }
 
-/// Its workspace holds the statistics, the flag of a spoiled run, and then any spans or sums.
+/// Its workspace holds the statistics, the run's progress, and then any spans or sums.
 class planned_attention_gradient {
  public:
   planned_attention_gradient(planner& plan, const attention_gradient& shape)
@@ -59,10 +59,10 @@ class planned_attention_gradient {
     bound.diff_key.data = at.diff_key;
     bound.diff_value.data = at.diff_value;
     bound.statistics = workspace.as<query_statistics>();
-    bound.is_spoiled = reinterpret_cast<int*>(workspace.as<std::byte>() + statistics_bytes_);
+    bound.progress = reinterpret_cast<gradient_progress*>(workspace.as<std::byte>() + statistics_bytes_);
     const auto& [differentiate, round_sums, parts_bytes] = kernels_.pick(
         are_pack_aligned(at.query, at.key, at.value, at.diff_dst, at.diff_query, at.diff_key, at.diff_value));
-    void* const rest = workspace.as<std::byte>() + statistics_bytes_ + flag_bytes;
+    void* const rest = workspace.as<std::byte>() + statistics_bytes_ + progress_bytes;
     if (find_spans_) bound.mask.spans.data = static_cast<mask_span*>(rest);
     if (round_sums && parts_bytes == 0) bound.query_sums = static_cast<float4*>(rest);
     bound.workspace = rest;
@@ -76,13 +76,15 @@ class planned_attention_gradient {
     repair_.run(following, bound);
   }
 
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept { return statistics_bytes_ + flag_bytes + rest_bytes_; }
+  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
+    return statistics_bytes_ + progress_bytes + rest_bytes_;
+  }
   [[nodiscard]] std::vector<launch_report> launches() const {
     return reports_of(gather_, find_spans_, to_sinks_, kernels_, repair_);
   }
 
  private:
-  static constexpr std::size_t flag_bytes = 128;
+  static constexpr std::size_t progress_bytes = 128;
 
   attention_gradient shape_;
   std::size_t statistics_bytes_, rest_bytes_ = 0;

@@ -21,6 +21,12 @@ struct alignas(16) query_statistics {
   [[nodiscard]] constexpr float exponent_of(float score) const { return (score - log_sum) - log_count; }
 };
 
+/// The first launch clears this.
+struct gradient_progress {
+  int is_spoiled;   ///< A gradient is not finite, and may have to be computed again.
+  int tiles_taken;  ///< By resident blocks, after their first.
+};
+
 struct attention_gradient : attention {
   static constexpr int step = 64;  ///< The other rows that a block meets at a time.
 
@@ -28,7 +34,7 @@ struct attention_gradient : attention {
   query_statistics* statistics = nullptr;  ///< Each head has whole steps of them.
   strided_matrix diff_sinks;
   float4* query_sums = nullptr;  ///< With atomics, each query that has statistics has summed_columns() sums here.
-  int* is_spoiled = nullptr;     ///< It is set if a gradient is not finite, and may have to be computed again.
+  gradient_progress* progress = nullptr;
 
   [[nodiscard]] constexpr int padded_queries() const { return (queries + step - 1) / step * step; }
   [[nodiscard]] constexpr std::int64_t statistics_of(int batch, int head) const {

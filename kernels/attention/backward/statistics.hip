@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(statistics_lanes* attention_gradient::step)
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = team_index();
   wait_and_allow_next_launch();
-  if (index == 0 && threadIdx.x == 0) *problem.is_spoiled = 0;
+  if (index == 0 && threadIdx.x == 0) *problem.progress = {};
   if (index >= problem.all_statistics()) return;
   const query_place at = problem.place_at(index, problem.padded_queries());
   for (int i = static_cast<int>(threadIdx.x); problem.query_sums != nullptr && i < problem.summed_columns() / 4;

@@ -90,7 +90,7 @@ __device__ __forceinline__ void differentiate_scores(float (&scores)[Size], floa
 template <int Size>
 __device__ __forceinline__ void check_gradient(const attention_gradient& problem, const float (&sums)[Size]) {
   if (std::isnan(nan_unless_finite<Size>([&](int i) { return sums[i]; }))) [[unlikely]]
-    atomicOr(problem.is_spoiled, 1);
+    atomicOr(&problem.progress->is_spoiled, 1);
 }
 
 }  // namespace gantry::detail

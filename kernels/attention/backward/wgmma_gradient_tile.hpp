@@ -47,16 +47,10 @@ class wgmma_gradient_tile {
 
   __device__ void narrow_to(key_range seen) { tile_.narrow_to(seen.first, seen.end); }
 
-  /// One thread does this.
-  __device__ __forceinline__ void load(typename storage::cursors& at) const {
+  // One thread does these two. Only the second depends on narrow_to().
+
+  __device__ __forceinline__ void load_own_rows(const typename storage::cursors& at) const {
     const mapped_heads* const own = OwnsKeys ? problem_.of_keys : problem_.of_queries;
-    const mapped_heads* const other = OwnsKeys ? problem_.of_queries : problem_.of_keys;
-    const auto load_rows = [&](operand_box(&to)[storage::across], const mapped_heads& from, int head, int first,
-                               mbarrier& full) {
-#pragma unroll
-      for (int box = 0; box < storage::across; ++box)
-        tma_load(&to[box], from.map, {64 * box, first, from.coordinate(tile_.batch, head)}, full);
-    };
     auto& own_boxes = shared_.own[at.tile.stage];
     mbarrier& has_own = shared_.has_own[at.tile.stage];
     if (tile_.first_other >= tile_.end_other) return has_own.arrive();
@@ -64,7 +58,10 @@ class wgmma_gradient_tile {
 #pragma unroll 1
     for (int i = 0; i < 4; ++i)
       load_rows(own_boxes[i % 2][i / 2], own[i / 2], tile_.own_head, tile_.first_own + i % 2 * 64, has_own);
+  }
 
+  __device__ __forceinline__ void load_other_rows(typename storage::cursors& at) const {
+    const mapped_heads* const other = OwnsKeys ? problem_.of_queries : problem_.of_keys;
     for_each_step([&](int head, int first) {
 #pragma unroll 1
       for (int i = 0; i < 2; ++i, at.rows.advance()) {
@@ -139,26 +136,24 @@ class wgmma_gradient_tile {
         if constexpr (OwnsKeys) return shared_.statistics[at.statistics.stage][layout::column_of(i)];
         if constexpr (!OwnsKeys) return of_own_queries[layout::held_row(i)];
       };
-      const auto add_mask = [&]() GANTRY_INLINE_LAMBDA {
-        if (has_addends)
-          is_staged ? staged.add_to(weights.values, step.is_inside)
-                    : add_addends<layout>(weights.values, common, tile_, step, own_of);
+      const auto fetch_next_addends = [&]() GANTRY_INLINE_LAMBDA {
         has_addends = next_has_addends;
         if (is_staged && has_addends) fetch_addends(next);
       };
       if constexpr (!may_vary) {  // Its exponentials need not wait for the second GEMM.
         wgmma_wait<1>();
         pin(weights.values);
-#pragma unroll
-        for (int i = 0; i < step_scores::size; ++i)
-          weights.values[i] = is_plain ? fmaf(weights.values[i], common.scale, -statistics_of(i).log_sum)
-                                       : weights.values[i] * common.scale;
-        if constexpr (!is_plain) {
-          add_mask();
+        if (has_addends) {
+          staged.add_to(weights.values, step.is_inside, [&](int i, float product, float addend, bool is_moderate) {
+            return is_moderate ? fmaf(product, common.scale, fmaf(addend, log2_e, -statistics_of(i).log_sum))
+                               : statistics_of(i).exponent_of(with_addend(product * common.scale, addend));
+          });
+        } else {  // A query that has a log_count sees no key here.
 #pragma unroll
           for (int i = 0; i < step_scores::size; ++i)
-            weights.values[i] = statistics_of(i).exponent_of(weights.values[i]);
+            weights.values[i] = fmaf(weights.values[i], common.scale, -statistics_of(i).log_sum);
         }
+        fetch_next_addends();
         exponentiate<layout>(weights.values, tile_, step, own_of);
       }
       diff_scores.wait_for_all();
@@ -166,7 +161,12 @@ class wgmma_gradient_tile {
       if constexpr (may_vary) {
         pin(weights.values);
         differentiate_scores<layout>(weights.values, diff_scores.values, common, tile_, step, own_of, statistics_of,
-                                     add_mask);
+                                     [&]() GANTRY_INLINE_LAMBDA {
+                                       if (has_addends)
+                                         is_staged ? staged.add_to(weights.values, step.is_inside)
+                                                   : add_addends<layout>(weights.values, common, tile_, step, own_of);
+                                       fetch_next_addends();
+                                     });
       }
 
       step_factors of_own, of_values;
@@ -252,6 +252,13 @@ class wgmma_gradient_tile {
   __device__ __forceinline__ void for_each_step(Visit visit) const {
 #pragma unroll 1
     for (step_place at = first_step(); is_step(at); at = step_after(at)) visit(at.head, at.first);
+  }
+
+  __device__ __forceinline__ void load_rows(operand_box (&to)[storage::across], const mapped_heads& from, int head,
+                                            int first, mbarrier& full) const {
+#pragma unroll
+    for (int box = 0; box < storage::across; ++box)
+      tma_load(&to[box], from.map, {64 * box, first, from.coordinate(tile_.batch, head)}, full);
   }
 
   __device__ __forceinline__ unsigned await_slot(pipeline_state& at) const {

@@ -12,6 +12,7 @@ struct gradient_kernels {
   void (*differentiate)(wgmma_gradient);
   std::size_t shared_bytes;
   int key_passes;
+  bool is_persistent;
   void (*round_sums)(attention_gradient);  ///< It is null without atomics.
 };
 
@@ -19,7 +20,7 @@ template <class T, int HeadDim, score_path Path, bool HasAtomics = false>
 gradient_kernels gradient_kernels_of() {
   using storage = gradient_storage<HeadDim, Path, HasAtomics>;
   gradient_kernels kernels{differentiate_attention_wgmma<T, HeadDim, Path, HasAtomics>, sizeof(storage),
-                           storage::key_passes};
+                           storage::key_passes, storage::is_persistent};
   if constexpr (HasAtomics) kernels.round_sums = round_query_sums<T, HeadDim>;
   return kernels;
 }
@@ -46,12 +47,15 @@ std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_g
   const gradient_kernels kernels = gradient_kernels_for(shape, may_use_atomics);
   const bool has_atomics = kernels.round_sums != nullptr;
   const int key_heads = shape.key_heads();
-  const std::int64_t key_blocks =
+  const std::int64_t key_tiles =
       std::int64_t{shape.batches} * key_heads * shape.key_tiles(tile_queries) * kernels.key_passes;
-  const std::int64_t blocks =
-      key_blocks + (has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
-  if (blocks > max_tiles) return std::nullopt;
-  const bool are_heads_fastest = shape.mask.band.has_upper() && key_blocks <= 4 * capabilities().multiprocessors;
+  const std::int64_t tiles =
+      key_tiles + (has_atomics ? 0 : std::int64_t{shape.batches} * shape.heads * shape.query_tiles(tile_queries));
+  if (tiles > max_tiles) return std::nullopt;
+  // A resident block takes its next tile early, which shares out a few tiles less evenly than the hardware does.
+  const int multiprocessors = capabilities().multiprocessors;
+  const std::int64_t blocks = kernels.is_persistent && tiles > 4 * multiprocessors ? multiprocessors : tiles;
+  const bool are_heads_fastest = shape.mask.band.has_upper() && key_tiles <= 4 * multiprocessors;
   const bool are_queries_first = shape.most_keys_seen() > std::int64_t{2} * shape.queries * shape.kv.group;
   gradient_launches planned{
       {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(kernels.shared_bytes)),
@@ -69,9 +73,10 @@ std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_g
              of_queries(bound.diff_query, bound.head_dim, warp_rows),
              of_keys(bound.diff_key, bound.head_dim, warp_rows),
              of_keys(bound.diff_value, bound.value_dim, warp_rows),
-             blocks,
-             are_queries_first ? blocks - key_blocks : 0,
-             key_blocks,
+             static_cast<int>(blocks),
+             static_cast<int>(tiles),
+             static_cast<int>(are_queries_first ? tiles - key_tiles : 0),
+             static_cast<int>(key_tiles),
              are_heads_fastest,
              bound};
        }}};

@@ -168,6 +168,29 @@ TEST(attention, gives_resident_blocks_several_tiles) {
   }
 }
 
+TEST(attention, differentiates_several_tiles_in_each_resident_block) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  constexpr std::int64_t queries = 140, keys = 520;
+  std::vector<double> addends = random_values(queries * keys, 1, 3);
+  for (std::int64_t i = 0; i < queries * keys; ++i) {
+    if (std::abs(i % keys - 2 * (i / keys)) > 90) addends[i] = -infinity;
+  }
+  for (int turn = 0; turn < 3; ++turn) {
+    SCOPED_TRACE(turn);
+    attention_case made{.of = turn == 1 ? data_type::f16 : data_type::bf16,
+                        .batches = 3,
+                        .key_heads = capabilities().multiprocessors / 4,
+                        .queries = queries,
+                        .keys = keys,
+                        .given = {.causal = turn == 0 ? causal_mask::bottom_right : causal_mask::none,
+                                  .soft_cap = turn == 2 ? 3.0f : 0},
+                        .query_lengths = {queries, 100, queries},
+                        .key_lengths = {keys, 257, 0}};
+    if (turn > 0) made.mask = guarded_tensor({made.of, {queries, keys}}, addends);
+    made.expect_right_gradients();
+  }
+}
+
 TEST(attention, gives_many_queries_to_eight_waves_on_cdna) {
   SKIP_UNLESS(capabilities().matrix == matrix_instructions::mfma);
   const std::int64_t heads = (capabilities().multiprocessors + 1) / 2;  // Each has two tiles.
