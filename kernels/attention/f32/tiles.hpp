@@ -45,9 +45,9 @@ auto with_f32_tiles(planner& plan, const attention& shape, int slots, Make make)
 /// Returns into how many parts, up to `most`, to split the rows that each tile meets, so that the tiles fill the
 /// device.
 inline std::int64_t f32_splits(int resident_blocks, std::int64_t tiles, int others, std::int64_t most) {
-  constexpr int shortest_split = 128;
+  constexpr std::int64_t shortest_split = 128;
   const std::int64_t filling = resident_blocks * capabilities().multiprocessors / std::max<std::int64_t>(tiles, 1);
-  return std::max<std::int64_t>(std::min<std::int64_t>({filling, others / shortest_split, most}), 1);
+  return std::max<std::int64_t>(std::min({filling, others / shortest_split, most}), 1);
 }
 
 }  // namespace gantry::detail

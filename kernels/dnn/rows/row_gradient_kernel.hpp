@@ -10,7 +10,6 @@
 #include "kernels/core/long_sum.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/rows/ragged_tile.hpp"
-#include "kernels/dnn/rows/short_rows.hpp"
 
 namespace gantry::detail {
 
@@ -151,24 +150,7 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   });
 }
 
-__global__ void __launch_bounds__(short_rows::threads)
-    differentiate_short_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem problem) {
-  const short_rows own{problem.rows, problem.columns};
-  const bool is_logarithm = problem.function == row_function::log_softmax;
-  wait_and_allow_next_launch();
-  const short_rows::values known = own.load(problem.known, 0), diff = own.load(problem.diff_dst, 0);
-  const auto of_row = [](const short_rows::values& held, int row) {
-    return run_of<float, short_rows::most_columns>([&](int column) { return held[column][row]; });
-  };
-  const auto gradients = run_of<fragment<short_rows::most_columns>, run_size>([&](int row) {
-    const auto y = of_row(known, row), g = of_row(diff, row);
-    return softmax_gradient(is_logarithm, y, g, softmax_terms(is_logarithm, y, g));
-  });
-  own.store(problem.diff_src,
-            [&](int column) { return run_of<float, run_size>([&](int row) { return gradients[row][column]; }); });
-}
-
-/// This is for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored.
+/// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored.
 template <class T>
 __global__ void __launch_bounds__(max_row_threads, 2)
     differentiate_aligned_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {

@@ -5,8 +5,27 @@
 #include "kernels/dnn/reduce/reduction.hpp"
 #include "kernels/dnn/rows/norm_gradient_kernel.hpp"
 #include "kernels/dnn/rows/row_plan.hpp"
+#include "kernels/dnn/rows/short_rows.hpp"
 
 namespace gantry::detail {
+
+__global__ void __launch_bounds__(short_rows::threads)
+    differentiate_short_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem problem) {
+  const short_rows own{problem.rows, problem.columns};
+  const bool is_logarithm = problem.function == row_function::log_softmax;
+  wait_and_allow_next_launch();
+  const short_rows::values known = own.load(problem.known, 0), diff = own.load(problem.diff_dst, 0);
+  const auto of_row = [](const short_rows::values& held, int row) {
+    return run_of<float, short_rows::most_columns>([&](int column) { return held[column][row]; });
+  };
+  const auto gradients = run_of<fragment<short_rows::most_columns>, run_size>([&](int row) {
+    const auto y = of_row(known, row), g = of_row(diff, row);
+    return softmax_gradient(is_logarithm, y, g, softmax_terms(is_logarithm, y, g));
+  });
+  own.store(problem.diff_src,
+            [&](int column) { return run_of<float, run_size>([&](int row) { return gradients[row][column]; }); });
+}
+
 namespace {
 
 class row_gradient_plan {
