@@ -2,6 +2,7 @@
 //
 // The matrix cores would multiply mostly zeros, and their sums would have to pass through shared memory. Here a thread
 // sums a run of rows in one column by plain multiply-adds, which is how the epilogue wants them.
+#include "kernels/arch/common/residency.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/gemm/epilogues/epilogue.hpp"
 #include "kernels/gemm/kernels.hpp"
@@ -17,7 +18,8 @@ struct problem {
   gemm_description common;
 };
 
-__global__ void __launch_bounds__(threads, 5) gemm(const GANTRY_GRID_CONSTANT problem parameter) {
+__global__ void __launch_bounds__(threads, resident_bound(5, threads))
+    gemm(const GANTRY_GRID_CONSTANT problem parameter) {
   const split_k_scheduler& scheduler = in_place(&parameter).scheduler;
   const gemm_description& common = in_place(&parameter).common;
   if (!scheduler.has_tile()) return;

@@ -11,4 +11,11 @@ inline constexpr int resident_large_blocks = 1;
 inline constexpr int resident_large_blocks = 2;
 #endif
 
+/// The second launch bound, for this many resident blocks. AMD counts it in the waves of one SIMD, which has a quarter.
+#if defined(__HIP__)
+constexpr int resident_bound(int blocks, int threads) { return blocks * threads / (4 * 64); }
+#else
+constexpr int resident_bound(int blocks, int /*threads*/) { return blocks; }
+#endif
+
 }  // namespace gantry::detail
