@@ -128,7 +128,8 @@ TEST_F(fill, convolution) {
     const tensor_layout src(bf16, {64, size, size, inputs}), weights(bf16, {side, side, inputs / groups, outputs}),
         dst(bf16, {64, size / stride, size / stride, outputs});
     const char* const kernel = groups == 1 ? "_gemm<" : "";
-    EXPECT_TRUE(fills_with(dnn::convolution_plan(given, {src, weights, dst}), kernel)) << inputs;
+    EXPECT_TRUE(fills_with(dnn::convolution_plan(given, {src, weights, dst}), inputs == 3 ? "few_inputs" : kernel))
+        << inputs;
     EXPECT_TRUE(fills(dnn::convolution_backward_data_plan(given, dst, weights, src))) << inputs;
     EXPECT_TRUE(fills_with(dnn::convolution_backward_weights_plan(given, src, dst, weights), kernel)) << inputs;
   }
