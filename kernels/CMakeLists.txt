@@ -40,6 +40,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip convert/transposition.hip)
 # A program that only uses BLAS links nothing of attention or dnn, so those two stay apart from the rest.
 gantry_share_unit(gantry_kernels blas arch core planning convert)
+gantry_share_unit(gantry_kernels dnn/rows dnn/norm dnn/softmax) # As one unit, dnn would hold up a parallel build.
 target_include_directories(gantry_kernels PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(gantry_kernels PUBLIC gantry::launch PRIVATE $<BUILD_INTERFACE:gantry_internals>)
 gantry_warnings(gantry_kernels)
