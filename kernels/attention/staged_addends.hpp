@@ -174,7 +174,8 @@ class staged_addends {
       const unsigned own = mma_sync_core::row_of(layout::held_row(i)), other = layout::column_of(i);
       const unsigned query = OwnsKeys ? other : own, key = OwnsKeys ? own : other;
       const bool is_seen = reinterpret_cast<const std::uint8_t*>(slot(query, key / 8))[key % 8] != 0;
-      scores[i] = is_seen ? sum(i, scores[i], -0.0f, false) : no_score;
+      const float if_seen = sum(i, scores[i], -0.0f, false);  // It may load, and so must not stand in a branch.
+      scores[i] = is_seen ? if_seen : no_score;
     }
     sm90::pin(scores);
   }
