@@ -60,24 +60,27 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
   const auto cut = [&](std::int64_t depth) {
-    shape.part_depth = round_up(depth, 128);
-    const std::int64_t count = divide_up(shape.k, shape.part_depth);
-    shape.batches.extents[0] = static_cast<std::uint32_t>(count);
-    shape.output = {
+    gemm_description result = shape;
+    result.part_depth = round_up(depth, 128);
+    const auto count = static_cast<std::uint32_t>(divide_up(shape.k, result.part_depth));
+    result.batches.extents[0] = count;
+    result.output = {
         nullptr, count == 1 ? whole.weights.type.id : data_type::f32, shape.n(), 1, {groups_ * group_size, group_size}};
-    return count;
+    return result;
   };
-  const auto clocks_with = [&](std::int64_t depth) {
+  const auto clocks_of = [&](const gemm_description& candidate) {
     const gemm_costs& costs = *plan_.arch().costs;
-    const std::int64_t count = cut(depth), bytes = bytes_of(data_type::f32, count * groups_ * group_size);
-    return gemm_configs_for(plan_, shape, max_elements).front().clocks +
+    const std::int64_t count = candidate.batches.extents[0];
+    const std::int64_t bytes = bytes_of(data_type::f32, count * groups_ * group_size);
+    return gemm_configs_for(plan_, candidate, max_elements).front().clocks +
            (count > 1 ? costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(bytes) : 0);
   };
 
   // A cluster that splits K by itself needs no second launch, but may leave more of the device idle.
   const std::int64_t depth = std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest);
-  const bool is_whole = depth < shape.k && shape.k <= deepest && clocks_with(shape.k) < clocks_with(depth);
-  const std::int64_t parts = cut(is_whole ? shape.k : depth);
+  const bool is_whole = depth < shape.k && shape.k <= deepest && clocks_of(cut(shape.k)) < clocks_of(cut(depth));
+  shape = cut(is_whole ? shape.k : depth);
+  const std::int64_t parts = shape.batches.extents[0];
   const point& kernel = whole.over.kernel;
   const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
 
