@@ -37,11 +37,6 @@ bool has_spare_axis(const gemm_description& shape) {
   return shape.batches.rank < max_batch_rank && !shape.left.values.list.exists() && !shape.right.values.list.exists();
 }
 
-double least_clocks(const planner& plan, const gemm_description& shape) {
-  const std::vector<gemm_config> configs = gemm_configs_for(plan, shape, max_elements);
-  return configs.empty() ? std::numeric_limits<double>::infinity() : configs.front().clocks;
-}
-
 /// What is left of K takes a launch of its own, on few blocks. So of the depths a little above `least`, this takes the
 /// one that leaves the least.
 std::int64_t evenest_depth(std::int64_t k, std::int64_t least, std::int64_t unit) {
@@ -99,11 +94,14 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
   return best;
 }
 
-double k_parts::estimated_clocks(const planner& plan, const gemm_description& whole) const {
+double merging_clocks(const planner& plan, std::int64_t sums_bytes) {
   const gemm_costs& costs = *plan.arch().costs;
-  const double merging = costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(sums_bytes());
+  return costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(sums_bytes);
+}
+
+double k_parts::estimated_clocks(const planner& plan, const gemm_description& whole) const {
   return static_cast<double>(runs()) * least_clocks(plan, run_of(whole, 0, nullptr)) +
-         (has_rest() ? least_clocks(plan, run_of(whole, runs(), nullptr)) : 0) + merging;
+         (has_rest() ? least_clocks(plan, run_of(whole, runs(), nullptr)) : 0) + merging_clocks(plan, sums_bytes());
 }
 
 std::optional<k_parts> k_parts::for_accuracy(const gemm_description& shape) {

@@ -26,6 +26,9 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
 
 class planner;
 
+/// Estimates the launch that adds the sums of the parts.
+double merging_clocks(const planner& plan, std::int64_t sums_bytes);
+
 class k_parts {
  public:
   /// Returns nothing if one running sum will do, and is about as fast.

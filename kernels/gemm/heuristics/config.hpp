@@ -73,6 +73,9 @@ class planner;
 std::vector<gemm_config> gemm_configs_for(const planner& plan, const gemm_description& shape,
                                           std::int64_t workspace_limit);
 
+/// Returns the estimate for the cheapest of them with any workspace, or infinity if there is none.
+double least_clocks(const planner& plan, const gemm_description& shape);
+
 /// Returns the first of them, unless the plan's options force another.
 gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs);
 

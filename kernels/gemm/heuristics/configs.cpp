@@ -10,6 +10,8 @@
 #include "kernels/gemm/schedulers/persistent.hpp"
 #include "kernels/planning/planner.hpp"
 
+#include <limits>
+
 namespace gantry::detail {
 namespace {
 
@@ -226,6 +228,11 @@ std::vector<gemm_config> gemm_configs_for(const planner& plan, const gemm_descri
   const bool allows_tf32 = shape.allows_tf32 || plan.options.allow_tf32;
   const auto limit = static_cast<std::int64_t>(std::min<std::size_t>(workspace_limit, plan.options.workspace_limit));
   return config_list(plan.arch(), allows_tf32, shape, limit).cheapest_first();
+}
+
+double least_clocks(const planner& plan, const gemm_description& shape) {
+  const std::vector<gemm_config> configs = gemm_configs_for(plan, shape, max_elements);
+  return configs.empty() ? std::numeric_limits<double>::infinity() : configs.front().clocks;
 }
 
 gemm_config chosen_of(planner& plan, const std::vector<gemm_config>& configs) {

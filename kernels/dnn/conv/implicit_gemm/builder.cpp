@@ -287,7 +287,7 @@ bool implicit_gemm_builder::add_listed_phases(placed_convolution whole, const im
   if (shape.batches.count() == 1) {  // It saves only a copy, which another kernel may make up for.
     gemm_description gather = shape;
     gather.taps = {};
-    const double other = gemm_configs_for(plan_, gather, max_elements).front().clocks;
+    const double other = least_clocks(plan_, gather);
     if (other + plan_.arch().costs->pass_launch < configs.front().clocks) return false;
     if (pixel_stride(wanted) == shape.output.row_stride) shape.output_pixels = {};
   }

@@ -1,7 +1,7 @@
 // The gradient of a convolution's weights, as an implicit GEMM.
 #include "kernels/dnn/conv/implicit_gemm/builder.hpp"
-#include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/long_k.hpp"
 #include "kernels/gemm/schedulers/persistent.hpp"
 
 namespace gantry::detail {
@@ -69,11 +69,9 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
     return result;
   };
   const auto clocks_of = [&](const gemm_description& candidate) {
-    const gemm_costs& costs = *plan_.arch().costs;
     const std::int64_t count = candidate.batches.extents[0];
     const std::int64_t bytes = bytes_of(data_type::f32, count * groups_ * group_size);
-    return gemm_configs_for(plan_, candidate, max_elements).front().clocks +
-           (count > 1 ? costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(bytes) : 0);
+    return least_clocks(plan_, candidate) + (count > 1 ? merging_clocks(plan_, bytes) : 0);
   };
 
   // A cluster that splits K by itself needs no second launch, but may leave more of the device idle.
