@@ -16,6 +16,13 @@ namespace gantry {
 namespace detail {
 namespace {
 
+[[gnu::noinline]] hipError_t launch_from_module(stream_ref stream, const hipLaunchConfig_t& launch,
+                                                const kernel_record& kernel, void** arguments) {
+  keep_alive_in_capture(stream, kernel.module());
+  const auto launch_function = launch.numAttrs > 0 ? platform::launch_function : platform::launch_function_plainly;
+  return launch_function(launch, kernel.address(), arguments);
+}
+
 void call_runtime(stream_ref stream, const route& taken, void** arguments) {
   hipLaunchConfig_t launch{};
   launch.gridDim = taken.grid;
@@ -26,12 +33,9 @@ void call_runtime(stream_ref stream, const route& taken, void** arguments) {
   launch.numAttrs = taken.attribute_count;
 
   const kernel_record& kernel = *taken.kernel;
-  if (!kernel.is_from_module())
-    return kernel.check(hipLaunchKernelExC(&launch, kernel.address(), arguments), "the launch");
-
-  keep_alive_in_capture(stream, kernel.module());
-  const auto launch_function = launch.numAttrs > 0 ? platform::launch_function : platform::launch_function_plainly;
-  kernel.check(launch_function(launch, kernel.address(), arguments), "the launch");
+  kernel.check(kernel.is_from_module() ? launch_from_module(stream, launch, kernel, arguments)
+                                       : hipLaunchKernelExC(&launch, kernel.address(), arguments),
+               "the launch");
 }
 
 /// What the environment asks to see of each launch.

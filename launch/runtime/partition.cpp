@@ -53,13 +53,16 @@ const std::array<partition_record, 2>* find_split(int count) {
   return &known.by_count.emplace(count, std::array{make_record(sets[0]), make_record(sets[1])}).first->second;
 }
 
+[[gnu::noinline]] const partition_record* registered_partition(hipStream_t stream) {
+  const std::shared_lock lock(registry().mutex);
+  const auto found = registry().partitions.find(stream);
+  return found != registry().partitions.end() ? found->second : nullptr;
+}
+
 }  // namespace
 
 const partition_record* partition_of(stream_ref stream) {
-  if (!any_stream_has_partition.load(std::memory_order_acquire)) return nullptr;
-  const std::shared_lock lock(registry().mutex);
-  const auto found = registry().partitions.find(stream.get());
-  return found != registry().partitions.end() ? found->second : nullptr;
+  return any_stream_has_partition.load(std::memory_order_acquire) ? registered_partition(stream.get()) : nullptr;
 }
 
 const partition_record* current_partition() {
