@@ -142,6 +142,31 @@ __device__ __forceinline__ typename Access::raw load_partial(Access access, cons
   return Access::narrow(values);
 }
 
+/// Loads N packs' worth of elements from an address that is aligned only for one. They lie `step` apart, which must be
+/// whole packs. Where `exists(i)` is false, every word is `filler`.
+template <std::size_t N, class T, class Exists>
+__device__ __forceinline__ std::array<pack, N> load_misaligned_packs(const T* first, int step, Exists exists,
+                                                                     std::uint32_t filler = 0) {
+  // Eight halves are three aligned words and two halves more: the first and the last, or else the last two.
+  const bool is_odd = sizeof(T) == 2 && reinterpret_cast<std::uintptr_t>(first) % 4 != 0;
+  const auto *const halves = reinterpret_cast<const std::uint16_t*>(first), *const lone = halves + (is_odd ? 0 : 6);
+  const auto* const words = reinterpret_cast<const std::uint32_t*>(halves + (is_odd ? 1 : 0));
+  const auto loaded = run_of<std::array<std::uint32_t, 5>, N>([&](int i) -> std::array<std::uint32_t, 5> {
+    if (!exists(i)) return {filler, filler, filler, sizeof(T) == 2 ? filler >> 16 : filler, filler >> 16};
+    const std::uint32_t* const own = words + i * step / (4 / int{sizeof(T)});
+    if constexpr (sizeof(T) == 4) return {own[0], own[1], own[2], own[3]};
+    return {own[0], own[1], own[2], lone[i * step], halves[i * step + 7]};
+  });
+  return run_of<pack, N>([&](int i) -> pack {
+    const auto& [a, b, c, d, last] = loaded[i];
+    if constexpr (sizeof(T) == 4) return {{a, b, c, d}};
+    const auto joined = [shift = is_odd ? 16 : 0](std::uint64_t low, std::uint64_t high) {
+      return static_cast<std::uint32_t>((high << 32 | low) << shift >> 32);
+    };
+    return {{joined(d << 16, a), joined(a, b), joined(b, c), (is_odd ? c >> 16 : d) | last << 16}};
+  });
+}
+
 /// Returns `make(std::type_identity<vectorized_access<T>>())` for the T that `type` names.
 template <class Make>
 auto with_vectorized_access(data_type type, Make make) {

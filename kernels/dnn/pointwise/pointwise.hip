@@ -58,8 +58,9 @@ __global__ void __launch_bounds__(pointwise_threads, resident_pointwise_blocks)
 
 constexpr int dense_threads = 128, dense_values = 16;  ///< A thread's elements.
 
-/// This is for the functions that most models use, on aligned tensors of one type that are dense in one order. An
-/// activation of 16 bits has only about 30 instructions for each element, and finding runs would take half of those.
+/// This is for the functions that most models use, on tensors of one type that are dense in one order, of which dst is
+/// aligned. An activation of 16 bits has only about 30 instructions for each element, and finding runs would take half
+/// of those.
 template <class Access, int Inputs>
 __global__ void __launch_bounds__(dense_threads, 8) map_dense(const GANTRY_GRID_CONSTANT pointwise_problem given) {
   const pointwise_problem& problem = in_place(&given);
@@ -70,16 +71,22 @@ __global__ void __launch_bounds__(dense_threads, 8) map_dense(const GANTRY_GRID_
   const bool is_whole = left >= (packs - 1) * step + width;
   wait_and_allow_next_launch();
 
-  const auto loaded = run_of<pack, Inputs * packs>([&](int i) {
-    const void* const from = problem.operands[1 + i / packs].data;
-    return is_whole ? access.load(from, first + i % packs * step)
-                    : load_partial(access, from, first + i % packs * step, left - i % packs * step);
+  using element = std::conditional_t<width == 4, std::uint32_t, std::uint16_t>;
+  const auto loaded = run_of<std::array<pack, packs>, Inputs>([&](int input) {
+    const void* const from = problem.operands[1 + input].data;
+    if (is_whole && reinterpret_cast<std::uintptr_t>(from) % sizeof(pack) == 0) [[likely]]
+      return run_of<pack, packs>([&](int i) { return access.load(from, first + i * step); });
+    if (is_whole)
+      return load_misaligned_packs<packs>(static_cast<const element*>(from) + first, step, [](int) { return true; });
+    return run_of<pack, packs>([&](int i) {
+      return Access::narrow(run_of<float, width>(
+          [&](int e) { return i * step + e < left ? access.load_element(from, first + i * step + e) : 0; }));
+    });
   });
-  const auto results = evaluate<true>(problem.function, run_of<fragment<dense_values>, Inputs>([&](int input) {
-                                        return run_of<float, dense_values>([&](int i) {
-                                          return Access::widen(loaded[input * packs + i / width])[i % width];
-                                        });
-                                      }));
+  const auto results = evaluate<true>(
+      problem.function, run_of<fragment<dense_values>, Inputs>([&](int input) {
+        return run_of<float, dense_values>([&](int i) { return Access::widen(loaded[input][i / width])[i % width]; });
+      }));
 
 #pragma unroll
   for (int i = 0; i < packs; ++i) {

@@ -75,7 +75,7 @@ class planned_pointwise {
   void run(const context& on, std::same_as<void*> auto... inputs_then_dst) const {
     pointwise_problem problem = problem_;
     for (int i = 1; void* data : {inputs_then_dst...}) problem.operands[i++ % sizeof...(inputs_then_dst)].data = data;
-    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(inputs_then_dst...))(on, problem);
+    if (kernels_.has_work()) kernels_.pick(are_pack_aligned(problem.operands[0].data))(on, problem);
   }
 
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }

@@ -140,6 +140,18 @@ TEST(binary, gives_each_function_of_broadcast_inputs) {
   }
 }
 
+TEST(binary, takes_dense_inputs_at_any_alignment) {
+  for (const data_type type : float_types) {
+    for (const int offset : {1, 2, 3}) {
+      const auto first = guarded_tensor::random({type, {4999}}, -4, 4, 1, offset),
+                 second = guarded_tensor::random(first.layout(), -4, 4, 2, offset - 1);
+      const guarded_tensor dst(first.layout());
+      dnn::binary({}, {dnn::binary_function::subtract}, first.view(), second.view(), dst.view());
+      EXPECT_TRUE(dst.matches(expected_over({4999}, [&](const indices& at) { return near(first[at] - second[at]); })));
+    }
+  }
+}
+
 TEST(binary, logic_takes_any_byte_but_0_for_true) {
   const tensor_layout four(data_type::u8, {4});
   const guarded_tensor a(four, {0, 0, 7, 1}), b(four, {0, 255, 0, 2}), dst(four);
