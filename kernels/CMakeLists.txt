@@ -32,12 +32,13 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   dnn/conv/depthwise/column_correlation.hip dnn/conv/depthwise/columns.hip dnn/conv/depthwise/packs.hip
   dnn/conv/small_groups/convolution.hip dnn/conv/small_groups/correlation.hip dnn/conv/small_groups/few_inputs.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip dnn/matmul/repack_weights.hip
-  dnn/norm/channel_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
+  dnn/norm/channel_norm.hip dnn/norm/group_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip
   dnn/pointwise/pointwise.hip dnn/pool/pool.hip dnn/reduce/reduction.hip dnn/rotary/rotary_append.hip
   dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   dnn/gather/embedding.hip dnn/gather/grouping.hip dnn/gather/permute_tokens.hip dnn/pointwise/swiglu.hip
   dnn/sampling/route_tokens.hip dnn/sampling/sample.hip dnn/training/adamw_kernels.hip dnn/training/cross_entropy.hip
-  convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip convert/transposition.hip)
+  convert/conversion.hip convert/fitting.hip convert/tile_scaling.hip
+  convert/transposition.hip)
 # A program that only uses BLAS links nothing of attention or dnn, so those two stay apart from the rest.
 gantry_share_unit(gantry_kernels blas arch core planning convert)
 gantry_share_unit(gantry_kernels dnn/rows dnn/norm dnn/softmax) # As one unit, dnn would hold up a parallel build.

@@ -71,7 +71,7 @@ row make_cluster_row(stopwatch& clock) {
 row make_cluster_scheduling_row(stopwatch& clock) {
   skip_unless(capabilities().has_cluster_scheduling, "cluster scheduling");
   detail::planner plan("rms_norm");
-  const detail::team_shape team = detail::schedule_rows(plan, many_rows(), long_row() / 8, 8).team;
+  const detail::team_shape team = detail::schedule_rows(plan, many_rows(), long_row() / 8, {8, 8}).team;
   const auto under = [&](const config& policy) {
     return clock.cold(norm_by_teams(clock.stream(), many_rows(), team, policy));
   };

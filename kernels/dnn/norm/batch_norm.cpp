@@ -1,7 +1,4 @@
-// Batch norm and group norm, which differ in what they ask of the channel skeleton.
 #include <gantry/dnn/batch_norm.hpp>
-
-#include <gantry/dnn/group_norm.hpp>
 
 #include <cmath>
 #include <utility>
@@ -37,24 +34,6 @@ template <>
 auto builder<dnn::batch_norm_backward_op>::build(planner& plan, const attributes& given, const layouts& /*of*/)
     -> implementation {
   return plan_batch_norm(plan, channel_norm_kind::backward, given);
-}
-
-template <>
-auto builder<dnn::group_norm_op>::build(planner& plan, const attributes& given, const layouts& of) -> implementation {
-  plan.presence("gamma", of.gamma, "use_affine", given.use_affine);
-  plan.presence("beta", of.beta, "use_affine", given.use_affine);
-  plan.presence("mean", of.mean, "keep_stats", given.keep_stats);
-  plan.presence("variance", of.variance, "keep_stats", given.keep_stats);
-  return channel_norm_plan(plan, {channel_norm_kind::training, given.epsilon, given.variance_as_inverse_deviation},
-                           given.data_format, given.groups);
-}
-
-template <>
-auto builder<dnn::group_norm_backward_op>::build(planner& plan, const attributes& given, const layouts& of)
-    -> implementation {
-  plan.presence("gamma", of.gamma, "use_affine", given.use_affine);
-  return channel_norm_plan(plan, {channel_norm_kind::backward, given.epsilon, given.variance_as_inverse_deviation},
-                           given.data_format, given.groups);
 }
 
 }  // namespace gantry::detail

@@ -17,6 +17,11 @@ class row_ref {
 
   [[nodiscard]] __device__ bool exists() const { return operand_.data != nullptr; }
 
+  template <class T>
+  [[nodiscard]] __device__ T* address_of(std::int64_t column) const {
+    return static_cast<T*>(operand_.data) + start_ + column;
+  }
+
   [[nodiscard]] __device__ typename Access::raw load(std::int64_t column) const {
     return access_.load(operand_.data, start_ + column);
   }
@@ -51,7 +56,7 @@ class aligned_tile {
   /// Returns how many lanes of one warp belong to the team.
   __device__ static auto lanes() {
     if constexpr (SharesWarp) {
-      return static_cast<int>(blockDim.x);
+      return min(static_cast<int>(blockDim.x), warp_size());
     } else {
       return whole_warp();
     }
@@ -65,11 +70,8 @@ class aligned_tile {
   }
 
   __device__ void load(const row_type& row, std::int64_t tile_start, std::int64_t columns, float padding) {
-    const unsigned lane = threadIdx.x % warp_size();
-    first_ = tile_start + ((blockIdx.x * blockDim.x + threadIdx.x - lane) * Steps + lane) * Access::width;
-    remaining_ = static_cast<int>(columns - first_ < length() ? columns - first_ : length());
-#pragma unroll
-    for (int i = 0; i < Steps; ++i) held_[i] = is_in_row(i) ? row.load(column(i)) : filled_with(padding);
+    move_to(tile_start, columns);
+    load_packs(row, padding);
   }
 
   /// Prefetches the same columns of another row.
@@ -126,7 +128,7 @@ class aligned_tile {
   /// Whether this thread has that column of the row, in the tile that it holds.
   [[nodiscard]] __device__ bool holds(std::int64_t column) const {
     const std::int64_t distance = column - first_;
-    return distance >= 0 && distance < Steps * step() && distance % step() < Access::width;
+    return distance >= 0 && distance < min(Steps * step(), remaining_) && distance % step() < Access::width;
   }
 
   [[nodiscard]] __device__ float first() const { return Access::widen(held_[0])[0]; }
@@ -173,7 +175,18 @@ class aligned_tile {
     }
   }
 
- private:
+ protected:
+  __device__ __forceinline__ void move_to(std::int64_t tile_start, std::int64_t columns) {
+    const unsigned lane = threadIdx.x % warp_size();
+    first_ = tile_start + ((blockIdx.x * blockDim.x + threadIdx.x - lane) * Steps + lane) * Access::width;
+    remaining_ = static_cast<int>(columns - first_ < length() ? columns - first_ : length());
+  }
+
+  __device__ __forceinline__ void load_packs(const row_type& row, float padding) {
+#pragma unroll
+    for (int i = 0; i < Steps; ++i) held_[i] = is_in_row(i) ? row.load(column(i)) : filled_with(padding);
+  }
+
   template <class As = Access>
   __device__ static typename As::raw filled_with(float value) {
     return As::narrow(run_of<float, As::width>([&](int) { return value; }));
@@ -184,6 +197,8 @@ class aligned_tile {
   [[nodiscard]] __device__ bool is_in_row(int i) const { return i * step() < remaining_; }
 
   typename Access::raw held_[Steps];
+
+ private:
   std::int64_t first_;
   int remaining_;
 };

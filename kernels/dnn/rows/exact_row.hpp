@@ -41,8 +41,8 @@ class exact_row {
   __device__ void store(OutputOf output_of) const {
     for_each([&](std::int64_t column, float x) {
       double output = output_of(x);
-      if (problem_.weights.data != nullptr) output *= load(problem_.weights, 0, column);
-      if (problem_.biases.data != nullptr) output += load(problem_.biases, 0, column);
+      if (problem_.weights.data != nullptr) output *= load(problem_.weights, row_, column);
+      if (problem_.biases.data != nullptr) output += load(problem_.biases, row_, column);
       if constexpr (has_residual<Rule>) {
         if (problem_.rule.sum.data != nullptr) store(problem_.rule.sum, column, x);
       }

@@ -128,8 +128,33 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   }
 }
 
-/// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored, which leaves
-/// registers for the next row.
+inline constexpr int aligned_steps = 2;
+
+/// A thread's packs of T, in rows that are whole, aligned packs and that its block holds.
+template <class T>
+struct aligned_packs {
+  std::int64_t columns;
+
+  __device__ static int column_of(int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; }
+  [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < columns; }
+
+  [[nodiscard]] __device__ __forceinline__ auto load(const row_operand& of, std::int64_t row) const {
+    return run_of<pack, aligned_steps>(
+        [&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
+  }
+  __device__ __forceinline__ static void store(const row_operand& to, std::int64_t row, int step,
+                                               const run_values& values) {
+    store_pack(address(to, row, step), vectorized_access<T>::narrow(values));
+  }
+
+ private:
+  __device__ static T* address(const row_operand& of, std::int64_t row, int step) {
+    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
+  }
+};
+
+/// The backward of a norm whose rows are whole, aligned packs of T that one block holds. It keeps them as they are
+/// stored, which leaves registers for the next row.
 template <class T>
 __global__ void __launch_bounds__(max_row_threads, 1)
     differentiate_aligned_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {

@@ -65,10 +65,13 @@ class ragged_share {
 
   [[nodiscard]] __device__ unsigned present(int i) const { return presence_ >> i * run_size & whole_run; }
 
+  /// It is negative for a head.
+  [[nodiscard]] __device__ std::int64_t first_column(int i) const { return first_ + i * step(); }
+
   [[nodiscard]] __device__ __forceinline__ run_place<> place(const ragged_row& row, int i) const {
     const std::int64_t stride = row.operand.columns.strides[0];
-    return {row.operand.data, row.operand.type, row.start + (first_ + i * step()) * stride,
-            stride * (1 << spacing_bits_), present(i)};
+    return {row.operand.data, row.operand.type, row.start + first_column(i) * stride, stride * (1 << spacing_bits_),
+            present(i)};
   }
 
   [[nodiscard]] __device__ __forceinline__ std::array<loaded_run, Steps> load(const ragged_row& row) const {
@@ -155,13 +158,10 @@ class ragged_tile : public ragged_share<Steps> {
   __device__ __forceinline__ void store(const ragged_row& row, OutputOf output_of, const ragged_row& weights,
                                         const ragged_row& biases) const {
     const bool has_weights = AffineOperands > 0 && weights.exists(), has_biases = AffineOperands > 1 && biases.exists();
-    // One copy of this loop's code serves all the runs, which move up through the registers.
-    std::array<run_values, Steps> waiting = held_;
-#pragma unroll 1
-    for (int i = 0; i < Steps && present(i) != 0; ++i) {
+    store_runs(row, [&](int i, const run_values& held) GANTRY_INLINE_LAMBDA {
       const loaded_run factors = has_weights ? place(weights, i).load() : loaded_run{};
       const loaded_run addends = has_biases ? place(biases, i).load() : loaded_run{};
-      run_values values = run_of<float, run_size>([&](int e) { return output_of(waiting[0][e]); });
+      run_values values = run_of<float, run_size>([&](int e) { return output_of(held[e]); });
       if (has_weights) {
         const run_values by = values_of(weights.operand.type, factors);
         values = run_of<float, run_size>([&](int e) { return values[e] * by[e]; });
@@ -170,7 +170,18 @@ class ragged_tile : public ragged_share<Steps> {
         const run_values plus = values_of(biases.operand.type, addends);
         values = run_of<float, run_size>([&](int e) { return values[e] + plus[e]; });
       }
-      place(row, i).store(values);
+      return values;
+    });
+  }
+
+ protected:
+  /// Writes `outputs_of(i, values)` for each run. One copy of its code serves all, which move up through the registers.
+  template <class OutputsOf>
+  __device__ __forceinline__ void store_runs(const ragged_row& row, OutputsOf outputs_of) const {
+    std::array<run_values, Steps> waiting = held_;
+#pragma unroll 1
+    for (int i = 0; i < Steps && present(i) != 0; ++i) {
+      place(row, i).store(outputs_of(i, waiting[0]));
 #pragma unroll
       for (int later = 1; later < Steps; ++later) waiting[later - 1] = waiting[later];
     }

@@ -79,31 +79,6 @@ struct gradient_tile : ragged_share<Steps> {
   }
 };
 
-inline constexpr int aligned_steps = 2;
-
-/// A thread's packs of T, in rows that are whole, aligned packs and that its block holds.
-template <class T>
-struct aligned_packs {
-  std::int64_t columns;
-
-  __device__ static int column_of(int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; }
-  [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < columns; }
-
-  [[nodiscard]] __device__ __forceinline__ auto load(const row_operand& of, std::int64_t row) const {
-    return run_of<pack, aligned_steps>(
-        [&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
-  }
-  __device__ __forceinline__ static void store(const row_operand& to, std::int64_t row, int step,
-                                               const run_values& values) {
-    store_pack(address(to, row, step), vectorized_access<T>::narrow(values));
-  }
-
- private:
-  __device__ static T* address(const row_operand& of, std::int64_t row, int step) {
-    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
-  }
-};
-
 // These two are some elements' share of the row's sum, and their gradient.
 
 template <std::size_t N>
@@ -150,30 +125,29 @@ __global__ void __launch_bounds__(max_row_threads, 2)
   });
 }
 
-/// The same for rows of whole, aligned packs of T that one block holds. It keeps them as they are stored.
-template <class T>
-__global__ void __launch_bounds__(max_row_threads, 2)
-    differentiate_aligned_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
-  using access = vectorized_access<T>;
+/// The same with an edged_tile of each operand.
+template <class Tile>
+__global__ void __launch_bounds__(Tile::most_threads, Tile::resident_blocks)
+    differentiate_edged_softmax(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
   const row_gradient_problem& problem = in_place(&given);
   const std::int64_t row = team_index();
   if (row >= problem.rows) return;
+  const team_reduction across_team(0.0f);
   const bool is_logarithm = problem.function == row_function::log_softmax;
-  const aligned_packs<T> own{problem.columns};
+  const typename Tile::row_type diff_src(problem.diff_src, row);
+  Tile known(diff_src), diff(diff_src);
   wait_and_allow_next_launch();
+  known.load({problem.known, row}, 0, problem.columns, 0);
+  diff.load({problem.diff_dst, row}, 0, problem.columns, 0);
 
-  const auto known = own.load(problem.known, row), diff = own.load(problem.diff_dst, row);
   float sum = 0;
-#pragma unroll
-  for (int i = 0; i < aligned_steps; ++i)
-    sum += softmax_terms(is_logarithm, access::widen(known[i]), access::widen(diff[i]));
-  const float total = block_reduce(sum, 0.0f, [](float part) { return warp_sum(part); });
-#pragma unroll
-  for (int i = 0; i < aligned_steps; ++i) {
-    if (own.exists(i))
-      own.store(problem.diff_src, row, i,
-                softmax_gradient(is_logarithm, access::widen(known[i]), access::widen(diff[i]), total));
-  }
+  const auto sum_for = [&](bool logarithm) GANTRY_INLINE_LAMBDA {
+    known.for_each_beside(diff, [&](const auto& y, const auto& g) { sum += softmax_terms(logarithm, y, g); });
+  };
+  is_logarithm ? sum_for(true) : sum_for(false);  // Choosing for each element would keep them all widened, and spill.
+  const float total = across_team(sum, [](float part) { return warp_sum(part, Tile::lanes()); });
+  known.store_beside(diff, diff_src,
+                     [&](const auto& y, const auto& g) { return softmax_gradient(is_logarithm, y, g, total); });
 }
 
 }  // namespace gantry::detail

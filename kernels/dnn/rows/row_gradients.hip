@@ -41,7 +41,10 @@ class row_gradient_plan {
       if (const short_rows few{problem_.rows, problem_.columns};
           few.suit(problem_.known, problem_.diff_dst, problem_.diff_src))
         launch_.general.emplace(few.options(), differentiate_short_softmax);
-      plan_aligned(problem_.rows, differentiate_aligned_softmax<f16>, differentiate_aligned_softmax<bf16>);
+      const auto kernel_for = []<class Tile>(std::type_identity<Tile>) { return differentiate_edged_softmax<Tile>; };
+      if (auto edged = plan_edged_teams<2, 4>(plan, problem_.rows,
+                                              {problem_.diff_src, problem_.known, problem_.diff_dst}, kernel_for))
+        launch_.general = edged;
     }
   }
 
@@ -66,7 +69,7 @@ class row_gradient_plan {
       const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
       problem_.teams = count_teams(plan, schedule->team);
       launch_.general = plan_teams(problem_.teams, schedule->team, kernel);
-      plan_aligned(problem_.teams, differentiate_aligned_norm<f16>, differentiate_aligned_norm<bf16>);
+      plan_aligned_norm();
     } else {
       plan.ignore({"gamma", "mean", "variance"});
     }
@@ -156,7 +159,7 @@ class row_gradient_plan {
     return schedule;
   }
 
-  void plan_aligned(std::int64_t teams, void (*for_f16)(row_gradient_problem), void (*for_bf16)(row_gradient_problem)) {
+  void plan_aligned_norm() {
     const element_type type = problem_.known.type;
     const std::int64_t threads =
         round_up(divide_up(problem_.columns, aligned_steps * run_size), capabilities().warp_size);
@@ -164,7 +167,9 @@ class row_gradient_plan {
         !problem_.known.is_vectorizable(type) || !problem_.diff_dst.is_vectorizable(type) ||
         !problem_.diff_src.is_vectorizable(type))
       return;
-    launch_.tuned = plan_teams(teams, {static_cast<int>(threads), 1}, type == data_type::f16 ? for_f16 : for_bf16);
+    launch_.tuned =
+        plan_teams(problem_.teams, {static_cast<int>(threads), 1},
+                   type == data_type::f16 ? differentiate_aligned_norm<f16> : differentiate_aligned_norm<bf16>);
   }
 
   /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.

@@ -29,7 +29,8 @@ namespace gantry::detail {
 template <class Rule, class Tile, class OutputOf>
 __device__ __forceinline__ void store_tile(const row_problem<Rule>& problem, std::int64_t row, const Tile& tile,
                                            OutputOf output_of) {
-  const typename Tile::affine_type weights(problem.weights, 0), biases(problem.biases, 0);
+  const std::int64_t own = requires { Tile::has_affine_rows; } ? row : 0;
+  const typename Tile::affine_type weights(problem.weights, own), biases(problem.biases, own);
   if constexpr (has_residual<Rule>) {
     if (problem.rule.sum.data != nullptr)
       tile.template store<0>({problem.rule.sum, row}, std::identity(), weights, biases);

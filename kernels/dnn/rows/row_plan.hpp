@@ -4,6 +4,7 @@
 #include <gantry/launch/occupancy.hpp>
 
 #include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/dnn/rows/edged_tile.hpp"
 #include "kernels/dnn/rows/row_kernel.hpp"
 #include "kernels/dnn/rows/row_staging.hpp"
 #include "kernels/dnn/rows/row_tuning.hpp"
@@ -14,12 +15,39 @@
 
 namespace gantry::detail {
 
+/// Part of a GPU may hold smaller clusters than the whole does.
 template <class Problem>
-planned_launch<Problem> plan_teams(std::int64_t rows, team_shape team, void (*kernel)(Problem)) {
-  // Part of a GPU may hold smaller clusters than the whole does. The kernel then takes more tiles.
+team_shape usable_team(team_shape team, void (*kernel)(Problem)) {
   team.blocks = std::min(team.blocks, usable_cluster_size(capabilities()));
   if (team.blocks > 1) team.blocks = std::min(team.blocks, max_cluster_size(config(block(team.threads)), kernel));
-  return {launch_of_teams(rows, team, capabilities().warp_size), kernel};
+  return team;
+}
+
+/// Where the team has to shrink, the kernel takes more tiles.
+template <class Problem>
+planned_launch<Problem> plan_teams(std::int64_t rows, team_shape team, void (*kernel)(Problem)) {
+  return {launch_of_teams(rows, usable_team(team, kernel), capabilities().warp_size), kernel};
+}
+
+/// Plans `kernel_for(type_identity of an edged_tile)`, if such a tile suits the operands and can hold a row. An absent
+/// operand does not count.
+template <int FewestSteps, int MostSteps, class KernelFor>
+auto plan_edged_teams(planner& plan, std::int64_t rows, std::initializer_list<row_operand> operands,
+                      KernelFor kernel_for)
+    -> std::optional<decltype(plan_teams(rows, {}, with_edged_tile<FewestSteps, MostSteps>({}, 0, kernel_for)))> {
+  const element_type type = operands.begin()->type;
+  const std::int64_t columns = operands.begin()->columns.extents[0], length = divide_up(columns, run_size);
+  const auto suits = [&](const row_operand& each) {
+    return each.type.bits == 0 || (each.type == type && each.columns.is_dense() && each.rows.rank == 1);
+  };
+  if (type.bits != 16 || columns < shortest_cut_row || !std::ranges::all_of(operands, suits)) return std::nullopt;
+
+  // An edge has up to 7 elements, and each needs a lane.
+  const row_schedule schedule = schedule_rows(plan, rows, length, {FewestSteps, MostSteps, run_size});
+  const auto kernel = with_edged_tile<FewestSteps, MostSteps>(type, schedule.steps, kernel_for);
+  const team_shape team = usable_team(schedule.team, kernel);
+  if (length > std::int64_t{team.blocks} * team.threads * schedule.steps) return std::nullopt;
+  return plan_teams(rows, team, kernel);
 }
 
 template <class Rule>
@@ -54,6 +82,9 @@ class row_plan {
         kernels_.general = {{few.options(), rewrite_short_rows<Rule>}};
         return;
       }
+      const auto kernel_for = []<class Tile>(std::type_identity<Tile>) { return rewrite_rows<Rule, Tile>; };
+      if (auto edged = plan_edged_teams<2, 8>(plan, problem_.rows, {problem_.src, problem_.dst}, kernel_for))
+        kernels_.general = {*edged};
     }
 
     const data_type type = src.type();
@@ -174,7 +205,8 @@ class row_plan {
     using tile = aligned_tile<Access, 4, false, paired_float_access>;
     const std::int64_t length = problem_.columns / Access::width;
     if (length < capabilities().warp_size || length > max_row_threads * tile::steps) return std::nullopt;
-    return launch_type{plan_teams(problem_.rows, schedule_rows(plan, problem_.rows, length, tile::steps).team,
+    return launch_type{plan_teams(problem_.rows,
+                                  schedule_rows(plan, problem_.rows, length, {tile::steps, tile::steps}).team,
                                   rewrite_rows<Rule, tile>)};
   }
 

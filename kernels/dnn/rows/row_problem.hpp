@@ -63,7 +63,7 @@ struct row_problem {
   std::int64_t rows = 0, columns = 0;
   Rule rule;
   row_operand src, dst;
-  row_operand weights, biases;  ///< Each is null, or is one row that multiplies every output or is added to it.
+  row_operand weights, biases;  ///< They multiply the outputs and are added to them. Most often they are one row.
   row_parts parts;
   int spacing_bits = 0;  ///< See ragged_tile.hpp.
 };

@@ -25,7 +25,7 @@ namespace gantry::detail {
 //
 // Too few rows to fill the device are bound by latency, and want the opposite: RMS norm at 8x131072 takes 7.4 us on
 // an H100 in the first shape above, and 8.7 us in the fifth.
-row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, std::optional<int> fixed_steps) {
+row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, tile_range tiles) {
   constexpr std::int64_t preferred_threads = 256;
   const device_capabilities& device = capabilities();
   const std::int64_t lanes = device.warp_size;
@@ -33,7 +33,7 @@ row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length
   if (rows * device.max_cluster_size <= device.multiprocessors) {
     while (steps > 2 && length <= std::int64_t{device.max_cluster_size} * max_row_threads * (steps / 2)) steps /= 2;
   }
-  steps = fixed_steps.value_or(steps);
+  steps = std::clamp(steps, tiles.fewest_steps, tiles.most_steps);
 
   int blocks = 1;
   while (blocks < device.max_cluster_size && blocks * preferred_threads * steps < length) blocks *= 2;
@@ -41,8 +41,8 @@ row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length
 
   // Past what the largest team holds, it takes the row in several tiles and reads all but the last one twice.
   const auto busy = std::min<std::int64_t>(divide_up(length, std::int64_t{blocks} * steps), max_row_threads);
-  const bool shares_a_warp = !fixed_steps && blocks == 1 && 2 * busy <= lanes;
-  const std::int64_t threads = shares_a_warp ? std::bit_ceil(static_cast<unsigned>(busy)) : round_up(busy, lanes);
+  const auto sharing = std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(busy, tiles.fewest_lanes)));
+  const std::int64_t threads = blocks == 1 && steps == 2 && sharing < lanes ? sharing : round_up(busy, lanes);
   return {{static_cast<int>(threads), blocks}, steps};
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "kernels/core/team_shape.hpp"
 #include "kernels/dnn/rows/row_problem.hpp"
 #include "kernels/planning/planner.hpp"
@@ -14,9 +12,14 @@ struct row_schedule {
   int spacing_bits = 0;
 };
 
-/// Chooses the team for rows of `length` loads each. `fixed_steps` is for a kernel that exists with only one count of
-/// steps. Without it, the team may be part of a warp, and then has 2 steps.
-row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, std::optional<int> fixed_steps = {});
+/// The tiles that a kernel exists for.
+struct tile_range {
+  int fewest_steps = 2, most_steps = 8;
+  int fewest_lanes = 1;  ///< With 2 steps, a team may be part of a warp.
+};
+
+/// Chooses the team for rows of `length` loads each.
+row_schedule schedule_rows(planner& plan, std::int64_t rows, std::int64_t length, tile_range tiles = {});
 
 /// One thread holds a row of this many elements.
 inline constexpr int longest_lone_row = 32;

@@ -123,8 +123,12 @@ class planned_cross_entropy {
     rows_.general = plan_teams(shape.rows, general.team,
                                general.steps == 1 ? cross_entropy_rows<ragged_tile<1>> : cross_entropy_rows<ragged>);
     const element_type type = shape.logits.type;
-    if (shape.classes < 4096 || !shape.logits.is_vectorizable(type) || !shape.diff_logits.is_vectorizable(type)) return;
-    const row_schedule tuned = schedule_rows(plan, shape.rows, shape.classes / type.per_pack(), 8);
+    if (shape.classes < 4096) return;
+    const auto kernel_for = []<class Tile>(std::type_identity<Tile>) { return cross_entropy_rows<Tile>; };
+    if (auto edged = plan_edged_teams<8, 8>(plan, shape.rows, {shape.logits, shape.diff_logits}, kernel_for))
+      rows_.general = edged;
+    if (!shape.logits.is_vectorizable(type) || !shape.diff_logits.is_vectorizable(type)) return;
+    const row_schedule tuned = schedule_rows(plan, shape.rows, shape.classes / type.per_pack(), {8, 8});
     rows_.tuned =
         plan_teams(shape.rows, tuned.team, with_vectorized_access(type, []<class Access>(std::type_identity<Access>) {
                      return cross_entropy_rows<aligned_tile<Access, 8>>;

@@ -37,7 +37,8 @@ struct image_case {
 /// One slice and many; strips that are whole and ragged; more strips than blocks.
 void for_each_case(const std::function<void(const image_case&)>& check) {
   for (const auto& arranged : arrangements()) {
-    for (const dimensions& shape : {dimensions{3, 6, 5, 24}, {2, 2100, 8}, {5, 552}, {2, 4, 3, 2, 6}, {37, 4, 6}}) {
+    for (const dimensions& shape :
+         {dimensions{3, 6, 5, 24}, {2, 2100, 8}, {5, 552}, {2, 4, 3, 2, 6}, {37, 4, 6}, {3, 14, 5, 2}, {2, 6, 3012}}) {
       SCOPED_TRACE(shape[1]);
       check({arranged(shape), data_format::nxc});
       if (shape[1] < 1000) check({arranged(shape), data_format::ncx});

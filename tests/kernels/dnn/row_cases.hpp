@@ -15,6 +15,7 @@ struct row_case {
   std::int64_t gap = 0;  ///< Between rows. It holds NaN, and must go on doing so.
   int offset = 0;
   bool is_in_place = false;
+  int dst_shift = 0;  ///< Added to the offset of a separate dst.
 
   [[nodiscard]] std::int64_t stride() const { return columns + gap; }
   [[nodiscard]] tensor_layout layout() const { return {type, {rows, columns}, {stride(), 1}}; }
@@ -30,12 +31,15 @@ inline std::vector<row_case> row_cases() {
     for (const std::int64_t packs : {33, 127, 512, 1031, 2049, 4100, 9000})
       cases.push_back({type, packs < 200 ? 7 : 2, packs * pack, pack});
     for (const std::int64_t columns : {1, 31, 65, 1025, 5003}) cases.push_back({type, 5, columns, 3});
+    for (const std::int64_t columns : {64, 71, 126, 301, 9001}) cases.push_back({type, 9, columns, 1, 1, false, 3});
     cases.push_back({type, 3, 64 * pack, 0, 1});
+    cases.push_back({type, 9, 197, 0, 1, true});
     cases.push_back({type, 3, 600 * pack, 0, 0, true});
   }
   cases.push_back({data_type::bf16, 2, 200'000});
   cases.push_back({data_type::f32, 1, 600'004, 0, 0, true});
   cases.push_back({data_type::f16, 2, 70'001});
+  cases.push_back({data_type::bf16, 9, 20'011, 0, 0, false, 2});
   return cases;
 }
 
@@ -50,7 +54,7 @@ inline void expect_rows(const row_case& shape, double scale, double slack,
     if (i % shape.stride() >= shape.columns) values[i] = nan;
   }
   const guarded_array src(shape.type, values, shape.offset),
-      separate = guarded_array::poisoned(shape.type, size, shape.offset);
+      separate = guarded_array::poisoned(shape.type, size, shape.offset + shape.dst_shift);
   const guarded_array& dst = shape.is_in_place ? src : separate;
   run({src.data(), shape.layout()}, {dst.data(), shape.layout()});
 

@@ -59,10 +59,16 @@ TEST(softmax_backward, sums_across_a_warp_a_block_and_a_cluster) {
   }
 }
 
-TEST(softmax_backward, takes_whole_packs_of_16_bits) {
-  for (const auto& [type, n] : {std::pair{data_type::f16, 520}, {data_type::bf16, 5000}}) {
-    const auto dst = guarded_tensor::random({type, {3, n}}, -0.01, 0.01, 1);
-    const guarded_tensor diff_dst = guarded_tensor::random(dst.layout(), -1, 1, 2), of_plain(dst.layout()),
+TEST(softmax_backward, takes_rows_of_16_bits_at_any_alignment) {
+  for (const auto& [type, n, offset] : {std::tuple{data_type::f16, 520, 0},
+                                        {data_type::bf16, 5000, 0},
+                                        {data_type::bf16, 67, 0},
+                                        {data_type::f16, 197, 1},
+                                        {data_type::bf16, 1024, 2},
+                                        {data_type::f16, 12'007, 3}}) {
+    SCOPED_TRACE(n);
+    const auto dst = guarded_tensor::random({type, {3, n}}, -0.01, 0.01, 1, offset);
+    const guarded_tensor diff_dst = guarded_tensor::random(dst.layout(), -1, 1, 2, 2 * offset), of_plain(dst.layout()),
                          of_log(dst.layout());
     dnn::softmax_backward({}, {}, dst.view(), diff_dst.view(), of_plain.view());
     dnn::log_softmax_backward({}, {}, dst.view(), diff_dst.view(), of_log.view());
