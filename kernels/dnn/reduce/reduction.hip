@@ -18,11 +18,21 @@ bool can_pack(const reduction_pass& pass) {
          is_aligned(pass.src_of_term.strides[0]);
 }
 
-/// Whether by_rows can take it, given an aligned pointer.
-bool has_packed_rows(const reduction_pass& pass) {
-  return pass.is_along_terms && pass.src_type.bits == 16 && pass.src_of_term.is_dense() && pass.terms % run_size == 0 &&
-         std::ranges::all_of(pass.src_of_output.strides, [](std::int64_t stride) { return stride % run_size == 0; });
+/// Whether by_rows suits it. A short row would be mostly edges, unless it is whole packs at an aligned pointer.
+bool has_packed_rows(const reduction_pass& pass, bool is_aligned) {
+  const auto is_whole = [](std::int64_t count) { return count % run_size == 0; };
+  return pass.is_along_terms && pass.src_type.bits == 16 && pass.src_of_term.is_dense() &&
+         (pass.terms >= 16 * run_size ||
+          (is_aligned && is_whole(pass.terms) && std::ranges::all_of(pass.src_of_output.strides, is_whole)));
 }
+
+double factor_of(dnn::reduce_function function, std::int64_t terms) {
+  using enum dnn::reduce_function;
+  if (function == mean) return terms > 0 ? 1 / static_cast<double>(terms) : 0;
+  return function == l2 || function == prod ? 0 : function == min ? -1 : 1;
+}
+
+constexpr int part_rounds = 3;  ///< The fewest rounds of loads that are worth a part.
 
 struct block_shape {
   int sharers, beside;
@@ -42,6 +52,11 @@ struct block_shape {
     sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
     if (pass.is_along_terms) sharers = std::max(sharers, covering(pass.runs.runs_in_row() / 2, 8));
+    // A second launch takes as long as a few rounds do. Narrower blocks spare it where that leaves only those.
+    for (int more = sharers; Terms::outputs > 1 && more <= reducing_threads / 2 && batches >= 2 * part_rounds * sharers;
+         more *= 2) {
+      if (batches < 2 * part_rounds * more) sharers = more;
+    }
     beside = reducing_threads / sharers;
     blocks = divide_up(outputs, beside);
     rounds = batches / sharers;
@@ -109,12 +124,14 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
                                   [&]<class Access>(std::type_identity<Access>) { return use(by_packs<Access>()); });
   };
   const bool packs = can_pack(first_);
-  const block_shape shape =
-      packs ? with_packs([&](auto kind) { return block_shape(first_, kind); }) : block_shape(first_, by_runs());
+  const block_shape shape = packs ? with_packs([&](auto kind) { return block_shape(first_, kind); })
+                            : has_packed_rows(first_, false) ? block_shape(first_, by_rows())
+                                                             : block_shape(first_, by_runs());
   const int resident = resident_reducers(packs ? 2 : 1) * capabilities().multiprocessors;
   const auto parts_that_fit =
       static_cast<std::int64_t>(plan.options.workspace_limit / largest_state_bytes / first_.outputs);
-  if (const std::int64_t parts = std::min({resident / shape.blocks, shape.rounds / 3, parts_that_fit}); parts > 1) {
+  if (const std::int64_t parts = std::min({resident / shape.blocks, shape.rounds / part_rounds, parts_that_fit});
+      parts > 1) {
     second_ = first_;
     first_.parts = second_.terms = parts;
     first_.is_last = second_.is_along_terms = false;
@@ -122,13 +139,14 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     second_.src_of_output.add_outer(second_.outputs, 1);
     second_kernel_ = plan_pass(second_, by_states());
   }
-  first_.is_plain_sum =
-      first_.is_last && function == dnn::reduce_function::sum && !options.adds_to_dst && to.type() != data_type::f64;
+  if (first_.is_last && !options.adds_to_dst && to.type() != data_type::f64) first_.factor = factor_of(function, terms);
   const bool has_few_terms =
       terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
-  first_kernels_.general = has_few_terms ? plan_pass(first_, by_columns()) : plan_pass(first_, by_runs());
+  first_kernels_.general = has_few_terms                    ? plan_pass(first_, by_columns())
+                           : has_packed_rows(first_, false) ? plan_pass(first_, by_rows())
+                                                            : plan_pass(first_, by_runs());
   if (packs) first_kernels_.tuned = with_packs([&](auto kind) { return plan_pass(first_, kind); });
-  if (has_packed_rows(first_)) first_kernels_.tuned = plan_pass(first_, by_rows());
+  if (has_packed_rows(first_, true)) first_kernels_.tuned = plan_pass(first_, by_rows());
 }
 
 void planned_reduction::run(const context& on, const void* src, void* dst, void* workspace) const {

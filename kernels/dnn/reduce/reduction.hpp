@@ -21,7 +21,6 @@ struct reduction_pass {
   reduction_options options;
   bool is_last;         ///< There are one or two passes. The first of two leaves its rule's states for the second.
   bool is_along_terms;  ///< Whether neighbouring threads share an output.
-  bool is_plain_sum;    ///< Whether the sums only have to be rounded and stored.
   const void* src;
   void* dst;
   element_type src_type, dst_type;
@@ -30,6 +29,7 @@ struct reduction_pass {
   run_walk<1> runs;  ///< The same terms, as runs.
   std::int64_t parts;
   double all_terms;  ///< The mean divides by this.
+  double factor;     ///< Unless it is 0, an output is just its state times this.
 };
 
 class planned_reduction {

@@ -54,17 +54,21 @@ struct by_runs {
   }
 };
 
-/// This is for 16-bit terms that lie together in whole packs. Finding a run's place would cost more than adding it.
+/// This is for 16-bit terms that lie together, where finding a run's place would cost more than adding it. The few
+/// before and after the whole packs are taken one by one.
 struct by_rows {
   static constexpr int outputs = 1;
   __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.terms / run_size; }
 
   template <class Rule>
   __device__ __forceinline__ static void merge(const reduction_pass& pass, const term_share& own, auto& states) {
-    const auto* const row = reinterpret_cast<const pack*>(static_cast<const std::uint16_t*>(pass.src) + own.start);
+    const std::uint16_t* const elements = static_cast<const std::uint16_t*>(pass.src) + own.start;
+    const int head = -head_before(elements, data_type::f16, 0) & (run_size - 1);
+    const std::int64_t packs = (pass.terms - head) / run_size;
+    const auto* const row = reinterpret_cast<const pack*>(elements + head);
 #pragma unroll 1
-    for (std::int64_t first = own.first; first < own.end; first += loads_in_flight * own.step) {
-      const auto exists = [&](int i) { return first + i * own.step < own.end; };
+    for (std::int64_t first = own.first; first < packs; first += loads_in_flight * own.step) {
+      const auto exists = [&](int i) { return first + i * own.step < packs; };
       const auto loaded =
           run_of<pack, loads_in_flight>([&](int i) { return load_if(exists(i), row + first + i * own.step); });
 #pragma unroll
@@ -74,6 +78,11 @@ struct by_rows {
                                                                   : vectorized_access<f16>::widen(loaded[i]);
         states[0] = Rule::merge(states[0], Rule::of(pass, terms));
       }
+    }
+#pragma unroll 1
+    for (std::int64_t edge = own.first; edge < pass.terms - packs * run_size; edge += own.step) {
+      const std::uint32_t code = elements[edge < head ? edge : edge + packs * run_size];
+      states[0] = Rule::merge(states[0], Rule::of(pass, widen_working<1>(pass.src_type, {code})));
     }
   }
 };
@@ -203,17 +212,18 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
 
   if (share > 0 || output >= pass.outputs) return;
   if (const index_map& map = pass.dst_of_output;
-      own_outputs > 1 && pass.is_plain_sum && (map.rank == 1 || map.extents[0] % own_outputs == 0)) {
-    if constexpr (std::is_same_v<Rule, sum_rule>) {
-      const bool rounds_twice = pass.dst_type.bits < 32;
-      const run_values sums = run_of<float, run_size>([&](int e) {
-        return e >= own_outputs ? 0
-               : rounds_twice   ? round_to_odd(merged[e % own_outputs])
-                                : static_cast<float>(merged[e % own_outputs]);
+      pass.factor != 0 && (map.rank == 1 || map.extents[0] % own_outputs == 0)) {
+    if constexpr (!std::is_same_v<Rule, product_rule>) {
+      const run_values results = run_of<float, run_size>([&](int e) {
+        const state result = merged[e % own_outputs] * static_cast<state>(pass.factor);
+        if constexpr (std::is_same_v<state, double>) {
+          if (pass.dst_type.bits < 32) return round_to_odd(result);
+        }
+        return static_cast<float>(result);
       });
       return run_place(pass.dst, pass.dst_type, map.offset(output), map.strides[0],
                        present_from(output, min(output + own_outputs, pass.outputs)))
-          .store(sums);
+          .store(results);
     }
   }
 #pragma unroll

@@ -47,6 +47,19 @@ TEST(reduce, takes_many_short_rows_of_terms) {
     expect_reduction(sum, {0, 2}, guarded_tensor::random({data_type::f16, {rows, 3, 5}}, -1.5, 1.5, 1));
 }
 
+TEST(reduce, takes_rows_of_16_bits_at_any_alignment) {
+  for (const auto& [columns, offset] : {std::pair{128, 1}, {135, 0}, {301, 3}, {5003, 0}}) {
+    const auto src = guarded_tensor::random({data_type::f16, {9, columns}}, 0.98, 1.02, 1, offset);
+    for (const auto function : {sum, l2, max, min}) expect_reduction(function, {1}, src);
+  }
+}
+
+TEST(reduce, takes_a_few_thousand_rows_of_whole_packs_in_one_launch) {
+  const auto src = guarded_tensor::random({data_type::f32, {1200, 136}}, -1, 1, 1);
+  EXPECT_EQ(dnn::reduce_plan({sum, {0}}, src.layout(), {data_type::f32, {136}}).launches().size(), 1);
+  expect_reduction(sum, {0}, src);
+}
+
 TEST(reduce, cuts_long_reductions_into_parts) {
   for (const auto& [shape, axes] : {std::pair<dimensions, dimensions>{{2, 140'008}, {1}},
                                     {{9001, 24}, {0}},
