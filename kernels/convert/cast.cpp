@@ -1,6 +1,7 @@
 #include <gantry/core/cast.hpp>
 
 #include "kernels/convert/conversion_launch.hpp"
+#include "kernels/convert/pack_copy.hpp"
 #include "kernels/convert/transposition.hpp"
 #include "kernels/dnn/pointwise/pointwise.hpp"
 
@@ -20,8 +21,13 @@ auto builder<cast_op>::build(planner& plan, const attributes& given, const layou
   const bool is_copy = of.src.type() == of.dst.type() && bits >= 8 && bits <= 32;
   const bool has_dense_bytes = bits == 8 && element_walk<2>(of.src.shape(), {of.dst, of.src}).axes().size() == 1;
   if (is_copy ? !has_dense_bytes : is_working(of.src.type()) && is_working(of.dst.type())) {
-    return planned_pointwise(plan, {is_copy ? pointwise_kind::copy : pointwise_kind::cast}, {{"src", of.src}},
-                             {"dst", of.dst}, of.src.shape());
+    const planned_pointwise by_runs(plan, {is_copy ? pointwise_kind::copy : pointwise_kind::cast}, {{"src", of.src}},
+                                    {"dst", of.dst}, of.src.shape());
+    const auto by_packs = is_copy ? pack_copy_launch::between(of.src, of.dst) : std::nullopt;
+    if (!by_packs) return by_runs;
+    return {*by_packs, [by_runs](const pack_copy_launch& planned, const context& on, const addresses& at) {
+              are_pack_aligned(at.src, at.dst) ? planned.run(on, at.src, at.dst) : by_runs.run(on, at.src, at.dst);
+            }};
   }
 
   conversion shape{.dst = {.type = of.dst.type()},

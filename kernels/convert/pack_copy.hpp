@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gantry/core/tensor.hpp>
+
+#include "kernels/core/run_walk.hpp"
+#include "kernels/planning/planned_launch.hpp"
+
+namespace gantry::detail {
+
+struct pack_copy_problem {
+  const void* src;
+  void* dst;
+  run_walk<2> walk;  ///< It counts elements of 16 bits, whatever the type, so that a run is a pack.
+};
+
+/// A copy between layouts whose rows are whole packs. Its pointers must be aligned.
+class pack_copy_launch {
+ public:
+  /// The layouts have one shape, which is not empty, and one type of 8 bits or more.
+  static std::optional<pack_copy_launch> between(const tensor_layout& src, const tensor_layout& dst);
+
+  void run(const context& on, const void* src, void* dst) const { launch_(on, {src, dst, walk_}); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return launch_.launches(); }
+
+ private:
+  explicit pack_copy_launch(const run_walk<2>& walk);
+
+  run_walk<2> walk_;
+  planned_launch<pack_copy_problem> launch_;
+};
+
+}  // namespace gantry::detail
