@@ -37,7 +37,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   dnn/rotary/rotary_embedding.hip dnn/rows/row_gradients.hip dnn/softmax/softmax.hip
   dnn/gather/embedding.hip dnn/gather/grouping.hip dnn/gather/permute_tokens.hip dnn/pointwise/swiglu.hip
   dnn/sampling/route_tokens.hip dnn/sampling/sample.hip dnn/training/adamw_kernels.hip dnn/training/cross_entropy.hip
-  convert/conversion.hip convert/fitting.hip convert/pack_copy.hip convert/tile_scaling.hip
+  convert/conversion.hip convert/fitting.hip convert/interleave.hip convert/pack_copy.hip convert/tile_scaling.hip
   convert/transposition.hip)
 # A program that only uses BLAS links nothing of attention or dnn, so those two stay apart from the rest.
 gantry_share_unit(gantry_kernels blas arch core planning convert)

@@ -2,6 +2,7 @@
 #include <gantry/core/cast.hpp>
 #include <gantry/dnn/rearrange.hpp>
 
+#include "kernels/convert/interleave.hpp"
 #include "kernels/planning/planner.hpp"
 #include "kernels/planning/workspace.hpp"
 
@@ -30,6 +31,9 @@ class planned_copies {
     if (!offset_in_dst) workspace_bytes_ = to.size_bytes();
   }
 
+  /// Lets one kernel stand for all of the copies, if it can.
+  void interleave_along(int axis) { interleave_ = interleave_launch::plan(srcs_, dst_, axis); }
+
   void run(const context& on, const unary_operands<as_addresses>& at) const {
     const input_pointer src = at.src;
     run(on, dnn::concat_op::addresses{{&src, 1}, at.dst});
@@ -56,6 +60,7 @@ class planned_copies {
         check_apart(require_, offset ? all_of_dst : used_workspace, read);
     }
 
+    if (interleave_) return interleave_->run(on, at);
     const run_workspace between(require_, on, workspace_bytes_);
     for (bool is_first = true; const auto& [cast, from, to, input, offset] : copies_) {
       cast.run(std::exchange(is_first, false) ? on : chained(on),
@@ -67,6 +72,7 @@ class planned_copies {
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return workspace_bytes_; }
 
   [[nodiscard]] std::vector<launch_report> launches() const {
+    if (interleave_) return interleave_->launches();
     std::vector<launch_report> reports;
     for (const copy& each : copies_) append(reports, each.cast.launches());
     return reports;
@@ -84,6 +90,7 @@ class planned_copies {
   std::vector<tensor_layout> srcs_;
   tensor_layout dst_;
   std::vector<copy> copies_;
+  std::optional<interleave_launch> interleave_;
   std::size_t workspace_bytes_ = 0;
 };
 
@@ -128,6 +135,7 @@ auto builder<dnn::concat_op>::build(planner& plan, const attributes& given, cons
     copies.add(i, srcs[i], {dst.type(), shapes[i], dst.strides()}, reached * dst.strides()[axis]);
     reached += shapes[i][axis];
   }
+  copies.interleave_along(axis);
   return copies;
 }
 

@@ -43,6 +43,39 @@ TEST(concat, joins_along_any_axis) {
   EXPECT_TRUE(wide.matches(exactly({1, 2, 5, 6, 3, 4, 7, 8})));
 }
 
+TEST(concat, interleaves_short_rows_in_one_launch) {
+  constexpr std::int64_t rows = 1031;
+  for (const data_type type : {data_type::s8, data_type::bf16, data_type::f32}) {
+    for (const std::int64_t inner : {1, 3}) {
+      const auto a = guarded_tensor::random({type, {rows, 3, inner}}, -100, 100, 1),
+                 b = guarded_tensor::random({type, {rows, 1, inner}, {0, inner, 1}}, -100, 100, 2),
+                 c = guarded_tensor::random({type, {rows, 9, inner}, {40, inner, 1}}, -100, 100, 3);
+      const guarded_tensor nothing({type, {rows, 0, inner}}), dst({type, {rows, 13, inner}, {41, inner, 1}});
+      const dnn::concat_plan plan({1}, {a.layout(), nothing.layout(), b.layout(), c.layout()}, dst.layout());
+      EXPECT_EQ(plan.launches().size(), 1);
+      dnn::concat({}, {1}, {a.view(), nothing.view(), b.view(), c.view()}, dst.view());
+      EXPECT_TRUE(dst.matches(expected_over(dst.layout().shape(),
+                                            [&](indices at) {
+                                              const auto [src, first] = at[1] < 3   ? std::pair(&a, 0)
+                                                                        : at[1] < 4 ? std::pair(&b, 3)
+                                                                                    : std::pair(&c, 4);
+                                              at[1] -= first;
+                                              return expectation{(*src)[at]};
+                                            })))
+          << name_of(type) << inner;
+    }
+  }
+}
+
+TEST(concat, follows_the_strides_of_a_dst_whose_rows_mingle) {
+  const guarded_tensor a = floats({2, 1}, {1, 2}), b = floats({2, 1}, {3, 4});
+  for (const dimensions& strides : {dimensions{1, 2}, dimensions{3, 2}, dimensions{5, 2}, dimensions{2, 1}}) {
+    const guarded_tensor dst({data_type::f32, {2, 2}, strides});
+    dnn::concat({}, {1}, {a.view(), b.view()}, dst.view());
+    EXPECT_TRUE(dst.matches(exactly({1, 3, 2, 4}))) << strides[0];
+  }
+}
+
 TEST(concat, writes_nothing_where_a_later_input_is_null) {
   const guarded_tensor a = floats({1}, {1}), dst = floats({2}, {7, 7});
   EXPECT_TRUE(is_refused([&] { dnn::concat({}, {}, {a.view(), {nullptr, a.layout()}}, dst.view()); }, {"is null"}));
