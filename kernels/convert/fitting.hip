@@ -70,9 +70,9 @@ __device__ __forceinline__ code_run<N> scale_codes(const fitting& problem, const
   });
 }
 
-/// This kernel is for groups whose count of runs is a power of two, up to the lanes of a warp. Neighbouring lanes hold
+/// This is for groups whose count of runs is a power of two, up to the lanes of a warp. Neighbouring lanes hold
 /// one group.
-__global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY_GRID_CONSTANT fitting problem) {
+__device__ __forceinline__ void fit_block(const fitting& problem) {
   const conversion& task = problem.quantization;
   const dense_runs runs(index_along_yz() * dense_block_runs + threadIdx.x, conversion_threads, task.dense_run_count);
   const int lanes = problem.team_threads, shift = __ffs(lanes) - 1;
@@ -92,6 +92,20 @@ __global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY
     for_each_run(values, [&](int i, const auto& run) { return divided(run, scales[i]); });
   }
   runs.store(task.dst, narrowed(task, values));
+}
+
+__global__ void __launch_bounds__(conversion_threads, 3) fit_blocks(const GANTRY_GRID_CONSTANT fitting problem) {
+  fit_block(problem);
+}
+
+/// Rounding to 4 bits takes so many instructions that choosing the types at run time would show in the time.
+template <data_type Src>
+__global__ void __launch_bounds__(conversion_threads, 4) fit_mxfp4_blocks(const GANTRY_GRID_CONSTANT fitting given) {
+  fitting problem = given;
+  problem.quantization.src.type = Src;
+  problem.quantization.dst.type = data_type::f4_e2m1;
+  problem.quantization.scales.type = data_type::e8m0;
+  fit_block(problem);
 }
 
 /// A team is some lanes of a warp, or the block. It keeps the last runs that it reads, and finds the rest in cache.
@@ -201,7 +215,11 @@ fitting_launch::fitting_launch(const conversion& shape, std::int64_t scale_count
   const int lanes = capabilities().warp_size;
   if (std::has_single_bit(runs) && shape.runs_per_group <= lanes) {
     shape_.team_threads = static_cast<int>(runs);
-    in_one_pass_.emplace(covering_launch(shape.dense_run_count, dense_block_runs), fit_blocks);
+    const bool is_mxfp4 = shape.dst.type == data_type::f4_e2m1 && shape.scales.type == data_type::e8m0;
+    in_one_pass_.emplace(covering_launch(shape.dense_run_count, dense_block_runs),
+                         !is_mxfp4 || shape.src.type.bits != 16 ? fit_blocks
+                         : shape.src.type == data_type::f16     ? fit_mxfp4_blocks<data_type::f16>
+                                                                : fit_mxfp4_blocks<data_type::bf16>);
     return;
   }
   const auto wanted = static_cast<int>(std::bit_ceil((runs + dense_runs::count - 1) / dense_runs::count));
