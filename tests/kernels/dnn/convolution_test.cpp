@@ -111,6 +111,20 @@ TEST(convolution, takes_tall_depthwise_windows) {
   }
 }
 
+TEST(convolution, shares_depthwise_inputs_at_a_stride_of_2) {
+  for (const auto& [height, dilation, type] :
+       {std::tuple{3, 1, data_type::f16}, {5, 1, data_type::bf16}, {4, 2, data_type::f32}}) {
+    const auto of = dense(type);
+    convolution_case({.strides = {2 * dilation, 2},
+                      .pads_begin = {1, 1},
+                      .pads_end = {2, 0},
+                      .dilations = {dilation, 1},
+                      .groups = 8},
+                     {2, 1, 1, {27, 6}, {height, 3}}, of, of)
+        .expect_right();
+  }
+}
+
 dnn::convolution_plan plan_of(const convolution_case& made, const plan_options& options = {}) {
   return {made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()}, options};
 }

@@ -2,8 +2,8 @@
 // with memory.
 //
 // A thread takes a pack of channels in four neighbouring rows. If the stride equals the dilation, as it usually does,
-// three taps of those four windows cover only six inputs, and each is loaded and widened once. The block's other
-// threads have the neighbouring columns, and share those loads through L1.
+// three taps of those four windows cover only six inputs, or nine at twice that stride, and each is loaded once. The
+// block's other threads have the neighbouring columns, and share those loads through L1.
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/dnn/conv/depthwise/kernels.hpp"
@@ -19,8 +19,9 @@ struct depthwise_problem {
   convolution common;
 };
 
-/// Loads the inputs that `Taps` taps down a column meet in the four windows from `window` down. Padding is zeros.
-template <int Taps, class Channels>
+/// Loads the inputs that `Taps` taps down a column meet in the four windows from `window` down. Those windows start
+/// `Spacing` of these inputs apart. Padding is zeros.
+template <int Taps, int Spacing, class Channels>
 __device__ __forceinline__ auto load_column(const convolution& problem, const Channels& input, const point& window,
                                             const point& tap) {
   const windows& over = problem.over;
@@ -29,13 +30,14 @@ __device__ __forceinline__ auto load_column(const convolution& problem, const Ch
     return static_cast<unsigned>(coordinate) < static_cast<unsigned>(problem.input.extents[axis]);
   };
   const bool has_column = is_inside(0, at[0]) && is_inside(2, at[2]);
-  const std::int64_t first = problem.input.offset_of(at), step = over.strides[1] * problem.input.strides[1];
-  return run_of<typename Channels::raw, depthwise_rows + Taps - 1>(
-      [&](int i) { return input.load_if(has_column && is_inside(1, at[1] + i * over.strides[1]), first + i * step); });
+  const int down = over.strides[1] / Spacing;
+  const std::int64_t first = problem.input.offset_of(at), step = down * problem.input.strides[1];
+  return run_of<typename Channels::raw, Spacing*(depthwise_rows - 1) + Taps>(
+      [&](int i) { return input.load_if(has_column && is_inside(1, at[1] + i * down), first + i * step); });
 }
 
 /// It takes `Taps` taps down a column at once.
-template <class Channels, int Taps>
+template <class Channels, int Taps, int Spacing = 1>
 __global__ void __launch_bounds__(image_walk::most_threads, 2)
     convolve_depthwise(const GANTRY_GRID_CONSTANT depthwise_problem given) {
   constexpr int width = Channels::width;
@@ -50,28 +52,29 @@ __global__ void __launch_bounds__(image_walk::most_threads, 2)
   const Channels filters(weights.data, weights.type, own.channel * weights.group_stride, weights.group_stride, own);
   wait_and_allow_next_launch();
 
-  // Two blocks have too few loads under way to keep memory busy, so each asks L2 for the inputs of a later one.
+  // With up to six loads a thread, two blocks cannot keep memory busy. So each asks L2 for the inputs of a later one.
   const std::int64_t start = own.start_in(input);
   const std::int64_t later =
       in_place(&given).lead +
       input.offset_of(run_of<int, 3>([&](int axis) { return own.at[axis] * over.strides[axis]; }));
 #pragma unroll
-  for (int row = 0; row < depthwise_rows; ++row) {
+  for (int row = 0; row < depthwise_rows && Spacing == 1; ++row) {
     const std::int64_t offset = later + row * over.strides[1] * input.strides[1];
     if (start + offset >= 0 && start + offset < in_place(&given).input_end) prefetch_to_l2(src.first + offset);
   }
 
   fragment<width> sums[depthwise_rows] = {};
   const auto add_taps = [&](const point& tap) GANTRY_INLINE_LAMBDA {
-    const auto loaded = load_column<Taps>(problem, src, own.at, tap);
-    const auto values = run_of<fragment<width>, depthwise_rows + Taps - 1>([&](int i) { return src.widen(loaded[i]); });
+    const auto loaded = load_column<Taps, Spacing>(problem, src, own.at, tap);
+    const auto values = run_of<fragment<width>, loaded.size()>([&](int i) { return src.widen(loaded[i]); });
 #pragma unroll
     for (int t = 0; t < Taps; ++t) {
       if (t > 0 && tap[1] + t >= over.kernel[1]) break;
       const auto factors = filters.widen(filters.load(weights.offset_of(tap) + t * weights.tap_strides[1]));
 #pragma unroll
       for (int row = 0; row < depthwise_rows; ++row)
-        sums[row] = run_of<float, width>([&](int e) { return sums[row][e] + values[row + t][e] * factors[e]; });
+        sums[row] =
+            run_of<float, width>([&](int e) { return sums[row][e] + values[Spacing * row + t][e] * factors[e]; });
     }
   };
 #pragma unroll 1
@@ -109,7 +112,7 @@ struct depthwise_correlation {
 
 constexpr int correlating_blocks(int taps) { return taps > 3 ? 1 : 2; }
 
-template <class Channels, int Taps>
+template <class Channels, int Taps, int Spacing = 1>
 __global__ void __launch_bounds__(image_walk::most_threads, correlating_blocks(Taps))
     correlate_depthwise(const GANTRY_GRID_CONSTANT depthwise_correlation given) {
   const depthwise_correlation& problem = in_place(&given);
@@ -136,18 +139,18 @@ __global__ void __launch_bounds__(image_walk::most_threads, correlating_blocks(T
          static_cast<int>(place % problem.by_place[0])});
     const auto src = channels_of<Channels>(common.input, own), diff_dst = channels_of<Channels>(common.output, own);
     const int rows = common.output.extents[1] - own.at[1];
-    const auto loaded = load_column<Taps>(common, src, own.at, tap);
+    const auto loaded = load_column<Taps, Spacing>(common, src, own.at, tap);
     const auto gradients = run_of<typename Channels::raw, depthwise_rows>([&](int i) {
       return diff_dst.load_if(i < rows, common.output.offset_of(own.at) + i * common.output.strides[1]);
     });
-    const auto values = run_of<fragment<width>, depthwise_rows + Taps - 1>([&](int i) { return src.widen(loaded[i]); });
+    const auto values = run_of<fragment<width>, loaded.size()>([&](int i) { return src.widen(loaded[i]); });
 #pragma unroll
     for (int i = 0; i < depthwise_rows; ++i) {
       if (i > 0 && i >= rows) break;
       const auto factors = diff_dst.widen(gradients[i]);
 #pragma unroll
       for (int t = 0; t < Taps; ++t)
-        sums[t] = run_of<float, width>([&](int e) { return sums[t][e] + values[i + t][e] * factors[e]; });
+        sums[t] = run_of<float, width>([&](int e) { return sums[t][e] + values[Spacing * i + t][e] * factors[e]; });
     }
   }
 
@@ -179,7 +182,11 @@ convolution upright(convolution shape) {
   return shape;
 }
 
-int taps_at_once(const windows& over) { return over.strides[1] == over.dilations[1] ? 3 : 1; }
+/// Returns the Spacing at which a thread's windows share their inputs, or 0 if there is none.
+int spacing_of(const windows& over) {
+  if (over.strides[1] == over.dilations[1]) return 1;
+  return over.strides[1] == 2 * over.dilations[1] && over.kernel[1] > 2 ? 2 : 0;
+}
 
 }  // namespace
 
@@ -195,8 +202,11 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
   return with_packed_channels(
       shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
         const image_walk walk(require, walked, Channels::width);
-        return {walk.options(),
-                taps_at_once(turned.over) > 1 ? convolve_depthwise<Channels, 3> : convolve_depthwise<Channels, 1>,
+        // f32 has too little arithmetic for sharing to pay at the wider spacing.
+        constexpr auto widely_spaced = convolve_depthwise < Channels, Channels::width == 4 ? 1 : 3,
+                       Channels::width == 4 ? 1 : 2 > ;
+        constexpr std::array kernels{convolve_depthwise<Channels, 1>, convolve_depthwise<Channels, 3>, widely_spaced};
+        return {walk.options(), kernels.at(spacing_of(turned.over)),
                 [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
       });
 }
@@ -205,7 +215,7 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
   const convolution turned = upright(shape);
   const point &kernel = turned.over.kernel, &counts = turned.over.counts;
   // Each chunk of taps reads the images again, so a tall window takes the larger chunk.
-  const int taps = taps_at_once(turned.over) > 1 && kernel[1] > 3 ? 7 : taps_at_once(turned.over);
+  const int spacing = spacing_of(turned.over), taps = spacing == 0 ? 1 : spacing == 1 && kernel[1] > 3 ? 7 : 3;
   const std::int64_t chunk_rows = divide_up(kernel[1], taps), chunks = kernel[0] * chunk_rows * kernel[2];
   const std::int64_t place_rows = divide_up(counts[1], depthwise_rows);
   const std::int64_t places = shape.input.batches * counts[0] * place_rows * counts[2];
@@ -229,9 +239,10 @@ direct_correlation plan_depthwise_correlation(const convolution& shape) {
                                             {divisor(counts[2]), divisor(place_rows), divisor(counts[0])}};
         return {parts,
                 {blocks_along_yz(divide_up(workers, image_walk::most_threads), block(image_walk::most_threads)),
-                 taps == 7   ? correlate_depthwise<Channels, 7>
-                 : taps == 3 ? correlate_depthwise<Channels, 3>
-                             : correlate_depthwise<Channels, 1>,
+                 taps == 7      ? correlate_depthwise<Channels, 7>
+                 : spacing == 2 ? correlate_depthwise<Channels, 3, 2>
+                 : taps == 3    ? correlate_depthwise<Channels, 3>
+                                : correlate_depthwise<Channels, 1>,
                  [planned](const convolution& bound) {
                    depthwise_correlation problem = planned;
                    problem.common = upright(bound);
