@@ -7,9 +7,11 @@
 
 namespace gantry::detail {
 
-using interpolation_problem = image_problem<std::array<resampled_axis, 3>>;
+struct interpolation_rule : std::array<resampled_axis, 3> {
+  int thread_rows;  ///< The rows that each thread computes.
+};
 
-constexpr int interpolated_rows = 8;  ///< The rows that each thread computes.
+using interpolation_problem = image_problem<interpolation_rule>;
 
 /// A thread goes down a column of outputs, and keeps the two rows of src that it is between. With one output a thread,
 /// working out where it lies would cost more than its bytes do.
@@ -40,7 +42,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interle
     const values nearer = in_layer(offset);
     return in_depth.fraction > 0 ? blend(nearer, in_layer(offset + src.strides[0]), in_depth.fraction) : nearer;
   };
-  const int first = own.at[1] * interpolated_rows, end = min(first + interpolated_rows, dst.extents[1]);
+  const int rows = problem.rule.thread_rows, first = own.at[1] * rows, end = min(first + rows, dst.extents[1]);
   std::int64_t offset = dst.offset_of({own.at[0], first, own.at[2]});
   wait_and_allow_next_launch();
 
@@ -48,8 +50,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, Channels::is_interle
   if constexpr (!Channels::is_interleaved) {
     const int first_row = problem.rule[1].source_of(first).index, last_row = problem.rule[1].source_of(end - 1).index;
 #pragma unroll 1
-    for (int row = first_row + 1;
-         row <= last_row + 1 && row < src.extents[1] && last_row < first_row + interpolated_rows; ++row)
+    for (int row = first_row + 1; row <= last_row + 1 && row < src.extents[1] && last_row < first_row + rows; ++row)
       prefetch_to_l2(from.first + top + row * src.strides[1]);
   }
 
@@ -110,8 +111,6 @@ __global__ void __launch_bounds__(image_walk::most_threads, 3)
 
 namespace {
 
-using planned_interpolation = image_plan<std::array<resampled_axis, 3>>;
-
 using resamplings = std::array<resampling, 3>;
 
 point extents_of(const resamplings& axes) {
@@ -166,7 +165,10 @@ auto plan_interpolation(planner& plan, const dnn::interpolate_attributes& given,
   const auto kernel_for = [&]<class Channels>(std::type_identity<Channels>) {
     return is_backward ? gather_interpolation_gradients<Channels> : interpolate_points<Channels>;
   };
-  return planned_interpolation(plan, shape, kernel_for, is_backward ? 1 : interpolated_rows);
+  // Threads that each went down a short row's columns would write only a sector or two at a time.
+  const bool has_short_rows = !of_dst.are_channels_fastest() && of_dst.extents[2] <= 16;
+  shape.rule.thread_rows = is_backward || has_short_rows ? 1 : 8;
+  return image_plan<interpolation_rule>(plan, shape, kernel_for, shape.rule.thread_rows);
 }
 
 }  // namespace
