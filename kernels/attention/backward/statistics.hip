@@ -22,20 +22,28 @@ __device__ __forceinline__ std::pair<float, float> largest_addends(const attenti
 }
 
 /// Returns the product of two rows. Every lane must call it, and those of a query take the columns in turns.
+template <int RunsAtOnce>
 __device__ __forceinline__ float product_of(const matrix_view& a, std::int64_t a_row, const matrix_view& b,
                                             std::int64_t b_row, int columns) {
+  constexpr int step = statistics_lanes * run_size;
   float sum = 0;
-#pragma unroll 2
-  for (int column = static_cast<int>(threadIdx.x) * run_size; column < columns; column += statistics_lanes * run_size) {
+#pragma unroll 1
+  for (int first = static_cast<int>(threadIdx.x) * run_size; first < columns; first += RunsAtOnce * step) {
     const auto load = [&](const matrix_view& view, std::int64_t row) {
-      return run_place(view.data, view.type, row + column * view.column_stride, view.column_stride,
-                       present_from(column, columns))
-          .load();
+      return run_of<loaded_run, RunsAtOnce>([&](int i) {
+        const int column = first + i * step;
+        return run_place(view.data, view.type, row + column * view.column_stride, view.column_stride,
+                         present_from(column, columns))
+            .load();
+      });
     };
-    const loaded_run first = load(a, a_row), second = load(b, b_row);
-    const run_values x = values_of(a.type, first), y = values_of(b.type, second);
+    const auto of_a = load(a, a_row), of_b = load(b, b_row);
 #pragma unroll
-    for (int e = 0; e < run_size; ++e) sum += x[e] * y[e];
+    for (int i = 0; i < RunsAtOnce; ++i) {
+      const run_values x = values_of(a.type, of_a[i]), y = values_of(b.type, of_b[i]);
+#pragma unroll
+      for (int e = 0; e < run_size; ++e) sum += x[e] * y[e];
+    }
   }
   return warp_sum(sum, statistics_lanes);
 }
@@ -52,9 +60,9 @@ __device__ __forceinline__ float delta_from_keys(const attention_gradient& probl
     const bool is_in_band = of_query.log_sum != -no_score && bounds.sees(at.position, key);
     const float addend = is_in_band ? addend_of(problem, at, key) : no_score;
     const auto with_key = [&](const matrix_view& of_queries, const matrix_view& of_keys, int columns) {
-      return product_of(of_queries, start_of_row(of_queries, at), of_keys,
-                        start_of_row(of_keys, at.batch, problem.kv.head_of(at.head), key),
-                        addend != no_score ? columns : 0);
+      return product_of<1>(of_queries, start_of_row(of_queries, at), of_keys,
+                           start_of_row(of_keys, at.batch, problem.kv.head_of(at.head), key),
+                           addend != no_score ? columns : 0);
     };
     const float score = with_key(problem.query, problem.kv.key, problem.head_dim) * problem.scale;
     const float diff_weight = with_key(problem.diff_output, problem.kv.value, problem.value_dim);
@@ -64,7 +72,7 @@ __device__ __forceinline__ float delta_from_keys(const attention_gradient& probl
   return total != 0 ? sum / total : 0;
 }
 
-__global__ void __launch_bounds__(statistics_lanes* attention_gradient::step)
+__global__ void __launch_bounds__(statistics_lanes* attention_gradient::step, 4)
     gather_query_statistics(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = team_index();
@@ -79,6 +87,8 @@ __global__ void __launch_bounds__(statistics_lanes* attention_gradient::step)
   const bool sees_keys = bounds.sees_any(at.position);
   const float log_sum_exp =
       sees_keys ? static_cast<const float*>(problem.log_sum_exp.data)[start_of_row(problem.log_sum_exp, at)] : no_score;
+  const float delta = product_of<2>(problem.output, start_of_row(problem.output, at), problem.diff_output,
+                                    start_of_row(problem.diff_output, at), sees_keys ? problem.value_dim : 0);
 
   query_statistics found{fmaf(log_sum_exp, 0, log_sum_exp * log2_e), 0, 0};  // An overflow must not pass for no keys.
   if (log_sum_exp == no_score) {
@@ -92,8 +102,7 @@ __global__ void __launch_bounds__(statistics_lanes* attention_gradient::step)
   found.delta = problem.keys <= few_keys && problem.output.type.bits == 16 && !variant.changes_scores() &&
                         !variant.drops() && !variant.sinks.exists()
                     ? delta_from_keys(problem, bounds, at, found)
-                    : product_of(problem.output, start_of_row(problem.output, at), problem.diff_output,
-                                 start_of_row(problem.diff_output, at), sees_keys ? problem.value_dim : 0);
+                    : delta;
   if (log_sum_exp == no_score) found.delta = 0;  // Those loads did not wait for this one.
   if (threadIdx.x == 0) problem.statistics[index] = found;
 }

@@ -85,16 +85,22 @@ std::optional<mma_attention> block_for(const attention& shape, std::int64_t shar
 
 /// Returns the count of splits that finishes soonest. A block is taken to cost two steps more than its share of the
 /// keys, and a merge through the workspace one more. Only a grid that leaves the device part empty may take that way.
-int splits_for(planner& plan, const attention& shape, const mma_attention& own, int tiles, int in_cluster) {
-  const device_capabilities& device = capabilities();
+///
+/// With the most rows, a block waits for its own instructions and not for memory. Two then share a multiprocessor, and
+/// take only half as long again as one.
+int splits_for(planner& plan, const attention& shape, const mma_attention& own, int tiles, int in_cluster,
+               int resident) {
+  const int multiprocessors = capabilities().multiprocessors,
+            sharers = own.warps_down == most_attending_warps ? resident : 1;
   const std::int64_t steps = divide_up(shape.most_keys_seen(), own.stage_keys);
   const auto cost = [&](int splits) {
-    return divide_up(std::int64_t{tiles} * splits, device.multiprocessors) * (divide_up(steps, splits) + 2) +
-           (splits > in_cluster ? 1 : 0);
+    const std::int64_t blocks = divide_up(std::int64_t{tiles} * splits, multiprocessors),
+                       pairs = sharers > 1 ? blocks / 2 : 0;
+    return (2 * blocks - pairs) * (divide_up(steps, splits) + 2) + (splits > in_cluster ? 2 : 0);
   };
   const auto is_possible = [&](int splits) {
     return splits <= in_cluster ||
-           (tiles <= device.multiprocessors / splits && splits <= workspace_states::max_splits &&
+           (tiles <= sharers * multiprocessors / splits && splits <= workspace_states::max_splits &&
             workspace_states{tiles * splits, own.states.tile_rows}.bytes(shape) <= plan.options.workspace_limit);
   };
   int best = 1;
@@ -146,15 +152,15 @@ std::optional<attention_launches> plan_with(planner& plan, const attention& shap
   config options(block(own.warps_down * own.warps_deep * head_cut<HeadDim>::warps_across * device.warp_size),
                  dynamic_shared(shared_bytes));
   own.states.tile_rows = std::min(shape.queries * shape.kv.group, own.height());
-  balance(plan, shape, own,
-          device.multiprocessors * std::clamp<std::int64_t>(device.max_shared_bytes / shared_bytes, 1, 2));
+  const int resident = 2 * shared_bytes <= device.max_shared_bytes ? 2 : 1;
+  balance(plan, shape, own, std::int64_t{resident} * device.multiprocessors);
 
   int merged_tiles = own.shares.count * shape.key_heads(), parts = std::min(own.shares.count, 8);
   if (own.shares.count > 0) {
     options = options.with(grid(shape.key_heads(), own.shares.count));
   } else {
     const int tiles = grouped_rows::all_tiles(shape, own.height()), in_cluster = most_splits(device);
-    parts = splits_for(plan, shape, own, tiles, in_cluster);
+    parts = splits_for(plan, shape, own, tiles, in_cluster, resident);
     own.is_apart = parts > in_cluster;
     merged_tiles = own.is_apart ? tiles : 0;
     own.states.count = merged_tiles * parts;
