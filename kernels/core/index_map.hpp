@@ -31,8 +31,9 @@ struct index_map {
     int axis = 0;
 #pragma unroll 1
     for (; axis < rank - 1; ++axis) {
-      sum += index % extents[axis] * strides[axis];
-      index /= extents[axis];
+      const std::int64_t outer = index / extents[axis];
+      sum += (index - outer * extents[axis]) * strides[axis];
+      index = outer;
     }
     return sum + index * strides[axis];
   }

@@ -48,7 +48,8 @@ __global__ void __launch_bounds__(f64_mma_threads<Core>, (tile_for<T, Size>.resi
   wait_and_allow_next_launch();
 
   f64_mma_accumulator<Core, T, tile_for<T, Size>> sums;
-  const step_range steps = triangular::steps(problem.triangles, common.k, tile);
+  const step_range steps = common.part_depth > 0 ? problem.scheduler.steps(common, tile)
+                                                 : triangular::steps(problem.triangles, common.k, tile);
   if (steps.first < steps.end && common.alpha.get<T>() != T{}) {
     const bool right = problem.right.is_along_k;
     if (problem.left.is_along_k) {

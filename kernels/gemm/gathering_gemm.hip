@@ -1,9 +1,9 @@
 // The GEMM for 16-bit operands that cannot be copied in packs, where they are too small or too lopsided to repay a
-// repacking. Such a GEMM is over in a few steps, and a large kernel would spend those waiting for its own code.
+// repacking. Such a GEMM is over in a few steps, so most of its instructions find the tile and store it.
 //
-// A step is 64 by 64 elements of each operand. They pass through registers, so that the next step's are under way while
-// this one is multiplied.
+// A warp therefore takes a tile by itself, and no other repeats that work. The warps of a block split K.
 #include "kernels/arch/common/matrix_cores.hpp"
+#include "kernels/arch/common/residency.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/gemm/epilogues/shared_epilogue.hpp"
 #include "kernels/gemm/kernels.hpp"
@@ -12,120 +12,165 @@
 namespace gantry::detail {
 namespace gathering {
 
-constexpr int side = gathering_side, threads = 256, held = side * side / threads;
+constexpr int side = gathering_tile::side;
 
-/// Its rows lie along K. The padding puts a column's packs in different banks.
+/// One operand's share of a step. The padding puts a column's packs in different banks.
 using square = pack[side][side / 8 + 1];
+
+union warp_storage {
+  square squares[2];
+  shared_epilogue<float, side, side> sums;
+};
 
 struct problem {
   split_k_scheduler scheduler;
+  bool only_rounds;  ///< The output is the sums, in the operands' type.
   gemm_description common;
 };
 
-/// Neighbouring threads follow memory, and each takes `held` elements along the other axis.
+/// Neighbouring lanes follow memory. Each takes its elements along the other axis, and leaves them as a row of the
+/// square. So the square is the transpose of what lies in memory.
+template <class Core>
 class loader {
  public:
+  static constexpr int held = side * side / Core::lanes;
+
   __device__ loader(const gemm_description& common, const gemm_operand& operand, std::uint32_t batch,
                     std::int64_t first_row)
       : values_(operand.values),
-        k_(common.k),
         follows_k_(std::abs(values_.column_stride) <= std::abs(values_.row_stride)),
-        row_(follows_k_ ? slow() : fast()),
-        depth_(follows_k_ ? fast() : slow()),
-        rows_(static_cast<int>(min(operand.rows - first_row, std::int64_t{side})) - row_),
+        rows_(static_cast<int>(min(operand.rows - first_row, std::int64_t{side}))),
         first_(static_cast<const std::uint16_t*>(values_.data) + values_.first_of(common.batches, batch) +
-               (first_row + row_) * values_.row_stride) {}
+               (first_row + (follows_k_ ? slow() : fast())) * values_.row_stride +
+               (follows_k_ ? fast() : slow()) * values_.column_stride) {}
 
   /// Nothing waits for these until they are kept. Past the operand's edges they are zeros.
-  [[nodiscard]] __device__ __forceinline__ code_run<held> load(int step, step_range steps) const {
-    const std::int64_t depth = std::int64_t{step} * side + depth_;
-    const auto depths = static_cast<int>(min(k_ - depth, std::int64_t{side}));
-    if (min(rows_, depths) <= 0 || step >= steps.end) return {};
-    const int count = follows_k_ ? rows_ : depths;
+  [[nodiscard]] __device__ __forceinline__ code_run<held> load(std::int64_t first_k, int depths) const {
+    const int count = fast() < (follows_k_ ? depths : rows_) ? (follows_k_ ? rows_ : depths) - slow() : 0;
+    const auto present = static_cast<unsigned>((std::uint64_t{1} << max(count, 0)) - 1);
     const std::int64_t stride = follows_k_ ? values_.row_stride : values_.column_stride;
-    const std::uint16_t* from = first_ + depth * values_.column_stride - stride;
-    return run_of<std::uint32_t, held>([&](int i) { return load_code_if(i < count, from += stride); });
+    const std::uint16_t* const from = first_ + first_k * values_.column_stride;
+    return std::bit_cast<code_run<held>>(run_of<code_run<8>, held / 8>([&](int i) {
+      return i == 0 || 8 * i < (follows_k_ ? rows_ : depths)
+                 ? load_present(from + 8 * i * stride, stride, present >> 8 * i)
+                 : code_run<8>{};
+    }));
   }
 
-  __device__ __forceinline__ void keep(const code_run<held>& codes, square& in) const {
-    auto* const to = reinterpret_cast<std::uint16_t*>(in[row_]) + depth_;
-    if (follows_k_) {
-#pragma unroll
-      for (int i = 0; i < held; ++i) to[i * sizeof(in[0]) / 2] = static_cast<std::uint16_t>(codes[i]);
-      return;
-    }
+  __device__ __forceinline__ static void keep(const code_run<held>& codes, square& in) {
 #pragma unroll
     for (int first = 0; first < held; first += 8) {
-      const auto pairs =
-          run_of<std::uint32_t, 4>([&](int w) { return codes[first + 2 * w] | codes[first + 2 * w + 1] << 16; });
-      store_pack_for_reuse(to + first, std::bit_cast<pack>(pairs));
+      const auto pairs = run_of<std::uint32_t, 4>(
+          [&](int w) { return zip_halves(codes[first + 2 * w], codes[first + 2 * w + 1], false); });
+      store_pack_for_reuse(&in[fast()][(slow() + first) / 8], std::bit_cast<pack>(pairs));
     }
+  }
+
+  template <bool IsLeft>
+  [[nodiscard]] __device__ __forceinline__ auto slabs(const square& in) const {
+    if (follows_k_) {
+      return run_of<typename Core::slab, side / 16>([&](int i) {
+        return Core::template load_across_k<IsLeft>([&](int depth, int half) { return &in[depth][2 * i + half]; });
+      });
+    }
+    return run_of<typename Core::slab, side / 16>([&](int i) {
+      return Core::template load_along_k<IsLeft>([&](int row, int chunk) { return &in[16 * i + row][chunk]; });
+    });
   }
 
  private:
-  __device__ static int fast() { return static_cast<int>(threadIdx.x % side); }
-  __device__ static int slow() { return static_cast<int>(threadIdx.x / side) * held; }
+  __device__ static int fast() { return Core::lane() % side; }
+  __device__ static int slow() { return Core::lane() / side * held; }
 
   const matrix_view& values_;
-  std::int64_t k_;
   bool follows_k_;
-  int row_, depth_;  ///< Where this thread's first element lies in the square.
-  int rows_;         ///< The tile's rows from that one on.
+  int rows_;
   const std::uint16_t* first_;
 };
 
+/// Adds up the warps' sums, four rows of a column at a time. It stores them if they only have to be rounded, and
+/// otherwise leaves them with the first warp.
+template <data_type Type>
+__device__ __forceinline__ void add_warps(const problem& given, tile_origin tile, warp_storage* shared, int warps) {
+  const matrix_view& output = given.common.output;
+  const auto column = static_cast<int>(threadIdx.x % side);
+  const auto rows = static_cast<int>(min(given.common.m() - tile.row, std::int64_t{side}));
+  std::uint16_t* const top = static_cast<std::uint16_t*>(output.data) +
+                             output.first_of(given.common.batches, tile.batch) + tile.row * output.row_stride +
+                             (tile.column + column) * output.column_stride;
+  const int end = tile.column + column < given.common.n() ? rows : 0;
+#pragma unroll 1
+  for (int row = static_cast<int>(threadIdx.x / side) * 4; row < rows; row += static_cast<int>(blockDim.x / side) * 4) {
+    const auto of_warp = [&](int warp) { return &shared[warp].sums.quads[0][row / 4][column]; };
+    auto sums = std::bit_cast<fragment<4>>(load_pack(of_warp(0)));
+#pragma unroll 1
+    for (int warp = 1; warp < warps; ++warp) {
+      const auto more = std::bit_cast<fragment<4>>(load_pack(of_warp(warp)));
+      sums = run_of<float, 4>([&](int i) { return sums[i] + more[i]; });
+    }
+    if (!given.only_rounds) {
+      store_pack_for_reuse(of_warp(0), std::bit_cast<pack>(sums));
+      continue;
+    }
+    const auto codes = run_of<std::uint32_t, 4>(
+        [&](int i) { return narrow_pair<small_float<Type>>(sums[i / 2 * 2], sums[i / 2 * 2 + 1]) >> i % 2 * 16; });
+    store_codes(top, Type, row * output.row_stride, output.row_stride, end - row, codes);
+  }
+}
+
 template <class Core, data_type Type>
-__global__ void __launch_bounds__(threads, 3) gemm(const GANTRY_GRID_CONSTANT problem parameter) {
-  constexpr int across = side * side / 256 / (threads / Core::lanes);  // A warp has 16 rows, and this many 16 columns.
-  const auto& [scheduler, common] = in_place(&parameter);
-  if (!scheduler.has_tile()) return;
-  const tile_origin tile = scheduler.tile();
-  const step_range steps = scheduler.steps(common, tile);
-  const loader left(common, common.left, tile.batch, tile.row), right(common, common.right, tile.batch, tile.column);
-  const auto warp = static_cast<int>(threadIdx.x / Core::lanes);
-  const int first_row = warp % 4 * 16, first_column = warp / 4 * across * 16;
-  auto* const squares = shared_memory<square>();
+__global__ void __launch_bounds__(gathering_tile::most_warps* Core::lanes,
+                                  resident_bound(2, gathering_tile::most_warps* Core::lanes))
+    gemm(const GANTRY_GRID_CONSTANT problem parameter) {
+  const problem& given = in_place(&parameter);
+  const gemm_description& common = given.common;
+  if (!given.scheduler.has_tile()) return;
+  const tile_origin tile = given.scheduler.tile();
+  const step_range steps = given.scheduler.steps(common, tile);
+  const loader<Core> left(common, common.left, tile.batch, tile.row),
+      right(common, common.right, tile.batch, tile.column);
+  const auto warp = static_cast<int>(threadIdx.x / Core::lanes), warps = static_cast<int>(blockDim.x / Core::lanes);
+  auto* const shared = shared_memory<warp_storage>();
+  auto& [of_left, of_right] = shared[warp].squares;
   wait_and_allow_next_launch();
 
-  typename Core::template sums<float> sums[across] = {};
+  typename Core::template sums<float> sums[4] = {};
 #pragma unroll 1
-  for (int step = steps.first; step <= steps.end; ++step) {
-    const code_run<held> of_left = left.load(step, steps), of_right = right.load(step, steps);
-#pragma unroll 1
-    for (int chunk = 0; chunk < side / 8 && step > steps.first; chunk += 4) {
-      const auto rows =
-          Core::template load_along_k<true>([&](int row, int i) { return &squares[0][first_row + row][chunk + i]; });
+  for (int step = steps.first + warp; step < steps.end; step += warps) {
+    const std::int64_t first_k = std::int64_t{step} * side;
+    const auto depths = static_cast<int>(min(common.k - first_k, std::int64_t{side}));
+    const auto left_codes = left.load(first_k, depths), right_codes = right.load(first_k, depths);
+    left.keep(left_codes, of_left);
+    right.keep(right_codes, of_right);
+    warp_sync();
+    const auto rows = left.template slabs<true>(of_left), columns = right.template slabs<false>(of_right);
+    warp_sync();
 #pragma unroll
-      for (int j = 0; j < across; ++j) {
-        const auto pack_at = [&](int row, int i) { return &squares[1][first_column + 16 * j + row][chunk + i]; };
-        Core::template multiply_add<Type, Type>(sums[j], rows, Core::template load_along_k<false>(pack_at));
-      }
-    }
-    block_sync();
-    if (step == steps.end) break;
-    left.keep(of_left, squares[0]);
-    right.keep(of_right, squares[1]);
-    block_sync();
+    for (int i = 0; i < 4; ++i) Core::template multiply_add<Type, Type>(sums[i], rows[i / 2], columns[i % 2]);
   }
 
-  auto& output = *shared_memory<shared_epilogue<float, side, side>>();
-  static_assert(sizeof output <= 2 * sizeof(square));
 #pragma unroll
-  for (int j = 0; j < across; ++j) output.template store_square<Core>(0, first_row, first_column + 16 * j, sums[j]);
-  output.finish(common, tile);
+  for (int i = 0; i < 4; ++i) shared[warp].sums.template store_square<Core>(0, i / 2 * 16, i % 2 * 16, sums[i]);
+  block_sync();
+  if (given.only_rounds || warps > 1) add_warps<Type>(given, tile, shared, warps);
+  if (!given.only_rounds) shared[0].sums.finish(common, tile);
 }
 
 }  // namespace gathering
 
 bound_launch<gemm_description> plan_gathering_gemm(const gemm_description& shape, const gemm_config& config) {
+  using namespace gathering;
   const auto kernel = with_matrix_cores(arch_of(capabilities()), [&]<class Core>(Core, auto /*f64_core*/) {
-    return shape.left.values.type == data_type::f16 ? gathering::gemm<Core, data_type::f16>
-                                                    : gathering::gemm<Core, data_type::bf16>;
+    return shape.left.values.type == data_type::f16 ? gemm<Core, data_type::f16> : gemm<Core, data_type::bf16>;
   });
-  const split_k_scheduler scheduler(shape, gathering_side, gathering_side, gathering_side);
-  return {
-      scheduler.grid_of(config.splits).with(block(gathering::threads), dynamic_shared(2 * sizeof(gathering::square))),
-      kernel, [=](const gemm_description& common) { return gathering::problem{scheduler, common}; }};
+  const split_k_scheduler scheduler(shape, side, side, side);
+  return {scheduler.grid_of(1).with(block(config.warps * capabilities().warp_size),
+                                    dynamic_shared(config.warps * sizeof(warp_storage))),
+          kernel, [=](const gemm_description& common) {
+            const bool only_rounds = common.is_plain() && common.output.type == common.left.values.type &&
+                                     common.alpha.is_known_to_be(1) && common.beta.is_known_to_be(0);
+            return problem{scheduler, only_rounds, common};
+          }};
 }
 
 }  // namespace gantry::detail

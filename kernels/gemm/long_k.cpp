@@ -37,8 +37,20 @@ bool has_spare_axis(const gemm_description& shape) {
   return shape.batches.rank < max_batch_rank && !shape.left.values.list.exists() && !shape.right.values.list.exists();
 }
 
-/// What is left of K takes a launch of its own, on few blocks. So of the depths a little above `least`, this takes the
-/// one that leaves the least.
+/// A part is whole steps of any main loop, and whole blocks of scales.
+std::int64_t unit_of(const gemm_description& shape) {
+  return std::lcm<std::int64_t>(shape.output.type.bits > 32 ? 16 : 128,
+                                shape.right.is_dequantised ? shape.quantization.right.block_size : 1);
+}
+
+/// Whether one GEMM can take all the parts, the last of which may be short. Zero points and blocks of scales would need
+/// to know their own part of K.
+bool takes_ragged_parts(const gemm_description& shape) {
+  return has_spare_axis(shape) && !shape.sums_integers() && !shape.right.is_dequantised && shape.k <= 1 << 30;
+}
+
+/// Otherwise, what is left of K takes a launch of its own, on few blocks. So of the depths a little above `least`, this
+/// takes the one that leaves the least.
 std::int64_t evenest_depth(std::int64_t k, std::int64_t least, std::int64_t unit) {
   std::int64_t best = round_up(least, unit);
   for (std::int64_t depth = best, tries = 0; depth <= least + least / 4 && tries < 64; depth += unit, ++tries) {
@@ -71,8 +83,7 @@ void check_sums_fit_s32(const checks& require, const char* what, const gemm_desc
 std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& shape) {
   if (shape.block_scales.exist()) return std::nullopt;  // Its running sum has only a term for each block.
   std::optional<k_parts> best = for_accuracy(shape);
-  const std::int64_t unit = std::lcm<std::int64_t>(
-      shape.output.type.bits > 32 ? 16 : 128, shape.right.is_dequantised ? shape.quantization.right.block_size : 1);
+  const std::int64_t unit = unit_of(shape);
   const std::int64_t least_depth = 256, longest = best && !best->is_only_in_place() ? best->depth_ : shape.k;
   const std::int64_t tiles = shape.batches.count() * divide_up(shape.m(), 128) * divide_up(shape.n(), 128);
   const std::int64_t multiprocessors = capabilities().multiprocessors;
@@ -84,8 +95,8 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
   double bar = (capabilities().has_clusters() ? 0.8 : 0.9) *
                (best && longest < shape.k ? best->estimated_clocks(plan, shape) : least_clocks(plan, shape));
   for (std::int64_t blocks = 8 * multiprocessors; blocks >= 2 * tiles; blocks /= 2) {
-    const std::int64_t least = divide_up(shape.k, blocks / tiles);
-    const k_parts parts(shape, evenest_depth(shape.k, std::max(least, least_depth), unit));
+    const std::int64_t least = std::max(divide_up(shape.k, blocks / tiles), least_depth);
+    const k_parts parts(shape, takes_ragged_parts(shape) ? round_up(least, unit) : evenest_depth(shape.k, least, unit));
     const bool fits = std::cmp_less_equal(parts.sums_bytes(), plan.options.workspace_limit);
     if (parts.depth_ >= longest || !fits) continue;
     if (const double clocks = parts.estimated_clocks(plan, shape); clocks < bar)
@@ -120,7 +131,9 @@ k_parts::k_parts(const gemm_description& shape, std::int64_t depth)
       outputs_(shape.batches.count() * shape.m() * shape.n()),
       depth_(depth),
       count_(divide_up(shape.k, depth)),
-      whole_parts_(shape.k / depth) {
+      is_ragged_(takes_ragged_parts(shape) && depth % unit_of(shape) == 0 && count_ > 1 &&
+                 count_ <= max_tiles / outputs_),
+      whole_parts_(is_ragged_ ? count_ : shape.k / depth) {
   parts_in_run_ = has_spare_axis(shape) && whole_parts_ <= max_tiles / outputs_ ? whole_parts_ : 1;
 }
 
@@ -140,6 +153,20 @@ gemm_description k_parts::run_of(const gemm_description& whole, std::int64_t run
   std::int64_t stride = whole.m() * whole.n();
   for (int axis = 0; axis < whole.batches.rank; ++axis)
     part.output.batch_strides[axis] = std::exchange(stride, stride * whole.batches.extents[axis]);
+  if (is_ragged_) {
+    part.k = whole.k;
+    part.part_depth = depth_;
+    part.quantization = {};
+    const auto put_first = [&](auto& axes, auto value) {
+      std::shift_right(std::begin(axes), std::end(axes), 1);
+      axes[0] = value;
+    };
+    put_first(part.batches.extents, static_cast<std::uint32_t>(count_));
+    put_first(part.output.batch_strides, outputs_);
+    for (gemm_operand* operand : {&part.left, &part.right}) put_first(operand->values.batch_strides, 0);
+    ++part.batches.rank;
+    return part;
+  }
 
   const auto step_by = [&](matrix_view& view, std::int64_t elements) {
     if (parts > 1) view.batch_strides[whole.batches.rank] = elements;

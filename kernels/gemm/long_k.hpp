@@ -54,7 +54,9 @@ class k_parts {
   [[nodiscard]] double estimated_clocks(const planner& plan, const gemm_description& whole) const;
 
   data_type sum_type_;
-  std::int64_t outputs_, depth_, count_, whole_parts_, parts_in_run_;
+  std::int64_t outputs_, depth_, count_;
+  bool is_ragged_;  ///< One GEMM takes all the parts, and so the last counts as whole.
+  std::int64_t whole_parts_, parts_in_run_;
 };
 
 /// The sums lie part by part, then batch by batch, then row by row.

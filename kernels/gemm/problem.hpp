@@ -82,7 +82,8 @@ struct gemm_problem {
   batch_shape batches;
   std::int64_t k = 0;
 
-  /// If this is set, the first batch axis counts parts of K, each with an output of its own. It is a multiple of 128.
+  /// If this is set, the first batch axis counts parts of K, each with an output of its own. It is a multiple of 128,
+  /// or of 16 for types of more than 32 bits.
   std::int64_t part_depth = 0;
 
   gemm_operand left, right;  ///< Only the right one can be dequantised.

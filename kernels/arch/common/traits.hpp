@@ -32,7 +32,8 @@ struct gemm_costs {
   double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
   loop_cost dequantising[4];  ///< In the order of dequantising_tiles.
   loop_cost streaming, gathering;
-  loop_cost shallow;  ///< Its step is one element of K.
+  double gathering_warps;  ///< How many share a multiprocessor before they slow one another down.
+  loop_cost shallow;       ///< Its step is one element of K.
 
   loop_cost mma[5];   ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.
   loop_cost mfma[2];  ///< For tiles of 128 and of 256 a side.

@@ -4,6 +4,7 @@
 #include <gantry/core/cast.hpp>
 #include <gantry/dnn/binary.hpp>
 
+#include "kernels/gemm/heuristics/config.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -59,7 +60,8 @@ std::optional<implementation<matmul_addresses>> plan_vector_product(planner& pla
   shape.fusion.bias = bias;
   const double scale = shape.alpha.real;
 
-  if (shape.k == 1 && !bias.exists() && scale == 1) {
+  // An outer product that fills the shallow GEMM's tiles is faster there.
+  if (shape.k == 1 && !bias.exists() && scale == 1 && std::min(shape.m(), shape.n()) < shallow_tile::columns) {
     const dnn::binary_plan multiply(
         {dnn::binary_function::multiply}, {type, {shape.m(), 1}, {shape.left.values.row_stride, 1}},
         {type, {shape.n()}, {shape.right.values.row_stride}}, layout_of(shape, shape.output));

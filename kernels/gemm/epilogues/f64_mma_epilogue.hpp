@@ -28,9 +28,21 @@ __device__ __forceinline__ void f64_mma_epilogue(const gemm_problem& problem, co
   if (column >= problem.n() || (alpha == T{} && beta == number<T>(1))) end = 0;
 
   blocks > 1 ? this_cluster().sync() : block_sync();
+  int row = run * static_cast<int>(threadIdx.x / Tile.columns * blocks + blockIdx.x);
+
+  // The usual case takes a fifth of the general loop's instructions, which would be much of the time under a short K.
+  const bool is_simple = blocks == 1 && beta == T{} && first <= 0 && !triangles.is_hermitian;
 #pragma unroll 1
-  for (int row = run * static_cast<int>(threadIdx.x / Tile.columns * blocks + blockIdx.x); row < end;
-       row += run * (Threads / Tile.columns) * blocks) {
+  for (; is_simple && row < end; row += run * (Threads / Tile.columns)) {
+    const auto sums = run_of<T, run>([&](int i) { return staged[(row + i) * stride + own_column]; });
+    T* to = top + row * output.row_stride;
+#pragma unroll
+    for (int i = 0; i < run; ++i, to += output.row_stride) {
+      if (row + i < end) *to = scaled(alpha, sums[i]) + T{};
+    }
+  }
+#pragma unroll 1
+  for (; row < end; row += run * (Threads / Tile.columns) * blocks) {
     const auto is_written = [&](int i) { return row + i >= first && row + i < end; };
     const auto settled = [&](int i, T x) {
       return triangles.is_hermitian && row + i == diagonal ? number<T>(real_part(x)) : x;

@@ -43,11 +43,13 @@ enum class tile_pairing {
 /// The elements of K in one step of the FMA loops.
 inline constexpr int fma_depth = 16;
 
-/// The rows, the columns and the step of the gathering loop.
-inline constexpr int gathering_side = 64;
+struct gathering_tile {
+  static constexpr int side = 32;  ///< Its rows, its columns and its step.
+  static constexpr int most_warps = 8;
+};
 
 struct shallow_tile {
-  static constexpr int rows = 128, columns = 64, most_depth = 16;
+  static constexpr int rows = 128, columns = 64, most_depth = 32;
 };
 
 struct gemm_config {
@@ -55,6 +57,7 @@ struct gemm_config {
   int tile_rows = 0, tile_columns = 0;  ///< The tile of one block.
   int splits = 1;                       ///< The blocks of a cluster that each take a part of K.
   int mma_tile = 0, stages = 0;         ///< `mma_tile` indexes the loop's tiles or, for the f64 loops, is a size.
+  int warps = 1;                        ///< In the gathering loop, the warps of a block that each take a part of K.
   tile_pairing pairing = tile_pairing::stacked;
 
   bool transposes = false;  ///< Swaps left with right, and so rows with columns.

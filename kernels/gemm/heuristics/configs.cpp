@@ -37,8 +37,8 @@ class config_list {
         model_(device_, *arch.costs) {
     const data_type type = shape.left.values.type;
     const bool needs_f64_loop = bits_of(type) > 32 || shape.triangles.written != triangle::both;
-    const bool suits_f64_loop = type == data_type::f32 && type == shape.output.type && shape.is_plain() &&
-                                !shape.has_windows() && shape.part_depth == 0;
+    const bool suits_f64_loop =
+        type == data_type::f32 && type == shape.output.type && shape.is_plain() && !shape.has_windows();
     if (needs_f64_loop || suits_f64_loop) {
       add_tiles_of({.loop = main_loop::f64_fma});
       if (arch.has_f64_mma) add_tiles_of({.loop = main_loop::f64_mma});
@@ -97,7 +97,9 @@ class config_list {
       if (loop == main_loop::gathering || loop == main_loop::shallow) return {false};
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (loop == main_loop::wgmma_dequantising && !operand.is_dequantised) return {true};
-      if (is_copied_whole(shape_, operand, loop)) return {false};
+      if (is_copied_whole(shape_, operand, loop))
+        return loop == main_loop::wgmma && sm90::has_ragged_boxes(shape_, operand) ? std::vector{false, true}
+                                                                                   : std::vector{false};
       if (dequantises(loop) && operand.is_dequantised) return {};
       if (loop == main_loop::wgmma && is_left && sm90::is_turned(operand))
         return shape_.is_windowed(operand) ? std::vector{false} : std::vector{false, true};
@@ -150,13 +152,19 @@ class config_list {
                                       device_.warp_size))
           continue;
         const f64_mma_tile tile = f64_mma_tile::of(problem.output.type, config.mma_tile = size);
-        add_splits(tile.rows, tile.columns, divide_up(problem.k, tile.depth()));
+        add_splits(tile.rows, tile.columns, divide_up(problem.depth(), tile.depth()));
       }
       return;
     }
     if (config.loop == main_loop::shallow) return add(shallow_tile::rows, shallow_tile::columns);
-    if (config.loop == main_loop::gathering)
-      return add_splits(gathering_side, gathering_side, divide_up(problem.depth(), gathering_side));
+    if (config.loop == main_loop::gathering) {
+      constexpr int side = gathering_tile::side;
+      const std::int64_t steps = divide_up(problem.depth(), side);
+      if (problem.k / side > most_steps) return;
+      for (; config.warps <= std::min<std::int64_t>(steps, gathering_tile::most_warps); config.warps *= 2)
+        add(side, side);
+      return;
+    }
     if (config.loop == main_loop::streaming) {
       if (!streaming_tile::suits(problem) || streaming_tile::shared_bytes(device_.warp_size) > device_.max_shared_bytes)
         return;
@@ -248,6 +256,7 @@ std::ostream& operator<<(std::ostream& out, const gemm_config& config) {
   constexpr std::array pairings{"", ", side by side", ", apart", ", along k"};
   out << names.at(static_cast<std::size_t>(config.loop)) << ' ' << config.tile_rows << 'x' << config.tile_columns;
   if (config.stages > 0) out << ", " << config.stages << " stages";
+  if (config.warps > 1) out << ", " << config.warps << " warps";
   if (config.splits > 1) out << ", " << config.splits << " splits";
   return out << pairings.at(static_cast<std::size_t>(config.pairing)) << (config.transposes ? ", transposed" : "")
              << (config.repacks_left ? ", left repacked" : "") << (config.repacks_right ? ", right repacked" : "");

@@ -54,19 +54,15 @@ double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config
   // A wider tile of 8-bit floats has no registers to add all its sums to f32 at once.
   const bool promotes = is_ocp_f8(shape.left.values.type) && !shape.accumulates_fast;
   const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
-  const auto is_ragged = [&](const gemm_operand& operand) {
-    return arrangement_of(operand) == arrangement::across_k && !shape.is_windowed(operand) && operand.rows < 256 &&
-           bytes_of(operand.values.type, operand.rows) % 128 != 0;
-  };
-  const bool has_ragged_boxes =
-      config.pairing == tile_pairing::along_k && (is_ragged(shape.left) || is_ragged(shape.right));
+  const bool is_ragged = config.pairing == tile_pairing::along_k &&
+                         (sm90::has_ragged_boxes(shape, shape.left) || sm90::has_ragged_boxes(shape, shape.right));
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
     const loop_cost cost =
         costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
     const double step = cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) +
                         (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0);
-    return steps * std::max(step, has_ragged_boxes ? costs.wgmma_ragged_step : 0) + cost.tile +
+    return steps * std::max(step, is_ragged ? costs.wgmma_ragged_step : 0) + cost.tile +
            wgmma_epilogue_clocks(shape, columns);
   };
   if (config.pairing == tile_pairing::along_k) {
@@ -117,14 +113,16 @@ double cost_model::mfma_clocks(const gemm_description& shape, const gemm_config&
 double cost_model::f64_mma_clocks(const gemm_description& shape, const gemm_config& config) const {
   const f64_mma_tile tile = f64_mma_tile::of(shape.output.type, config.mma_tile);
   const double rate = config.loop == main_loop::f64_mma ? costs.f64_mma_rates[config.mma_tile] : costs.f64_fma_rate;
-  const auto depth = static_cast<double>(divide_up(divide_up(shape.k, tile.depth()), config.splits) * tile.depth());
+  const auto depth =
+      static_cast<double>(divide_up(divide_up(shape.depth(), tile.depth()), config.splits) * tile.depth());
   const double block =
       tile.rows * tile.columns * (depth * (is_complex(shape.output.type) ? 4 : 1) / rate + costs.f64_output) +
       costs.split_doubling * std::log2(config.splits) + scatter_clocks(shape, tile.rows, tile.columns) / config.splits;
-  // A small tile's step is shorter than the wait for its operands, unless other blocks share the multiprocessor.
+  // A step may be shorter than the wait for its operands, unless other blocks share the multiprocessor. In the small
+  // tile, a warp's instructions also wait for one another, for about as long again.
+  const double least_step = costs.memory_latency / (tile.stages - 1) * (config.mma_tile == f64_mma_tile::small ? 2 : 1);
   const std::int64_t each = blocks_each(shape, config);
-  const double waiting = depth / tile.depth() * costs.memory_latency / (tile.stages - 1) *
-                         static_cast<double>(divide_up(each, tile.resident_blocks));
+  const double waiting = depth / tile.depth() * least_step * static_cast<double>(divide_up(each, tile.resident_blocks));
   return costs.f64_start + std::max(block * std::max(static_cast<double>(each), costs.f64_alone), waiting);
 }
 
@@ -138,12 +136,17 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
   }
   if (config.loop == main_loop::gathering) {
-    loop_cost cost = costs.gathering;  // Most of a step goes on the rows that exist.
-    const auto share_of = [](std::int64_t rows) { return std::min(static_cast<double>(rows) / gathering_side, 1.0); };
-    cost.step *= (1 + share_of(shape.m()) + share_of(shape.n())) / 3;
-    return split_clocks(shape, config, cost, divide_up(shape.depth(), gathering_side), 2);
+    const std::int64_t steps = divide_up(shape.depth(), std::int64_t{gathering_tile::side} * config.warps);
+    const std::int64_t warps = blocks_each(shape, config) * config.warps, resident = 2 * gathering_tile::most_warps;
+    const auto in_whole_waves = static_cast<double>(warps > resident ? round_up(warps, resident) : warps);
+    return (costs.gathering.tile + costs.gathering.step * static_cast<double>(steps)) *
+           overlapped(1, in_whole_waves / costs.gathering_warps);
   }
-  if (config.loop == main_loop::shallow) return split_clocks(shape, config, costs.shallow, shape.k, 2);
+  if (config.loop == main_loop::shallow) {
+    loop_cost cost = costs.shallow;  // It skips the rows that do not exist.
+    cost.step *= static_cast<double>(shape.m()) / static_cast<double>(round_up(shape.m(), shallow_tile::rows));
+    return split_clocks(shape, config, cost, shape.k, 2);
+  }
   if (config.loop == main_loop::streaming) {
     return split_clocks(shape, config, costs.streaming,
                         divide_up(shape.k, streaming_tile::depth(shape, device.warp_size)), 1);

@@ -84,11 +84,12 @@ prepared_gemm::prepared_gemm(const gemm_description& given, const gemm_config& c
 void mark_streamed(gemm_description& problem, const device_capabilities& device) {
   // With so few, all tiles that read the same bytes run at the same time.
   constexpr std::int64_t most_other_rows = 512;
+  const std::int64_t parts = problem.part_depth > 0 ? problem.batches.extents[0] : 1;
   const auto room = static_cast<std::int64_t>(device.l2_bytes / 2);  // Each half of an H100's L2 keeps its own copy.
   for (const auto& [operand, other] : {std::pair{&problem.left, &problem.right}, {&problem.right, &problem.left}}) {
     operand->is_streamed = !problem.is_windowed(*operand) && other->rows <= most_other_rows &&
                            bytes_of(problem, *operand) > room &&
-                           distinct_batches(problem, *operand).count() == problem.batches.count();
+                           distinct_batches(problem, *operand).count() * parts == problem.batches.count();
   }
 }
 

@@ -63,4 +63,10 @@ inline std::int64_t steps_of(const gemm_description& shape) {
   return divide_up(bytes_of(shape.left.values.type, in_whole_box_rows(shape).depth()), 128);
 }
 
+/// Whether TMA has to fill much of an operand's boxes with zeros, at which it is slow.
+inline bool has_ragged_boxes(const gemm_description& shape, const gemm_operand& operand) {
+  return arrangement_of(operand) == arrangement::across_k && !shape.is_windowed(operand) && operand.rows < 256 &&
+         bytes_of(operand.values.type, operand.rows) % 128 != 0;
+}
+
 }  // namespace gantry::detail::sm90

@@ -40,6 +40,20 @@ TEST(matmul_kernel_configs, take_odd_strides_and_pointers) {
       .expect_right();
 }
 
+TEST(matmul_kernel_configs, gather_odd_16_bit_operands_in_every_transpose) {
+  if (!detail::arch_of(capabilities()).has_mma(data_type::f16)) GTEST_SKIP() << "needs matrix cores";
+  for (const bool a : {false, true}) {
+    for (const bool b : {false, true}) {
+      const data_type of = a ? data_type::bf16 : data_type::f16;
+      dnn::matmul_layouts layouts{{of, a ? dimensions{2, 269, 37} : dimensions{2, 37, 269}},
+                                  {of, b ? dimensions{43, 269} : dimensions{269, 43}},
+                                  {of, {2, 37, 43}}};
+      if (a == b) layouts.bias = {data_type::f32, {43}};
+      matmul_case({a, b}, layouts).expect_right_by_every_config("gathering");
+    }
+  }
+}
+
 TEST(matmul_kernel_configs, take_f32_whole_unless_tf32_is_allowed) {
   const auto [is_small, m, n, k] = sizes();
   for (const bool allows : {false, true}) {
@@ -58,7 +72,7 @@ TEST(matmul_kernel_configs, take_tf32_across_k) {
 
 TEST(matmul_kernel_configs, take_a_very_short_k) {
   using enum data_type;
-  matmul_case({.transpose_b = true}, {{f32, {131, 5}}, {f32, {67, 5}}, {f32, {131, 67}}}, 1)
+  matmul_case({.transpose_b = true}, {{f32, {131, 29}}, {f32, {67, 29}}, {f32, {131, 67}}}, 1)
       .expect_right_by_every_config("shallow");
   matmul_case({.transpose_a = true}, {{bf16, {2, 16, 19}}, {bf16, {16, 133}}, {bf16, {2, 19, 133}}, {{f32, {133}}}})
       .expect_right_by_every_config("shallow");

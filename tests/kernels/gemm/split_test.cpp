@@ -15,6 +15,9 @@ TEST(split_k, fills_the_device_in_every_type) {
   const std::int64_t k = 8191 * std::int64_t{capabilities().multiprocessors};
   for (const data_type type : {f16, f32, f64, c32, c64}) {
     const blas::gemm_plan plan({type, blas::op::transpose, blas::op::none, 16, 16, k, k + k % 2, k + k % 2, 16});
+    EXPECT_EQ(
+        std::ranges::count_if(plan.launches(), [](const auto& each) { return bool(mentions(each.kernel, {"gemm<"})); }),
+        1);
     EXPECT_GE(4 * most_blocks_of(plan.launches()), 3 * capabilities().multiprocessors) << name_of(type);
   }
 }

@@ -56,9 +56,12 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
       turns_windows || (may_finish && std::abs(whole.weights.output_stride) < std::abs(whole.weights.input_stride));
   if (are_outputs_fastest) shape.transpose();
   const int tile_columns = input_.type.bits < 32 || turns_windows ? sm90::most_tile_columns : 128;
-  const std::int64_t tiles = groups_ * divide_up(shape.m(), sm90::tile_rows) * divide_up(shape.n(), tile_columns);
-  const std::int64_t most_parts = std::max<std::int64_t>(capabilities().multiprocessors / tiles, 1);
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
+  const auto depth_that_fills = [&](int rows, int its_columns, int resident) {
+    const std::int64_t tiles = groups_ * divide_up(shape.m(), rows) * divide_up(shape.n(), its_columns);
+    const std::int64_t parts = std::max<std::int64_t>(resident * capabilities().multiprocessors / tiles, 1);
+    return std::clamp<std::int64_t>(divide_up(shape.k, parts), 256, deepest);
+  };
   const auto cut = [&](std::int64_t depth) {
     gemm_description result = shape;
     result.part_depth = round_up(depth, 128);
@@ -75,9 +78,10 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   };
 
   // A cluster that splits K by itself needs no second launch, but may leave more of the device idle.
-  const std::int64_t depth = std::clamp<std::int64_t>(divide_up(shape.k, most_parts), 256, deepest);
-  const bool is_whole = depth < shape.k && shape.k <= deepest && clocks_of(cut(shape.k)) < clocks_of(cut(depth));
-  shape = cut(is_whole ? shape.k : depth);
+  std::vector depths{depth_that_fills(sm90::tile_rows, tile_columns, 1)};
+  if (!may_use_wgmma() || (input_.type.bits == 32 && !turns_windows)) depths.push_back(depth_that_fills(64, 64, 2));
+  if (shape.k <= deepest) depths.push_back(shape.k);
+  shape = cut(std::ranges::min(depths, {}, [&](std::int64_t depth) { return clocks_of(cut(depth)); }));
   const std::int64_t parts = shape.batches.extents[0];
   const point& kernel = whole.over.kernel;
   const std::int64_t input_stride = are_outputs_fastest ? outputs : 1, tap = input_stride * shape.im2col.tap_width;
