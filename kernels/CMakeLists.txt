@@ -75,6 +75,8 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
   gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu
     attention/forward/flash_attention_wgmma.cu attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
+  # Together with the other GEMMs, this one would hold up a parallel build.
+  set_source_files_properties(gemm/wgmma_gemm.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(gantry_sm90 PRIVATE include)
   target_link_libraries(gantry_sm90 PRIVATE gantry::launch gantry_internals)
   target_compile_definitions(gantry_sm90 PRIVATE GANTRY_BUILDS_SM90)
