@@ -203,9 +203,9 @@ bound_launch<convolution> plan_depthwise_convolution(const tensor_checks& requir
       shape.input.type, [&]<class Channels>(std::type_identity<Channels>) -> bound_launch<convolution> {
         const image_walk walk(require, walked, Channels::width);
         // f32 has too little arithmetic for sharing to pay at the wider spacing.
-        constexpr auto widely_spaced = convolve_depthwise < Channels, Channels::width == 4 ? 1 : 3,
-                       Channels::width == 4 ? 1 : 2 > ;
-        constexpr std::array kernels{convolve_depthwise<Channels, 1>, convolve_depthwise<Channels, 3>, widely_spaced};
+        constexpr int wide_taps = Channels::width == 4 ? 1 : 3, wide_spacing = wide_taps > 1 ? 2 : 1;
+        constexpr std::array kernels{convolve_depthwise<Channels, 1>, convolve_depthwise<Channels, 3>,
+                                     convolve_depthwise<Channels, wide_taps, wide_spacing>};
         return {walk.options(), kernels.at(spacing_of(turned.over)),
                 [=](const convolution& bound) { return depthwise_problem{walk, lead, input_end, upright(bound)}; }};
       });
