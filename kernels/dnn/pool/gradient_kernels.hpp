@@ -55,42 +55,102 @@ struct max_pool_gradient {
   /// With packed channels, these are the numbers of the taps that won, in src's type. Otherwise each element is a
   /// window_record, and each channel a thread's.
   image winners;
+  image row_winners;  ///< Where windows share many rows, a window_record for each row of src and column of windows.
   pool_rule rule;
+};
+
+/// Each channel's first largest tap so far.
+template <int Width>
+struct leaders {
+  fragment<Width> values;
+  std::array<unsigned, Width> taps;
+  bool skips_nan;
+
+  /// Any number beats a NaN that is skipped. Otherwise a NaN beats any number, and is never beaten.
+  __device__ __forceinline__ leaders(const pool_rule& rule, unsigned first_tap) : skips_nan(rule.skips_nan) {
+    const float worst = skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
+    values = run_of<float, Width>([&](int) { return worst; });
+    taps = run_of<unsigned, Width>([&](int) { return first_tap; });
+  }
+
+  template <class TapOf>
+  __device__ __forceinline__ void challenge(const fragment<Width>& others, TapOf tap_of) {
+#pragma unroll
+    for (int e = 0; e < Width; ++e) {
+      const bool wins = !(others[e] <= values[e]) && !std::isnan(skips_nan ? others[e] : values[e]);
+      values[e] = wins ? others[e] : values[e];
+      taps[e] = wins ? tap_of(e) : taps[e];
+    }
+  }
 };
 
 /// All that a thread with interleaved channels needs of a window. It loads this in 3 instructions, rather than 16.
 struct alignas(sizeof(pack)) window_record {
   static constexpr int most_taps = 1 << 16;
-  run_values diff;
+  run_values values;                                ///< A window's gradients, or a row's maxima.
   std::array<std::uint32_t, run_size / 2> winners;  ///< Two to a word.
 
-  __device__ static window_record* at(const image& winners, const image_place& own, const point& window) {
-    return static_cast<window_record*>(winners.data) + own.start_in(winners) + winners.offset_of(window);
+  __device__ __forceinline__ static window_record load(const image& records, const image_place& own, const point& at) {
+    const pack* const packs = packs_at(records, own, at);
+    return std::bit_cast<window_record>(run_of<pack, 3>([&](int i) { return load_pack(packs + i); }));
+  }
+
+  __device__ __forceinline__ static void store(const image& records, const image_place& own, const run_values& values,
+                                               const std::array<unsigned, run_size>& taps) {
+    const auto packs = std::bit_cast<std::array<pack, 3>>(window_record{
+        values,
+        run_of<std::uint32_t, run_size / 2>([&](int i) { return (taps[2 * i] & 0xFFFF) | taps[2 * i + 1] << 16; })});
+#pragma unroll
+    for (int i = 0; i < 3; ++i) store_pack_for_reuse(packs_at(records, own, own.at) + i, packs[i]);
+  }
+
+  __device__ __forceinline__ static pack* packs_at(const image& records, const image_place& own, const point& at) {
+    return static_cast<pack*>(records.data) + 3 * (own.start_in(records) + records.offset_of(at));
   }
 };
 
-/// Returns the number of each channel's first largest tap in the box.
 template <class Channels>
 __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rule::box& box, const image& src,
                                            const image_place& own) {
-  constexpr int width = Channels::width;
-  auto winners = run_of<unsigned, width>([&](int) { return box.first_tap; });
-  // Any number beats a NaN that is skipped. Otherwise a NaN beats any number, and is never beaten.
-  auto best = run_of<float, width>([&](int) {
-    return rule.skips_nan ? std::numeric_limits<float>::quiet_NaN() : -std::numeric_limits<float>::infinity();
-  });
-  for_each_tap(rule, box, src, channels_of<Channels>(src, own), [&](unsigned tap, const auto& values) {
-#pragma unroll
-    for (int e = 0; e < width; ++e) {
-      const bool wins = !(values[e] <= best[e]) && !std::isnan(rule.skips_nan ? values[e] : best[e]);
-      best[e] = wins ? values[e] : best[e];
-      winners[e] = wins ? tap : winners[e];
-    }
-  });
-  return winners;
+  leaders<Channels::width> found(rule, box.first_tap);
+  for_each_tap(rule, box, src, channels_of<Channels>(src, own),
+               [&](unsigned tap, const auto& values) { found.challenge(values, [&](int) { return tap; }); });
+  return found;
 }
 
-template <class Channels>
+/// Searches one row of a window, for all of the windows that hold it. Its taps count from the first that lies in src.
+__global__ void __launch_bounds__(image_walk::most_threads, 4)
+    find_row_winners(const GANTRY_GRID_CONSTANT max_pool_gradient given) {
+  const max_pool_gradient& problem = in_place(&given);
+  const image_place own = problem.walk.own_place();
+  if (!own.exists) return;
+  const windows& over = problem.rule.over;
+  const auto [first, end] = over.taps_within(2, own.at[2], 0, problem.src.extents[2]);
+  const pool_rule::box row{.first = {own.at[0], own.at[1], over.coordinate(2, own.at[2], first)},
+                           .taps = {1, 1, end - first}};
+  wait_and_allow_next_launch();
+  const auto found = winners_of<interleaved_channels<>>(problem.rule, row, problem.src, own);
+  window_record::store(problem.row_winners, own, found.values, found.taps);
+}
+
+__device__ __forceinline__ auto winners_of_rows(const pool_rule& rule, const pool_rule::box& box, const image& rows,
+                                                const image_place& own) {
+  const windows& over = rule.over;
+  leaders<run_size> found(rule, box.first_tap);
+#pragma unroll 1
+  for (int depth = 0; depth < box.taps[0]; ++depth) {
+#pragma unroll 1
+    for (int row = 0; row < box.taps[1]; ++row) {
+      const point at{box.first[0] + depth * over.dilations[0], box.first[1] + row * over.dilations[1], own.at[2]};
+      const window_record record = window_record::load(rows, own, at);
+      const unsigned before = box.first_tap + (static_cast<unsigned>(depth) * over.kernel[1] + row) * over.kernel[2];
+      found.challenge(record.values, [&](int e) { return before + (record.winners[e / 2] >> e % 2 * 16 & 0xFFFF); });
+    }
+  }
+  return found;
+}
+
+template <class Channels, bool FromRows = false>
 __global__ void __launch_bounds__(image_walk::most_threads, 4)
     find_winners(const GANTRY_GRID_CONSTANT max_pool_gradient given) {
   const max_pool_gradient& problem = in_place(&given);
@@ -101,16 +161,11 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
   if constexpr (Channels::is_interleaved) {
     const auto diff_dst = channels_of<Channels>(problem.diff_dst, own);
     const auto diff = diff_dst.load(problem.diff_dst.offset_of(own.at));
-    const auto winners = winners_of<Channels>(problem.rule, box, problem.src, own);
-    const auto packs = std::bit_cast<std::array<pack, 3>>(
-        window_record{diff_dst.widen(diff), run_of<std::uint32_t, run_size / 2>([&](int i) {
-                        return (winners[2 * i] & 0xFFFF) | winners[2 * i + 1] << 16;
-                      })});
-#pragma unroll
-    for (int i = 0; i < 3; ++i)
-      store_pack_for_reuse(reinterpret_cast<pack*>(window_record::at(problem.winners, own, own.at)) + i, packs[i]);
+    const auto found = FromRows ? winners_of_rows(problem.rule, box, problem.row_winners, own)
+                                : winners_of<Channels>(problem.rule, box, problem.src, own);
+    window_record::store(problem.winners, own, diff_dst.widen(diff), found.taps);
   } else {
-    const auto winners = winners_of<Channels>(problem.rule, box, problem.src, own);
+    const auto winners = winners_of<Channels>(problem.rule, box, problem.src, own).taps;
     channels_of<Channels>(problem.winners, own)
         .store(problem.winners.offset_of(own.at),
                run_of<float, Channels::width>([&](int e) { return static_cast<float>(winners[e]); }));
@@ -132,15 +187,15 @@ __global__ void __launch_bounds__(image_walk::most_threads, Searches ? 2 : 4)
   long_sum<fragment<width>, float> gathered{};
   for_each_window(rule, own.at, [&](const point& window, unsigned tap) GANTRY_INLINE_LAMBDA {
     if constexpr (Searches) {
-      const auto winners = winners_of<Channels>(rule, rule.box_of(window, problem.src.extents), problem.src, own);
+      const auto winners = winners_of<Channels>(rule, rule.box_of(window, problem.src.extents), problem.src, own).taps;
       const auto diff = diff_dst.widen(diff_dst.load(problem.diff_dst.offset_of(window)));
       gathered.add(run_of<float, width>([&](int e) { return winners[e] == tap ? diff[e] : 0; }));
     } else if constexpr (Channels::is_interleaved) {
-      const auto* const packs = reinterpret_cast<const pack*>(window_record::at(problem.winners, own, window));
-      const auto record = std::bit_cast<window_record>(run_of<pack, 3>([&](int i) { return load_pack(packs + i); }));
+      const window_record record = window_record::load(problem.winners, own, window);
 #pragma unroll
       for (int e = 0; e < width; ++e) {
-        if (((record.winners[e / 2] ^ tap * 0x1'0001) & 0xFFFFu << e % 2 * 16) == 0) gathered.sum[e] += record.diff[e];
+        if (((record.winners[e / 2] ^ tap * 0x1'0001) & 0xFFFFu << e % 2 * 16) == 0)
+          gathered.sum[e] += record.values[e];
       }
     } else {
       const auto loaded = diff_dst.load(problem.diff_dst.offset_of(window));

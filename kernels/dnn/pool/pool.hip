@@ -31,6 +31,17 @@ pool_rule checked_rule(const tensor_checks& require, const dnn::pool_attributes&
   return rule;
 }
 
+/// Whether it clearly pays to search each row of a window once, for all of the windows that hold it.
+bool shares_many_rows(const max_pool_gradient& shape) {
+  constexpr double taps_for_a_record = 3, margin = 1.3;
+  const auto taps = [&](int axis) {
+    return std::min<double>(shape.rule.over.kernel.at(axis), shape.src.extents.at(axis));
+  };
+  const point &of_src = shape.src.extents, &counts = shape.diff_dst.extents;
+  const double rows = static_cast<double>(of_src[0]) * of_src[1], visits = taps(0) * taps(1) * counts[0] * counts[1];
+  return margin * (rows * (taps(2) + taps_for_a_record) + visits) < visits * taps(2);
+}
+
 /// MaxPool's backward first finds each window's winner, if the workspace may hold those.
 class planned_max_pool_gradient {
  public:
@@ -66,16 +77,30 @@ class planned_max_pool_gradient {
       note_single_elements(plan);
     }
     const std::type_identity<interleaved_channels<>> any;
-    image records = shape.diff_dst;
-    records.channels = divide_up(records.channels, run_size);
-    kernels_.general = through(any, records.dense(type, shape.diff_src.are_channels_fastest()), sizeof(window_record));
+    const auto records_of = [&](image pixels) {
+      pixels.channels = divide_up(pixels.channels, run_size);
+      return pixels.dense(type, shape.diff_src.are_channels_fastest());
+    };
+    kernels_.general = through(any, records_of(shape.diff_dst), sizeof(window_record));
     if (!kernels_.general)
       kernels_.general = {walking(any, shape.diff_src, gather_winnings<interleaved_channels<>, true>)};
+
+    passes& general = *kernels_.general;
+    image rows = shape.src;
+    rows.extents[2] = shape.diff_dst.extents[2];
+    const std::size_t with_rows = general.bytes + sizeof(window_record) * records_of(rows).size();
+    if (general.find && !kernels_.tuned && shares_many_rows(shape) && with_rows <= plan.options.workspace_limit) {
+      general.find_in_rows.emplace(walking(any, rows, find_row_winners));
+      general.find.emplace(walking(any, shape.diff_dst, find_winners<interleaved_channels<>, true>));
+      general.bytes = with_rows;
+      shape_.row_winners = records_of(rows);
+    }
   }
 
   void run(const context& on, const dnn::pool_backward_op::addresses& at) const {
     if (!kernels_.has_work()) return;
-    const auto& [gather, find, winners, bytes] = kernels_.pick(are_pack_aligned(at.src, at.diff_dst, at.diff_src));
+    const auto& [gather, find, winners, bytes, find_in_rows] =
+        kernels_.pick(are_pack_aligned(at.src, at.diff_dst, at.diff_src));
     const run_workspace workspace(require_, on, bytes);
     max_pool_gradient bound = shape_;
     bound.src.data = at.src;
@@ -83,7 +108,11 @@ class planned_max_pool_gradient {
     bound.diff_src.data = at.diff_src;
     bound.winners = winners;
     bound.winners.data = workspace.as<void>();
-    if (find) find->run(on, bound);
+    if (find_in_rows) {
+      bound.row_winners.data = workspace.as<window_record>() + winners.size();
+      find_in_rows->run(on, bound);
+    }
+    if (find) find->run(find_in_rows ? chained(on) : on, bound);
     gather.run(find ? chained(on) : on, bound);
   }
 
@@ -96,9 +125,10 @@ class planned_max_pool_gradient {
     std::optional<walking_launch<max_pool_gradient>> find{};
     image winners{};
     std::size_t bytes = 0;
+    std::optional<walking_launch<max_pool_gradient>> find_in_rows{};
 
     [[nodiscard]] std::size_t workspace_bytes() const noexcept { return bytes; }
-    [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find, gather); }
+    [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(find_in_rows, find, gather); }
   };
 
   checks require_;

@@ -102,6 +102,40 @@ TEST(pool, follows_its_formula_forward_and_backward) {
   }
 }
 
+TEST(pool_backward, finds_the_first_maximum_of_windows_that_share_rows) {
+  constexpr std::int64_t side = 5, channels = 11, height = 13, width = 10;
+  const tensor_layout layout(data_type::f32, {2, channels, height, width});
+  std::mt19937 random(1);
+  std::vector<double> values(layout.element_count());  // They are few, so that most windows have ties.
+  for (double& value : values) value = random() % 97 == 0 ? std::nan("") : static_cast<double>(random() % 8);
+  const guarded_tensor src(layout, values);
+
+  for (const auto& [propagate_nan, dilation] : {std::pair(true, 1), std::pair(false, 1), std::pair(true, 2)}) {
+    const std::int64_t pad = side / 2 * dilation;
+    dnn::pool_attributes given{pool_function::max, {side, side}, {1, 1}, {pad, pad}, {pad, pad}, {dilation, dilation}};
+    given.data_format = data_format::ncx;
+    given.propagate_nan = propagate_nan;
+    const guarded_tensor diff_dst = guarded_tensor::random(layout, -1, 1, 2), diff_src(layout);
+    EXPECT_EQ(dnn::pool_backward_plan(given, {layout, layout, layout}).launches().size(), 3);
+    dnn::pool_backward({}, given, {src.view(), diff_dst.view(), diff_src.view()});
+
+    const auto rank_of = [&, of_nan = propagate_nan ? 8 : -1](const indices& at) {
+      return std::isnan(src[at]) ? of_nan : src[at];
+    };
+    std::map<indices, double> gradients;
+    for_each_index(layout.shape(), [&, step = dilation](const indices& output) {
+      std::vector<indices> inside;
+      for_each_index(given.kernel, [&](const indices& tap) {
+        const std::int64_t y = output[2] - pad + tap[0] * step, x = output[3] - pad + tap[1] * step;
+        if (y >= 0 && y < height && x >= 0 && x < width) inside.push_back({output[0], output[1], y, x});
+      });
+      gradients[*std::ranges::max_element(inside, {}, rank_of)] += diff_dst[output];
+    });
+    EXPECT_TRUE(diff_src.matches(
+        expected_over(layout.shape(), [&](const indices& at) { return expectation{gradients[at], 1e-5}; })));
+  }
+}
+
 std::vector<double> pooled(const dnn::pool_attributes& given, const std::vector<double>& line,
                            data_type type = data_type::f32) {
   const guarded_tensor src({type, {1, std::ssize(line), 1}}, line);
