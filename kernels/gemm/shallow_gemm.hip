@@ -13,19 +13,21 @@ namespace shallow {
 
 constexpr int rows = shallow_tile::rows, columns = shallow_tile::columns, threads = rows + columns, run = 8;
 
+using all_factors = pack[shallow_tile::most_depth][threads / 4];  ///< The left operand's rows, and then the right's.
+
 struct problem {
   split_k_scheduler scheduler;
   gemm_description common;
 };
 
-__global__ void __launch_bounds__(threads, resident_bound(5, threads))
+__global__ void __launch_bounds__(threads, resident_bound(5, threads, sizeof(all_factors)))
     gemm(const GANTRY_GRID_CONSTANT problem parameter) {
   const split_k_scheduler& scheduler = in_place(&parameter).scheduler;
   const gemm_description& common = in_place(&parameter).common;
   if (!scheduler.has_tile()) return;
   const tile_origin tile = scheduler.tile();
   const auto thread = static_cast<int>(threadIdx.x), depth = static_cast<int>(common.k);
-  __shared__ pack factors[shallow_tile::most_depth][threads / 4];  // The left operand's rows, and then the right's.
+  __shared__ all_factors factors;
   wait_and_allow_next_launch();
 
   const gemm_operand& own = thread < rows ? common.left : common.right;
