@@ -65,12 +65,20 @@ struct by_rows {
     const std::uint16_t* const elements = static_cast<const std::uint16_t*>(pass.src) + own.start;
     const int head = -head_before(elements, data_type::f16, 0) & (run_size - 1);
     const std::int64_t packs = (pass.terms - head) / run_size;
-    const auto* const row = reinterpret_cast<const pack*>(elements + head);
+    // The edges go first, since the loop over the packs has no registers to spare for them.
 #pragma unroll 1
-    for (std::int64_t first = own.first; first < packs; first += loads_in_flight * own.step) {
-      const auto exists = [&](int i) { return first + i * own.step < packs; };
-      const auto loaded =
-          run_of<pack, loads_in_flight>([&](int i) { return load_if(exists(i), row + first + i * own.step); });
+    for (std::int64_t edge = own.first; edge < pass.terms - packs * run_size; edge += own.step) {
+      const std::uint32_t code = elements[edge < head ? edge : edge + packs * run_size];
+      states[0] = Rule::merge(states[0], Rule::of(pass, widen_working<1>(pass.src_type, {code})));
+    }
+    const unsigned round = loads_in_flight * own.step;
+    const auto* next = reinterpret_cast<const pack*>(elements + head) + own.first;
+#pragma unroll 1
+    for (std::int64_t left = packs - own.first; left > 0; left -= round, next += round) {
+      const auto exists = [&, end = static_cast<unsigned>(min(left, std::int64_t{round}))](int i) {
+        return i * own.step < end;
+      };
+      const auto loaded = run_of<pack, loads_in_flight>([&](int i) { return load_if(exists(i), next + i * own.step); });
 #pragma unroll
       for (int i = 0; i < loads_in_flight; ++i) {
         if (!exists(i)) break;
@@ -78,11 +86,6 @@ struct by_rows {
                                                                   : vectorized_access<f16>::widen(loaded[i]);
         states[0] = Rule::merge(states[0], Rule::of(pass, terms));
       }
-    }
-#pragma unroll 1
-    for (std::int64_t edge = own.first; edge < pass.terms - packs * run_size; edge += own.step) {
-      const std::uint32_t code = elements[edge < head ? edge : edge + packs * run_size];
-      states[0] = Rule::merge(states[0], Rule::of(pass, widen_working<1>(pass.src_type, {code})));
     }
   }
 };
