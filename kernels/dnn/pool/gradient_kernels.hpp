@@ -119,6 +119,7 @@ __device__ __forceinline__ auto winners_of(const pool_rule& rule, const pool_rul
 }
 
 /// Searches one row of a window, for all of the windows that hold it. Its taps count from the first that lies in src.
+template <class Channels>
 __global__ void __launch_bounds__(image_walk::most_threads, 4)
     find_row_winners(const GANTRY_GRID_CONSTANT max_pool_gradient given) {
   const max_pool_gradient& problem = in_place(&given);
@@ -129,7 +130,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
   const pool_rule::box row{.first = {own.at[0], own.at[1], over.coordinate(2, own.at[2], first)},
                            .taps = {1, 1, end - first}};
   wait_and_allow_next_launch();
-  const auto found = winners_of<interleaved_channels<>>(problem.rule, row, problem.src, own);
+  const auto found = winners_of<Channels>(problem.rule, row, problem.src, own);
   window_record::store(problem.row_winners, own, found.values, found.taps);
 }
 

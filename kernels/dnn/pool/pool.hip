@@ -90,7 +90,7 @@ class planned_max_pool_gradient {
     rows.extents[2] = shape.diff_dst.extents[2];
     const std::size_t with_rows = general.bytes + sizeof(window_record) * records_of(rows).size();
     if (general.find && !kernels_.tuned && shares_many_rows(shape) && with_rows <= plan.options.workspace_limit) {
-      general.find_in_rows.emplace(walking(any, rows, find_row_winners));
+      general.find_in_rows.emplace(walking(any, rows, find_row_winners<interleaved_channels<>>));
       general.find.emplace(walking(any, shape.diff_dst, find_winners<interleaved_channels<>, true>));
       general.bytes = with_rows;
       shape_.row_winners = records_of(rows);
