@@ -5,6 +5,8 @@ from statistics import geometric_mean
 
 import pytest
 
+from gantry.bench import sweep
+
 
 def bench(*arguments):
     return subprocess.run(
@@ -38,6 +40,13 @@ def test_the_sweep_sums_up_each_family(tmp_path):
     assert mean["vs_peer"] == pytest.approx(geometric_mean(map(geometric_mean, families)))
     assert worst["vs_peer"] == min(row["vs_peer"] for row in cases)
     assert "element-wise, backward" in done.stdout
+
+
+def test_the_sweeps_mean_says_what_it_leaves_out():
+    measured = {"name": "torch/tanh/f32/4x8/manual_time", "vs_peer": 2.0, "real_time": 1.0}
+    failed = {"name": "torch/tanh/f16/4x8/manual_time", "error_message": "failed: wrong result"}
+    assert "without 1 of 2 cases" in sweep.summary([measured, failed])
+    assert "without" not in sweep.summary([measured])
 
 
 @pytest.mark.parametrize(

@@ -205,8 +205,10 @@ def summary_rows(rows: Sequence[Row]) -> list[Row]:
 
     mean = statistics.geometric_mean(map(mean_of, families.values()))
     typical = statistics.geometric_mean(each["real_time"] for members in families.values() for each in members)
+    unmeasured = sum("vs_peer" not in each for each in rows)
+    gap = f", without {unmeasured} of {len(rows)} cases, which failed or were skipped" if unmeasured else ""
     return [
-        row("mean", mean, typical, f"the geometric mean of the means of {len(families)} families"),
+        row("mean", mean, typical, f"the geometric mean of the means of {len(families)} families{gap}"),
         row("worst", worst["vs_peer"], worst["real_time"], worst["name"].removesuffix("/manual_time")),
     ]
 

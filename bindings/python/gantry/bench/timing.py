@@ -57,11 +57,9 @@ def device_timer(work: Work) -> Timer:
         return host_timer(work, 1)
     work()  # Libraries search and allocate on their first call.
     graph, flushed = torch.cuda.CUDAGraph(), flushed_bytes()
-    graph.capture_begin()
-    try:
+    # This first frees what earlier rows have left in PyTorch's cache, which nothing may do during the capture.
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         work()
-    finally:
-        graph.capture_end()
     start, stop = gantry.Event(), gantry.Event()
 
     def measure() -> float:
