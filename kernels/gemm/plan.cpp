@@ -191,8 +191,9 @@ void planned_gemm::run(const context& on, const gemm_description& problem, std::
 
 std::vector<launch_report> planned_gemm::launches() const {
   if (for_whole_ || !parts_) return reports_of(for_whole_);
+  const auto of_run = reports_of(for_parts_);  // Naming a kernel is slow, and there may be a million runs.
   std::vector<launch_report> reports;
-  for (std::int64_t run = 0; run < parts_->runs(); ++run) append(reports, reports_of(for_parts_));
+  for (std::int64_t run = 0; run < parts_->runs(); ++run) append(reports, of_run);
   append(reports, reports_of(for_rest_, add_parts_));
   return reports;
 }
