@@ -158,6 +158,8 @@ planned_gemm::planned_gemm(planner& plan, const gemm_description& shape, const s
     : parts_(forced ? std::nullopt : k_parts::of(plan, shape)) {
   if (!parts_ || parts_->is_only_in_place()) for_whole_.emplace(plan, shape, forced);
   if (!parts_) return;
+  // Each part is within the kernels' own limit, but may take a launch of its own.
+  if (shape.k > std::int64_t{1} << 34) plan.refuse("k = ", shape.k, " exceeds the limit of 2^34");
   // The parts' own passes get what the sums leave of the limit.
   const std::int64_t room = std::min<std::size_t>(plan.options.workspace_limit, max_elements) - parts_->sums_bytes();
   const auto plan_run = [&](std::optional<config_pair>& planned, std::int64_t run) {

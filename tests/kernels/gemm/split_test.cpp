@@ -39,6 +39,14 @@ TEST(split_k, is_right_with_any_scalars_triangle_and_rest) {
   });
 }
 
+TEST(split_k, keeps_to_the_limit_on_k) {
+  const auto plan_for = [](std::int64_t k) {
+    return blas::gemm_plan({data_type::f32, blas::op::none, blas::op::none, 256, 256, k, 256, k, 256});
+  };
+  EXPECT_GT(plan_for(std::int64_t{1} << 29).launches().size(), 1);
+  EXPECT_TRUE(is_refused([&] { return plan_for(std::int64_t{1} << 40); }, {"k = 1099511627776", "2^34"}));
+}
+
 TEST(split_k, keeps_to_the_limit_on_the_workspace) {
   const blas::gemm_attributes shape{
       data_type::f64, blas::op::none, blas::op::none, 16, 16, 1'000'000, 16, 1'000'000, 16};
