@@ -123,10 +123,10 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     return with_vectorized_access(from.type(),
                                   [&]<class Access>(std::type_identity<Access>) { return use(by_packs<Access>()); });
   };
-  const bool packs = can_pack(first_);
-  const block_shape shape = packs ? with_packs([&](auto kind) { return block_shape(first_, kind); })
-                            : has_packed_rows(first_, false) ? block_shape(first_, by_rows())
-                                                             : block_shape(first_, by_runs());
+  const bool packs = can_pack(first_), has_long_rows = has_packed_rows(first_, false);
+  const block_shape shape = packs           ? with_packs([&](auto kind) { return block_shape(first_, kind); })
+                            : has_long_rows ? block_shape(first_, by_rows())
+                                            : block_shape(first_, by_runs());
   const int resident = resident_reducers(packs ? 2 : 1) * capabilities().multiprocessors;
   const auto parts_that_fit =
       static_cast<std::int64_t>(plan.options.workspace_limit / largest_state_bytes / first_.outputs);
@@ -142,11 +142,11 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
   if (first_.is_last && !options.adds_to_dst && to.type() != data_type::f64) first_.factor = factor_of(function, terms);
   const bool has_few_terms =
       terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
-  first_kernels_.general = has_few_terms                    ? plan_pass(first_, by_columns())
-                           : has_packed_rows(first_, false) ? plan_pass(first_, by_rows())
-                                                            : plan_pass(first_, by_runs());
+  first_kernels_.general = has_few_terms   ? plan_pass(first_, by_columns())
+                           : has_long_rows ? plan_pass(first_, by_rows())
+                                           : plan_pass(first_, by_runs());
   if (packs) first_kernels_.tuned = with_packs([&](auto kind) { return plan_pass(first_, kind); });
-  if (has_packed_rows(first_, true)) first_kernels_.tuned = plan_pass(first_, by_rows());
+  if (!has_long_rows && has_packed_rows(first_, true)) first_kernels_.tuned = plan_pass(first_, by_rows());
 }
 
 void planned_reduction::run(const context& on, const void* src, void* dst, void* workspace) const {
