@@ -30,6 +30,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   blas/solvers/trsm.hip blas/solvers/trsv.hip
   dnn/conv/copies.hip dnn/conv/direct.hip dnn/conv/repairs.hip
   dnn/conv/depthwise/column_correlation.hip dnn/conv/depthwise/columns.hip dnn/conv/depthwise/packs.hip
+  dnn/conv/depthwise/strips.hip
   dnn/conv/small_groups/convolution.hip dnn/conv/small_groups/correlation.hip dnn/conv/small_groups/few_inputs.hip
   dnn/interpolate/interpolate.hip dnn/matmul/few_rows.hip dnn/matmul/repack_weights.hip
   dnn/norm/channel_norm.hip dnn/norm/group_norm.hip dnn/norm/layer_norm.hip dnn/norm/rms_norm.hip

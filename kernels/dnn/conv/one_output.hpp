@@ -72,6 +72,17 @@ GANTRY_SLOW_PATH void convolve_one_by_one(const convolution& problem, image_plac
   }
 }
 
+/// Returns one window's term in the gradient of a depthwise weight, or 0 if the window or its input does not exist.
+__device__ __forceinline__ float product_in_window(const convolution& problem, const image_place& own,
+                                                   const point& tap) {
+  const image &input = problem.input, &output = problem.output;
+  if (!output.contains(own.at)) return 0;
+  const point at = run_of<int, 3>([&](int axis) { return problem.over.coordinate(axis, own.at[axis], tap[axis]); });
+  if (!input.contains(at)) return 0;
+  return scalar_access{input.type}.load(input.data, own.start_in(input) + input.offset_of(at)) *
+         scalar_access{output.type}.load(output.data, own.start_in(output) + output.offset_of(own.at));
+}
+
 /// Returns the biases of a thread's channels, or zeros.
 template <int Width>
 __device__ __forceinline__ fragment<Width> biases_of(const convolution& problem, const image_place& own) {

@@ -152,6 +152,39 @@ TEST(convolution, takes_depthwise_images_as_they_lie) {
         f32, f32);
 }
 
+TEST(convolution, walks_down_strips_of_square_depthwise_windows) {
+  const auto check = [](const dnn::convolution_attributes& given, const sizes& size, const arrangement& of_images,
+                        data_type of_weights) {
+    const convolution_case made(given, size, of_images, dense(of_weights), 1);
+    EXPECT_TRUE(mentions(plan_of(made).describe(), {"depthwise_strips"}));
+    made.expect_right();
+  };
+  using enum data_type;
+  check({.pads_begin = {2, 2}, .pads_end = {2, 2}, .groups = 18}, {90, 1, 1, {5, 5}, {5, 5}}, dense(bf16), bf16);
+  check({.pads_begin = {3, 3}, .pads_end = {3, 3}, .groups = 8}, {2, 1, 1, {23, 15}, {7, 7}}, dense(f16), f32);
+  check({.groups = 131}, {1, 1, 1, {12, 9}, {3, 3}}, dense(f32), f16);
+  check({.pads_begin = {4, 0}, .pads_end = {5, 9}, .groups = 3}, {3, 1, 1, {40, 6}, {3, 3}}, dense(bf16), bf16);
+  check({.transposed = true, .pads_begin = {1, 6}, .groups = 5, .data_format = data_format::ncx},
+        {2, 1, 1, {9, 16}, {5, 5}}, second_axis_last(f32), f32);
+}
+
+TEST(convolution, walks_down_strips_for_depthwise_weights_at_a_stride_of_2) {
+  for (const auto& [taps, pad, type] :
+       {std::tuple{3, 1, data_type::bf16}, {3, 0, data_type::f32}, {5, 2, data_type::f16}, {7, 5, data_type::f32}}) {
+    convolution_case made({.strides = {2, 2}, .pads_begin = {pad, pad}, .pads_end = {1, pad}, .groups = 19},
+                          {3, 1, 1, {26, 19}, {taps, taps}}, dense(type), dense(type));
+    const dnn::convolution_backward_weights_plan plan(
+        made.given, {made.src.layout(), made.diff_dst.layout(), made.weights.layout()});
+    EXPECT_TRUE(mentions(plan.describe(), {"depthwise_strips"}));
+    made.expect_right();
+
+    std::vector<double> values = made.src.read();
+    values.back() = infinity;
+    made.src = guarded_tensor(made.src.layout(), values);
+    made.expect_right();
+  }
+}
+
 TEST(convolution, takes_few_inputs_as_they_lie) {
   const auto check = [](const dnn::convolution_attributes& given, const sizes& size, data_type type) {
     const convolution_case made(given, size, dense(type), dense(type));
@@ -301,6 +334,7 @@ TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
                                                                 {8L, 3L, 4L, 2L, data_format::nxc},
                                                                 {1L, 3L, 16L, 2L, data_format::nxc},
                                                                 {1L, 6L, 16L, 2L, data_format::nxc},
+                                                                {3L, 1L, 1L, 1L, data_format::nxc},
                                                                 {2L, 1L, 1L, 1L, data_format::ncx}}) {
     convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups, .data_format = format},
                           {1, inputs, outputs, {9, 8}, {3, 3}}, dense(data_type::bf16), dense(data_type::bf16));

@@ -29,18 +29,11 @@ struct column_correlation {
 /// Sums a lane's places for one tap. This is for sums in which an infinity may have met a 0 that stood for nothing.
 GANTRY_SLOW_PATH float correlate_one_by_one(const column_correlation& given, std::uint32_t first, std::uint32_t end,
                                             std::uint32_t channel, point tap) {
-  const image &input = given.common.input, &output = given.common.output;
   float sum = 0;
   for (std::uint32_t place = first; place < end && !std::isnan(sum); place += warp_size()) {
     image_place own = given.place_of(place, channel);
 #pragma unroll 1
-    for (int row = 0; row < column_rows && own.at[1] < output.extents[1]; ++row, ++own.at[1]) {
-      const point at =
-          run_of<int, 3>([&](int axis) { return given.common.over.coordinate(axis, own.at[axis], tap[axis]); });
-      if (!input.contains(at)) continue;
-      sum += scalar_access{input.type}.load(input.data, own.start_in(input) + input.offset_of(at)) *
-             scalar_access{output.type}.load(output.data, own.start_in(output) + output.offset_of(own.at));
-    }
+    for (int row = 0; row < column_rows; ++row, ++own.at[1]) sum += product_in_window(given.common, own, tap);
   }
   return sum;
 }

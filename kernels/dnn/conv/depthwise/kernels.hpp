@@ -22,4 +22,9 @@ double depthwise_column_clocks(const convolution& shape);
 direct_correlation plan_column_correlation(const convolution& shape);
 bool suits_column_correlation(const convolution& shape);
 
+/// These take a gather and a correlation that suit them.
+bound_launch<convolution> plan_depthwise_strips(const convolution& shape);
+direct_correlation plan_strip_correlation(const convolution& shape);
+bool suits_depthwise_strips(const convolution& shape);
+
 }  // namespace gantry::detail

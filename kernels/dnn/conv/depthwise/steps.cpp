@@ -5,14 +5,14 @@
 namespace gantry::detail {
 namespace {
 
-/// Estimates a depthwise gather's time through copies, added up over the multiprocessors.
+/// Estimates a depthwise gather's or scatter's time through copies, added up over the multiprocessors.
 double copying_clocks(const arch_traits& arch, const convolution& shape) {
   constexpr double passes = 3, clocks_per_product = 0.05;
   const device_capabilities& device = capabilities();
   const auto bytes = static_cast<double>(bytes_of(shape.input.type, shape.input.size() + shape.output.size()));
   return passes *
              (arch.costs->pass_launch * device.multiprocessors + bytes / std::max(device.memory_bytes_per_clock, 1.0)) +
-         clocks_per_product * static_cast<double>(shape.output.size()) * static_cast<double>(shape.taps());
+         clocks_per_product * static_cast<double>(shape.output.size()) * static_cast<double>(depth_of(shape));
 }
 
 }  // namespace
@@ -26,11 +26,28 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   placed_convolution part{shape};
   part.groups = round_up(shape.groups, type.per_pack());
   const bool copies_input = !shape.input.is_vectorizable(type), copies_output = !shape.output.is_vectorizable(type);
-  if ((copies_input || copies_output) && !correlates && volume_of(shape.phases()) == 1) {
-    const placed_convolution only = gathers_of({shape}).front();
-    if (depthwise_column_clocks(only) < copying_clocks(plan.arch(), only)) {
+  const bool needs_copies = copies_input || copies_output;
+
+  // With 3 by 3 taps, there is too little arithmetic to hide the loads of single elements.
+  if (suits_depthwise_strips(shape) && (needs_copies || shape.over.kernel[1] > 3)) {
+    if (shape.over.kernel[1] == 3) note_single_elements(plan);
+    if (correlates) {
+      add_direct_correlation(plan, shape, {shape}, plan_strip_correlation(shape), steps);
+    } else {
+      const placed_convolution only = gathers_of({shape}).front();
+      steps.add(only, plan_depthwise_strips(only));
+    }
+    return steps;
+  }
+
+  // With the channels first, the phases of a scatter would each write a part of every sector.
+  if (needs_copies && !correlates && (volume_of(shape.phases()) == 1 || shape.output.are_channels_fastest())) {
+    const std::vector<placed_convolution> phases = gathers_of({shape});
+    double clocks = 0;
+    for (const placed_convolution& phase : phases) clocks += depthwise_column_clocks(phase);
+    if (clocks < copying_clocks(plan.arch(), shape)) {
       note_single_elements(plan);
-      steps.add(only, plan_depthwise_columns(plan, only));
+      for (const placed_convolution& phase : phases) steps.add(phase, plan_depthwise_columns(plan, phase));
       return steps;
     }
   }
