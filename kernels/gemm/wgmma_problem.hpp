@@ -13,6 +13,7 @@ namespace gantry::detail::sm90 {
 
 inline constexpr int box_rows = operand_box::rows;
 inline constexpr int half_box_rows = box_row_bytes / sizeof(float);  ///< The rows of f32 in a box that lies across K.
+inline constexpr int square_bytes = sizeof(operand_box) / 2;
 inline constexpr int consumers = tile_rows / box_rows, consumer_warps = 4 * consumers;
 inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;

@@ -28,6 +28,7 @@ struct gemm_costs {
   double wgmma_epilogue_per_column[2];  ///< For the fused epilogue, and for the general one.
   double wgmma_promoting_in_halves;     ///< A factor for the widest tile of 8-bit floats.
   double wgmma_turning;                 ///< For each step whose left operand passes through registers.
+  double wgmma_turning_per_column;      ///< Added to that where the right operand is transposed in shared memory.
   double wgmma_ragged_step;             ///< The least for a step in which TMA fills up a box's rows with zeros.
   double wgmma_shallow_ring;  ///< The share of bandwidth lost for each 64 columns, which cost the ring stages.
   loop_cost dequantising[4];  ///< In the order of dequantising_tiles.

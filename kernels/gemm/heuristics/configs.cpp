@@ -93,7 +93,7 @@ class config_list {
 
   /// An operand that a loop cannot copy as it lies is repacked first. The MMA loop can also gather it as it goes.
   void add_preparations_of(main_loop loop) {
-    const auto choices_for = [&](const gemm_operand& operand, bool is_left) -> std::vector<bool> {
+    const auto choices_for = [&](const gemm_operand& operand) -> std::vector<bool> {
       if (loop == main_loop::gathering || loop == main_loop::shallow) return {false};
       if (loop == main_loop::vectorized_fma) return {arrangement_of(operand) == arrangement::scattered};
       if (loop == main_loop::wgmma_dequantising && !operand.is_dequantised) return {true};
@@ -101,7 +101,7 @@ class config_list {
         return loop == main_loop::wgmma && sm90::has_ragged_boxes(shape_, operand) ? std::vector{false, true}
                                                                                    : std::vector{false};
       if (dequantises(loop) && operand.is_dequantised) return {};
-      if (loop == main_loop::wgmma && is_left && sm90::is_turned(operand))
+      if (loop == main_loop::wgmma && sm90::is_turned(operand))
         return shape_.is_windowed(operand) ? std::vector{false} : std::vector{false, true};
       if (shape_.is_windowed(operand)) return {};
       return loop == main_loop::mma || loop == main_loop::mma_4_bit ? std::vector{false, true} : std::vector{true};
@@ -110,8 +110,8 @@ class config_list {
       if (transposes &&
           (shape_.right.is_dequantised || shape_.block_scales.exist() || loop == main_loop::vectorized_fma))
         continue;
-      for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left, true)) {
-        for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right, false)) {
+      for (const bool repacks_left : choices_for(transposes ? shape_.right : shape_.left)) {
+        for (const bool repacks_right : choices_for(transposes ? shape_.left : shape_.right)) {
           add_tiles_of(
               {.loop = loop, .transposes = transposes, .repacks_left = repacks_left, .repacks_right = repacks_right});
         }
@@ -179,6 +179,7 @@ class config_list {
     }
     if (config.loop == main_loop::wgmma) {
       if (!fits_tensor_maps(sm90::in_whole_box_rows(problem))) return;
+      if (sm90::is_turned(problem.right) && !sm90::is_turned(problem.left)) return;
       for (const tile_pairing pairing : {tile_pairing::stacked, tile_pairing::side_by_side, tile_pairing::apart}) {
         // The blocks of a cluster go in step, and so need batches of one length.
         if (pairing == tile_pairing::apart && problem.taps.exist()) return;

@@ -61,7 +61,8 @@ double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config
     const loop_cost cost =
         costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
     const double step = cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) +
-                        (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0);
+                        (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0) +
+                        (sm90::is_turned(shape.right) ? costs.wgmma_turning_per_column * columns : 0);
     return steps * std::max(step, is_ragged ? costs.wgmma_ragged_step : 0) + cost.tile +
            wgmma_epilogue_clocks(shape, columns);
   };

@@ -23,10 +23,10 @@ struct batch_axis {
   [[nodiscard]] bool fits() const { return stride < std::int64_t{1} << 37 && extent <= 1 << 30; }
 };
 
-/// wgmma transposes only 16-bit elements. A left operand of f32 may still lie across K, since the warps can turn it as
-/// they load it into registers.
-inline bool is_turned(const gemm_operand& left) {
-  return left.values.type == data_type::f32 && arrangement_of(left) == arrangement::across_k;
+/// wgmma transposes only 16-bit elements. f32 may still lie across K, since the warps can turn it: on the left, or on
+/// both sides.
+inline bool is_turned(const gemm_operand& operand) {
+  return operand.values.type == data_type::f32 && arrangement_of(operand) == arrangement::across_k;
 }
 
 /// TMA walks a box of pixels, and adds a tap's offset to each. Its fields for those are 8 bits wide with two spatial

@@ -32,7 +32,7 @@ class box_loader {
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
     if (!is_ours_) return;
     start_rows(stage[box_].bytes, row_, k, full);
-    if (has_second_half_) start_rows(stage[box_].bytes + sizeof(operand_box) / 2, row_ + half_box_rows, k, full);
+    if (has_second_half_) start_rows(stage[box_].bytes + square_bytes, row_ + half_box_rows, k, full);
   }
 
  private:

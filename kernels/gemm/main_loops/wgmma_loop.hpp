@@ -1,7 +1,7 @@
 // The main loop on wgmma, as one consumer warp runs it.
 #pragma once
 
-#include "kernels/gemm/wgmma_problem.hpp"
+#include "kernels/gemm/loaders/turning.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -104,24 +104,28 @@ class wgmma_loop {
     release(previous);
   }
 
-  /// The left operand lies across K, and passes through registers. While one warpgroup loads, the other multiplies.
+  /// The left operand lies across K, and passes through registers. While one warpgroup loads, the other multiplies. If
+  /// the right one lies so too, each of its stages is turned while the one before is multiplied.
+  ///
+  /// The next step's rows cannot be loaded that early, since ptxas gives them the registers that wgmma is still
+  /// reading.
   template <int Columns>
   __device__ __forceinline__ void accumulate_turned(tile_sums& sums) {
     const int steps = steps_;
     __builtin_assume(steps > 0);
-    const unsigned warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
+    const auto boxes = [&] { return shared_.ring + at_.stage * problem_.stage_boxes; };
+    const auto turn_right = [&]() GANTRY_INLINE_LAMBDA {
+      if (problem_.right().is_along_k) return;
+      shared_.pipeline.wait(at_);
+      turn_in_place<Columns / box_rows>(boxes() + consumers);
+    };
+    turn_right();
 #pragma unroll 1
-    for (int step = 0; step < steps; ++step, at_.advance()) {
+    for (int step = 0; step < steps; ++step) {
+      const unsigned stage = at_.stage;
       const box_address right = await_stage() + consumers;
-      const std::byte* const half =
-          shared_.ring[at_.stage * problem_.stage_boxes + left_box_].bytes + warp / 2 * sizeof(operand_box) / 2;
-      std::uint32_t left[4 * slices_per_box];
-#pragma unroll
-      for (int i = 0; i < 4 * slices_per_box; ++i) {
-        const unsigned row = warp % 2 * warp_rows + i % 2 * 8 + lane / 4, depth = i / 2 % 2 * 4 + lane % 4;
-        left[i] = reinterpret_cast<const std::uint32_t*>(half + i / 4 * swizzle_period_bytes +
-                                                         swizzled(depth, row / 4))[row % 4];
-      }
+      turned_rows left;
+      load_turned(left, boxes()[left_box_]);
       pin(left);
       wgmma_fence();
 #pragma unroll
@@ -130,8 +134,10 @@ class wgmma_loop {
                                                                        step > 0 || slice > 0);
       }
       wgmma_commit();
+      at_.advance();
+      if (step + 1 < steps) turn_right();
       sums.wait_for_all();
-      release(at_.stage);
+      release(stage);
     }
   }
 

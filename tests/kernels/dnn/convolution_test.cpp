@@ -84,6 +84,13 @@ TEST(convolution_kernel_configs, take_strides_groups_and_any_count_of_axes) {
   check({.pads_begin = {130}, .dilations = {129}}, {20}, {2});  // Further than TMA reaches.
 }
 
+TEST(convolution_kernel_configs, take_both_images_across_k_in_tf32) {
+  const std::int64_t outputs = capabilities().is_emulated ? 8 : 292;
+  const auto f32 = dense(data_type::f32);
+  convolution_case({.strides = {2, 1}, .pads_begin = {1, 1}}, {3, 36, outputs, {18, 13}, {2, 2}}, f32, f32)
+      .expect_right_by_every_config();
+}
+
 TEST(convolution_kernel_configs, take_groups_and_channels_first_in_tf32) {
   const std::int64_t channels = capabilities().is_emulated ? 8 : 96;
   const auto f32 = dense(data_type::f32);

@@ -29,17 +29,21 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   gemm_description shape{{.batches = {2, {1, static_cast<std::uint32_t>(groups_)}}}};
   add_windows(shape, windowed_side::right, whole.over, false);
 
-  // wgmma takes f32 across K only on the left. So the windows go there, and the other image is copied to lie along K.
+  // wgmma turns f32 that lies across K, most cheaply on the left. So the windows go there. The other image is copied to
+  // lie along K if it needs a copy anyway, or if many tiles would each turn it again.
+  constexpr std::int64_t most_turned_rows = 1024;
   const bool turns_windows = input_.type == data_type::f32 && may_use_wgmma() && shape.has_windows() &&
                              sm90::can_fetch(shape.im2col, input_.type);
   image output = whole.output;
-  if (turns_windows) {
+  const bool needs_copy =
+      output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1));
+  if (turns_windows && (needs_copy || !has_whole_packs(output, groups_) || shape.n() > most_turned_rows)) {
     output = dense_like(output, data_type::f32, 1);
     output.channels = whole.output.channels;
     output.channel_stride = round_up(shape.k, 32);
     const place copy_at = steps_.reserve(bytes_of(data_type::f32, output.channels * output.channel_stride));
     steps_.add_copy(layout_of(whole.output), std::exchange(whole.output_at, copy_at), layout_of(output), copy_at);
-  } else if (output.type != input_.type || !pixel_stride(output) || (groups_ == 1 && !has_whole_packs(output, 1))) {
+  } else if (needs_copy) {
     const std::int64_t width = groups_ == 1 ? round_up(output.channels, input_.type.per_pack()) : output.channels;
     steps_.replace_by_copy(output, whole.output_at, 1, input_.type, width);
   }
@@ -57,10 +61,11 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   if (are_outputs_fastest) shape.transpose();
   const int tile_columns = input_.type.bits < 32 || turns_windows ? sm90::most_tile_columns : 128;
   const std::int64_t deepest = most_depth({input_.type}, {input_.type}, whole.weights.type);
-  const auto depth_that_fills = [&](int rows, int its_columns, int resident) {
+  const auto depth_that_fills = [&](int rows, int its_columns, int blocks_each) {
     const std::int64_t tiles = groups_ * divide_up(shape.m(), rows) * divide_up(shape.n(), its_columns);
-    const std::int64_t parts = std::max<std::int64_t>(resident * capabilities().multiprocessors / tiles, 1);
-    return std::clamp<std::int64_t>(divide_up(shape.k, parts), 256, deepest);
+    const std::int64_t blocks = blocks_each * capabilities().multiprocessors;
+    const std::int64_t waves = divide_up(tiles * divide_up(shape.k, deepest), blocks);
+    return std::max<std::int64_t>(divide_up(shape.k, waves * blocks / tiles), 256);
   };
   const auto cut = [&](std::int64_t depth) {
     gemm_description result = shape;
@@ -78,7 +83,8 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   };
 
   // A cluster that splits K by itself needs no second launch, but may leave more of the device idle.
-  std::vector depths{depth_that_fills(sm90::tile_rows, tile_columns, 1)};
+  std::vector depths{depth_that_fills(sm90::tile_rows, tile_columns, 1),
+                     depth_that_fills(sm90::tile_rows, tile_columns, 2), depth_that_fills(sm90::tile_rows, 128, 1)};
   if (!may_use_wgmma() || (input_.type.bits == 32 && !turns_windows)) depths.push_back(depth_that_fills(64, 64, 2));
   if (shape.k <= deepest) depths.push_back(shape.k);
   shape = cut(std::ranges::min(depths, {}, [&](std::int64_t depth) { return clocks_of(cut(depth)); }));
