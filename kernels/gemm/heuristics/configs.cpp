@@ -66,7 +66,8 @@ class config_list {
       add_preparations_of(main_loop::mma);
       const bool is_scattered =
           arrangement_of(shape.left) == arrangement::scattered || arrangement_of(shape.right) == arrangement::scattered;
-      if (is_scattered && bits_of(type) == 16 && type == shape.right.values.type && !shape.has_windows())
+      if ((is_scattered || shape.k <= gathering_tile::side) && bits_of(type) == 16 && type == shape.right.values.type &&
+          !shape.has_windows())
         add_preparations_of(main_loop::gathering);
       if (shape.right.values.type.bits == 4) add_preparations_of(main_loop::streaming);
       if (shape.right.values.type.bits == 4 && shape.quantization.right.block_size % 32 == 0)

@@ -146,7 +146,8 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
   if (config.loop == main_loop::shallow) {
     loop_cost cost = costs.shallow;  // It skips the rows that do not exist.
     cost.step *= static_cast<double>(shape.m()) / static_cast<double>(round_up(shape.m(), shallow_tile::rows));
-    return split_clocks(shape, config, cost, shape.k, 2);
+    const auto sectors = static_cast<double>(divide_up(shape.k, 16));  // The first blocks wait for each in turn.
+    return costs.memory_latency * (sectors - 1) + split_clocks(shape, config, cost, shape.k, 2);
   }
   if (config.loop == main_loop::streaming) {
     return split_clocks(shape, config, costs.streaming,
