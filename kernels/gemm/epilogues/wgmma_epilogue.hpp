@@ -210,19 +210,21 @@ class wgmma_epilogue : public tma_store_buffer {
       if (alpha_ == 0) values = {};  // This discards even a NaN.
 
       output_box& box = free_box();
+      if (!problem_.common.is_plain() || alpha_ != 1) {
 #pragma unroll
-      for (int half = 0; half < 2; ++half)
-        store_shared_pair(shared_address(&box) + 8 * (32 * half + lane()), own[half].scale, own[half].bias);
-      __syncwarp();
+        for (int half = 0; half < 2; ++half)
+          store_shared_pair(shared_address(&box) + 8 * (32 * half + lane()), own[half].scale, own[half].bias);
+        __syncwarp();
 #pragma unroll
-      for (int i = 0; i < 32; i += 4) {
-        const auto of_pair = std::bit_cast<std::array<float, 4>>(load_pack(box.bytes + 16 * (i + lane() % 4)));
+        for (int i = 0; i < 32; i += 4) {
+          const auto of_pair = std::bit_cast<std::array<float, 4>>(load_pack(box.bytes + 16 * (i + lane() % 4)));
 #pragma unroll
-        for (int e = 0; e < 4; ++e) values[i + e] = values[i + e] * of_pair[e % 2 * 2] + of_pair[e % 2 * 2 + 1];
+          for (int e = 0; e < 4; ++e) values[i + e] = values[i + e] * of_pair[e % 2 * 2] + of_pair[e % 2 * 2 + 1];
+        }
+        __syncwarp();
+        values = activated(problem_.common.fusion.activation, values);
       }
-      __syncwarp();
 
-      values = activated(problem_.common.fusion.activation, values);
       const auto value_at = [&](int i) { return values[i]; };
       stage(type_ == data_type::bf16 ? rounded<bf16>(value_at) : rounded<f16>(value_at), box);
       const int column = at.column + 64 * piece;
@@ -231,22 +233,28 @@ class wgmma_epilogue : public tma_store_buffer {
     }
   }
 
-  /// Stores a box that TMA cannot. Neighbouring lanes take neighbouring columns, which coalesces at any alignment.
+  /// Stores a box that TMA cannot. Neighbouring lanes take neighbouring columns, or aligned pairs of them, which
+  /// coalesces at any alignment.
   __device__ __forceinline__ void copy_16_bits(const output_box& box, block_tile at, int first_column) const {
     const matrix_view& output = problem_.common.output;
-    const int column = first_column + lane(), rows = min(problem_.left().rows - at.row, warp_rows);
-    auto* to = static_cast<std::uint16_t*>(output.data) + output.first_of(problem_.common.batches, at.batch) +
-               at.row * output.row_stride + column;
-    __syncwarp();
-#pragma unroll 4
-    for (int row = 0; row < rows; ++row, to += output.row_stride) {
+    const int columns = problem_.right().rows - first_column;
+    auto* const first = static_cast<std::uint16_t*>(output.data) + output.first_of(problem_.common.batches, at.batch) +
+                        at.row * output.row_stride + first_column;
+    const auto copy_as = [&]<class Code>(Code, int column) GANTRY_INLINE_LAMBDA {
+      const auto codes = run_of<Code, warp_rows>([&](int row) {
+        return *reinterpret_cast<const Code*>(box.bytes + swizzled(row, column / 8) + column % 8 * 2);
+      });
+      const int rows = column < columns ? problem_.left().rows - at.row : 0;
+      std::uint16_t* to = first + column;
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const auto* chunk = reinterpret_cast<const std::uint16_t*>(box.bytes + swizzled(row, lane() / 8 + 4 * half));
-        const std::uint16_t code = chunk[lane() % 8];
-        if (column + 32 * half < problem_.right().rows) to[32 * half] = code;
-      }
-    }
+      for (int row = 0; row < warp_rows; ++row, to += output.row_stride)
+        store_if(row < rows, reinterpret_cast<Code*>(to), codes[row]);
+    };
+    __syncwarp();
+    if ((reinterpret_cast<std::uintptr_t>(first) / 2 | output.row_stride | columns) % 2 == 0)
+      return copy_as(std::uint32_t{}, 2 * lane());
+#pragma unroll 1
+    for (int column = lane(); column < 64; column += 32) copy_as(std::uint16_t{}, column);
   }
 
   /// Each route fetches its own. If they shared the code, the terms that only the general one needs would spill.

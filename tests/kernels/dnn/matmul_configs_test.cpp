@@ -243,6 +243,15 @@ TEST(matmul_kernel_configs, finish_batches_of_unaligned_16_bit_rows) {
       .expect_right_by_every_config();
 }
 
+TEST(matmul_kernel_configs, store_unaligned_16_bit_rows_in_pairs_or_one_by_one) {
+  const auto [is_small, m, n, k] = sizes();
+  for (const auto& [columns, scale] : {std::pair{n / 8 * 8 + 2, 1.0f}, {n / 8 * 8 + 6, -0.5f}, {n / 8 * 8 + 3, 1.0f}}) {
+    matmul_case({.transpose_b = true, .scale = scale},
+                {{data_type::bf16, {m, 40}}, {data_type::bf16, {columns, 40}}, {data_type::bf16, {m, columns}}})
+        .expect_right_by_every_config();
+  }
+}
+
 TEST(matmul_kernel_configs, stream_weights_that_overflow_the_cache) {
   SKIP_UNLESS(!capabilities().is_emulated);
   const std::int64_t k = 2056, n = static_cast<std::int64_t>(capabilities().l2_bytes) / 4 / k + 1;
