@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_gemm(const __grid_cons
   // A warp sets up one barrier at a time, so each consumer warp takes one stage.
   static_assert(most_stages == consumer_warps);
   if (const int stage = warp - producer_warps; stage >= 0 && is_elected()) {
-    shared.pipeline.initialise(stage, producer_warps, consumer_warps * multicast_blocks);
+    shared.pipeline.initialise(stage, producer_warps, problem.busy_warps * multicast_blocks);
     if (multicast_blocks == 1) shared.gathered[stage].initialise(1);
     mbarrier::publish();
   }
@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(block_threads, 1) wgmma_gemm(const __grid_cons
     const bool has_windows = Parts::may_have_windows && problem.has_windows;
     if (!is_elected()) return;  // If idle lanes stayed, the elected lane's waits would spin instead of sleeping.
     has_windows ? produce<Parts, true>(problem, shared, warp) : produce<Parts, false>(problem, shared, warp);
-  } else {
+  } else if (warp - producer_warps < problem.busy_warps) {
     grow_registers<232>();
     await_start();
     consume<Parts>(problem, shared, warp - producer_warps);

@@ -95,7 +95,7 @@ inline void overlap_stores(wgmma_problem& problem, const gemm_config& config) {
 
   // With no more steps than stages, the first warpgroup could get a whole tile ahead, and arrive at the ping-pong
   // barrier twice.
-  problem.lag = !problem.keeps_sums && fewest_steps > problem.stages ? 3 : 0;
+  problem.lag = !problem.keeps_sums && fewest_steps > problem.stages && problem.busy_warps == consumer_warps ? 3 : 0;
 }
 
 /// Returns all the arguments. `given` has a run's pointers.
@@ -110,6 +110,7 @@ inline wgmma_problem arguments_for(const gemm_description& given, const gemm_con
       .stages = (ring_boxes - (given.block_scales.exist() ? 1 : inbox_boxes(config.splits, config.tile_columns))) /
                 stage_boxes,
       .stage_boxes = stage_boxes,
+      .busy_warps = given.m() > box_rows || is_turned(given.right) ? consumer_warps : consumer_warps / consumers,
       .has_windows = given.has_windows(),
       .batch_rank = given.batches.rank,
       .common = in_whole_box_rows(given)};

@@ -49,6 +49,7 @@ struct wgmma_problem {
   int k_steps;    ///< The steps in each part of K. TMA pads the last one with zeros.
   int tap_steps;  ///< With lists of taps, a batch has this many steps for each of its own. Otherwise it is 0.
   int stages, stage_boxes;
+  int busy_warps;  ///< The consumer warps that take part. With up to 64 rows, the first have the matrix cores alone.
   int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
   int lag;  ///< Otherwise, the second warpgroup holds back this many steps at a tile's end. It is less than the stages.
   int has_windows, batch_rank;

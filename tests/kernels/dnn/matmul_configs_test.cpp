@@ -225,6 +225,15 @@ TEST(matmul_kernel_configs, walk_tiles_with_more_steps_than_the_ring_has_stages)
       .expect_right_by_every_config();
 }
 
+TEST(matmul_kernel_configs, walk_tiles_whose_rows_one_warpgroup_holds) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  constexpr data_type of = data_type::bf16;
+  matmul_case({.transpose_a = true}, {{of, {700, 56}}, {of, {700, 1000}}, {of, {56, 1000}}})
+      .expect_right_by_every_config();
+  matmul_case({.transpose_b = true}, {{of, {3, 64}}, {of, {70'000, 64}}, {of, {3, 70'000}}})
+      .expect_right_by_every_config();
+}
+
 TEST(matmul_kernel_configs, cut_the_last_round_into_pieces_that_straddle_tiles) {
   SKIP_UNLESS(!capabilities().is_emulated);
   const std::int64_t pairs = capabilities().multiprocessors / 2, n = 256 * (2 * pairs + pairs * 5 / 8) - 72;
