@@ -27,7 +27,7 @@ __device__ __forceinline__ T block_reduce(T value, T identity, AcrossWarp across
 
 __device__ __forceinline__ std::int64_t team_index() { return index_along_yz() * blockDim.y + threadIdx.y; }
 
-/// Leaves the whole team's value in each thread. It is slower than team_reduction, and may be called again and again.
+/// Leaves the whole team's value in each thread. It is slower than team_reduction, and needs nothing set up.
 template <class T, class Merge>
 __device__ __forceinline__ T reduce_across_team(T value, T identity, Merge merge) {
   const int lanes = min(static_cast<int>(blockDim.x), warp_size());
@@ -45,29 +45,34 @@ __device__ __forceinline__ T reduce_across_team(T value, T identity, Merge merge
   return value;
 }
 
-/// One reduction across the team. Construct it first thing in the kernel, and call it exactly once.
-template <class T>
+/// A reduction across the team. Construct it first thing in the kernel. Call it once or, if it `Repeats`, at least
+/// once.
+template <class T, bool Repeats = false>
 class team_reduction {
  public:
   /// Where the blocks along x are no cluster, each is a team by itself.
   __device__ explicit team_reduction(T identity, bool is_cluster = true)
       : identity_(identity), is_cluster_(is_cluster) {
-    if (is_cluster_ && gridDim.x > 1) cluster_gather<T>::open();
+    if (is_cluster_ && gridDim.x > 1) gathering::open();
   }
 
   /// Leaves the whole team's value in each thread.
   template <class AcrossWarp>
   __device__ __forceinline__ T operator()(T value, AcrossWarp across_warp) const {
+    if (Repeats && static_cast<int>(blockDim.x) > warp_size()) block_sync();
     value = block_reduce(value, identity_, across_warp);
     if (!is_cluster_ || gridDim.x == 1) return value;
-    const T* of_block = cluster_gather<T>::gather(value);
+    const T* of_block = gathering::gather(value, Repeats ? rounds_++ : 0);
     const unsigned lane = threadIdx.x % warp_size();
-    return across_warp(lane < gridDim.x ? of_block[lane] : identity_);
+    return across_warp(lane < gridDim.x ? of_block[lane] : T(identity_));
   }
 
  private:
+  using gathering = cluster_gather<T, Repeats ? 2 : 1>;
+
   T identity_;
   bool is_cluster_;
+  mutable unsigned rounds_ = 0;
 };
 
 }  // namespace gantry::detail

@@ -5,6 +5,8 @@
 
 namespace gantry::detail {
 
+using row_reduction = team_reduction<gradient_sums, true>;
+
 /// The arithmetic of one row of a norm, in which y = (src - centre) scale.
 class norm_gradient_row {
  public:
@@ -18,7 +20,8 @@ class norm_gradient_row {
   /// Sums along the row, of which `own_sums()` gives this thread's share. RMS norm has no statistics yet, so its scale
   /// is 1, unless the squares leave the range of f32. It then tries again with a power of two.
   template <class OwnSums>
-  __device__ __forceinline__ void measure(const row_gradient_problem& problem, OwnSums own_sums) {
+  __device__ __forceinline__ void measure(const row_gradient_problem& problem, const row_reduction& across_team,
+                                          OwnSums own_sums) {
     const bool is_centred = problem.function == row_function::layer_norm;
     const float share = 1 / static_cast<float>(problem.columns);
     if (is_centred && !problem.has_inverse_deviation) scale_ = rsqrtf(scale_ + problem.epsilon);
@@ -26,7 +29,8 @@ class norm_gradient_row {
     gradient_sums total;
 #pragma unroll 1
     for (int attempt = 0; attempt < 2; ++attempt) {
-      total = reduce_across_team(own_sums(), gradient_sums{}, [](gradient_sums a, gradient_sums b) { return a + b; });
+      total = across_team(own_sums(),
+                          [](gradient_sums part) { return warp_reduce(part, std::plus(), ragged_share<1>::lanes()); });
       if (is_centred) break;
       mean_square = total.squares * share + problem.epsilon * scale_ * scale_;
       const bool is_safe = is_safe_square(mean_square);
@@ -65,6 +69,7 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   const row_gradient_problem& problem = in_place(&given);
   const std::int64_t team = team_index();
   if (team >= problem.teams) return;
+  const row_reduction across_team({});
   gradient_tile<Steps> tile({problem.diff_src, team}, problem.spacing_bits);
   const bool has_one_tile = tile.is_last(0, problem.columns);
   wait_and_allow_next_launch();
@@ -92,7 +97,7 @@ __global__ void __launch_bounds__(max_row_threads, 1)
     const bool is_last_row = row + problem.teams >= problem.rows;
     norm_gradient_row rule(problem, row);
     std::int64_t last = 0;
-    rule.measure(problem, [&]() GANTRY_INLINE_LAMBDA {
+    rule.measure(problem, across_team, [&]() GANTRY_INLINE_LAMBDA {
       gradient_sums total;
       last = tile.sum_row(problem, row, total, [&]() GANTRY_INLINE_LAMBDA {
         if (row == team || !has_one_tile) load_gains();
@@ -163,6 +168,7 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   const row_gradient_problem& problem = in_place(&given);
   const std::int64_t team = team_index();
   if (team >= problem.teams) return;
+  const row_reduction across_team({}, false);
   const aligned_packs<T> own{problem.columns};
   const auto run_in = [&](const row_operand& of, std::int64_t start, int step) {
     const std::int64_t stride = of.columns.strides[0];
@@ -185,7 +191,7 @@ __global__ void __launch_bounds__(max_row_threads, 1)
       next_known = own.load(problem.known, next), next_diff = own.load(problem.diff_dst, next);
       next_rule = {problem, next};
     }
-    rule.measure(problem, [&]() GANTRY_INLINE_LAMBDA {
+    rule.measure(problem, across_team, [&]() GANTRY_INLINE_LAMBDA {
       gradient_sums sums{};
 #pragma unroll
       for (int step = 0; step < steps; ++step) {

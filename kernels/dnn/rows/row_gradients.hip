@@ -67,8 +67,9 @@ class row_gradient_plan {
 
     if (const auto schedule = plan_rows(plan, "src", first, shape.size())) {
       const auto kernel = schedule->steps == 1 ? differentiate_norm<1> : differentiate_norm<steps>;
-      problem_.teams = count_teams(plan, schedule->team);
-      launch_.general = plan_teams(problem_.teams, schedule->team, kernel);
+      const team_shape team = fullest_team(plan, usable_team(schedule->team, kernel), kernel);
+      problem_.teams = count_teams(plan, resident_teams(team, kernel));
+      launch_.general = plan_teams(problem_.teams, team, kernel);
       plan_aligned_norm();
     } else {
       plan.ignore({"gamma", "mean", "variance"});
@@ -172,11 +173,25 @@ class row_gradient_plan {
                    type == data_type::f16 ? differentiate_aligned_norm<f16> : differentiate_aligned_norm<bf16>);
   }
 
+  /// A cluster lies within one group of multiprocessors, so only the driver knows how many fit.
+  static std::int64_t resident_teams(team_shape team, void (*kernel)(row_gradient_problem)) {
+    if (team.blocks == 1) return std::int64_t{max_row_threads / team.threads} * capabilities().multiprocessors;
+    const std::int64_t blocks = max_cooperative_grid(config(block(team.threads), cluster(team.blocks)), kernel);
+    return std::max<std::int64_t>(blocks / team.blocks, 1);
+  }
+
+  /// In a cluster, blocks of half the size may fill a multiprocessor better, and they wait at different times.
+  static team_shape fullest_team(const planner& plan, team_shape team, void (*kernel)(row_gradient_problem)) {
+    const team_shape halved{static_cast<int>(round_up(team.threads / 2, capabilities().warp_size)), 2 * team.blocks};
+    const bool may_halve = team.blocks > 1 && plan.options.kernel.cluster_size == 0 &&
+                           halved.blocks <= most_splits(capabilities()) &&
+                           usable_team(halved, kernel).blocks == halved.blocks;
+    return may_halve && resident_teams(halved, kernel) > resident_teams(team, kernel) ? halved : team;
+  }
+
   /// Returns as many teams as the device holds. In a multiple of 8, the rows of each have the same head.
-  [[nodiscard]] std::int64_t count_teams(const planner& plan, team_shape team) const {
+  [[nodiscard]] std::int64_t count_teams(const planner& plan, std::int64_t resident) const {
     constexpr std::int64_t most_rows = 2048;  // A thread adds them one after another, in f32.
-    const std::int64_t blocks = std::max<std::int64_t>(max_row_threads / team.threads, 1);
-    const std::int64_t resident = std::max<std::int64_t>(blocks * capabilities().multiprocessors / team.blocks, 1);
     std::int64_t teams = resident * divide_up(problem_.rows, resident * most_rows);
     if (teams > run_size && !problem_.diff_src.is_vectorizable(problem_.diff_src.type)) teams -= teams % run_size;
     if (plan.layout_of("diff_gamma") == nullptr) return std::min(teams, problem_.rows);

@@ -167,7 +167,7 @@ TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
                                 {70L, 96L},
                                 {23L, 1001L},
                                 {9L, 4096L},
-                                {3L, 20'003L},
+                                {capabilities().is_emulated ? 7L : 250L, 20'003L},
                                 {2L, 70'000L},
                                 {600L, 520L},
                                 {5L, 8192L},
