@@ -26,6 +26,13 @@ bool has_packed_rows(const reduction_pass& pass, bool is_aligned) {
           (is_aligned && is_whole(pass.terms) && std::ranges::all_of(pass.src_of_output.strides, is_whole)));
 }
 
+/// Whether by_columns suits it. Rows of terms are worth interleaving only if they are very short and fill the device.
+bool suits_columns(const reduction_pass& pass) {
+  if (pass.terms == 0 || pass.src_of_output.rank > 1 || pass.src_of_term.rank > 1) return false;
+  if (pass.src_of_output.is_dense()) return pass.terms < 2 * run_size;
+  return pass.terms < run_size && pass.outputs >= run_size * reducing_threads * capabilities().multiprocessors;
+}
+
 double factor_of(dnn::reduce_function function, std::int64_t terms) {
   using enum dnn::reduce_function;
   if (function == mean) return terms > 0 ? 1 / static_cast<double>(terms) : 0;
@@ -52,10 +59,13 @@ struct block_shape {
     sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
     if (pass.is_along_terms) sharers = std::max(sharers, covering(pass.runs.runs_in_row() / 2, 8));
-    // A second launch takes as long as a few rounds do. Narrower blocks spare it where that leaves only those.
-    for (int more = sharers; Terms::outputs > 1 && more <= reducing_threads / 2 && batches >= 2 * part_rounds * sharers;
-         more *= 2) {
-      if (batches < 2 * part_rounds * more) sharers = more;
+    // A second launch takes as long as a few rounds do. Narrower blocks spare it where that leaves only those, and they
+    // reach more multiprocessors. A block still reads whole sectors.
+    const int most_sharers = pass.is_along_terms ? 0 : reducing_threads / (Terms::outputs > 1 ? 2 : 8);
+    for (int more = 2 * sharers; more <= most_sharers; more *= 2) {
+      const bool leaves_some_idle = outputs * sharers < reducing_threads * capabilities().multiprocessors;
+      if (batches >= (leaves_some_idle ? 2 : 2 * part_rounds) * sharers && batches < 2 * part_rounds * more)
+        sharers = more;
     }
     beside = reducing_threads / sharers;
     blocks = divide_up(outputs, beside);
@@ -114,8 +124,9 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     output_steps |= stride;
   }
   if (terms > 0) first_.runs = {reduced, {from}, from.type(), output_steps};
+  const bool has_few_terms = suits_columns(first_);
   first_.is_along_terms =
-      terms > 1 && !first_.src_of_output.is_dense() &&
+      terms > 1 && !first_.src_of_output.is_dense() && !has_few_terms &&
       (first_.outputs == 1 || std::abs(first_.src_of_term.strides[0]) < std::abs(first_.src_of_output.strides[0]));
 
   // Make enough parts for the device's resident blocks, as long as each thread keeps a few rounds of loads.
@@ -140,8 +151,6 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     second_kernel_ = plan_pass(second_, by_states());
   }
   if (first_.is_last && !options.adds_to_dst && to.type() != data_type::f64) first_.factor = factor_of(function, terms);
-  const bool has_few_terms =
-      terms > 0 && terms < 2 * run_size && first_.src_of_output.is_dense() && first_.src_of_term.rank == 1;
   first_kernels_.general = has_few_terms   ? plan_pass(first_, by_columns())
                            : has_long_rows ? plan_pass(first_, by_rows())
                                            : plan_pass(first_, by_runs());

@@ -24,9 +24,10 @@ struct term_share {
   std::int64_t start;  ///< The output's offset in src.
   std::int64_t first, end;
   unsigned step;
+  unsigned spacing, present;  ///< A thread's outputs are that many apart, and there is a bit for each that exists.
 };
 
-// Each of these says how a thread merges its own terms, for `outputs` neighbouring outputs.
+// Each of these says how a thread merges its own terms, for `outputs` outputs.
 
 /// This takes any layout. A thread has one output, and its terms come in runs.
 struct by_runs {
@@ -115,7 +116,8 @@ struct by_packs {
   }
 };
 
-/// This is for a few terms of many outputs that lie in one row, at any alignment.
+/// This is for a few terms of many evenly spaced outputs, at any alignment. Unless those outputs lie side by side, the
+/// threads interleave, so that a warp's loads stay together.
 struct by_columns {
   static constexpr int outputs = run_size;
   __host__ __device__ static std::int64_t count(const reduction_pass& pass) { return pass.terms; }
@@ -128,7 +130,8 @@ struct by_columns {
       const auto exists = [&](int i) { return first + i * own.step < own.end; };
       const auto loaded = run_of<loaded_run, at_once>([&](int i) {
         const std::int64_t start = own.start + (first + i * own.step) * pass.src_of_term.strides[0];
-        return run_place(pass.src, pass.src_type, start, 1, exists(i) ? present_from(own.start, pass.outputs) : 0)
+        return run_place(pass.src, pass.src_type, start, own.spacing * pass.src_of_output.strides[0],
+                         exists(i) ? own.present : 0)
             .load();
       });
       const auto values = run_of<run_values, at_once>([&](int i) { return values_of(pass.src_type, loaded[i]); });
@@ -181,16 +184,24 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
   const bool is_along = own_outputs == 1 && pass.is_along_terms;
   const unsigned sharers = is_along ? blockDim.x : blockDim.y, share = is_along ? threadIdx.x : threadIdx.y;
   const unsigned beside = is_along ? blockDim.y : blockDim.x, place = is_along ? threadIdx.y : threadIdx.x;
-  const std::int64_t output = (index_along_yz() * beside + place) * own_outputs, part = blockIdx.x;
+  const bool interleaves = std::is_same_v<Terms, by_columns> && pass.src_of_output.strides[0] != 1;
+  const unsigned spacing = interleaves ? beside : 1;
+  const std::int64_t output = index_along_yz() * beside * own_outputs + place * (interleaves ? 1 : own_outputs),
+                     part = blockIdx.x;
+  const auto present = [&] {
+    return present_from(0,
+                        min((pass.outputs - output + spacing - 1) >> (__ffs(spacing) - 1), std::int64_t{own_outputs}));
+  };
   wait_and_allow_next_launch();
 
   // 1. Each thread merges its own terms. The parts interleave, so that the blocks sweep through memory together.
   using state = typename Rule::state;
   auto merged = run_of<state, own_outputs>([](int) { return Rule::identity(); });
   if (output < pass.outputs) {
-    Terms::template merge<Rule>(
-        pass, {pass.src_of_output.offset(output), part * sharers + share, Terms::count(pass), gridDim.x * sharers},
-        merged);
+    Terms::template merge<Rule>(pass,
+                                {pass.src_of_output.offset(output), part * sharers + share, Terms::count(pass),
+                                 gridDim.x * sharers, spacing, present()},
+                                merged);
   }
 
   // 2. The threads that share an output merge their states in a tree.
@@ -215,7 +226,7 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
 
   if (share > 0 || output >= pass.outputs) return;
   if (const index_map& map = pass.dst_of_output;
-      pass.factor != 0 && (map.rank == 1 || map.extents[0] % own_outputs == 0)) {
+      pass.factor != 0 && (map.rank == 1 || (!interleaves && map.extents[0] % own_outputs == 0))) {
     if constexpr (!std::is_same_v<Rule, product_rule>) {
       const run_values results = run_of<float, run_size>([&](int e) {
         const state result = merged[e % own_outputs] * static_cast<state>(pass.factor);
@@ -224,18 +235,17 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
         }
         return static_cast<float>(result);
       });
-      return run_place(pass.dst, pass.dst_type, map.offset(output), map.strides[0],
-                       present_from(output, min(output + own_outputs, pass.outputs)))
-          .store(results);
+      return run_place(pass.dst, pass.dst_type, map.offset(output), spacing * map.strides[0], present()).store(results);
     }
   }
 #pragma unroll
   for (int e = 0; e < own_outputs; ++e) {
-    if (output + e >= pass.outputs) break;
+    const std::int64_t own = output + e * spacing;
+    if (own >= pass.outputs) break;
     if (pass.is_last) {
-      store_output<Rule>(pass, output + e, merged[e]);
+      store_output<Rule>(pass, own, merged[e]);
     } else {
-      static_cast<state*>(pass.dst)[part * pass.outputs + output + e] = merged[e];
+      static_cast<state*>(pass.dst)[part * pass.outputs + own] = merged[e];
     }
   }
 }

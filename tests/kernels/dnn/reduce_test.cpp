@@ -47,6 +47,17 @@ TEST(reduce, takes_many_short_rows_of_terms) {
     expect_reduction(sum, {0, 2}, guarded_tensor::random({data_type::f16, {rows, 3, 5}}, -1.5, 1.5, 1));
 }
 
+TEST(reduce, interleaves_very_many_rows_of_a_few_terms) {
+  const std::int64_t rows = 2048 * capabilities().multiprocessors + 301;
+  for (const auto& [function, layout] : {std::pair{sum, tensor_layout(data_type::bf16, {rows, 2})},
+                                         {min, {data_type::f16, {rows, 3}, {9, 1}}},
+                                         {l2, {data_type::f32, {rows, 7}}}}) {
+    EXPECT_TRUE(
+        mentions(dnn::reduce_plan({function, {1}}, layout, {data_type::f32, {rows}}).describe(), {"by_columns"}));
+    expect_reduction(function, {1}, guarded_tensor::random(layout, -1.5, 1.5, 1, 1));
+  }
+}
+
 TEST(reduce, takes_rows_of_16_bits_at_any_alignment) {
   for (const auto& [columns, offset] : {std::pair{128, 1}, {135, 0}, {301, 3}, {5003, 0}}) {
     const auto src = guarded_tensor::random({data_type::f16, {9, columns}}, 0.98, 1.02, 1, offset);
