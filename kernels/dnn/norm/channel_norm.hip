@@ -1,9 +1,11 @@
 #include <gantry/launch/occupancy.hpp>
 
 #include <bit>
+#include <numeric>
 
 #include "kernels/arch/common/arithmetic.hpp"
-#include "kernels/dnn/norm/channel_norm_kernel.hpp"
+#include "kernels/dnn/norm/held_channel_kernel.hpp"
+#include "kernels/dnn/rows/row_plan.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -37,20 +39,56 @@ channel_tensor as_channels(const tensor_layout& layout, int channel_axis, int fi
   return made;
 }
 
-bool is_vectorizable(const channel_tensor& tensor, data_type as) {
-  return tensor.is_vectorizable(as) && tensor.sample_stride % element_type(as).per_pack() == 0;
+/// Whether the test holds for each tensor that exists, and all have one type.
+bool holds_for_all(const channel_norm_problem& problem, auto test) {
+  return std::ranges::all_of(std::array{&problem.src, &problem.diff_dst, &problem.output},
+                             [&](const channel_tensor* each) {
+                               return each->type == data_type::undef || (each->type == problem.src.type && test(*each));
+                             });
 }
 
-/// Returns the length of its planes, if they are short and those of an image are whole packs together.
-std::int64_t spread_of(const channel_norm_problem& problem, const channel_tensor& tensor) {
+/// Returns how the tensors can be taken in packs, if they can.
+std::optional<channel_spreading> spreading_of(const channel_norm_problem& problem) {
   constexpr std::int64_t longest_plane = 1024, fewest_images = 16;
-  const index_map& rows = tensor.rows;
-  const std::int64_t plane = rows.extents[0], width = problem.src.type.per_pack();
-  const bool is_spread = problem.samples == 1 && tensor.type == problem.src.type && rows.rank == 2 &&
-                         rows.strides[0] == 1 && plane <= longest_plane && rows.extents[1] >= fewest_images &&
-                         tensor.columns.strides[0] == plane && problem.channels * plane < 1 << 30 &&
-                         (problem.channels * plane | rows.strides[1]) % width == 0;
-  return is_spread ? plane : 0;
+  constexpr std::int64_t fewest_folded_channels = 16;  // Each of fewer would have too many parts to merge.
+  const std::int64_t channels = problem.channels, width = problem.src.type.per_pack();
+  const std::int64_t plane = problem.src.rows.extents[0], fold = width / std::gcd(width, channels);
+  const auto has_packed_pixels = [&](const channel_tensor& of) {
+    return of.is_vectorizable(of.type) && of.sample_stride % width == 0;
+  };
+  const auto has_packed_images = [&](const channel_tensor& of) {
+    return of.rows.rank == 2 && of.rows.extents[0] == plane && of.rows.strides[0] == 1 &&
+           of.rows.extents[1] >= fewest_images && of.columns.strides[0] == plane &&
+           (channels * plane | of.rows.strides[1]) % width == 0;
+  };
+  const auto is_dense = [&](const channel_tensor& of) {
+    return of.rows.rank == 1 && of.rows.strides[0] == channels && of.columns.is_dense();
+  };
+  if (holds_for_all(problem, has_packed_pixels)) return channel_spreading();
+  if (problem.samples > 1 || channels >= (1 << 30) / longest_plane) return std::nullopt;
+  if (plane <= longest_plane && holds_for_all(problem, has_packed_images)) return channel_spreading{divisor(plane)};
+  if (problem.group_size > 1 || channels < fewest_folded_channels || problem.positions < fewest_images * fold ||
+      !holds_for_all(problem, is_dense))
+    return std::nullopt;
+  return channel_spreading{divisor(fold), true, divisor(channels), static_cast<int>(problem.positions % fold)};
+}
+
+/// Plans a team for each channel, if its positions lie in planes and one can hold them.
+std::optional<planned_launch<channel_norm_problem>> plan_held_channels(const channel_norm_problem& problem) {
+  constexpr std::int64_t shortest_plane = 32;
+  const auto has_planes = [](const channel_tensor& of) {
+    return of.rows.strides[0] == 1 && of.rows.extents[0] >= shortest_plane;
+  };
+  if (problem.kind == inference || problem.samples > 1 || problem.group_size > 1 || !holds_for_all(problem, has_planes))
+    return std::nullopt;
+  const device_capabilities& device = capabilities();
+  const auto kernel = problem.kind == backward ? normalise_held_channel<true> : normalise_held_channel<false>;
+  const std::int64_t threads = divide_up(problem.runs.count(), held_runs<false>::runs);
+  if (threads > channel_norm_threads * most_splits(device)) return std::nullopt;
+  const auto blocks = static_cast<int>(std::bit_ceil(static_cast<unsigned>(divide_up(threads, channel_norm_threads))));
+  const team_shape team{static_cast<int>(round_up(divide_up(threads, blocks), device.warp_size)), blocks};
+  if (usable_team(team, kernel).blocks < blocks) return std::nullopt;
+  return plan_teams(problem.channels, team, kernel);
 }
 
 /// Returns as many stages as leave room for two blocks on a multiprocessor, each with its other shared memory.
@@ -70,11 +108,12 @@ config block_for(int width) {
 constexpr std::int64_t most_summed_loads = 1024;
 
 /// Cuts the problem for slice_share, into about as many slices in all as there are blocks.
-channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width, std::int64_t spread,
+channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width, const channel_spreading& spreading,
                                  std::int64_t blocks) {
   // More threads beside one another make more slices to merge, and fewer read too little at a time. But with few rows,
   // a thread must keep enough of them to pay for its formulas.
   constexpr std::int64_t usual_beside = 16, own_rows = 32;
+  const std::int64_t spread = spreading.spread.value();
   const std::int64_t packs = problem.channels * spread / width, rows = problem.positions / spread;
   const std::int64_t wanted =
       spread > 1 ? std::clamp<std::int64_t>(channel_norm_threads * own_rows / rows, usual_beside, max_threads_beside)
@@ -84,8 +123,8 @@ channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width,
   const std::int64_t strips = divide_up(packs, beside);
   const auto slices =
       std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1, divide_up(rows, 2 * sharers * stage_loads));
-  return {beside,        true,           strips, std::max(slices, divide_up(rows, sharers * most_summed_loads)),
-          ring_stages(), divisor(spread)};
+  return {spreading,    beside, true, strips, std::max(slices, divide_up(rows, sharers * most_summed_loads)),
+          ring_stages()};
 }
 
 /// Cuts it for run_share, in the way that has a block wait for memory the fewest times. Each round of a thread's loads
@@ -112,7 +151,7 @@ channel_slicing slicing_of_runs(const channel_norm_problem& problem, std::int64_
     for (int waves = 1; waves <= 4; ++waves) {
       const std::int64_t slices = std::min(waves * blocks / strips, runs / (sharers * at_once));
       cuts.push_back(
-          {beside, are_channels_fastest, strips, std::max(slices, divide_up(runs, sharers * most_summed_loads))});
+          {{}, beside, are_channels_fastest, strips, std::max(slices, divide_up(runs, sharers * most_summed_loads))});
     }
   }
   return std::ranges::min(cuts, {}, waits);
@@ -126,8 +165,8 @@ std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
 }  // namespace
 
 channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width,
-                                  std::int64_t spread)
-    : slicing_(width > 1 ? slicing_of_packs(problem, width, spread, resident_blocks(kernel, width))
+                                  const channel_spreading& spreading)
+    : slicing_(width > 1 ? slicing_of_packs(problem, width, spreading, resident_blocks(kernel, width))
                          : slicing_of_runs(problem, resident_blocks(kernel, width))),
       columns_(problem.kind == inference ? 0 : problem.samples * problem.channels),
       blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices,
@@ -196,7 +235,10 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
     plan.shape(field, *layout, shape);
     if (is_output) plan.output(field, *layout, shape);
 
-    numbers_of(problem_, role) = {nullptr, layout->type(), row_operand(*layout, 0, layout->rank()).columns};
+    if (is_empty) continue;
+    const int last = shape.size() - 1;
+    numbers_of(problem_, role) = {nullptr, layout->type(), layout->strides()[last], layout->strides()[0],
+                                  wide_divisor(shape[last])};
   }
   if (is_empty) return;
 
@@ -215,29 +257,37 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
                    {output, src, diff_dst != nullptr ? *diff_dst : src},
                    output.type(),
                    problem_.output.sample_stride | problem_.output.columns.strides[0]};
+  plan_kernels();
+}
 
-  const std::int64_t spread = spread_of(problem_, problem_.src);
-  const bool is_spread = spread > 0 && spread_of(problem_, problem_.output) == spread &&
-                         (diff_dst == nullptr || spread_of(problem_, problem_.diff_dst) == spread);
-  const auto launch_with = [&]<class Access>(std::type_identity<Access>) {
-    return launch(problem_,
-                  kind == backward ? normalise_channels<slice_share<Access, true>>
-                                   : normalise_channels<slice_share<Access, false>>,
-                  Access::width, is_spread ? spread : 1);
-  };
-  kernels_.general = launch(
-      problem_, kind == backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
-  const data_type type = src.type();
-  if (is_spread || (is_vectorizable(problem_.src, type) && is_vectorizable(problem_.output, type) &&
-                    is_vectorizable(problem_.diff_dst, type))) {
-    kernels_.tuned = with_vectorized_access(type, launch_with);
+void channel_norm_plan::plan_kernels() {
+  // Finding ragged runs takes so many instructions that, in 16 bits, packs across the channels are faster.
+  const std::optional<channel_spreading> spreading = spreading_of(problem_);
+  const bool is_ragged = problem_.src.type.has_bits(16) && problem_.src.rows.extents[0] % run_size != 0;
+  if (!spreading || !is_ragged) held_ = plan_held_channels(problem_);
+  if (held_) return;
+  const bool is_backward = problem_.kind == backward;
+  kernels_.general =
+      launch(problem_, is_backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
+  if (!spreading) return;
+  if (spreading->is_folded) {
+    const std::int64_t fold = spreading->spread.value();
+    for (channel_tensor* each : {&problem_.src, &problem_.diff_dst, &problem_.output})
+      each->rows = {2, {fold, problem_.positions / fold}, {problem_.channels, fold * problem_.channels}};
   }
+  kernels_.tuned = with_vectorized_access(problem_.src.type, [&]<class Access>(std::type_identity<Access>) {
+    return launch(
+        problem_,
+        is_backward ? normalise_channels<slice_share<Access, true>> : normalise_channels<slice_share<Access, false>>,
+        Access::width, *spreading);
+  });
 }
 
 void channel_norm_plan::launch_on(const context& on, std::span<void* const> addresses) const {
-  if (!kernels_.has_work()) return of_empty_src_.run(on, addresses);
+  if (!held_ && !kernels_.has_work()) return of_empty_src_.run(on, addresses);
   channel_norm_problem problem = problem_;
   for (std::size_t i = 0; i < roles_.size(); ++i) data_of(problem, roles_[i]) = addresses[i];
+  if (held_) return (*held_)(on, problem);
   const run_workspace workspace(require_, on, workspace_bytes());
   kernels_.pick(are_pack_aligned(problem.src.data, problem.diff_dst.data, problem.output.data))(on, problem,
                                                                                                 workspace.as<void>());

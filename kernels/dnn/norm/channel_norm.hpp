@@ -49,7 +49,13 @@ struct channel_tensor : row_operand {
 struct listed_numbers {
   void* data = nullptr;
   data_type type = data_type::undef;
-  index_map places;
+  std::int64_t stride = 0, sample_stride = 0;
+  wide_divisor in_sample;
+
+  [[nodiscard]] constexpr std::int64_t offset_of(std::int64_t index) const {
+    const std::int64_t sample = index / in_sample;
+    return sample * sample_stride + (index - sample * in_sample.value()) * stride;
+  }
 };
 
 struct channel_norm_settings {
@@ -59,19 +65,34 @@ struct channel_norm_settings {
   running_update running;
 };
 
+/// How a batch whose pixels are not whole packs is still taken as rows of packs. A channel is then `spread` over that
+/// many places of a row, each of which has slices of its own.
+///
+/// With small planes and the channels first, a row is an image. With the channels last, the images are folded: a row is
+/// a few pixels, and the `tail` of pixels that make no whole row is one more part.
+struct channel_spreading {
+  divisor spread{1};
+  bool is_folded = false;
+  divisor by_channels{1};
+  int tail = 0;
+};
+
 /// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut into
 /// slices.
-///
-/// A batch of small planes, with its channels first, is taken as one row of packs for each image. A channel is then
-/// `spread` over that many places of a row, each of which has slices of its own.
-struct channel_slicing {
+struct channel_slicing : channel_spreading {
   int beside;
   bool are_channels_fastest;
   std::int64_t strips, slices;
   int stages;  ///< The stages of the ring in shared memory.
-  divisor spread{1};
 
-  [[nodiscard]] constexpr std::int64_t parts_of_column() const { return slices * spread.value(); }
+  [[nodiscard]] constexpr std::int64_t parts_of_column() const { return slices * spread.value() + (tail > 0 ? 1 : 0); }
+
+  /// Returns where the moments of that place of a row begin. Those of a channel lie together.
+  [[nodiscard]] constexpr std::int64_t first_part_of(std::int64_t place) const {
+    if (!is_folded) return place * slices;
+    const auto own = static_cast<std::uint32_t>(place);
+    return own % by_channels * parts_of_column() + own / by_channels * slices;
+  }
 };
 
 struct channel_norm_problem : channel_norm_settings, channel_slicing {
@@ -95,13 +116,15 @@ class channel_norm_plan {
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
   [[nodiscard]] std::vector<launch_report> launches() const {
+    if (held_) return reports_of(held_);
     return kernels_.has_work() ? kernels_.launches() : of_empty_src_.launches();
   }
 
  private:
   class launch {
    public:
-    launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width, std::int64_t spread = 1);
+    launch(channel_norm_problem problem, void (*kernel)(channel_norm_problem), int width,
+           const channel_spreading& spreading = {});
 
     void operator()(const context& on, channel_norm_problem problem, void* workspace) const;
     [[nodiscard]] std::size_t workspace_bytes() const noexcept;
@@ -115,11 +138,13 @@ class channel_norm_plan {
     std::optional<planned_launch<channel_norm_problem>> whole_;
   };
 
+  void plan_kernels();
   void launch_on(const context& on, std::span<void* const> addresses) const;
 
   checks require_;
   std::vector<std::size_t> roles_;  ///< For each operand, its index in `operand_names`.
   channel_norm_problem problem_;
+  std::optional<planned_launch<channel_norm_problem>> held_;  ///< Where it suits, it is the only kernel.
   kernel_choice<launch> kernels_;
   empty_statistics of_empty_src_;
 };

@@ -2,16 +2,16 @@
 // backward keeps its columns apart for diff_gamma, so it takes one more phase to weigh those of a group.
 #pragma once
 
-#include "kernels/dnn/norm/channel_moments.hpp"
+#include "kernels/dnn/norm/group_statistics.hpp"
 
 namespace gantry::detail {
 
 template <bool IsBackward>
-__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column) {
+__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column,
+                                                      const group_statistics& found) {
   const std::int64_t group = group_of(problem, column),
                      channel = problem.samples == 1 ? column : column % problem.channels;
   const bool is_inference = problem.kind == channel_norm_kind::inference;
-  const group_statistics found = is_inference ? group_statistics{} : problem.of_groups[IsBackward ? column : group];
   const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
   if (!IsBackward && !is_inference) return {found.centre, gamma * found.inverse, beta, found.prescale};
 
@@ -20,6 +20,14 @@ __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem
   if (problem.group_size == 1) return {mean, -gain * (inverse * found.variance), -gain * found.mean, gain};
   const moments weighed = problem.of_slices[group];
   return {mean, -inverse * (inverse * weighed.sum), -inverse * weighed.mean, gain};
+}
+
+template <bool IsBackward>
+__device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column) {
+  const bool is_inference = problem.kind == channel_norm_kind::inference;
+  return formula_of<IsBackward>(
+      problem, column,
+      is_inference ? group_statistics{} : problem.of_groups[IsBackward ? column : group_of(problem, column)]);
 }
 
 template <bool IsBackward>
@@ -59,6 +67,34 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
       });
 }
 
+/// Takes the positions that are left over when an image is folded, with a thread for each channel. The last blocks come
+/// first, since they have the least else to do.
+template <bool IsBackward>
+GANTRY_SLOW_PATH void take_tail(const channel_norm_problem& problem, channel_norm_phase phase) {
+  const std::int64_t channels = problem.channels, threads = std::int64_t{gridDim.x} * channel_norm_threads;
+  const unsigned present = (1u << problem.tail) - 1;
+#pragma unroll 1
+  for (std::int64_t channel = threads - 1 - this_grid().thread_rank(); channel < channels; channel += threads) {
+    const auto place_in = [&](const channel_tensor& in) {
+      return run_place(in.data, in.type, (problem.positions - problem.tail) * channels + channel, channels, present);
+    };
+    const loaded_run loaded = place_in(problem.src).gather(),
+                     gradients = IsBackward ? place_in(problem.diff_dst).gather() : loaded_run{};
+    const run_values x = values_of(problem.src.type, loaded), dy = values_of(problem.src.type, gradients);
+    if (phase == channel_norm_phase::rewrite) {
+      const channel_formula formula = formula_of<IsBackward>(problem, channel);
+      place_in(problem.output).scatter(rounded_run(problem.output.type, run_of<float, run_size>([&](int e) {
+                                                     return rewritten<IsBackward>(formula, x[e], dy[e]);
+                                                   })));
+      continue;
+    }
+    const float origin = IsBackward ? number_at(problem.mean, channel) : x[0];
+    const fragment<2> sums = sums_of_run<IsBackward>(padded(x, present, origin), dy, origin);
+    problem.of_slices[(channel + 1) * problem.parts_of_column() - 1] =
+        moments_of<IsBackward>(static_cast<float>(problem.tail), origin, sums[0], sums[1]);
+  }
+}
+
 template <class Share>
 __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     normalise_channels(const GANTRY_GRID_CONSTANT channel_norm_problem given) {
@@ -73,7 +109,9 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
   typename Share::kept_loads kept{};
   wait_and_allow_next_launch();
 
+  const bool has_tail = Share::width > 1 && problem.tail > 0;
   if (begins(channel_norm_phase::slices)) {
+    if (has_tail) take_tail<is_backward>(problem, channel_norm_phase::slices);
     for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
       summarise_slice(problem, Share(problem, item), kept);
       block_sync();
@@ -96,13 +134,15 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     rewrite_slice(problem, Share(problem, item), is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
     if (Share::width > 1) block_sync();
   }
+  if (has_tail) take_tail<is_backward>(problem, channel_norm_phase::rewrite);
   if (problem.kind == channel_norm_kind::inference) return;
   if constexpr (is_backward) {
     for_each_by_teams(problem.channels, problem.samples,
                       [&](const lane_team& team) { report_gradients(problem, team); });
   } else {
     const std::int64_t threads = std::int64_t{gridDim.x} * channel_norm_threads;
-    for (std::int64_t i = this_grid().thread_rank(); i < groups; i += threads) report_group(problem, i);
+    for (std::int64_t i = this_grid().thread_rank(); i < groups; i += threads)
+      report_group(problem, i, problem.of_groups[i]);
   }
 }
 

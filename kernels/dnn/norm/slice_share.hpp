@@ -28,7 +28,7 @@ struct slice_share {
   using kept_loads = std::array<pack, IsBackward ? 6 : 8>;
 
   std::int64_t sample, channel, slice, first, spacing, count, first_column;
-  int sharers, row_axis;  ///< With a spread, its channels are places of a row, and its positions are images.
+  int sharers, row_axis;  ///< With a spread, its channels are places of a row, and its positions are rows.
 
   __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
       : sample(item / problem.strips / problem.slices),
@@ -54,8 +54,9 @@ struct slice_share {
   }
   /// Returns the column to which element `e` of its pack belongs.
   [[nodiscard]] __device__ std::int64_t column_of(const channel_norm_problem& problem, unsigned e) const {
-    return row_axis > 0 ? static_cast<std::uint32_t>(channel + e) / problem.spread
-                        : sample * problem.channels + channel + e;
+    if (row_axis == 0) return sample * problem.channels + channel + e;
+    const auto place = static_cast<std::uint32_t>(channel + e);
+    return problem.is_folded ? place % problem.by_channels : place / problem.spread;
   }
 
   __device__ static int thread_of(const channel_norm_problem& problem, int place, int sharer) {
@@ -100,9 +101,10 @@ struct slice_share {
                                                    Visit visit) const {
     using raw = typename Access::raw;
     constexpr int tensors = IsBackward ? 2 : 1, stage_steps = stage_loads / tensors;
-    const int stages = problem.stages, direction = pass == slice_pass::first ? 1 : -1;
+    const int direction = pass == slice_pass::first ? 1 : -1;
     if (count <= first_step) return;
     const std::int64_t rounds = (count - first_step + stage_steps - 1) / stage_steps;
+    const auto stages = static_cast<int>(min(rounds, std::int64_t{problem.stages}));
     if ((count - first_step) % stage_steps != 0) allow_unwritten_shared_memory();  // The last stage is read whole.
     const auto step_of = [&](std::int64_t round) { return first_step + round * stage_steps; };
     const auto slot = [&](int stage, int load) {
@@ -111,6 +113,7 @@ struct slice_share {
     const auto refill = [&](int stage, std::int64_t round) GANTRY_INLINE_LAMBDA {
       const int present =
           round < 0 || round >= rounds ? 0 : static_cast<int>(min(count - step_of(round), std::int64_t{stage_steps}));
+      if (present == 0) return cp_async_commit();
       const bool is_read_again = pass == slice_pass::first && round < rounds - stages;
 #pragma unroll
       for (int i = 0; i < stage_loads; ++i) {

@@ -1,4 +1,5 @@
 // Batch norm and group norm.
+#include "kernels/arch/common/loaded_code.hpp"
 #include "tests/kernels/dnn/tensor_cases.hpp"
 
 namespace gantry::test {
@@ -75,17 +76,17 @@ void expect_right_training(const image_case& given) {
 
 TEST(batch_norm, trains_and_updates_its_running_statistics) { for_each_case(expect_right_training); }
 
-TEST(batch_norm, infers_in_place_from_given_statistics) {
-  for_each_case([](const image_case& given) {
-    const guarded_tensor mean = given.numbers(4), variance = given.numbers(5);
-    dnn::batch_norm_inference(
-        {}, {.epsilon = 0.25f, .data_format = given.format},
-        {given.src.view(), mean.view(), variance.view(), given.src.view(), given.gamma.view(), given.beta.view()});
-    EXPECT_TRUE(given.src.matches(expected_over(given.layout.shape(), [&](const indices& at) {
-      return given.normalised(at, mean[{at[given.axis]}], variance[{at[given.axis]}]);
-    })));
-  });
+void expect_right_inference(const image_case& given) {
+  const guarded_tensor mean = given.numbers(4), variance = given.numbers(5);
+  dnn::batch_norm_inference(
+      {}, {.epsilon = 0.25f, .data_format = given.format},
+      {given.src.view(), mean.view(), variance.view(), given.src.view(), given.gamma.view(), given.beta.view()});
+  EXPECT_TRUE(given.src.matches(expected_over(given.layout.shape(), [&](const indices& at) {
+    return given.normalised(at, mean[{at[given.axis]}], variance[{at[given.axis]}]);
+  })));
 }
+
+TEST(batch_norm, infers_in_place_from_given_statistics) { for_each_case(expect_right_inference); }
 
 void expect_right_gradients(const image_case& given) {
   const std::vector<moments> all = given.of_channels();
@@ -129,16 +130,41 @@ TEST(batch_norm, reads_again_what_does_not_stay_on_the_chip) {
   }
 }
 
+void expect_right_by(const char* kernel, const image_case& given) {
+  const dnn::batch_norm_training_plan plan({.data_format = given.format}, {given.layout, given.layout});
+  EXPECT_TRUE(mentions(plan.describe(), {kernel}));
+  expect_right_training(given);
+  expect_right_gradients(given);
+  expect_right_inference(given);
+}
+
 TEST(batch_norm, takes_small_planes_in_packs_across_their_channels) {
-  for (const auto& [type, shape] : {std::pair{data_type::f16, dimensions{17, 24, 7, 7}},
-                                    {data_type::bf16, dimensions{70, 6, 14, 14}},
-                                    {data_type::f32, dimensions{600, 4, 3}}}) {
-    const image_case given{{type, shape}, data_format::ncx};
-    const dnn::batch_norm_training_plan plan({.data_format = given.format}, {given.layout, given.layout});
-    EXPECT_TRUE(mentions(plan.describe(), {"slice_share"}));
-    expect_right_training(given);
-    expect_right_gradients(given);
-  }
+  expect_right_by("slice_share", {{data_type::f16, {17, 24, 7, 7}}, data_format::ncx});
+  expect_right_by("slice_share", {{data_type::bf16, {70, 6, 14, 14}}, data_format::ncx});
+  expect_right_by("slice_share", {{data_type::f32, {600, 4, 3}}, data_format::ncx});
+}
+
+TEST(batch_norm, folds_pixels_of_odd_channels_into_packs) {
+  expect_right_by("slice_share", {{data_type::bf16, {3, 47, 31, 17}}, data_format::nxc});
+  expect_right_by("slice_share", {{data_type::f16, {9, 23, 143}}, data_format::nxc});
+  expect_right_by("slice_share", {{data_type::f16, {8, 100, 20}}, data_format::nxc});
+  expect_right_by("slice_share", {{data_type::f32, {133, 302}}, data_format::nxc});
+}
+
+TEST(batch_norm, holds_a_channel_of_planes_in_one_team) {
+  expect_right_by("held_channel", {{data_type::f16, {17, 23, 7, 7}}, data_format::ncx});
+  expect_right_by("held_channel", {{data_type::bf16, {36, 5, 14, 14}}, data_format::ncx});
+  expect_right_by("held_channel", {{data_type::f32, {2, 9, 33}}, data_format::ncx});
+  const bool has_clusters = detail::usable_cluster_size(capabilities()) >= 4;
+  expect_right_by(has_clusters ? "held_channel" : "run_share", {{data_type::f16, {9, 3, 3111}}, data_format::ncx});
+}
+
+TEST(batch_norm, keeps_the_digits_of_a_held_channel_that_begins_with_an_outlier) {
+  image_case given{{data_type::f32, {4, 2, 1000}}, data_format::ncx};
+  std::vector<double> values = given.src.read();
+  values[0] = 60;
+  given.src = guarded_tensor(given.layout, values);
+  expect_right_by("held_channel", given);
 }
 
 TEST(batch_norm, is_one_cooperative_launch_that_can_be_captured) {

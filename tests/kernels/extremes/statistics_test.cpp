@@ -40,6 +40,8 @@ TEST(extreme_norms, work_in_place_and_with_a_residual) {
     dnn::residual_rms_norm({}, {-1, epsilon}, {half.view(), sum.view(), half.view(), {}, sum.view()});
     EXPECT_TRUE(repeats(half, {1, -1}));
     EXPECT_TRUE(repeats(sum, {size, -size}));
+    dnn::batch_norm_training({}, {epsilon, 0.5f, dnn::data_format::ncx}, {sum.view(), sum.view()});
+    EXPECT_TRUE(repeats(sum, {1, -1}));
     dnn::layer_norm({}, {-1, epsilon, false, false}, {src.view(), src.view()});
     EXPECT_TRUE(repeats(src, {1, -1}));
   });
