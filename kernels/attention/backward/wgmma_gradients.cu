@@ -26,6 +26,9 @@ gradient_kernels gradient_kernels_of() {
 }
 
 gradient_kernels gradient_kernels_for(const attention_gradient& shape, bool may_use_atomics) {
+  const int widest = std::max(shape.head_dim, shape.value_dim);
+  if (widest > 128 && widest <= 192 && shape.path() != score_path::general)
+    return gradient_kernels_of<either_half, 192, score_path::masked>();
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     using enum score_path;
     if constexpr (HeadDim <= 128) {

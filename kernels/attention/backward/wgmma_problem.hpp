@@ -26,10 +26,13 @@ struct scheduled_tile {
 template <int HeadDim, score_path Path, bool HasAtomics>
 struct gradient_storage {
   static constexpr bool has_atomics = HasAtomics;
-  static constexpr int across = HeadDim / 64, slots = HeadDim > 128 ? 3 : (HeadDim > 64 && HasAtomics) ? 6 : 8;
+  static constexpr int across = HeadDim / 64, slots = HeadDim > 192                  ? 3
+                                                      : HeadDim > 128                ? 4
+                                                      : (HeadDim > 64 && HasAtomics) ? 6
+                                                                                     : 8;
   /// The widest heads leave registers for only one gradient, so dK and dV then have a block each.
   static constexpr int key_passes = HeadDim > 128 ? 2 : 1;
-  static constexpr bool may_stage_addends = Path != score_path::plain && HeadDim <= 128;
+  static constexpr bool may_stage_addends = Path != score_path::plain && HeadDim <= 192;
 
   /// With narrow heads, a tile takes only a microsecond a step, and starting a block takes three. There is room for a
   /// second tile's own rows, so blocks may stay resident, and load those during the last steps of the tile before.

@@ -66,14 +66,13 @@ TEST(attention, skips_only_the_tiles_that_a_mask_hides) {
     for_each_index({length, spread * length}, [&](const indices& at) {
       values.push_back(rules.at(turn % 4)(at[0], at[1] / spread) ? seen : hidden);
     });
-    const attention_case made{.of = float_types[(turn + turn / 4) % 3],
-                              .group = 2,
-                              .queries = length,
-                              .keys = spread * length,
-                              .width = capabilities().is_emulated ? 8
-                                       : turn % 2 == 0            ? 64
-                                                                  : 128,
-                              .mask = guarded_tensor({type, {length, spread * length}}, values)};
+    const attention_case made{
+        .of = float_types[(turn + turn / 4) % 3],
+        .group = 2,
+        .queries = length,
+        .keys = spread * length,
+        .width = capabilities().is_emulated ? 8 : std::array{64, 128, 136}.at((turn + turn / 3) % 3),
+        .mask = guarded_tensor({type, {length, spread * length}}, values)};
     made.expect_right();
     made.expect_right_gradients();
   }
