@@ -165,8 +165,10 @@ auto plan_interpolation(planner& plan, const dnn::interpolate_attributes& given,
   const auto kernel_for = [&]<class Channels>(std::type_identity<Channels>) {
     return is_backward ? gather_interpolation_gradients<Channels> : interpolate_points<Channels>;
   };
-  // Threads that each went down a short row's columns would write only a sector or two at a time.
-  const bool has_short_rows = !of_dst.are_channels_fastest() && of_dst.extents[2] <= 16;
+  // Threads that each went down a short row's columns would write only a sector or two at a time. f32 is nearer to the
+  // limit of memory, and also feels the parts of sectors at the ends of longer rows.
+  const int width = of_dst.extents[2], longest = of_dst.type.has_bits(32) && width % 8 != 0 ? 32 : 16;
+  const bool has_short_rows = !of_dst.are_channels_fastest() && width <= longest;
   shape.rule.thread_rows = is_backward || has_short_rows ? 1 : 8;
   return image_plan<interpolation_rule>(plan, shape, kernel_for, shape.rule.thread_rows);
 }

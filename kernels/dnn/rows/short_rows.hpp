@@ -31,12 +31,31 @@ struct short_rows {
     });
   }
 
+  /// A column's stores would each write a part of every sector, so dense rows are first joined in shared memory.
   template <class ValueAt>
   __device__ __forceinline__ void store(const row_operand& to, ValueAt value_at) const {
+    __shared__ std::array<pack, 2> joined[threads * most_columns];
+    const auto width = static_cast<unsigned>(columns);
+    const bool is_dense = to.columns.is_dense() && to.rows.strides[0] == columns;
 #pragma unroll
-    for (int column = 0; column < most_columns; ++column) {
-      if (column >= columns) break;
-      place(to, column).scatter(rounded_run(to.type, value_at(column)));
+    for (unsigned column = 0; column < most_columns; ++column) {
+      if (column >= width) break;
+      const run_values results = value_at(column);
+      if (!is_dense) {
+        place(to, column).scatter(rounded_run(to.type, results));
+        continue;
+      }
+#pragma unroll
+      for (unsigned e = 0; e < run_size; ++e)
+        reinterpret_cast<float*>(joined)[(e * threads + threadIdx.x) * width + column] = results[e];
+    }
+    if (!is_dense) return;
+    block_sync();
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < threads * width; i += threads) {
+      const std::int64_t first = (index_along_yz() * threads * width + i) * run_size;
+      run_place(to.data, to.type, first, 1, present_from(first, rows * width))
+          .store(std::bit_cast<run_values>(std::array{load_pack(&joined[i][0]), load_pack(&joined[i][1])}));
     }
   }
 
