@@ -167,9 +167,9 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
   const std::int64_t round_windows = convolving_threads / device.warp_size * 16 * warp_slabs,
                      rounds = divide_up(sizes.windows, round_windows);
   const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
-  const std::int64_t lead =
-      sharers * round_windows * shape.over.strides[1] * shape.over.strides[2] * shape.input.strides[2];
-  const std::int64_t input_end = shape.input.end();
+  const std::int64_t lead = sharers * round_windows * shape.input.strides[2];
+  // At a stride of 2, every way of prefetching that was tried slowed an H100 down.
+  const std::int64_t input_end = volume_of(shape.over.strides) == 1 ? shape.input.end() : 0;
   return {config(grid(bundles, sharers), block(convolving_threads),
                  dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
           kernel, [=](const convolution& bound) { return problem{sizes, lead, input_end, bound}; }};

@@ -183,7 +183,13 @@ direct_correlation plan_small_group_correlation(const arch_traits& arch, const c
   const geometry sizes(shape);
   const step_shape step(shape);
   const std::int64_t bundles = shape.output.channels / side, steps = divide_up(sizes.windows, step.size);
-  const std::int64_t wanted = std::max<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1);
+  // A second block on each multiprocessor doubles the sums, which does not pay where they are half as large as the
+  // images.
+  const std::int64_t sums_bytes = bytes_of(data_type::f32, side * shape.taps() * shape.group_inputs());
+  const bool is_short =
+      2 * resident_blocks * device.multiprocessors * sums_bytes > bundles * steps * step.stage_bytes();
+  const std::int64_t wanted =
+      std::max<std::int64_t>((is_short ? 1 : resident_blocks) * device.multiprocessors / bundles, 1);
   const std::int64_t deepest = most_depth({shape.input.type}, {shape.input.type}, shape.weights.type) / step_windows;
   const std::int64_t part_steps = std::clamp<std::int64_t>(divide_up(steps, wanted), 2, deepest),
                      parts = divide_up(steps, part_steps);
