@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/arch/common/predicated.hpp"
+#include "kernels/core/run_walk.hpp"
 #include "kernels/dnn/rows/aligned_tile.hpp"
 
 namespace gantry::detail {
@@ -21,9 +22,7 @@ class edged_tile : public aligned_tile<vectorized_access<T>, Steps, Steps == 2> 
   static constexpr int width = access::width;
 
   __device__ explicit edged_tile(const row_type& written, int /*spacing_bits*/ = 0)
-      : packs(written, 0),
-        head_(static_cast<int>(-reinterpret_cast<std::uintptr_t>(written.template address_of<T>(0)) / sizeof(T) %
-                               width)) {}
+      : packs(written, 0), head_(-head_before(written.template address_of<T>(0), data_type_of<T>, 0) & (width - 1)) {}
 
   __device__ static constexpr bool is_last(std::int64_t /*tile_start*/, std::int64_t /*columns*/) { return true; }
 
