@@ -34,7 +34,7 @@ struct short_rows {
   /// A column's stores would each write a part of every sector, so dense rows are first joined in shared memory.
   template <class ValueAt>
   __device__ __forceinline__ void store(const row_operand& to, ValueAt value_at) const {
-    __shared__ std::array<pack, 2> joined[threads * most_columns];
+    __shared__ pack joined[threads * most_columns][2];
     const auto width = static_cast<unsigned>(columns);
     const bool is_dense = to.columns.is_dense() && to.rows.strides[0] == columns;
 #pragma unroll
