@@ -5,7 +5,6 @@
 #pragma once
 
 #include "kernels/arch/common/predicated.hpp"
-#include "kernels/core/run_walk.hpp"
 #include "kernels/dnn/rows/aligned_tile.hpp"
 
 namespace gantry::detail {
@@ -21,8 +20,11 @@ class edged_tile : public aligned_tile<vectorized_access<T>, Steps, Steps == 2> 
   using row_type = row_ref<access>;
   static constexpr int width = access::width;
 
+  /// Finding the head by head_before() doubles the spills of the backward's largest tile, and costs it a tenth.
   __device__ explicit edged_tile(const row_type& written, int /*spacing_bits*/ = 0)
-      : packs(written, 0), head_(-head_before(written.template address_of<T>(0), data_type_of<T>, 0) & (width - 1)) {}
+      : packs(written, 0),
+        head_(static_cast<int>(-reinterpret_cast<std::uintptr_t>(written.template address_of<T>(0)) / sizeof(T) %
+                               width)) {}
 
   __device__ static constexpr bool is_last(std::int64_t /*tile_start*/, std::int64_t /*columns*/) { return true; }
 
