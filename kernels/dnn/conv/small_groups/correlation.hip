@@ -174,7 +174,7 @@ bool suits_small_group_correlation(const convolution& shape) {
          stages * step_shape(shape).stage_bytes() <= capabilities().max_shared_bytes;
 }
 
-direct_correlation plan_small_group_correlation(const arch_traits& arch, const convolution& shape) {
+direct_correlation plan_small_group_correlation(const arch_traits& arch, bool follows_copy, const convolution& shape) {
   using namespace small_groups;
   const auto kernel = with_matrix_cores(arch, [&]<class Core>(Core, auto /*f64_core*/) {
     return shape.input.type == data_type::f16 ? correlate<Core, data_type::f16> : correlate<Core, data_type::bf16>;
@@ -184,10 +184,10 @@ direct_correlation plan_small_group_correlation(const arch_traits& arch, const c
   const step_shape step(shape);
   const std::int64_t bundles = shape.output.channels / side, steps = divide_up(sizes.windows, step.size);
   // A second block on each multiprocessor doubles the sums, which does not pay where they are half as large as the
-  // images.
+  // images. Behind a copy, an H100 is still faster with two.
   const std::int64_t sums_bytes = bytes_of(data_type::f32, side * shape.taps() * shape.group_inputs());
   const bool is_short =
-      2 * resident_blocks * device.multiprocessors * sums_bytes > bundles * steps * step.stage_bytes();
+      !follows_copy && 2 * resident_blocks * device.multiprocessors * sums_bytes > bundles * steps * step.stage_bytes();
   const std::int64_t wanted =
       std::max<std::int64_t>((is_short ? 1 : resident_blocks) * device.multiprocessors / bundles, 1);
   const std::int64_t deepest = most_depth({shape.input.type}, {shape.input.type}, shape.weights.type) / step_windows;

@@ -14,7 +14,7 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
 bool has_small_groups(const convolution& shape);
 
 /// Both images must be whole packs, with evenly spaced pixels.
-direct_correlation plan_small_group_correlation(const arch_traits& arch, const convolution& shape);
+direct_correlation plan_small_group_correlation(const arch_traits& arch, bool follows_copy, const convolution& shape);
 bool suits_small_group_correlation(const convolution& shape);
 
 /// This takes a gather in any layout.

@@ -22,7 +22,8 @@ convolution_steps small_group_steps(planner& plan, const convolution& shape) {
   convolution_steps steps;
   placed_convolution part{shape};
   note_matrix_cores(plan, shape);
-  if (!shape.input.is_vectorizable(shape.input.type)) {
+  const bool copies_input = !shape.input.is_vectorizable(shape.input.type);
+  if (copies_input) {
     note_copied_image(plan);
     const element_type type = shape.input.type;
     steps.replace_by_copy(part.input, part.input_at, 1, type, round_up(shape.input.channels, type.per_pack()));
@@ -30,7 +31,7 @@ convolution_steps small_group_steps(planner& plan, const convolution& shape) {
   }
   const arch_traits arch = plan.arch();
   if (shape.task == convolution_task::correlate) {
-    add_packed_correlation(plan, shape, part, steps, std::bind_front(plan_small_group_correlation, arch));
+    add_packed_correlation(plan, shape, part, steps, std::bind_front(plan_small_group_correlation, arch, copies_input));
   } else {
     add_packed_phases(plan, shape, part, steps, std::bind_front(plan_small_groups, arch));
   }
