@@ -122,4 +122,23 @@ TEST(lock_free, unwritten_shared_memory_that_the_block_allows) {
   EXPECT_EQ(values.read(), (ints{3, 2, 1}));
 }
 
+struct quad {
+  int values[4];
+};
+
+__device__ __attribute__((noinline)) quad multiples_of(int value) { return {{0, value, 2 * value, 3 * value}}; }
+
+__global__ void reverse_returned_structs(int* values) {
+  __shared__ quad returned[3];
+  returned[threadIdx.x] = multiples_of(values[3 * blockIdx.x + threadIdx.x]);
+  __syncthreads();
+  values[3 * blockIdx.x + threadIdx.x] = returned[2 - threadIdx.x].values[0] + returned[2 - threadIdx.x].values[3];
+}
+
+TEST(lock_free, a_struct_that_a_call_returns_into_shared_memory) {
+  const managed<int> values(ints{1, 2, 3, 4, 5, 6});
+  reverse_returned_structs<<<2, 3>>>(values.data());
+  EXPECT_EQ(values.read(), (ints{9, 6, 3, 18, 15, 12}));
+}
+
 }  // namespace gantry::test::lock_free

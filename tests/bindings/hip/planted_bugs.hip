@@ -157,7 +157,7 @@ __global__ void overrun_shared(int* out, bool mended) {
 
 __global__ void sum_half_written(int* out, bool mended) {
   __shared__ int tile[threads];
-  if (mended || threadIdx.x < threads / 2) tile[threadIdx.x] = 1;
+  if (mended || blockIdx.x + 1 < gridDim.x || threadIdx.x < threads / 2) tile[threadIdx.x] = 1;
   __syncthreads();
   atomicAdd(out, tile[threadIdx.x]);  // unwritten_shared
 }
@@ -248,7 +248,8 @@ const std::map<std::string, bool (*)()> pairs{
     {"shared_overrun", [] { return first_of(overrun_shared) == 2; }},
     {"after_free", after_free},
     {"pageable_memory", pageable_memory},
-    {"unwritten_shared", [] { return first_of(sum_half_written) == threads; }},
+    {"unwritten_shared",
+     [] { return first_of(sum_half_written, {gantry::grid(64), gantry::block(threads)}) == 64 * threads; }},
     {"unwritten_global", unwritten_global},
     {"divergent_barrier", [] { return first_of(barrier_in_branch) == 1; }},
     {"divergent_shuffle", [] { return first_of(shuffle_in_branch) == 1; }},

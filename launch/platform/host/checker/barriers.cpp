@@ -1,5 +1,6 @@
 // What a block's checker does at its barriers, warp functions and fences.
 #include <algorithm>
+#include <cstring>
 
 #include "launch/core/message.hpp"
 #include "platform/host/checker/block_checker.hpp"
@@ -33,6 +34,14 @@ void block_checker::end_block() {
     record_finding("a race on " + describe_place(last->address) + ", with the end of the block that owns it" +
                    describe(last->made) +
                    "\n  That block may have returned. End the kernel with a barrier of the cluster.");
+  }
+
+  // The next block must not find what this one wrote.
+  std::byte* const base = shared_memory_base();
+  const auto address = reinterpret_cast<std::uintptr_t>(base);
+  for (const window& each : windows_) {
+    if (each.kind == memory_kind::shared && each.first_word == address / 4)
+      std::memset(base + (each.begin - address), poison_byte, each.bytes);
   }
 }
 

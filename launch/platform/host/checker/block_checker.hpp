@@ -75,10 +75,11 @@ class block_checker final : public block_observer {
     return in.kind == memory_kind::shared ? who - cluster_actor_ < cluster_span_ : who >= floor_actor_;
   }
 
-  /// Where it says no, a copy may still have written the word.
+  /// Where it says no, a copy may still have written the word. GCC does not report the store of a struct that a call
+  /// returns, so a word that has lost its poison counts too.
   [[nodiscard]] bool is_written(const window& in, std::uintptr_t word, std::uint64_t last_writer) const {
-    if (in.kind == memory_kind::shared) return is_current(in, last_writer) || allows_unwritten_shared_;
-    return last_writer != 0 || !is_poison(word);
+    const bool is_shared = in.kind == memory_kind::shared;
+    return (is_shared ? is_current(in, last_writer) || allows_unwritten_shared_ : last_writer != 0) || !is_poison(word);
   }
 
   [[nodiscard]] bool is_of_unmet_block(std::uint64_t who) const {

@@ -14,7 +14,7 @@
 
 namespace gantry::detail::host {
 
-/// Fresh allocations and dynamic shared memory hold this byte: a NaN in every float format, and -1 as an integer.
+/// Fresh allocations and shared memory hold this byte: a NaN in every float format, and -1 as an integer.
 inline constexpr int poison_byte = 0xFF;
 
 /// The coordinates of the n-th element of a box, x fastest.

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <string>
+#include <vector>
 
+#include "platform/host/execution/kernel_call.hpp"
 #include "platform/host/execution/sanitizers.hpp"
 #include "platform/host/execution/thread_role.hpp"
 #include "platform/host/runtime/address_space.hpp"
@@ -27,6 +30,7 @@ struct shared_layout {
 
   std::mutex mutex;
   std::deque<place> places;
+  std::vector<std::byte*> ranges;  // Each has every variable, which starts as poison.
   std::size_t end = dynamic_room;
 };
 
@@ -39,7 +43,20 @@ struct shared_range {
   std::byte* base = map_memory(range_bytes, memory_kind::shared);
   std::size_t places_fenced = 0;
 
-  ~shared_range() { unmap_memory(base, memory_kind::shared); }
+  shared_range() {
+    const std::scoped_lock lock(layout().mutex);
+    for (const shared_layout::place& place : layout().places)
+      std::memset(base + place.offset, poison_byte, place.bytes);
+    layout().ranges.push_back(base);
+  }
+
+  ~shared_range() {
+    {
+      const std::scoped_lock lock(layout().mutex);
+      std::erase(layout().ranges, base);
+    }
+    unmap_memory(base, memory_kind::shared);
+  }
 };
 
 shared_range& own_range() {
@@ -60,6 +77,7 @@ std::size_t reserve_shared(std::size_t bytes, const char* name) {
     std::abort();
   }
   all.places.push_back({offset, bytes, name});
+  for (std::byte* const base : all.ranges) std::memset(base + offset, poison_byte, bytes);
   return offset;
 }
 
