@@ -190,4 +190,8 @@ class convolution_case {
   sizes size_;
 };
 
+inline dnn::convolution_plan plan_of(const convolution_case& made, const plan_options& options = {}) {
+  return {made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()}, options};
+}
+
 }  // namespace gantry::test
