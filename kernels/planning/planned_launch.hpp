@@ -13,6 +13,12 @@
 
 namespace gantry::detail {
 
+/// It carries beside() to a launch.
+struct launch_overlap {
+  static bool is_allowed(const context& on) { return on.runs_beside_previous_; }
+  static void allow(context& on) { on.runs_beside_previous_ = true; }
+};
+
 /// One launch of a plan. Each of the suite's kernels takes one struct, its problem.
 template <class Problem>
 class planned_launch {
@@ -20,6 +26,21 @@ class planned_launch {
   planned_launch(const config& options, void (*kernel)(Problem)) : prepared_(options, kernel) {}
 
   void operator()(const context& on, const Problem& problem) const {
+    if constexpr (requires { problem.runs_beside_previous; }) {
+      if (launch_overlap::is_allowed(on)) {
+        Problem marked = problem;
+        marked.runs_beside_previous = true;
+        return enqueue(on, marked);
+      }
+    }
+    enqueue(on, problem);
+  }
+
+  [[nodiscard]] launch_report report() const { return prepared_.report(); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return {report()}; }
+
+ private:
+  void enqueue(const context& on, const Problem& problem) const {
     if (const std::optional<config>& hints = on.hints()) {
       prepared_.with (*hints)(on.stream(), problem);
     } else {
@@ -27,10 +48,6 @@ class planned_launch {
     }
   }
 
-  [[nodiscard]] launch_report report() const { return prepared_.report(); }
-  [[nodiscard]] std::vector<launch_report> launches() const { return {report()}; }
-
- private:
   prepared_launch<Problem> prepared_;
 };
 
@@ -77,6 +94,14 @@ std::vector<launch_report> reports_of(const First& first, const Rest&... rest) {
 inline context chained(const context& on) {
   if (!has_usable_dependent_launch(capabilities(on.stream().device()))) return on;
   return {on.stream(), on.hints().value_or(config()).with(dependent_launch()), on.workspace()};
+}
+
+/// Does that for a launch that shares nothing but inputs with those before it, back to the last one that was not
+/// beside(). A kernel that has a launch_order then runs at the same time as they do.
+inline context beside(const context& on) {
+  context made = chained(on);
+  launch_overlap::allow(made);
+  return made;
 }
 
 inline context with_workspace(const context& on, buffer_view<std::byte> workspace) {

@@ -10,6 +10,10 @@
 
 namespace gantry {
 
+namespace detail {
+struct launch_overlap;
+}  // namespace detail
+
 /// Where and how an operation runs. A stream converts to one.
 class context {
  public:
@@ -31,9 +35,12 @@ class context {
   [[nodiscard]] const std::optional<config>& hints() const noexcept { return hints_; }
 
  private:
+  friend detail::launch_overlap;
+
   stream_ref stream_;
   buffer_view<std::byte> workspace_;
   std::optional<config> hints_;
+  bool runs_beside_previous_ = false;
 };
 
 }  // namespace gantry
