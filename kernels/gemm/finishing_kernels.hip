@@ -1,6 +1,7 @@
 // The kernels that may follow a GEMM. One adds the parts of K, and the other repairs columns whose scales f16
 // cannot hold.
 #include <bit>
+#include "kernels/arch/common/predicated.hpp"
 #include "kernels/core/dependent_launch.hpp"
 #include "kernels/core/team.hpp"
 #include "kernels/gemm/epilogues/exact_outputs.hpp"
@@ -54,6 +55,45 @@ __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID
   if (!is_written || threadIdx.x > 0) return;
   if (common.output.type.bits <= 32) return finish_one(common, batch, row, column, total.real);
   with_number(type, [&]<class T>(T) { blend_sum<T>(common, batch, row, column, total); });
+}
+
+constexpr int added_rows = 4;
+
+struct numbered_part_sums : part_sums {
+  wide_divisor by_columns, by_runs;
+};
+
+/// Takes the usual case, of many f32 sums that have no terms of their rows. A thread has a run of rows in one column,
+/// which share the epilogue's instructions.
+__global__ void __launch_bounds__(finishing_threads)
+    add_parts_in_runs(const GANTRY_GRID_CONSTANT numbered_part_sums given) {
+  const numbered_part_sums& problem = in_place(&given);
+  const gemm_description& common = problem.common;
+  const std::int64_t own = team_index(), run = own / problem.by_columns, batch = run / problem.by_runs;
+  const std::int64_t column = own - run * common.n(), row = (run - batch * problem.by_runs.value()) * added_rows;
+  if (batch >= common.batches.count()) return;
+  const std::int64_t outputs = common.batches.count() * common.m() * common.n();
+  const auto places = run_of<const float*, added_rows>([&](int i) {
+    return static_cast<const float*>(problem.sums) + (batch * common.m() + min(row + i, common.m() - 1)) * common.n() +
+           column;
+  });
+  wait_and_allow_next_launch();
+
+  const epilogue output(common, static_cast<std::uint32_t>(batch));
+  constexpr int at_once = 8;
+  std::array<double, added_rows> totals{};
+#pragma unroll 1
+  for (std::int64_t first = 0; first < problem.parts; first += at_once) {
+    const auto loaded = run_of<float, at_once * added_rows>([&](int i) {
+      const std::int64_t part = first + i / added_rows;
+      return load_if(part < problem.parts, places[i % added_rows] + part * outputs);
+    });
+#pragma unroll
+    for (int i = 0; i < at_once * added_rows; ++i) totals[i % added_rows] += loaded[i];
+  }
+  const epilogue_terms of_column = output.terms_of<1>(false, [&](int) { return column; })[0];
+  output.finish(run_of<float, added_rows>([&](int i) { return static_cast<float>(totals[i]); }), row, column, of_column,
+                [](int) { return epilogue_terms{}; });
 }
 
 /// Whether every weight of a block comes out in f16 with all its digits.
@@ -130,6 +170,14 @@ bound_launch<part_sums> plan_part_sums(const gemm_description& shape, std::int64
   const std::int64_t outputs = shape.batches.count() * shape.m() * shape.n();
   const std::int64_t wanted = std::min(parts / 4, std::int64_t{512} * capabilities().multiprocessors / outputs);
   const int lanes = static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 32)));
+  const bool is_usual = !shape.sums_integers() && shape.output.type.bits <= 32 &&
+                        shape.triangles.written == triangle::both && !shape.quantization.left.scales.exists();
+  if (lanes == 1 && is_usual) {
+    const wide_divisor by_columns(shape.n()), by_runs(divide_up(shape.m(), added_rows));
+    const std::int64_t threads = shape.batches.count() * by_runs.value() * shape.n();
+    return {blocks_along_yz(divide_up(threads, finishing_threads), block(1, finishing_threads)), add_parts_in_runs,
+            [=](const part_sums& given) { return numbered_part_sums{given, by_columns, by_runs}; }};
+  }
   return {blocks_along_yz(divide_up(outputs * lanes, finishing_threads), block(lanes, finishing_threads / lanes)),
           add_parts, std::identity()};
 }

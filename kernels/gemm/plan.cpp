@@ -125,7 +125,10 @@ void config_launch::run(const context& on, const gemm_description& problem, std:
   if (passes_.empty() && !repair_) return loop_.run(on, prepared.problem);
 
   const context following = chained(on);
-  for (std::size_t i = 0; i < passes_.size(); ++i) passes_[i].run(i == 0 ? on : following, prepared.passes()[i]);
+  for (std::size_t i = 0; i < passes_.size(); ++i) {
+    const operand_pass& pass = prepared.passes()[i];
+    passes_[i].run(i == 0 ? on : pass.copies() ? beside(on) : following, pass);
+  }
   loop_.run(passes_.empty() ? on : following, prepared.problem);
   if (repair_) repair_->run(following, problem);
 }

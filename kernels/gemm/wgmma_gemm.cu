@@ -49,7 +49,16 @@ gemm_kernel lean_kernel_for(const gemm_description& shape, const gemm_config& co
   }
 }
 
+config options_for(int cluster_blocks) {
+  return {block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage))};
+}
+
 }  // namespace
+
+int sm90::resident_gemm_clusters(int blocks) {
+  const gemm_kernel any = wgmma_gemm<dense_gemm<data_type::bf16, data_type::f16>>;  // Each fills a multiprocessor.
+  return std::max(static_cast<int>(max_cooperative_grid(options_for(blocks), any) / blocks), 1);
+}
 
 /// Code for sm_90a runs on nothing else, and has no PTX to fall back on. So the driver itself says whether it can.
 __global__ void probe_hopper_code() {}
@@ -65,12 +74,9 @@ bool sm90::can_load_kernels() {
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
   const gemm_kernel kernel = general_kernel_for(shape, config);
   const int cluster_blocks = config.pairing == tile_pairing::along_k ? config.splits : pair_blocks;
-  const gantry::config options(block(block_threads), cluster(cluster_blocks), dynamic_shared(sizeof(wgmma_storage)));
-  const auto resident =
-      static_cast<int>(std::max<std::int64_t>(max_cooperative_grid(options, kernel) / cluster_blocks, 1));
-  const persistent_scheduler schedule(shape, config, resident);
+  const persistent_scheduler schedule(shape, config, resident_gemm_clusters(cluster_blocks));
   const auto launch_of = [&](gemm_kernel its_kernel) -> bound_launch<gemm_description> {
-    return {options.with(grid(cluster_blocks, schedule.clusters())), its_kernel,
+    return {options_for(cluster_blocks).with(grid(cluster_blocks, schedule.clusters())), its_kernel,
             [=](const gemm_description& given) { return arguments_for(given, config, schedule); }};
   };
   const epilogue_kind kind = epilogue_kind_of(shape);

@@ -59,6 +59,10 @@ __device__ __forceinline__ void produce(const wgmma_problem& problem, wgmma_stor
     for (int k = first_k; k < first_k + depth; k += Parts::step_depth, at.advance()) {
       operand_box* stage = shared.ring + at.stage * problem.stage_boxes;
       loader.start(stage, k, shared.pipeline.acquire(at, loader.bytes()));
+      if constexpr (Parts::scheduler::multicast_blocks == 1 && !HasWindows) {
+        const int ahead = k + problem.stages * Parts::step_depth;
+        if (ahead < first_k + depth) loader.prefetch(ahead, ahead / Parts::step_depth);
+      }
     }
   }
   if (!has_started) await_start();

@@ -98,18 +98,30 @@ inline void overlap_stores(wgmma_problem& problem, const gemm_config& config) {
   problem.lag = !problem.keeps_sums && fewest_steps > problem.stages && problem.busy_warps == consumer_warps ? 3 : 0;
 }
 
+/// A cluster that splits K has few distinct bytes under way, since its inbox shortens the ring and other clusters read
+/// the same boxes. Prefetching one lap ahead then saves an H100 up to a sixth. It only costs time with a longer ring,
+/// with two splits, and for a streamed operand.
+inline void plan_prefetches(wgmma_problem& problem, const gemm_config& config) {
+  if (config.splits <= 2 || problem.stages > 6) return;
+  for (const auto& [side, other_rows] : {std::pair{left_side, config.tile_columns}, {right_side, tile_rows}}) {
+    if (problem.operands[side].is_streamed) continue;
+    const auto readers = static_cast<unsigned>(divide_up(problem.operands[1 - side].rows, other_rows));
+    problem.operands[side].prefetch_turns = static_cast<int>(std::bit_floor(readers));
+    problem.operands[side].place_shift = std::countr_zero(static_cast<unsigned>(other_rows));
+  }
+}
+
 /// Returns all the arguments. `given` has a run's pointers.
 inline wgmma_problem arguments_for(const gemm_description& given, const gemm_config& config,
                                    const persistent_scheduler& schedule) {
-  const int stage_boxes = consumers + config.tile_columns / box_rows;
   const auto k_steps = static_cast<int>(steps_of(given));
   wgmma_problem problem{
       .schedule = schedule,
       .k_steps = k_steps,
       .tap_steps = static_cast<int>(given.taps.exist() ? k_steps * given.im2col.channels / given.k : 0),
-      .stages = (ring_boxes - (given.block_scales.exist() ? 1 : inbox_boxes(config.splits, config.tile_columns))) /
-                stage_boxes,
-      .stage_boxes = stage_boxes,
+      .stages = stages_of(config, given.block_scales.exist()),
+      .stage_boxes = stage_boxes_of(config.tile_columns),
+      .splits = divisor(config.splits),
       .busy_warps = given.m() > box_rows || is_turned(given.right) ? consumer_warps : consumer_warps / consumers,
       .has_windows = given.has_windows(),
       .batch_rank = given.batches.rank,
@@ -118,6 +130,7 @@ inline wgmma_problem arguments_for(const gemm_description& given, const gemm_con
   map_operand(problem, left_side, has_longer_k, config.pairing == tile_pairing::side_by_side);
   map_operand(problem, right_side, has_longer_k, config.pairing == tile_pairing::stacked);
   map_output(problem);
+  plan_prefetches(problem, config);
   overlap_stores(problem, config);
   return problem;
 }

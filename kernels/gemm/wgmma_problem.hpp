@@ -18,14 +18,7 @@ inline constexpr int consumers = tile_rows / box_rows, consumer_warps = 4 * cons
 inline constexpr int producer_warps = 4;
 inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
 
-/// A stage is the left operand's boxes and then the right one's. The ring holds 4 of the widest, or 8 of the narrowest.
-inline constexpr int ring_boxes = 24, most_stages = ring_boxes / (consumers + 1);
-
-/// Where a cluster splits k, each consumer warp's rows go to one of its blocks, in boxes past the ring's last stage.
-constexpr int inbox_boxes(int splits, int columns) {
-  return static_cast<int>(
-      divide_up(consumer_warps / splits * (splits - 1) * warp_rows * columns * 4, sizeof(operand_box)));
-}
+inline constexpr int most_stages = ring_boxes / stage_boxes_of(fewest_tile_columns);
 
 /// Whether a loop has the registers to keep the last tile's sums, rounded, and steps that are long enough to send them.
 constexpr bool can_keep_sums(data_type multiplied, int columns) { return bits_of(multiplied) == 16 && columns > 128; }
@@ -39,6 +32,9 @@ struct mapped_operand {
   int is_along_k, is_streamed, is_windowed;
   int is_in_taps;  ///< See in_whole_box_rows.
   data_type type;
+  /// The blocks that read a box take turns to prefetch it. A block's place among them is its tile's first row of the
+  /// other operand, shifted right by that much. The turns are a power of two, or 0.
+  int prefetch_turns, place_shift;
 };
 
 inline constexpr int left_side = 0, right_side = 1, output_side = 2;
@@ -49,6 +45,7 @@ struct wgmma_problem {
   int k_steps;    ///< The steps in each part of K. TMA pads the last one with zeros.
   int tap_steps;  ///< With lists of taps, a batch has this many steps for each of its own. Otherwise it is 0.
   int stages, stage_boxes;
+  divisor splits;
   int busy_warps;  ///< The consumer warps that take part. With up to 64 rows, the first have the matrix cores alone.
   int keeps_sums;  ///< A tile that is followed by a whole one is stored during that one's first steps.
   int lag;  ///< Otherwise, the second warpgroup holds back this many steps at a tile's end. It is less than the stages.

@@ -22,9 +22,10 @@ struct gemm_costs {
   double split_doubling;                       ///< For each doubling of a cluster that splits K.
   double repack_over_copy, convert_over_copy;  ///< The time of a pass, over that of a plain copy.
 
-  loop_cost wgmma[3][4];  ///< By the tile pairing, and by the tile's width in steps of 64.
+  loop_cost wgmma[4][4];  ///< By the tile pairing, and by the tile's width in steps of 64.
   double wgmma_start;
-  double wgmma_gather_per_column[3];    ///< To add the sums of 2, 4 and 8 blocks.
+  double wgmma_parcel_per_column;  ///< To receive and add one warp's sums, where a cluster splits K.
+  double wgmma_split_lap[2];       ///< The least for a lap of such a cluster's ring: with prefetches, and streamed.
   double wgmma_epilogue_per_column[2];  ///< For the fused epilogue, and for the general one.
   double wgmma_promoting_in_halves;     ///< A factor for the widest tile of 8-bit floats.
   double wgmma_turning;                 ///< For each step whose left operand passes through registers.

@@ -63,6 +63,12 @@ __device__ __forceinline__ void prefetch(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+/// Starts a box on its way to L2.
+__device__ __forceinline__ void prefetch_to_l2(const CUtensorMap& map, box_origin at) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(at.element),
+               "r"(at.row), "r"(at.batch));
+}
+
 /// Loads a box, and counts its bytes on `full`. With a `block_mask` it is multicast: one read from L2 lands at the same
 /// place in each of those blocks, and counts on each one's barrier. With `evict_first` its bytes leave L2 before any
 /// others. Other loads name no cache policy at all, because evict_normal slowed small GEMMs by up to a fifth on an

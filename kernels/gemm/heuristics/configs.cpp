@@ -195,7 +195,7 @@ class config_list {
       for (const int columns : {sm90::most_split_columns, sm90::fewest_tile_columns}) {
         const std::int64_t tiles = tile_order(problem, sm90::tile_rows, columns).count();
         for (config.splits = 2; config.splits <= most && tiles * config.splits <= device_.multiprocessors;
-             config.splits *= 2)
+             ++config.splits)
           add(sm90::tile_rows, columns);
       }
       return;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/arch/sm90/traits.hpp"
 #include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/heuristics/dequantising_tiles.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
@@ -16,6 +17,11 @@ namespace {
 
 /// Returns the longer time and a little of the other, because the two never overlap perfectly.
 double overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
+
+int resident_clusters([[maybe_unused]] int blocks) {
+  if constexpr (sm90::is_built) return sm90::resident_gemm_clusters(blocks);
+  return 1;
+}
 
 }  // namespace
 
@@ -54,23 +60,26 @@ double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config
   // A wider tile of 8-bit floats has no registers to add all its sums to f32 at once.
   const bool promotes = is_ocp_f8(shape.left.values.type) && !shape.accumulates_fast;
   const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
-  const bool is_ragged = config.pairing == tile_pairing::along_k &&
-                         (sm90::has_ragged_boxes(shape, shape.left) || sm90::has_ragged_boxes(shape, shape.right));
+  const bool is_ragged = sm90::has_ragged_boxes(shape, shape.left) || sm90::has_ragged_boxes(shape, shape.right);
+  const bool streams = std::max(bytes_of(shape, shape.left), bytes_of(shape, shape.right)) >
+                       static_cast<std::int64_t>(device.l2_bytes / 2);
+  const double lap = costs.wgmma_split_lap[streams ? 1 : 0];
+  const double least_step = config.splits == 1 ? 0
+                            : is_ragged        ? costs.wgmma_ragged_step
+                                               : lap / sm90::stages_of(config, false);
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
-    const loop_cost cost =
-        costs.wgmma[static_cast<int>(std::min(config.pairing, tile_pairing::apart))][columns / 64 - 1];
+    const loop_cost cost = costs.wgmma[static_cast<int>(config.pairing)][columns / 64 - 1];
     const double step = cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) +
                         (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0) +
                         (sm90::is_turned(shape.right) ? costs.wgmma_turning_per_column * columns : 0);
-    return steps * std::max(step, is_ragged ? costs.wgmma_ragged_step : 0) + cost.tile +
-           wgmma_epilogue_clocks(shape, columns);
+    return steps * std::max(step, least_step) + cost.tile + wgmma_epilogue_clocks(shape, columns);
   };
   if (config.pairing == tile_pairing::along_k) {
-    const double gathering = costs.wgmma_gather_per_column[config.splits / 4] * config.tile_columns +
+    const double gathering = costs.wgmma_parcel_per_column * sm90::inbox_parcels(config.splits) * config.tile_columns +
                              costs.split_doubling * std::log2(config.splits);
-    return costs.wgmma_start +
-           static_cast<double>(blocks_each(shape, config)) * (tile_clocks(config.tile_columns) + gathering);
+    const auto waves = static_cast<double>(divide_up(schedule.clusters(), resident_clusters(config.splits)));
+    return costs.wgmma_start + waves * (tile_clocks(config.tile_columns) + gathering);
   }
   return costs.wgmma_start + schedule.whole_rounds() * tile_clocks(config.tile_columns) +
          tile_clocks(schedule.piece_columns());

@@ -17,6 +17,7 @@ struct pass_problem {
   divisor patches_across, patches_down;
   std::int64_t patches;  ///< The patches of all batches.
   operand_pass pass;
+  bool runs_beside_previous = false;
 };
 
 struct patch_position {
@@ -47,7 +48,7 @@ __global__ void __launch_bounds__(pass_threads, 4) repack_operand(const GANTRY_G
   const auto depth_of = [&](int i) {
     return ((std::int64_t{own.across} * packs_per_thread + i) * problem.patch_packs + own.pack) * width;
   };
-  wait_and_allow_next_launch();
+  const launch_order order(problem.runs_beside_previous);
 
   const std::int64_t first = pass.result.offset_of(pass.batches, own.batch) + own.row * pass.result.row_stride;
   const auto store = [&](int i, const pack& gathered) {
@@ -165,9 +166,10 @@ bound_launch<operand_pass> plan_pass(const operand_pass& shape) {
   const int rows_each = by_words ? packs_per_thread : 1;
   const std::int64_t packs =
       divide_up(bytes_of(repacks ? shape.result.type : shape.operand().values.type, shape.problem.k), 16);
-  const int patch_packs = shape.operand().values.column_stride == 1 && packs >= 32 ? 32
-                          : shape.does == operand_pass::task::interleave           ? 4
-                                                                                   : 2;
+  const int fewest_packs = shape.does == operand_pass::task::interleave ? 4 : 2;
+  const auto covering =
+      static_cast<int>(packs >= 32 ? 32 : std::bit_ceil<std::uint64_t>(divide_up(packs, packs_per_thread)));
+  const int patch_packs = std::max(shape.operand().values.column_stride == 1 ? covering : 0, fewest_packs);
   const std::int64_t across = repacks ? divide_up(packs, patch_packs * packs_per_thread / rows_each) : 1;
   const std::int64_t down = divide_up(shape.operand().rows, pass_threads / patch_packs * rows_each);
   const std::int64_t patches = across * down * shape.batches.count();

@@ -24,6 +24,7 @@ class box_loader {
     bytes_ = operand_.box_bytes * (has_second_half_ ? 2 : 1);
     sharers_ = tile.shares_columns ? problem.operands[1 - side_of(box)].sharers : operand_.sharers;
     is_ours_ = sharers_ == 0 || box % pair_blocks == blockIdx.x;
+    place_ = (box < consumers ? tile.column : tile.row) >> operand_.place_shift;
   }
 
   /// Returns the bytes that land in this block, whichever block asks for them.
@@ -35,18 +36,26 @@ class box_loader {
     if (has_second_half_) start_rows(stage[box_].bytes + square_bytes, row_ + half_box_rows, k, full);
   }
 
+  /// Prefetches the box of that step, if it is this block's turn.
+  __device__ __forceinline__ void prefetch(int k, int step) const {
+    const int turns = operand_.prefetch_turns;
+    if (!is_ours_ || turns == 0 || ((step + place_) & (turns - 1)) != 0) return;
+    prefetch_to_l2(map_, origin_of(row_, k, batch_));
+  }
+
  private:
   __device__ static int side_of(unsigned box) { return box < consumers ? left_side : right_side; }
 
+  [[nodiscard]] __device__ box_origin origin_of(int row, int depth, int outer) const {
+    return operand_.is_along_k ? box_origin{depth, row, outer} : box_origin{row, depth, outer};
+  }
+
   __device__ __forceinline__ void start_rows(std::byte* to, int row, int k, mbarrier& full) const {
-    const auto origin = [&](int depth, int outer) {
-      return operand_.is_along_k ? box_origin{depth, row, outer} : box_origin{row, depth, outer};
-    };
-    if (MayHaveWindows && operand_.is_windowed) return start_windows(to, origin(k, batch_), full);
-    box_origin from = origin(k, batch_);
+    if (MayHaveWindows && operand_.is_windowed) return start_windows(to, origin_of(row, k, batch_), full);
+    box_origin from = origin_of(row, k, batch_);
     if (MayHaveWindows && operand_.is_in_taps) {
       const std::uint32_t tap = k / windows_.by_tap_width;
-      from = origin(k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
+      from = origin_of(row, k % windows_.by_tap_width, lists_.exist() ? lists_.taps[tap].of_weights : tap);
     }
     tma_load(to, map_, from, full, sharers_, operand_.is_streamed);
   }
@@ -69,7 +78,7 @@ class box_loader {
   const tap_lists& lists_;
   const mapped_operand& operand_;
   const CUtensorMap& map_;
-  int box_, row_ = 0, batch_ = 0, bytes_ = 0, sharers_ = 0;
+  int box_, row_ = 0, batch_ = 0, bytes_ = 0, sharers_ = 0, place_ = 0;
   bool is_ours_ = false, has_second_half_ = false;
 };
 
@@ -86,6 +95,11 @@ class tma_loader {
   __device__ __forceinline__ void start(operand_box* stage, int k, mbarrier& full) const {
     first_.start(stage, k, full);
     second_.start(stage, k, full);
+  }
+
+  __device__ __forceinline__ void prefetch(int k, int step) const {
+    first_.prefetch(k, step);
+    second_.prefetch(k, step);
   }
 
  private:

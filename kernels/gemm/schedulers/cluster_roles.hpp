@@ -23,17 +23,17 @@ struct paired_block {
   __device__ static bool gather(const auto&... /*whole_already*/) { return true; }
 };
 
-/// One of 2, 4 or 8 blocks that each sum a part of k for the same tile. They are the grid's x.
+/// One of up to 8 blocks that each sum a part of k for the same tile. They are the grid's x.
 struct splitting_block {
   static constexpr int most_columns = most_split_columns;
 
   static constexpr int multicast_blocks = 1;
 
   __device__ static int first_step(const wgmma_problem& problem, std::uint32_t /*batch*/) {
-    return share(problem.k_steps * rank());
+    return static_cast<int>(problem.k_steps * blockIdx.x / problem.splits);
   }
   __device__ static int steps(const wgmma_problem& problem, std::uint32_t batch) {
-    return share(problem.k_steps * (rank() + 1)) - first_step(problem, batch);
+    return static_cast<int>(problem.k_steps * (blockIdx.x + 1) / problem.splits) - first_step(problem, batch);
   }
 
   /// Returns whether this warp now has the complete sums of its 16 rows. The warps are dealt out among the blocks, so
@@ -43,11 +43,11 @@ struct splitting_block {
                                                 accumulator<float, most_columns>& sums, int warp, block_tile tile) {
     if (tile.row >= problem.left().rows) return false;
 
-    const int others = static_cast<int>(gridDim.x) - 1, owner = warp & others,
+    const int others = static_cast<int>(gridDim.x) - 1, owner = static_cast<int>(warp % problem.splits),
               lane = static_cast<int>(threadIdx.x % 32);
     const int quads = tile.columns / 8, parcel = 32 * quads;  // These count the float4s of a lane, and of a warp.
     float4* inbox = reinterpret_cast<float4*>(shared.ring + problem.stages * problem.stage_boxes) +
-                    share(warp) * others * parcel + lane;
+                    warp / problem.splits * others * parcel + lane;
     const auto for_each_quad = [&](auto visit) GANTRY_INLINE_LAMBDA {
 #pragma unroll
       for (int i = 0; i < most_columns / 8; ++i) {
@@ -80,9 +80,6 @@ struct splitting_block {
 
  private:
   __device__ static int rank() { return static_cast<int>(blockIdx.x); }
-
-  /// Divides by the count of blocks.
-  __device__ static int share(int count) { return count >> (__ffs(static_cast<int>(gridDim.x)) - 1); }
 };
 
 /// Walks this block's share of a persistent_scheduler's work. The producers and the consumers each have one, and take

@@ -15,6 +15,23 @@ inline constexpr int most_split_columns = 128;  ///< The sums of a wider tile wo
 /// The limit on an operand's rows, and on K. TMA's coordinates have 32 bits.
 inline constexpr int most_rows = 1 << 30;
 
+/// The ring's boxes have 64 rows of 128 bytes. A stage is the left operand's boxes and then the right one's.
+inline constexpr int ring_boxes = 24;
+constexpr int stage_boxes_of(int columns) { return (tile_rows + columns) / 64; }
+
+/// Where a cluster splits K, each of the 8 consumer warps sends its sums, as one parcel, to one of the blocks. This
+/// counts the most that a block receives. They land in boxes past the ring's last stage.
+constexpr int inbox_parcels(int splits) { return static_cast<int>(divide_up(8, splits)) * (splits - 1); }
+
+constexpr int stages_of(const gemm_config& config, bool has_block_scales) {
+  const auto inbox_boxes = static_cast<int>(divide_up(inbox_parcels(config.splits) * config.tile_columns, 128));
+  return (ring_boxes - (has_block_scales ? 1 : inbox_boxes)) / stage_boxes_of(config.tile_columns);
+}
+
+/// Asks the driver how many clusters of that many blocks the current device holds at once. A cluster lies within one
+/// group of multiprocessors, and those groups differ even between two cards of one model.
+int resident_gemm_clusters(int blocks);
+
 struct block_tile {
   std::uint32_t batch;
   int row, column, columns;
