@@ -21,7 +21,7 @@ gantry_kernel_sources(gantry_kernels ${gantry_check}
   gemm/f64_mma_gemm.hip gemm/finishing_kernels.hip gemm/fma_gemm.hip gemm/gathering_gemm.hip gemm/mma_gemm.hip
   gemm/shallow_gemm.hip gemm/streaming_gemm.hip gemm/loaders/repack.hip
   attention/forward/exact_rows.hip attention/forward/flash_attention_f32.hip attention/forward/flash_attention_mma.hip
-  attention/mask_spans.hip attention/forward/balanced_shares.hip
+  attention/mask_scan.hip attention/forward/balanced_shares.hip
   attention/serving/merge_attention.hip attention/serving/paged_append.hip
   attention/backward/exact_gradients.hip attention/backward/f32_gradients.hip attention/backward/statistics.hip
   blas/level1/reductions.hip blas/level1/rotations.hip blas/level1/vector_updates.hip blas/level2/gemv.hip

@@ -157,22 +157,6 @@ attention checked_attention(const tensor_checks& require, const banded_attention
   return shape;
 }
 
-std::size_t plan_spans(planner& plan, attention& shape, std::size_t other_bytes) {
-  const matrix_view& mask = shape.mask.addends;
-  // On an H100, finding the spans of a matrix takes a third as long as a block does for 1,024 keys. One of floats is
-  // often a bias, which hides nothing, so below that it is not worth the risk.
-  const std::int64_t tiles = std::int64_t{shape.batches} * shape.heads * divide_up(shape.queries, 128);
-  const bool is_short = divide_up(tiles, capabilities().multiprocessors) * shape.keys < 1024;
-  if (!mask.exists() || (is_short && mask.row_stride != 0 && !mask.type.has_bits(8))) return 0;
-  shape.mask.spans = {nullptr, mask.batch_strides[1] != 0 ? shape.batches : 1,
-                      mask.batch_strides[0] != 0 ? shape.heads : 1,
-                      mask.row_stride != 0 ? static_cast<int>(divide_up(shape.queries, mask_span::rows)) : 1};
-  const std::size_t bytes = shape.mask.spans.count() * sizeof(mask_span);
-  if (other_bytes + bytes <= plan.options.workspace_limit) return bytes;
-  plan.rule_out("all of the mask is read for every head; raise workspace_limit to ", other_bytes + bytes, " bytes");
-  return 0;
-}
-
 void bind_operands(attention& shape, const dnn::attention_op::addresses& at) {
   shape.query.data = at.query;
   shape.kv.key.data = at.key;
@@ -187,12 +171,9 @@ void bind_operands(attention& shape, const dnn::attention_op::addresses& at) {
   shape.variant.sinks.data = at.sinks;
   shape.variant.step.data = at.step;
 
-  matrix_view& mask = shape.mask.addends;
-  mask.data = at.mask;
-  const std::int64_t steps = shape.keys | mask.row_stride | mask.batch_strides[0] | mask.batch_strides[1];
-  if (!mask.exists() || mask.column_stride != 1) return;
-  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(mask.data) / (mask.type.bits / 8);
-  shape.mask.aligned_keys = 1 << std::countr_zero(first | static_cast<std::uintptr_t>(steps) | 8);
+  shape.mask.addends.data = at.mask;
+  shape.mask.has_whole_runs = shape.has_runs_of_addends() &&
+                              reinterpret_cast<std::uintptr_t>(at.mask) % bytes_of(shape.mask.addends.type, 8) == 0;
 }
 
 }  // namespace gantry::detail

@@ -31,9 +31,6 @@ matrix_view checked_log_sum_exp(const tensor_checks& require, const std::optiona
 attention checked_attention(const tensor_checks& require, const banded_attention_attributes& attributes,
                             const dnn::attention_op::layouts& layouts);
 
-/// Returns the bytes of the addends' spans, and notes their extents. It is 0 if there are no addends, or no room.
-std::size_t plan_spans(planner& plan, attention& shape, std::size_t other_bytes = 0);
-
 /// Gives it the forward's pointers.
 void bind_operands(attention& shape, const dnn::attention_op::addresses& at);
 

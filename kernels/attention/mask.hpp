@@ -104,7 +104,7 @@ struct attention_mask {
   sequence_offsets query_offsets, key_offsets;
 
   mask_spans spans;
-  int aligned_keys = 1;  ///< The addends of each 1, 2, 4 or 8 keys lie together, aligned to their size.
+  bool has_whole_runs = false;  ///< The addends of each 8 keys, even the last, lie together and aligned to their size.
 
   /// The queries must lie within one span's rows, or be whole ones.
   [[nodiscard]] __device__ __forceinline__ mask_span span_of(int batch, int head, int first_query, int queries) const {

@@ -57,6 +57,13 @@ __device__ __forceinline__ float with_addend(float score, float addend) {
   return addend == no_score ? no_score : fmaf(sum, 0, sum);
 }
 
+/// Turns each score that overflows, once it is scaled, into NaN.
+template <int Size>
+__device__ __forceinline__ void spoil_overflows(float (&scores)[Size], float scale = 1) {
+#pragma unroll
+  for (float& score : scores) score = fmaf(score * scale, 0, score);
+}
+
 /// Adds the addends that lie from `start_of(row)` on, `stride` apart, to a tile whose first column is number `first` of
 /// `count`. It may be negative. A lane's columns make a few evenly spaced runs, which are all under way at once.
 template <class Layout, int Size, class StartOf>
@@ -222,6 +229,28 @@ class online_softmax {
   __device__ __forceinline__ static void shrink(float (&sums)[Size], const of_rows& factors) {
 #pragma unroll
     for (int i = 0; i < Size; ++i) sums[i] *= factors[Layout::held_row(i)];
+  }
+
+  struct row_states {
+    of_rows maxima, sums;
+  };
+  [[nodiscard]] __device__ row_states states() const { return {row_max_, row_sum_}; }
+
+  /// Takes in what the same lane of another warp has found for other keys. `other_sum(i)` gives its sums of values.
+  template <int Size, class OtherSum>
+  __device__ __forceinline__ void merge(float (&sums)[Size], const row_states& other, OtherSum other_sum) {
+    of_rows kept, added;
+#pragma unroll
+    for (int row = 0; row < Layout::rows; ++row) {
+      const float larger = fmaxf(row_max_[row], other.maxima[row]);
+      kept[row] = fast_exp2(row_max_[row] - base_for(larger));
+      added[row] = fast_exp2(other.maxima[row] - base_for(larger));
+      row_max_[row] = larger;
+      row_sum_[row] = kept[row] * row_sum_[row] + added[row] * other.sums[row];
+    }
+#pragma unroll
+    for (int i = 0; i < Size; ++i)
+      sums[i] = kept[Layout::held_row(i)] * sums[i] + added[Layout::held_row(i)] * other_sum(i);
   }
 
   /// Has all its rows computed again.

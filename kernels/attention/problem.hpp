@@ -63,6 +63,11 @@ struct attention {
   [[nodiscard]] int usual_queries() const {
     return is_packed() ? static_cast<int>(divide_up(queries, std::max(sequences(), 1))) : queries;
   }
+  [[nodiscard]] bool has_runs_of_addends() const {
+    const matrix_view& of = mask.addends;
+    return of.exists() && of.column_stride == 1 &&
+           (keys | of.row_stride | of.batch_strides[0] | of.batch_strides[1]) % 8 == 0;
+  }
   [[nodiscard]] bool has_wide_heads() const { return std::max(head_dim, value_dim) > most_tuned_head_dim; }
 
   /// Returns the most keys that a tile of up to 64 queries sees.
@@ -122,18 +127,15 @@ auto with_head_type(const attention& shape, Make make) {
 }
 
 /// A kernel, and the one that merges its splits if they pass through the workspace. A first launch may prepare the
-/// workspace for it, with the spans of a mask or with balanced shares.
+/// workspace for it, with balanced shares.
 struct attention_launches {
   bound_launch<attention> attend;
   std::optional<bound_launch<attention>> merge{}, prepare{};
   std::size_t state_bytes = 0;
-  bool has_spans = false;
 
   [[nodiscard]] std::size_t workspace_bytes() const { return state_bytes; }
   [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(prepare, attend, merge); }
 };
-
-bound_launch<attention> plan_mask_spans(const attention& shape);
 
 /// This kernel takes any types and strides, on any device.
 attention_launches plan_f32_attention(planner& plan, const attention& shape, std::size_t workspace_limit);

@@ -21,29 +21,45 @@ class staged_addends {
   /// `first_key` may be negative.
   __device__ __forceinline__ void fetch(const query_place& first, int first_key) const {
     __syncwarp();
-    const int misfit = first_key | problem_.mask.aligned_keys;
-    if (misfit % 8 == 0) [[likely]] {
+    if (problem_.mask.has_whole_runs && first_key % 8 == 0) [[likely]] {
       are_booleans() ? start_copies<std::uint64_t>(first, first_key) : start_copies<pack>(first, first_key);
-    } else if ((misfit & ((1 << keys_in_word_bits()) - 1)) == 0) {
-      start_word_copies(first, first_key);
     } else {
       gather(first, first_key);
     }
     cp_async_commit();
   }
 
-  /// The scores lie as in an accumulator, and each becomes `sum(i, score, addend, is_moderate)`. A moderate addend
-  /// needs none of with_addend()'s care. `is_inside` says that the band and the lengths hide no score.
-  template <class Sum>
-  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool is_inside, Sum sum) const {
+  /// Waits for them, and returns whether they are moderate: none hides its key, or is below -2^28, from where it may
+  /// swallow its score. This needs no scores, so it can run under their GEMM.
+  [[nodiscard]] __device__ __forceinline__ bool land() const {
     cp_async_wait(0);
     __syncwarp();
-    are_booleans() ? hide(scores, sum) : add(scores, is_inside, sum);
+    if (are_booleans()) return false;
+    unsigned highest = 0;
+#pragma unroll
+    for (int first = 0; first < queries * chunks; first += 32) {
+      const pack codes = load_pack(slots_ + first + mma_sync_core::lane());
+      highest = __vimax3_u16x2(__vimax3_u16x2(codes.words[0], codes.words[1], codes.words[2]), codes.words[3], highest);
+    }
+    const unsigned least_code =
+        with_half<T>(problem_, [&]<class U>() { return std::is_same_v<U, bf16> ? 0xCD80 : 0xFC00; });
+    return __all_sync(~0u, max(highest >> 16, highest & 0xFFFF) < least_code) != 0;
+  }
+
+  /// The scores lie as in an accumulator, and each becomes `sum(i, score, addend, is_moderate)`. A moderate addend
+  /// needs none of with_addend()'s care, which more than doubles the instructions.
+  template <class Sum>
+  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool are_moderate, Sum sum) const {
+    if (are_moderate) [[likely]] {
+      add<true>(scores, sum);
+    } else {
+      are_booleans() ? hide(scores, sum) : add<false>(scores, sum);
+    }
   }
 
   /// Simply adds them to scaled scores.
-  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool is_inside) const {
-    add_to(scores, is_inside, [](int /*i*/, float score, float addend, bool is_moderate) {
+  __device__ __forceinline__ void add_to(float (&scores)[Others / 2], bool are_moderate) const {
+    add_to(scores, are_moderate, [](int /*i*/, float score, float addend, bool is_moderate) {
       return is_moderate ? fmaf(addend, log2_e, score) : with_addend(score, addend);
     });
   }
@@ -52,7 +68,6 @@ class staged_addends {
   using layout = chained_mma<mma_sync_core>;
 
   [[nodiscard]] __device__ bool are_booleans() const { return problem_.mask.addends.type.has_bits(8); }
-  [[nodiscard]] __device__ int keys_in_word_bits() const { return are_booleans() ? 2 : 1; }
 
   /// The swizzle puts a chunk of 8 neighbouring queries into different banks.
   [[nodiscard]] __device__ pack* slot(unsigned query, unsigned chunk) const {
@@ -84,26 +99,7 @@ class staged_addends {
     }
   }
 
-  /// The lanes share out a row's words, and as many rows as that leaves room for. Each then walks down its column.
-  __device__ __forceinline__ void start_word_copies(const query_place& first, int first_key) const {
-    const matrix_view& mask = problem_.mask.addends;
-    const int word_bits = keys_in_word_bits(), words = 8 * chunks >> word_bits;
-    const int lane = mma_sync_core::lane(), first_row = (lane << word_bits) / (8 * chunks);
-    const int rows_at_once = max((32 << word_bits) / (8 * chunks), 1);
-#pragma unroll 1
-    for (int column = (lane & (words - 1)) << word_bits; column < 8 * chunks; column += 32 << word_bits) {
-      const int key = first_key + column, rows = rows_with(key, first);
-      const auto* from = static_cast<const std::uint32_t*>(mask.data) +
-                         ((start_of_row(mask, first) + first_row * mask.row_stride + key) >> word_bits);
-#pragma unroll 4
-      for (int row = first_row; row < queries; row += rows_at_once) {
-        start_element_copy(&slot(row, column / 8)->words[column % 8 >> word_bits], from, row < rows);
-        from += rows_at_once * (mask.row_stride >> word_bits);
-      }
-    }
-  }
-
-  /// Takes addends at any strides and alignment in the same way, and waits for them.
+  /// Takes addends at any strides and alignment, and waits for them. Each lane walks down a column.
   __device__ __forceinline__ void gather(const query_place& first, int first_key) const {
     constexpr int across = 8 * chunks < 32 ? 8 * chunks : 32, rows_at_once = 32 / across, at_once = 16;
     const matrix_view& mask = problem_.mask.addends;
@@ -128,43 +124,26 @@ class staged_addends {
     }
   }
 
-  /// Whether no addend of these hides its key, or is below -2^28, from where it may swallow its score.
-  __device__ __forceinline__ bool are_moderate(const mma_sync_core::slab& rows) const {
-    const unsigned least_code =
-        with_half<T>(problem_, [&]<class U>() { return std::is_same_v<U, bf16> ? 0xCD80 : 0xFC00; });
-    unsigned highest = 0;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) highest = __vimax3_u16x2(highest, rows[0].words[i], rows[1].words[i]);
-    return __all_sync(~0u, max(highest >> 16, highest & 0xFFFF) < least_code) != 0;
-  }
-
-  /// Moderate addends take under half the instructions. If all of a query's scores have overflowed, then so has the
-  /// first of a lane's row, and with_addend() notices that one.
-  template <class Sum>
-  __device__ __forceinline__ void add(float (&scores)[Others / 2], bool is_inside, Sum sum) const {
+  /// If all of a query's scores have overflowed, then so has the first of a lane's row. So that one is never moderate,
+  /// and with_addend() notices. Where the bounds may hide that one, call spoil_overflows() first.
+  template <bool AreModerate, class Sum>
+  __device__ __forceinline__ void add(float (&scores)[Others / 2], Sum sum) const {
 #pragma unroll
     for (int first = 0; first < Others; first += 32) {
       const auto rows =
           OwnsKeys
               ? mma_sync_core::load_across_k<true>([&](int query, int chunk) { return slot(first + query, chunk); })
               : mma_sync_core::load_along_k<true>([&](int query, int i) { return slot(query, first / 8 + i); });
-      const auto add_each = [&](bool is_moderate) GANTRY_INLINE_LAMBDA {
-        const auto addends = with_half<T>(problem_, [&]<class U>() GANTRY_INLINE_LAMBDA {
-          return std::array{vectorized_access<U>::widen(rows[0]), vectorized_access<U>::widen(rows[1])};
-        });
+      const auto addends = with_half<T>(problem_, [&]<class U>() GANTRY_INLINE_LAMBDA {
+        return std::array{vectorized_access<U>::widen(rows[0]), vectorized_access<U>::widen(rows[1])};
+      });
 #pragma unroll
-        for (int i = 0; i < 16; ++i) {
-          const int value = first / 2 + layout::value_at(i / 8, i % 8);
-          scores[value] = sum(value, scores[value], addends[i / 8][i % 8], is_moderate && first + i % 8 > 0);
-        }
-        sm90::pin(scores);
-      };
-      if (is_inside && are_moderate(rows)) [[likely]] {
-        add_each(true);
-      } else {
-        add_each(false);
+      for (int i = 0; i < 16; ++i) {
+        const int value = first / 2 + layout::value_at(i / 8, i % 8);
+        scores[value] = sum(value, scores[value], addends[i / 8][i % 8], AreModerate && first + i % 8 > 0);
       }
     }
+    sm90::pin(scores);
   }
 
   template <class Sum>

@@ -3,6 +3,7 @@
 
 #include "kernels/arch/sm90/tma_pipeline.hpp"
 #include "kernels/arch/sm90/tma_store.hpp"
+#include "kernels/arch/sm90/wgmma.hpp"
 #include "kernels/attention/online_softmax.hpp"
 
 namespace gantry::detail::sm90 {
@@ -20,10 +21,16 @@ struct wgmma_attention {
   mapped_heads query, key, value, output;
   int tiles_per_head;
 
-  /// Blocks stay resident, and share out work items of `item_tiles` tiles. Under a causal mask, an item is one tile
-  /// from each end of a head, so that all items take equally long.
-  divisor item_tiles, items_per_head, heads;
-  int items;
+  /// Blocks stay resident, and their crews share out work items of `item_tiles` tiles. Under a causal mask, an item may
+  /// be one tile from each end of a head, so that all items take equally long.
+  divisor item_tiles, items_per_head, heads, all_heads;
+  int items, all_crews;
+  /// If the last round has no more items than there are blocks, a block's two crews take the same one, and each half of
+  /// its keys. This is the index of the first such tile.
+  int first_halved;
+  /// Where this is false, the heads go fastest, and the longest tiles first. The crews take every other round of those
+  /// in reverse, which evens out their work.
+  bool goes_head_by_head;
   attention common;
   std::optional<mask_bounds> same_bounds;  ///< Those of all batches, unless they depend on the device's data.
 
@@ -31,23 +38,50 @@ struct wgmma_attention {
     return same_bounds ? *same_bounds : common.bounds_of(batch);
   }
 
-  /// Finds this block's tile of that index, or returns false if there is none. A middle tile's partner lies past the
-  /// last query. Packed sequences go head by head within a tile, so that blocks which run together take equally long.
-  __device__ bool find_tile(int index, query_place& first) const {
-    const int item = index / item_tiles * gridDim.x + blockIdx.x, head = item / items_per_head, batch = head / heads;
+  /// Finds that crew's tile of that index, or returns false if there is none. A middle tile's partner lies past the
+  /// last query.
+  __device__ bool find_tile(int crew, int index, query_place& first) const {
+    const bool is_halved = index >= first_halved, is_reversed = !goes_head_by_head && !is_halved && index % 2 != 0;
+    const int rank = crew == 0 || is_halved ? blockIdx.x : all_crews - 1 - blockIdx.x;
+    const int item = index / item_tiles * all_crews + (is_reversed ? all_crews - 1 - rank : rank);
     if (item >= items) return false;
+    const int head = goes_head_by_head ? item / items_per_head : item % all_heads, batch = head / heads;
+    const int early = goes_head_by_head ? item % items_per_head : item / all_heads, late = tiles_per_head - 1 - early;
     if (common.is_packed()) {
-      const sequence_tile found =
-          common.mask.query_offsets.tile_in(tiles_per_head - 1 - item / common.heads, tile_queries);
-      first = {found.sequence, item % common.heads, found.first_row};
+      const sequence_tile found = common.mask.query_offsets.tile_in(late, tile_queries);
+      first = {found.sequence, head, found.first_row};
       return true;
     }
-    const int early = item % items_per_head, late = tiles_per_head - 1 - early;
     const int tile = index % item_tiles == 0 ? late : early < late ? early : tiles_per_head;
     first = {batch, head - batch * common.heads, tile * tile_queries};
     return true;
   }
 };
+
+/// Starts the products of a warpgroup's 64 rows with `Others` rows, whose boxes lie with those rows fastest. Past their
+/// `columns` the rows are zeros, so it may stop short. Each length is a whole group of wgmmas, since ptxas would end
+/// the group at any branch within it.
+template <class T, int HeadDim, int Others>
+__device__ __forceinline__ void start_scores(accumulator<float, Others>& scores, const attention& problem,
+                                             box_address own, box_address others, int columns) {
+  const auto start = [&]<int Slices>() GANTRY_INLINE_LAMBDA {
+    with_half<T>(problem, [&]<class U>() GANTRY_INLINE_LAMBDA {
+      wgmma_fence();
+#pragma unroll
+      for (int slice = 0; slice < Slices; ++slice) {
+        const int box = slice / slices_per_box;
+        scores.template multiply_add<Others, data_type_of<U>, data_type_of<U>, true, true>(
+            (own + box).describe<true>(slice % slices_per_box),
+            (others + box * (Others / operand_box::rows)).template describe<true>(slice % slices_per_box), slice > 0);
+      }
+      wgmma_commit();
+    });
+  };
+  constexpr int all = HeadDim / 16, most = all * 3 / 4, fewest = all * 5 / 8;
+  if (std::is_same_v<T, either_half> || columns > 16 * most) [[likely]]
+    return start.template operator()<all>();
+  columns > 16 * fewest ? start.template operator()<most>() : start.template operator()<fewest>();
+}
 
 template <class T, class ValueAt>
 __device__ __forceinline__ rounded_piece rounded_as(const attention& problem, ValueAt value_at) {
@@ -72,17 +106,21 @@ __device__ __forceinline__ void store_rows(tma_store_buffer& outgoing, const rou
              piece[i]);
 }
 
+/// The shared memory of one crew.
 template <int HeadDim, score_path Path>
 struct attention_storage {
-  /// The keys in a step. The largest heads leave registers for only 64, and the general path is long enough with those.
-  static constexpr int keys = HeadDim > 128 || Path == score_path::general ? 64 : 128;
+  /// With narrow heads, a step's time goes on the latencies of its softmax, which a second crew fills.
+  static constexpr int crews = HeadDim == 64 && Path != score_path::general ? 2 : 1;
+  /// The keys in a step. Only heads of 128 leave registers for more, and the general path is long enough with 64.
+  static constexpr int keys = HeadDim == 128 && Path != score_path::general ? 128 : 64;
   /// These count the boxes that a step's keys, or its values, take.
   static constexpr int across = HeadDim / 64, down = keys / 64;
-  static constexpr int slots = HeadDim > 128 ? 4 : 5;
+  static constexpr int slots = HeadDim > 128 ? 4 : HeadDim > 64 ? 5 : 7;
 
   operand_box queries[2][across];
   operand_box ring[slots][across * down];  ///< Keys lie with `down` fastest, and values with `across`.
   output_box outgoing[attending_warps][2];
+  float4 row_states[crews > 1 ? attending_warps : 1][32];  ///< With `outgoing`, they take a half to the first crew.
   tma_pipeline<1> query_pipeline;
   tma_pipeline<slots> kv_pipeline;
   std::uint32_t spoiled_tiles[attending_warps];  ///< Each warp has a bit for each of its tiles, modulo 32.

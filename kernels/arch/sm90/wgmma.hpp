@@ -90,20 +90,27 @@ __device__ __forceinline__ void warpgroup_sync(int own) {
   asm volatile("bar.sync %0, %1;" ::"r"(3 + own), "n"(warpgroup_threads) : "memory");
 }
 
-/// Waits for the warps of both. It uses the block's named barrier 5.
+/// Waits for the warps of all that multiply. It uses the block's named barrier 5.
+template <int Warpgroups = 2>
 __device__ __forceinline__ void warpgroups_sync() {
-  asm volatile("bar.sync 5, %0;" ::"n"(2 * warpgroup_threads) : "memory");
+  asm volatile("bar.sync 5, %0;" ::"n"(Warpgroups * warpgroup_threads) : "memory");
 }
 
-/// Ping-pong scheduling: two warpgroups alternate on the tensor cores. It uses the block's named barriers 1 and 2.
+/// Ping-pong scheduling: two warpgroups alternate on the tensor cores. It uses the block's named barriers 1 and 2,
+/// and a second pair uses 3 and 4.
 struct ping_pong {
   int own;  ///< This warpgroup's index, which is 0 or 1.
+  int pair = 0;
 
   __device__ void begin() const {
     if (own == 1) pass();
   }
-  __device__ void await() const { asm volatile("bar.sync %0, %1;" ::"r"(1 + own), "n"(2 * warpgroup_threads)); }
-  __device__ void pass() const { asm volatile("bar.arrive %0, %1;" ::"r"(2 - own), "n"(2 * warpgroup_threads)); }
+  __device__ void await() const {
+    asm volatile("bar.sync %0, %1;" ::"r"(2 * pair + 1 + own), "n"(2 * warpgroup_threads));
+  }
+  __device__ void pass() const {
+    asm volatile("bar.arrive %0, %1;" ::"r"(2 * pair + 2 - own), "n"(2 * warpgroup_threads));
+  }
 };
 
 // Inline assembly wants each of up to 128 registers spelled out, and the types in its text.

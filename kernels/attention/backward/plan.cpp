@@ -1,6 +1,7 @@
 #include "kernels/arch/sm90/traits.hpp"
 #include "kernels/attention/backward/problem.hpp"
 #include "kernels/attention/checks.hpp"
+#include "kernels/attention/mask_scan.hpp"
 #include "kernels/planning/workspace.hpp"
 
 namespace gantry::detail {
@@ -12,7 +13,7 @@ Forward forward_of(const Backward& of) {
           of.log_sum_exp, of.query_offsets, of.key_offsets, of.alibi_slopes, of.sinks, of.step};
 }
 
-/// Its workspace holds the statistics, the run's progress, and then any spans or sums.
+/// Its workspace holds the statistics, the run's progress, and then any scan of the mask, or sums.
 class planned_attention_gradient {
  public:
   planned_attention_gradient(planner& plan, const attention_gradient& shape)
@@ -45,8 +46,8 @@ class planned_attention_gradient {
     }
     plan.notes.uses_tensor_cores = true;
     plan.notes.uses_atomics = kernels_.tuned->round_sums.has_value();
-    rest_bytes_ = kernels_.tuned->round_sums ? sums_bytes : plan_spans(plan, shape_, workspace_bytes());
-    if (shape_.mask.addends.exists() && rest_bytes_ > 0) find_spans_ = plan_mask_spans(shape_);
+    scan_ = mask_scan::of(plan, shape, workspace_bytes());
+    rest_bytes_ = scan_ ? scan_->workspace_bytes() : kernels_.tuned->round_sums ? sums_bytes : 0;
   }
 
   void run(const context& on, const dnn::attention_backward_op::addresses& at) const {
@@ -63,13 +64,15 @@ class planned_attention_gradient {
     const auto& [differentiate, round_sums, parts_bytes] = kernels_.pick(
         are_pack_aligned(at.query, at.key, at.value, at.diff_dst, at.diff_query, at.diff_key, at.diff_value));
     void* const rest = workspace.as<std::byte>() + statistics_bytes_ + progress_bytes;
-    if (find_spans_) bound.mask.spans.data = static_cast<mask_span*>(rest);
     if (round_sums && parts_bytes == 0) bound.query_sums = static_cast<float4*>(rest);
     bound.workspace = rest;
 
     const context following = chained(on);
-    gather_.run(on, bound);
-    if (find_spans_) find_spans_->run(following, bound);
+    // The statistics read the caller's mask, since the scan is still copying it. On an H200, a scan that comes second
+    // takes twice as long.
+    const attention_gradient given = bound;
+    if (scan_) scan_->run(on, bound.mask, static_cast<std::byte*>(rest));
+    gather_.run(scan_ ? beside(on) : on, given);
     if (to_sinks_) to_sinks_->run(following, bound);
     differentiate.run(following, bound);
     if (round_sums) round_sums->run(following, bound);
@@ -80,7 +83,7 @@ class planned_attention_gradient {
     return statistics_bytes_ + progress_bytes + rest_bytes_;
   }
   [[nodiscard]] std::vector<launch_report> launches() const {
-    return reports_of(gather_, find_spans_, to_sinks_, kernels_, repair_);
+    return reports_of(scan_, gather_, to_sinks_, kernels_, repair_);
   }
 
  private:
@@ -89,7 +92,7 @@ class planned_attention_gradient {
   attention_gradient shape_;
   std::size_t statistics_bytes_, rest_bytes_ = 0;
   bound_launch<attention_gradient> gather_, repair_;
-  std::optional<bound_launch<attention>> find_spans_;
+  std::optional<mask_scan> scan_;
   std::optional<bound_launch<attention_gradient>> to_sinks_;
   kernel_choice<gradient_launches> kernels_;
 };

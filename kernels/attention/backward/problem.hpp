@@ -35,6 +35,7 @@ struct attention_gradient : attention {
   strided_matrix diff_sinks;
   float4* query_sums = nullptr;  ///< With atomics, each query that has statistics has summed_columns() sums here.
   gradient_progress* progress = nullptr;
+  bool runs_beside_previous = false;
 
   [[nodiscard]] constexpr int padded_queries() const { return (queries + step - 1) / step * step; }
   [[nodiscard]] constexpr std::int64_t statistics_of(int batch, int head) const {

@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(statistics_lanes* attention_gradient::step, 4)
     gather_query_statistics(const GANTRY_GRID_CONSTANT attention_gradient given) {
   const attention_gradient& problem = in_place(&given);
   const std::int64_t index = team_index();
-  wait_and_allow_next_launch();
+  const launch_order order(problem.runs_beside_previous);
   if (index == 0 && threadIdx.x == 0) *problem.progress = {};
   if (index >= problem.all_statistics()) return;
   const query_place at = problem.place_at(index, problem.padded_queries());

@@ -124,13 +124,18 @@ class wgmma_gradient_tile {
     for_each_step([&](int head, int first) GANTRY_INLINE_LAMBDA {
       const gradient_step step{OwnsKeys ? head : tile_.own_head, first, inside.holds(first, attention_gradient::step)};
       step_scores weights, diff_scores;
-      const unsigned first_slot = await_slot(at.rows);
-      start_scores(weights, own_boxes[warp / 4][0], first_slot);
-      const unsigned second_slot = await_slot(at.rows);
-      start_scores(diff_scores, own_boxes[warp / 4][1], second_slot);
+      const auto start = [&](step_scores& products, int operand, int columns) GANTRY_INLINE_LAMBDA {
+        const unsigned slot = await_slot(at.rows);
+        start_scores<T, HeadDim>(products, common, box_address(own_boxes[warp / 4][operand]),
+                                 box_address(shared_.ring[slot]), columns);
+        return slot;
+      };
+      const unsigned first_slot = start(weights, 0, common.head_dim),
+                     second_slot = start(diff_scores, 1, common.value_dim);
 
       const step_place next = step_after({head, first});
       const bool next_has_addends = has_addends_at(next);
+      const bool are_moderate = is_staged && has_addends && staged.land() && (step.is_inside || !may_vary);
       if constexpr (OwnsKeys) shared_.statistics_pipeline.wait(at.statistics);
       const auto statistics_of = [&](int i) -> const query_statistics& {
         if constexpr (OwnsKeys) return shared_.statistics[at.statistics.stage][layout::column_of(i)];
@@ -144,7 +149,9 @@ class wgmma_gradient_tile {
         wgmma_wait<1>();
         pin(weights.values);
         if (has_addends) {
-          staged.add_to(weights.values, step.is_inside, [&](int i, float product, float addend, bool is_moderate) {
+          if (are_moderate && !step.is_inside) [[unlikely]]
+            spoil_overflows(weights.values, common.scale);
+          staged.add_to(weights.values, are_moderate, [&](int i, float product, float addend, bool is_moderate) {
             return is_moderate ? fmaf(product, common.scale, fmaf(addend, log2_e, -statistics_of(i).log_sum))
                                : statistics_of(i).exponent_of(with_addend(product * common.scale, addend));
           });
@@ -163,7 +170,7 @@ class wgmma_gradient_tile {
         differentiate_scores<layout>(weights.values, diff_scores.values, common, tile_, step, own_of, statistics_of,
                                      [&]() GANTRY_INLINE_LAMBDA {
                                        if (has_addends)
-                                         is_staged ? staged.add_to(weights.values, step.is_inside)
+                                         is_staged ? staged.add_to(weights.values, are_moderate)
                                                    : add_addends<layout>(weights.values, common, tile_, step, own_of);
                                        fetch_next_addends();
                                      });
@@ -266,21 +273,6 @@ class wgmma_gradient_tile {
     shared_.pipeline.wait(at);
     at.advance();
     return slot;
-  }
-
-  __device__ __forceinline__ void start_scores(step_scores& scores, const operand_box* own, unsigned slot) const {
-    const box_address left(own), right(shared_.ring[slot]);
-    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
-      wgmma_fence();
-#pragma unroll
-      for (int slice = 0; slice < HeadDim / 16; ++slice) {
-        const int box = slice / slices_per_box;
-        scores.template multiply_add<attention_gradient::step, data_type_of<U>, data_type_of<U>, true, true>(
-            (left + box).describe<true>(slice % slices_per_box), (right + box).describe<true>(slice % slices_per_box),
-            slice > 0);
-      }
-      wgmma_commit();
-    });
   }
 
   template <class U>

@@ -1,88 +1,42 @@
 // FlashAttention-3 on Hopper.
 //
-// A block is three warpgroups. The first loads by TMA, and the other two have 64 queries each. A step is two GEMMs and
-// the exponentials between them, which take half as long as the GEMMs and run on other units. The exponentials are
+// A block's first warpgroup loads by TMA. A crew of two others takes a tile, with 64 queries each. A step is two GEMMs
+// and the exponentials between them, which take half as long as the GEMMs and run on other units. The exponentials are
 // hidden in two ways. A warpgroup computes one step's weights while it multiplies the previous step's weights by their
 // values. The two warpgroups also issue their GEMMs in ping-pong.
 //
 // The steps go from the last key that a tile sees down to the first. The ragged step thus reaches below key 0, where
 // TMA supplies zeros, and nothing past a batch's length is ever loaded.
 //
+// With heads of up to 64, a block has two crews. Their 112 registers a thread are the fewest that keep the GEMMs
+// asynchronous, and two blocks of one crew would have only 104.
+//
 // Holding the queries in registers made an H100 no faster.
 #pragma once
 
+#include "kernels/attention/forward/wgmma_loader.hpp"
 #include "kernels/attention/staged_addends.hpp"
-#include "kernels/attention/wgmma_problem.hpp"
 #include "kernels/core/dependent_launch.hpp"
 
 namespace gantry::detail::sm90 {
 
-/// Returns the keys that any query of a tile sees.
-template <score_path Path>
-__device__ __forceinline__ key_range keys_seen(const attention& problem, const mask_bounds& bounds,
-                                               const query_place& tile) {
-  const key_range seen = bounds.seen_by(tile.position, tile.position + tile_queries - 1);
-  if (Path == score_path::plain || !problem.mask.addends.exists()) return seen;
-  const mask_span span = problem.mask.span_of(tile.batch, tile.head, tile.position, tile_queries);
-  const int first = max(seen.first, span.first), end = min(seen.end, span.end);
-  const int aligned_end = (end + problem.mask.aligned_keys - 1) & -problem.mask.aligned_keys;
-  return {first, first < end ? min(aligned_end, bounds.keys) : end};
-}
-
-/// The pipeline holds keys and values in the order of their use, so the keys run one step ahead of the values.
-template <int HeadDim, score_path Path>
-__device__ __forceinline__ void load_tiles(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared) {
-  using storage = attention_storage<HeadDim, Path>;
-  pipeline_state at{storage::slots}, queries_at{1};
-  query_place tile;
-  for (int index = 0; problem.find_tile(index, tile); ++index) {
-    const auto [key_start, key_end] = keys_seen<Path>(problem.common, problem.bounds_of(tile.batch), tile);
-    if (key_start >= key_end) continue;
-    const int key_head = problem.common.kv.head_of(tile.head);
-    const auto load_step = [&](const mapped_heads& from, int first_key, bool are_values) {
-      mbarrier& full = shared.kv_pipeline.acquire(at, sizeof(shared.ring[0]));
-#pragma unroll
-      for (int box = 0; box < storage::across * storage::down; ++box) {
-        const int across = are_values ? box % storage::across : box / storage::down;
-        const int down = are_values ? box / storage::across : box % storage::down;
-        tma_load(&shared.ring[at.stage][box], from.map,
-                 {64 * across, first_key + 64 * down, from.coordinate(tile.batch, key_head)}, full);
-      }
-      at.advance();
-    };
-
-    load_step(problem.key, key_end - storage::keys, false);
-    mbarrier& queries_full = shared.query_pipeline.acquire(queries_at, sizeof(shared.queries));
-    queries_at.advance();
-#pragma unroll
-    for (int box = 0; box < 2 * storage::across; ++box) {
-      const int half = box / storage::across, across = box % storage::across;
-      tma_load(&shared.queries[half][across], problem.query.map,
-               {64 * across, tile.position + 64 * half, problem.query.coordinate(tile.batch, tile.head)}, queries_full);
-    }
-#pragma unroll 1
-    for (int end = key_end; end > key_start; end -= storage::keys) {
-      if (end - storage::keys > key_start) load_step(problem.key, end - 2 * storage::keys, false);
-      load_step(problem.value, end - storage::keys, true);
-    }
-  }
-}
-
-/// One warp of the two consumer warpgroups.
+/// One warp of a crew.
 template <class T, int HeadDim, score_path Path>
 class attending_warp {
  public:
-  __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared, int warp)
+  __device__ attending_warp(const wgmma_attention& problem, attention_storage<HeadDim, Path>& shared, int crew,
+                            int warp)
       : problem_(problem),
         shared_(shared),
+        crew_(crew),
         warp_(warp),
-        ping_pong_{warp / 4},
+        ping_pong_{warp / 4, crew},
         output_(problem.output.map, shared.outgoing[warp]) {}
 
   __device__ __forceinline__ void run() {
     ping_pong_.begin();
     query_place tile;
-    for (int index = 0; problem_.find_tile(index, tile); ++index) attend(tile, index);
+    for (int index = 0; problem_.find_tile(crew_, index, tile); ++index) attend(tile, index);
     output_.drain();
     __syncwarp();
     if (shared_.spoiled_tiles[warp_] != 0) [[unlikely]]
@@ -96,6 +50,7 @@ class attending_warp {
   using step_scores = accumulator<float, storage::keys>;
   using step_weights = std::uint32_t[step_scores::size / 2];
   using output_sums = accumulator<float, HeadDim>;
+  static constexpr int crews = storage::crews;
   static constexpr bool may_vary = Path == score_path::general;
 
   /// Computes spoiled rows again. It runs last, so that it takes no registers from the main loop.
@@ -103,8 +58,9 @@ class attending_warp {
     tma_store_finish();
     __syncwarp();
     query_place tile;
-    for (int index = 0; problem_.find_tile(index, tile); ++index) {
-      const bool is_spoiled = (shared_.spoiled_tiles[warp_] >> index % 32 & 1) != 0;
+    for (int index = 0; problem_.find_tile(crew_, index, tile); ++index) {
+      const bool is_spoiled =
+          (shared_.spoiled_tiles[warp_] >> index % 32 & 1) != 0 && (crew_ == 0 || !is_halved(index));
 #pragma unroll 1
       for (int row = 0; is_spoiled && row < warp_rows; ++row)
         attend_exactly(problem_.common, {tile.batch, tile.head, tile.position + warp_ * warp_rows + row});
@@ -113,7 +69,8 @@ class attending_warp {
 
   __device__ __forceinline__ void attend(query_place tile, int index) {
     const attention& common = problem_.common;
-    const key_range seen = keys_seen<Path>(common, problem_.bounds_of(tile.batch), tile);
+    const key_range seen =
+        share_of<storage>(keys_seen<Path>(common, problem_.bounds_of(tile.batch), tile), problem_, crew_, index);
     int first_key = seen.end - storage::keys;
     tile.position += warp_ * warp_rows;
     const key_range inside = problem_.bounds_of(tile.batch).seen_by_all(tile.position, tile.position + warp_rows - 1);
@@ -145,13 +102,15 @@ class attending_warp {
     output_sums sums{};
     step_scores scores;
     step_weights weights;
-    const auto weigh = [&](unsigned keys_slot) GANTRY_INLINE_LAMBDA {
+    const auto weigh = [&](unsigned keys_slot, bool are_moderate = false) GANTRY_INLINE_LAMBDA {
       shared_.kv_pipeline.release(keys_slot);
       if (first_key <= seen.first) shared_.query_pipeline.release(0);
       if (scales_first) {
         scale_scores<layout, may_vary>(scores.values, common, problem_.bounds_of(tile.batch), first_key, place_of);
         if (has_addends(first_key)) {
-          if (is_staged) staged.add_to(scores.values, inside.holds(first_key, storage::keys));
+          if (are_moderate && !inside.holds(first_key, storage::keys)) [[unlikely]]
+            spoil_overflows(scores.values);
+          if (is_staged) staged.add_to(scores.values, are_moderate);
           if constexpr (may_vary) {
             if (!is_staged) add_addends<layout>(scores.values, common, first_key, place_of);
           }
@@ -185,13 +144,14 @@ class attending_warp {
         if (!is_first) first_key -= storage::keys;
         ping_pong_.await();
         start_scores(scores, slot);
+        const bool are_moderate = is_staged && has_addends(first_key) && staged.land();
         const unsigned values_slot = is_first ? 0 : await_slot();
         is_first ? wgmma_commit() : start_sums(sums, weights, values_slot);  // So that every step waits alike.
         ping_pong_.pass();
 
         wgmma_wait<1>();
         pin(scores.values);
-        const auto factors = weigh(slot);
+        const auto factors = weigh(slot, are_moderate);
         pin(scores.values);
         slot = await_slot();  // Its loop also keeps ptxas from moving the next wait above the exponentials.
         sums.wait_for_all();
@@ -205,6 +165,11 @@ class attending_warp {
       start_sums(sums, weights, slot);
       sums.wait_for_all();
       shared_.kv_pipeline.release(slot);
+    }
+
+    if (is_halved(index)) {
+      merge_halves(softmax, sums);
+      if (crew_ > 0) return;
     }
 
     const mask_bounds bounds = problem_.bounds_of(tile.batch);
@@ -227,19 +192,36 @@ class attending_warp {
     }
   }
 
-  __device__ __forceinline__ void start_scores(step_scores& scores, unsigned slot) const {
-    const box_address queries(shared_.queries[ping_pong_.own]), keys(shared_.ring[slot]);
-    with_half<T>(problem_.common, [&]<class U>() GANTRY_INLINE_LAMBDA {
-      wgmma_fence();
+  [[nodiscard]] __device__ bool is_halved(int index) const { return crews > 1 && index >= problem_.first_halved; }
+
+  /// Leaves the state of all of a tile's keys with the first crew.
+  __device__ __forceinline__ void merge_halves(running_state& softmax, output_sums& sums) {
+    if constexpr (crews > 1) {
+      storage& second = (&shared_)[1 - crew_];
+      const int lane = mma_sync_core::lane();
+      float4* const quads = reinterpret_cast<float4*>(second.outgoing[warp_]) + lane;
+      float4& of_rows = second.row_states[warp_][lane];
+      static_assert(32 * sizeof(sums.values) <= sizeof(second.outgoing[0]));
+      if (crew_ > 0) {
+        output_.drain();
+        __syncwarp();
 #pragma unroll
-      for (int slice = 0; slice < HeadDim / 16; ++slice) {
-        const int box = slice / slices_per_box;
-        scores.template multiply_add<storage::keys, data_type_of<U>, data_type_of<U>, true, true>(
-            (queries + box).describe<true>(slice % slices_per_box),
-            (keys + box * storage::down).template describe<true>(slice % slices_per_box), slice > 0);
+        for (int i = 0; i < sums.size; i += 4)
+          quads[8 * i] = {sums.values[i], sums.values[i + 1], sums.values[i + 2], sums.values[i + 3]};
+        of_rows = std::bit_cast<float4>(softmax.states());
       }
-      wgmma_commit();
-    });
+      warpgroups_sync<2 * crews>();
+      if (crew_ == 0) {
+        softmax.merge(sums.values, std::bit_cast<typename running_state::row_states>(of_rows),
+                      [&](int i) { return reinterpret_cast<const float*>(&quads[i / 4 * 32])[i % 4]; });
+      }
+      warpgroups_sync<2 * crews>();
+    }
+  }
+
+  __device__ __forceinline__ void start_scores(step_scores& scores, unsigned slot) const {
+    sm90::start_scores<T, HeadDim>(scores, problem_.common, box_address(shared_.queries[ping_pong_.own]),
+                                   box_address(shared_.ring[slot]), problem_.common.head_dim);
   }
 
   __device__ __forceinline__ void start_sums(output_sums& sums, const step_weights& weights, unsigned slot) const {
@@ -274,26 +256,32 @@ class attending_warp {
 
   const wgmma_attention& problem_;
   storage& shared_;
-  int warp_;
+  int crew_, warp_;
   ping_pong ping_pong_;
   tma_store_buffer output_;
   pipeline_state at_{storage::slots}, queries_at_{1};
 };
 
-template <class T, int HeadDim, score_path Path>
-__global__ void __launch_bounds__(3 * warpgroup_threads, 1)
-    flash_attention_wgmma(const __grid_constant__ wgmma_attention problem) {
-  extern __shared__ operand_box aligned_boxes[];
-  auto& shared = *reinterpret_cast<attention_storage<HeadDim, Path>*>(aligned_boxes);
+template <class Storage>
+inline constexpr int attention_threads = (1 + 2 * Storage::crews) * warpgroup_threads;
 
-  if (threadIdx.x == 0) {
+template <class T, int HeadDim, score_path Path>
+__global__ void __launch_bounds__(attention_threads<attention_storage<HeadDim, Path>>, 1)
+    flash_attention_wgmma(const __grid_constant__ wgmma_attention problem) {
+  using storage = attention_storage<HeadDim, Path>;
+  constexpr int crews = storage::crews;
+  extern __shared__ operand_box aligned_boxes[];
+  storage* const of_crews = reinterpret_cast<storage*>(aligned_boxes);
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+
+  if (warp < crews && is_elected()) {
+    storage& shared = of_crews[warp];
     shared.query_pipeline.initialise(0, 1, attending_warps);
-    for (int slot = 0; slot < attention_storage<HeadDim, Path>::slots; ++slot)
-      shared.kv_pipeline.initialise(slot, 1, attending_warps);
+    for (int slot = 0; slot < storage::slots; ++slot) shared.kv_pipeline.initialise(slot, 1, attending_warps);
     for (std::uint32_t& each : shared.spoiled_tiles) each = 0;
     mbarrier::publish();
   }
-  if (threadIdx.x == 32) {
+  if (warp == crews && is_elected()) {
     prefetch(problem.key.map);
     prefetch(problem.query.map);
     prefetch(problem.value.map);
@@ -302,13 +290,14 @@ __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
   block_sync();
   wait_and_allow_next_launch();
 
-  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp < 4) {
-    shrink_registers<40>();
-    if (warp == 0 && is_elected()) load_tiles<HeadDim, Path>(problem, shared);
+    shrink_registers<crews == 1 ? 40 : 32>();
+    const int crew = crews == 1 ? 0 : warp;
+    if (warp < crews && is_elected()) load_tiles<HeadDim, Path>(problem, of_crews[crew], crew);
   } else {
-    grow_registers<232>();
-    attending_warp<T, HeadDim, Path>(problem, shared, warp - 4).run();
+    grow_registers<crews == 1 ? 232 : 112>();
+    const int crew = crews == 1 ? 0 : (warp - 4) / attending_warps;
+    attending_warp<T, HeadDim, Path>(problem, of_crews[crew], crew, warp - 4 - crew * attending_warps).run();
   }
 }
 

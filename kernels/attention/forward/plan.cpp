@@ -13,7 +13,8 @@ constexpr int fewest_wgmma_queries = 33;
 /// With more keys, the rounding of running sums in f32 would show in a 32-bit result, or in a 16-bit one.
 constexpr int most_f32_keys = 1 << 18, most_matrix_core_keys = 1 << 21;
 
-std::optional<attention_launches> plan_in_16_bits(planner& plan, attention& shape) {
+std::optional<attention_launches> plan_in_16_bits(planner& plan, const attention& shape,
+                                                  std::optional<mask_scan>& scan) {
   const arch_traits arch = plan.arch();
   if (shape.keys > most_matrix_core_keys || !arch.has_mma(data_type::f16)) return std::nullopt;
   if (!shape.is_vectorizable()) {
@@ -29,10 +30,8 @@ std::optional<attention_launches> plan_in_16_bits(planner& plan, attention& shap
     const bool wants_splits = 3 * tiles <= capabilities().multiprocessors && shape.most_keys_seen() >= 2048;
     if (arch.has_wgmma && suits_large_tiles && shape.usual_queries() >= fewest_wgmma_queries && !wants_splits) {
       if (auto planned = plan_wgmma_attention(shape)) {
-        attention_launches launches{.attend = *planned, .state_bytes = plan_spans(plan, shape)};
-        launches.has_spans = launches.state_bytes > 0;
-        if (launches.has_spans) launches.prepare = plan_mask_spans(shape);
-        return launches;
+        scan = mask_scan::of(plan, shape);
+        return attention_launches{.attend = *planned, .state_bytes = scan ? scan->workspace_bytes() : 0};
       }
     }
   }
@@ -59,7 +58,7 @@ planned_attention::planned_attention(planner& plan, const attention& shape, bool
   }
   if (dst.element_count() == 0) return;
   const bool is_exact = repairs || shape.keys > most_f32_keys || shape.kv.key.type.bits == 8;
-  if (!repairs) kernels_.tuned = plan_in_16_bits(plan, shape_);
+  if (!repairs) kernels_.tuned = plan_in_16_bits(plan, shape, scan_);
   plan.notes.uses_tensor_cores = kernels_.tuned.has_value();
   // Beside a tuned kernel, the general one only takes misaligned pointers, which are not worth a workspace.
   kernels_.general = is_exact ? attention_launches{plan_exact_attention(shape, repairs)}
@@ -70,13 +69,13 @@ void planned_attention::run(const context& on, const dnn::attention_op::addresse
   attention bound = shape_;
   bind_operands(bound, at);
   bound.kv.table.numbers.data = page_table;
-  const auto& [attend, merge, prepare, state_bytes, has_spans] =
-      kernels_.pick(are_pack_aligned(at.query, at.key, at.value, at.dst));
+  const bool is_aligned = are_pack_aligned(at.query, at.key, at.value, at.dst), scans = scan_ && is_aligned;
+  const auto& [attend, merge, prepare, state_bytes] = kernels_.pick(is_aligned);
   const run_workspace states(require_, on, state_bytes);
   bound.workspace = states.as<void>();
-  if (has_spans) bound.mask.spans.data = states.as<mask_span>();
+  if (scans) scan_->run(on, bound.mask, states.as<std::byte>());
   if (prepare) prepare->run(on, bound);
-  attend.run(prepare ? chained(on) : on, bound);
+  attend.run(scans || prepare ? chained(on) : on, bound);
   if (merge) merge->run(chained(on), bound);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/attention/checks.hpp"
+#include "kernels/attention/mask_scan.hpp"
 
 namespace gantry::detail {
 
@@ -13,11 +14,12 @@ class planned_attention {
   void run(const context& on, const dnn::attention_op::addresses& at, void* page_table = nullptr) const;
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept { return kernels_.workspace_bytes(); }
-  [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
+  [[nodiscard]] std::vector<launch_report> launches() const { return reports_of(scan_, kernels_); }
 
  private:
   checks require_;
   attention shape_;
+  std::optional<mask_scan> scan_;  ///< It goes before the tuned kernel.
   kernel_choice<attention_launches> kernels_;
 };
 

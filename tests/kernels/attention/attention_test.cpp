@@ -167,6 +167,41 @@ TEST(attention, gives_resident_blocks_several_tiles) {
   }
 }
 
+// A round has two tiles for each multiprocessor. In a last round with at most one, two crews share its keys.
+TEST(attention, takes_narrow_heads_in_whole_rounds_and_in_halves) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  const std::int64_t blocks = capabilities().multiprocessors;
+  for (const std::int64_t heads : {std::int64_t{2}, blocks / 2, 2 * blocks / 3 + 5}) {
+    for (const causal_mask causal : {causal_mask::none, causal_mask::bottom_right}) {
+      attention_case{.key_heads = heads, .queries = 260, .keys = 533, .width = 24, .given = {.causal = causal}}
+          .expect_right();
+    }
+  }
+}
+
+TEST(attention, leaves_out_the_zeros_past_a_head) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  for (const auto& [width, value_width] : {std::pair{32, 40}, {48, 56}, {80, 88}, {104, 96}, {160, 168}, {192, 136}}) {
+    const attention_case made{.queries = 70, .keys = 140, .width = width, .value_width = value_width};
+    made.expect_right();
+    made.expect_right_gradients();
+  }
+}
+
+TEST(attention, copies_a_ragged_mask_only_within_its_workspace) {
+  SKIP_UNLESS(!capabilities().is_emulated);
+  attention_case made{.group = 2,
+                      .queries = 70,
+                      .keys = 301,
+                      .width = 64,
+                      .mask = guarded_tensor::random({data_type::bf16, {70, 301}}, -3, 3, 1)};
+  for (const std::size_t limit : {8000, 60'000}) {
+    made.options.workspace_limit = limit;
+    made.expect_right();
+    made.expect_right_gradients();
+  }
+}
+
 TEST(attention, differentiates_several_tiles_in_each_resident_block) {
   SKIP_UNLESS(!capabilities().is_emulated);
   constexpr std::int64_t queries = 140, keys = 520;
