@@ -13,9 +13,9 @@ namespace gantry::detail {
 /// Merges `count` parts, in one thread or in a team of lanes. It sums differences from the first part's mean, so a
 /// large mean costs no accuracy. An empty part has one of the values for its mean. The backward has no squares, and
 /// sums plainly.
-template <bool IsBackward, bool ByTeam, class PartAt>
+template <bool IsBackward, bool ByTeam, int AtOnce = 4, class PartAt>
 __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at, int lanes = warp_size()) {
-  constexpr int at_once = ByTeam ? 10 : 4;  // Ten rounds of a warp take an H100's slices in one go.
+  constexpr int at_once = AtOnce;  // Ten rounds of a warp take an H100's slices in one go.
   const int step = ByTeam ? lanes : 1;
   const float origin = IsBackward ? 0 : part_at(0).mean;
   float total = 0, gaps = 0, sum = 0;
@@ -74,11 +74,12 @@ __device__ __forceinline__ auto& block_scratch() {
 
 /// Forward, these sum the differences from `origin` and their squares. Backward, they sum diff_dst, plain and times
 /// those differences.
-template <bool IsBackward>
-__device__ __forceinline__ fragment<2> sums_of_run(const run_values& x, const run_values& dy, float origin) {
+template <bool IsBackward, std::size_t N>
+__device__ __forceinline__ fragment<2> sums_of_run(const std::array<float, N>& x, const std::array<float, N>& dy,
+                                                   float origin) {
   fragment<2> sums{};
 #pragma unroll
-  for (int e = 0; e < run_size; ++e) {
+  for (std::size_t e = 0; e < N; ++e) {
     const float difference = x[e] - origin, term = IsBackward ? dy[e] : difference;
     sums = {sums[0] + term, sums[1] + term * difference};
   }
@@ -108,19 +109,23 @@ __device__ __forceinline__ void store_slice(const channel_norm_problem& problem,
   block_sync();
 
   // A channel that few threads share is merged by one thread, and any other by a warp.
-  const bool is_by_warps = own.sharers > 32;
-  const int merger_size = is_by_warps ? warp_size() : 1;
-  for (int i = static_cast<int>(threadIdx.x) / merger_size; i < problem.beside * width;
+  const int places = width > 1 ? problem.merged_places : 1, parts = own.sharers * places;
+  const auto channels = static_cast<int>(problem.channels);
+  const bool is_by_warps = parts > 32;
+  const int merger_size = is_by_warps ? warp_size() : 1, sharer_bits = __ffs(own.sharers) - 1;
+  for (int i = static_cast<int>(threadIdx.x) / merger_size; i < (places > 1 ? channels : problem.beside * width);
        i += channel_norm_threads / merger_size) {
-    const int place = i & (problem.beside - 1), e = i / problem.beside;
-    const std::int64_t column = own.first_column + place * width + e;
+    const int in_strip = places > 1 ? i : (i & (problem.beside - 1)) * width + (i >> problem.beside_bits);
+    const std::int64_t column = own.first_column + in_strip;
     if (column >= own.end_column(problem)) continue;
-    const auto part_at = [&](std::int64_t sharer) {
-      const int thread = own.thread_of(problem, place, static_cast<int>(sharer));
+    const auto part_at = [&](std::int64_t part) {
+      const unsigned place = in_strip + (static_cast<int>(part) >> sharer_bits) * channels, e = place % width;
+      const int thread =
+          own.thread_of(problem, static_cast<int>(place / width), static_cast<int>(part) & (own.sharers - 1));
       return moments{held.counts[thread], held.means[e][thread], held.sums[e][thread]};
     };
-    const moments whole = is_by_warps ? merged<is_backward, true>(own.sharers, part_at)
-                                      : merged<is_backward, false>(own.sharers, part_at);
+    const moments whole =
+        is_by_warps ? merged<is_backward, true>(parts, part_at) : merged<is_backward, false>(parts, part_at);
     if (threadIdx.x % merger_size == 0) problem.of_slices[problem.first_part_of(column) + own.slice] = whole;
   }
 }

@@ -50,7 +50,6 @@ bool holds_for_all(const channel_norm_problem& problem, auto test) {
 /// Returns how the tensors can be taken in packs, if they can.
 std::optional<channel_spreading> spreading_of(const channel_norm_problem& problem) {
   constexpr std::int64_t longest_plane = 1024, fewest_images = 16;
-  constexpr std::int64_t fewest_folded_channels = 16;  // Each of fewer would have too many parts to merge.
   const std::int64_t channels = problem.channels, width = problem.src.type.per_pack();
   const std::int64_t plane = problem.src.rows.extents[0], fold = width / std::gcd(width, channels);
   const auto has_packed_pixels = [&](const channel_tensor& of) {
@@ -67,27 +66,39 @@ std::optional<channel_spreading> spreading_of(const channel_norm_problem& proble
   if (holds_for_all(problem, has_packed_pixels)) return channel_spreading();
   if (problem.samples > 1 || channels >= (1 << 30) / longest_plane) return std::nullopt;
   if (plane <= longest_plane && holds_for_all(problem, has_packed_images)) return channel_spreading{divisor(plane)};
-  if (problem.group_size > 1 || channels < fewest_folded_channels || problem.positions < fewest_images * fold ||
-      !holds_for_all(problem, is_dense))
+  if (problem.group_size > 1 || problem.positions < fewest_images * fold || !holds_for_all(problem, is_dense))
     return std::nullopt;
   return channel_spreading{divisor(fold), true, divisor(channels), static_cast<int>(problem.positions % fold)};
 }
 
 /// Plans a team for each channel, if its positions lie in planes and one can hold them.
-std::optional<planned_launch<channel_norm_problem>> plan_held_channels(const channel_norm_problem& problem) {
+std::optional<planned_launch<channel_norm_problem>> plan_held_channels(channel_norm_problem& problem) {
   constexpr std::int64_t shortest_plane = 32;
-  const auto has_planes = [](const channel_tensor& of) {
-    return of.rows.strides[0] == 1 && of.rows.extents[0] >= shortest_plane;
+  const channel_tensor& src = problem.src;
+  const std::int64_t width = src.type.per_pack(), length = src.rows.extents[0], planes = problem.positions / length;
+  const auto has_such_planes = [&](const channel_tensor& of) {
+    return of.rows.rank <= 2 && of.rows.strides[0] == 1 && of.rows.extents[0] == length &&
+           ((of.rows.strides[1] - src.rows.strides[1]) | (of.columns.strides[0] - src.columns.strides[0])) % width == 0;
   };
-  if (problem.kind == inference || problem.samples > 1 || problem.group_size > 1 || !holds_for_all(problem, has_planes))
+  if (problem.kind == inference || problem.samples > 1 || problem.group_size > 1 || length < shortest_plane ||
+      !holds_for_all(problem, has_such_planes))
     return std::nullopt;
+
   const device_capabilities& device = capabilities();
-  const auto kernel = problem.kind == backward ? normalise_held_channel<true> : normalise_held_channel<false>;
-  const std::int64_t threads = divide_up(problem.runs.count(), held_runs<false>::runs);
+  const bool is_backward = problem.kind == backward;
+  const bool has_edges = (length | src.rows.strides[1] | src.columns.strides[0]) % width != 0;
+  const std::int64_t packs = length / width, edges = has_edges ? length % width + width : 1;
+  const std::int64_t threads =
+      std::max(divide_up(planes * packs, held_packs(is_backward)), divide_up(planes * edges, held_edges));
   if (threads > channel_norm_threads * most_splits(device)) return std::nullopt;
+  const auto kernel = with_vectorized_access(src.type, [&]<class T>(std::type_identity<vectorized_access<T>>) {
+    return is_backward ? normalise_held_channel<T, true> : normalise_held_channel<T, false>;
+  });
   const auto blocks = static_cast<int>(std::bit_ceil(static_cast<unsigned>(divide_up(threads, channel_norm_threads))));
   const team_shape team{static_cast<int>(round_up(divide_up(threads, blocks), device.warp_size)), blocks};
   if (usable_team(team, kernel).blocks < blocks) return std::nullopt;
+  problem.planes = {static_cast<std::uint32_t>(planes), static_cast<std::uint32_t>(length), divisor(packs),
+                    divisor(edges)};
   return plan_teams(problem.channels, team, kernel);
 }
 
@@ -121,8 +132,8 @@ channel_slicing slicing_of_packs(const channel_norm_problem& problem, int width,
   const int beside = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min(packs, wanted)))),
             sharers = channel_norm_threads / beside;
   const std::int64_t strips = divide_up(packs, beside);
-  const auto slices =
-      std::clamp<std::int64_t>(blocks / (problem.samples * strips), 1, divide_up(rows, 2 * sharers * stage_loads));
+  const auto slices = std::clamp<std::int64_t>((blocks - spreading.tail_blocks()) / (problem.samples * strips), 1,
+                                               divide_up(rows, 2 * sharers * stage_loads));
   return {spreading,    beside, true, strips, std::max(slices, divide_up(rows, sharers * most_summed_loads)),
           ring_stages()};
 }
@@ -169,9 +180,14 @@ channel_norm_plan::launch::launch(channel_norm_problem problem, void (*kernel)(c
     : slicing_(width > 1 ? slicing_of_packs(problem, width, spreading, resident_blocks(kernel, width))
                          : slicing_of_runs(problem, resident_blocks(kernel, width))),
       columns_(problem.kind == inference ? 0 : problem.samples * problem.channels),
-      blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices,
+      blocks_(std::min((width > 1 ? problem.samples : 1) * slicing_.strips * slicing_.slices + slicing_.tail_blocks(),
                        resident_blocks(kernel, width))),
       by_phase_(block_for(width).with(grid(blocks_)), kernel) {
+  slicing_.by_strips = wide_divisor(slicing_.strips), slicing_.by_slices = wide_divisor(slicing_.slices);
+  slicing_.beside_bits = std::countr_zero(static_cast<unsigned>(slicing_.beside));
+  const auto spread = static_cast<int>(spreading.spread.value());
+  if (spreading.is_folded && slicing_.strips == 1) slicing_.merged_places = spread;
+  slicing_.parts_of_column = slicing_.slices * spread / slicing_.merged_places + spreading.tail_blocks();
   if (problem.kind != inference && capabilities().has_cooperative_launch)
     whole_.emplace(block_for(width).with(grid(blocks_)).with(cooperative()), kernel);
 }
@@ -193,7 +209,7 @@ void channel_norm_plan::launch::operator()(const context& on, channel_norm_probl
 }
 
 std::size_t channel_norm_plan::launch::workspace_bytes() const noexcept {
-  return columns_ * (sizeof(group_statistics) + slicing_.parts_of_column() * sizeof(moments));
+  return columns_ * (sizeof(group_statistics) + slicing_.parts_of_column * sizeof(moments));
 }
 
 channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings& settings, dnn::data_format format,
@@ -261,15 +277,12 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
 }
 
 void channel_norm_plan::plan_kernels() {
-  // Finding ragged runs takes so many instructions that, in 16 bits, packs across the channels are faster.
-  const std::optional<channel_spreading> spreading = spreading_of(problem_);
-  const bool is_ragged = problem_.src.type.has_bits(16) && problem_.src.rows.extents[0] % run_size != 0;
-  if (!spreading || !is_ragged) held_ = plan_held_channels(problem_);
-  if (held_) return;
+  held_ = plan_held_channels(problem_);
   const bool is_backward = problem_.kind == backward;
   kernels_.general =
       launch(problem_, is_backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
-  if (!spreading) return;
+  const std::optional<channel_spreading> spreading = spreading_of(problem_);
+  if (held_ || !spreading) return;
   if (spreading->is_folded) {
     const std::int64_t fold = spreading->spread.value();
     for (channel_tensor* each : {&problem_.src, &problem_.diff_dst, &problem_.output})
@@ -284,13 +297,13 @@ void channel_norm_plan::plan_kernels() {
 }
 
 void channel_norm_plan::launch_on(const context& on, std::span<void* const> addresses) const {
-  if (!held_ && !kernels_.has_work()) return of_empty_src_.run(on, addresses);
+  if (!kernels_.has_work()) return of_empty_src_.run(on, addresses);
   channel_norm_problem problem = problem_;
   for (std::size_t i = 0; i < roles_.size(); ++i) data_of(problem, roles_[i]) = addresses[i];
-  if (held_) return (*held_)(on, problem);
+  const bool is_aligned = are_pack_aligned(problem.src.data, problem.diff_dst.data, problem.output.data);
+  if (held_ && is_aligned) return (*held_)(on, problem);
   const run_workspace workspace(require_, on, workspace_bytes());
-  kernels_.pick(are_pack_aligned(problem.src.data, problem.diff_dst.data, problem.output.data))(on, problem,
-                                                                                                workspace.as<void>());
+  kernels_.pick(is_aligned)(on, problem, workspace.as<void>());
 }
 
 }  // namespace gantry::detail

@@ -75,6 +75,8 @@ struct channel_spreading {
   bool is_folded = false;
   divisor by_channels{1};
   int tail = 0;
+
+  [[nodiscard]] constexpr int tail_blocks() const { return tail > 0 ? 1 : 0; }
 };
 
 /// A block takes the channels of `beside` threads at a time, which is called a strip. A strip's positions are cut into
@@ -85,20 +87,31 @@ struct channel_slicing : channel_spreading {
   std::int64_t strips, slices;
   int stages;  ///< The stages of the ring in shared memory.
 
-  [[nodiscard]] constexpr std::int64_t parts_of_column() const { return slices * spread.value() + (tail > 0 ? 1 : 0); }
+  /// A block that has whole folded rows merges the places of each channel itself. Otherwise this is 1.
+  int merged_places = 1;
+  std::int64_t parts_of_column = 0;
+  wide_divisor by_strips{}, by_slices{};
+  int beside_bits = 0;  ///< `beside` is 2 to this power.
 
   /// Returns where the moments of that place of a row begin. Those of a channel lie together.
   [[nodiscard]] constexpr std::int64_t first_part_of(std::int64_t place) const {
     if (!is_folded) return place * slices;
     const auto own = static_cast<std::uint32_t>(place);
-    return own % by_channels * parts_of_column() + own / by_channels * slices;
+    return own % by_channels * parts_of_column + own / by_channels * slices;
   }
+};
+
+/// The planes of a channel that one team holds.
+struct held_planes {
+  std::uint32_t count, length;
+  divisor packs, edges;  ///< The most that a plane has of each. Without edges, that is 1.
 };
 
 struct channel_norm_problem : channel_norm_settings, channel_slicing {
   std::int64_t samples, positions, channels, group_size;
   channel_tensor src, diff_dst, output;
   run_walk<3> runs;  ///< The positions of a channel, in the output, src and diff_dst.
+  held_planes planes;
   listed_numbers gamma, beta, mean, variance, running_mean, running_variance, diff_gamma, diff_beta;
 
   channel_norm_phase first_phase, last_phase;
@@ -144,7 +157,7 @@ class channel_norm_plan {
   checks require_;
   std::vector<std::size_t> roles_;  ///< For each operand, its index in `operand_names`.
   channel_norm_problem problem_;
-  std::optional<planned_launch<channel_norm_problem>> held_;  ///< Where it suits, it is the only kernel.
+  std::optional<planned_launch<channel_norm_problem>> held_;  ///< If it exists, it takes all aligned tensors.
   kernel_choice<launch> kernels_;
   empty_statistics of_empty_src_;
 };

@@ -42,8 +42,8 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   // Each formula waits for memory, so the threads that share channels work out one each.
   constexpr int width = Access::width;
   auto& of_strip = block_scratch<width>().of_strip;
-  const unsigned place = threadIdx.x % problem.beside;
-  for (unsigned e = threadIdx.x / problem.beside; e < width && own.has_channels(problem); e += own.sharers)
+  const unsigned place = threadIdx.x & (problem.beside - 1);
+  for (unsigned e = threadIdx.x >> problem.beside_bits; e < width && own.has_channels(problem); e += own.sharers)
     of_strip[e][place] = formula_of<IsBackward>(problem, own.column_of(problem, e));
   block_sync();
   if (own.count == 0) return;
@@ -67,8 +67,8 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
       });
 }
 
-/// Takes the positions that are left over when an image is folded, with a thread for each channel. The last blocks come
-/// first, since they have the least else to do.
+/// Takes the positions that are left over when an image is folded, with a thread for each channel. The last block comes
+/// first, since it has nothing else to do.
 template <bool IsBackward>
 GANTRY_SLOW_PATH void take_tail(const channel_norm_problem& problem, channel_norm_phase phase) {
   const std::int64_t channels = problem.channels, threads = std::int64_t{gridDim.x} * channel_norm_threads;
@@ -90,7 +90,7 @@ GANTRY_SLOW_PATH void take_tail(const channel_norm_problem& problem, channel_nor
     }
     const float origin = IsBackward ? number_at(problem.mean, channel) : x[0];
     const fragment<2> sums = sums_of_run<IsBackward>(padded(x, present, origin), dy, origin);
-    problem.of_slices[(channel + 1) * problem.parts_of_column() - 1] =
+    problem.of_slices[(channel + 1) * problem.parts_of_column - 1] =
         moments_of<IsBackward>(static_cast<float>(problem.tail), origin, sums[0], sums[1]);
   }
 }
@@ -118,8 +118,7 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
     }
   }
   if (begins(channel_norm_phase::groups)) {
-    for_each_by_teams(is_backward ? columns : groups,
-                      (is_backward ? 1 : problem.group_size) * problem.parts_of_column(),
+    for_each_by_teams(is_backward ? columns : groups, (is_backward ? 1 : problem.group_size) * problem.parts_of_column,
                       [&](const lane_team& team) GANTRY_INLINE_LAMBDA { summarise_group<is_backward>(problem, team); });
   }
   if (is_backward && problem.group_size > 1 && begins(channel_norm_phase::weights)) {
@@ -129,7 +128,7 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
 
   // It goes backwards, since the last slices are the likeliest to be in L2.
   const bool is_on_chip = problem.first_phase == channel_norm_phase::slices && items <= gridDim.x;
-  for (std::int64_t item = blockIdx.x + (items - 1 - blockIdx.x) / gridDim.x * gridDim.x; item >= 0;
+  for (std::int64_t item = blockIdx.x + (items - 1 - blockIdx.x) / gridDim.x * gridDim.x; item >= 0 && item < items;
        item -= gridDim.x) {
     rewrite_slice(problem, Share(problem, item), is_on_chip ? slice_pass::second_from_chip : slice_pass::second, kept);
     if (Share::width > 1) block_sync();

@@ -1,4 +1,4 @@
-// Batch norm where a channel's positions lie in runs, and are few enough for the registers of one team. It reads them
+// Batch norm where a channel's positions lie in planes, and are few enough for the registers of one team. It reads them
 // once, and needs neither a workspace nor a grid barrier.
 #pragma once
 
@@ -6,60 +6,107 @@
 
 namespace gantry::detail {
 
-/// A thread's share of its team's channel. Elements that do not exist are zeros.
-template <bool IsBackward>
-class held_runs {
- public:
-  static constexpr int runs = 4;
+constexpr int held_edges = 4;
+constexpr int held_packs(bool is_backward) { return is_backward ? 6 : 8; }
 
-  __device__ __forceinline__ held_runs(const channel_norm_problem& problem, std::int64_t channel) {
-    const run_walk<3>& walk = problem.runs;
-    const auto start_in = [&](const channel_tensor& of) { return channel * of.columns.strides[0]; };
-    const run_walk<3>::offsets starts{start_in(problem.output), start_in(problem.src), start_in(problem.diff_dst)};
-    loaded_run loaded[runs], gradients[runs] = {};
+/// A thread's share of its team's channel. A plane is cut into aligned packs, and the elements before and after those
+/// are its edges. The team deals out each kind by itself, so no warp diverges for them. The tensors must be aligned
+/// alike.
+template <class T, bool IsBackward>
+class held_channel {
+ public:
+  __device__ __forceinline__ held_channel(const channel_norm_problem& problem, std::int64_t channel)
+      : problem_(problem), channel_(channel) {
 #pragma unroll
-    for (int i = 0; i < runs; ++i) {
-      const auto run =
-          walk.at((i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x, walk.count(), problem.output.data, starts);
-      const auto load = [&](const channel_tensor& from, int tensor) {
-        return run_place(from.data, from.type, run.starts[tensor], walk.stride(tensor), run.present).load();
-      };
-      in_output_[i] = run.starts[0], present_[i] = run.present;
-      loaded[i] = load(problem.src, 1);
-      if (IsBackward) gradients[i] = load(problem.diff_dst, 2);
-    }
-#pragma unroll
-    for (int i = 0; i < runs; ++i) {
-      x_[i] = values_of(problem.src.type, loaded[i]);
-      dy_[i] = IsBackward ? values_of(problem.src.type, gradients[i]) : run_values{};
+    for (int t = 0; t < tensors; ++t) {
+      const channel_tensor& from = t == 0 ? problem.src : problem.diff_dst;
+      packs_[t] =
+          run_of<pack, packs>([&](int i) { return load_if(pack_at(i).exists, address<pack>(from, pack_at(i))); });
+      if (!has_edges()) continue;
+      edges_[t] = run_of<std::uint32_t, held_edges>(
+          [&](int i) { return load_code_if(edge_at(i).exists, address<code>(from, edge_at(i))); });
     }
   }
 
   [[nodiscard]] __device__ __forceinline__ fragment<2> sums_from(float origin) const {
     fragment<2> sums{};
-#pragma unroll
-    for (int i = 0; i < runs; ++i) {
-      const fragment<2> of_run = sums_of_run<IsBackward>(padded(x_[i], present_[i], origin), dy_[i], origin);
-      sums = {sums[0] + of_run[0], sums[1] + of_run[1]};
-    }
+    for_each([&](place at, const auto& x, const auto& dy) GANTRY_INLINE_LAMBDA {
+      const fragment<2> own = sums_of_run<IsBackward>(x, dy, origin);
+      if (at.exists) sums = {sums[0] + own[0], sums[1] + own[1]};
+    });
     return sums;
   }
 
-  __device__ __forceinline__ void rewrite(const channel_norm_problem& problem, const channel_formula& formula) const {
-#pragma unroll
-    for (int i = 0; i < runs; ++i) {
-      run_place(problem.output.data, problem.src.type, in_output_[i], problem.runs.stride(0), present_[i])
-          .store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x_[i][e], dy_[i][e]); }));
-    }
+  __device__ __forceinline__ void rewrite(const channel_formula& formula) const {
+    for_each([&]<std::size_t N>(place at, const std::array<float, N>& x, const auto& dy) GANTRY_INLINE_LAMBDA {
+      const auto outputs = run_of<float, N>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); });
+      if constexpr (N == 1) {
+        store_if(at.exists, address<code>(problem_.output, at), std::bit_cast<code>(T(outputs[0])));
+      } else if (at.exists) {
+        store_pack(address<pack>(problem_.output, at), access::narrow(outputs));
+      }
+    });
   }
 
  private:
-  run_values x_[runs], dy_[runs];
-  std::int64_t in_output_[runs];
-  unsigned present_[runs];
+  using access = vectorized_access<T>;
+  using code = code_of_type<T>;
+  static constexpr int width = access::width, packs = held_packs(IsBackward), tensors = IsBackward ? 2 : 1;
+
+  struct place {
+    std::uint32_t plane, first;
+    bool exists;
+  };
+
+  __device__ static std::uint32_t slot_of(int i) { return (i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x; }
+  [[nodiscard]] __device__ bool has_edges() const { return problem_.planes.edges.value() > 1; }
+
+  /// Counts the elements before a plane's first pack.
+  [[nodiscard]] __device__ std::uint32_t head_of(std::uint32_t plane) const {
+    const channel_tensor& of = problem_.src;
+    return -static_cast<std::uint32_t>(channel_ * of.columns.strides[0] + plane * of.rows.strides[1]) % width;
+  }
+
+  [[nodiscard]] __device__ __forceinline__ place pack_at(int i) const {
+    const held_planes& planes = problem_.planes;
+    const std::uint32_t plane = slot_of(i) / planes.packs, first = head_of(plane) + slot_of(i) % planes.packs * width;
+    return {plane, first, plane < planes.count && first + width <= planes.length};
+  }
+
+  [[nodiscard]] __device__ __forceinline__ place edge_at(int i) const {
+    const held_planes& planes = problem_.planes;
+    const std::uint32_t plane = slot_of(i) / planes.edges, edge = slot_of(i) % planes.edges, head = head_of(plane);
+    const std::uint32_t first = edge + (edge < head ? 0 : (planes.length - head) / width * width);
+    return {plane, first, plane < planes.count && first < planes.length};
+  }
+
+  template <class Unit>
+  [[nodiscard]] __device__ __forceinline__ Unit* address(const channel_tensor& in, place at) const {
+    return reinterpret_cast<Unit*>(static_cast<T*>(in.data) + channel_ * in.columns.strides[0] +
+                                   (at.plane * in.rows.strides[1] + at.first));
+  }
+
+  /// Calls `visit(place, src, diff_dst)` for each pack and each edge.
+  template <class Visit>
+  __device__ __forceinline__ void for_each(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < packs; ++i)
+      visit(pack_at(i), access::widen(packs_[0][i]), access::widen(packs_[tensors - 1][i]));
+    if (!has_edges()) return;
+#pragma unroll
+    for (int i = 0; i < held_edges; ++i) {
+      const auto value_in = [&](int t) { return widen_working(data_type_of<T>, code_run<1>{edges_[t][i]}); };
+      visit(edge_at(i), value_in(0), value_in(tensors - 1));
+    }
+  }
+
+  const channel_norm_problem& problem_;
+  std::int64_t channel_;
+  std::array<pack, packs> packs_[tensors];
+  code_run<held_edges> edges_[tensors] = {};
 };
 
-template <bool IsBackward>
+template <class T, bool IsBackward>
 __global__ void __launch_bounds__(channel_norm_threads, IsBackward ? 2 : 3)
     normalise_held_channel(const GANTRY_GRID_CONSTANT channel_norm_problem given) {
   const channel_norm_problem& problem = in_place(&given);
@@ -83,11 +130,11 @@ __global__ void __launch_bounds__(channel_norm_threads, IsBackward ? 2 : 3)
   // them.
 #pragma unroll 1
   for (bool is_found = false;; is_found = true) {
-    const held_runs<IsBackward> held(problem, channel);
+    const held_channel<T, IsBackward> held(problem, channel);
     if (!is_found) {
       const channel_tensor& src = problem.src;
       float origin = IsBackward ? number_at(problem.mean, channel)
-                                : scalar_access{src.type}.load(src.data, channel * src.columns.strides[0]);
+                                : float(static_cast<const T*>(src.data)[channel * src.columns.strides[0]]);
       moments whole{};
 #pragma unroll 1
       for (int attempt = 0; attempt < 2; ++attempt) {
@@ -100,7 +147,7 @@ __global__ void __launch_bounds__(channel_norm_threads, IsBackward ? 2 : 3)
       std::tie(found, is_found) = statistics_of<IsBackward>(problem, whole, channel);
     }
     if (is_found) [[likely]] {
-      held.rewrite(problem, formula_of<IsBackward>(problem, channel, found));
+      held.rewrite(formula_of<IsBackward>(problem, channel, found));
       break;
     }
     found = exact_statistics<IsBackward>(problem, channel);

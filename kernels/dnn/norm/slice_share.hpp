@@ -31,15 +31,17 @@ struct slice_share {
   int sharers, row_axis;  ///< With a spread, its channels are places of a row, and its positions are rows.
 
   __device__ slice_share(const channel_norm_problem& problem, std::int64_t item)
-      : sample(item / problem.strips / problem.slices),
-        channel((item % problem.strips * problem.beside + threadIdx.x % problem.beside) * Access::width),
-        slice(item / problem.strips % problem.slices),
-        sharers(channel_norm_threads / problem.beside),
-        row_axis(problem.spread.value() > 1 ? 1 : 0) {
-    first = slice * sharers + threadIdx.x / problem.beside;
+      : sharers(channel_norm_threads >> problem.beside_bits), row_axis(problem.spread.value() > 1 ? 1 : 0) {
+    const std::int64_t of_strip = item / problem.by_strips, strip = item - of_strip * problem.strips;
+    sample = of_strip / problem.by_slices;
+    slice = of_strip - sample * problem.slices;
+    channel = (strip * problem.beside + (threadIdx.x & (problem.beside - 1))) * width;
+    first = slice * sharers + (threadIdx.x >> problem.beside_bits);
     spacing = problem.slices * sharers;
-    count = has_channels(problem) ? (problem.src.rows.extents[row_axis] - first + spacing - 1) / spacing : 0;
-    first_column = sample * problem.channels + item % problem.strips * problem.beside * width;
+    count = has_channels(problem)
+                ? (problem.src.rows.extents[row_axis] - first + spacing - 1) / problem.by_slices >> (__ffs(sharers) - 1)
+                : 0;
+    first_column = sample * problem.channels + strip * problem.beside * width;
   }
 
   __host__ __device__ static std::int64_t items(const channel_norm_problem& problem) {

@@ -139,8 +139,8 @@ void expect_right_by(const char* kernel, const image_case& given) {
 }
 
 TEST(batch_norm, takes_small_planes_in_packs_across_their_channels) {
-  expect_right_by("slice_share", {{data_type::f16, {17, 24, 7, 7}}, data_format::ncx});
-  expect_right_by("slice_share", {{data_type::bf16, {70, 6, 14, 14}}, data_format::ncx});
+  expect_right_by("slice_share", {{data_type::f16, {17, 24, 5, 5}}, data_format::ncx});
+  expect_right_by("slice_share", {{data_type::bf16, {270, 6, 4, 7}}, data_format::ncx});
   expect_right_by("slice_share", {{data_type::f32, {600, 4, 3}}, data_format::ncx});
 }
 
@@ -149,14 +149,18 @@ TEST(batch_norm, folds_pixels_of_odd_channels_into_packs) {
   expect_right_by("slice_share", {{data_type::f16, {9, 23, 143}}, data_format::nxc});
   expect_right_by("slice_share", {{data_type::f16, {8, 100, 20}}, data_format::nxc});
   expect_right_by("slice_share", {{data_type::f32, {133, 302}}, data_format::nxc});
+  expect_right_by("slice_share", {{data_type::bf16, {5, 1333, 7}}, data_format::nxc});
+  expect_right_by("slice_share", {{data_type::f32, {4099, 3}}, data_format::nxc});
 }
 
 TEST(batch_norm, holds_a_channel_of_planes_in_one_team) {
   expect_right_by("held_channel", {{data_type::f16, {17, 23, 7, 7}}, data_format::ncx});
   expect_right_by("held_channel", {{data_type::bf16, {36, 5, 14, 14}}, data_format::ncx});
   expect_right_by("held_channel", {{data_type::f32, {2, 9, 33}}, data_format::ncx});
+  expect_right_by("held_channel", {{data_type::bf16, {5, 3, 64}}, data_format::ncx});
+  expect_right_by("held_channel", {{data_type::bf16, {9, 4, 39}, {400, 47, 1}}, data_format::ncx});
   const bool has_clusters = detail::usable_cluster_size(capabilities()) >= 4;
-  expect_right_by(has_clusters ? "held_channel" : "run_share", {{data_type::f16, {9, 3, 3111}}, data_format::ncx});
+  expect_right_by(has_clusters ? "held_channel" : "run_share", {{data_type::f16, {19, 3, 3111}}, data_format::ncx});
 }
 
 TEST(batch_norm, keeps_the_digits_of_a_held_channel_that_begins_with_an_outlier) {
