@@ -13,7 +13,8 @@ namespace {
 bool can_pack(const reduction_pass& pass) {
   const index_map& outputs = pass.src_of_output;
   const auto is_aligned = [&](std::int64_t count) { return count % pass.src_type.per_pack() == 0; };
-  return !pass.is_along_terms && outputs.strides[0] == 1 && is_aligned(outputs.extents[0]) &&
+  return !pass.is_along_terms && outputs.strides[0] == 1 &&
+         (is_aligned(outputs.extents[0]) || (pass.options.has_padded_src && outputs.rank == 1)) &&
          std::all_of(outputs.strides + 1, std::end(outputs.strides), is_aligned) && pass.src_of_term.rank == 1 &&
          is_aligned(pass.src_of_term.strides[0]);
 }
@@ -26,11 +27,25 @@ bool has_packed_rows(const reduction_pass& pass, bool is_aligned) {
           (is_aligned && is_whole(pass.terms) && std::ranges::all_of(pass.src_of_output.strides, is_whole)));
 }
 
-/// Whether by_columns suits it. Rows of terms are worth interleaving only if they are very short and fill the device.
+/// Whether by_columns suits it. Outputs that do not lie side by side are worth interleaving only if they fill the
+/// device. They are then either very short rows of terms, or a few ragged channels of many small images.
 bool suits_columns(const reduction_pass& pass) {
-  if (pass.terms == 0 || pass.src_of_output.rank > 1 || pass.src_of_term.rank > 1) return false;
-  if (pass.src_of_output.is_dense()) return pass.terms < 2 * run_size;
-  return pass.terms < run_size && pass.outputs >= run_size * reducing_threads * capabilities().multiprocessors;
+  const index_map& outputs = pass.src_of_output;
+  if (pass.terms == 0 || outputs.rank > 2 || pass.src_of_term.rank > 1) return false;
+  const std::int64_t waves = pass.outputs / (reducing_threads * capabilities().multiprocessors);
+  if (outputs.is_dense()) return pass.terms < (waves >= 4 && pass.src_type.has_bits(16) ? 16 : 2) * run_size;
+  if (outputs.rank == 1) return pass.terms < run_size && waves >= run_size;
+  return outputs.strides[0] == 1 && outputs.extents[1] >= 64 * run_size && pass.terms <= 2 * run_size && waves >= 4 &&
+         !can_pack(pass);
+}
+
+/// A thread of by_columns takes the same place in each eighth of the outputs.
+void interleave_outputs(reduction_pass& pass) {
+  const index_map& outputs = pass.src_of_output;
+  const int outer = outputs.rank - 1;
+  const std::int64_t steps = divide_up(outputs.extents[outer], run_size);
+  pass.output_spacing = steps * (pass.outputs / outputs.extents[outer]);
+  pass.src_spacing = steps * outputs.strides[outer];
 }
 
 double factor_of(dnn::reduce_function function, std::int64_t terms) {
@@ -51,10 +66,11 @@ struct block_shape {
     const auto covering = [](std::int64_t count, int most) {
       return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
     };
-    const std::int64_t outputs = divide_up(pass.outputs, Terms::outputs);
+    const std::int64_t outputs =
+        pass.output_spacing > 1 ? pass.output_spacing : divide_up(pass.outputs, Terms::outputs);
     const std::int64_t batches =
         divide_up(Terms::count(pass), loads_in_flight / (std::is_same_v<Terms, by_runs> ? 2 : 1));
-    const bool are_outputs_many = outputs * (std::is_same_v<Terms, by_rows> ? batches / 2 : 1) >=
+    const bool are_outputs_many = outputs * (pass.is_along_terms ? std::max<std::int64_t>(batches / 2, 1) : 1) >=
                                   4 * reducing_threads * capabilities().multiprocessors;
     sharers = covering(are_outputs_many ? batches / 2 : batches, reducing_threads / (pass.is_along_terms ? 1 : 32));
     sharers = std::max(sharers, reducing_threads / covering(outputs, reducing_threads));
@@ -125,6 +141,7 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
   }
   if (terms > 0) first_.runs = {reduced, {from}, from.type(), output_steps};
   const bool has_few_terms = suits_columns(first_);
+  if (has_few_terms && !first_.src_of_output.is_dense()) interleave_outputs(first_);
   first_.is_along_terms =
       terms > 1 && !first_.src_of_output.is_dense() && !has_few_terms &&
       (first_.outputs == 1 || std::abs(first_.src_of_term.strides[0]) < std::abs(first_.src_of_output.strides[0]));
@@ -146,6 +163,7 @@ planned_reduction::planned_reduction(const planner& plan, dnn::reduce_function f
     second_ = first_;
     first_.parts = second_.terms = parts;
     first_.is_last = second_.is_along_terms = false;
+    second_.output_spacing = 1;
     second_.src_of_output = {};
     second_.src_of_output.add_outer(second_.outputs, 1);
     second_kernel_ = plan_pass(second_, by_states());

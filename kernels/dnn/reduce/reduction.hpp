@@ -13,6 +13,7 @@ struct reduction_options {
   /// This is for the sums behind a variance. All arithmetic is then in f64, dst may be f64 too, and l2 takes no root.
   bool gives_moments = false;
   bool adds_to_dst = false;
+  bool has_padded_src = false;  ///< The last outputs may be read as a whole pack.
 };
 
 /// One launch of a reduction. Its maps lead from an output's number, or a term's, to an offset.
@@ -30,6 +31,9 @@ struct reduction_pass {
   std::int64_t parts;
   double all_terms;  ///< The mean divides by this.
   double factor;     ///< Unless it is 0, an output is just its state times this.
+  /// With by_columns, a thread's outputs are that many apart, and their terms that many elements.
+  std::int64_t output_spacing = 1, src_spacing = 1;
+  bool runs_beside_previous = false;
 };
 
 class planned_reduction {

@@ -24,7 +24,7 @@ struct term_share {
   std::int64_t start;  ///< The output's offset in src.
   std::int64_t first, end;
   unsigned step;
-  unsigned spacing, present;  ///< A thread's outputs are that many apart, and there is a bit for each that exists.
+  unsigned present;  ///< It has a bit for each of the thread's outputs that exists.
 };
 
 // Each of these says how a thread merges its own terms, for `outputs` outputs.
@@ -116,7 +116,7 @@ struct by_packs {
   }
 };
 
-/// This is for a few terms of many evenly spaced outputs, at any alignment. Unless those outputs lie side by side, the
+/// This is for a few terms of many outputs, at any alignment. Unless those outputs lie side by side, the
 /// threads interleave, so that a warp's loads stay together.
 struct by_columns {
   static constexpr int outputs = run_size;
@@ -128,12 +128,21 @@ struct by_columns {
 #pragma unroll 1
     for (std::int64_t first = own.first; first < own.end; first += at_once * own.step) {
       const auto exists = [&](int i) { return first + i * own.step < own.end; };
-      const auto loaded = run_of<loaded_run, at_once>([&](int i) {
-        const std::int64_t start = own.start + (first + i * own.step) * pass.src_of_term.strides[0];
-        return run_place(pass.src, pass.src_type, start, own.spacing * pass.src_of_output.strides[0],
-                         exists(i) ? own.present : 0)
-            .load();
-      });
+      const auto start_of = [&](int i) {
+        return own.start + (exists(i) ? first + i * own.step : first) * pass.src_of_term.strides[0];
+      };
+      std::array<loaded_run, at_once> loaded;
+      if (pass.src_spacing == 1 && own.present == whole_run && pass.src_type.has_bits(16)) {
+        loaded = run_of<loaded_run, at_once>([&](int i) {
+          const auto* const elements = static_cast<const std::uint16_t*>(pass.src) + start_of(i);
+          return std::bit_cast<loaded_run>(
+              std::array{load_misaligned_packs<1>(elements, 0, [](int) { return true; })[0], pack{}});
+        });
+      } else {
+        loaded = run_of<loaded_run, at_once>([&](int i) {
+          return run_place(pass.src, pass.src_type, start_of(i), pass.src_spacing, exists(i) ? own.present : 0).load();
+        });
+      }
       const auto values = run_of<run_values, at_once>([&](int i) { return values_of(pass.src_type, loaded[i]); });
 #pragma unroll
       for (int e = 0; e < outputs; ++e) {
@@ -184,24 +193,26 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
   const bool is_along = own_outputs == 1 && pass.is_along_terms;
   const unsigned sharers = is_along ? blockDim.x : blockDim.y, share = is_along ? threadIdx.x : threadIdx.y;
   const unsigned beside = is_along ? blockDim.y : blockDim.x, place = is_along ? threadIdx.y : threadIdx.x;
-  const bool interleaves = std::is_same_v<Terms, by_columns> && pass.src_of_output.strides[0] != 1;
-  const unsigned spacing = interleaves ? beside : 1;
-  const std::int64_t output = index_along_yz() * beside * own_outputs + place * (interleaves ? 1 : own_outputs),
-                     part = blockIdx.x;
+  const std::int64_t spacing = std::is_same_v<Terms, by_columns> ? pass.output_spacing : 1;
+  const bool interleaves = spacing > 1;
+  const std::int64_t output = (index_along_yz() * beside + place) * (interleaves ? 1 : own_outputs), part = blockIdx.x;
+  const std::int64_t end = interleaves ? spacing : pass.outputs;
   const auto present = [&] {
-    return present_from(0,
-                        min((pass.outputs - output + spacing - 1) >> (__ffs(spacing) - 1), std::int64_t{own_outputs}));
+    unsigned bits = 0;
+#pragma unroll
+    for (int e = 0; e < own_outputs; ++e) bits |= output + e * spacing < pass.outputs ? 1u << e : 0;
+    return bits;
   };
-  wait_and_allow_next_launch();
+  const launch_order order(pass.runs_beside_previous);
 
   // 1. Each thread merges its own terms. The parts interleave, so that the blocks sweep through memory together.
   using state = typename Rule::state;
   auto merged = run_of<state, own_outputs>([](int) { return Rule::identity(); });
-  if (output < pass.outputs) {
-    Terms::template merge<Rule>(pass,
-                                {pass.src_of_output.offset(output), part * sharers + share, Terms::count(pass),
-                                 gridDim.x * sharers, spacing, present()},
-                                merged);
+  if (output < end) {
+    Terms::template merge<Rule>(
+        pass,
+        {pass.src_of_output.offset(output), part * sharers + share, Terms::count(pass), gridDim.x * sharers, present()},
+        merged);
   }
 
   // 2. The threads that share an output merge their states in a tree.
@@ -224,7 +235,7 @@ __global__ void __launch_bounds__(reducing_threads, resident_reducers(Terms::out
     }
   }
 
-  if (share > 0 || output >= pass.outputs) return;
+  if (share > 0 || output >= end) return;
   if (const index_map& map = pass.dst_of_output;
       pass.factor != 0 && (map.rank == 1 || (!interleaves && map.extents[0] % own_outputs == 0))) {
     if constexpr (!std::is_same_v<Rule, product_rule>) {

@@ -58,6 +58,21 @@ TEST(reduce, interleaves_very_many_rows_of_a_few_terms) {
   }
 }
 
+TEST(reduce, interleaves_the_ragged_channels_of_many_small_images) {
+  const std::int64_t images = 1024 * capabilities().multiprocessors / 3 + 517;
+  const tensor_layout layout(data_type::bf16, {images, 9, 3});
+  EXPECT_TRUE(mentions(dnn::reduce_plan({sum, {1}}, layout, {data_type::f32, {images, 3}}).describe(), {"by_columns"}));
+  for (const auto function : {sum, l2}) expect_reduction(function, {1}, guarded_tensor::random(layout, -1.5, 1.5, 1));
+}
+
+TEST(reduce, takes_many_ragged_columns_in_misaligned_packs) {
+  const std::int64_t columns = 1024 * capabilities().multiprocessors + 5;
+  const tensor_layout layout(data_type::f16, {21, columns});
+  EXPECT_TRUE(mentions(dnn::reduce_plan({sum, {0}}, layout, {data_type::f32, {columns}}).describe(), {"by_columns"}));
+  for (const auto function : {sum, max})
+    expect_reduction(function, {0}, guarded_tensor::random(layout, -1.5, 1.5, 1, 1));
+}
+
 TEST(reduce, takes_rows_of_16_bits_at_any_alignment) {
   for (const auto& [columns, offset] : {std::pair{128, 1}, {135, 0}, {301, 3}, {5003, 0}}) {
     const auto src = guarded_tensor::random({data_type::f16, {9, columns}}, 0.98, 1.02, 1, offset);
