@@ -90,6 +90,48 @@ struct paired_float_access {
   __device__ static raw narrow(const raw& values) { return values; }
 };
 
+/// Takes 16-bit elements in half packs, for rows that are aligned only to those.
+template <class T>
+struct half_pack_access {
+  static constexpr int width = vectorized_access<T>::width / 2;
+  using raw = half_pack;
+
+  __device__ explicit half_pack_access(data_type /*always T's*/) {}
+
+  [[nodiscard]] __device__ static raw load(const void* base, std::int64_t offset) {
+    return *reinterpret_cast<const raw*>(static_cast<const T*>(base) + offset);
+  }
+
+  __device__ static void store(void* base, std::int64_t offset, const fragment<width>& values) {
+    *reinterpret_cast<raw*>(static_cast<T*>(base) + offset) = narrow(values);
+  }
+
+  __device__ static fragment<width> widen(const raw& held) {
+    const auto values = vectorized_access<T>::widen({{held.words[0], held.words[1]}});
+    return {values[0], values[1], values[2], values[3]};
+  }
+  __device__ static raw narrow(const fragment<width>& values) {
+    return {{narrow_pair<T>(values[0], values[1]), narrow_pair<T>(values[2], values[3])}};
+  }
+};
+
+/// Loads as many elements as that, which are T or f32.
+template <class T>
+struct half_pack_or_float_access {
+  static constexpr int width = half_pack_access<T>::width;
+  using raw = fragment<width>;
+
+  data_type type;
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+    return type == data_type::f32 ? std::bit_cast<raw>(load_pack(static_cast<const float*>(base) + offset))
+                                  : half_pack_access<T>::widen(half_pack_access<T>::load(base, offset));
+  }
+
+  __device__ static raw widen(const raw& values) { return values; }
+  __device__ static raw narrow(const raw& values) { return values; }
+};
+
 template <class T, int Width = 1>
 struct native_access {
   static constexpr int width = Width;

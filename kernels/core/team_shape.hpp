@@ -11,6 +11,8 @@
 
 namespace gantry::detail {
 
+inline constexpr int most_stacked_warps = 4;
+
 struct team_shape {
   int threads;  ///< The threads in each block.
   int blocks;
@@ -33,7 +35,8 @@ inline config blocks_along_yz(std::int64_t count, block shape, std::int64_t batc
 
 /// Launches `count` teams, and perhaps a few more, which must return at once.
 inline config launch_of_teams(std::int64_t count, team_shape shape, int warp_lanes) {
-  const int stacked = shape.threads <= warp_lanes && shape.blocks == 1 ? 4 * warp_lanes / shape.threads : 1;
+  const int stacked =
+      shape.threads <= warp_lanes && shape.blocks == 1 ? most_stacked_warps * warp_lanes / shape.threads : 1;
   return clusters_along_yz(divide_up(count, stacked), shape.blocks).with(block(shape.threads, stacked));
 }
 

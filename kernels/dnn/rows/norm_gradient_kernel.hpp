@@ -135,32 +135,57 @@ __global__ void __launch_bounds__(max_row_threads, 1)
 
 inline constexpr int aligned_steps = 2;
 
-/// A thread's packs of T, in rows that are whole, aligned packs and that its block holds.
-template <class T>
-struct aligned_packs {
-  std::int64_t columns;
-
-  __device__ static int column_of(int step) { return static_cast<int>(step * blockDim.x + threadIdx.x) * run_size; }
-  [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < columns; }
-
-  [[nodiscard]] __device__ __forceinline__ auto load(const row_operand& of, std::int64_t row) const {
-    return run_of<pack, aligned_steps>(
-        [&](int step) { return exists(step) ? load_pack(address(of, row, step)) : pack{}; });
-  }
-  __device__ __forceinline__ static void store(const row_operand& to, std::int64_t row, int step,
-                                               const run_values& values) {
-    store_pack(address(to, row, step), vectorized_access<T>::narrow(values));
-  }
-
- private:
-  __device__ static T* address(const row_operand& of, std::int64_t row, int step) {
-    return static_cast<T*>(of.data) + row * of.rows.strides[0] + column_of(step);
-  }
+struct held_row {
+  std::array<pack, aligned_steps> packs;
+  std::uint32_t edge;
 };
 
-/// The backward of a norm whose rows are whole, aligned packs of T that one block holds. It keeps them as they are
-/// stored, which leaves registers for the next row.
-template <class T>
+/// A thread's share of the rows that its block holds, whose outputs are all aligned like the first. The
+/// elements before and after their whole packs are a row's edges, and go one each to the first threads.
+template <class T, bool HasEdges>
+class held_packs_of {
+ public:
+  __device__ held_packs_of(const row_operand& written, std::int64_t first_row)
+      : head_(HasEdges ? -head_before(start_of(written, first_row), data_type_of<T>, 0) & (run_size - 1) : 0) {
+    const auto columns = static_cast<int>(written.columns.extents[0]), thread = static_cast<int>(threadIdx.x);
+    end_ = HasEdges ? head_ + (columns - head_) / run_size * run_size : columns;
+    edge_column = thread < head_ ? thread : end_ + thread - head_;
+    has_edge = HasEdges && edge_column < columns;
+  }
+
+  [[nodiscard]] __device__ int column_of(int step) const {
+    return head_ + static_cast<int>(step * blockDim.x + threadIdx.x) * run_size;
+  }
+  [[nodiscard]] __device__ bool exists(int step) const { return column_of(step) < end_; }
+
+  [[nodiscard]] __device__ __forceinline__ held_row load(const row_operand& of, std::int64_t index) const {
+    const T* const first = start_of(of, index);
+    const std::uint32_t edge =
+        HasEdges ? load_code_if(has_edge, reinterpret_cast<const std::uint16_t*>(first + edge_column)) : 0;
+    if (HasEdges && reinterpret_cast<std::uintptr_t>(first + head_) % sizeof(pack) != 0) {
+      return {load_misaligned_packs<aligned_steps>(first + column_of(0), static_cast<int>(blockDim.x) * run_size,
+                                                   [&](int step) { return exists(step); }),
+              edge};
+    }
+    return {run_of<pack, aligned_steps>(
+                [&](int step) { return exists(step) ? load_pack(first + column_of(step)) : pack{}; }),
+            edge};
+  }
+
+  __device__ static T* start_of(const row_operand& of, std::int64_t index) {
+    return static_cast<T*>(of.data) + index * of.rows.strides[0];
+  }
+
+  int edge_column;
+  bool has_edge;
+
+ private:
+  int head_, end_;
+};
+
+/// The backward of a norm whose rows of T one block holds, if a team's rows of diff_src are aligned alike. It keeps
+/// them as they are stored, which leaves registers for the next row.
+template <class T, bool HasEdges>
 __global__ void __launch_bounds__(max_row_threads, 1)
     differentiate_aligned_norm(const GANTRY_GRID_CONSTANT row_gradient_problem given) {
   using access = vectorized_access<T>;
@@ -169,20 +194,30 @@ __global__ void __launch_bounds__(max_row_threads, 1)
   const std::int64_t team = team_index();
   if (team >= problem.teams) return;
   const row_reduction across_team({}, false);
-  const aligned_packs<T> own{problem.columns};
+  const held_packs_of<T, HasEdges> own(problem.diff_src, team);
   const auto run_in = [&](const row_operand& of, std::int64_t start, int step) {
     const std::int64_t stride = of.columns.strides[0];
     return run_place(of.data, of.type, start + own.column_of(step) * stride, stride, own.exists(step) ? whole_run : 0);
   };
+  const auto value_of = [](std::uint32_t edge) { return widen_from<data_type_of<T>>(edge); };
   wait_and_allow_next_launch();
 
   auto next_known = own.load(problem.known, team), next_diff = own.load(problem.diff_dst, team);
   norm_gradient_row next_rule(problem, team);
+  const row_operand& gamma = problem.gamma;
   const auto gains = run_of<run_values, steps>([&](int step) {
-    return problem.gamma.data != nullptr ? run_in(problem.gamma, 0, step).values()
-                                         : run_of<float, run_size>([](int) { return 1.0f; });
+    return gamma.data != nullptr ? run_in(gamma, 0, step).values() : run_of<float, run_size>([](int) { return 1.0f; });
   });
   std::array<run_values, steps> gamma_sums{}, beta_sums{};
+
+  __shared__ struct {
+    float gain, gamma_sum, beta_sum;
+  } of_edges[most_stacked_warps][2 * run_size];  // No registers are left for these.
+  auto& of_edge = of_edges[threadIdx.y][threadIdx.x % (2 * run_size)];
+  if (own.has_edge) {
+    const std::int64_t offset = own.edge_column * gamma.columns.strides[0];
+    of_edge = {gamma.data != nullptr ? scalar_access{gamma.type}.load(gamma.data, offset) : 1, 0, 0};
+  }
 #pragma unroll 1
   for (std::int64_t row = team; row < problem.rows; row += problem.teams) {
     const auto known = next_known, diff = next_diff;
@@ -192,32 +227,40 @@ __global__ void __launch_bounds__(max_row_threads, 1)
       next_rule = {problem, next};
     }
     rule.measure(problem, across_team, [&]() GANTRY_INLINE_LAMBDA {
-      gradient_sums sums{};
+      gradient_sums sums =
+          own.has_edge ? rule.terms_of(value_of(known.edge), value_of(diff.edge), of_edge.gain) : gradient_sums{};
 #pragma unroll
       for (int step = 0; step < steps; ++step) {
         if (!own.exists(step)) continue;
-        const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
+        const run_values x = access::widen(known.packs[step]), g = access::widen(diff.packs[step]);
 #pragma unroll
         for (int e = 0; e < run_size; ++e) sums = sums + rule.terms_of(x[e], g[e], gains[step][e]);
       }
       return sums;
     });
+    T* const diff_src = own.start_of(problem.diff_src, row);
 #pragma unroll
     for (int step = 0; step < steps; ++step) {
       if (!own.exists(step)) continue;
-      const run_values x = access::widen(known[step]), g = access::widen(diff[step]);
-      own.store(problem.diff_src, row, step, run_of<float, run_size>([&](int e) {
-                  return rule.rewrite(x[e], g[e], gains[step][e], gamma_sums[step][e], beta_sums[step][e]);
-                }));
+      const run_values x = access::widen(known.packs[step]), g = access::widen(diff.packs[step]);
+      store_pack(diff_src + own.column_of(step), access::narrow(run_of<float, run_size>([&](int e) {
+                   return rule.rewrite(x[e], g[e], gains[step][e], gamma_sums[step][e], beta_sums[step][e]);
+                 })));
+    }
+    if (own.has_edge) {
+      diff_src[own.edge_column] =
+          T(rule.rewrite(value_of(known.edge), value_of(diff.edge), of_edge.gain, of_edge.gamma_sum, of_edge.beta_sum));
     }
   }
-  const auto store_sums = [&](const row_operand& to, const std::array<run_values, steps>& sums) GANTRY_INLINE_LAMBDA {
+  const auto store_sums = [&](const row_operand& to, const auto& sums, const float& edge) GANTRY_INLINE_LAMBDA {
+    if (to.data == nullptr) return;
+    const std::int64_t start = team * to.rows.strides[0];
 #pragma unroll
-    for (int step = 0; step < steps && to.data != nullptr; ++step)
-      run_in(to, team * to.rows.strides[0], step).store(sums[step]);
+    for (int step = 0; step < steps; ++step) run_in(to, start, step).store(sums[step]);
+    if (own.has_edge) static_cast<float*>(to.data)[start + own.edge_column] = edge;
   };
-  store_sums(problem.gamma_sums, gamma_sums);
-  store_sums(problem.beta_sums, beta_sums);
+  store_sums(problem.gamma_sums, gamma_sums, of_edge.gamma_sum);
+  store_sums(problem.beta_sums, beta_sums, of_edge.beta_sum);
 }
 
 }  // namespace gantry::detail

@@ -107,7 +107,9 @@ class row_gradient_plan {
     }
     const context following = launch_.has_work() ? chained(on) : on;
     if (to_diff_gamma_) to_diff_gamma_->run(following, problem.gamma_sums.data, at.diff_gamma, next);
-    if (to_diff_beta_) to_diff_beta_->run(following, problem.beta_sums.data, at.diff_beta, next);
+    const bool are_apart = to_diff_gamma_ && to_diff_gamma_->workspace_bytes() == 0;
+    if (to_diff_beta_)
+      to_diff_beta_->run(are_apart ? beside(on) : following, problem.beta_sums.data, at.diff_beta, next);
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const noexcept {
@@ -149,7 +151,8 @@ class row_gradient_plan {
     problem_.known = {known, first, last};
     problem_.diff_dst = {*plan.layout_of("diff_dst"), first, last};
     problem_.diff_src = {*plan.layout_of("diff_src"), first, last};
-    staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), 1);
+    staging_ = row_staging(plan, problem_.rows, problem_.columns, operands_of(problem_), 1,
+                           /*sums_columns=*/plan.layout_of("diff_gamma") != nullptr);
     if (std::ranges::any_of(operands_of(problem_), [](const row_operand* each) { return each->columns.rank > 1; }))
       plan.refuse_unsupported(
           "the normalised axes are not evenly spaced, which needs a workspace; raise workspace_limit");
@@ -163,14 +166,24 @@ class row_gradient_plan {
   void plan_aligned_norm() {
     const element_type type = problem_.known.type;
     const std::int64_t threads =
-        round_up(divide_up(problem_.columns, aligned_steps * run_size), capabilities().warp_size);
-    if (!type.has_bits(16) || problem_.columns < 512 || threads > max_row_threads ||
-        !problem_.known.is_vectorizable(type) || !problem_.diff_dst.is_vectorizable(type) ||
-        !problem_.diff_src.is_vectorizable(type))
+        round_up(divide_up(problem_.columns / run_size, aligned_steps), capabilities().warp_size);
+    const std::int64_t stride = problem_.diff_src.rows.strides[0];
+    const std::array tensors{&problem_.known, &problem_.diff_dst, &problem_.diff_src};
+    const auto suits = [&](const row_operand* each) {
+      return each->type == type && each->columns.is_dense() && each->rows.rank == 1;
+    };
+    const bool keeps_its_head = problem_.teams == problem_.rows || problem_.teams * stride % run_size == 0;
+    if (!type.has_bits(16) || problem_.columns < 512 || threads > max_row_threads || !keeps_its_head ||
+        !std::ranges::all_of(tensors, suits))
       return;
-    launch_.tuned =
-        plan_teams(problem_.teams, {static_cast<int>(threads), 1},
-                   type == data_type::f16 ? differentiate_aligned_norm<f16> : differentiate_aligned_norm<bf16>);
+    const auto launch_of = [&]<bool HasEdges>() {
+      return plan_teams(problem_.teams, {static_cast<int>(threads), 1},
+                        type == data_type::f16 ? differentiate_aligned_norm<f16, HasEdges>
+                                               : differentiate_aligned_norm<bf16, HasEdges>);
+    };
+    launch_.general = launch_of.operator()<true>();
+    if (std::ranges::all_of(tensors, [&](const row_operand* each) { return each->is_vectorizable(type); }))
+      launch_.tuned = launch_of.operator()<false>();
   }
 
   /// A cluster lies within one group of multiprocessors, so only the driver knows how many fit.
@@ -214,7 +227,7 @@ class row_gradient_plan {
     std::vector<std::int64_t> strides(dense.strides().begin(), dense.strides().end());
     if (rank > normalised.size()) shape[0] = problem_.teams, strides[0] = sums_pitch();
     reduction.emplace(plan, dnn::reduce_function::sum, named_layout{"the workspace", {data_type::f32, shape, strides}},
-                      named_layout{field, widened(*sums, rank, 0)});
+                      named_layout{field, widened(*sums, rank, 0)}, reduction_options{.has_padded_src = true});
   }
 
   checks require_;

@@ -91,16 +91,23 @@ class row_plan {
     const auto is_affine = [&](const row_operand* each) {
       return each == &problem_.weights || each == &problem_.biases;
     };
-    const auto suits = [&](data_type affine_type) {
+    const auto suits = [&](data_type affine_type, int pieces_of_pack = 1) {
       return std::ranges::all_of(operands_of(problem_), [&](const row_operand* each) {
-        return each->is_vectorizable(is_affine(each) ? affine_type : type);
+        return each->is_vectorizable(is_affine(each) ? affine_type : type,
+                                     element_type(type).per_pack() / pieces_of_pack);
       });
     };
-    with_vectorized_access(type, [&]<class Access>(std::type_identity<Access>) {
+    with_vectorized_access(type, [&]<class T>(std::type_identity<vectorized_access<T>>) {
+      using access = vectorized_access<T>;
       if (suits(type)) {
-        kernels_.tuned = plan_aligned<Access>(plan);
-      } else if constexpr (Rule::affine_operands > 0 && Access::width == paired_float_access::width) {
-        if (suits(data_type::f32)) kernels_.tuned = plan_beside_f32<Access>(plan);
+        kernels_.tuned = plan_aligned<access>(plan);
+      } else if constexpr (Rule::affine_operands > 0 && sizeof(T) == 2) {
+        if (suits(data_type::f32)) {
+          kernels_.tuned = plan_usual_rows<aligned_tile<access, 4, false, paired_float_access>>(plan);
+        } else if (suits(type, 2) || suits(data_type::f32, 2)) {
+          kernels_.tuned =
+              plan_usual_rows<aligned_tile<half_pack_access<T>, 8, false, half_pack_or_float_access<T>>>(plan);
+        }
       }
     });
   }
@@ -199,15 +206,14 @@ class row_plan {
                                                                     : rewrite_rows<Rule, aligned_tile<Access, 8>>);
   }
 
-  /// For f32 gamma and beta beside 16-bit rows. It leaves the shortest rows, and those to be split, to the ragged tile.
-  template <class Access>
-  [[nodiscard]] std::optional<launch_type> plan_beside_f32(planner& plan) const {
-    using tile = aligned_tile<Access, 4, false, paired_float_access>;
-    const std::int64_t length = problem_.columns / Access::width;
-    if (length < capabilities().warp_size || length > max_row_threads * tile::steps) return std::nullopt;
+  /// For a tile that comes in one size only. It leaves the shortest rows, and those to be split, to the ragged tile.
+  template <class Tile>
+  [[nodiscard]] std::optional<launch_type> plan_usual_rows(planner& plan) const {
+    const std::int64_t length = problem_.columns / Tile::width;
+    if (length < capabilities().warp_size || length > max_row_threads * Tile::steps) return std::nullopt;
     return launch_type{plan_teams(problem_.rows,
-                                  schedule_rows(plan, problem_.rows, length, {tile::steps, tile::steps}).team,
-                                  rewrite_rows<Rule, tile>)};
+                                  schedule_rows(plan, problem_.rows, length, {Tile::steps, Tile::steps}).team,
+                                  rewrite_rows<Rule, Tile>)};
   }
 
   checks require_;

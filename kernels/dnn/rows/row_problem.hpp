@@ -31,13 +31,15 @@ struct row_operand {
     return rows.strides[0] != 0 && std::abs(rows.strides[0]) < std::abs(columns.strides[0]);
   }
 
-  /// Returns whether its rows are evenly spaced and are whole packs of that type, if its pointer is aligned. An absent
-  /// operand counts as vectorisable.
-  [[nodiscard]] bool is_vectorizable(data_type as) const {
+  /// Returns whether its rows are evenly spaced and are whole vectors of that type and width, if its pointer is
+  /// aligned. An absent operand counts as vectorisable.
+  [[nodiscard]] bool is_vectorizable(data_type as, int width) const {
     if (type == data_type::undef) return true;
-    const int pack = element_type(as).per_pack();
-    return type == as && columns.is_dense() && columns.extents[0] % pack == 0 && rows.rank == 1 &&
-           rows.strides[0] % pack == 0;
+    return type == as && columns.is_dense() && columns.extents[0] % width == 0 && rows.rank == 1 &&
+           rows.strides[0] % width == 0;
+  }
+  [[nodiscard]] bool is_vectorizable(data_type as) const {
+    return type == data_type::undef || is_vectorizable(as, element_type(as).per_pack());
   }
 };
 

@@ -22,8 +22,9 @@ tensor_layout layout_of(const row_operand& operand) {
 }  // namespace
 
 row_staging::row_staging(planner& plan, std::int64_t rows, std::int64_t columns, std::span<row_operand* const> operands,
-                         int outputs) {
-  const bool reads_in_place = columns <= longest_lone_row || takes_a_thread_a_row(rows, columns, *operands[0]);
+                         int outputs, bool sums_columns) {
+  const bool reads_in_place =
+      columns <= longest_lone_row || (!sums_columns && takes_a_thread_a_row(rows, columns, *operands[0]));
   for (std::size_t i = 0; i < operands.size(); ++i) {
     row_operand& operand = *operands[i];
     if (operand.columns.rank == 1 && (reads_in_place || !operand.are_rows_side_by_side())) continue;

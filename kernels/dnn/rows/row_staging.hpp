@@ -13,9 +13,10 @@ class row_staging {
  public:
   row_staging() = default;
 
-  /// Turns the operands that need it into their copies, if the workspace's limit allows. The outputs come first.
+  /// Turns the operands that need it into their copies, if the workspace's limit allows. The outputs come first. A
+  /// kernel that `sums_columns` is slow with a thread for each long row, whose sums would not stay in its registers.
   row_staging(planner& plan, std::int64_t rows, std::int64_t columns, std::span<row_operand* const> operands,
-              int outputs);
+              int outputs, bool sums_columns = false);
 
   /// Copies the inputs, calls `launch` with the operands pointing to the copies, and copies the outputs back.
   template <class Launch>

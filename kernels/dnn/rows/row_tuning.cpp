@@ -59,7 +59,9 @@ row_schedule schedule_ragged_rows(planner& plan, std::int64_t rows, std::int64_t
   const std::int64_t runs = divide_up(columns + (is_cut && !is_aligned ? run_size - 1 : 0), run_size);
   const bool is_alone = takes_a_thread_a_row(rows, columns, written);
   const bool are_few = rows * runs <= std::int64_t{most_threads} * device.multiprocessors && runs <= most_threads;
-  const int steps = (is_alone ? runs == 1 : columns < shortest_cut_row || are_few) ? 1 : long_steps;
+  // Five runs would leave eight lanes mostly idle. At 60 columns, four lanes already take half as long again.
+  const bool is_short = columns < shortest_cut_row && (runs != 5 || long_steps > 2);
+  const int steps = (is_alone ? runs == 1 : is_short || are_few) ? 1 : long_steps;
 
   int blocks = 1;
   while (!is_alone && blocks < device.max_cluster_size && blocks * most_threads * steps < runs) blocks *= 2;

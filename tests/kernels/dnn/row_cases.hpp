@@ -36,6 +36,8 @@ inline std::vector<row_case> row_cases() {
     cases.push_back({type, 9, 197, 0, 1, true});
     cases.push_back({type, 3, 600 * pack, 0, 0, true});
   }
+  cases.push_back({data_type::bf16, 7, 516});
+  cases.push_back({data_type::f16, 3, 2200, 4});
   cases.push_back({data_type::bf16, 2, 200'000});
   cases.push_back({data_type::f32, 1, 600'004, 0, 0, true});
   cases.push_back({data_type::f16, 2, 70'001});

@@ -161,6 +161,29 @@ struct norm_gradients {
   }
 };
 
+void expect_right_norm_gradients(const guarded_tensor& src, bool is_centred) {
+  const std::int64_t rows = src.layout().shape()[0], n = src.layout().shape()[1];
+  SCOPED_TRACE(testing::Message() << rows << 'x' << n << ' ' << is_centred);
+  const auto diff = guarded_tensor::random(src.layout(), -1, 1, 2),
+             gamma = guarded_tensor::random({data_type::f32, {n}}, 0.5, 1.5, 3);
+  const norm_gradients expected(
+      src, diff, gamma, is_centred, rows, [](const indices& at) { return at[0]; },
+      [](const indices& at) { return at[1]; });
+  const guarded_tensor diff_src(src.layout()), diff_gamma = floats({n}), diff_beta = floats({n});
+  if (is_centred) {
+    const guarded_tensor mean = floats({rows}, expected.means), deviation = floats({rows}, expected.inverse_deviations);
+    dnn::layer_norm_backward({}, {.epsilon = 0.25f, .variance_as_inverse_deviation = true},
+                             {src.view(), diff.view(), mean.view(), deviation.view(), diff_src.view(), gamma.view(),
+                              diff_gamma.view(), diff_beta.view()});
+    EXPECT_TRUE(diff_beta.matches(expected.of_beta));
+  } else {
+    dnn::rms_norm_backward({}, {.epsilon = 0.25f},
+                           {src.view(), diff.view(), diff_src.view(), gamma.view(), diff_gamma.view()});
+  }
+  EXPECT_TRUE(diff_src.matches(expected.of_src));
+  EXPECT_TRUE(diff_gamma.matches(expected.of_gamma));
+}
+
 TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
   int turn = 0;
   for (const auto& [rows, n] : {std::pair{301L, 5L},
@@ -173,29 +196,23 @@ TEST(row_norm_backward, takes_any_rows_with_gains_in_f32) {
                                 {5L, 8192L},
                                 {40L, 1032L}}) {
     for (const bool is_centred : {false, true}) {
-      SCOPED_TRACE(testing::Message() << rows << 'x' << n << ' ' << is_centred);
-      const auto src = guarded_tensor::random(arrangements().at(turn % 4)({rows, n}), -1, 3, 1, turn % 5 / 4);
-      const auto diff = guarded_tensor::random(src.layout(), -1, 1, 2),
-                 gamma = guarded_tensor::random({data_type::f32, {n}}, 0.5, 1.5, 3);
+      expect_right_norm_gradients(
+          guarded_tensor::random(arrangements().at(turn % 4)({rows, n}), -1, 3, 1, turn % 5 / 4), is_centred);
       turn += is_centred ? 2 : 1;
-      const norm_gradients expected(
-          src, diff, gamma, is_centred, rows, [](const indices& at) { return at[0]; },
-          [](const indices& at) { return at[1]; });
-      const guarded_tensor diff_src(src.layout()), diff_gamma = floats({n}), diff_beta = floats({n});
-      if (is_centred) {
-        const guarded_tensor mean = floats({rows}, expected.means),
-                             deviation = floats({rows}, expected.inverse_deviations);
-        dnn::layer_norm_backward({}, {.epsilon = 0.25f, .variance_as_inverse_deviation = true},
-                                 {src.view(), diff.view(), mean.view(), deviation.view(), diff_src.view(), gamma.view(),
-                                  diff_gamma.view(), diff_beta.view()});
-        EXPECT_TRUE(diff_beta.matches(expected.of_beta));
-      } else {
-        dnn::rms_norm_backward({}, {.epsilon = 0.25f},
-                               {src.view(), diff.view(), diff_src.view(), gamma.view(), diff_gamma.view()});
-      }
-      EXPECT_TRUE(diff_src.matches(expected.of_src));
-      EXPECT_TRUE(diff_gamma.matches(expected.of_gamma));
     }
+  }
+}
+
+TEST(row_norm_backward, holds_ragged_16_bit_rows_as_packs_and_edges) {
+  const std::int64_t many = 20 * std::int64_t{capabilities().multiprocessors} + 3;
+  for (const tensor_layout& layout : {tensor_layout(data_type::bf16, {many, 517}),
+                                      {data_type::f16, {11, 4062}},
+                                      {data_type::bf16, {19, 1024}, {1027, 1}}}) {
+    const tensor_layout gains(data_type::f32, {layout.shape()[1]});
+    EXPECT_TRUE(
+        mentions(dnn::rms_norm_backward_plan({}, {layout, layout, layout, gains, gains}).describe(), {"aligned_norm"}));
+    for (const bool is_centred : {false, true})
+      expect_right_norm_gradients(guarded_tensor::random(layout, -1, 3, 1, is_centred ? 1 : 0), is_centred);
   }
 }
 
