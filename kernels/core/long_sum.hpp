@@ -48,7 +48,7 @@ template <int Count, class ValueAt>
 __device__ __forceinline__ float nan_unless_finite(ValueAt value_at) {
   float probe = 0;
 #pragma unroll
-  for (int i = 0; i < Count; i += 2) probe = fmaf(value_at(i), value_at(i + 1), probe);
+  for (int i = 0; i < Count; i += 2) probe = fmaf(value_at(i), value_at(std::min(i + 1, Count - 1)), probe);
   return probe * 0;
 }
 

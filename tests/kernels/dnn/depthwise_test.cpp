@@ -65,7 +65,7 @@ TEST(convolution, walks_down_strips_of_square_depthwise_windows) {
         {2, 1, 1, {9, 16}, {5, 5}}, second_axis_last(f32), f32);
 }
 
-TEST(convolution, walks_down_strips_for_depthwise_weights_at_a_stride_of_2) {
+TEST(convolution, walks_down_depthwise_strips_at_a_stride_of_2) {
   for (const auto& [taps, pad, type] :
        {std::tuple{3, 1, data_type::bf16}, {3, 0, data_type::f32}, {5, 2, data_type::f16}, {7, 5, data_type::f32}}) {
     convolution_case made({.strides = {2, 2}, .pads_begin = {pad, pad}, .pads_end = {1, pad}, .groups = 19},
@@ -73,6 +73,7 @@ TEST(convolution, walks_down_strips_for_depthwise_weights_at_a_stride_of_2) {
     const dnn::convolution_backward_weights_plan plan(
         made.given, {made.src.layout(), made.diff_dst.layout(), made.weights.layout()});
     EXPECT_TRUE(mentions(plan.describe(), {"depthwise_strips"}));
+    EXPECT_TRUE(mentions(plan_of(made).describe(), {"depthwise_strips"}));
     made.expect_right();
 
     std::vector<double> values = made.src.read();

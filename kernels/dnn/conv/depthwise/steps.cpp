@@ -28,8 +28,9 @@ convolution_steps depthwise_steps(planner& plan, const convolution& shape) {
   const bool copies_input = !shape.input.is_vectorizable(type), copies_output = !shape.output.is_vectorizable(type);
   const bool needs_copies = copies_input || copies_output;
 
-  // With 3 by 3 taps, there is too little arithmetic to hide the loads of single elements.
-  if (suits_depthwise_strips(shape) && (needs_copies || shape.over.kernel[1] > 3)) {
+  // With 3 by 3 taps, there is too little arithmetic to hide the loads of single elements, or a half-empty strip.
+  if (suits_depthwise_strips(shape) &&
+      (shape.over.kernel[1] > 3 || (needs_copies && (correlates || shape.output.extents[2] >= 3)))) {
     if (shape.over.kernel[1] == 3) note_single_elements(plan);
     if (correlates) {
       add_direct_correlation(plan, shape, {shape}, plan_strip_correlation(shape), steps);

@@ -1,5 +1,5 @@
 // The depthwise convolution by a square window, for images of one type and any alignment whose channels lie last. The
-// stride is 1 or, for the gradient of the weights, 2.
+// stride is 1 or, except in a scatter, 2.
 //
 // A thread takes one channel, and walks down a strip of a few columns with the whole filter in its registers. It loads
 // each row of the input once, and that row meets all the rows of the output that it is linked to.
@@ -7,7 +7,6 @@
 
 #include "kernels/arch/common/residency.hpp"
 #include "kernels/core/dependent_launch.hpp"
-#include "kernels/core/team.hpp"
 #include "kernels/dnn/conv/depthwise/kernels.hpp"
 #include "kernels/dnn/conv/one_output.hpp"
 
@@ -75,6 +74,11 @@ class strip_rows {
     return run_of<std::uint32_t, Count>([&](int i) { return runs[i / run_size][i % run_size]; });
   }
 
+  template <int Rows>
+  [[nodiscard]] __device__ __forceinline__ std::array<code_run<Count>, Rows> load_rows(int down = 0) const {
+    return run_of<code_run<Count>, Rows>([&](int i) { return load(down + i); });
+  }
+
   [[nodiscard]] __device__ __forceinline__ fragment<Count> values_of(const code_run<Count>& codes) const {
     return with_type([&](data_type type) { return widen_working(type, codes); });
   }
@@ -102,11 +106,18 @@ class strip_rows {
   unsigned present_;
 };
 
-template <class Code, int Taps>
+// Both kernels go down in steps of one row of windows, each of which brings as many new rows of the input as the
+// stride. A window takes `depth` steps.
+
+/// Returns the first step that reaches the input.
+constexpr int first_step(const windows& over, int stride) { return over.pads_begin[1] / stride; }
+
+template <class Code, int Taps, int Stride>
 __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_blocks(Taps), strip_threads))
     convolve_depthwise_strips(const GANTRY_GRID_CONSTANT strip_problem parameter) {
   const auto& [walk, problem] = in_place(&parameter);
-  constexpr int width = strip_width(1);
+  constexpr int width = strip_width(Stride), columns = Stride * (width - 1) + Taps,
+                depth = (Taps + Stride - 1) / Stride;
   const filter& weights = problem.weights;
   const point& pads = problem.over.pads_begin;
   if (walk.part() >= walk.parts) return;
@@ -118,8 +129,7 @@ __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_b
   const float bias = biases_of<1>(problem, {.channel = walk.channel()})[0];
 
   // An infinite weight would turn the padding's zeros into NaN.
-  if (nan_unless_finite<Taps * Taps + 1>([&](int tap) { return factors[min(tap, Taps * Taps - 1)]; }) != 0)
-      [[unlikely]] {
+  if (nan_unless_finite<Taps * Taps>([&](int tap) { return factors[tap]; }) != 0) [[unlikely]] {
     return walk.for_each_place([&](image_place own) {
 #pragma unroll 1
       for (const int end = min(own.at[2] + width, problem.output.extents[2]); own.at[2] < end; ++own.at[2])
@@ -128,40 +138,38 @@ __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_b
   }
 
   walk.for_each_place([&](const image_place& own) GANTRY_INLINE_LAMBDA {
-    const int top = own.at[1] - pads[1], first = min(max(top, 0), top + Taps - 1);  // The padding would add nothing.
+    const int first = min(max(own.at[1], first_step(problem.over, Stride)), own.at[1] + depth - 1);
     const int end = min(own.at[1] + walk.segment_rows, problem.output.extents[1]);
-    strip_rows<Code, width + Taps - 1> inputs(problem.input, own, first, own.at[2] - pads[2]);
-    strip_rows<Code, width> outputs(problem.output, own, first + pads[1] - (Taps - 1), own.at[2]);
-    auto next = inputs.load();
+    strip_rows<Code, columns> inputs(problem.input, own, Stride * first - pads[1], Stride * own.at[2] - pads[2]);
+    strip_rows<Code, width> outputs(problem.output, own, first - (depth - 1), own.at[2]);
+    auto next = inputs.template load_rows<Stride>();
 
-    // Row t of the sums is the output whose window has the latest input in its row t.
-    std::array<fragment<width>, Taps> sums;
+    // Row t of the sums is that of the windows which began t steps ago.
+    std::array<fragment<width>, depth> sums;
     sums.fill(run_of<float, width>([&](int) { return bias; }));
 #pragma unroll 1
-    for (; outputs.row() < end; inputs.move_down(), outputs.move_down()) {
-      const auto values = inputs.values_of(next);
-      next = inputs.load(1);
-      const auto move_sums = [&](int columns) GANTRY_INLINE_LAMBDA {
+    for (; outputs.row() < end; inputs.move_down(Stride), outputs.move_down()) {
+      const auto values = run_of<fragment<columns>, Stride>([&](int i) { return inputs.values_of(next[i]); });
+      next = inputs.template load_rows<Stride>(Stride);
+      const auto move_sums = [&](int rows) GANTRY_INLINE_LAMBDA {
 #pragma unroll
-        for (int t = Taps - 1; t >= 0; --t) {
+        for (int t = depth - 1; t >= 0; --t) {
           sums[t] = run_of<float, width>([&](int x) {
             float sum = t > 0 ? sums[max(t - 1, 0)][x] : bias;
 #pragma unroll
-            for (int across = 0; across < columns; ++across) sum += values[x + across] * factors[t * Taps + across];
+            for (int i = 0; i < min(rows, Taps - Stride * t) * Taps; ++i)
+              sum += values[i / Taps][Stride * x + i % Taps] * factors[Stride * t * Taps + i];
             return sum;
           });
         }
       };
-      inputs.has_row() ? move_sums(Taps) : move_sums(0);
-      if (outputs.row() >= own.at[1]) outputs.store(activated(problem.activation, sums[Taps - 1]));
+      inputs.has_row() || inputs.has_row(Stride - 1) ? move_sums(Stride) : move_sums(0);
+      if (outputs.row() >= own.at[1]) outputs.store(activated(problem.activation, sums[depth - 1]));
     }
   });
 }
 
-// A correlation goes down in steps of one row of windows, each of which brings as many new rows of the input as the
-// stride. A segment's rows are such steps, from the first that reaches the input.
-
-constexpr int first_step(const windows& over) { return over.pads_begin[1] / over.strides[1]; }
+// In a correlation, a segment's rows are steps, from the first that reaches the input.
 
 /// Sums a thread's places for one tap. This is for sums in which an infinity may have met a 0 that stood for nothing.
 GANTRY_SLOW_PATH float correlate_strips_one_by_one(const strip_problem& given, point tap) {
@@ -171,7 +179,8 @@ GANTRY_SLOW_PATH float correlate_strips_one_by_one(const strip_problem& given, p
 #pragma unroll 1
     for (int i = 0; i < walk.segment_rows * walk.width && !std::isnan(sum); ++i) {
       image_place own = first;
-      own.at[1] += i / walk.width + first_step(problem.over) - tap[1] / problem.over.strides[1];
+      own.at[1] +=
+          i / walk.width + first_step(problem.over, problem.over.strides[1]) - tap[1] / problem.over.strides[1];
       own.at[2] += i % walk.width;
       sum += product_in_window(problem, own, tap);
     }
@@ -192,13 +201,10 @@ __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_b
 
   fragment<Taps * Taps> sums{};
   walk.for_each_place([&](const image_place& own) GANTRY_INLINE_LAMBDA {
-    const int first = own.at[1] + pads[1] / Stride, end = first + walk.segment_rows;
+    const int first = own.at[1] + first_step(problem.over, Stride), end = first + walk.segment_rows;
     strip_rows<Code, columns> inputs(problem.input, own, Stride * first - pads[1], Stride * own.at[2] - pads[2]);
     strip_rows<Code, width> outputs(problem.output, own, first, own.at[2]);
-    const auto load_inputs = [&](int down) {
-      return run_of<code_run<columns>, Stride>([&](int i) { return inputs.load(down + i); });
-    };
-    auto next = load_inputs(0);
+    auto next = inputs.template load_rows<Stride>();
     auto next_gradients = outputs.load();
 
     // Row i of the gradients is that of the windows which began i steps ago.
@@ -213,7 +219,7 @@ __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_b
       for (int i = depth - 1; i > 0; --i) gradients[i] = gradients[i - 1];
       gradients[0] = outputs.values_of(next_gradients);
       const auto values = run_of<fragment<columns>, Stride>([&](int i) { return inputs.values_of(next[i]); });
-      next = load_inputs(Stride);
+      next = inputs.template load_rows<Stride>(Stride);
       next_gradients = outputs.load(1);
 #pragma unroll
       for (int x = 0; x < width; ++x) {
@@ -228,7 +234,7 @@ __global__ void __launch_bounds__(strip_threads, resident_bound(resident_strip_b
                     std::int64_t{walk.part()} * Taps * Taps * problem.groups + walk.channel();
 #pragma unroll
   for (int tap = 0; tap < Taps * Taps; ++tap) to[tap * problem.groups] = sums[tap];
-  if (nan_unless_finite<Taps * Taps + 1>([&](int tap) { return sums[min(tap, Taps * Taps - 1)]; }) == 0) [[likely]]
+  if (nan_unless_finite<Taps * Taps>([&](int tap) { return sums[tap]; }) == 0) [[likely]]
     return;
 #pragma unroll 1
   for (int tap = 0; tap < Taps * Taps; ++tap) {
@@ -268,7 +274,9 @@ auto strip_kernel(const convolution& shape) {
   if constexpr (Taps > 3) {
     if (shape.over.kernel[1] < Taps) return strip_kernel<Code, Taps - 2>(shape);
   }
-  if (shape.task != convolution_task::correlate) return convolve_depthwise_strips<Code, Taps>;
+  if (shape.task != convolution_task::correlate)
+    return shape.over.strides[1] == 1 ? convolve_depthwise_strips<Code, Taps, 1>
+                                      : convolve_depthwise_strips<Code, Taps, 2>;
   return shape.over.strides[1] == 1 ? correlate_depthwise_strips<Code, Taps, 1>
                                     : correlate_depthwise_strips<Code, Taps, 2>;
 }
@@ -289,7 +297,7 @@ bool suits_depthwise_strips(const convolution& shape) {
   const windows& over = shape.over;
   const int taps = over.kernel[1];
   const bool has_steps = over.strides[1] == over.strides[2] &&
-                         over.strides[1] <= (shape.task == convolution_task::correlate ? 2 : 1) &&
+                         over.strides[1] <= (shape.task == convolution_task::scatter ? 1 : 2) &&
                          over.dilations[1] == 1 && over.dilations[2] == 1;
   const std::int64_t rows = std::max(shape.input.extents[1], shape.output.extents[1]) + 1;
   return has_steps && (taps == 3 || taps == 5 || taps == 7) && over.kernel[2] == taps && shape.is_flat_and_numbered() &&
@@ -306,7 +314,7 @@ bound_launch<convolution> plan_depthwise_strips(const convolution& shape) {
 direct_correlation plan_strip_correlation(const convolution& shape) {
   const windows& over = shape.over;
   return plan_strips(shape, static_cast<int>(divide_up(shape.input.extents[1] + over.pads_begin[1], over.strides[1])) -
-                                first_step(over));
+                                first_step(over, over.strides[1]));
 }
 
 }  // namespace gantry::detail
