@@ -53,11 +53,14 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
   if (!wants_gemm && suits_matrix_cores && has_few_inputs(shape)) return few_input_steps(plan, shape);
   if (!wants_gemm && suits_matrix_cores && are_groups_small) return small_group_steps(plan, shape);
 
+  if (const auto swapped = with_windows_on_output(shape);
+      swapped && implicit_gemm_builder::suits(plan.arch(), *swapped))
+    return gemm_steps(plan, *swapped, 1, choose);
   convolution merged = shape;
   merged.groups /= groups_to_merge(plan.arch(), shape);
   if (!implicit_gemm_builder::suits(plan.arch(), merged))
     return none("no GEMM suits these channels and types; use floats, and 16 weights or more for each group");
-  return gemm_steps(plan, shape, shape.groups / merged.groups, choose);
+  return gemm_steps(plan, {shape}, shape.groups / merged.groups, choose);
 }
 
 }  // namespace gantry::detail

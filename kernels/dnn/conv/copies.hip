@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(image_walk::most_threads, 4)
   wait_and_allow_next_launch();
 
   fragment<width> values{};
-  if (Channels::is_interleaved && sums.data != nullptr) {
+  if (sums.data != nullptr) {
     std::int64_t phase = 0;
     const point window = run_of<int, 3>([&](int axis) {
       phase = phase * problem.by_stride[axis].value() + own.at[axis] % problem.by_stride[axis];

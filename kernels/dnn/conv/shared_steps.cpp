@@ -5,7 +5,8 @@ namespace gantry::detail {
 
 void add_spreading(planner& plan, const placed_convolution& part, const placed_convolution* sums,
                    convolution_steps& steps) {
-  const bool takes_packs = sums == nullptr && part.output.is_vectorizable(part.output.type);
+  const bool takes_packs = part.output.is_vectorizable(part.output.type) &&
+                           (sums == nullptr || sums->output.is_vectorizable(part.output.type));
   if (takes_packs) steps.rely_on_alignment(part.output_at);
   const auto launch = plan_spreading(plan, part, takes_packs);
   steps.add({launch.report()}, [=, given = sums != nullptr ? std::optional(*sums) : std::nullopt](

@@ -129,6 +129,15 @@ TEST(convolution, takes_few_inputs_as_they_lie) {
   check({.pads_begin = {1}}, {2, 1, 8, {std::int64_t{300} * capabilities().multiprocessors}, {2}}, bf16);
 }
 
+TEST(convolution_kernel_configs, slide_the_windows_over_few_outputs) {
+  using enum data_type;
+  convolution_case({.pads_begin = {2, 0}, .pads_end = {1, 3}, .dilations = {1, 2}}, {3, 24, 8, {5, 7}, {5, 3}},
+                   dense(bf16), dense(bf16))
+      .expect_right_by_every_config();
+  convolution_case({.data_format = data_format::ncx}, {2, 37, 3, {9, 6}, {3, 2}}, dense(f32), dense(f32))
+      .expect_right_by_every_config();
+}
+
 TEST(convolution, drops_the_taps_that_only_meet_the_padding) {
   for (const bool transposed : {false, true}) {
     for (const auto& [groups, channels] : {std::pair{1L, 16L}, {5L, 1L}}) {
@@ -259,6 +268,8 @@ TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
                                                                 {8L, 3L, 4L, 2L, data_format::nxc},
                                                                 {1L, 3L, 16L, 2L, data_format::nxc},
                                                                 {1L, 6L, 16L, 2L, data_format::nxc},
+                                                                {1L, 8L, 16L, 2L, data_format::nxc},
+                                                                {1L, 40L, 5L, 1L, data_format::nxc},
                                                                 {3L, 1L, 1L, 1L, data_format::nxc},
                                                                 {2L, 1L, 1L, 1L, data_format::ncx}}) {
     convolution_case made({.strides = {stride, stride}, .pads_begin = {1, 1}, .groups = groups, .data_format = format},
@@ -266,6 +277,7 @@ TEST(convolution, keeps_an_infinity_to_the_outputs_that_meet_it) {
     for (guarded_tensor* image : {&made.src, &made.diff_dst}) {
       std::vector<double> values = image->read();
       values[values.size() / 2 + 1] = infinity;
+      if (inputs > 2 * outputs) values[2] = infinity;  // At the corner, it meets the padding of the other image.
       *image = guarded_tensor(image->layout(), values);
     }
     made.expect_right();

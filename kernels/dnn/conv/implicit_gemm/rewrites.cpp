@@ -65,11 +65,12 @@ bool should_fold_taps(const arch_traits& arch, const convolution& shape) {
       over.dilations[2] > 1 || folded_span(over) > 2 * std::int64_t{shape.input.extents[2]} + 16)
     return false;
 
-  // These count steps for each window, and the copy of 64 bytes costs about as much as one. Only TMA takes a whole step
-  // for each tap. The other loaders round a tap up to a pack.
+  // These count steps for each window. A copy of 64 bytes costs about as much as one, or of 40 where it gathers them.
+  // Only TMA takes a whole step for each tap. The other loaders round a tap up to a pack.
   const std::int64_t taps = std::int64_t{over.kernel[1]} * over.kernel[2], step = step_channels(type);
   const std::int64_t tap_width = round_up(shape.input.channels, arch.has_wgmma ? step : type.per_pack());
-  const std::int64_t copied = bytes_of(type, folded_width(shape) * over.strides[2]) / 64;
+  const std::int64_t copied = bytes_of(type, folded_width(shape) * folded_span(over)) / over.counts[2] /
+                              (shape.input.channels % type.per_pack() == 0 ? 64 : 40);
   const std::int64_t saved = shape.input.is_vectorizable(type) ? 0 : 1;
   return divide_up(folded_width(shape) * over.kernel[2], step) + copied <
          divide_up(taps * tap_width, step) + saved - (taps == 1 ? 1 : 0);
@@ -110,6 +111,30 @@ placed_convolution with_taps_as_channels(const arch_traits& arch, placed_convolu
   steps.add_copy(given.weights_layout(given.weights, 1, false), given.weights_at,
                  given.weights_layout(unfolded_weights(part.weights, given, part.input.channels), 1, false),
                  part.weights_at);
+  return part;
+}
+
+/// Output p meets input p - pad + tap. So input q meets output q - (last tap - pad) + tap, with the taps in reverse.
+std::optional<placed_convolution> with_windows_on_output(const convolution& shape) {
+  constexpr std::int64_t most_outputs = 31;
+  const windows& given = shape.over;
+  if (shape.task != convolution_task::correlate || shape.groups > 1 || shape.taps() == 1 ||
+      volume_of(given.strides) > 1 || shape.input.type != shape.output.type ||
+      shape.output.channels > std::min(most_outputs, shape.input.channels / 2))
+    return std::nullopt;
+  placed_convolution part{shape};
+  std::swap(part.input, part.output);
+  std::swap(part.input_at, part.output_at);
+  std::swap(part.weights.input_stride, part.weights.output_stride);
+  part.over.counts = shape.input.extents;
+  for (int axis = 0; axis < 3; ++axis) {
+    const int last = given.kernel.at(axis) - 1;
+    part.over.pads_begin.at(axis) = last * given.dilations.at(axis) - given.pads_begin.at(axis);
+    part.over.pads_end.at(axis) = shape.input.extents.at(axis) - given.counts.at(axis) + given.pads_begin.at(axis);
+    if (part.over.pads_begin.at(axis) < 0 || part.over.pads_end.at(axis) < 0) return std::nullopt;
+    part.weights_at = offset_by(part.weights_at, shape.weights.type, last * shape.weights.tap_strides.at(axis));
+    part.weights.tap_strides.at(axis) *= -1;
+  }
   return part;
 }
 

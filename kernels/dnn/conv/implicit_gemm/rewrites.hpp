@@ -43,4 +43,8 @@ struct listed_phases {
 /// There are none unless the phases are alike in size, and each has a tap.
 std::optional<listed_phases> list_phases(const convolution& shape);
 
+/// A correlation reads its input once for each tap. If the output has far fewer channels, and the strides are 1, this
+/// returns the same sums with the two images swapped.
+std::optional<placed_convolution> with_windows_on_output(const convolution& shape);
+
 }  // namespace gantry::detail

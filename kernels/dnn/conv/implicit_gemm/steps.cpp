@@ -51,10 +51,10 @@ std::optional<convolution_steps> long_window_steps(planner& plan, const convolut
   return steps;
 }
 
-convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64_t merged,
+convolution_steps gemm_steps(planner& plan, const placed_convolution& shape, std::int64_t merged,
                              const config_chooser& choose) {
   convolution_steps steps;
-  const placed_convolution given = with_merged_groups(plan.arch(), {shape}, merged, steps);
+  const placed_convolution given = with_merged_groups(plan.arch(), shape, merged, steps);
   placed_convolution whole = given;
   if (whole.task == convolution_task::scatter && volume_of(whole.phases()) == 1 && volume_of(whole.over.strides) == 1)
     whole = phase_of(whole, {});
@@ -67,9 +67,9 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
     if (auto sums = gemms.add_correlation(whole, merged == 1 && !folds)) {
       if (folds) sums->weights = unfolded_weights(sums->weights, unfolded, whole.input.channels);
       sums->merged = merged;
-      steps.add_sum_of_parts(plan, *sums, {shape});
+      steps.add_sum_of_parts(plan, *sums, shape);
     }
-    if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
+    if (reads_padding(shape)) steps.add(shape, plan_padding_repair(shape));
     return steps;
   }
 
@@ -91,8 +91,8 @@ convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64
       steps.add_copy(layout_of(whole.output), whole.output_at, layout_of(shape.output), {place::memory::output});
   }
   if (is_integer(shape.input.type)) return steps;
-  if (std::ranges::any_of(gathers_of({shape}), reads_padding)) steps.add({shape}, plan_padding_repair(shape));
-  if (merged > 1) steps.add({shape}, plan_merging_repair(plan, shape, merged));
+  if (std::ranges::any_of(gathers_of(shape), reads_padding)) steps.add(shape, plan_padding_repair(shape));
+  if (merged > 1) steps.add(shape, plan_merging_repair(plan, shape, merged));
   return steps;
 }
 

@@ -6,7 +6,7 @@
 namespace gantry::detail {
 
 /// That many neighbouring groups are `merged` into one.
-convolution_steps gemm_steps(planner& plan, const convolution& shape, std::int64_t merged,
+convolution_steps gemm_steps(planner& plan, const placed_convolution& shape, std::int64_t merged,
                              const config_chooser& choose);
 
 /// Takes all the phases of a scatter as the channels of one GEMM.

@@ -41,7 +41,7 @@ __device__ __forceinline__ void lay_out_weights(const problem& given, typename b
   const unsigned present = present_from(first_input, group < given.common.groups ? inputs : 0) & ((1u << width) - 1);
 #pragma unroll 2
   for (std::uint32_t tap = threadIdx.x / (4 * channels); tap < given.common.taps();
-       tap += convolving_threads / (4 * channels)) {
+       tap += blockDim.x / (4 * channels)) {
     const point at = given.sizes.tap_at(tap);
     const loaded_run run =
         run_place(weights.data, data_type_of<T>, first + weights.offset_of(at), weights.input_stride, present).load();
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(convolving_threads, resident_blocks)
     convolve(const GANTRY_GRID_CONSTANT problem parameter) {
   using chain = chained_mma<Core>;
   constexpr int width = bundle<T>::width, channels = bundle<T>::channels, held = warp_slabs * Core::packs;
-  constexpr unsigned warps = convolving_threads / Core::lanes;
+  const unsigned warps = blockDim.x / Core::lanes;
   const problem& given = in_place(&parameter);
   const convolution& common = given.common;
   const image &input = common.input, &output = common.output;
@@ -164,14 +164,21 @@ bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convo
   const device_capabilities& device = capabilities();
   const geometry sizes(shape);
   const std::int64_t channels = bundle_channels(shape), bundles = divide_up(shape.output.channels, channels);
-  const std::int64_t round_windows = convolving_threads / device.warp_size * 16 * warp_slabs,
-                     rounds = divide_up(sizes.windows, round_windows);
-  const std::int64_t sharers = std::clamp<std::int64_t>(resident_blocks * device.multiprocessors / bundles, 1, rounds);
-  const std::int64_t lead = sharers * round_windows * shape.input.strides[2];
+  const auto windows_of = [&](int threads) { return threads / device.warp_size * 16 * warp_slabs; };
+  const auto sharers_of = [&](int threads) {
+    const std::int64_t blocks = resident_blocks * convolving_threads / threads * device.multiprocessors;
+    return std::clamp<std::int64_t>(blocks / bundles, 1, divide_up(sizes.windows, windows_of(threads)));
+  };
+  // Smaller blocks share the device out more exactly, which may save one of a few rounds.
+  const auto rounds_of = [&](int threads) {
+    return divide_up(sizes.windows, sharers_of(threads) * windows_of(threads));
+  };
+  const bool halves = shape.taps() <= 9 && 5 * rounds_of(convolving_threads / 2) <= 4 * rounds_of(convolving_threads);
+  const int threads = halves ? convolving_threads / 2 : convolving_threads;
+  const std::int64_t sharers = sharers_of(threads), lead = sharers * windows_of(threads) * shape.input.strides[2];
   // At a stride of 2, every way of prefetching that was tried slowed an H100 down.
   const std::int64_t input_end = volume_of(shape.over.strides) == 1 ? shape.input.end() : 0;
-  return {config(grid(bundles, sharers), block(convolving_threads),
-                 dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
+  return {config(grid(bundles, sharers), block(threads), dynamic_shared(shape.taps() * channels * 4 * sizeof(pack))),
           kernel, [=](const convolution& bound) { return problem{sizes, lead, input_end, bound}; }};
 }
 
