@@ -21,8 +21,8 @@ __global__ void __launch_bounds__(interleaving_threads)
 
   const std::int64_t step = blockDim.y, first = index_along_yz() * step * interleaved_rows + threadIdx.y;
   const auto exists = [&, rows = problem.rows - first](int i) { return i * step < rows; };
-  const Element* const src =
-      static_cast<const Element*>(input.rows) + first * input.stride + column - input.first_column;
+  const Element* const src = static_cast<const Element*>(input.rows) + first * input.stride +
+                             (column - input.first_column) * input.column_stride;
   Element* const dst = static_cast<Element*>(problem.dst) + first * problem.stride + column;
   wait_and_allow_next_launch();
   const auto loaded =
@@ -43,6 +43,7 @@ interleave_launch::interleave_launch(const interleave_problem& problem, int bits
 
 std::optional<interleave_launch> interleave_launch::plan(std::span<const tensor_layout> srcs, const tensor_layout& dst,
                                                          int axis) {
+  constexpr int most_strided_columns = 24;  // Each costs a warp's load one more line of the cache.
   const int bits = bits_of(dst.type());
   const std::int64_t inner = dst.strides()[axis], width = inner * dst.shape()[axis];
   if (bits > 32 || srcs.size() > interleave_problem::most_inputs || inner < 1 || width < 2 ||
@@ -62,10 +63,11 @@ std::optional<interleave_launch> interleave_launch::plan(std::span<const tensor_
     const auto axes = merged.axes();
     const bool has_rows = columns == 1 ? axes.size() == 1
                                        : axes.size() == 2 && axes[0].extent == columns && axes[0].strides[0] == 1 &&
-                                             axes[0].strides[1] == 1;
+                                             (axes[0].strides[1] == 1 || width <= most_strided_columns);
     if (!has_rows || axes.back().strides[0] < width) return std::nullopt;
     problem.rows = axes.back().extent;
     problem.stride = axes.back().strides[0];
+    problem.inputs.at(i).column_stride = axes[0].strides[1];
     problem.inputs.at(i).stride = axes.back().strides[1];
   }
   return has_partial_packs ? std::optional(interleave_launch(problem, bits)) : std::nullopt;

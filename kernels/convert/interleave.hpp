@@ -11,7 +11,7 @@ struct interleave_problem {
 
   struct input {
     const void* rows;
-    std::int64_t stride;
+    std::int64_t stride, column_stride;
     int first_column;  ///< In dst.
   };
 
@@ -24,7 +24,7 @@ struct interleave_problem {
 /// A concat of short rows as one kernel. A copy for each input would write a part of every sector of dst, each time.
 class interleave_launch {
  public:
-  /// Returns nothing unless each input is a few adjacent columns of a matrix, and some of those are not whole packs.
+  /// Returns nothing unless each input is a few columns of a matrix, and some of those are not whole packs.
   static std::optional<interleave_launch> plan(std::span<const tensor_layout> srcs, const tensor_layout& dst, int axis);
 
   void run(const context& on, const dnn::concat_op::addresses& at) const;

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(copying_threads) copy_packs(const GANTRY_GRID_
   const std::int64_t first = index_along_yz() * copying_threads * copied_packs + threadIdx.x;
   const auto runs = run_of<run_walk<2>::run, copied_packs>(
       [&](int i) { return problem.walk.at(first + i * copying_threads, problem.walk.count(), problem.dst); });
-  wait_and_allow_next_launch();
+  const launch_order order(problem.runs_beside_previous);
   const auto loaded = run_of<pack, copied_packs>([&](int i) {
     return load_if(runs[i].present != 0, static_cast<const pack*>(problem.src) + (runs[i].starts[1] >> 3));
   });

@@ -11,6 +11,7 @@ struct pack_copy_problem {
   const void* src;
   void* dst;
   run_walk<2> walk;  ///< It counts elements of 16 bits, whatever the type, so that a run is a pack.
+  bool runs_beside_previous = false;
 };
 
 /// A copy between layouts whose rows are whole packs. Its pointers must be aligned.

@@ -63,7 +63,9 @@ class planned_copies {
     if (interleave_) return interleave_->run(on, at);
     const run_workspace between(require_, on, workspace_bytes_);
     for (bool is_first = true; const auto& [cast, from, to, input, offset] : copies_) {
-      cast.run(std::exchange(is_first, false) ? on : chained(on),
+      cast.run(std::exchange(is_first, false) ? on
+               : input == workspace           ? chained(on)
+                                              : beside(on),
                input == workspace ? between.as<const void>() : srcs[input].address,
                offset ? in_dst(*offset) : between.as<std::byte>());
     }

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(pointwise_threads, resident_pointwise_blocks)
     const auto& [data, type] = problem.operands[operand];
     return run_place<true>(data, type, start, problem.walk.stride(operand), present);
   };
-  wait_and_allow_next_launch();
+  const launch_order order(problem.runs_beside_previous);
 
   struct {
     std::int64_t dst_start;

@@ -64,6 +64,7 @@ struct pointwise_problem {
   operand operands[4];  ///< dst comes first, and then the inputs.
   std::int64_t dense_count;
   run_walk<4> walk;
+  bool runs_beside_previous;
 };
 
 class planned_pointwise {

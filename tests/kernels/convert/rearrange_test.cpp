@@ -47,7 +47,8 @@ TEST(concat, interleaves_short_rows_in_one_launch) {
   constexpr std::int64_t rows = 1031;
   for (const data_type type : {data_type::s8, data_type::bf16, data_type::f32}) {
     for (const std::int64_t inner : {1, 3}) {
-      const auto a = guarded_tensor::random({type, {rows, 3, inner}}, -100, 100, 1),
+      const auto a = guarded_tensor::random(
+                     {type, {rows, 3, inner}, inner == 1 ? dimensions{1, rows, 1} : dimensions{}}, -100, 100, 1),
                  b = guarded_tensor::random({type, {rows, 1, inner}, {0, inner, 1}}, -100, 100, 2),
                  c = guarded_tensor::random({type, {rows, 9, inner}, {40, inner, 1}}, -100, 100, 3);
       const guarded_tensor nothing({type, {rows, 0, inner}}), dst({type, {rows, 13, inner}, {41, inner, 1}});
