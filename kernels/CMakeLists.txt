@@ -1,3 +1,8 @@
+# Nearly all the host code here runs once for a plan, and GCC takes a sixth longer over it at -O3. nvcc does not apply the
+# level to device code.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+string(REPLACE -O3 -O2 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+
 add_library(gantry_kernels STATIC
   core/checks.cpp core/tensor.cpp
   planning/context.cpp planning/overlap.cpp planning/plan.cpp planning/plan_cache.cpp planning/planner.cpp
