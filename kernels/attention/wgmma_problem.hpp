@@ -58,10 +58,14 @@ struct wgmma_attention {
   }
 };
 
-/// Starts the products of a warpgroup's 64 rows with `Others` rows, whose boxes lie with those rows fastest. Past their
-/// `columns` the rows are zeros, so it may stop short. Each length is a whole group of wgmmas, since ptxas would end
-/// the group at any branch within it.
-template <class T, int HeadDim, int Others>
+/// A head of that many columns is short if it leaves a quarter of a kernel's as zeros.
+constexpr bool is_short_head(int columns, int head_dim) { return columns <= head_dim * 3 / 4; }
+
+/// Starts the products of a warpgroup's 64 rows with `Others` rows, whose boxes lie with those rows fastest.
+///
+/// With `MayStopShort`, it skips most of the zeros past a short head's `columns`. Each length is a whole group of
+/// wgmmas, since ptxas would end the group at any branch within it. The choice costs a whole head up to 6% on an H100.
+template <class T, int HeadDim, bool MayStopShort, int Others>
 __device__ __forceinline__ void start_scores(accumulator<float, Others>& scores, const attention& problem,
                                              box_address own, box_address others, int columns) {
   const auto start = [&]<int Slices>() GANTRY_INLINE_LAMBDA {
@@ -78,7 +82,7 @@ __device__ __forceinline__ void start_scores(accumulator<float, Others>& scores,
     });
   };
   constexpr int all = HeadDim / 16, most = all * 3 / 4, fewest = all * 5 / 8;
-  if (std::is_same_v<T, either_half> || columns > 16 * most) [[likely]]
+  if (!MayStopShort || !is_short_head(columns, HeadDim)) [[likely]]
     return start.template operator()<all>();
   columns > 16 * fewest ? start.template operator()<most>() : start.template operator()<fewest>();
 }

@@ -12,7 +12,7 @@
 
 namespace gantry::detail::sm90 {
 
-template <class T, int HeadDim, score_path Path, bool HasAtomics, bool OwnsKeys>
+template <class T, int HeadDim, score_path Path, bool HasAtomics, bool MayStopShort, bool OwnsKeys>
 class wgmma_gradient_tile {
   using storage = gradient_storage<HeadDim, Path, HasAtomics>;
 
@@ -126,8 +126,8 @@ class wgmma_gradient_tile {
       step_scores weights, diff_scores;
       const auto start = [&](step_scores& products, int operand, int columns) GANTRY_INLINE_LAMBDA {
         const unsigned slot = await_slot(at.rows);
-        start_scores<T, HeadDim>(products, common, box_address(own_boxes[warp / 4][operand]),
-                                 box_address(shared_.ring[slot]), columns);
+        start_scores<T, HeadDim, MayStopShort>(products, common, box_address(own_boxes[warp / 4][operand]),
+                                               box_address(shared_.ring[slot]), columns);
         return slot;
       };
       const unsigned first_slot = start(weights, 0, common.head_dim),

@@ -16,10 +16,10 @@ struct gradient_kernels {
   void (*round_sums)(attention_gradient);  ///< It is null without atomics.
 };
 
-template <class T, int HeadDim, score_path Path, bool HasAtomics = false>
+template <class T, int HeadDim, score_path Path, bool HasAtomics = false, bool MayStopShort = false>
 gradient_kernels gradient_kernels_of() {
   using storage = gradient_storage<HeadDim, Path, HasAtomics>;
-  gradient_kernels kernels{differentiate_attention_wgmma<T, HeadDim, Path, HasAtomics>, sizeof(storage),
+  gradient_kernels kernels{differentiate_attention_wgmma<T, HeadDim, Path, HasAtomics, MayStopShort>, sizeof(storage),
                            storage::key_passes, storage::is_persistent};
   if constexpr (HasAtomics) kernels.round_sums = round_query_sums<T, HeadDim>;
   return kernels;
@@ -32,10 +32,12 @@ gradient_kernels gradient_kernels_for(const attention_gradient& shape, bool may_
   return with_head_type(shape, [&]<class T, int HeadDim>() {
     using enum score_path;
     if constexpr (HeadDim <= 128) {
-      if (shape.path() == masked) return gradient_kernels_of<T, HeadDim, masked>();
-      if (shape.path() == plain)
-        return may_use_atomics ? gradient_kernels_of<T, HeadDim, plain, true>()
-                               : gradient_kernels_of<T, HeadDim, plain>();
+      if (shape.path() == masked) return gradient_kernels_of<T, HeadDim, masked, false, /*MayStopShort=*/true>();
+      if (shape.path() == plain) {
+        if (may_use_atomics) return gradient_kernels_of<T, HeadDim, plain, /*HasAtomics=*/true>();
+        return is_short_head(widest, HeadDim) ? gradient_kernels_of<T, HeadDim, plain, false, /*MayStopShort=*/true>()
+                                              : gradient_kernels_of<T, HeadDim, plain>();
+      }
     }
     return gradient_kernels_of<either_half, HeadDim, general>();
   });

@@ -8,7 +8,7 @@
 
 namespace gantry::detail::sm90 {
 
-template <class T, int HeadDim, score_path Path, bool HasAtomics>
+template <class T, int HeadDim, score_path Path, bool HasAtomics, bool MayStopShort>
 class gradient_block {
  public:
   using storage = gradient_storage<HeadDim, Path, HasAtomics>;
@@ -88,9 +88,10 @@ class gradient_block {
   __device__ __forceinline__ void with_tile(int index, Visit visit) const {
     const int among_keys = index - problem_.first_key_tile;
     if (HasAtomics || (among_keys >= 0 && among_keys < problem_.key_tiles))
-      return visit(wgmma_gradient_tile<T, HeadDim, Path, HasAtomics, true>(problem_, shared_, among_keys));
+      return visit(
+          wgmma_gradient_tile<T, HeadDim, Path, HasAtomics, MayStopShort, true>(problem_, shared_, among_keys));
     if constexpr (!HasAtomics) {
-      visit(wgmma_gradient_tile<T, HeadDim, Path, HasAtomics, false>(
+      visit(wgmma_gradient_tile<T, HeadDim, Path, HasAtomics, MayStopShort, false>(
           problem_, shared_, among_keys < 0 ? index : index - problem_.key_tiles));
     }
   }
@@ -124,11 +125,11 @@ class gradient_block {
   typename storage::cursors at_;
 };
 
-template <class T, int HeadDim, score_path Path, bool HasAtomics>
+template <class T, int HeadDim, score_path Path, bool HasAtomics, bool MayStopShort>
 __global__ void __launch_bounds__(3 * warpgroup_threads, 1)
     differentiate_attention_wgmma(const __grid_constant__ wgmma_gradient problem) {
   extern __shared__ operand_box aligned_boxes[];
-  using block_type = gradient_block<T, HeadDim, Path, HasAtomics>;
+  using block_type = gradient_block<T, HeadDim, Path, HasAtomics, MayStopShort>;
   using storage = typename block_type::storage;
   if (index_along_yz() >= problem.blocks) return;
   const auto first_tile = static_cast<int>(index_along_yz());

@@ -220,8 +220,10 @@ class attending_warp {
   }
 
   __device__ __forceinline__ void start_scores(step_scores& scores, unsigned slot) const {
-    sm90::start_scores<T, HeadDim>(scores, problem_.common, box_address(shared_.queries[ping_pong_.own]),
-                                   box_address(shared_.ring[slot]), problem_.common.head_dim);
+    constexpr bool may_stop_short = Path == score_path::masked || (Path == score_path::plain && HeadDim != 128);
+    sm90::start_scores<T, HeadDim, may_stop_short>(scores, problem_.common,
+                                                   box_address(shared_.queries[ping_pong_.own]),
+                                                   box_address(shared_.ring[slot]), problem_.common.head_dim);
   }
 
   __device__ __forceinline__ void start_sums(output_sums& sums, const step_weights& weights, unsigned slot) const {
