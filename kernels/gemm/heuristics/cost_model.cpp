@@ -55,18 +55,20 @@ double cost_model::wgmma_epilogue_clocks(const gemm_description& shape, int colu
   return per_column * columns + scatter_clocks(shape, sm90::tile_rows, columns);
 }
 
+double cost_model::least_split_step(const gemm_description& shape, const gemm_config& config) const {
+  if (sm90::has_ragged_boxes(shape, shape.left) || sm90::has_ragged_boxes(shape, shape.right))
+    return costs.wgmma_ragged_step;
+  const bool streams = std::max(bytes_of(shape, shape.left), bytes_of(shape, shape.right)) >
+                       static_cast<std::int64_t>(device.l2_bytes / 2);
+  return costs.wgmma_split_lap[streams ? 1 : 0] / sm90::stages_of(config, false);
+}
+
 double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config& config) const {
   const sm90::persistent_scheduler schedule(shape, config, std::max(device.multiprocessors / sm90::pair_blocks, 1));
   // A wider tile of 8-bit floats has no registers to add all its sums to f32 at once.
   const bool promotes = is_ocp_f8(shape.left.values.type) && !shape.accumulates_fast;
   const auto steps = static_cast<double>(divide_up(sm90::steps_of(shape), config.splits));
-  const bool is_ragged = sm90::has_ragged_boxes(shape, shape.left) || sm90::has_ragged_boxes(shape, shape.right);
-  const bool streams = std::max(bytes_of(shape, shape.left), bytes_of(shape, shape.right)) >
-                       static_cast<std::int64_t>(device.l2_bytes / 2);
-  const double lap = costs.wgmma_split_lap[streams ? 1 : 0];
-  const double least_step = config.splits == 1 ? 0
-                            : is_ragged        ? costs.wgmma_ragged_step
-                                               : lap / sm90::stages_of(config, false);
+  const double least_step = config.splits > 1 ? least_split_step(shape, config) : 0;
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
     const loop_cost cost = costs.wgmma[static_cast<int>(config.pairing)][columns / 64 - 1];

@@ -26,6 +26,7 @@ class cost_model {
   [[nodiscard]] double split_clocks(const gemm_description& shape, const gemm_config& config, loop_cost cost,
                                     std::int64_t steps, std::int64_t resident_blocks) const;
   [[nodiscard]] double wgmma_epilogue_clocks(const gemm_description& shape, int columns) const;
+  [[nodiscard]] double least_split_step(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double wgmma_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double mma_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double mfma_clocks(const gemm_description& shape, const gemm_config& config) const;
