@@ -15,15 +15,14 @@ namespace gantry::detail {
 /// sums plainly.
 template <bool IsBackward, bool ByTeam, int AtOnce = 4, class PartAt>
 __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at, int lanes = warp_size()) {
-  constexpr int at_once = AtOnce;  // Ten rounds of a warp take an H100's slices in one go.
   const int step = ByTeam ? lanes : 1;
   const float origin = IsBackward ? 0 : part_at(0).mean;
   float total = 0, gaps = 0, sum = 0;
 #pragma unroll 1
-  for (std::int64_t first = threadIdx.x & (step - 1); first < count; first += at_once * step) {
-    const auto loaded = run_of<moments, at_once>([&](int i) { return part_at(min(first + i * step, count - 1)); });
+  for (std::int64_t first = threadIdx.x & (step - 1); first < count; first += AtOnce * step) {
+    const auto loaded = run_of<moments, AtOnce>([&](int i) { return part_at(min(first + i * step, count - 1)); });
 #pragma unroll
-    for (int i = 0; i < at_once; ++i) {
+    for (int i = 0; i < AtOnce; ++i) {
       if (first + i * step >= count) break;
       const float gap = loaded[i].mean - origin, weighted = loaded[i].count > 0 ? loaded[i].count * gap : 0;
       total += loaded[i].count;

@@ -81,7 +81,8 @@ template <bool IsBackward>
 __device__ __forceinline__ void summarise_group(const channel_norm_problem& problem, const lane_team& team) {
   const std::int64_t index = team.item, size = IsBackward ? 1 : problem.group_size,
                      parts = size * problem.parts_of_column;
-  const moments whole = merged<IsBackward, true, 10>(
+  constexpr int at_once = 10;  // Ten rounds of a warp take an H100's slices in one go.
+  const moments whole = merged<IsBackward, true, at_once>(
       parts, [&](std::int64_t part) { return problem.of_slices[index * parts + part]; }, team.lanes);
   auto [found, is_in_range] = statistics_of<IsBackward>(problem, whole, index);
   if (__any(is_in_range ? 0 : 1) != 0) [[unlikely]] {
