@@ -26,7 +26,7 @@ auto builder<cast_op>::build(planner& plan, const attributes& given, const layou
     const auto by_packs = is_copy ? pack_copy_launch::between(of.src, of.dst) : std::nullopt;
     if (!by_packs) return by_runs;
     return {*by_packs, [by_runs](const pack_copy_launch& planned, const context& on, const addresses& at) {
-              are_pack_aligned(at.src, at.dst) ? planned.run(on, at.src, at.dst) : by_runs.run(on, at.src, at.dst);
+              planned.takes(at.src, at.dst) ? planned.run(on, at.src, at.dst) : by_runs.run(on, at.src, at.dst);
             }};
   }
 

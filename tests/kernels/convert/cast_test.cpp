@@ -110,6 +110,17 @@ TEST(cast, copies_rows_of_whole_packs_at_any_alignment) {
   }
 }
 
+TEST(cast, copies_long_ragged_rows_in_packs) {
+  for (const data_type type : {data_type::f16, data_type::f32}) {
+    for (const std::int64_t length : {512, 1043}) {
+      const tensor_layout from(type, {3, 9, length}, {0, -length - 3, 1}),
+          to(type, from.shape(), {length + 2, 3 * length + 7, 1});
+      EXPECT_TRUE(mentions(cast_plan({}, from, to).describe(), {"copy_packs"}));
+      for (const int offset : {0, 1}) expect_cast(guarded_tensor::random(from, 0, 200, 1), to, {}, offset);
+    }
+  }
+}
+
 TEST(cast, repeats_a_broadcast_source) {
   expect_cast(guarded_tensor::random({data_type::f16, {4, 16}, {0, 1}}, -1, 1, 1), {data_type::f32, {4, 16}});
 }
