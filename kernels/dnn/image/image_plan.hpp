@@ -22,9 +22,9 @@ class image_plan {
     requires std::is_class_v<KernelFor>
   image_plan(planner& plan, const problem& shape, KernelFor kernel_for, int rows_per_thread = 1,
              std::type_identity<Any> any = {})
-      : shape_(shape) {
+      : shape_(with_batches_as_channels(shape)) {
     if (shape.output.is_empty()) return;
-    image walked = shape.output;
+    image walked = shape_.output;
     walked.extents[1] = static_cast<int>(divide_up(walked.extents[1], rows_per_thread));
     const auto planned = [&]<class Channels>(std::type_identity<Channels> channels) {
       const image_walk walk(plan, walked, Channels::width, Channels::is_interleaved);
@@ -33,7 +33,7 @@ class image_plan {
     kernels_.general = planned(any);
 
     const element_type type = shape.output.type;
-    if (shape.output.is_vectorizable(type) && shape.input.is_vectorizable(type)) {
+    if (shape_.output.is_vectorizable(type) && shape_.input.is_vectorizable(type)) {
       kernels_.tuned = with_packed_channels(type, planned);
     } else {
       note_single_elements(plan);
@@ -57,6 +57,21 @@ class image_plan {
   [[nodiscard]] std::vector<launch_report> launches() const { return kernels_.launches(); }
 
  private:
+  /// With the channels first, the planes of all batches may be evenly spaced. Every thread then has a full set of
+  /// channels, however few an image has.
+  static problem with_batches_as_channels(problem shape) {
+    const auto is_even = [](const image& of) {
+      return !of.are_channels_fastest() && (of.channels == 1 || of.batch_stride == of.channels * of.channel_stride);
+    };
+    if (!is_even(shape.input) || !is_even(shape.output) || shape.output.batches * shape.output.channels > 1 << 30)
+      return shape;
+    for (image* each : {&shape.input, &shape.output}) {
+      if (each->channels == 1) each->channel_stride = each->batch_stride;
+      each->channels *= std::exchange(each->batches, 1);
+    }
+    return shape;
+  }
+
   problem shape_;
   kernel_choice<walking_launch<problem>> kernels_;
 };
