@@ -74,6 +74,30 @@ struct vectorized_access {
   }
 };
 
+/// scalar_access widens an element as it arrives, and so waits for each load before it issues the next. This holds the
+/// codes, so that several loads can be under way.
+struct code_access : scalar_access {
+  struct raw {
+    std::uint32_t code;
+    data_type type;
+  };
+
+  [[nodiscard]] __device__ raw load(const void* base, std::int64_t offset) const {
+    const bool is_wide = type == data_type::f32;
+    const void* const at = static_cast<const std::byte*>(base) + offset * (is_wide ? 4 : 2);
+    return {is_wide ? *static_cast<const std::uint32_t*>(at) : *static_cast<const std::uint16_t*>(at), type};
+  }
+  [[nodiscard]] __device__ float load_element(const void* base, std::int64_t offset) const {
+    return widen(load(base, offset))[0];
+  }
+
+  __device__ static fragment<1> widen(const raw& held) {
+    const float half = float(f16::from_bits(static_cast<std::uint16_t>(held.code)));
+    return {held.type == data_type::f16 ? half : __uint_as_float(held.code << (held.type == data_type::f32 ? 0 : 16))};
+  }
+  __device__ static raw narrow(const fragment<1>& values) { return {__float_as_uint(values[0]), data_type::f32}; }
+};
+
 /// Loads as many f32s as a pack has 16-bit elements.
 struct paired_float_access {
   static constexpr int width = 2 * vectorized_access<float>::width;
@@ -223,7 +247,7 @@ auto with_vectorized_access(data_type type, Make make) {
 template <class Make>
 auto with_general_access(data_type type, Make make) {
   return with_number(type, [&]<class T>(T) {
-    return make(std::type_identity<std::conditional_t<std::is_same_v<T, float>, scalar_access, native_access<T>>>());
+    return make(std::type_identity<std::conditional_t<std::is_same_v<T, float>, code_access, native_access<T>>>());
   });
 }
 

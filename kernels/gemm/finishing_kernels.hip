@@ -42,10 +42,16 @@ __global__ void __launch_bounds__(finishing_threads) add_parts(const GANTRY_GRID
 
   const auto total_of = [&]<class Sum>(Sum /*type*/) {
     complex<double> total{};
-#pragma unroll 8
-    for (std::int64_t part = threadIdx.x; part < (is_written ? problem.parts : 0); part += blockDim.x) {
-      const Sum each = static_cast<const Sum*>(problem.sums)[part * outputs + own];
-      total += {static_cast<double>(real_part(each)), static_cast<double>(imaginary_part(each))};
+    constexpr int at_once = sizeof(Sum) < 16 ? 8 : 4;
+#pragma unroll 1
+    for (std::int64_t first = threadIdx.x; first < (is_written ? problem.parts : 0); first += at_once * blockDim.x) {
+      const auto loaded = run_of<Sum, at_once>([&](int i) {
+        const std::int64_t part = first + i * blockDim.x;
+        return load_if(part < problem.parts, static_cast<const Sum*>(problem.sums) + (part * outputs + own));
+      });
+#pragma unroll
+      for (int i = 0; i < at_once; ++i)
+        total += {static_cast<double>(real_part(loaded[i])), static_cast<double>(imaginary_part(loaded[i]))};
     }
     return total;
   };
