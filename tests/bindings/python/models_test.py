@@ -238,6 +238,17 @@ def test_a_llama_trains_with_its_matmuls_attention_norms_and_loss_on_gantry(devi
     assert type(model.model.norm).forward is own_forward
 
 
+def test_group_norm_beside_f32_parameters_writes_its_gradient_in_the_inputs_type(device):
+    x, diff = torch.randn(2, 3, 4, 5, device=device).bfloat16(), torch.randn(2, 3, 4, 5, device=device).bfloat16()
+    exact, gamma = x.double().requires_grad_(), torch.randn(3, device=device)
+    _, mean, inverse = torch.ops.aten.native_group_norm(x.float(), gamma, None, 2, 3, 20, 1, 1e-5)
+    (wanted,) = torch.autograd.grad(f.group_norm(exact, 1, gamma.double()), exact, diff.double())
+    with gantry.torch.enable() as report:
+        got, *_ = torch.ops.aten.native_group_norm_backward(diff, x, mean, inverse, gamma, 2, 3, 20, 1, [True] * 3)
+    assert not fallen_back(report)
+    torch.testing.assert_close(got, wanted.bfloat16())
+
+
 def test_a_convolution_rounds_to_tf32_only_where_pytorch_would(device):
     x, weights = torch.full((8, 64, 16, 16), 1 + 2**-15, device=device), torch.ones(64, 64, 1, 1, device=device)
     for is_allowed in (False, True):

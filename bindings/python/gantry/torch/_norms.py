@@ -47,6 +47,8 @@ def gradients(
     """Gantry writes all three gradients, or that of src alone."""
     require(x.numel() > 0, "the tensor is empty")
     diff_src, diff_gamma, diff_beta = call.keep_outputs(wanted)
+    if diff_src is not None and diff_src.dtype != x.dtype:  # Beside f32 parameters, group norm's rule promotes it.
+        diff_src = call.outputs[0] = torch.empty_like(diff_src, dtype=x.dtype)
     if gamma is None and diff_beta is None:
         return {"out": diff_src}
     return {
