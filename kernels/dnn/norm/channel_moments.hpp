@@ -23,11 +23,12 @@ __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at, in
     const auto loaded = run_of<moments, AtOnce>([&](int i) { return part_at(min(first + i * step, count - 1)); });
 #pragma unroll
     for (int i = 0; i < AtOnce; ++i) {
-      if (first + i * step >= count) break;
-      const float gap = loaded[i].mean - origin, weighted = loaded[i].count > 0 ? loaded[i].count * gap : 0;
-      total += loaded[i].count;
+      // At a branch here, nvcc would put off each load until the one before it has been added.
+      const moments part = first + i * step < count ? loaded[i] : moments{0, origin, 0};
+      const float gap = part.mean - origin, weighted = part.count > 0 ? part.count * gap : 0;
+      total += part.count;
       gaps += weighted;
-      sum += loaded[i].sum + (IsBackward ? 0 : weighted * gap);
+      sum += part.sum + (IsBackward ? 0 : weighted * gap);
     }
   }
   if constexpr (ByTeam) total = warp_sum(total, lanes), gaps = warp_sum(gaps, lanes), sum = warp_sum(sum, lanes);
@@ -35,9 +36,27 @@ __device__ __forceinline__ moments merged(std::int64_t count, PartAt part_at, in
   return {total, origin + shift, IsBackward ? sum : sum - shift * gaps};
 }
 
+/// Nothing waits for it until its value is taken, so several can be under way at once.
+class loaded_number {
+ public:
+  __device__ __forceinline__ loaded_number(const listed_numbers& numbers, std::int64_t index) : numbers_(numbers) {
+    const bool exists = numbers.data != nullptr, is_wide = numbers.type == data_type::f32;
+    const std::int64_t offset = exists ? numbers.offset_of(index) : 0;
+    word_ = load_code_if(exists && is_wide, static_cast<const std::uint32_t*>(numbers.data) + (is_wide ? offset : 0));
+    half_ = load_code_if(exists && !is_wide, static_cast<const std::uint16_t*>(numbers.data) + offset);
+  }
+
+  [[nodiscard]] __device__ __forceinline__ float value_or(float otherwise = 0) const {
+    return numbers_.data != nullptr ? widen_working<1>(numbers_.type, {word_ | half_})[0] : otherwise;
+  }
+
+ private:
+  const listed_numbers& numbers_;
+  std::uint32_t word_, half_;
+};
+
 __device__ __forceinline__ float number_at(const listed_numbers& numbers, std::int64_t index, float otherwise = 0) {
-  if (numbers.data == nullptr) return otherwise;
-  return scalar_access{numbers.type}.load_element(numbers.data, numbers.offset_of(index));
+  return loaded_number(numbers, index).value_or(otherwise);
 }
 
 __device__ __forceinline__ void prefetch_number(const listed_numbers& numbers, std::int64_t index) {
@@ -131,7 +150,7 @@ __device__ __forceinline__ void store_slice(const channel_norm_problem& problem,
 
 /// A column is one channel of one sample.
 __device__ __forceinline__ std::int64_t group_of(const channel_norm_problem& problem, std::int64_t column) {
-  return problem.group_size == 1 ? column : column / problem.group_size;
+  return column / problem.by_group_size;
 }
 
 template <class Access, bool IsBackward>
@@ -139,11 +158,12 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
                                                 const slice_share<Access, IsBackward>& own, auto& kept) {
   constexpr int width = Access::width;
   fragment<width> origin{}, firsts{}, seconds{};
-  if (own.count > 0) {
-    origin = IsBackward ? run_of<float, width>([&](int e) {
-      return number_at(problem.mean, group_of(problem, own.column_of(problem, e)));
-    })
-                        : Access::widen(own.load(problem.src, 0));
+  if (own.count > 0 && IsBackward) {
+    origin = load_working<width>(problem.mean.data, problem.mean.type, [&](int e) {
+      return problem.mean.offset_of(group_of(problem, own.column_of(problem, e)));
+    });
+  } else if (own.count > 0) {
+    origin = Access::widen(own.load(problem.src, 0));
   }
   own.for_each(problem, slice_pass::first, kept, [&](std::int64_t, const auto& x, const auto& dy) {
 #pragma unroll
@@ -162,15 +182,15 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
   store_slice(problem, own, static_cast<float>(own.count), origin, firsts, seconds);
 }
 
-template <bool IsBackward>
-__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem, const run_share<IsBackward>& own,
-                                                auto& /*kept*/) {
+template <bool IsBackward, bool Interleaves>
+__device__ __forceinline__ void summarise_slice(const channel_norm_problem& problem,
+                                                const run_share<IsBackward, Interleaves>& own, auto& /*kept*/) {
   float origin = 0, first = 0, second = 0;
   int count = 0;
   if (const std::int64_t column = own.first_column + own.place; column < own.end_column(problem)) {
     origin = IsBackward ? number_at(problem.mean, group_of(problem, column))
                         : scalar_access{problem.src.type}.load(problem.src.data, own.starts(problem)[1]);
-    own.template for_each<false>(problem, [&](const auto& /*output*/, unsigned present, const run_values& given,
+    own.template for_each<false>(problem, [&](const auto& /*store*/, unsigned present, const run_values& given,
                                               const run_values& dy) {
       if (!IsBackward && count == 0) {  // A value of its own, so that one outlier costs only one thread its accuracy.
 #pragma unroll
@@ -180,6 +200,10 @@ __device__ __forceinline__ void summarise_slice(const channel_norm_problem& prob
       first += sums[0], second += sums[1];
       count += __popc(present);
     });
+    if (own.slice == 0) {  // The rewrite would otherwise have to wait for these to come from memory.
+      for (const listed_numbers* numbers : {&problem.gamma, &problem.beta})
+        prefetch_number(*numbers, own.channel(problem));
+    }
   }
   store_slice(problem, own, static_cast<float>(count), {origin}, {first}, {second});
 }

@@ -168,6 +168,13 @@ channel_slicing slicing_of_runs(const channel_norm_problem& problem, std::int64_
   return std::ranges::min(cuts, {}, waits);
 }
 
+template <bool IsBackward>
+auto kernel_for_runs(const channel_norm_problem& problem) {
+  const bool has_one_type = holds_for_all(problem, [](const channel_tensor& /*any*/) { return true; });
+  const bool interleaves = problem.src.positions_are_apart() && problem.runs.has_one_row() && has_one_type;
+  return interleaves ? normalise_channels<run_share<IsBackward, true>> : normalise_channels<run_share<IsBackward>>;
+}
+
 std::int64_t resident_blocks(void (*kernel)(channel_norm_problem), int width) {
   const device_capabilities& device = capabilities();
   return device.has_cooperative_launch ? max_cooperative_grid(block_for(width), kernel) : 2 * device.multiprocessors;
@@ -262,6 +269,8 @@ channel_norm_plan::channel_norm_plan(planner& plan, const channel_norm_settings&
   problem_.channels = channels;
   problem_.positions = src.element_count() / samples / channels;
   problem_.group_size = channels / groups.value_or(channels);
+  problem_.by_sample = wide_divisor(channels);
+  problem_.by_group_size = wide_divisor(problem_.group_size);
   problem_.src = as_channels(src, channel_axis, first_position);
   problem_.output = as_channels(output, channel_axis, first_position);
   if (diff_dst != nullptr) problem_.diff_dst = as_channels(*diff_dst, channel_axis, first_position);
@@ -280,7 +289,7 @@ void channel_norm_plan::plan_kernels() {
   held_ = plan_held_channels(problem_);
   const bool is_backward = problem_.kind == backward;
   kernels_.general =
-      launch(problem_, is_backward ? normalise_channels<run_share<true>> : normalise_channels<run_share<false>>, 1);
+      launch(problem_, is_backward ? kernel_for_runs<true>(problem_) : kernel_for_runs<false>(problem_), 1);
   const std::optional<channel_spreading> spreading = spreading_of(problem_);
   if (held_ || !spreading) return;
   if (spreading->is_folded) {

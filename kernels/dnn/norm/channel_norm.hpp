@@ -109,6 +109,7 @@ struct held_planes {
 
 struct channel_norm_problem : channel_norm_settings, channel_slicing {
   std::int64_t samples, positions, channels, group_size;
+  wide_divisor by_sample, by_group_size;  ///< Both divide columns.
   channel_tensor src, diff_dst, output;
   run_walk<3> runs;  ///< The positions of a channel, in the output, src and diff_dst.
   held_planes planes;

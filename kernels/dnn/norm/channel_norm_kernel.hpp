@@ -10,15 +10,20 @@ template <bool IsBackward>
 __device__ __forceinline__ channel_formula formula_of(const channel_norm_problem& problem, std::int64_t column,
                                                       const group_statistics& found) {
   const std::int64_t group = group_of(problem, column),
-                     channel = problem.samples == 1 ? column : column % problem.channels;
-  const bool is_inference = problem.kind == channel_norm_kind::inference;
-  const float gamma = number_at(problem.gamma, channel, 1), beta = number_at(problem.beta, channel);
-  if (!IsBackward && !is_inference) return {found.centre, gamma * found.inverse, beta, found.prescale};
+                     channel = column - column / problem.by_sample * problem.channels;
+  const loaded_number given_gamma(problem.gamma, channel);
+  if (!IsBackward && problem.kind != channel_norm_kind::inference) {
+    const float beta = number_at(problem.beta, channel);
+    return {found.centre, given_gamma.value_or(1) * found.inverse, beta, found.prescale};
+  }
 
-  const float mean = number_at(problem.mean, group), inverse = given_inverse(problem, group), gain = gamma * inverse;
+  const moments weighed = IsBackward && problem.group_size > 1 ? problem.of_slices[group] : moments{};
+  const loaded_number given_mean(problem.mean, group), variance(problem.variance, group);
+  const float beta = IsBackward ? 0 : number_at(problem.beta, channel);
+  const float mean = given_mean.value_or(), inverse = inverse_of(problem, variance),
+              gain = given_gamma.value_or(1) * inverse;
   if (!IsBackward) return {mean / 2, 2 * gain, beta, 0.5f};  // The difference of two halves cannot overflow.
   if (problem.group_size == 1) return {mean, -gain * (inverse * found.variance), -gain * found.mean, gain};
-  const moments weighed = problem.of_slices[group];
   return {mean, -inverse * (inverse * weighed.sum), -inverse * weighed.mean, gain};
 }
 
@@ -56,15 +61,16 @@ __device__ __forceinline__ void rewrite_slice(const channel_norm_problem& proble
   });
 }
 
-template <bool IsBackward>
-__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem, const run_share<IsBackward>& own,
-                                              slice_pass /*pass*/, auto& /*kept*/) {
+template <bool IsBackward, bool Interleaves>
+__device__ __forceinline__ void rewrite_slice(const channel_norm_problem& problem,
+                                              const run_share<IsBackward, Interleaves>& own, slice_pass /*pass*/,
+                                              auto& /*kept*/) {
   if (own.first_column + own.place >= own.end_column(problem)) return;
   const channel_formula formula = formula_of<IsBackward>(problem, own.first_column + own.place);
-  own.template for_each<true>(
-      problem, [&](const auto& output, unsigned /*present*/, const run_values& x, const run_values& dy) {
-        output.store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); }));
-      });
+  own.template for_each<true>(problem, [&](const auto& store, unsigned /*present*/, const run_values& x,
+                                           const run_values& dy) GANTRY_INLINE_LAMBDA {
+    store(run_of<float, run_size>([&](int e) { return rewritten<IsBackward>(formula, x[e], dy[e]); }));
+  });
 }
 
 /// Takes the positions that are left over when an image is folded, with a thread for each channel. The last block comes
@@ -101,7 +107,7 @@ __global__ void __launch_bounds__(channel_norm_threads, Share::resident_blocks)
   const channel_norm_problem& problem = in_place(&given);
   constexpr bool is_backward = Share::is_backward;
   const std::int64_t items = Share::items(problem), columns = problem.samples * problem.channels;
-  const std::int64_t groups = columns / problem.group_size;
+  const std::int64_t groups = group_of(problem, columns);
   const auto begins = [&](channel_norm_phase phase) {
     if (phase > problem.first_phase && phase <= problem.last_phase) this_grid().sync();
     return phase >= problem.first_phase && phase <= problem.last_phase;

@@ -6,8 +6,8 @@
 namespace gantry::detail {
 
 /// Returns 1 / sqrt(variance + epsilon), from the operand that was given.
-__device__ __forceinline__ float given_inverse(const channel_norm_problem& problem, std::int64_t group) {
-  const float given = number_at(problem.variance, group);
+__device__ __forceinline__ float inverse_of(const channel_norm_problem& problem, const loaded_number& variance) {
+  const float given = variance.value_or();
   return problem.has_inverse_deviation ? given : rsqrtf(given + problem.epsilon);
 }
 
@@ -36,7 +36,8 @@ GANTRY_SLOW_PATH group_statistics exact_statistics(const channel_norm_problem& p
     const double difference = value_in(problem.src, i) - centre;
     return difference * (IsBackward ? value_in(first, i) : difference);
   });
-  if (IsBackward) return {static_cast<float>(mean), static_cast<float>(spread * given_inverse(problem, group))};
+  if (IsBackward)
+    return {static_cast<float>(mean), static_cast<float>(spread * inverse_of(problem, {problem.variance, group}))};
   const double variance = spread + problem.epsilon;
   const double prescale = variance > 1 ? 0x1p-64 : fabs(mean) < 1 ? 0x1p64 : 1;
   return {static_cast<float>(mean), static_cast<float>(spread), static_cast<float>(prescale),
@@ -71,7 +72,8 @@ template <bool IsBackward>
 __device__ __forceinline__ std::pair<group_statistics, bool> statistics_of(const channel_norm_problem& problem,
                                                                            const moments& whole, std::int64_t column) {
   const float spread = whole.sum / whole.count, variance = spread + problem.epsilon;
-  const float inverse = IsBackward ? given_inverse(problem, group_of(problem, column)) : rsqrtf(variance);
+  const float inverse =
+      IsBackward ? inverse_of(problem, {problem.variance, group_of(problem, column)}) : rsqrtf(variance);
   return {{whole.mean, IsBackward ? spread * inverse : spread, 1, whole.mean, inverse},
           IsBackward ? std::isfinite(whole.mean + spread) : is_safe_square(variance)};
 }
@@ -100,14 +102,16 @@ __device__ __forceinline__ void summarise_group(const channel_norm_problem& prob
 /// Takes the mean of a group's columns, each times its gamma. The slices' moments are no longer needed, so that takes
 /// their place.
 __device__ __forceinline__ void weigh_group(const channel_norm_problem& problem, const lane_team& team) {
-  const std::int64_t first = team.item * problem.group_size, first_channel = first % problem.channels;
+  const std::int64_t first = team.item * problem.group_size,
+                     first_channel = first - first / problem.by_sample * problem.channels;
   const float share = 1 / static_cast<float>(problem.group_size);
   moments own{};
 #pragma unroll 1
   for (std::int64_t i = team.member; i < problem.group_size; i += team.lanes) {
+    const group_statistics column = problem.of_groups[first + i];
     const float weight = number_at(problem.gamma, first_channel + i, 1) * share;
-    own.mean += weight * problem.of_groups[first + i].mean;
-    own.sum += weight * problem.of_groups[first + i].variance;
+    own.mean += weight * column.mean;
+    own.sum += weight * column.variance;
   }
   own = {0, warp_sum(own.mean, team.lanes), warp_sum(own.sum, team.lanes)};
   if (team.stores()) problem.of_slices[team.item] = own;

@@ -153,6 +153,13 @@ TEST(batch_norm, folds_pixels_of_odd_channels_into_packs) {
   expect_right_by("slice_share", {{data_type::f32, {4099, 3}}, data_format::nxc});
 }
 
+TEST(batch_norm, interleaves_the_pixels_of_a_slice_of_the_channels) {
+  const std::int64_t many = 300 * capabilities().multiprocessors + 7;
+  expect_right_by("run_share", {{data_type::f32, {many, 7}, {21, 1}}, data_format::nxc});
+  expect_right_by("run_share", {{data_type::bf16, {3, 37, 150}, {37 * 151, 151, 1}}, data_format::nxc});
+  expect_right_by("run_share", {{data_type::f16, {1001, 33}, {-35, 1}}, data_format::nxc});
+}
+
 TEST(batch_norm, holds_a_channel_of_planes_in_one_team) {
   expect_right_by("held_channel", {{data_type::f16, {17, 23, 7, 7}}, data_format::ncx});
   expect_right_by("held_channel", {{data_type::bf16, {36, 5, 14, 14}}, data_format::ncx});
