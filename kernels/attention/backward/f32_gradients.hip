@@ -175,9 +175,11 @@ gradient_launches plan_f32_attention_gradient(planner& plan, const attention_gra
     planned.parts_bytes = splits * tensors * size * sizeof(float);
     return planned;
   };
-  return columns <= 64    ? with_f32_tiles<64>(plan, shape, 2, with_tiles)
-         : columns <= 128 ? with_f32_tiles<128>(plan, shape, 2, with_tiles)
-                          : with_f32_tiles<160>(plan, shape, 2, with_tiles);
+  if (columns <= 64) return with_f32_tiles<64>(plan, shape, 2, with_tiles);
+  // With heads of up to 160, the shorter step leaves shared memory for a second block. Wider ones take two passes
+  // anyway.
+  return columns > 128 && columns <= 160 ? with_f32_tiles<160, 16>(plan, shape, 2, with_tiles)
+                                         : with_f32_tiles<128>(plan, shape, 2, with_tiles);
 }
 
 }  // namespace gantry::detail

@@ -11,13 +11,13 @@
 
 namespace gantry::detail {
 
-template <class Core, int Columns>
+template <class Core, int Columns, int Step>
 class tf32_tiles : public chained_mma<Core> {
   static constexpr int strip = 32;  ///< The columns that are loaded, summed and stored together.
 
  public:
   using chained_mma<Core>::rows, chained_mma<Core>::value_at;
-  static constexpr int threads = 128, side = 64, step = 32, lanes = 4, most_columns = Columns;
+  static constexpr int threads = 128, side = 64, step = Step, lanes = 4, most_columns = Columns;
   static constexpr int resident_forward = Columns <= 128 ? 3 : 2, resident_backward = Columns <= 64 ? 3 : 2;
   using scores = float[step / 2];
   using sums = float[Columns / 2];

@@ -26,12 +26,12 @@ struct tensor_rows {
 };
 
 /// Returns `make(tiles)` for the fastest that hold `Columns` or more, and the own rows of `slots` tensors.
-template <int Columns, class Make>
+template <int Columns, int Tf32Step = 32, class Make>
 auto with_f32_tiles(planner& plan, const attention& shape, int slots, Make make) {
   const arch_traits arch = plan.arch();
   return with_matrix_cores(arch, [&]<class Core>(Core, auto /*f64_core*/) {
     if constexpr (Core::has_tf32) {
-      const tf32_tiles<Core, Columns> tiles(shape);
+      const tf32_tiles<Core, Columns, Tf32Step> tiles(shape);
       if (arch.has_mma(data_type::f32) && tiles.shared_bytes(slots) <= capabilities().max_shared_bytes) {
         plan.notes.uses_tensor_cores = true;
         return make(tiles);
