@@ -2,6 +2,7 @@
 
 #include <gantry/core/tensor.hpp>
 
+#include "kernels/core/checks.hpp"
 #include "kernels/core/run_walk.hpp"
 #include "kernels/planning/planned_launch.hpp"
 
