@@ -64,12 +64,13 @@ struct gradient_tile_of {
   int first_head, heads, first_other, end_other;
   mask_bounds bounds;
 
-  /// Under a causal mask, the tiles with the most work come first.
+  /// The tiles with the most work come first: under a causal mask the last of the queries, and otherwise the whole
+  /// ones.
   __device__ gradient_tile_of(const attention_gradient& problem, int head_index, int tile, int rows) {
     const int own_heads = OwnsKeys ? problem.key_heads() : problem.heads;
     batch = head_index / own_heads;
     own_head = head_index % own_heads;
-    const int slot = OwnsKeys ? tile : problem.query_tiles(rows) - 1 - tile;
+    const int slot = OwnsKeys || !problem.mask.band.has_upper() ? tile : problem.query_tiles(rows) - 1 - tile;
     first_own = slot * rows;
     if (problem.is_packed()) {
       const sequence_tile found =

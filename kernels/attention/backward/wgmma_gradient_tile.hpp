@@ -85,6 +85,10 @@ class wgmma_gradient_tile {
     auto& own_boxes = shared_.own[at.tile.stage];
     const attention_gradient& common = problem_.common;
     const int first_row = tile_.first_own + warp * warp_rows;
+    if (!HasAtomics && tile_.first_own + warp / 4 * operand_box::rows >= tile_.stored_end()) {
+      before_steps();
+      return skip_steps(at);
+    }
     const auto own_of = [&](int row) { return first_row + mma_sync_core::row_of(row); };
     [[maybe_unused]] std::array<query_statistics, layout::rows> of_own_queries;
     [[maybe_unused]] mask_span own_span;
@@ -259,6 +263,18 @@ class wgmma_gradient_tile {
   __device__ __forceinline__ void for_each_step(Visit visit) const {
 #pragma unroll 1
     for (step_place at = first_step(); is_step(at); at = step_after(at)) visit(at.head, at.first);
+  }
+
+  /// Lets the stages go by, for a warpgroup that has no rows.
+  __device__ __forceinline__ void skip_steps(typename storage::cursors& at) const {
+    for_each_step([&](int /*head*/, int /*first*/) GANTRY_INLINE_LAMBDA {
+      for (int operand = 0; operand < 2; ++operand) shared_.pipeline.release(await_slot(at.rows));
+      if constexpr (OwnsKeys) {
+        shared_.statistics_pipeline.wait(at.statistics);
+        shared_.statistics_pipeline.release_in_thread(at.statistics.stage);
+        at.statistics.advance();
+      }
+    });
   }
 
   __device__ __forceinline__ void load_rows(operand_box (&to)[storage::across], const mapped_heads& from, int head,

@@ -60,7 +60,7 @@ std::optional<gradient_launches> plan_wgmma_attention_gradient(const attention_g
   // A resident block takes its next tile early, which shares out a few tiles less evenly than the hardware does.
   const int multiprocessors = capabilities().multiprocessors;
   const std::int64_t blocks = kernels.is_persistent && tiles > 4 * multiprocessors ? multiprocessors : tiles;
-  const bool are_heads_fastest = shape.mask.band.has_upper() && key_tiles <= 4 * multiprocessors;
+  const bool are_heads_fastest = key_tiles <= (shape.mask.band.has_upper() ? 4 : 2) * multiprocessors;
   const bool are_queries_first = shape.most_keys_seen() > std::int64_t{2} * shape.queries * shape.kv.group;
   gradient_launches planned{
       {blocks_along_yz(blocks, block(3 * warpgroup_threads)).with(dynamic_shared(kernels.shared_bytes)),
