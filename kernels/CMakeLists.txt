@@ -12,7 +12,8 @@ add_library(gantry_kernels STATIC
   blas/checks.cpp blas/overlap.cpp blas/level3/blas_gemm.cpp blas/level3/gemm.cpp blas/level3/symm_trmm.cpp
   blas/level3/syrk.cpp blas/solvers/lu.cpp blas/solvers/planned_solver.cpp blas/solvers/qr.cpp
   dnn/conv/checks.cpp dnn/conv/choice.cpp dnn/conv/plan.cpp dnn/conv/shared_steps.cpp dnn/conv/steps.cpp
-  dnn/conv/taps.cpp dnn/conv/depthwise/steps.cpp dnn/conv/small_groups/steps.cpp dnn/conv/implicit_gemm/builder.cpp
+  dnn/conv/taps.cpp dnn/conv/depthwise/steps.cpp dnn/conv/halo/steps.cpp dnn/conv/small_groups/steps.cpp
+  dnn/conv/implicit_gemm/builder.cpp
   dnn/conv/implicit_gemm/correlation.cpp dnn/conv/implicit_gemm/rewrites.cpp dnn/conv/implicit_gemm/steps.cpp
   dnn/image/image.cpp dnn/image/windows.cpp dnn/matmul/linear.cpp dnn/matmul/matmul.cpp
   dnn/matmul/block_scales.cpp dnn/matmul/grouped_matmul.cpp dnn/matmul/vector_products.cpp
@@ -80,7 +81,9 @@ if(GANTRY_ACTIVE_PLATFORM STREQUAL "cuda" AND GANTRY_ARCHITECTURES MATCHES "(^|;
   add_library(gantry_sm90 OBJECT)
   set_target_properties(gantry_sm90 PROPERTIES CUDA_ARCHITECTURES 90a-real)
   gantry_kernel_sources(gantry_sm90 gemm/dequantising_gemm.cu gemm/wgmma_gemm.cu
-    attention/forward/flash_attention_wgmma.cu attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu)
+    attention/forward/flash_attention_wgmma.cu attention/backward/wgmma_gradients.cu gemm/grouped/wgmma_grouped_gemm.cu
+    dnn/conv/halo/convolution.cu dnn/conv/halo/correlation.cu)
+  gantry_share_unit(gantry_sm90 gemm dnn)
   # Together with the other GEMMs, this one would hold up a parallel build.
   set_source_files_properties(gemm/wgmma_gemm.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(gantry_sm90 PRIVATE include)

@@ -31,32 +31,48 @@ inline CUtensorMapDataType map_type(int element_bytes) {
                               : CU_TENSOR_MAP_DATA_TYPE_UINT32;
 }
 
-/// Describes batches of rows of `length` contiguous elements, to be moved `box_rows` rows at a time. In a box whose
-/// rows have 64 bytes, each two rows are permuted alike.
+/// The first axis is contiguous. Of the second, a box takes one element in every `row_step`. In a box whose rows have
+/// 64 bytes, each two rows are permuted alike.
+template <std::size_t Rank>
+CUtensorMap make_tensor_map(const void* data, int element_bytes, const std::array<map_axis, Rank>& axes,
+                            std::array<cuuint32_t, Rank> box, CUtensorMapDataType type, unsigned row_step = 1) {
+  static const auto encode =
+      platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
+  std::array<cuuint64_t, Rank> extents, stride_bytes;
+  std::array<cuuint32_t, Rank> element_steps;
+  std::int64_t dense_stride = 1;
+  for (std::size_t i = 0; i < Rank; ++i) {
+    const std::int64_t stride = axes[i].extent > 1 ? axes[i].stride : dense_stride;
+    extents[i] = axes[i].extent, stride_bytes[i] = stride * element_bytes, element_steps[i] = 1;
+    dense_stride = std::min(round_up(stride * axes[i].extent, 16), std::int64_t{1} << 37);
+  }
+  box[1] *= element_steps[1] = row_step;
+  const auto swizzle = box[0] * element_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B;
+  CUtensorMap map;
+  const bool is_encoded = encode != nullptr &&
+                          encode(&map, type, Rank, const_cast<void*>(data), extents.data(), stride_bytes.data() + 1,
+                                 box.data(), element_steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+  check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
+  return map;
+}
+
+/// Describes batches of rows of `length` contiguous elements, to be moved `box_rows` rows at a time.
 inline CUtensorMap make_tensor_map(const void* data, int element_bytes, std::int64_t length, map_axis rows,
                                    map_axis batches, unsigned box_rows, CUtensorMapDataType type,
                                    int row_bytes = box_row_bytes) {
-  static const auto encode =
-      platform::driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled", 12000);
-  if (rows.extent == 1) rows.stride = round_up(length, 16);
-  if (batches.extent == 1) batches.stride = std::min(rows.stride * rows.extent, std::int64_t{1} << 37);
-  const cuuint64_t extents[] = {cuuint64_t(length), cuuint64_t(rows.extent), cuuint64_t(batches.extent)};
-  const cuuint64_t stride_bytes[] = {cuuint64_t(rows.stride * element_bytes),
-                                     cuuint64_t(batches.stride * element_bytes)};
-  const cuuint32_t box[] = {cuuint32_t(row_bytes / element_bytes), box_rows, 1}, element_steps[] = {1, 1, 1};
-  const auto swizzle = row_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_128B;
-  CUtensorMap map;
-  const bool is_encoded =
-      encode != nullptr && encode(&map, type, 3, const_cast<void*>(data), extents, stride_bytes, box, element_steps,
-                                  CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
-  check(is_encoded ? hipSuccess : hipErrorInvalidValue, "encoding a tensor map");
-  return map;
+  return make_tensor_map<3>(data, element_bytes, {map_axis{length, 1}, rows, batches},
+                            {cuuint32_t(row_bytes / element_bytes), box_rows, 1}, type);
 }
 
 /// The coordinates at which a box starts.
 struct box_origin {
   int element, row, batch;
+};
+
+/// Those of a rectangle of pixels, which lands as a row of the box for each.
+struct rectangle_origin {
+  int channel, column, row, image;
 };
 
 __device__ __forceinline__ void prefetch(const CUtensorMap& map) {
@@ -95,6 +111,15 @@ __device__ __forceinline__ void tma_load(void* to, const CUtensorMap& map, box_o
 #undef GANTRY_TMA_LOAD
 }
 
+__device__ __forceinline__ void tma_load_rectangle(void* to, const CUtensorMap& map, rectangle_origin at,
+                                                   mbarrier& full) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], "
+      "[%6];" ::"r"(shared_address(to)),
+      "l"(&map), "r"(at.channel), "r"(at.column), "r"(at.row), "r"(at.image), "r"(full.address())
+      : "memory");
+}
+
 /// Loads contiguous bytes, in whole and aligned packs, and counts them on `full`.
 __device__ __forceinline__ void bulk_load(void* to, const void* from, int bytes, mbarrier& full) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
@@ -111,6 +136,14 @@ __device__ __forceinline__ void tma_store(const CUtensorMap& map, box_origin at,
       "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
       "cp.async.bulk.commit_group;" ::"l"(&map),
       "r"(at.element), "r"(at.row), "r"(at.batch), "r"(shared_address(from))
+      : "memory");
+}
+
+__device__ __forceinline__ void tma_store_rectangle(const CUtensorMap& map, rectangle_origin at, const void* from) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.channel), "r"(at.column), "r"(at.row), "r"(at.image), "r"(shared_address(from))
       : "memory");
 }
 

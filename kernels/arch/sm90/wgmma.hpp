@@ -33,7 +33,7 @@ inline constexpr int slices_per_box = 4;
 
 /// The address of a box, in the units of 16 bytes that wgmma counts in.
 struct box_address {
-  static constexpr std::uint32_t box_size = sizeof(operand_box) >> 4;
+  static constexpr std::uint32_t box_size = sizeof(operand_box) >> 4, row_size = box_row_bytes >> 4;
 
   std::uint32_t start;
 
@@ -45,12 +45,22 @@ struct box_address {
     return next;
   }
 
-  /// Returns the descriptor by which wgmma finds a slice of K, in this box and those after it.
+  /// The swizzle goes by the address alone, so an operand may start at any row of what TMA has written.
+  [[nodiscard]] __device__ box_address below(int rows) const {
+    box_address next = *this;
+    next.start += rows * row_size;
+    return next;
+  }
+
+  /// Returns the descriptor by which wgmma finds a slice of K, in this box and those after it. Each 8 rows begin
+  /// `group_rows` after the last 8. Across K, each box begins `box_rows` after the last.
   template <bool IsAlongK>
-  [[nodiscard]] __device__ std::uint64_t describe(int slice) const {
-    constexpr std::uint64_t next_8_rows = swizzle_period_bytes >> 4, swizzle_128 = 1;
-    constexpr std::uint32_t slice_size = (IsAlongK ? box_row_bytes >> 4 : box_size) / slices_per_box;
-    return (start + slice * slice_size + (box_size << 16)) | next_8_rows << 32 | swizzle_128 << 62;
+  [[nodiscard]] __device__ std::uint64_t describe(int slice, std::uint32_t group_rows = 8,
+                                                  std::uint32_t box_rows = operand_box::rows) const {
+    constexpr std::uint64_t swizzle_128 = 1;
+    const std::uint32_t slice_size = IsAlongK ? row_size / slices_per_box : 2 * group_rows * row_size;
+    return (start + slice * slice_size + (box_rows * row_size << 16)) | std::uint64_t{group_rows * row_size} << 32 |
+           swizzle_128 << 62;
   }
 };
 
@@ -122,8 +132,9 @@ struct ping_pong {
 #define GANTRY_NAMES_64 GANTRY_NAMES_32 \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define GANTRY_NAMES_96 GANTRY_NAMES_64 \
-  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
+#define GANTRY_NAMES_80 GANTRY_NAMES_64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define GANTRY_NAMES_96 GANTRY_NAMES_80 \
   ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
 #define GANTRY_NAMES_128 GANTRY_NAMES_96 \
   ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
@@ -133,6 +144,7 @@ struct ping_pong {
 #define GANTRY_VALUES_16(c, i) GANTRY_VALUES_8(c, i), GANTRY_VALUES_8(c, i + 8)
 #define GANTRY_VALUES_32(c, i) GANTRY_VALUES_16(c, i), GANTRY_VALUES_16(c, i + 16)
 #define GANTRY_VALUES_64(c, i) GANTRY_VALUES_32(c, i), GANTRY_VALUES_32(c, i + 32)
+#define GANTRY_VALUES_80(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_16(c, i + 64)
 #define GANTRY_VALUES_96(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_32(c, i + 64)
 #define GANTRY_VALUES_128(c, i) GANTRY_VALUES_64(c, i), GANTRY_VALUES_64(c, i + 64)
 #define GANTRY_WGMMA(columns, registers, types, kind, descriptors, flag, tail)                                \
@@ -146,6 +158,7 @@ struct ping_pong {
     if constexpr (Width == 32) GANTRY_WGMMA(32, 16, types, kind, "%16, %17", "%18", tail("%19, %20"));        \
     if constexpr (Width == 64) GANTRY_WGMMA(64, 32, types, kind, "%32, %33", "%34", tail("%35, %36"));        \
     if constexpr (Width == 128) GANTRY_WGMMA(128, 64, types, kind, "%64, %65", "%66", tail("%67, %68"));      \
+    if constexpr (Width == 160) GANTRY_WGMMA(160, 80, types, kind, "%80, %81", "%82", tail("%83, %84"));      \
     if constexpr (Width == 192) GANTRY_WGMMA(192, 96, types, kind, "%96, %97", "%98", tail("%99, %100"));     \
     if constexpr (Width == 256) GANTRY_WGMMA(256, 128, types, kind, "%128, %129", "%130", tail("%131, %132"));\
   }
@@ -186,7 +199,7 @@ struct accumulator {
   /// Adds the product of one slice to the first `Width` columns. Without `keeps`, it overwrites them.
   template <int Width, data_type Left, data_type Right, bool IsLeftAlongK, bool IsRightAlongK>
   __device__ __forceinline__ void multiply_add(std::uint64_t left, std::uint64_t right, bool keeps) {
-    static_assert(Width <= Columns && (Width == 32 || Width % 64 == 0));
+    static_assert(Width <= Columns && (Width == 32 || Width == 160 || Width % 64 == 0));
     GANTRY_WGMMA_OF(f16, f16, "k16.f32.f16.f16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", "+f", GANTRY_TRANSPOSES)
     GANTRY_WGMMA_OF(f32, f32, "k8.f32.tf32.tf32", "+f", GANTRY_SIGNS)

@@ -1,5 +1,6 @@
 // Chooses a convolution's kernels.
 #include "kernels/dnn/conv/depthwise/kernels.hpp"
+#include "kernels/dnn/conv/halo/steps.hpp"
 #include "kernels/dnn/conv/implicit_gemm/builder.hpp"
 #include "kernels/dnn/conv/implicit_gemm/rewrites.hpp"
 #include "kernels/dnn/conv/implicit_gemm/steps.hpp"
@@ -51,6 +52,7 @@ std::optional<convolution_steps> tuned_steps(planner& plan, const convolution& s
   const bool are_groups_small =
       shape.task == convolution_task::correlate ? suits_small_group_correlation(shape) : has_small_groups(shape);
   if (!wants_gemm && suits_matrix_cores && has_few_inputs(shape)) return few_input_steps(plan, shape);
+  if (auto steps = wants_gemm ? std::nullopt : halo_steps(plan, shape)) return steps;
   if (!wants_gemm && suits_matrix_cores && are_groups_small) return small_group_steps(plan, shape);
 
   if (const auto swapped = with_windows_on_output(shape);

@@ -40,7 +40,8 @@ __device__ __forceinline__ void convolve_one(const convolution& problem, const i
     const point at = run_of<int, 3>([&](int axis) { return source_of(problem, axis, own.at[axis], tap[axis]); });
     if ((at[0] | at[1] | at[2]) < 0 || std::isnan(real_sum.sum)) return;
     std::int64_t x = first_input + input.offset_of(at), w = first_weight + weights.offset_of(tap);
-    for (std::int64_t i = 0; i < inputs; ++i, x += input.channel_stride, w += weights.input_stride) {
+    for (std::int64_t i = 0; i < inputs && !std::isnan(real_sum.sum);
+         ++i, x += input.channel_stride, w += weights.input_stride) {
       if (sums_integers) {
         integer_sum += (load_integer(input.data, input.type, x) - input_zero) *
                        (load_integer(weights.data, weights.type, w) - weight_zero);
@@ -72,14 +73,15 @@ GANTRY_SLOW_PATH void convolve_one_by_one(const convolution& problem, image_plac
   }
 }
 
-/// Returns one window's term in the gradient of a depthwise weight, or 0 if the window or its input does not exist.
-__device__ __forceinline__ float product_in_window(const convolution& problem, const image_place& own,
-                                                   const point& tap) {
+/// Returns one window's term in the gradient of a weight, or 0 if the window or its input does not exist.
+__device__ __forceinline__ float product_in_window(const convolution& problem, const image_place& own, const point& tap,
+                                                   std::uint32_t input_channel) {
   const image &input = problem.input, &output = problem.output;
   if (!output.contains(own.at)) return 0;
   const point at = run_of<int, 3>([&](int axis) { return problem.over.coordinate(axis, own.at[axis], tap[axis]); });
   if (!input.contains(at)) return 0;
-  return scalar_access{input.type}.load(input.data, own.start_in(input) + input.offset_of(at)) *
+  return scalar_access{input.type}.load(
+             input.data, own.batch * input.batch_stride + input_channel * input.channel_stride + input.offset_of(at)) *
          scalar_access{output.type}.load(output.data, own.start_in(output) + output.offset_of(own.at));
 }
 

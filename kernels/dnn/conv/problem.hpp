@@ -130,6 +130,7 @@ struct direct_correlation {
   std::int64_t parts;
   bound_launch<convolution> launch;
   bool are_inputs_fastest = false;  ///< The axes are then part, output, tap, and input within a group.
+  bool mends_padding = false;       ///< It needs no launch after it to remove NaNs.
 };
 
 /// This takes any correlation.

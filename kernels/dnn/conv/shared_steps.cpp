@@ -32,15 +32,27 @@ void add_direct_correlation(planner& plan, const convolution& shape, placed_conv
   steps.add_sum_of_parts(plan, {part.weights_at, kernel.parts, tap * part.taps(), part.weights}, {shape});
 }
 
+placed_convolution with_packed_input(planner& plan, const convolution& shape, convolution_steps& steps) {
+  placed_convolution part{shape};
+  const element_type type = shape.input.type;
+  if (shape.input.is_vectorizable(type)) return part;
+  note_copied_image(plan);
+  steps.replace_by_copy(part.input, part.input_at, 1, type, round_up(shape.input.channels, type.per_pack()));
+  if (shape.task != convolution_task::correlate) part.input.channels = shape.input.channels;
+  return part;
+}
+
 void add_packed_correlation(planner& plan, const convolution& shape, placed_convolution part, convolution_steps& steps,
                             const correlation_planner& plan_kernel) {
   if (!shape.output.is_vectorizable(part.input.type)) {
     note_copied_image(plan);
-    steps.replace_by_copy(part.output, part.output_at, 1, part.input.type, part.input.channels);
+    const element_type type = part.input.type;
+    steps.replace_by_copy(part.output, part.output_at, 1, type, round_up(shape.output.channels, type.per_pack()));
   }
   for (const place at : {part.input_at, part.output_at}) steps.rely_on_alignment(at);
-  add_direct_correlation(plan, shape, part, plan_kernel(part), steps);
-  if (reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
+  const direct_correlation kernel = plan_kernel(part);
+  add_direct_correlation(plan, shape, part, kernel, steps);
+  if (!kernel.mends_padding && reads_padding(shape)) steps.add({shape}, plan_padding_repair(shape));
 }
 
 void add_packed_phases(planner& plan, const convolution& shape, placed_convolution part, convolution_steps& steps,

@@ -16,6 +16,9 @@ void add_empty_phase(planner& plan, const placed_convolution& part, convolution_
 void add_direct_correlation(planner& plan, const convolution& shape, placed_convolution part,
                             const direct_correlation& kernel, convolution_steps& steps);
 
+/// Copies an input that is not whole packs. Only a correlation then counts the zeros that fill a pixel's last pack.
+placed_convolution with_packed_input(planner& plan, const convolution& shape, convolution_steps& steps);
+
 // The kernels of the next two take whole packs of the input's type. Any other output goes through a copy.
 
 using correlation_planner = std::function<direct_correlation(const convolution&)>;

@@ -103,6 +103,13 @@ void convolution_steps::replace_by_copy(image& of, place& at, std::int64_t group
   at = copy_at;
 }
 
+void convolution_steps::replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width) {
+  const tensor_layout given = part.weights_layout();
+  part.weights = part.dense_weights(type, width);
+  const place copy_at = reserve(type, part.groups * part.weights.group_stride, width > part.group_inputs());
+  add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
+}
+
 void convolution_steps::add_sum(planner& plan, const tensor_layout& part, place part_at, std::int64_t parts,
                                 std::int64_t part_stride, const tensor_layout& to, place to_at) {
   if (parts == 1) return add_copy(part, part_at, to, to_at);

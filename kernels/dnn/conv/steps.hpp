@@ -86,6 +86,9 @@ class convolution_steps {
   /// Copies the image, with zeros up to `width` channels in each group, and leaves the copy in its place.
   void replace_by_copy(image& of, place& at, std::int64_t groups, data_type type, std::int64_t width);
 
+  /// Does that for the weights, with `width` inputs for each tap.
+  void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width);
+
   /// Adds up `parts` tensors like `part` into `to`.
   void add_sum(planner& plan, const tensor_layout& part, place part_at, std::int64_t parts, std::int64_t part_stride,
                const tensor_layout& to, place to_at);

@@ -194,4 +194,8 @@ inline dnn::convolution_plan plan_of(const convolution_case& made, const plan_op
   return {made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()}, options};
 }
 
+inline dnn::convolution_backward_weights_plan weights_plan_of(const convolution_case& made) {
+  return {made.given, {made.src.layout(), made.diff_dst.layout(), made.weights.layout()}};
+}
+
 }  // namespace gantry::test

@@ -190,7 +190,8 @@ void expect_small_groups(const dnn::convolution_attributes& given, const sizes& 
   const convolution_case made(given, size, dense(type), dense(type));
   const plan_options options{.allow_tf32 = true};  // It holds small integers exactly.
   if (detail::arch_of(capabilities()).has_mma(type)) {
-    EXPECT_TRUE(mentions(plan_of(made, options).describe(), {"small_groups"}));
+    const std::string description = plan_of(made, options).describe();
+    EXPECT_TRUE(mentions(description, {"small_groups"}) || mentions(description, {"halo"})) << description;
     EXPECT_EQ(plan_of(made, options).notes().rounds_inputs, type == data_type::f32);
   }
   EXPECT_FALSE(plan_of(made).notes().rounds_inputs);
@@ -203,6 +204,20 @@ TEST(convolution, takes_one_small_group_of_any_channels) {
                       data_type::f16);
   expect_small_groups({.strides = {1, 2}}, {2, 24, 8, {side, side}, {2, 3}}, data_type::bf16);
   expect_small_groups({.transposed = true, .pads_end = {1}}, {3, 9, 15, {side}, {3}}, data_type::f32);
+}
+
+TEST(convolution, shares_out_the_taps_of_a_small_group_for_the_weights) {
+  const std::int64_t side = capabilities().is_emulated ? 7 : 35;
+  for (const auto& [groups, inputs, outputs, kernel] :
+       {std::tuple{1L, 32L, 8L, 5L}, {1L, 21L, 30L, 4L}, {4L, 16L, 16L, 5L}}) {
+    const convolution_case made({.strides = {2, 2}, .pads_begin = {1, 2}, .pads_end = {2, 1}, .groups = groups},
+                                {3, inputs, outputs, {side, side + 2}, {kernel, kernel}}, dense(data_type::bf16),
+                                dense(data_type::bf16));
+    if (detail::arch_of(capabilities()).has_mma(data_type::bf16) && capabilities().max_shared_bytes > 96 << 10) {
+      EXPECT_TRUE(mentions(weights_plan_of(made).describe(), {"small_groups"}));
+    }
+    made.expect_right();
+  }
 }
 
 TEST(convolution, takes_small_groups_in_one_launch) {

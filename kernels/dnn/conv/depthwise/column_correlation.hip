@@ -33,7 +33,8 @@ GANTRY_SLOW_PATH float correlate_one_by_one(const column_correlation& given, std
   for (std::uint32_t place = first; place < end && !std::isnan(sum); place += warp_size()) {
     image_place own = given.place_of(place, channel);
 #pragma unroll 1
-    for (int row = 0; row < column_rows; ++row, ++own.at[1]) sum += product_in_window(given.common, own, tap);
+    for (int row = 0; row < column_rows; ++row, ++own.at[1])
+      sum += product_in_window(given.common, own, tap, own.channel);
   }
   return sum;
 }

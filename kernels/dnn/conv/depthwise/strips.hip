@@ -182,7 +182,7 @@ GANTRY_SLOW_PATH float correlate_strips_one_by_one(const strip_problem& given, p
       own.at[1] +=
           i / walk.width + first_step(problem.over, problem.over.strides[1]) - tap[1] / problem.over.strides[1];
       own.at[2] += i % walk.width;
-      sum += product_in_window(problem, own, tap);
+      sum += product_in_window(problem, own, tap, own.channel);
     }
   });
   return sum;

@@ -9,14 +9,6 @@
 namespace gantry::detail {
 namespace {
 
-/// Replaces the weights by a copy with `width` inputs for each tap.
-void replace_weights_by_copy(placed_convolution& part, data_type type, std::int64_t width, convolution_steps& steps) {
-  const tensor_layout given = part.weights_layout();
-  part.weights = part.dense_weights(type, width);
-  const place copy_at = steps.reserve(type, part.groups * part.weights.group_stride, width > part.group_inputs());
-  steps.add_copy(given, std::exchange(part.weights_at, copy_at), part.weights_layout(), copy_at);
-}
-
 /// Views per-channel numbers with a batch for each group, as the rows of an operand or as the columns of a bias.
 matrix_view view_of(const channel_numbers& numbers, std::int64_t group_outputs, bool are_columns) {
   return {.type = numbers.type,
@@ -190,7 +182,7 @@ void implicit_gemm_builder::add_gather(placed_convolution part) {
   const data_type type = is_integer(input_.type) ? part.weights.type.id : input_.type.id;
   if (width != part.group_inputs() || type != part.weights.type || part.weights_at.first_byte % 16 != 0 ||
       !joint_stride(part.weights_layout(), 2, 6)) {
-    replace_weights_by_copy(part, type, width, steps_);
+    steps_.replace_weights_by_copy(part, type, width);
   }
   const filter& weights = part.weights;
   shape.right = {
@@ -291,7 +283,7 @@ bool implicit_gemm_builder::add_listed_phases(placed_convolution whole, const im
     if (other + plan_.arch().costs->pass_launch < configs.front().clocks) return false;
     if (pixel_stride(wanted) == shape.output.row_stride) shape.output_pixels = {};
   }
-  if (needs_copy) replace_weights_by_copy(whole, type, input_.channels, steps_);
+  if (needs_copy) steps_.replace_weights_by_copy(whole, type, input_.channels);
   add_gemm(shape, choose_(configs), {input_at_, whole.weights_at, whole.output_at});
   return true;
 }

@@ -12,7 +12,6 @@ namespace gantry::detail {
 namespace small_groups {
 
 constexpr int convolving_threads = 256;
-constexpr int most_taps = 25;  ///< Their squares take up to 50 KiB.
 constexpr int warp_slabs = 2;  ///< A warp takes this many slabs of windows at a time.
 
 struct problem {
@@ -141,16 +140,10 @@ __global__ void __launch_bounds__(convolving_threads, resident_blocks)
 
 }  // namespace small_groups
 
-/// On an H100, an implicit GEMM is faster for a lone group that fills less of its bundle.
 bool has_small_groups(const convolution& shape) {
-  using namespace small_groups;
-  const image &input = shape.input, &output = shape.output;
-  const std::int64_t channels = bundle_channels(shape),
-                     least_inputs = shape.taps() > 9 ? channels / 2 + 1 : channels / 4;
-  const bool is_one_bundle = shape.groups == 1 && shape.taps() > 1 && input.channels >= least_inputs &&
-                             std::max(input.channels, output.channels) <= channels;
-  return shape.has_plain_floats() && input.type == shape.weights.type && input.type == output.type &&
-         (is_one_bundle || has_whole_bundles(shape)) && shape.is_flat_and_numbered() && shape.taps() <= most_taps;
+  const element_type type = shape.input.type;
+  return shape.has_plain_floats() && type == shape.weights.type && type == shape.output.type &&
+         small_groups::suits_bundles(shape);
 }
 
 bound_launch<convolution> plan_small_groups(const arch_traits& arch, const convolution& shape) {

@@ -2,6 +2,7 @@
 //
 // A step is a few whole rows of windows. Its stage holds a bundle of their gradients, and of the rows of inputs that
 // they meet. Each tap has a warp, which multiplies the two, and in the end keeps only the blocks on the diagonal.
+// Where there are too many taps for one block, the grid's z share them out.
 #include "kernels/arch/common/matrix_cores.hpp"
 #include "kernels/arch/common/predicated.hpp"
 #include "kernels/arch/sm80/cp_async_pipeline.hpp"
@@ -11,13 +12,13 @@
 namespace gantry::detail {
 namespace small_groups {
 
-constexpr int most_correlated_taps = 9, stages = 2;
-constexpr int side = 32, pixel_packs = side / 8;  ///< A bundle has `side` channels, and a slab as many windows.
+constexpr int most_correlated_taps = 9, stages = 2;  // The taps are one block's.
+constexpr int side = 32, pixel_packs = side / 8;     ///< A bundle has `side` channels, and a slab as many windows.
 constexpr int step_windows = 128;
 
 struct stage {
-  /// For each window: the pixel of the stage on which its corner lies, and below that a bit for each tap that is inside
-  /// the image. Only the sum of a corner and a tap that is inside needs to fit.
+  /// For each window: the pixel of the stage on which its corner lies, and below that a bit for each of the block's
+  /// taps that is inside the image. Only the sum of a corner and a tap that is inside needs to fit.
   std::uint32_t corners[step_windows];
   pack gradients[step_windows * pixel_packs];
 
@@ -70,8 +71,10 @@ __device__ __forceinline__ void start_stage(const correlation& given, std::uint3
   const auto copy = [&](const image& from, std::int64_t stride, std::uint32_t first_pixel, unsigned count, pack* tile,
                         unsigned size) {
     const unsigned chunk = thread % pixel_packs, at_once = threads / pixel_packs;
-    const pack* const first =
-        static_cast<const pack*>(from.data) + first_pixel * stride + blockIdx.x * pixel_packs + chunk;
+    const bool has_channels = 8 * chunk < from.channels;
+    const pack* const first = static_cast<const pack*>(from.data) + first_pixel * stride + blockIdx.x * pixel_packs +
+                              (has_channels ? chunk : 0);
+    if (!has_channels) count = 0;
 #pragma unroll 1
     for (unsigned i = thread / pixel_packs; i < size; i += at_once)
       start_element_copy(tile + place_of_pack(i, chunk), first + (i < count ? i : 0) * stride, i < count);
@@ -92,11 +95,12 @@ __device__ __forceinline__ void start_stage(const correlation& given, std::uint3
     const auto across = over.taps_within(2, own.at[2], 0, input.extents[2]),
                down = over.taps_within(1, own.at[1], 0, input.extents[1]);
     const std::uint32_t row = own.batch * input.extents[1] + over.coordinate(1, own.at[1], 0) - first_row;
-    std::uint32_t corner = (row * input.extents[2] + over.coordinate(2, own.at[2], 0)) << most_correlated_taps;
+    std::uint32_t inside = 0;
 #pragma unroll 1
     for (int tap = down.first; tap < down.end && i < windows_here; ++tap)
-      corner |= ((1u << across.end) - (1u << across.first)) << tap * over.kernel[2];
-    to.corners[i] = corner;
+      inside |= ((1u << across.end) - (1u << across.first)) << tap * over.kernel[2];
+    to.corners[i] = (row * input.extents[2] + over.coordinate(2, own.at[2], 0)) << most_correlated_taps |
+                    (inside >> blockIdx.z * blockDim.y) % (1u << most_correlated_taps);
   }
 }
 
@@ -106,7 +110,8 @@ __global__ void __launch_bounds__(most_correlated_taps* Core::lanes, resident_bl
     correlate(const GANTRY_GRID_CONSTANT correlation parameter) {
   const correlation& given = in_place(&parameter);
   const convolution& common = given.common;
-  const point tap = given.sizes.tap_at(threadIdx.y);
+  const std::uint32_t own_tap = blockIdx.z * blockDim.y + threadIdx.y;
+  const point tap = given.sizes.tap_at(own_tap);
   const std::uint32_t from_corner =
       static_cast<std::uint32_t>(tap[1] * common.over.dilations[1]) * common.input.extents[2] +
       tap[2] * common.over.dilations[2];
@@ -148,15 +153,18 @@ __global__ void __launch_bounds__(most_correlated_taps* Core::lanes, resident_bl
     }
   }
 
-  const unsigned group = given.sizes.group_inputs.value(), row_size = blockDim.y * group;  // A group is a power of two.
+  const auto taps = static_cast<unsigned>(common.taps());
+  if (own_tap >= taps) return;
+  const unsigned inputs = given.sizes.group_inputs.value(), row_size = taps * inputs;
   auto* const to = static_cast<std::uint32_t*>(common.weights.data) +
-                   (blockIdx.y * common.output.channels + blockIdx.x * side) * row_size + threadIdx.y * group;
+                   (blockIdx.y * common.output.channels + blockIdx.x * side) * row_size + own_tap * inputs;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
 #pragma unroll
     for (int s = 0; s < 256 / Core::lanes; ++s) {
-      const unsigned output = i / 2 * 16 + Core::position_of(s).row, input = i % 2 * 16 + Core::position_of(s).column;
-      store_if((input ^ output) < group, to + (output * row_size + (input & (group - 1))),
+      const unsigned output = i / 2 * 16 + Core::position_of(s).row, column = i % 2 * 16 + Core::position_of(s).column;
+      const unsigned input = column - output / given.sizes.group_outputs * inputs;
+      store_if(input < inputs && output < common.output.channels, to + (output * row_size + input),
                __float_as_uint(sums[i / 2][i % 2][s]));
     }
   }
@@ -168,9 +176,9 @@ bool suits_small_group_correlation(const convolution& shape) {
   using namespace small_groups;
   const image& input = shape.input;
   const auto is_even = [](const image& of) { return !of.is_vectorizable(of.type) || pixel_stride(of); };  // A copy is.
-  return input.type.bits == 16 && input.type == shape.output.type && has_whole_bundles(shape) &&
-         shape.is_flat_and_numbered() && input.size() / input.channels <= 1 << 30 && is_even(input) &&
-         is_even(shape.output) && shape.taps() <= most_correlated_taps && shape.over.counts[2] <= step_windows &&
+  return input.type.bits == 16 && input.type == shape.output.type && suits_bundles(shape) &&
+         input.size() / input.channels <= 1 << 30 && is_even(input) && is_even(shape.output) &&
+         shape.over.counts[2] <= step_windows &&
          stages * step_shape(shape).stage_bytes() <= capabilities().max_shared_bytes;
 }
 
@@ -182,14 +190,15 @@ direct_correlation plan_small_group_correlation(const arch_traits& arch, bool fo
   const device_capabilities& device = capabilities();
   const geometry sizes(shape);
   const step_shape step(shape);
-  const std::int64_t bundles = shape.output.channels / side, steps = divide_up(sizes.windows, step.size);
+  const std::int64_t bundles = divide_up(shape.output.channels, side), steps = divide_up(sizes.windows, step.size),
+                     sharers = divide_up(shape.taps(), most_correlated_taps), warps = divide_up(shape.taps(), sharers);
   // A second block on each multiprocessor doubles the sums, which does not pay where they are half as large as the
   // images. Behind a copy, an H100 is still faster with two.
-  const std::int64_t sums_bytes = bytes_of(data_type::f32, side * shape.taps() * shape.group_inputs());
-  const bool is_short =
-      !follows_copy && 2 * resident_blocks * device.multiprocessors * sums_bytes > bundles * steps * step.stage_bytes();
+  const std::int64_t sums_bytes = bytes_of(data_type::f32, side * warps * shape.group_inputs());
+  const bool is_short = !follows_copy && 2 * resident_blocks * device.multiprocessors * sums_bytes >
+                                             bundles * sharers * steps * step.stage_bytes();
   const std::int64_t wanted =
-      std::max<std::int64_t>((is_short ? 1 : resident_blocks) * device.multiprocessors / bundles, 1);
+      std::max<std::int64_t>((is_short ? 1 : resident_blocks) * device.multiprocessors / (bundles * sharers), 1);
   const std::int64_t deepest = most_depth({shape.input.type}, {shape.input.type}, shape.weights.type) / step_windows;
   const std::int64_t part_steps = std::clamp<std::int64_t>(divide_up(steps, wanted), 2, deepest),
                      parts = divide_up(steps, part_steps);
@@ -203,16 +212,16 @@ direct_correlation plan_small_group_correlation(const arch_traits& arch, bool fo
                             word(step.stage_bytes()),
                             word(steps),
                             word(part_steps)};
-  return {
-      parts,
-      {config(grid(bundles, parts), block(device.warp_size, shape.taps()), dynamic_shared(stages * step.stage_bytes())),
-       kernel,
-       [=](const convolution& bound) {
-         correlation problem = planned;
-         problem.common = bound;
-         return problem;
-       }},
-      /*are_inputs_fastest=*/true};
+  return {parts,
+          {config(grid(bundles, parts, sharers), block(device.warp_size, warps),
+                  dynamic_shared(stages * step.stage_bytes())),
+           kernel,
+           [=](const convolution& bound) {
+             correlation problem = planned;
+             problem.common = bound;
+             return problem;
+           }},
+          /*are_inputs_fastest=*/true};
 }
 
 }  // namespace gantry::detail

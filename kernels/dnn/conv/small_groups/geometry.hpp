@@ -9,6 +9,7 @@
 namespace gantry::detail::small_groups {
 
 constexpr int resident_blocks = 2;
+constexpr int most_taps = 25;  ///< Their weights take up to 50 KiB.
 
 struct geometry {
   std::uint32_t windows;
@@ -35,9 +36,13 @@ struct geometry {
 
 inline std::int64_t bundle_channels(const convolution& shape) { return std::int64_t{4} * shape.input.type.per_pack(); }
 
-inline bool has_whole_bundles(const convolution& shape) {
-  return shape.groups > 1 && shape.input.channels == shape.output.channels &&
-         shape.input.channels % bundle_channels(shape) == 0 && bundle_channels(shape) % shape.group_inputs() == 0;
+/// On an H100, an implicit GEMM is faster for a lone group that fills less of its bundle.
+inline bool suits_bundles(const convolution& shape) {
+  const std::int64_t inputs = shape.input.channels, outputs = shape.output.channels, channels = bundle_channels(shape);
+  if (!shape.is_flat_and_numbered() || shape.taps() > most_taps) return false;
+  if (shape.groups > 1) return inputs == outputs && inputs % channels == 0 && channels % shape.group_inputs() == 0;
+  const std::int64_t least_inputs = shape.taps() > 9 ? channels / 2 + 1 : channels / 4;
+  return shape.taps() > 1 && inputs >= least_inputs && std::max(inputs, outputs) <= channels;
 }
 
 }  // namespace gantry::detail::small_groups

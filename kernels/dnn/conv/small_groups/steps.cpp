@@ -20,15 +20,9 @@ convolution_steps few_input_steps(planner& plan, const convolution& shape) {
 
 convolution_steps small_group_steps(planner& plan, const convolution& shape) {
   convolution_steps steps;
-  placed_convolution part{shape};
   note_matrix_cores(plan, shape);
-  const bool copies_input = !shape.input.is_vectorizable(shape.input.type);
-  if (copies_input) {
-    note_copied_image(plan);
-    const element_type type = shape.input.type;
-    steps.replace_by_copy(part.input, part.input_at, 1, type, round_up(shape.input.channels, type.per_pack()));
-    part.input.channels = shape.input.channels;
-  }
+  const placed_convolution part = with_packed_input(plan, shape, steps);
+  const bool copies_input = part.input_at.in == place::memory::workspace;
   const arch_traits arch = plan.arch();
   if (shape.task == convolution_task::correlate) {
     add_packed_correlation(plan, shape, part, steps, std::bind_front(plan_small_group_correlation, arch, copies_input));
