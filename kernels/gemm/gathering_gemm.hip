@@ -1,7 +1,8 @@
 // The GEMM for 16-bit operands that cannot be copied in packs, where they are too small or too lopsided to repay a
 // repacking. Such a GEMM is over in a few steps, so most of its instructions find the tile and store it.
 //
-// A warp therefore takes a tile by itself, and no other repeats that work. The warps of a block split K.
+// A warp therefore takes a tile by itself, and no other repeats that work. The warps of a block split K. With more
+// tiles, the loads themselves are the limit. Four warps then share a tile of twice the side, which halves those.
 #include "kernels/arch/common/matrix_cores.hpp"
 #include "kernels/arch/common/residency.hpp"
 #include "kernels/core/dependent_launch.hpp"
@@ -17,9 +18,11 @@ constexpr int side = gathering_tile::side;
 /// One operand's share of a step. The padding puts a column's packs in different banks.
 using square = pack[side][side / 8 + 1];
 
-union warp_storage {
-  square squares[2];
-  shared_epilogue<float, side, side> sums;
+/// `Across` by `Across` warps share a tile.
+template <int Across>
+union tile_storage {
+  square squares[Across * Across][2];
+  shared_epilogue<float, Across * side, Across * side> sums;
 };
 
 struct problem {
@@ -39,7 +42,7 @@ class loader {
                     std::int64_t first_row)
       : values_(operand.values),
         follows_k_(std::abs(values_.column_stride) <= std::abs(values_.row_stride)),
-        rows_(static_cast<int>(min(operand.rows - first_row, std::int64_t{side}))),
+        rows_(static_cast<int>(std::clamp<std::int64_t>(operand.rows - first_row, 0, std::int64_t{side}))),
         first_(static_cast<const std::uint16_t*>(values_.data) + values_.first_of(common.batches, batch) +
                (first_row + (follows_k_ ? slow() : fast())) * values_.row_stride +
                (follows_k_ ? fast() : slow()) * values_.column_stride) {}
@@ -90,17 +93,20 @@ class loader {
 
 /// Adds up the warps' sums, four rows of a column at a time. It stores them if they only have to be rounded, and
 /// otherwise leaves them with the first warp.
-template <data_type Type>
-__device__ __forceinline__ void add_warps(const problem& given, tile_origin tile, warp_storage* shared, int warps) {
+template <data_type Type, int Across>
+__device__ __forceinline__ void add_warps(const problem& given, tile_origin tile, tile_storage<Across>* shared,
+                                          int warps) {
+  constexpr int columns = Across * side;
   const matrix_view& output = given.common.output;
-  const auto column = static_cast<int>(threadIdx.x % side);
-  const auto rows = static_cast<int>(min(given.common.m() - tile.row, std::int64_t{side}));
+  const auto column = static_cast<int>(threadIdx.x % columns);
+  const auto rows = static_cast<int>(min(given.common.m() - tile.row, std::int64_t{columns}));
   std::uint16_t* const top = static_cast<std::uint16_t*>(output.data) +
                              output.first_of(given.common.batches, tile.batch) + tile.row * output.row_stride +
                              (tile.column + column) * output.column_stride;
   const int end = tile.column + column < given.common.n() ? rows : 0;
 #pragma unroll 1
-  for (int row = static_cast<int>(threadIdx.x / side) * 4; row < rows; row += static_cast<int>(blockDim.x / side) * 4) {
+  for (int row = static_cast<int>(threadIdx.x / columns) * 4; row < rows;
+       row += static_cast<int>(blockDim.x / columns) * 4) {
     const auto of_warp = [&](int warp) { return &shared[warp].sums.quads[0][row / 4][column]; };
     auto sums = std::bit_cast<fragment<4>>(load_pack(of_warp(0)));
 #pragma unroll 1
@@ -118,7 +124,9 @@ __device__ __forceinline__ void add_warps(const problem& given, tile_origin tile
   }
 }
 
-template <class Core, data_type Type>
+/// Of the warps that share a tile, the one in row r and column c loads the left rows r at depth c, and the right rows c
+/// at depth r.
+template <class Core, data_type Type, int Across>
 __global__ void __launch_bounds__(gathering_tile::most_warps* Core::lanes,
                                   resident_bound(2, gathering_tile::most_warps* Core::lanes))
     gemm(const GANTRY_GRID_CONSTANT problem parameter) {
@@ -127,50 +135,66 @@ __global__ void __launch_bounds__(gathering_tile::most_warps* Core::lanes,
   if (!given.scheduler.has_tile()) return;
   const tile_origin tile = given.scheduler.tile();
   const step_range steps = given.scheduler.steps(common, tile);
-  const loader<Core> left(common, common.left, tile.batch, tile.row),
-      right(common, common.right, tile.batch, tile.column);
-  const auto warp = static_cast<int>(threadIdx.x / Core::lanes), warps = static_cast<int>(blockDim.x / Core::lanes);
-  auto* const shared = shared_memory<warp_storage>();
-  auto& [of_left, of_right] = shared[warp].squares;
+  const auto warp = static_cast<int>(threadIdx.x / Core::lanes), row = warp / Across % Across, column = warp % Across;
+  const int part = Across > 1 ? 0 : warp, parts = Across > 1 ? 1 : static_cast<int>(blockDim.x / Core::lanes);
+  const loader<Core> left(common, common.left, tile.batch, tile.row + row * side),
+      right(common, common.right, tile.batch, tile.column + column * side);
+  auto* const shared = shared_memory<tile_storage<Across>>();
+  auto& squares = shared[part].squares;
+  const auto sync = [] { Across > 1 ? block_sync() : warp_sync(); };
   wait_and_allow_next_launch();
 
   typename Core::template sums<float> sums[4] = {};
 #pragma unroll 1
-  for (int step = steps.first + warp; step < steps.end; step += warps) {
-    const std::int64_t first_k = std::int64_t{step} * side;
-    const auto depths = static_cast<int>(min(common.k - first_k, std::int64_t{side}));
-    const auto left_codes = left.load(first_k, depths), right_codes = right.load(first_k, depths);
-    left.keep(left_codes, of_left);
-    right.keep(right_codes, of_right);
-    warp_sync();
-    const auto rows = left.template slabs<true>(of_left), columns = right.template slabs<false>(of_right);
-    warp_sync();
+  for (int step = steps.first + part; step < steps.end; step += parts) {
+    const std::int64_t first_k = std::int64_t{step} * Across * side;
+    const auto depths = static_cast<int>(min(common.k - first_k, std::int64_t{Across * side}));
+    const auto load = [&](const loader<Core>& from, int depth) GANTRY_INLINE_LAMBDA {
+      return from.load(first_k + depth * side, min(depths - depth * side, int{side}));
+    };
+    const auto left_codes = load(left, column), right_codes = load(right, row);
+    left.keep(left_codes, squares[Across * row + column][0]);
+    right.keep(right_codes, squares[Across * row + column][1]);
+    sync();
+#pragma unroll 1
+    for (int depth = 0; depth < Across && (depth == 0 || depth * side < depths); ++depth) {
+      const auto rows = left.template slabs<true>(squares[Across * row + depth][0]),
+                 columns = right.template slabs<false>(squares[Across * depth + column][1]);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) Core::template multiply_add<Type, Type>(sums[i], rows[i / 2], columns[i % 2]);
+      for (int i = 0; i < 4; ++i) Core::template multiply_add<Type, Type>(sums[i], rows[i / 2], columns[i % 2]);
+    }
+    sync();
   }
 
 #pragma unroll
-  for (int i = 0; i < 4; ++i) shared[warp].sums.template store_square<Core>(0, i / 2 * 16, i % 2 * 16, sums[i]);
+  for (int i = 0; i < 4; ++i)
+    shared[part].sums.template store_square<Core>(0, row * side + i / 2 * 16, column * side + i % 2 * 16, sums[i]);
   block_sync();
-  if (given.only_rounds || warps > 1) add_warps<Type>(given, tile, shared, warps);
+  if (given.only_rounds || parts > 1) add_warps<Type>(given, tile, shared, parts);
   if (!given.only_rounds) shared[0].sums.finish(common, tile);
 }
 
-}  // namespace gathering
-
-bound_launch<gemm_description> plan_gathering_gemm(const gemm_description& shape, const gemm_config& config) {
-  using namespace gathering;
+template <int Across>
+bound_launch<gemm_description> plan_with(const gemm_description& shape, int warps) {
   const auto kernel = with_matrix_cores(arch_of(capabilities()), [&]<class Core>(Core, auto /*f64_core*/) {
-    return shape.left.values.type == data_type::f16 ? gemm<Core, data_type::f16> : gemm<Core, data_type::bf16>;
+    return shape.left.values.type == data_type::f16 ? gemm<Core, data_type::f16, Across>
+                                                    : gemm<Core, data_type::bf16, Across>;
   });
-  const split_k_scheduler scheduler(shape, side, side, side);
-  return {scheduler.grid_of(1).with(block(config.warps * capabilities().warp_size),
-                                    dynamic_shared(config.warps * sizeof(warp_storage))),
+  const split_k_scheduler scheduler(shape, Across * side, Across * side, Across * side);
+  return {scheduler.grid_of(1).with(block(warps * Across * Across * capabilities().warp_size),
+                                    dynamic_shared(warps * sizeof(tile_storage<Across>))),
           kernel, [=](const gemm_description& common) {
             const bool only_rounds = common.is_plain() && common.output.type == common.left.values.type &&
                                      common.alpha.is_known_to_be(1) && common.beta.is_known_to_be(0);
             return problem{scheduler, only_rounds, common};
           }};
+}
+
+}  // namespace gathering
+
+bound_launch<gemm_description> plan_gathering_gemm(const gemm_description& shape, const gemm_config& config) {
+  return config.tile_rows > gathering::side ? gathering::plan_with<2>(shape, 1)
+                                            : gathering::plan_with<1>(shape, config.warps);
 }
 
 }  // namespace gantry::detail

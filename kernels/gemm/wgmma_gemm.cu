@@ -72,22 +72,24 @@ bool sm90::can_load_kernels() {
 }
 
 bound_launch<gemm_description> plan_wgmma_gemm(const gemm_description& shape, const gemm_config& config) {
-  const gemm_kernel kernel = general_kernel_for(shape, config);
-  const int cluster_blocks = config.pairing == tile_pairing::along_k ? config.splits : pair_blocks;
-  const persistent_scheduler schedule(shape, config, resident_gemm_clusters(cluster_blocks));
-  const auto launch_of = [&](gemm_kernel its_kernel) -> bound_launch<gemm_description> {
-    return {options_for(cluster_blocks).with(grid(cluster_blocks, schedule.clusters())), its_kernel,
-            [=](const gemm_description& given) { return arguments_for(given, config, schedule); }};
+  const auto launch_of = [&](gemm_kernel kernel, const gemm_config& its) -> bound_launch<gemm_description> {
+    const int cluster_blocks = its.pairing == tile_pairing::along_k ? its.splits : pair_blocks;
+    const persistent_scheduler schedule(shape, its, resident_gemm_clusters(cluster_blocks));
+    return {options_for(cluster_blocks).with(grid(cluster_blocks, schedule.clusters())), kernel,
+            [=](const gemm_description& given) { return arguments_for(given, its, schedule); }};
   };
+  gemm_config in_whole_boxes = config;
+  in_whole_boxes.tile_columns = static_cast<int>(round_up(config.tile_columns, box_rows));
+  bound_launch<gemm_description> general = launch_of(general_kernel_for(shape, config), in_whole_boxes);
   const epilogue_kind kind = epilogue_kind_of(shape);
   const gemm_kernel lean_kernel = lean_kernel_for(shape, config, kind);
-  if (lean_kernel == nullptr) return launch_of(kernel);
+  if (lean_kernel == nullptr) return general;
 
   // A run may bring other coefficients, or an output that TMA cannot store.
-  bound_launch<gemm_description> planned = launch_of(lean_kernel);
-  planned.run = [kind, lean = planned.run, general = launch_of(kernel).run](const context& on,
-                                                                            const gemm_description& given) {
-    (epilogue_kind_of(given) == kind ? lean : general)(on, given);
+  bound_launch<gemm_description> planned =
+      launch_of(lean_kernel, kind == epilogue_kind::plain ? config : in_whole_boxes);
+  planned.run = [kind, lean = planned.run, otherwise = general.run](const context& on, const gemm_description& given) {
+    (epilogue_kind_of(given) == kind ? lean : otherwise)(on, given);
   };
   return planned;
 }

@@ -21,7 +21,9 @@ inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
 inline constexpr int most_stages = ring_boxes / stage_boxes_of(fewest_tile_columns);
 
 /// Whether a loop has the registers to keep the last tile's sums, rounded, and steps that are long enough to send them.
-constexpr bool can_keep_sums(data_type multiplied, int columns) { return bits_of(multiplied) == 16 && columns > 128; }
+constexpr bool can_keep_sums(data_type multiplied, int columns) {
+  return bits_of(multiplied) == 16 && columns > odd_tile_columns;
+}
 
 /// The flags are words, because a byte can reach a uniform register only by way of a thread's register.
 struct mapped_operand {

@@ -13,6 +13,9 @@ class wgmma_epilogue : public tma_store_buffer {
  public:
   using tile_sums = accumulator<sum_type, MostColumns>;
 
+  static constexpr bool takes_odd_tile =
+      Kind == epilogue_kind::plain && bits_of(Inputs) == 16 && MostColumns > odd_tile_columns;
+
   static constexpr bool may_keep_sums(int columns) {
     return Kind != epilogue_kind::fused && can_keep_sums(Inputs, columns);
   }
@@ -29,6 +32,7 @@ class wgmma_epilogue : public tma_store_buffer {
   /// With `may_keep`, a plain 16-bit GEMM only rounds its sums here, and leaves the stores to send_kept().
   __device__ __forceinline__ void store(tile_sums& sums, block_tile at, bool may_keep) {
     kept_columns_ = 0;
+    const bool is_odd = takes_odd_tile && at.columns == odd_tile_columns;
     at.columns = min(at.columns, problem_.right().rows - at.column);
     if (at.row >= problem_.left().rows || at.columns <= 0) return;
     const int batch = problem_.coordinate_of(output_side, at.batch);
@@ -36,7 +40,8 @@ class wgmma_epilogue : public tma_store_buffer {
 
     if constexpr (Kind == epilogue_kind::plain && bits_of(Inputs) == 16) {
       if (problem_.route == output_route::blended) [[likely]]
-        return store_rounded<std::conditional_t<Inputs == data_type::bf16, bf16, f16>>(sums, at, batch, may_keep);
+        return store_rounded<std::conditional_t<Inputs == data_type::bf16, bf16, f16>>(sums, at, batch, may_keep,
+                                                                                       is_odd);
     } else if constexpr (Kind == epilogue_kind::general && !is_integer(Inputs)) {
       // After each jump, a small GEMM waits about 200 clocks for its code. So the usual case takes few jumps.
       if (is_mapped && problem_.route == output_route::blended) [[likely]] {
@@ -140,7 +145,8 @@ class wgmma_epilogue : public tma_store_buffer {
   }
 
   template <class T>
-  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch, bool may_keep) {
+  __device__ __forceinline__ void store_rounded(const tile_sums& sums, block_tile at, int batch, bool may_keep,
+                                                bool is_odd = false) {
     const auto piece_at = [&](int piece) GANTRY_INLINE_LAMBDA {
       return rounded<T>([&](int i) { return sums.values[32 * piece + i]; });
     };
@@ -153,6 +159,13 @@ class wgmma_epilogue : public tma_store_buffer {
 #pragma unroll
     for (int piece = 0; piece < rounded_pieces; ++piece) {
       if (64 * piece >= at.columns) break;
+      if constexpr (takes_odd_tile) {
+        if (piece == odd_tile_columns / 64 && is_odd) {  // Its last box overlaps the one before, and not the next tile.
+          constexpr int first = odd_tile_columns - 64;
+          stage(rounded<T>([&](int i) { return sums.values[first / 2 + i]; }), free_box());
+          return send_box({at.column + first, at.row, batch});
+        }
+      }
       const rounded_piece ready = piece_at(piece);
       stage(ready, free_box());
       send_box({at.column + 64 * piece, at.row, batch});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gemm/loaders/tma_limits.hpp"
+#include "kernels/gemm/schedulers/persistent.hpp"
 
 namespace gantry::detail::sm90 {
 
@@ -56,6 +57,14 @@ inline epilogue_kind epilogue_kind_of(const gemm_description& shape) {
   const bool is_all_mapped = shape.has_padded_output || shape.n() % shape.output.type.per_pack() == 0;
   return (route == output_route::as_they_are || is_only_rounded) && is_all_mapped ? epilogue_kind::plain
                                                                                   : epilogue_kind::general;
+}
+
+/// The odd tile is for a single round that wider tiles would leave a quarter empty. Only the plain kernels of 16 bits
+/// have its code.
+inline bool suits_odd_tile(const gemm_description& shape, int multiprocessors) {
+  return shape.left.values.type.bits == 16 && epilogue_kind_of(shape) == epilogue_kind::plain &&
+         tile_order::fits(shape, tile_rows, odd_tile_columns) &&
+         tile_order(shape, tile_rows, odd_tile_columns).count() <= multiprocessors;
 }
 
 }  // namespace gantry::detail::sm90

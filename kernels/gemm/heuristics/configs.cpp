@@ -1,5 +1,6 @@
 // Lists the kernel configs that can compute a GEMM.
 #include "kernels/arch/common/loaded_code.hpp"
+#include "kernels/gemm/epilogues/wgmma_routes.hpp"
 #include "kernels/gemm/heuristics/cost_model.hpp"
 #include "kernels/gemm/heuristics/dequantising_tiles.hpp"
 #include "kernels/gemm/heuristics/f64_mma_tiles.hpp"
@@ -162,6 +163,7 @@ class config_list {
       constexpr int side = gathering_tile::side;
       const std::int64_t steps = divide_up(problem.depth(), side);
       if (problem.k / side > most_steps) return;
+      if (problem.part_depth % (2 * side) == 0) add(2 * side, 2 * side);
       for (; config.warps <= std::min<std::int64_t>(steps, gathering_tile::most_warps); config.warps *= 2)
         add(side, side);
       return;
@@ -188,6 +190,7 @@ class config_list {
         for (const int columns : {256, 192, 128, 64}) {
           if (columns < 256 || !problem.block_scales.exist()) add(sm90::tile_rows, columns);
         }
+        if (sm90::suits_odd_tile(problem, device_.multiprocessors)) add(sm90::tile_rows, sm90::odd_tile_columns);
       }
       if (problem.left.values.type.bits != 16) return;
       config.pairing = tile_pairing::along_k;

@@ -71,7 +71,9 @@ double cost_model::wgmma_clocks(const gemm_description& shape, const gemm_config
   const double least_step = config.splits > 1 ? least_split_step(shape, config) : 0;
   const auto tile_clocks = [&](int columns) {
     if (columns == 0) return 0.0;
-    const loop_cost cost = costs.wgmma[static_cast<int>(config.pairing)][columns / 64 - 1];
+    const auto& by_width = costs.wgmma[static_cast<int>(config.pairing)];
+    const loop_cost narrower = by_width[columns / 64 - 1], wider = by_width[(columns - 1) / 64];
+    const loop_cost cost{std::lerp(narrower.step, wider.step, 0.6), wider.tile};
     const double step = cost.step * (promotes && columns > 192 ? costs.wgmma_promoting_in_halves : 1) +
                         (sm90::is_turned(shape.left) ? costs.wgmma_turning : 0) +
                         (sm90::is_turned(shape.right) ? costs.wgmma_turning_per_column * columns : 0);
@@ -148,8 +150,10 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
   }
   if (config.loop == main_loop::gathering) {
-    const std::int64_t steps = divide_up(shape.depth(), std::int64_t{gathering_tile::side} * config.warps);
-    const std::int64_t warps = blocks_each(shape, config) * config.warps, resident = 2 * gathering_tile::most_warps;
+    const int across = config.tile_rows / gathering_tile::side;
+    const std::int64_t steps = divide_up(shape.depth(), std::int64_t{config.tile_rows} * config.warps);
+    const std::int64_t warps = blocks_each(shape, config) * config.warps * across * across,
+                       resident = 2 * gathering_tile::most_warps;
     const auto in_whole_waves = static_cast<double>(warps > resident ? round_up(warps, resident) : warps);
     return (costs.gathering.tile + costs.gathering.step * static_cast<double>(steps)) *
            overlapped(1, in_whole_waves / costs.gathering_warps);

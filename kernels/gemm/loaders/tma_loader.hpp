@@ -14,7 +14,7 @@ class box_loader {
         operand_(problem.operands[side_of(box)]),
         map_(problem.maps[side_of(box)]),
         box_(box) {
-    if (box >= consumers + unsigned(tile.columns) / box_rows) return;
+    if (box * box_rows >= tile_rows + unsigned(tile.columns)) return;
     row_ = box * box_rows + (box < consumers ? tile.row : tile.column - tile_rows);
     batch_ = problem.coordinate_of(side_of(box), tile.batch);
 

@@ -56,6 +56,9 @@ class wgmma_loop {
       if constexpr (std::is_empty_v<Scales>) {
         if (columns > 192) return multiply_as<Left, Right, 256>(sums, scales);
       }
+      if constexpr (Epilogue::takes_odd_tile) {
+        if (columns == odd_tile_columns) return multiply_as<Left, Right, odd_tile_columns>(sums, scales);
+      }
       if (columns > 128) return multiply_as<Left, Right, 192>(sums, scales);
     }
     columns > 64 ? multiply_as<Left, Right, 128>(sums, scales) : multiply_as<Left, Right, 64>(sums, scales);

@@ -10,6 +10,7 @@ namespace gantry::detail::sm90 {
 inline constexpr int pair_blocks = 2;
 /// These describe the tile of one block.
 inline constexpr int tile_rows = 128, most_tile_columns = 256, fewest_tile_columns = 64;
+inline constexpr int odd_tile_columns = 160;    ///< The only width that is no whole boxes.
 inline constexpr int most_split_columns = 128;  ///< The sums of a wider tile would leave too little room for the ring.
 
 /// The limit on an operand's rows, and on K. TMA's coordinates have 32 bits.
@@ -17,7 +18,7 @@ inline constexpr int most_rows = 1 << 30;
 
 /// The ring's boxes have 64 rows of 128 bytes. A stage is the left operand's boxes and then the right one's.
 inline constexpr int ring_boxes = 24;
-constexpr int stage_boxes_of(int columns) { return (tile_rows + columns) / 64; }
+constexpr int stage_boxes_of(int columns) { return (tile_rows + columns + 63) / 64; }
 
 /// Where a cluster splits K, each of the 8 consumer warps sends its sums, as one parcel, to one of the blocks. This
 /// counts the most that a block receives. They land in boxes past the ring's last stage.
@@ -51,7 +52,8 @@ class persistent_scheduler {
         whole_tiles_(pairing_ == tile_pairing::apart ? (order_.count() + 1) / pair_blocks : order_.count()),
         clusters_(whole_tiles_) {
     if (pairing_ == tile_pairing::along_k) return;
-    for (int narrower = fewest_tile_columns; narrower < columns_; narrower += fewest_tile_columns) {
+    for (int narrower = fewest_tile_columns; narrower < columns_ && columns_ != odd_tile_columns;
+         narrower += fewest_tile_columns) {
       if (cut_last_round(narrower, resident_clusters)) return;
     }
     // Take the fewest clusters that need no more rounds. On an H100 at 4096 cubed, 64 are 0.6% faster than 66.

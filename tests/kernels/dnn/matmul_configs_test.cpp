@@ -28,6 +28,19 @@ TEST(matmul_kernel_configs, take_16_bit_floats_in_every_transpose) {
   }
 }
 
+TEST(matmul_kernel_configs, store_tiles_of_160_columns_beside_one_another) {
+  if (!detail::arch_of(capabilities()).has_wgmma) GTEST_SKIP() << "needs wgmma";
+  constexpr std::int64_t m = 275, k = 141;
+  for (const auto& [a, b, n] :
+       {std::tuple{false, false, 480}, {false, true, 464}, {true, false, 440}, {true, true, 344}}) {
+    for (const data_type of : {data_type::bf16, data_type::f16}) {
+      matmul_case({a, b}, {a ? padded(of, k, m) : padded(of, m, k), b ? padded(of, n, k) : padded(of, k, n),
+                           padded(a == b ? of : data_type::f32, m, n)})
+          .expect_right_by_every_config("wgmma 128x160");
+    }
+  }
+}
+
 TEST(matmul_kernel_configs, take_odd_strides_and_pointers) {
   const auto [is_small, m, n, k] = sizes();
   matmul_case({}, {{data_type::bf16, {m, 71}}, {data_type::bf16, {71, 35}}, {data_type::bf16, {m, 35}}})
@@ -45,9 +58,9 @@ TEST(matmul_kernel_configs, gather_odd_16_bit_operands_in_every_transpose) {
   for (const bool a : {false, true}) {
     for (const bool b : {false, true}) {
       const data_type of = a ? data_type::bf16 : data_type::f16;
-      dnn::matmul_layouts layouts{{of, a ? dimensions{2, 269, 37} : dimensions{2, 37, 269}},
+      dnn::matmul_layouts layouts{{of, a ? dimensions{2, 269, 69} : dimensions{2, 69, 269}},
                                   {of, b ? dimensions{43, 269} : dimensions{269, 43}},
-                                  {of, {2, 37, 43}}};
+                                  {of, {2, 69, 43}}};
       if (a == b) layouts.bias = {data_type::f32, {43}};
       matmul_case({a, b}, layouts).expect_right_by_every_config("gathering");
     }

@@ -12,16 +12,18 @@ gemm_problem gemm_of(std::int64_t rows, std::int64_t columns, std::uint32_t batc
   return {.batches = {1, {batches}}, .left = {rows}, .right = {columns}};
 }
 
-/// How often each box of a tile's rows by the narrowest tile's columns is computed.
+constexpr int strip = 32;  // Every tile is whole strips of that many columns.
+
+/// How often each strip of a tile's rows is computed.
 std::vector<int> visits_of(const gemm_problem& shape, const persistent_scheduler& schedule) {
   const std::int64_t down = divide_up(shape.m(), tile_rows);
-  const std::int64_t across = divide_up(shape.n(), fewest_tile_columns);
+  const std::int64_t across = divide_up(shape.n(), strip);
   std::vector<int> visits(shape.batches.count() * down * across);
   for (int block = 0; block < schedule.work_count() * pair_blocks; ++block) {
     const block_tile tile = schedule.tile_of(block / pair_blocks, block % pair_blocks);
     const std::int64_t end = std::min<std::int64_t>(tile.column + tile.columns, shape.n());
-    for (std::int64_t column = tile.column; column < end && tile.row < shape.m(); column += fewest_tile_columns)
-      ++visits.at((tile.batch * down + tile.row / tile_rows) * across + column / fewest_tile_columns);
+    for (std::int64_t column = tile.column; column < end && tile.row < shape.m(); column += strip)
+      ++visits.at((tile.batch * down + tile.row / tile_rows) * across + column / strip);
   }
   return visits;
 }
@@ -32,7 +34,7 @@ TEST(persistent_scheduler, covers_each_output_once_in_the_fewest_rounds) {
     std::mt19937 random(seed);
     const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
     const gemm_problem shape = gemm_of(up_to(5000), up_to(3000), up_to(3));
-    const gemm_config config{.tile_columns = fewest_tile_columns * up_to(4),
+    const gemm_config config{.tile_columns = seed % 9 == 0 ? odd_tile_columns : fewest_tile_columns * up_to(4),
                              .pairing = static_cast<tile_pairing>(up_to(3) - 1)};
     const int resident = up_to(70);
     const persistent_scheduler schedule(shape, config, resident), uncut(shape, config, max_tiles);
