@@ -60,9 +60,9 @@ inline epilogue_kind epilogue_kind_of(const gemm_description& shape) {
 }
 
 /// The odd tile is for a single round that wider tiles would leave a quarter empty. Only the plain kernels of 16 bits
-/// have its code.
+/// have its code. A convolution's boxes must start at multiples of 64, or they would straddle taps, groups or phases.
 inline bool suits_odd_tile(const gemm_description& shape, int multiprocessors) {
-  return shape.left.values.type.bits == 16 && epilogue_kind_of(shape) == epilogue_kind::plain &&
+  return shape.left.values.type.bits == 16 && !shape.has_windows() && epilogue_kind_of(shape) == epilogue_kind::plain &&
          tile_order::fits(shape, tile_rows, odd_tile_columns) &&
          tile_order(shape, tile_rows, odd_tile_columns).count() <= multiprocessors;
 }

@@ -110,6 +110,12 @@ TEST(convolution_kernel_configs, store_phases_whose_channels_are_no_whole_packs)
   }
 }
 
+TEST(convolution_kernel_configs, keep_each_tile_within_its_tap_and_its_phase) {
+  const sizes size{2, capabilities().is_emulated ? 8 : 192, 16, {8, 10}, {3, 3}};
+  convolution_case({.strides = {2, 2}, .pads_begin = {1, 1}}, size, dense(data_type::bf16), dense(data_type::bf16))
+      .expect_right_by_every_config();
+}
+
 TEST(convolution, takes_few_inputs_as_they_lie) {
   const auto check = [](const dnn::convolution_attributes& given, const sizes& size, data_type type) {
     const convolution_case made(given, size, dense(type), dense(type));
