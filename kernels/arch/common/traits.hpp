@@ -35,6 +35,7 @@ struct gemm_costs {
   loop_cost dequantising[4];  ///< In the order of dequantising_tiles.
   loop_cost streaming, gathering;
   double gathering_warps;  ///< How many share a multiprocessor before they slow one another down.
+  double gathering_sync;   ///< Between two steps of warps that share a tile, each waits for the slowest.
   loop_cost shallow;       ///< Its step is one element of K.
 
   loop_cost mma[5];   ///< In the order of mma_tiles, for a block that has its multiprocessor to itself.

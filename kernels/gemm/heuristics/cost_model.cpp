@@ -118,6 +118,17 @@ double cost_model::mma_clocks(const gemm_description& shape, const gemm_config& 
   return split_clocks(shape, config, cost, tile.steps(shape), resident);
 }
 
+double cost_model::gathering_clocks(const gemm_description& shape, const gemm_config& config) const {
+  const int across = config.tile_rows / gathering_tile::side;
+  const auto steps = static_cast<double>(divide_up(shape.depth(), std::int64_t{config.tile_rows} * config.warps));
+  const double syncs = across > 1 ? costs.gathering_sync * (steps - 1) : 0;
+  const std::int64_t warps = blocks_each(shape, config) * config.warps * across * across,
+                     resident = 2 * gathering_tile::most_warps;
+  const auto in_whole_waves = static_cast<double>(warps > resident ? round_up(warps, resident) : warps);
+  return (costs.gathering.tile + costs.gathering.step * steps + syncs) *
+         overlapped(1, in_whole_waves / costs.gathering_warps);
+}
+
 double cost_model::mfma_clocks(const gemm_description& shape, const gemm_config& config) const {
   const bool is_large = config.tile_rows == cdna::large_tile;
   return split_clocks(shape, config, costs.mfma[is_large ? 1 : 0], divide_up(shape.depth(), cdna::step_depth(shape)),
@@ -149,15 +160,7 @@ double cost_model::busiest_clocks(const gemm_description& shape, const gemm_conf
     if (config.splits > 1) cost.tile += costs.mma_split_per_output * tile.rows * tile.columns;
     return split_clocks(shape, config, cost, divide_up(shape.k, dequantising_tile::depth), tile.resident_blocks());
   }
-  if (config.loop == main_loop::gathering) {
-    const int across = config.tile_rows / gathering_tile::side;
-    const std::int64_t steps = divide_up(shape.depth(), std::int64_t{config.tile_rows} * config.warps);
-    const std::int64_t warps = blocks_each(shape, config) * config.warps * across * across,
-                       resident = 2 * gathering_tile::most_warps;
-    const auto in_whole_waves = static_cast<double>(warps > resident ? round_up(warps, resident) : warps);
-    return (costs.gathering.tile + costs.gathering.step * static_cast<double>(steps)) *
-           overlapped(1, in_whole_waves / costs.gathering_warps);
-  }
+  if (config.loop == main_loop::gathering) return gathering_clocks(shape, config);
   if (config.loop == main_loop::shallow) {
     loop_cost cost = costs.shallow;  // It skips the rows that do not exist.
     cost.step *= static_cast<double>(shape.m()) / static_cast<double>(round_up(shape.m(), shallow_tile::rows));
