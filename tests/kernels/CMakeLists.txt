@@ -9,8 +9,8 @@ gantry_test(kernels LIBRARIES gantry_test_tensors gantry::hip
           blas/batches_test.cpp blas/dot_test.cpp blas/gemm_test.cpp blas/gemv_test.cpp blas/level1_test.cpp
           blas/level2_test.cpp blas/level3_test.cpp blas/every_batch_test.cpp blas/solvers_test.cpp blas/stored_operand.cpp
           convert/cast_test.cpp convert/quantize_test.cpp convert/rearrange_test.cpp core/tensor_test.cpp
-          dnn/batch_norm_test.cpp dnn/convolution_test.cpp dnn/depthwise_test.cpp dnn/element_wise_test.cpp
-          dnn/halo_test.cpp
+          dnn/batch_norm_test.cpp dnn/convolution_configs_test.cpp dnn/convolution_test.cpp
+          dnn/depthwise_test.cpp dnn/element_wise_test.cpp dnn/halo_test.cpp
           dnn/image_test.cpp dnn/layer_norm_test.cpp dnn/linear_test.cpp dnn/matmul_case.cpp dnn/matmul_configs_test.cpp
           dnn/matmul_test.cpp dnn/reduce_test.cpp dnn/repack_weights_test.cpp dnn/rms_norm_test.cpp dnn/row_gradients_test.cpp dnn/softmax_test.cpp
           gemm/cdna_test.cpp gemm/scheduler_test.cpp gemm/split_test.cpp

@@ -76,13 +76,15 @@ __global__ void __launch_bounds__(correlating_threads)
   static_cast<float*>(common.weights.data)[blockIdx.y * problem.sums + own] = total.sum;
 }
 
-direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape) {
+direct_correlation plan_direct_correlation(const planner& plan, const convolution& shape) {
   const std::int64_t sums = shape.taps() * shape.group_inputs() * shape.output.channels;
-  if (sums > std::int64_t{1} << 36) require.refuse("diff_weights has ", sums, " elements, past the limit of 2^36");
+  if (sums > std::int64_t{1} << 36) plan.refuse("diff_weights has ", sums, " elements, past the limit of 2^36");
   const std::int64_t row_segments = divide_up(shape.over.counts[2], segment_length);
   const std::int64_t segments = shape.input.batches * shape.over.counts[0] * shape.over.counts[1] * row_segments;
   const std::int64_t blocks = divide_up(sums, correlating_threads);
-  const std::int64_t parts = std::max<std::int64_t>(std::min(8 * capabilities().multiprocessors / blocks, segments), 1);
+  const auto fitting = static_cast<std::int64_t>(plan.options.workspace_limit / round_up(sums * sizeof(float), 128));
+  const std::int64_t parts =
+      std::max<std::int64_t>(std::min({8 * capabilities().multiprocessors / blocks, segments, fitting}), 1);
   return {parts, {{grid(blocks, parts), block(correlating_threads)}, correlate_directly, [=](const convolution& bound) {
                     return correlation_problem{sums, segments, row_segments, parts, bound};
                   }}};

@@ -134,6 +134,6 @@ struct direct_correlation {
 };
 
 /// This takes any correlation.
-direct_correlation plan_direct_correlation(const tensor_checks& require, const convolution& shape);
+direct_correlation plan_direct_correlation(const planner& plan, const convolution& shape);
 
 }  // namespace gantry::detail

@@ -194,8 +194,9 @@ inline dnn::convolution_plan plan_of(const convolution_case& made, const plan_op
   return {made.given, {made.src.layout(), made.weights.layout(), made.diff_dst.layout()}, options};
 }
 
-inline dnn::convolution_backward_weights_plan weights_plan_of(const convolution_case& made) {
-  return {made.given, {made.src.layout(), made.diff_dst.layout(), made.weights.layout()}};
+inline dnn::convolution_backward_weights_plan weights_plan_of(const convolution_case& made,
+                                                              const plan_options& options = {}) {
+  return {made.given, {made.src.layout(), made.diff_dst.layout(), made.weights.layout()}, options};
 }
 
 }  // namespace gantry::test

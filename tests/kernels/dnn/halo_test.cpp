@@ -53,6 +53,31 @@ TEST(halo_convolution, takes_odd_channels_in_either_layout) {
   }
 }
 
+TEST(halo_convolution, takes_less_than_half_a_box_of_inputs) {
+  expect_halo({{.pads_begin = {1, 1}, .pads_end = {1, 1}},
+               {2, 24, 72, {8, 15}, {3, 3}},
+               dense(data_type::bf16),
+               dense(data_type::bf16)});
+}
+
+TEST(halo_convolution, correlates_several_boxes_of_inputs_with_several_of_outputs) {
+  if (!has_halo_kernels()) GTEST_SKIP() << "needs wgmma";
+  const std::int64_t tiles = 64 * (capabilities().multiprocessors / 25);
+  const convolution_case made({}, {tiles, 264, 257, {10, 8}, {3, 1}}, dense(data_type::f16), dense(data_type::f16));
+  EXPECT_TRUE(mentions(weights_plan_of(made).describe(), {"halo::correlate"}));
+  made.expect_right();
+}
+
+TEST(halo_convolution, leaves_the_weights_to_a_gemm_where_the_workspace_has_no_room_for_its_parts) {
+  const convolution_case made({}, {5, 64, 64, {10, 10}, {3, 3}}, dense(data_type::bf16), dense(data_type::bf16));
+  const plan_options options{.workspace_limit = 2 * made.weights.layout().size_bytes()};
+  const std::string description = weights_plan_of(made, options).describe();
+  if (has_halo_kernels()) {
+    EXPECT_TRUE(mentions(description, {"gemm", "halo tiles need a workspace"}));
+  }
+  made.expect_right(options);
+}
+
 TEST(halo_convolution, lays_groups_on_the_diagonal) {
   for (const std::int64_t group : {2, 4, 16, 64}) {
     for (const weights_format format : {weights_format::xio, weights_format::oix}) {

@@ -34,13 +34,24 @@ bool can_take(const convolution& shape) {
          convolving_bytes(shape, 1) <= capabilities().max_shared_bytes;
 }
 
+/// These limits are an H200's, against small groups and the implicit GEMM.
 bool pays(const convolution& shape) {
   using namespace halo;
-  const std::int64_t windows = shape.output.size() / shape.output.channels;
-  const auto [fewer, more] = std::minmax({shape.group_inputs(), shape.group_outputs()});
-  if (2 * std::int64_t{tiling(shape).count()} * side * side > 3 * windows) return false;
+  const std::int64_t tiles = tiling(shape).count(), windows = shape.output.size() / shape.output.channels;
+  const double fill = static_cast<double>(windows) / static_cast<double>(tiles * side * side);
+  if (fill < 2.0 / 3) return false;
   if (shape.groups > 1) return true;
-  return 2 * shape.input.channels > box_channels && fewer <= box_channels && more <= 2 * box_channels;
+
+  const std::int64_t inputs = shape.input.channels, outputs = shape.output.channels;
+  const auto [fewer, more] = std::minmax(inputs, outputs);
+  if (inputs <= box_channels / 4) return false;
+  if (shape.task != convolution_task::correlate) return more > box_channels / 2 && more <= 2 * box_channels;
+  if (fewer <= box_channels && more <= 2 * box_channels) return true;
+
+  // With more channels, only long sums win: over full tiles, and in blocks that leave few multiprocessors over.
+  const std::int64_t sharers =
+      capabilities().multiprocessors / (divide_up(inputs, box_channels) * divide_up(outputs, box_channels));
+  return fill > 0.9 && volume_of(shape.over.strides) == 1 && sharers >= 4 && tiles >= 64 * sharers;
 }
 
 }  // namespace
@@ -52,6 +63,7 @@ std::optional<convolution_steps> halo_steps(planner& plan, const convolution& sh
   if (!can_take(windowed) || !pays(windowed)) return std::nullopt;
 
   convolution_steps steps;
+  const plan_notes before = plan.notes;
   plan.notes.uses_tensor_cores = true;
   placed_convolution part = with_packed_input(plan, shape, steps);
   const bool correlates = shape.task == convolution_task::correlate;
@@ -61,7 +73,10 @@ std::optional<convolution_steps> halo_steps(planner& plan, const convolution& sh
     correlates ? add_packed_correlation(plan, shape, part, steps, halo::plan_correlation)
                : add_packed_phases(plan, shape, part, steps, halo::plan_convolution);
   }
-  return steps;
+  if (steps.workspace_bytes() <= plan.options.workspace_limit) return steps;
+  plan.notes = before;
+  plan.rule_out("halo tiles need a workspace; raise workspace_limit to ", steps.workspace_bytes(), " bytes");
+  return std::nullopt;
 }
 
 }  // namespace gantry::detail

@@ -79,6 +79,8 @@ std::optional<correlation_sums> implicit_gemm_builder::add_correlation(placed_co
   const auto clocks_of = [&](const gemm_description& candidate) {
     const std::int64_t count = candidate.batches.extents[0];
     const std::int64_t bytes = bytes_of(data_type::f32, count * groups_ * group_size);
+    if (count > 1 && steps_.workspace_bytes() + bytes > plan_.options.workspace_limit)
+      return std::numeric_limits<double>::infinity();
     return least_clocks(plan_, candidate) + (count > 1 ? merging_clocks(plan_, bytes) : 0);
   };
 
