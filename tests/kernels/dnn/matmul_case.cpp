@@ -141,11 +141,12 @@ void matmul_case::expect_right() const {
   EXPECT_TRUE(dst.matches(expected_)) << name();
 }
 
-void matmul_case::expect_right_by_every_config(std::string_view name_start) const {
+void matmul_case::expect_right_by_every_config(std::string_view name_start, int splits) const {
   const detail::gemm_description shape = detail::checked_gemm(attributes_, layouts_);
   std::map<std::string, std::vector<detail::gemm_config>> kinds;
   detail::planner planner("matmul");
   for (const detail::gemm_config& config : detail::gemm_configs_for(planner, shape, detail::max_elements)) {
+    if (splits != 0 && config.splits != splits) continue;
     detail::gemm_config kind = config;
     kind.stages = std::min(kind.stages, 1);
     kind.splits = 1;

@@ -16,7 +16,8 @@ class matmul_case {
   void expect_right() const;
 
   /// By each method that differs from the others in more than its count of stages or splits, and whose name starts so.
-  void expect_right_by_every_config(std::string_view name_start = "") const;
+  /// Unless `splits` is given, they take turns with those counts.
+  void expect_right_by_every_config(std::string_view name_start = "", int splits = 0) const;
 
  private:
   using optional_tensor = std::optional<guarded_tensor>;

@@ -41,6 +41,14 @@ TEST(matmul_kernel_configs, store_tiles_of_160_columns_beside_one_another) {
   }
 }
 
+TEST(matmul_kernel_configs, split_k_among_any_count_of_blocks) {
+  if (!detail::arch_of(capabilities()).has_wgmma) GTEST_SKIP() << "needs wgmma";
+  constexpr data_type of = data_type::bf16;
+  constexpr std::int64_t m = 120, n = 104, k = 525;
+  const matmul_case made({false, true}, {padded(of, m, k), padded(of, n, k), padded(of, m, n)});
+  for (int splits = 2; splits <= 8; ++splits) made.expect_right_by_every_config("wgmma", splits);
+}
+
 TEST(matmul_kernel_configs, take_odd_strides_and_pointers) {
   const auto [is_small, m, n, k] = sizes();
   matmul_case({}, {{data_type::bf16, {m, 71}}, {data_type::bf16, {71, 35}}, {data_type::bf16, {m, 35}}})
