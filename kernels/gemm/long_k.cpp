@@ -106,8 +106,7 @@ std::optional<k_parts> k_parts::of(const planner& plan, const gemm_description& 
 }
 
 double merging_clocks(const planner& plan, std::int64_t sums_bytes) {
-  const gemm_costs& costs = *plan.arch().costs;
-  return costs.pass_launch + cost_model(capabilities(), costs).memory_clocks(sums_bytes);
+  return cost_model(capabilities(), *plan.arch().costs).merging_clocks(sums_bytes);
 }
 
 double k_parts::estimated_clocks(const planner& plan, const gemm_description& whole) const {

@@ -13,6 +13,7 @@ namespace gantry::detail::cdna {
 inline constexpr gemm_costs costs{.loop_launch = 8600,
                                   .pass_launch = 5800,
                                   .memory_efficiency = 0.8,
+                                  .merging_rate = 8.3,
                                   .memory_latency = 1250,
                                   .scattered_output = 3.6,
                                   .two_blocks = 1.4,

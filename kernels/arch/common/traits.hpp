@@ -16,6 +16,7 @@ struct loop_cost {
 struct gemm_costs {
   double loop_launch, pass_launch;  ///< To launch a main loop, and a pass that fills the workspace.
   double memory_efficiency;         ///< The share of the peak bandwidth that a GEMM reaches.
+  double merging_rate;              ///< The most bytes of K's parts that a multiprocessor adds in a clock.
   double memory_latency;
   double scattered_output;                     ///< For each output whose neighbouring columns are not contiguous.
   double two_blocks;                           ///< The time of two resident blocks together, over that of one alone.

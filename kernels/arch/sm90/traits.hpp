@@ -10,6 +10,7 @@ namespace gantry::detail::sm90 {
 inline constexpr gemm_costs costs{.loop_launch = 7200,
                                   .pass_launch = 4800,
                                   .memory_efficiency = 0.78,
+                                  .merging_rate = 10,
                                   .memory_latency = 1040,
                                   .scattered_output = 3,
                                   .two_blocks = 1.4,

@@ -30,6 +30,12 @@ double cost_model::memory_clocks(std::int64_t bytes) const {
   return static_cast<double>(bytes) / (each * device.multiprocessors);
 }
 
+/// Fresh sums mostly lie in L2, so a faster memory than the H100's does not shorten this.
+double cost_model::merging_clocks(std::int64_t sums_bytes) const {
+  const double least = static_cast<double>(sums_bytes) / (costs.merging_rate * device.multiprocessors);
+  return costs.pass_launch + std::max(memory_clocks(sums_bytes), least);
+}
+
 double cost_model::scatter_clocks(const gemm_description& shape, std::int64_t rows, std::int64_t columns) const {
   if (shape.output.column_stride == 1) return 0;
   return costs.scattered_output * static_cast<double>(std::min(rows, shape.m()) * std::min(columns, shape.n()));

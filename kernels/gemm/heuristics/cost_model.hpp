@@ -15,6 +15,8 @@ class cost_model {
   [[nodiscard]] double estimated_clocks(const gemm_description& shape, const gemm_config& config) const;
   [[nodiscard]] double estimated_clocks(const operand_pass& pass) const;
   [[nodiscard]] double memory_clocks(std::int64_t bytes) const;
+  /// The time of the launch that adds the sums of K's parts.
+  [[nodiscard]] double merging_clocks(std::int64_t sums_bytes) const;
 
   const device_capabilities& device;
   const gemm_costs& costs;

@@ -1,4 +1,6 @@
 // A product with few outputs and a long K is split through the workspace.
+#include "kernels/arch/sm90/traits.hpp"
+#include "kernels/gemm/heuristics/cost_model.hpp"
 #include "tests/kernels/blas/stored_operand.hpp"
 
 namespace gantry::test {
@@ -37,6 +39,17 @@ TEST(split_k, is_right_with_any_scalars_triangle_and_rest) {
     const matrix whole = a.values() * a.values().after(blas::op::conjugate_transpose);
     EXPECT_TRUE(half.is({n, n, [&](index i, index j) { return whole(i, j).real(i == j); }}));
   });
+}
+
+TEST(split_k, expects_no_gain_from_a_memory_that_outruns_the_sum_of_its_parts) {
+  const auto clocks_at = [](double bytes_per_clock) {
+    device_capabilities device = capabilities();
+    device.memory_bytes_per_clock = bytes_per_clock;
+    return detail::cost_model(device, detail::sm90::costs).merging_clocks(16 << 20);
+  };
+  const double slow = clocks_at(6.4), h100 = clocks_at(12.8), h200 = clocks_at(18.4);
+  EXPECT_GT(slow, 1.5 * h100);
+  EXPECT_NEAR(h200, h100, 0.01 * h100);
 }
 
 TEST(split_k, keeps_to_the_limit_on_k) {
